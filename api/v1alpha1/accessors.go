@@ -1,0 +1,49 @@
+package v1alpha1
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Pool returns the pool that ip is a member of, or "". A member has both the pool's label and a name of
+// the form <pool>-<n>, so that a label alone never lets a pool edit a user's object.
+func (ip *ExternalIP) Pool() string {
+	pool := ip.Labels[LabelPool]
+	suffix, named := strings.CutPrefix(ip.Name, pool+"-")
+	if _, err := strconv.ParseUint(suffix, 10, 32); !named || err != nil {
+		return ""
+	}
+	return pool
+}
+
+// AddressID returns the cloud's id of the address that ip has chosen, or "".
+func (ip *ExternalIP) AddressID() string {
+	return cmp.Or(ip.Annotations[AnnotationAddressID], ip.Status.AddressID)
+}
+
+// ObserveOnly reports whether the address is managed elsewhere.
+func (ip *ExternalIP) ObserveOnly() bool {
+	return ip.Spec.Existing != nil && ip.Spec.Existing.ObserveOnly
+}
+
+// FailoverAfter returns spec.failoverAfter or its default.
+func (ip *ExternalIP) FailoverAfter() time.Duration {
+	return ip.Spec.FailoverAfter.Or(30 * time.Second)
+}
+
+// IdleTimeout returns spec.idleTimeout or its default.
+func (p *ExternalIPPool) IdleTimeout() time.Duration {
+	return p.Spec.IdleTimeout.Or(10 * time.Minute)
+}
+
+// HandoverPolicy returns spec.handover.policy or its default.
+func (p *ExternalIPPool) HandoverPolicy() HandoverPolicy {
+	return cmp.Or(p.Spec.Handover.Policy, HandoverWhenGone)
+}
+
+// MayAllocate reports whether the pool may ask the cloud for new addresses.
+func (p *ExternalIPPool) MayAllocate() bool {
+	return p.Spec.Existing == nil || p.Spec.Existing.AllowAllocation
+}

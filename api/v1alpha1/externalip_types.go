@@ -1,0 +1,261 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// ExternalIP is one public address and where it belongs.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,shortName=extip
+// +kubebuilder:subresource:status
+// +kubebuilder:metadata:annotations="argocd.argoproj.io/sync-options=Prune=false,Delete=false"
+// +kubebuilder:printcolumn:name="IP",type=string,JSONPath=`.status.publicIPAddress`
+// +kubebuilder:printcolumn:name="Node",type=string,JSONPath=`.status.nodeName`
+// +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.state`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="ID",type=string,priority=1,JSONPath=`.status.addressID`
+// +kubebuilder:printcolumn:name="Reclaim",type=string,priority=1,JSONPath=`.status.reclaimPolicy`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:validation:XValidation:rule=`size(self.metadata.name) <= 63`,message="metadata.name takes at most 63 characters, since pods use it as a label value"
+type ExternalIP struct {
+	metav1.TypeMeta `json:",inline"`
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +kubebuilder:default={}
+	// +optional
+	Spec ExternalIPSpec `json:"spec,omitempty"`
+
+	// +kubebuilder:default={observedGeneration:-1}
+	// +optional
+	Status ExternalIPStatus `json:"status,omitempty"`
+}
+
+// ExternalIPList is a list of ExternalIPs.
+//
+// +kubebuilder:object:root=true
+type ExternalIPList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []ExternalIP `json:"items"`
+}
+
+// ExternalIPSpec says which address is wanted and where. With no place, it is only reserved.
+//
+// +kubebuilder:validation:XValidation:rule=`[has(self.nodeName), has(self.nodeSelector), has(self.followPod)].filter(x, x).size() <= 1`,message="set at most one of nodeName, nodeSelector and followPod"
+// +kubebuilder:validation:XValidation:rule=`has(self.aws) && has(self.aws.publicIPv4Pool) ? has(oldSelf.aws) && has(oldSelf.aws.publicIPv4Pool) && self.aws.publicIPv4Pool == oldSelf.aws.publicIPv4Pool : !(has(oldSelf.aws) && has(oldSelf.aws.publicIPv4Pool))`,message="aws.publicIPv4Pool is immutable"
+// +kubebuilder:validation:XValidation:rule=`has(self.aws) && has(self.aws.ipamPoolID) ? has(oldSelf.aws) && has(oldSelf.aws.ipamPoolID) && self.aws.ipamPoolID == oldSelf.aws.ipamPoolID : !(has(oldSelf.aws) && has(oldSelf.aws.ipamPoolID))`,message="aws.ipamPoolID is immutable"
+// +kubebuilder:validation:XValidation:rule=`has(self.aws) && has(self.aws.networkBorderGroup) ? has(oldSelf.aws) && has(oldSelf.aws.networkBorderGroup) && self.aws.networkBorderGroup == oldSelf.aws.networkBorderGroup : !(has(oldSelf.aws) && has(oldSelf.aws.networkBorderGroup))`,message="aws.networkBorderGroup is immutable"
+// +kubebuilder:validation:XValidation:rule=`has(self.tencent) && has(self.tencent.addressType) ? has(oldSelf.tencent) && has(oldSelf.tencent.addressType) && self.tencent.addressType == oldSelf.tencent.addressType : !(has(oldSelf.tencent) && has(oldSelf.tencent.addressType))`,message="tencent.addressType is immutable"
+// +kubebuilder:validation:XValidation:rule=`has(self.tencent) && has(self.tencent.anycastZone) ? has(oldSelf.tencent) && has(oldSelf.tencent.anycastZone) && self.tencent.anycastZone == oldSelf.tencent.anycastZone : !(has(oldSelf.tencent) && has(oldSelf.tencent.anycastZone))`,message="tencent.anycastZone is immutable"
+// +kubebuilder:validation:XValidation:rule=`has(self.tencent) && has(self.tencent.chargeType) ? has(oldSelf.tencent) && has(oldSelf.tencent.chargeType) && self.tencent.chargeType == oldSelf.tencent.chargeType : !(has(oldSelf.tencent) && has(oldSelf.tencent.chargeType))`,message="tencent.chargeType is immutable"
+// +kubebuilder:validation:XValidation:rule=`has(self.tencent) && has(self.tencent.bandwidthPackageID) ? has(oldSelf.tencent) && has(oldSelf.tencent.bandwidthPackageID) && self.tencent.bandwidthPackageID == oldSelf.tencent.bandwidthPackageID : !(has(oldSelf.tencent) && has(oldSelf.tencent.bandwidthPackageID))`,message="tencent.bandwidthPackageID is immutable"
+type ExternalIPSpec struct {
+	// The node to bind to.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')`,message="must be a node's name, in lower case and without spaces"
+	// +optional
+	NodeName string `json:"nodeName,omitempty"`
+
+	// Float among the nodes that match.
+	// +kubebuilder:validation:XValidation:rule=`size(self.?matchLabels.orValue({})) + size(self.?matchExpressions.orValue([])) > 0`,message="must not be empty"
+	// +optional
+	NodeSelector *metav1.LabelSelector `json:"nodeSelector,omitempty"`
+
+	// Follow a pod that is labelled externalip.dev/use=<this object's name>.
+	// +optional
+	FollowPod *FollowPod `json:"followPod,omitempty"`
+
+	// How long a floating or following address bears an unready holder. Defaults to 30s.
+	// +optional
+	FailoverAfter *Duration `json:"failoverAfter,omitempty"`
+
+	// Adopt an address instead of allocating one.
+	// +optional
+	Existing *ExistingAddress `json:"existing,omitempty"`
+
+	// Do nothing for this object, deletion included.
+	// +optional
+	Paused bool `json:"paused,omitempty"`
+
+	// A name to publish through external-dns and to check.
+	// +optional
+	DNSName DNSName `json:"dnsName,omitempty"`
+
+	AddressSpec `json:",inline"`
+}
+
+// FollowPod says whose pods may attract an address.
+type FollowPod struct {
+	// Only pods in this namespace count.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')`,message="must be a namespace's name, in lower case and without spaces"
+	Namespace string `json:"namespace"`
+}
+
+// ExistingAddress names an address to adopt.
+//
+// +kubebuilder:validation:XValidation:rule=`!(self.?observeOnly.orValue(false) && has(self.takeOverFrom))`,message="observeOnly and takeOverFrom exclude each other"
+type ExistingAddress struct {
+	// The IP or the cloud's id. Immutable.
+	// +kubebuilder:validation:XValidation:rule=`self == oldSelf`,message="is immutable"
+	Address AddressRef `json:"address"`
+
+	// The cluster that the address may be taken from, bound or not. It counts once for each time that it is set.
+	// +optional
+	TakeOverFrom ClusterID `json:"takeOverFrom,omitempty"`
+
+	// The address is managed elsewhere: report where it is and never write to the cloud.
+	// +optional
+	ObserveOnly bool `json:"observeOnly,omitempty"`
+}
+
+// State sums up an ExternalIP for display. Programs should read the conditions.
+//
+// +kubebuilder:validation:Enum=Pending;Reserved;Associating;Associated;Disassociating;Releasing;Lost
+type State string
+
+// The states.
+const (
+	StatePending        State = "Pending"
+	StateReserved       State = "Reserved"
+	StateAssociating    State = "Associating"
+	StateAssociated     State = "Associated"
+	StateDisassociating State = "Disassociating"
+	StateReleasing      State = "Releasing"
+	StateLost           State = "Lost"
+)
+
+// Origin says how an address came to be ours.
+//
+// +kubebuilder:validation:Enum=allocated;adopted
+type Origin string
+
+// The origins.
+const (
+	OriginAllocated Origin = "allocated"
+	OriginAdopted   Origin = "adopted"
+)
+
+// ExternalIPStatus reports where the address is, and records intent before each cloud call.
+type ExternalIPStatus struct {
+	// A summary for display.
+	// +optional
+	State State `json:"state,omitempty"`
+
+	// The cloud's id of the address.
+	// +optional
+	AddressID string `json:"addressID,omitempty"`
+
+	// The address.
+	// +optional
+	PublicIPAddress string `json:"publicIPAddress,omitempty"`
+
+	// The node that the address is on.
+	// +optional
+	NodeName string `json:"nodeName,omitempty"`
+
+	// The instance that the address is on.
+	// +optional
+	InstanceID string `json:"instanceID,omitempty"`
+
+	// The private address that it maps to.
+	// +optional
+	PrivateIPAddress string `json:"privateIPAddress,omitempty"`
+
+	// The node's zone.
+	// +optional
+	Zone string `json:"zone,omitempty"`
+
+	// Whether the address was allocated or adopted.
+	// +optional
+	Origin Origin `json:"origin,omitempty"`
+
+	// The policy in effect.
+	// +optional
+	ReclaimPolicy ReclaimPolicy `json:"reclaimPolicy,omitempty"`
+
+	// The keys of spec.tags that the operator wrote, and so may remove.
+	// +listType=set
+	// +optional
+	TagKeys []string `json:"tagKeys,omitempty"`
+
+	// The attempt to reserve an address.
+	// +optional
+	Attempt *Attempt `json:"attempt,omitempty"`
+
+	// The association that counts as ours.
+	// +optional
+	Binding *Binding `json:"binding,omitempty"`
+
+	// The use made of existing.takeOverFrom.
+	// +optional
+	TakeOver *TakeOver `json:"takeOver,omitempty"`
+
+	// When the cloud first failed to find the address by its id.
+	// +optional
+	MissingSince *metav1.MicroTime `json:"missingSince,omitempty"`
+
+	// The generation that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// Ready, Reserved and Associated; Paused and DNSReady where they apply.
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Attempt is saved before the cloud is asked for an address, so that the result can be found again.
+type Attempt struct {
+	// Goes with the call, as a tag and as the client token.
+	ID string `json:"id"`
+
+	// When the call went out. Unset once its outcome is known.
+	// +optional
+	SentAt *metav1.MicroTime `json:"sentAt,omitempty"`
+
+	// An address that the cloud has promised and not yet delivered.
+	// +optional
+	AddressID string `json:"addressID,omitempty"`
+}
+
+// Binding is saved before the cloud is asked to associate.
+type Binding struct {
+	// The node that was chosen.
+	NodeName string `json:"nodeName"`
+
+	// Its instance.
+	InstanceID string `json:"instanceID"`
+
+	// The pod that is followed.
+	// +optional
+	PodUID types.UID `json:"podUID,omitempty"`
+
+	// When the call went out, or the address was found in place. Unset if the cloud refused, and while it leaves.
+	// +optional
+	Since *metav1.MicroTime `json:"since,omitempty"`
+}
+
+// TakeOver is saved before an address is retagged away from another cluster.
+type TakeOver struct {
+	// The value of takeOverFrom that this record is about.
+	From ClusterID `json:"from"`
+
+	// The other cluster's instance, from which the address may be taken.
+	// +optional
+	InstanceID string `json:"instanceID,omitempty"`
+
+	// When the address was retagged. Unset once the other cluster has had time to notice.
+	// +optional
+	Since *metav1.MicroTime `json:"since,omitempty"`
+
+	// The address has been ours since takeOverFrom was set, so it is not taken again.
+	// +optional
+	Spent bool `json:"spent,omitempty"`
+}

@@ -1,0 +1,205 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// ExternalIPPool gives an address to every node that asks it for one.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,shortName=extippool
+// +kubebuilder:subresource:status
+// +kubebuilder:metadata:annotations="argocd.argoproj.io/sync-options=Prune=false,Delete=false"
+// +kubebuilder:printcolumn:name="Total",type=integer,JSONPath=`.status.total`
+// +kubebuilder:printcolumn:name="Associated",type=integer,JSONPath=`.status.associated`
+// +kubebuilder:printcolumn:name="Free",type=integer,JSONPath=`.status.free`
+// +kubebuilder:printcolumn:name="Waiting",type=integer,JSONPath=`.status.waitingNodes`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Max",type=integer,priority=1,JSONPath=`.spec.maxAddresses`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:validation:XValidation:rule=`size(self.metadata.name) <= 56`,message="metadata.name takes at most 56 characters, since its members' names must fit a label value"
+type ExternalIPPool struct {
+	metav1.TypeMeta `json:",inline"`
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +kubebuilder:default={}
+	// +optional
+	Spec ExternalIPPoolSpec `json:"spec,omitempty"`
+
+	// +kubebuilder:default={observedGeneration:-1}
+	// +optional
+	Status ExternalIPPoolStatus `json:"status,omitempty"`
+}
+
+// ExternalIPPoolList is a list of pools.
+//
+// +kubebuilder:object:root=true
+type ExternalIPPoolList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []ExternalIPPool `json:"items"`
+}
+
+// ExternalIPPoolSpec says which nodes a pool serves and with what. It may be empty.
+//
+// +kubebuilder:validation:XValidation:rule=`!has(self.maxAddresses) || self.?spareAddresses.orValue(0) <= self.maxAddresses`,message="spareAddresses must not exceed maxAddresses"
+type ExternalIPPoolSpec struct {
+	// Nodes that match ask for an address, as do those labelled externalip.dev/pool=<this pool>.
+	// +kubebuilder:validation:XValidation:rule=`size(self.?matchLabels.orValue({})) + size(self.?matchExpressions.orValue([])) > 0`,message="must not be empty"
+	// +optional
+	NodeSelector *metav1.LabelSelector `json:"nodeSelector,omitempty"`
+
+	// What members look like. Changes reach them where the field is mutable.
+	// +optional
+	Template MemberTemplate `json:"template,omitzero"`
+
+	// Addresses to adopt. A pool that has this block allocates nothing unless it says so.
+	// +optional
+	Existing *ExistingAddresses `json:"existing,omitempty"`
+
+	// The most members there may be. Lowering it takes no address from a node. Defaults to no limit.
+	// +kubebuilder:validation:Minimum=0
+	// +optional
+	MaxAddresses *int32 `json:"maxAddresses,omitempty"`
+
+	// How many free members to keep reserved ahead of need.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=10000
+	// +optional
+	SpareAddresses int32 `json:"spareAddresses,omitempty"`
+
+	// How long a free member beyond the spares stays, if its policy is Delete. Defaults to 10m.
+	// +optional
+	IdleTimeout *Duration `json:"idleTimeout,omitempty"`
+
+	// When a waiting node may have another node's address, if the pool has nothing else.
+	// +optional
+	Handover Handover `json:"handover,omitzero"`
+
+	// When the taint is lifted.
+	// +optional
+	Taint TaintOptions `json:"taint,omitzero"`
+
+	// A name for all bound addresses, to publish through external-dns and to check.
+	// +optional
+	DNSName DNSName `json:"dnsName,omitempty"`
+
+	// Do nothing for this pool or its members.
+	// +optional
+	Paused bool `json:"paused,omitempty"`
+}
+
+// MemberTemplate describes the ExternalIPs that a pool creates.
+type MemberTemplate struct {
+	// Labels and annotations for members.
+	// +optional
+	Metadata MemberMetadata `json:"metadata,omitzero"`
+
+	// The address options of members.
+	// +optional
+	Spec AddressSpec `json:"spec,omitzero"`
+}
+
+// MemberMetadata is copied to members.
+type MemberMetadata struct {
+	// Labels for members.
+	// +kubebuilder:validation:MaxProperties=64
+	// +kubebuilder:validation:XValidation:rule=`self.all(k, !k.startsWith('externalip.dev/'))`,message="keys that start with externalip.dev/ are reserved"
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+
+	// Annotations for members.
+	// +kubebuilder:validation:MaxProperties=64
+	// +kubebuilder:validation:XValidation:rule=`self.all(k, !k.startsWith('externalip.dev/'))`,message="keys that start with externalip.dev/ are reserved"
+	// +optional
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// ExistingAddresses selects addresses for a pool to adopt.
+//
+// +kubebuilder:validation:XValidation:rule=`size(self.?addresses.orValue([])) + size(self.?tags.orValue({})) > 0`,message="must list addresses or tags"
+type ExistingAddresses struct {
+	// IPs or cloud ids.
+	// +kubebuilder:validation:MaxItems=1000
+	// +listType=set
+	// +optional
+	Addresses []AddressRef `json:"addresses,omitempty"`
+
+	// Also adopt the addresses that have all of these tags. Keys and values match exactly.
+	// +kubebuilder:validation:MaxProperties=50
+	// +optional
+	Tags map[string]string `json:"tags,omitempty"`
+
+	// The cluster that addresses may be taken from: one for each waiting node, unbound ones first.
+	// +optional
+	TakeOverFrom ClusterID `json:"takeOverFrom,omitempty"`
+
+	// Allocate new addresses when the existing ones are used up.
+	// +optional
+	AllowAllocation bool `json:"allowAllocation,omitempty"`
+}
+
+// HandoverPolicy says when a node must give its address to one that waits.
+//
+// +kubebuilder:validation:Enum=WhenGone;WhenDrained;WhenDraining
+type HandoverPolicy string
+
+// The handover policies.
+const (
+	HandoverWhenGone     HandoverPolicy = "WhenGone"
+	HandoverWhenDrained  HandoverPolicy = "WhenDrained"
+	HandoverWhenDraining HandoverPolicy = "WhenDraining"
+)
+
+// Handover says when an address passes from one node to another.
+type Handover struct {
+	// WhenGone (the default) waits for the Node's deletion. WhenDrained takes the address of a draining node
+	// that runs only DaemonSet and static pods. WhenDraining takes it at once.
+	// +optional
+	Policy HandoverPolicy `json:"policy,omitempty"`
+
+	// Also take the address of a node that has not been Ready for this long. Defaults to never.
+	// +optional
+	NotReadyAfter *Duration `json:"notReadyAfter,omitempty"`
+}
+
+// TaintOptions say when a node's taint is lifted.
+type TaintOptions struct {
+	// Lift it from a node that was never served after this long. Defaults to never.
+	// +optional
+	Timeout *Duration `json:"timeout,omitempty"`
+
+	// Hold it until the Node's status shows the IP, which can take five minutes.
+	// +optional
+	WaitForNodeAddress bool `json:"waitForNodeAddress,omitempty"`
+}
+
+// ExternalIPPoolStatus counts a pool's members and nodes.
+type ExternalIPPoolStatus struct {
+	// All members.
+	// +optional
+	Total int32 `json:"total"`
+
+	// Members that are on their node.
+	// +optional
+	Associated int32 `json:"associated"`
+
+	// Members that are reserved and can go to a node.
+	// +optional
+	Free int32 `json:"free"`
+
+	// Nodes that ask and have no address.
+	// +optional
+	WaitingNodes int32 `json:"waitingNodes"`
+
+	// The generation that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// Ready; Paused and DNSReady where they apply.
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}

@@ -1,0 +1,62 @@
+package v1alpha1
+
+// KeyPrefix starts every label, annotation, taint and cloud tag that the operator owns.
+const KeyPrefix = "externalip.dev/"
+
+// Finalizer guards ExternalIPs and pools. Nodes never get one.
+const Finalizer = KeyPrefix + "cleanup"
+
+// Labels.
+const (
+	// LabelPool on a Node asks that pool for an address. On an ExternalIP it marks a member.
+	LabelPool = KeyPrefix + "pool"
+	// LabelAddress on a Node is the IP that it holds.
+	LabelAddress = KeyPrefix + "address"
+	// LabelUse on a Pod names an ExternalIP, or is empty for whichever its node has.
+	LabelUse = KeyPrefix + "use"
+	// LabelWatchFilter assigns a custom resource to the installation with that --watch-filter.
+	LabelWatchFilter = KeyPrefix + "watch-filter"
+	// LabelReport marks the ConfigMap in which an installation lists its orphans.
+	LabelReport = KeyPrefix + "report"
+)
+
+// Annotations.
+const (
+	// AnnotationAddressID is the cloud's id of the address. An ExternalIP that has it never allocates.
+	AnnotationAddressID = KeyPrefix + "address-id"
+	// AnnotationName on a Node is the ExternalIP that it holds.
+	AnnotationName = KeyPrefix + "name"
+	// AnnotationAddress on a Pod is the IP, for the downward API.
+	AnnotationAddress = KeyPrefix + "address"
+	// AnnotationFreeSince on a pool member starts its idle timeout.
+	AnnotationFreeSince = KeyPrefix + "free-since"
+	// AnnotationTemplateKeys on a pool member lists the labels and annotations that came from the template.
+	AnnotationTemplateKeys = KeyPrefix + "template-keys"
+	// AnnotationWaitingSince on a Node is when it was first seen asking without an address.
+	AnnotationWaitingSince = KeyPrefix + "waiting-since"
+	// AnnotationServed on a Node that asks says that it has had an address, so the taint timeout does not apply.
+	AnnotationServed = KeyPrefix + "served"
+	// AnnotationTimedOut on a Node is when its taint timed out. It gets no address until this is removed.
+	AnnotationTimedOut = KeyPrefix + "timed-out"
+)
+
+// Taints.
+const (
+	// TaintNotReady keeps pods off a node that waits for an address.
+	TaintNotReady = KeyPrefix + "not-ready"
+	// TaintAutoscalerStartup does the same under a key that cluster-autoscaler knows to be temporary.
+	TaintAutoscalerStartup = "startup-taint.cluster-autoscaler.kubernetes.io/externalip"
+)
+
+// ReadinessGate passes while a pod's address is on its node.
+const ReadinessGate = KeyPrefix + "ready"
+
+// Cloud tags, which record ownership.
+const (
+	TagCluster = KeyPrefix + "cluster"
+	TagName    = KeyPrefix + "name"
+	TagOrigin  = KeyPrefix + "origin"
+	TagReclaim = KeyPrefix + "reclaim"
+	TagPool    = KeyPrefix + "pool"
+	TagAttempt = KeyPrefix + "attempt"
+)

@@ -1,0 +1,126 @@
+package v1alpha1
+
+// CloudOptions holds one block for each cloud.
+type CloudOptions struct {
+	// Options for --provider=aws.
+	// +optional
+	AWS *AWSOptions `json:"aws,omitempty"`
+
+	// Options for --provider=tencent.
+	// +optional
+	Tencent *TencentOptions `json:"tencent,omitempty"`
+}
+
+// Clouds names the blocks that are set.
+func (o CloudOptions) Clouds() []string {
+	var clouds []string
+	if o.AWS != nil {
+		clouds = append(clouds, "aws")
+	}
+	if o.Tencent != nil {
+		clouds = append(clouds, "tencent")
+	}
+	return clouds
+}
+
+// WithMutable returns o with those fields of from that may change after allocation.
+func (o CloudOptions) WithMutable(from CloudOptions) CloudOptions {
+	aws, fromAWS := valueOf(o.AWS), valueOf(from.AWS)
+	aws.DeviceIndex = fromAWS.DeviceIndex
+	tencent, fromTencent := valueOf(o.Tencent), valueOf(from.Tencent)
+	tencent.BandwidthMbps, tencent.ReplacePublicIP = fromTencent.BandwidthMbps, fromTencent.ReplacePublicIP
+	return CloudOptions{AWS: nilIfZero(aws), Tencent: nilIfZero(tencent)}
+}
+
+func valueOf[T comparable](block *T) (value T) {
+	if block != nil {
+		value = *block
+	}
+	return value
+}
+
+func nilIfZero[T comparable](block T) *T {
+	var zero T
+	if block == zero {
+		return nil
+	}
+	return &block
+}
+
+// AWSOptions configure an Elastic IP.
+//
+// +kubebuilder:validation:XValidation:rule=`!(has(self.publicIPv4Pool) && has(self.ipamPoolID))`,message="publicIPv4Pool and ipamPoolID exclude each other"
+type AWSOptions struct {
+	// Allocate from this pool of your own addresses (BYOIP). Immutable.
+	// +optional
+	PublicIPv4Pool ResourceID `json:"publicIPv4Pool,omitempty"`
+
+	// Allocate from this IPAM pool. Immutable.
+	// +optional
+	IPAMPoolID ResourceID `json:"ipamPoolID,omitempty"`
+
+	// Allocate in this border group, for a Local Zone. Defaults to the region. Immutable.
+	// +optional
+	NetworkBorderGroup ResourceID `json:"networkBorderGroup,omitempty"`
+
+	// The network interface to bind to. Defaults to 0. A change counts from the next binding.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=63
+	// +optional
+	DeviceIndex int32 `json:"deviceIndex,omitempty"`
+}
+
+// TencentAddressType is a kind of Tencent Cloud address.
+//
+// +kubebuilder:validation:Enum=AnycastEIP;EIP;HighQualityEIP
+type TencentAddressType string
+
+// The Tencent Cloud address types.
+const (
+	TencentAnycastEIP     TencentAddressType = "AnycastEIP"
+	TencentEIP            TencentAddressType = "EIP"
+	TencentHighQualityEIP TencentAddressType = "HighQualityEIP"
+)
+
+// TencentAnycastZone is where an anycast address is announced.
+//
+// +kubebuilder:validation:Enum=ANYCAST_ZONE_OVERSEAS;ANYCAST_ZONE_GLOBAL
+type TencentAnycastZone string
+
+// TencentChargeType is how an address's traffic is billed.
+//
+// +kubebuilder:validation:Enum=TRAFFIC_POSTPAID_BY_HOUR;BANDWIDTH_POSTPAID_BY_HOUR;BANDWIDTH_PACKAGE
+type TencentChargeType string
+
+// TencentOptions configure a Tencent Cloud address.
+//
+// +kubebuilder:validation:XValidation:rule=`!has(self.anycastZone) || self.?addressType.orValue('AnycastEIP') == 'AnycastEIP'`,message="anycastZone needs addressType AnycastEIP"
+// +kubebuilder:validation:XValidation:rule=`!has(self.bandwidthPackageID) || has(self.chargeType) && self.chargeType == 'BANDWIDTH_PACKAGE'`,message="bandwidthPackageID needs chargeType BANDWIDTH_PACKAGE"
+// +kubebuilder:validation:XValidation:rule=`self.?bandwidthMbps.orValue(0) <= 100 || (has(self.chargeType) ? self.chargeType == 'BANDWIDTH_PACKAGE' : self.?addressType.orValue('AnycastEIP') == 'AnycastEIP')`,message="bandwidthMbps above 100 needs chargeType BANDWIDTH_PACKAGE, or AnycastEIP with no chargeType"
+type TencentOptions struct {
+	// Defaults to AnycastEIP. Immutable.
+	// +optional
+	AddressType TencentAddressType `json:"addressType,omitempty"`
+
+	// Defaults to the cloud's choice, ANYCAST_ZONE_OVERSEAS. Immutable.
+	// +optional
+	AnycastZone TencentAnycastZone `json:"anycastZone,omitempty"`
+
+	// The outbound limit. A new address defaults to 100; unset, an existing one keeps its own.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2000
+	// +optional
+	BandwidthMbps int32 `json:"bandwidthMbps,omitempty"`
+
+	// Defaults to the cloud's choice. Immutable.
+	// +optional
+	ChargeType TencentChargeType `json:"chargeType,omitempty"`
+
+	// The bandwidth package to join. Immutable.
+	// +optional
+	BandwidthPackageID ResourceID `json:"bandwidthPackageID,omitempty"`
+
+	// Bind even to a node that has an ordinary public IP, which is then lost for good.
+	// +optional
+	ReplacePublicIP bool `json:"replacePublicIP,omitempty"`
+}

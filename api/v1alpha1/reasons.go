@@ -1,0 +1,104 @@
+package v1alpha1
+
+// Condition types.
+const (
+	// ConditionReady means that the spec is met, DNS aside. On a pool, that no node waits.
+	ConditionReady = "Ready"
+	// ConditionReserved means that the address exists and is ours.
+	ConditionReserved = "Reserved"
+	// ConditionAssociated means that the address is on the node where it belongs.
+	ConditionAssociated = "Associated"
+	// ConditionPaused is present while nothing is done for the object.
+	ConditionPaused = "Paused"
+	// ConditionDNSReady means that dnsName resolves to the addresses.
+	ConditionDNSReady = "DNSReady"
+)
+
+// Reason is the cause given in a condition or an Event.
+type Reason string
+
+// Reasons that report success.
+const (
+	ReasonReserved   Reason = "Reserved"
+	ReasonAssociated Reason = "Associated"
+	ReasonReleased   Reason = "Released"
+	ReasonRetained   Reason = "Retained"
+	ReasonServed     Reason = "Served"
+	ReasonResolves   Reason = "Resolves"
+	ReasonHandover   Reason = "Handover"
+)
+
+// Reasons for a wait that ends by itself.
+const (
+	ReasonAllocating     Reason = "Allocating"
+	ReasonAdopting       Reason = "Adopting"
+	ReasonAssociating    Reason = "Associating"
+	ReasonDisassociating Reason = "Disassociating"
+	ReasonReleasing      Reason = "Releasing"
+	ReasonUpdating       Reason = "Updating"
+	ReasonTakingOver     Reason = "TakingOver"
+	ReasonOutcomeUnknown Reason = "OutcomeUnknown"
+	ReasonThrottled      Reason = "Throttled"
+	ReasonCloudBusy      Reason = "CloudBusy"
+	ReasonNoNodeWanted   Reason = "NoNodeWanted"
+	ReasonPaused         Reason = "Paused"
+	ReasonDeleting       Reason = "Deleting"
+)
+
+// Reasons that come from the cloud's refusal.
+const (
+	ReasonPermissionDenied Reason = "PermissionDenied"
+	ReasonQuotaExceeded    Reason = "QuotaExceeded"
+	ReasonDailyQuota       Reason = "DailyQuotaExceeded"
+	ReasonCloudRejected    Reason = "CloudRejected"
+	ReasonCloudUnavailable Reason = "CloudUnavailable"
+	ReasonInstanceNotFound Reason = "InstanceNotFound"
+)
+
+// Reasons that concern the address.
+const (
+	ReasonInvalidSpec         Reason = "InvalidSpec"
+	ReasonAddressNotFound     Reason = "AddressNotFound"
+	ReasonAddressUnusable     Reason = "AddressUnusable"
+	ReasonAddressInUse        Reason = "AddressInUse"
+	ReasonAddressMissing      Reason = "AddressMissing"
+	ReasonLost                Reason = "Lost"
+	ReasonOwnedElsewhere      Reason = "OwnedElsewhere"
+	ReasonUntagged            Reason = "Untagged"
+	ReasonAssociatedElsewhere Reason = "AssociatedElsewhere"
+	ReasonNotAssociated       Reason = "NotAssociated"
+	ReasonReleasedOnUnbind    Reason = "ReleasedOnUnbind"
+	ReasonDetached            Reason = "Detached"
+	ReasonOrphaned            Reason = "Orphaned"
+)
+
+// Reasons that concern the node or pod.
+const (
+	ReasonNodeNotFound       Reason = "NodeNotFound"
+	ReasonNodeUninitialized  Reason = "NodeUninitialized"
+	ReasonNodeUnsupported    Reason = "NodeUnsupported"
+	ReasonNodeOccupied       Reason = "NodeOccupied"
+	ReasonNodeHasPublicIP    Reason = "NodeHasPublicIP"
+	ReasonNodeTimedOut       Reason = "NodeTimedOut"
+	ReasonNodeAddressPending Reason = "NodeAddressPending"
+	ReasonNoEligibleNode     Reason = "NoEligibleNode"
+	ReasonNoEligiblePod      Reason = "NoEligiblePod"
+	ReasonExternalIPNotFound Reason = "ExternalIPNotFound"
+)
+
+// Reasons that concern a pool.
+const (
+	ReasonPoolNotFound  Reason = "PoolNotFound"
+	ReasonPoolExhausted Reason = "PoolExhausted"
+	ReasonPoolAtMaximum Reason = "PoolAtMaximum"
+	ReasonPoolOverlap   Reason = "PoolOverlap"
+	ReasonMemberRefused Reason = "MemberRefused"
+	ReasonMemberPending Reason = "MemberPending"
+)
+
+// Reasons that concern DNS.
+const (
+	ReasonDNSPending      Reason = "DNSPending"
+	ReasonDNSNameConflict Reason = "DNSNameConflict"
+	ReasonNoAddress       Reason = "NoAddress"
+)

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"fmt"
+	"text/tabwriter"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"externalip.dev/operator/pkg/provider"
+)
+
+func newCheckCommand() *cobra.Command {
+	var flags cloudFlags
+	command := &cobra.Command{
+		Use:   "check",
+		Short: "Test credentials, region, permissions and quota without changing anything",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			log.SetLogger(logr.Discard())
+			if err := flags.validate(); err != nil {
+				return err
+			}
+			cloud, clusterID, err := flags.connect(command.Context())
+			if err != nil {
+				return err
+			}
+			table, failed := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0), 0
+			for _, finding := range cloud.Check(command.Context(), clusterID) {
+				fmt.Fprintf(table, "%s\t%s\t%s\n", finding.Verdict, finding.Subject, finding.Detail)
+				if finding.Verdict == provider.Failed {
+					failed++
+				}
+			}
+			if err := table.Flush(); err != nil || failed == 0 {
+				return err
+			}
+			return fmt.Errorf("%d of the checks failed", failed)
+		},
+	}
+	flags.bind(command.Flags())
+	return command
+}

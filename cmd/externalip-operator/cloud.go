@@ -1,0 +1,124 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/metadata"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+
+	"externalip.dev/operator/pkg/provider"
+	"externalip.dev/operator/pkg/provider/aws"
+	"externalip.dev/operator/pkg/provider/tencent"
+)
+
+var providers = map[string]func(context.Context, provider.Config) (provider.Provider, error){
+	"aws":     aws.New,
+	"tencent": tencent.New,
+}
+
+var (
+	clusterIDPattern = regexp.MustCompile(`^[A-Za-z0-9][-A-Za-z0-9_.:/@]{0,127}$`)
+	regionPattern    = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)+$`)
+)
+
+// cloudFlags say which account to work in, and as whom.
+type cloudFlags struct {
+	provider, region, endpoint, clusterID string
+}
+
+func providerNames() string { return strings.Join(slices.Sorted(maps.Keys(providers)), " or ") }
+
+func (f *cloudFlags) bind(flags *pflag.FlagSet) {
+	flags.StringVar(&f.provider, "provider", "", "The cloud: "+providerNames()+". Required.")
+	flags.StringVar(&f.region, "region", "", "The cloud's region. Defaults to the SDK's own setting, else the nodes' region label.")
+	flags.StringVar(&f.endpoint, "cloud-endpoint", "", "A URL for every cloud call, such as a private endpoint.")
+	flags.StringVar(&f.clusterID, "cluster-id", "", "This cluster's name in ownership tags. Defaults to the UID of kube-system. Never the same in two live clusters.")
+	flags.AddGoFlag(flag.Lookup(config.KubeconfigFlagName))
+}
+
+func (f *cloudFlags) validate() error {
+	endpoint, err := url.Parse(f.endpoint)
+	switch {
+	case providers[f.provider] == nil:
+		return fmt.Errorf("--provider must be %s, not %q", providerNames(), f.provider)
+	case f.region != "" && !regionPattern.MatchString(f.region):
+		return fmt.Errorf("--region must be a name such as eu-west-1, in lower case and without spaces, not %q", f.region)
+	case f.clusterID != "" && !clusterIDPattern.MatchString(f.clusterID):
+		return fmt.Errorf("--cluster-id takes up to 128 letters, digits and -_.:/@, not %q", f.clusterID)
+	case f.endpoint != "" && (err != nil || endpoint.Host == "" || endpoint.User != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https"):
+		return errors.New("--cloud-endpoint must be an http or https URL without a user name")
+	}
+	return nil
+}
+
+// connect asks the cluster only for what the flags and the SDK's settings leave open.
+func (f *cloudFlags) connect(ctx context.Context) (cloud provider.Provider, clusterID string, err error) {
+	if clusterID = f.clusterID; clusterID == "" {
+		if clusterID, err = discoverClusterID(ctx); err != nil {
+			return nil, "", fmt.Errorf("cannot tell the cluster's id, so set --cluster-id: %w", err)
+		}
+	}
+	cloud, err = providers[f.provider](ctx, provider.Config{Region: f.region, Endpoint: f.endpoint, DiscoverRegion: func(ctx context.Context) (string, error) {
+		region, err := discoverRegion(ctx)
+		if err != nil {
+			return "", fmt.Errorf("cannot tell the region, so set --region: %w", err)
+		}
+		return region, nil
+	}})
+	return cloud, clusterID, err
+}
+
+func coreResource(name string) (metadata.Getter, error) {
+	restConfig, err := config.GetConfig()
+	if err != nil {
+		return nil, err
+	}
+	client, err := metadata.NewForConfig(restConfig)
+	if err != nil {
+		return nil, err
+	}
+	return client.Resource(corev1.SchemeGroupVersion.WithResource(name)), nil
+}
+
+func discoverClusterID(ctx context.Context) (string, error) {
+	namespaces, err := coreResource("namespaces")
+	if err != nil {
+		return "", err
+	}
+	system, err := namespaces.Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil {
+		return "", err
+	}
+	return string(system.UID), nil
+}
+
+func discoverRegion(ctx context.Context) (string, error) {
+	nodes, err := coreResource("nodes")
+	if err != nil {
+		return "", err
+	}
+	sample, err := nodes.List(ctx, metav1.ListOptions{LabelSelector: corev1.LabelTopologyRegion, Limit: 100})
+	if err != nil {
+		return "", err
+	}
+	regions := sets.New[string]()
+	for _, node := range sample.Items {
+		regions.Insert(node.Labels[corev1.LabelTopologyRegion])
+	}
+	if regions.Len() != 1 {
+		return "", fmt.Errorf("the nodes' label %s has the values %q", corev1.LabelTopologyRegion, sets.List(regions))
+	}
+	return sets.List(regions)[0], nil
+}

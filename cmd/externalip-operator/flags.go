@@ -1,0 +1,133 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/controllers/orphan"
+	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/provider"
+)
+
+const maxDefaultTags = 40
+
+type runFlags struct {
+	cloudFlags
+	defaultTags, rateLimits                    map[string]string
+	taintKeys                                  []string
+	resyncPeriod, orphanGrace                  time.Duration
+	orphanPolicy, watchFilter                  string
+	namespace, dnsResolver                     string
+	metricsAddress, metricsCerts, probeAddress string
+	leaderElect, metricsSecure                 bool
+	logging                                    zap.Options
+}
+
+func (f *runFlags) bind(flags *pflag.FlagSet) {
+	f.cloudFlags.bind(flags)
+	flags.StringToStringVar(&f.defaultTags, "default-tags", nil, "Tags for every address that the operator allocates, as key=value,key=value.")
+	flags.DurationVar(&f.resyncPeriod, "resync-period", timing.Default().Resync, "How often the cloud is listed, which finds drift.")
+	flags.StringVar(&f.orphanPolicy, "orphan-policy", string(orphan.Report), "Report, or Release to free unbound Delete addresses of ours that no object claims.")
+	flags.DurationVar(&f.orphanGrace, "orphan-grace", 10*time.Minute, "How long an address must be unclaimed to count as an orphan.")
+	flags.StringSliceVar(&f.taintKeys, "taint-keys", []string{v1alpha1.TaintNotReady, v1alpha1.TaintAutoscalerStartup},
+		"Taints to lift once a node has an address. The first is added where a waiting node has none.")
+	flags.StringVar(&f.watchFilter, "watch-filter", "", "Handle only custom resources whose label "+v1alpha1.LabelWatchFilter+" has this value.")
+	flags.StringToStringVar(&f.rateLimits, "rate-limits", nil,
+		"Rates in place of the cloud's documented ones, as action=burst/per-second, such as allocate=100/10. Actions: "+operationNames()+".")
+	flags.StringVar(&f.namespace, "namespace", "", "Where the Lease, the orphan report and DNSEndpoints go. Defaults to the pod's own.")
+	flags.StringVar(&f.dnsResolver, "dns-resolver", "", "The host:port of a DNS server to check dnsName with. Defaults to the system's.")
+	flags.BoolVar(&f.leaderElect, "leader-elect", false, "Act only while holding a Lease. Required for more than one replica.")
+	flags.StringVar(&f.metricsAddress, "metrics-bind-address", "0", "Where to serve metrics, such as :8443. 0 turns that off.")
+	flags.BoolVar(&f.metricsSecure, "metrics-secure", true, "Serve metrics over HTTPS, to clients that the API server authorises.")
+	flags.StringVar(&f.metricsCerts, "metrics-cert-path", "", "A directory with tls.crt and tls.key for metrics. Defaults to a self-signed certificate.")
+	flags.StringVar(&f.probeAddress, "health-probe-bind-address", ":8081", "Where to serve /healthz and /readyz.")
+
+	var logging flag.FlagSet
+	f.logging.BindFlags(&logging)
+	flags.AddGoFlagSet(&logging)
+}
+
+func (f *runFlags) validate() error {
+	if err := f.cloudFlags.validate(); err != nil {
+		return err
+	}
+	_, _, resolverErr := net.SplitHostPort(f.dnsResolver)
+	switch policy := orphan.Policy(f.orphanPolicy); {
+	case policy != orphan.Report && policy != orphan.Release:
+		return fmt.Errorf("--orphan-policy must be %s or %s, not %q", orphan.Report, orphan.Release, policy)
+	case f.resyncPeriod < time.Second:
+		return errors.New("--resync-period must be at least 1s")
+	case f.orphanGrace < 0:
+		return errors.New("--orphan-grace must not be negative")
+	case len(f.taintKeys) == 0:
+		return errors.New("--taint-keys must name at least one key")
+	case len(validation.IsValidLabelValue(f.watchFilter)) > 0:
+		return fmt.Errorf("--watch-filter must be a label value, not %q", f.watchFilter)
+	case f.namespace != "" && len(validation.IsDNS1123Label(f.namespace)) > 0:
+		return fmt.Errorf("--namespace must be a namespace's name, not %q", f.namespace)
+	case f.dnsResolver != "" && resolverErr != nil:
+		return fmt.Errorf("--dns-resolver must be host:port, not %q", f.dnsResolver)
+	case len(f.defaultTags) > maxDefaultTags:
+		return fmt.Errorf("--default-tags takes at most %d tags", maxDefaultTags)
+	}
+	for _, key := range f.taintKeys {
+		if len(validation.IsQualifiedName(key)) > 0 {
+			return fmt.Errorf("--taint-keys: %q is not a taint's key", key)
+		}
+	}
+	for key, value := range f.defaultTags {
+		if key == "" || key != strings.TrimSpace(key) || len([]rune(key)) > 127 || len([]rune(value)) > 255 || strings.HasPrefix(key, v1alpha1.KeyPrefix) {
+			return fmt.Errorf("--default-tags: %q: a key takes 1 to 127 characters, no space around it and no prefix %s, and a value at most 255", key, v1alpha1.KeyPrefix)
+		}
+	}
+	_, err := f.limits()
+	return err
+}
+
+func operationNames() string {
+	var names []string
+	for _, operation := range provider.Operations() {
+		names = append(names, string(operation))
+	}
+	return strings.Join(names, ", ")
+}
+
+func (f *runFlags) limits() (map[provider.Operation]provider.Limit, error) {
+	limits := map[provider.Operation]provider.Limit{}
+	for name, text := range f.rateLimits {
+		if !slices.Contains(provider.Operations(), provider.Operation(name)) {
+			return nil, fmt.Errorf("--rate-limits: %q is not one of %s", name, operationNames())
+		}
+		burstText, rateText, _ := strings.Cut(text, "/")
+		burst, burstErr := strconv.Atoi(burstText)
+		rate, rateErr := strconv.ParseFloat(rateText, 64)
+		if inRange := burst >= 1 && rate >= 0.1 && rate <= 1e6; burstErr != nil || rateErr != nil || !inRange {
+			return nil, fmt.Errorf("--rate-limits: %s must be burst/per-second, at least 1/0.1, not %q", name, text)
+		}
+		limits[provider.Operation(name)] = provider.Limit{Burst: burst, PerSecond: rate}
+	}
+	return limits, nil
+}
+
+func (f *runFlags) ownNamespace() string {
+	if f.namespace != "" {
+		return f.namespace
+	}
+	if mounted, err := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace"); err == nil {
+		return strings.TrimSpace(string(mounted))
+	}
+	return metav1.NamespaceDefault
+}

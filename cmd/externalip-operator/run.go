@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/controllers/dns"
+	"externalip.dev/operator/controllers/orphan"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/metrics"
+	"externalip.dev/operator/internal/operator"
+	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/internal/version"
+)
+
+func run(ctx context.Context, flags *runFlags) error {
+	if err := flags.validate(); err != nil {
+		return err
+	}
+	logger := zap.New(zap.UseFlagOptions(&flags.logging))
+	log.SetLogger(logger)
+	klog.SetLogger(logger)
+
+	options, err := flags.options(ctx)
+	if err != nil {
+		return err
+	}
+	restConfig, err := config.GetConfig()
+	if err != nil {
+		return fmt.Errorf("cannot find the cluster, so set --kubeconfig: %w", err)
+	}
+	mgr, err := operator.New(ctx, restConfig, options)
+	if err != nil {
+		return err
+	}
+	if err := ctrlmetrics.Registry.Register(metrics.State{Cache: mgr.GetCache(), Scope: options.Scope, Elected: mgr.Elected()}); err != nil {
+		return err
+	}
+	logger.Info("Starting", "version", version.Version, "provider", flags.provider, "clusterID", options.ClusterID)
+	return mgr.Start(ctx)
+}
+
+func (f *runFlags) options(ctx context.Context) (options operator.Options, err error) {
+	options = operator.Options{
+		Namespace: f.ownNamespace(), Scope: kube.Scope(f.watchFilter), TaintKeys: f.taintKeys, LeaderElect: f.leaderElect,
+		OrphanPolicy: orphan.Policy(f.orphanPolicy), OrphanGrace: f.orphanGrace, Resolver: dns.NewResolver(f.dnsResolver),
+		Manager: manager.Options{
+			HealthProbeBindAddress: f.probeAddress,
+			Metrics:                metricsserver.Options{BindAddress: f.metricsAddress, SecureServing: f.metricsSecure, CertDir: f.metricsCerts},
+		},
+	}
+	if f.metricsSecure {
+		options.Manager.Metrics.FilterProvider = filters.WithAuthenticationAndAuthorization
+	}
+	options.DefaultTags, options.Timing = f.defaultTags, timing.Default()
+	options.Timing.Resync = f.resyncPeriod
+	if options.Limits, err = f.limits(); err != nil {
+		return options, err
+	}
+	if options.Manager.Cache, err = kube.CacheOptions(); err != nil {
+		return options, err
+	}
+	if options.Cloud, options.ClusterID, err = f.connect(ctx); err != nil {
+		return options, err
+	}
+	if err := options.Cloud.Validate(v1alpha1.AddressSpec{Tags: f.defaultTags}); err != nil {
+		return options, fmt.Errorf("--default-tags: %w", err)
+	}
+	return options, nil
+}

@@ -1,0 +1,145 @@
+package dns
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/pkg/placement"
+)
+
+const (
+	kindIP   = "ExternalIP"
+	kindPool = "ExternalIPPool"
+)
+
+// named is an ExternalIP or a pool, as far as DNS goes.
+type named struct {
+	kind       string
+	object     client.Object
+	name       string
+	paused     bool
+	conditions *[]metav1.Condition
+}
+
+func ofIP(ip *v1alpha1.ExternalIP) *named {
+	return &named{kindIP, ip, string(ip.Spec.DNSName), ip.Spec.Paused, &ip.Status.Conditions}
+}
+
+func ofPool(pool *v1alpha1.ExternalIPPool) *named {
+	return &named{kindPool, pool, string(pool.Spec.DNSName), pool.Spec.Paused, &pool.Status.Conditions}
+}
+
+func (n *named) request() reconcile.Request {
+	return reconcile.Request{NamespacedName: client.ObjectKey{Namespace: n.kind, Name: n.object.GetName()}}
+}
+
+func (r *Reconciler) find(ctx context.Context, request reconcile.Request) (*named, error) {
+	if request.Namespace == kindPool {
+		pool, err := kube.Find[v1alpha1.ExternalIPPool](ctx, r.Client, request.Name)
+		if pool == nil {
+			return nil, err
+		}
+		return ofPool(pool), nil
+	}
+	ip, err := kube.Find[v1alpha1.ExternalIP](ctx, r.Client, request.Name)
+	if ip == nil {
+		return nil, err
+	}
+	return ofIP(ip), nil
+}
+
+// claimants returns the objects that have a name, oldest first.
+func (r *Reconciler) claimants(ctx context.Context, name string) (all []*named, err error) {
+	var pools v1alpha1.ExternalIPPoolList
+	ips, err := kube.ByDNSName.IPs(ctx, r.Client, name)
+	err = errors.Join(err, r.Client.List(ctx, &pools, client.UnsafeDisableDeepCopy))
+	for i := range ips {
+		all = append(all, ofIP(&ips[i]))
+	}
+	for i := range pools.Items {
+		if pool := ofPool(&pools.Items[i]); pool.name == name {
+			all = append(all, pool)
+		}
+	}
+	slices.SortFunc(all, func(a, b *named) int {
+		return cmp.Or(a.object.GetCreationTimestamp().Compare(b.object.GetCreationTimestamp().Time),
+			trueLast(a.conflicted(), b.conflicted()), cmp.Compare(a.request().String(), b.request().String()))
+	})
+	return all, err
+}
+
+// conflicted breaks a tie of creation times, which are whole seconds, in favour of the one that has the name.
+func (n *named) conflicted() bool {
+	reason := placement.ProblemOf(*n.conditions, v1alpha1.ConditionDNSReady).Reason
+	return reason == "" || reason == v1alpha1.ReasonDNSNameConflict
+}
+
+func trueLast(a, b bool) int {
+	rank := map[bool]int{true: 1}
+	return rank[a] - rank[b]
+}
+
+// targets returns the sorted IPs that a name should have, or why it has none.
+func (r *Reconciler) targets(ctx context.Context, n *named) (ips []string, why placement.Problem, err error) {
+	claimants, err := r.claimants(ctx, n.name)
+	if err != nil {
+		return nil, why, err
+	}
+	if len(claimants) > 0 && claimants[0].request() != n.request() {
+		return nil, placement.Problem{Reason: v1alpha1.ReasonDNSNameConflict, Message: fmt.Sprintf(
+			"the older %s %s has the name %s; change one of the two", claimants[0].kind, claimants[0].object.GetName(), n.name)}, nil
+	}
+	if ip, ok := n.object.(*v1alpha1.ExternalIP); ok && ip.Status.PublicIPAddress != "" && ip.Status.State != v1alpha1.StateLost {
+		ips = append(ips, ip.Status.PublicIPAddress)
+	} else if !ok {
+		members, err := kube.ByTrait.IPs(ctx, r.Client, kube.Membership(n.object.GetName()))
+		if err != nil {
+			return nil, why, err
+		}
+		for _, member := range members {
+			if member.Status.NodeName != "" {
+				ips = append(ips, member.Status.PublicIPAddress)
+			}
+		}
+	}
+	if len(ips) == 0 {
+		why = placement.Problem{Reason: v1alpha1.ReasonNoAddress, Message: "there is no address to publish under " + n.name + " yet"}
+	}
+	slices.Sort(ips)
+	return slices.Compact(ips), why, nil
+}
+
+// concernedBy finds an object and its rivals, if it has or had a name.
+func (r *Reconciler) concernedBy(ctx context.Context, n *named) (requests []reconcile.Request, err error) {
+	if !r.Scope.Has(n.object) || n.name == "" && meta.FindStatusCondition(*n.conditions, v1alpha1.ConditionDNSReady) == nil {
+		return nil, nil
+	}
+	requests = append(requests, n.request())
+	if n.name == "" {
+		return requests, nil
+	}
+	rivals, err := r.claimants(ctx, n.name)
+	for _, rival := range rivals {
+		requests = append(requests, rival.request())
+	}
+	return requests, err
+}
+
+func (r *Reconciler) concernedByIP(ctx context.Context, ip *v1alpha1.ExternalIP) ([]reconcile.Request, error) {
+	requests, err := r.concernedBy(ctx, ofIP(ip))
+	pool, poolErr := kube.Find[v1alpha1.ExternalIPPool](ctx, r.Client, ip.Pool())
+	if pool != nil && pool.Spec.DNSName != "" {
+		requests = append(requests, ofPool(pool).request())
+	}
+	return requests, errors.Join(err, poolErr)
+}

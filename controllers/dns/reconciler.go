@@ -1,0 +1,143 @@
+// Package dns publishes dnsName through external-dns and checks that it resolves. It writes only DNSEndpoints
+// and the DNSReady condition, so a slow resolver holds up no address.
+package dns
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/placement"
+)
+
+const (
+	workers       = 8
+	lookupTimeout = 5 * time.Second
+	// listedIPs keeps the message of a large pool readable.
+	listedIPs = 5
+)
+
+// Reconciler handles both kinds. A request's namespace holds the kind, as the objects have none.
+type Reconciler struct {
+	kube.Cluster
+	Timing timing.Timing
+	// Namespace is where DNSEndpoints go.
+	Namespace string
+	Resolver  *net.Resolver
+}
+
+// SetupWithManager registers the controller.
+func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
+	cache := mgr.GetCache()
+	return kube.NewController(mgr, "dns", workers, r.Timing).
+		WatchesRawSource(kube.Watch(cache, kube.LocationChanged, r.concernedByIP)).
+		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, func(ctx context.Context, pool *v1alpha1.ExternalIPPool) ([]reconcile.Request, error) {
+			return r.concernedBy(ctx, ofPool(pool))
+		})).
+		Complete(r)
+}
+
+// Reconcile publishes and checks one object's name.
+func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	n, err := r.find(ctx, request)
+	switch {
+	case err != nil:
+		return reconcile.Result{}, err
+	case n == nil:
+		return reconcile.Result{}, r.unpublish(ctx, request)
+	case !r.Scope.Has(n.object) || n.paused:
+		return reconcile.Result{}, nil
+	case n.name == "":
+		if err := r.unpublish(ctx, request); err != nil {
+			return reconcile.Result{}, err
+		}
+		return r.report(ctx, n, placement.Problem{})
+	}
+
+	targets, why, err := r.targets(ctx, n)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	// The condition comes before the DNSEndpoint: it is how one is found again once dnsName is unset.
+	if why.Reason == "" && meta.FindStatusCondition(*n.conditions, v1alpha1.ConditionDNSReady) == nil {
+		_, err := r.report(ctx, n, placement.Problem{Reason: v1alpha1.ReasonDNSPending, Message: "checking " + n.name})
+		return reconcile.Result{RequeueAfter: r.Timing.Poll / 10}, err
+	}
+	publishErr := r.publish(ctx, n, targets)
+	if why.Reason == "" {
+		why = r.resolve(ctx, n.name, targets, publishErr)
+	}
+	return r.report(ctx, n, why)
+}
+
+func (r *Reconciler) resolve(ctx context.Context, name string, targets []string, publishErr error) placement.Problem {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	found, err := r.Resolver.LookupIP(ctx, "ip4", name+".")
+	var answers []string
+	for _, ip := range found {
+		answers = append(answers, ip.String())
+	}
+	slices.Sort(answers)
+	if slices.Equal(slices.Compact(answers), targets) {
+		return placement.Problem{Reason: v1alpha1.ReasonResolves, Message: name + " resolves to " + brief(targets)}
+	}
+
+	state := "resolves to " + brief(answers)
+	if dnsErr, ok := errors.AsType[*net.DNSError](err); ok && dnsErr.IsNotFound {
+		state = "does not exist"
+	} else if err != nil {
+		state = "gets no answer from the resolver"
+	}
+	advice := "if that lasts, check that external-dns reads the source crd"
+	if errors.Is(publishErr, errNoExternalDNS) {
+		advice = "set the record yourself, or install external-dns with its DNSEndpoint CRD"
+	} else if publishErr != nil {
+		advice = "its DNSEndpoint cannot be written: " + publishErr.Error()
+	}
+	return placement.Problem{Reason: v1alpha1.ReasonDNSPending, Message: fmt.Sprintf("%s %s, and should give %s; %s", name, state, brief(targets), advice)}
+}
+
+func brief(ips []string) string {
+	if len(ips) > listedIPs {
+		return fmt.Sprintf("%s and %d more", strings.Join(ips[:listedIPs], ", "), len(ips)-listedIPs)
+	}
+	return strings.Join(ips, ", ")
+}
+
+// report saves the condition, or removes it if why is zero.
+func (r *Reconciler) report(ctx context.Context, n *named, why placement.Problem) (result reconcile.Result, err error) {
+	var changed bool
+	if resolves := why.Reason == v1alpha1.ReasonResolves; why.Reason == "" {
+		changed = meta.RemoveStatusCondition(n.conditions, v1alpha1.ConditionDNSReady)
+	} else {
+		changed = meta.SetStatusCondition(n.conditions, why.Condition(v1alpha1.ConditionDNSReady, resolves, n.object.GetGeneration(), time.Now()))
+		if result.RequeueAfter = r.Timing.DNS; resolves {
+			result.RequeueAfter = r.Timing.Resync
+		}
+	}
+	if !changed {
+		return result, nil
+	}
+	if err := r.Client.Status().Update(ctx, n.object); apierrors.IsConflict(err) {
+		return reconcile.Result{RequeueAfter: r.Timing.Poll}, nil
+	} else if err != nil {
+		return reconcile.Result{}, kube.IgnoreStale(err)
+	}
+	if why.Reason != "" {
+		r.Events.Announce(n.object, why)
+	}
+	return result, nil
+}

@@ -1,0 +1,150 @@
+// Package externalip takes one address through reserve, associate, disassociate and release. The decisions are
+// in pkg/lifecycle: this package gathers their input, checks it afresh before a cloud write, and carries them out.
+package externalip
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/lifecycle"
+	"externalip.dev/operator/pkg/provider"
+)
+
+const (
+	// workers spend their time waiting for calls, so there are enough to use a cloud's whole burst.
+	workers = 128
+	// maxSteps ends a pass that would otherwise keep a worker to itself.
+	maxSteps = 16
+)
+
+// Reconciler writes the status of ExternalIPs, and the cloud.
+type Reconciler struct {
+	kube.Cluster
+	lifecycle.Settings
+	Cloud     provider.Provider
+	Inventory *inventory.Inventory
+
+	mu       sync.Mutex
+	memories map[string]*memory
+}
+
+// memory is what is kept of an object between passes. No promise depends on it.
+type memory struct {
+	uid        types.UID
+	generation int64
+	editSeenAt time.Time
+	written    string
+	holds      lifecycle.Holds
+}
+
+// pass is one reconciliation of one object.
+type pass struct {
+	*Reconciler
+	*memory
+	// ip is the object as the API server last showed it. It is nil once it has gone.
+	ip *v1alpha1.ExternalIP
+}
+
+// Reconcile takes steps until one has to wait.
+func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	ip, err := kube.Find[v1alpha1.ExternalIP](ctx, r.Client, request.Name)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	if ip == nil || !r.Scope.Has(ip) {
+		r.forget(request.Name)
+		return reconcile.Result{}, nil
+	}
+	p := &pass{Reconciler: r, memory: r.recall(ip), ip: ip}
+	if kube.Behind(ip, p.written) {
+		return reconcile.Result{}, nil
+	}
+	recheck, err := p.run(ctx)
+	p.announce(ctx, ip)
+	if err != nil {
+		return reconcile.Result{}, kube.IgnoreStale(err)
+	}
+	return reconcile.Result{RequeueAfter: timing.Until(recheck)}, nil
+}
+
+func (p *pass) run(ctx context.Context) (recheck time.Time, err error) {
+	if p.ip.DeletionTimestamp != nil {
+		switch uninstalling, err := kube.Uninstalling(ctx, p.Live, "externalips"); {
+		case err != nil:
+			return recheck, err
+		case uninstalling:
+			return recheck, p.abandon(ctx)
+		}
+	}
+	for range maxSteps {
+		if p.ip == nil || ctx.Err() != nil {
+			return time.Time{}, nil
+		}
+		step, err := p.decide(ctx, nil)
+		if err != nil {
+			return recheck, err
+		}
+		if step.WantsListing {
+			p.Inventory.RequestListing()
+		}
+		switch step.Action {
+		case lifecycle.Wait:
+			return p.withUninstallCheck(step.Recheck), p.save(ctx, step.Object)
+		case lifecycle.Save:
+			err = p.save(ctx, step.Object)
+		case lifecycle.Read:
+			p.conclude(ctx, step, p.Inventory.Refresh(ctx, step.Address.ID))
+		default:
+			err = p.attempt(ctx, step)
+		}
+		if err != nil {
+			return recheck, err
+		}
+	}
+	return time.Now().Add(p.Timing.Poll), nil
+}
+
+// withUninstallCheck brings a held deletion back, since deleting the CRD sends no event for such an object.
+func (p *pass) withUninstallCheck(recheck time.Time) time.Time {
+	if p.ip.DeletionTimestamp == nil {
+		return recheck
+	}
+	return timing.Earliest(recheck, time.Now().Add(p.Timing.Resync))
+}
+
+// abandon drops the finalizer with no cloud write.
+func (p *pass) abandon(ctx context.Context) error {
+	abandoned := p.ip.DeepCopy()
+	controllerutil.RemoveFinalizer(abandoned, v1alpha1.Finalizer)
+	return p.save(ctx, abandoned)
+}
+
+func (r *Reconciler) recall(ip *v1alpha1.ExternalIP) *memory {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	m := r.memories[ip.Name]
+	if m == nil || m.uid != ip.UID {
+		m = &memory{uid: ip.UID, holds: lifecycle.Holds{}}
+		r.memories[ip.Name] = m
+	}
+	if m.generation != ip.Generation {
+		m.generation, m.editSeenAt = ip.Generation, time.Now()
+		m.holds.Reconsider()
+	}
+	return m
+}
+
+func (r *Reconciler) forget(name string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.memories, name)
+}

@@ -1,0 +1,138 @@
+package externalip
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/pkg/inventory"
+)
+
+// SetupWithManager registers the controller.
+func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
+	r.memories = map[string]*memory{}
+	cache := mgr.GetCache()
+	return kube.NewController(mgr, "externalip", workers, r.Timing).
+		WatchesRawSource(kube.Watch(cache, nil, kube.Itself[*v1alpha1.ExternalIP])).
+		WatchesRawSource(kube.Watch(cache, claimsChanged, r.rivalsOf)).
+		WatchesRawSource(kube.Watch(cache, kube.PlacementChanged(r.Cloud.InstanceID), r.concernedByNode)).
+		WatchesRawSource(kube.Watch(cache, nil, r.concernedByPod)).
+		WatchesRawSource(kube.Watch(cache, pausedChanged, r.membersOf)).
+		WatchesRawSource(source.Func(r.watchCloud)).
+		Complete(r)
+}
+
+// lookups gathers the ExternalIPs that a change concerns.
+type lookups struct {
+	cache    client.Reader
+	requests []reconcile.Request
+	err      error
+}
+
+func (l *lookups) add(ctx context.Context, index kube.Index, wanted func(*v1alpha1.ExternalIP) bool, values ...string) {
+	for _, value := range slices.Compact(values) {
+		ips, err := index.IPs(ctx, l.cache, value)
+		l.err = errors.Join(l.err, err)
+		for i := range ips {
+			if wanted(&ips[i]) {
+				l.requests = append(l.requests, kube.Requests(ips[i].Name)...)
+			}
+		}
+	}
+}
+
+func anyIP(*v1alpha1.ExternalIP) bool { return true }
+
+func unready(ip *v1alpha1.ExternalIP) bool {
+	return !meta.IsStatusConditionTrue(ip.Status.Conditions, v1alpha1.ConditionReady)
+}
+
+// addSeekers adds those that pick their own node and have no good one.
+func (l *lookups) addSeekers(ctx context.Context) {
+	l.add(ctx, kube.ByTrait, unready, kube.Floating, kube.Following)
+}
+
+func claimsChanged(old, current *v1alpha1.ExternalIP) bool {
+	return old.AddressID() != current.AddressID() || kube.SpecChanged(old, current) || !equality.Semantic.DeepEqual(old.Status.Binding, current.Status.Binding)
+}
+
+// rivalsOf finds those that wait for ip's node or address.
+func (r *Reconciler) rivalsOf(ctx context.Context, ip *v1alpha1.ExternalIP) ([]reconcile.Request, error) {
+	l := lookups{cache: r.Client}
+	l.add(ctx, kube.ByNode, unready, kube.NodesOf(ip)...)
+	l.add(ctx, kube.ByAddress, unready, append(kube.AddressesOf(ip), ip.Status.PublicIPAddress)...)
+	l.addSeekers(ctx)
+	return l.requests, l.err
+}
+
+func (r *Reconciler) concernedByNode(ctx context.Context, node *corev1.Node) ([]reconcile.Request, error) {
+	l := lookups{cache: r.Client}
+	instance, _ := r.Cloud.InstanceID(node)
+	l.add(ctx, kube.ByNode, anyIP, node.Name)
+	l.add(ctx, kube.ByInstance, anyIP, instance)
+	l.addSeekers(ctx)
+	return l.requests, l.err
+}
+
+func (r *Reconciler) concernedByPod(ctx context.Context, pod *corev1.Pod) ([]reconcile.Request, error) {
+	l := lookups{cache: r.Client, requests: kube.Requests(pod.Labels[v1alpha1.LabelUse])}
+	l.add(ctx, kube.ByNode, unready, pod.Spec.NodeName)
+	return l.requests, l.err
+}
+
+func pausedChanged(old, current *v1alpha1.ExternalIPPool) bool {
+	return old.Spec.Paused != current.Spec.Paused
+}
+
+func (r *Reconciler) membersOf(ctx context.Context, pool *v1alpha1.ExternalIPPool) ([]reconcile.Request, error) {
+	members, err := kube.ByTrait.IPs(ctx, r.Client, kube.Membership(pool.Name))
+	return kube.RequestsFor(members), err
+}
+
+func (r *Reconciler) watchCloud(ctx context.Context, queue kube.Queue) error {
+	r.Inventory.Subscribe(func(change inventory.Change) {
+		requests, err := r.concernedByCloud(ctx, change)
+		if err != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Cannot tell whom a change in the cloud concerns")
+		}
+		kube.Enqueue(queue, change.Everything, requests)
+	})
+	return nil
+}
+
+func (r *Reconciler) concernedByCloud(ctx context.Context, change inventory.Change) ([]reconcile.Request, error) {
+	if change.Everything {
+		var all v1alpha1.ExternalIPList
+		err := r.Client.List(ctx, &all, client.UnsafeDisableDeepCopy)
+		return kube.RequestsFor(all.Items), err
+	}
+	l := lookups{cache: r.Client}
+	for _, address := range change.Versions {
+		l.add(ctx, kube.ByAddress, anyIP, address.ID, address.IP)
+		if address.Tags[v1alpha1.TagCluster] == r.ClusterID {
+			l.requests = append(l.requests, kube.Requests(address.Tags[v1alpha1.TagName])...)
+		}
+	}
+	for _, instance := range change.Instances {
+		nodes, err := kube.ByInstance.Nodes(ctx, r.Client, instance)
+		l.err = errors.Join(l.err, err)
+		for i := range nodes {
+			l.add(ctx, kube.ByNode, unready, nodes[i].Name)
+		}
+	}
+	if len(change.Instances) > 0 {
+		l.addSeekers(ctx)
+	}
+	return l.requests, l.err
+}

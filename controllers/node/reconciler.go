@@ -1,0 +1,102 @@
+// Package node is the only writer of Nodes: their label, annotations and taint.
+package node
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/metrics"
+	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/placement"
+)
+
+const workers = 16
+
+// Reconciler shows on each Node which address it holds, and keeps pods off one that waits.
+type Reconciler struct {
+	kube.Cluster
+	Timing   timing.Timing
+	Identify placement.Identify
+	// TaintKeys are all lifted. The first is added.
+	TaintKeys []string
+}
+
+// SetupWithManager registers the controller.
+func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
+	cache := mgr.GetCache()
+	return kube.NewController(mgr, "node", workers, r.Timing).
+		WatchesRawSource(kube.Watch(cache, kube.NodeChanged, kube.Itself[*corev1.Node])).
+		WatchesRawSource(kube.Watch(cache, kube.LocationChanged, func(_ context.Context, ip *v1alpha1.ExternalIP) ([]reconcile.Request, error) {
+			return kube.Requests(ip.Status.NodeName), nil
+		})).
+		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, r.nodesOf)).
+		Complete(r)
+}
+
+func (r *Reconciler) nodesOf(ctx context.Context, pool *v1alpha1.ExternalIPPool) (requests []reconcile.Request, err error) {
+	var nodes corev1.NodeList
+	err = r.Client.List(ctx, &nodes, client.UnsafeDisableDeepCopy)
+	demand := placement.NewDemand([]v1alpha1.ExternalIPPool{*pool})
+	for i := range nodes.Items {
+		if node := &nodes.Items[i]; demand.Asks(pool.Name, node.Labels) {
+			requests = append(requests, kube.Requests(node.Name)...)
+		}
+	}
+	return requests, err
+}
+
+// Reconcile brings one Node up to date in one write.
+func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	old, err := kube.Find[corev1.Node](ctx, r.Client, request.Name)
+	if err != nil || old == nil {
+		return reconcile.Result{}, err
+	}
+	e, err := r.gather(ctx, old)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	e.apply()
+	if kube.NodeChanged(old, e.node) {
+		// The taints are one list, so the write is conditional. The conflict may be a heartbeat, which the
+		// watch ignores.
+		if err := kube.Patch(ctx, r.Client, old, e.node); apierrors.IsConflict(err) {
+			return reconcile.Result{RequeueAfter: r.Timing.Poll / 10}, nil
+		} else if err != nil {
+			return reconcile.Result{}, client.IgnoreNotFound(err)
+		}
+		if e.waited > 0 {
+			metrics.TimeToAddress.Observe(e.waited.Seconds())
+		}
+	}
+	if e.news.Reason != "" {
+		r.Events.Announce(old, e.news)
+	}
+	return reconcile.Result{RequeueAfter: timing.Until(e.recheck)}, nil
+}
+
+func (r *Reconciler) gather(ctx context.Context, node *corev1.Node) (*edit, error) {
+	e := &edit{node: node.DeepCopy(), facts: placement.NodeOf(node, r.Identify), taintKeys: r.TaintKeys, now: time.Now()}
+	demand, err := kube.Demand(ctx, r.Client)
+	if err != nil {
+		return nil, err
+	}
+	if e.holder, err = kube.Holder(ctx, r.Client, e.facts); err != nil {
+		return nil, err
+	}
+	shown, err := kube.Find[v1alpha1.ExternalIP](ctx, r.Client, node.Annotations[v1alpha1.AnnotationName])
+	e.asks = demand.Winner(node.Labels)
+	e.pool = demand.Pool(e.asks)
+
+	// Each installation writes only what follows from its own objects.
+	e.ownsAddress = e.holder != nil && r.Scope.Has(e.holder) || e.holder == nil && (shown == nil || r.Scope.Has(shown))
+	e.ownsWait = e.pool != nil && r.Scope.Has(e.pool) || e.pool == nil && (e.asks == "" || r.Scope == "")
+	return e, err
+}

@@ -1,0 +1,68 @@
+package orphan
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/metrics"
+	"externalip.dev/operator/internal/report"
+	"externalip.dev/operator/pkg/placement"
+)
+
+// loadReport picks up the last leader's report, so that a restart neither hides an orphan nor repeats it.
+func (s *Sweeper) loadReport(ctx context.Context) error {
+	if s.configMap != nil {
+		return nil
+	}
+	configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Scope.Name("externalip-report")}}
+	if err := s.Live.Get(ctx, client.ObjectKeyFromObject(configMap), configMap); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	s.configMap = configMap
+	s.reported, _ = report.Read(configMap) // One that somebody has garbled is written anew.
+	return nil
+}
+
+func (s *Sweeper) wasReported(id string) bool {
+	return slices.ContainsFunc(s.reported, func(a report.Unclaimed) bool { return a.ID == id && !a.Retained })
+}
+
+func (s *Sweeper) saveReport(ctx context.Context, unclaimed []report.Unclaimed) error {
+	orphans := slices.DeleteFunc(slices.Clone(unclaimed), func(a report.Unclaimed) bool { return a.Retained })
+	metrics.Orphans.Set(float64(len(orphans)))
+	if slices.Equal(unclaimed, s.reported) {
+		return nil
+	}
+	metav1.SetMetaDataLabel(&s.configMap.ObjectMeta, v1alpha1.LabelReport, "unclaimed")
+	err := report.Write(s.configMap, unclaimed)
+	if err == nil && s.configMap.ResourceVersion == "" {
+		err = s.Client.Create(ctx, s.configMap)
+	} else if err == nil {
+		err = s.Client.Update(ctx, s.configMap)
+	}
+	if err != nil {
+		s.configMap = nil
+		return err
+	}
+	for _, orphan := range orphans {
+		if !s.wasReported(orphan.ID) {
+			s.announce(ctx, orphan.ID, v1alpha1.ReasonOrphaned, fmt.Sprintf(
+				"%s (%s) is tagged for ExternalIP %s, but no object has it; apply an ExternalIP that adopts it, or release it", orphan.IP, orphan.ID, orphan.Name))
+		}
+	}
+	s.reported = unclaimed
+	return nil
+}
+
+// announce records an Event on the report, since an orphan has no object of its own.
+func (s *Sweeper) announce(ctx context.Context, id string, reason v1alpha1.Reason, message string) {
+	log.FromContext(ctx).Info("Orphan", "address", id, "reason", reason, "message", message)
+	s.Events.Record(s.configMap.DeepCopy(), placement.Problem{Reason: reason, Message: message})
+}

@@ -1,0 +1,91 @@
+package pool
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/pkg/placement"
+)
+
+const (
+	// writesPerPass keeps a mass change from holding up a node that arrives meanwhile.
+	writesPerPass  = 100
+	parallelWrites = 16
+)
+
+// apply makes the plan's writes. Those that the API server shows to be out of date are left to the next pass.
+func (r *Reconciler) apply(ctx context.Context, in placement.PoolInput, writes []placement.Write) error {
+	writes = writes[:min(len(writes), writesPerPass)]
+	if slices.ContainsFunc(writes, takesAway) {
+		live, err := kube.Find[v1alpha1.ExternalIPPool](ctx, r.Live, in.Pool.Name)
+		if err != nil || live == nil || live.UID != in.Pool.UID || live.Generation != in.Pool.Generation {
+			return err
+		}
+	}
+	var group errgroup.Group
+	group.SetLimit(parallelWrites)
+	for _, write := range writes {
+		group.Go(func() error {
+			if err := kube.IgnoreStale(r.write(ctx, in, write)); !apierrors.IsAlreadyExists(err) {
+				return err
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// takesAway reports whether a write would take an address from a node or from the pool.
+func takesAway(write placement.Write) bool {
+	return write.Old != nil && (write.New == nil || write.Old.Spec.NodeName != "" && write.Old.Spec.NodeName != write.New.Spec.NodeName)
+}
+
+func (r *Reconciler) write(ctx context.Context, in placement.PoolInput, write placement.Write) (err error) {
+	old, member := write.Old, write.New
+	if takesAway(write) && member != nil {
+		if current, err := r.nodeIsCurrent(ctx, in, old.Spec.NodeName); err != nil || !current {
+			return err
+		}
+	}
+	switch {
+	case old == nil:
+		err = r.Client.Create(ctx, member)
+	case member == nil:
+		err = r.Client.Delete(ctx, old.DeepCopy(), client.Preconditions{UID: &old.UID, ResourceVersion: &old.ResourceVersion})
+		r.unseen.add(old.Name, unknown)
+		return err
+	default:
+		err = kube.Patch(ctx, r.Client, old, member)
+	}
+	if err != nil {
+		r.unseen.add(member.Name, unknown)
+		return err
+	}
+	r.unseen.add(member.Name, member.ResourceVersion)
+	if takesAway(write) && member.Spec.NodeName != "" {
+		r.Events.Record(member, placement.Problem{Reason: v1alpha1.ReasonHandover,
+			Message: "passes from node " + old.Spec.NodeName + " to node " + member.Spec.NodeName})
+	}
+	return nil
+}
+
+// nodeIsCurrent reports whether the API server shows a node as the plan saw it.
+func (r *Reconciler) nodeIsCurrent(ctx context.Context, in placement.PoolInput, name string) (bool, error) {
+	live, err := kube.Find[corev1.Node](ctx, r.Live, name)
+	if err != nil {
+		return false, err
+	}
+	at := slices.IndexFunc(in.Nodes, func(node placement.Node) bool { return node.Name == name })
+	if live == nil || !in.Demand.Asks(in.Pool.Name, live.Labels) {
+		return at < 0, nil
+	}
+	return at >= 0 && reflect.DeepEqual(in.Nodes[at], placement.NodeOf(live, r.Cloud.InstanceID)), nil
+}

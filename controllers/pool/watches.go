@@ -1,0 +1,83 @@
+package pool
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/provider"
+)
+
+// SetupWithManager registers the controller.
+func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
+	r.memories, r.unseen.byName = map[string]*memory{}, map[string]string{}
+	cache := mgr.GetCache()
+	return kube.NewController(mgr, "pool", 1, r.Timing).
+		WatchesRawSource(kube.Watch(cache, nil, kube.Itself[*v1alpha1.ExternalIPPool])).
+		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, func(ctx context.Context, _ *v1alpha1.ExternalIPPool) ([]reconcile.Request, error) {
+			return r.pools(ctx, func(*v1alpha1.ExternalIPPool) bool { return true })
+		})).
+		WatchesRawSource(kube.Watch(cache, nil, r.concernedByIP)).
+		WatchesRawSource(kube.Watch(cache, kube.PlacementChanged(r.Cloud.InstanceID), r.concernedByNode)).
+		WatchesRawSource(source.Func(r.watchCloud)).
+		Complete(r)
+}
+
+func (r *Reconciler) pools(ctx context.Context, wanted func(*v1alpha1.ExternalIPPool) bool) (requests []reconcile.Request, err error) {
+	var pools v1alpha1.ExternalIPPoolList
+	err = r.Client.List(ctx, &pools, client.UnsafeDisableDeepCopy)
+	for i := range pools.Items {
+		if pool := &pools.Items[i]; wanted(pool) {
+			requests = append(requests, kube.Requests(pool.Name)...)
+		}
+	}
+	return requests, err
+}
+
+func (r *Reconciler) concernedByNode(ctx context.Context, node *corev1.Node) ([]reconcile.Request, error) {
+	demand, err := kube.Demand(ctx, r.Client)
+	if err != nil {
+		return nil, err
+	}
+	return r.pools(ctx, func(pool *v1alpha1.ExternalIPPool) bool { return demand.Asks(pool.Name, node.Labels) })
+}
+
+// concernedByIP finds an object's own pool, those that might adopt its address, and those that its nodes ask.
+func (r *Reconciler) concernedByIP(ctx context.Context, ip *v1alpha1.ExternalIP) ([]reconcile.Request, error) {
+	requests, err := r.pools(ctx, func(pool *v1alpha1.ExternalIPPool) bool { return pool.Name == ip.Pool() || pool.Spec.Existing != nil })
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Compact(kube.NodesOf(ip)) {
+		node, err := kube.Find[corev1.Node](ctx, r.Client, name)
+		if node != nil {
+			var asked []reconcile.Request
+			asked, err = r.concernedByNode(ctx, node)
+			requests = append(requests, asked...)
+		}
+		if err != nil {
+			return requests, err
+		}
+	}
+	return requests, nil
+}
+
+func (r *Reconciler) watchCloud(ctx context.Context, queue kube.Queue) error {
+	r.Inventory.Subscribe(func(change inventory.Change) {
+		// The cache only fails while it stops.
+		requests, _ := r.pools(ctx, func(pool *v1alpha1.ExternalIPPool) bool {
+			return change.Everything || len(change.Versions) > 0 && (pool.Spec.Existing != nil || pool.Status.WaitingNodes > 0 ||
+				slices.ContainsFunc(change.Versions, func(a provider.Address) bool { return a.Tags[v1alpha1.TagPool] == pool.Name }))
+		})
+		kube.Enqueue(queue, false, requests)
+	})
+	return nil
+}

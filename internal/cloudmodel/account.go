@@ -1,0 +1,296 @@
+// Package cloudmodel is the state behind the fake provider and the simulators: an account whose reads lag, a
+// front door that throttles and fails, and a console for changes by hand. Each cloud adds its own rules.
+// The operator's binary does not link it.
+package cloudmodel
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// Phase is what the cloud is doing to an address.
+type Phase string
+
+// The phases.
+const (
+	Settled   Phase = ""
+	Creating  Phase = "creating"
+	Binding   Phase = "binding"
+	Unbinding Phase = "unbinding"
+	Releasing Phase = "releasing"
+)
+
+// Address is an elastic address.
+type Address struct {
+	ID, IP string
+	Tags   map[string]string
+	Phase  Phase
+	Holder
+	// Kind is the Tencent address type, and Source the AWS pool or the Tencent anycast zone.
+	Kind, Source, BorderGroup string
+	BandwidthMbps             int32
+	Locked, CascadeRelease    bool
+}
+
+// Holder is what an address is bound to. Instance is empty for a NAT gateway.
+type Holder struct{ AssociationID, Instance, Interface, PrivateIP string }
+
+// Bound reports whether the address has a holder.
+func (a Address) Bound() bool { return a.Holder != Holder{} }
+
+// Instance is a machine. Its first interface is the primary one.
+type Instance struct {
+	ID         string
+	Interfaces []Interface
+	OrdinaryIP string
+	Pending    bool
+}
+
+// Interface is a network interface.
+type Interface struct{ ID, PrivateIP string }
+
+// Style is how a cloud spells things.
+type Style struct {
+	AddressID, InstanceID, ProviderID string // formats
+	Region, Kind                      string
+}
+
+// Settings may be changed while the account is in use.
+type Settings struct {
+	// Quota is the most addresses there may be.
+	Quota int
+	// Lag is how far reads are behind, and TagLag how much further their tags are.
+	Lag, TagLag time.Duration
+	// ErraticLag gives each read a lag of its own, up to Lag, so a later read may show an earlier state.
+	ErraticLag                bool
+	ReadLatency, WriteLatency time.Duration
+	// Settle is how long an asynchronous write takes.
+	Settle time.Duration
+	// Throttle enforces the documented rates.
+	Throttle bool
+}
+
+// Change is one address before and after a write. Either may be nil.
+type Change struct {
+	// Call is zero for changes by hand.
+	Call          Call
+	Before, After *Address
+	// Deferred marks the end of an asynchronous write.
+	Deferred bool
+	// Lag is the longest that a read may take to show it.
+	Lag time.Duration
+
+	tx *Tx
+}
+
+// Others returns every address. It may only be called by an observer.
+func (c Change) Others() []Address { return c.tx.Where(func(*Address) bool { return true }) }
+
+// Account is safe for concurrent use.
+type Account struct {
+	Style Style
+
+	mu         sync.Mutex
+	settings   Settings
+	history    map[string][]version
+	instances  map[string]Instance
+	serial     int
+	terminated int
+	calls      []Call
+	buckets    map[string]*rate.Limiter
+	intercepts []func(Call) Fault
+	observers  []func(Change)
+	deferred   int
+}
+
+// version has a nil address from its release on.
+type version struct {
+	at      time.Time
+	address *Address
+}
+
+// New returns an empty account.
+func New(style Style, settings Settings) *Account {
+	return &Account{
+		Style: style, settings: settings,
+		history: map[string][]version{}, instances: map[string]Instance{}, buckets: map[string]*rate.Limiter{},
+	}
+}
+
+// Tune changes the settings.
+func (a *Account) Tune(edit func(*Settings)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	edit(&a.settings)
+}
+
+// Observe calls observe on every change, while no other can happen.
+func (a *Account) Observe(observe func(Change)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.observers = append(a.observers, observe)
+}
+
+// Tx is exclusive access to an account.
+type Tx struct {
+	Settings
+	// Doomed means that the call is to be accepted, and its asynchronous part is to fail.
+	Doomed   bool
+	account  *Account
+	call     Call
+	deferred bool
+}
+
+func (a *Account) transact(tx Tx, do func(*Tx)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	tx.account, tx.Settings = a, a.settings
+	do(&tx)
+}
+
+// Serial returns a number that the account has not used.
+func (tx *Tx) Serial() int {
+	tx.account.serial++
+	return tx.account.serial
+}
+
+// NewAddress returns a free address that is not stored yet. The IPs are from the range set aside for benchmarks.
+func (tx *Tx) NewAddress(tags map[string]string) Address {
+	n, style := tx.Serial(), tx.account.Style
+	return Address{
+		ID: fmt.Sprintf(style.AddressID, n), IP: fmt.Sprintf("198.%d.%d.%d", 18+n>>16&1, n>>8&255, n&255),
+		Tags: tags, Kind: style.Kind, BorderGroup: style.Region,
+	}
+}
+
+// Get returns the true state of an address.
+func (tx *Tx) Get(id string) (Address, bool) { return tx.asOf(id, time.Now()) }
+
+func (tx *Tx) asOf(id string, at time.Time) (Address, bool) {
+	for _, v := range slices.Backward(tx.account.history[id]) {
+		if !v.at.After(at) {
+			if v.address == nil {
+				break
+			}
+			return cloned(*v.address), true
+		}
+	}
+	return Address{}, false
+}
+
+func cloned(address Address) Address {
+	tags := make(map[string]string, len(address.Tags))
+	maps.Copy(tags, address.Tags)
+	address.Tags = tags
+	return address
+}
+
+// Where returns the true state of the addresses that pass a test, by id. It must not change them.
+func (tx *Tx) Where(test func(*Address) bool) (found []Address) {
+	for _, versions := range tx.account.history {
+		if address := versions[len(versions)-1].address; address != nil && test(address) {
+			found = append(found, cloned(*address))
+		}
+	}
+	slices.SortFunc(found, func(a, b Address) int { return cmp.Compare(a.ID, b.ID) })
+	return found
+}
+
+// Count returns how many addresses there are.
+func (tx *Tx) Count() (count int) {
+	tx.Where(func(*Address) bool {
+		count++
+		return false
+	})
+	return count
+}
+
+// Visible returns the addresses as a read shows them, by id.
+func (tx *Tx) Visible() (addresses []Address) {
+	lag := tx.Lag
+	if tx.ErraticLag && lag > 0 {
+		lag = rand.N(lag) //nolint:gosec // Not a secret.
+	}
+	at := time.Now().Add(-lag)
+	for _, id := range slices.Sorted(maps.Keys(tx.account.history)) {
+		if address, exists := tx.asOf(id, at); exists {
+			if tx.TagLag > 0 {
+				earlier, _ := tx.asOf(id, at.Add(-tx.TagLag))
+				address.Tags = earlier.Tags
+			}
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
+}
+
+// Put stores an address.
+func (tx *Tx) Put(address Address) { tx.store(address.ID, new(cloned(address))) }
+
+// Delete releases an address.
+func (tx *Tx) Delete(id string) { tx.store(id, nil) }
+
+func (tx *Tx) store(id string, address *Address) {
+	a := tx.account
+	change := Change{Call: tx.call, After: address, Deferred: tx.deferred, Lag: tx.Lag + tx.TagLag, tx: tx}
+	if versions := a.history[id]; len(versions) > 0 {
+		change.Before = versions[len(versions)-1].address
+	}
+	a.history[id] = append(a.history[id], version{time.Now(), address})
+	for _, observe := range a.observers {
+		observe(change)
+	}
+}
+
+// Bind puts an address on an interface, and silently displaces one that is there.
+func (tx *Tx) Bind(address Address, instance string, eni Interface) Address {
+	for _, displaced := range tx.Where(func(other *Address) bool { return other.Interface == eni.ID && other.ID != address.ID }) {
+		tx.Unbind(displaced)
+	}
+	address.Holder = Holder{fmt.Sprintf("eipassoc-%017x", tx.Serial()), instance, eni.ID, eni.PrivateIP}
+	tx.Put(address)
+	return address
+}
+
+// Unbind frees an address, or releases it if it is set to go with its holder.
+func (tx *Tx) Unbind(address Address) {
+	if address.Holder, address.Phase = (Holder{}), Settled; address.CascadeRelease {
+		tx.Delete(address.ID)
+		return
+	}
+	tx.Put(address)
+}
+
+// Instance returns a machine that has not been terminated.
+func (tx *Tx) Instance(id string) (Instance, bool) {
+	instance, exists := tx.account.instances[id]
+	return instance, exists
+}
+
+// Instances returns all machines, in no order.
+func (tx *Tx) Instances() []Instance { return slices.Collect(maps.Values(tx.account.instances)) }
+
+// PutInstance stores a machine.
+func (tx *Tx) PutInstance(instance Instance) { tx.account.instances[instance.ID] = instance }
+
+// Later finishes an asynchronous write, unless the address has left that phase meanwhile.
+func (tx *Tx) Later(id string, phase Phase, finish func(*Tx, Address)) {
+	a, later := tx.account, Tx{Doomed: tx.Doomed, call: tx.call, deferred: true}
+	a.deferred++
+	time.AfterFunc(tx.Settle, func() {
+		a.transact(later, func(tx *Tx) {
+			a.deferred--
+			if address, exists := tx.Get(id); exists && address.Phase == phase {
+				address.Phase = Settled
+				finish(tx, address)
+			}
+		})
+	})
+}

@@ -1,0 +1,105 @@
+package cloudmodel
+
+import "fmt"
+
+// The methods here are what a person does in the cloud's console. They see the truth and are never refused.
+
+// ByHand runs do with exclusive access.
+func (a *Account) ByHand(do func(*Tx)) { a.transact(Tx{}, do) }
+
+// Launch starts an instance with two interfaces, as the VPC CNI leaves them, and returns its id.
+func (a *Account) Launch(edits ...func(*Instance)) (id string) {
+	a.ByHand(func(tx *Tx) {
+		n := len(a.instances) + a.terminated + 1
+		instance := Instance{ID: fmt.Sprintf(a.Style.InstanceID, n)}
+		for device := range 2 {
+			instance.Interfaces = append(instance.Interfaces, Interface{
+				ID: fmt.Sprintf("eni-%07x%x", n, device), PrivateIP: fmt.Sprintf("10.%d.%d.%d", device, n>>8&255, n&255),
+			})
+		}
+		for _, edit := range edits {
+			edit(&instance)
+		}
+		tx.PutInstance(instance)
+		id = instance.ID
+	})
+	return id
+}
+
+// ProviderID returns what the Node of an instance has in its spec.
+func (a *Account) ProviderID(instance string) string {
+	return fmt.Sprintf(a.Style.ProviderID, instance)
+}
+
+// Terminate ends an instance. Its addresses stay allocated.
+func (a *Account) Terminate(instance string) {
+	a.ByHand(func(tx *Tx) {
+		if _, exists := a.instances[instance]; exists {
+			delete(a.instances, instance)
+			a.terminated++
+		}
+		for _, address := range tx.Where(func(address *Address) bool { return address.Instance == instance }) {
+			tx.Unbind(address)
+		}
+	})
+}
+
+// Create allocates an address.
+func (a *Account) Create(tags map[string]string) (address Address) {
+	a.ByHand(func(tx *Tx) {
+		address = tx.NewAddress(tags)
+		tx.Put(address)
+	})
+	return address
+}
+
+// Edit changes an address, if it exists.
+func (a *Account) Edit(id string, edit func(*Address)) {
+	a.with(id, func(tx *Tx, address Address) {
+		edit(&address)
+		tx.Put(address)
+	})
+}
+
+// Attach moves an address to an instance's primary interface.
+func (a *Account) Attach(id, instance string) {
+	a.with(id, func(tx *Tx, address Address) {
+		if target, exists := tx.Instance(instance); exists {
+			address.Phase = Settled
+			tx.Bind(address, instance, target.Interfaces[0])
+		}
+	})
+}
+
+// AttachToGateway gives an address to a NAT gateway.
+func (a *Account) AttachToGateway(id string) {
+	a.with(id, func(tx *Tx, address Address) {
+		tx.Bind(address, "", Interface{ID: fmt.Sprintf("eni-a%07x", tx.Serial()), PrivateIP: "10.255.0.1"})
+	})
+}
+
+// Detach frees an address.
+func (a *Account) Detach(id string) { a.with(id, (*Tx).Unbind) }
+
+// Destroy releases an address, bound or not.
+func (a *Account) Destroy(id string) { a.with(id, func(tx *Tx, _ Address) { tx.Delete(id) }) }
+
+// Address returns an address, which is zero if it does not exist.
+func (a *Account) Address(id string) (found Address) {
+	a.with(id, func(_ *Tx, address Address) { found = address })
+	return found
+}
+
+// Addresses returns them all, by id.
+func (a *Account) Addresses() (all []Address) {
+	a.ByHand(func(tx *Tx) { all = tx.Where(func(*Address) bool { return true }) })
+	return all
+}
+
+func (a *Account) with(id string, do func(*Tx, Address)) {
+	a.ByHand(func(tx *Tx) {
+		if address, exists := tx.Get(id); exists {
+			do(tx, address)
+		}
+	})
+}

@@ -1,0 +1,98 @@
+package kube
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/watch"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"externalip.dev/operator/api/v1alpha1"
+)
+
+const pageSize = 200
+
+// CacheOptions keep only labelled pods, and of every object only what a controller reads.
+func CacheOptions() (cache.Options, error) {
+	labelled, err := labels.NewRequirement(v1alpha1.LabelUse, selection.Exists, nil)
+	if err != nil {
+		return cache.Options{}, err
+	}
+	return cache.Options{
+		ByObject: map[client.Object]cache.ByObject{&corev1.Pod{}: {Label: labels.NewSelector().Add(*labelled)}},
+		DefaultTransform: func(object any) (any, error) {
+			if typed, ok := object.(runtime.Object); ok {
+				trim(typed)
+			}
+			return object, nil
+		},
+		NewInformer: func(source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+			return toolscache.NewSharedIndexInformer(paged(toolscache.ToListerWatcherWithContext(source)), example, resync, indexers)
+		},
+		ReaderFailOnMissingInformer: true,
+	}, nil
+}
+
+// paged lists in pages and trims each as it comes. Where the API server cannot stream, an informer would
+// otherwise hold every Node whole at once, and might start from a stale replica's view.
+func paged(source toolscache.ListerWatcherWithContext) *toolscache.ListWatch {
+	return &toolscache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			options.ResourceVersion, options.ResourceVersionMatch, options.Limit = "", "", pageSize
+			page, err := source.ListWithContext(ctx, options)
+			if err != nil {
+				return nil, err
+			}
+			return page, meta.EachListItem(page, func(object runtime.Object) error {
+				trim(object)
+				return nil
+			})
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			return source.WatchWithContext(ctx, options)
+		},
+	}
+}
+
+func trim(object runtime.Object) {
+	switch typed := object.(type) {
+	case *corev1.Node:
+		trimNode(typed)
+	case *corev1.Pod:
+		trimMeta(&typed.ObjectMeta)
+		typed.Spec = corev1.PodSpec{NodeName: typed.Spec.NodeName, ReadinessGates: typed.Spec.ReadinessGates}
+		typed.Status = corev1.PodStatus{Phase: typed.Status.Phase, Conditions: typed.Status.Conditions}
+	case metav1.Object:
+		typed.SetManagedFields(nil)
+	}
+}
+
+// trimNode also drops the heartbeat, so that two versions are equal unless something of interest changed.
+func trimNode(node *corev1.Node) {
+	trimMeta(&node.ObjectMeta)
+	node.Spec = corev1.NodeSpec{ProviderID: node.Spec.ProviderID, Unschedulable: node.Spec.Unschedulable, Taints: node.Spec.Taints}
+	var status corev1.NodeStatus
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: condition.Status, LastTransitionTime: condition.LastTransitionTime}}
+		}
+	}
+	status.Addresses = slices.Clone(slices.DeleteFunc(node.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Type != corev1.NodeExternalIP }))
+	node.Status = status
+}
+
+func trimMeta(object *metav1.ObjectMeta) {
+	object.ManagedFields, object.OwnerReferences, object.Finalizers = nil, nil, nil
+	maps.DeleteFunc(object.Annotations, func(key, _ string) bool { return !strings.HasPrefix(key, v1alpha1.KeyPrefix) })
+}

@@ -1,0 +1,39 @@
+package kube
+
+import (
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"externalip.dev/operator/internal/timing"
+)
+
+// Cluster is a controller's access to Kubernetes.
+type Cluster struct {
+	// Client reads from the cache.
+	Client client.Client
+	// Live reads from the API server.
+	Live   client.Reader
+	Events *Announcer
+	Scope  Scope
+}
+
+// NewCluster returns the access that a manager gives.
+func NewCluster(mgr manager.Manager, scope Scope) Cluster {
+	return Cluster{
+		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Scope: scope,
+		Events: NewAnnouncer(mgr.GetEventRecorder("externalip-operator")),
+	}
+}
+
+// NewController starts a controller's definition. After errors it backs off to one resync period at most,
+// since the default of a quarter of an hour would outlast an outage of the API server.
+func NewController(mgr manager.Manager, name string, workers int, intervals timing.Timing) *builder.Builder {
+	return builder.ControllerManagedBy(mgr).Named(name).WithOptions(controller.Options{
+		MaxConcurrentReconciles: workers,
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](intervals.Poll/10, intervals.Resync),
+	})
+}

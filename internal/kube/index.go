@@ -1,0 +1,147 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/placement"
+)
+
+// Index is a lookup in the cache, in place of a scan.
+type Index string
+
+// The indexes.
+const (
+	// ByNode finds the ExternalIPs that name, hold or are on their way to a node, and the pods on it.
+	ByNode Index = "node"
+	// ByAddress finds the ExternalIPs that refer to an id or IP.
+	ByAddress Index = "address"
+	// ByInstance finds the node of an instance, and the ExternalIPs on it or on their way to it.
+	ByInstance Index = "instance"
+	// ByTrait finds ExternalIPs by one of the traits below, or by Membership.
+	ByTrait Index = "trait"
+	// ByUse finds pods by their label externalip.dev/use.
+	ByUse Index = "use"
+	// ByDNSName finds the ExternalIPs that have a dnsName.
+	ByDNSName Index = "dnsName"
+)
+
+// The traits.
+const (
+	Floating  = "floating"
+	Following = "following"
+)
+
+// Membership is the trait of a pool's members.
+func Membership(pool string) string { return "pool/" + pool }
+
+func (x Index) is(value string) client.ListOption { return client.MatchingFields{string(x): value} }
+
+// IPs returns cached ExternalIPs, which the caller must not change.
+func (x Index) IPs(ctx context.Context, cache client.Reader, value string) ([]v1alpha1.ExternalIP, error) {
+	var list v1alpha1.ExternalIPList
+	err := cache.List(ctx, &list, x.is(value), client.UnsafeDisableDeepCopy)
+	return list.Items, err
+}
+
+// Nodes returns cached Nodes, which the caller must not change.
+func (x Index) Nodes(ctx context.Context, cache client.Reader, value string) ([]corev1.Node, error) {
+	var list corev1.NodeList
+	err := cache.List(ctx, &list, x.is(value), client.UnsafeDisableDeepCopy)
+	return list.Items, err
+}
+
+// Pods returns cached Pods, which the caller must not change.
+func (x Index) Pods(ctx context.Context, cache client.Reader, value string) ([]corev1.Pod, error) {
+	var list corev1.PodList
+	err := cache.List(ctx, &list, x.is(value), client.UnsafeDisableDeepCopy)
+	return list.Items, err
+}
+
+// AddIndexes must be called before the cache starts.
+func AddIndexes(ctx context.Context, indexer client.FieldIndexer, identify placement.Identify) error {
+	return errors.Join(
+		addIndex(ctx, indexer, ByNode, NodesOf),
+		addIndex(ctx, indexer, ByDNSName, func(ip *v1alpha1.ExternalIP) []string { return []string{string(ip.Spec.DNSName)} }),
+		addIndex(ctx, indexer, ByTrait, traitsOf),
+		addIndex(ctx, indexer, ByAddress, AddressesOf),
+		addIndex(ctx, indexer, ByInstance, func(ip *v1alpha1.ExternalIP) []string {
+			return []string{ip.Status.InstanceID, bindingOf(ip).InstanceID}
+		}),
+		addIndex(ctx, indexer, ByInstance, func(node *corev1.Node) []string {
+			instance, _ := identify(node)
+			return []string{instance}
+		}),
+		addIndex(ctx, indexer, ByNode, func(pod *corev1.Pod) []string { return []string{pod.Spec.NodeName} }),
+		addIndex(ctx, indexer, ByUse, func(pod *corev1.Pod) []string { return []string{pod.Labels[v1alpha1.LabelUse]} }),
+	)
+}
+
+func addIndex[T any, P pointer[T]](ctx context.Context, indexer client.FieldIndexer, index Index, values func(P) []string) error {
+	return indexer.IndexField(ctx, P(new(T)), string(index), func(object client.Object) []string {
+		typed, ok := object.(P)
+		if !ok {
+			return nil
+		}
+		return slices.Compact(slices.DeleteFunc(values(typed), func(value string) bool { return value == "" }))
+	})
+}
+
+// NodesOf names the nodes that ip concerns. Some may be empty or the same.
+func NodesOf(ip *v1alpha1.ExternalIP) []string {
+	return []string{ip.Spec.NodeName, ip.Status.NodeName, bindingOf(ip).NodeName}
+}
+
+// AddressesOf gives the ids and IPs that ip refers to. Some may be empty or the same.
+func AddressesOf(ip *v1alpha1.ExternalIP) []string {
+	refs := []string{ip.AddressID()}
+	if ip.Spec.Existing != nil {
+		refs = append(refs, string(ip.Spec.Existing.Address))
+	}
+	if ip.Status.Attempt != nil {
+		refs = append(refs, ip.Status.Attempt.AddressID)
+	}
+	return refs
+}
+
+func traitsOf(ip *v1alpha1.ExternalIP) (traits []string) {
+	if pool := ip.Pool(); pool != "" {
+		traits = append(traits, Membership(pool))
+	}
+	if ip.Spec.NodeSelector != nil {
+		traits = append(traits, Floating)
+	}
+	if ip.Spec.FollowPod != nil {
+		traits = append(traits, Following)
+	}
+	return traits
+}
+
+func bindingOf(ip *v1alpha1.ExternalIP) v1alpha1.Binding {
+	if ip.Status.Binding == nil {
+		return v1alpha1.Binding{}
+	}
+	return *ip.Status.Binding
+}
+
+// Holder returns the cached ExternalIP that is on a node, or nil. A node that comes back under the same name
+// with another instance holds nothing.
+func Holder(ctx context.Context, cache client.Reader, node placement.Node) (*v1alpha1.ExternalIP, error) {
+	ips, err := ByNode.IPs(ctx, cache, node.Name)
+	var holder *v1alpha1.ExternalIP
+	for i := range ips {
+		ip := &ips[i]
+		if ip.Status.NodeName != node.Name || ip.Status.InstanceID != node.Instance {
+			continue
+		}
+		if holder == nil || holder.ObserveOnly() && !ip.ObserveOnly() || holder.ObserveOnly() == ip.ObserveOnly() && ip.Name < holder.Name {
+			holder = ip
+		}
+	}
+	return holder, err
+}

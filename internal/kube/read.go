@@ -1,0 +1,63 @@
+package kube
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/placement"
+)
+
+type pointer[T any] interface {
+	*T
+	client.Object
+}
+
+// Find returns the cluster-scoped object of that name, or nil if there is none.
+func Find[T any, P pointer[T]](ctx context.Context, reader client.Reader, name string) (P, error) {
+	if name == "" {
+		return nil, nil
+	}
+	object := P(new(T))
+	if err := reader.Get(ctx, client.ObjectKey{Name: name}, object); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return object, nil
+}
+
+// Demand reads every pool.
+func Demand(ctx context.Context, reader client.Reader) (placement.Demand, error) {
+	var pools v1alpha1.ExternalIPPoolList
+	err := reader.List(ctx, &pools, client.UnsafeDisableDeepCopy)
+	return placement.NewDemand(pools.Items), err
+}
+
+// IgnoreStale drops the errors which mean that the object has changed or gone. Its watch brings another pass.
+func IgnoreStale(err error) error {
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// Requests names cluster-scoped objects, leaving out empty names.
+func Requests(names ...string) (requests []reconcile.Request) {
+	for _, name := range names {
+		if name != "" {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Name: name}})
+		}
+	}
+	return requests
+}
+
+// RequestsFor names the objects of a list.
+func RequestsFor[T any, P pointer[T]](items []T) []reconcile.Request {
+	requests := make([]reconcile.Request, len(items))
+	for i := range items {
+		requests[i].NamespacedName = client.ObjectKeyFromObject(P(&items[i]))
+	}
+	return requests
+}

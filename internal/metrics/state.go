@@ -1,0 +1,99 @@
+package metrics
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
+)
+
+var (
+	addresses = prometheus.NewDesc("externalip_addresses",
+		"ExternalIPs by state and pool.", []string{"state", "pool"}, nil)
+	waitingNodes = prometheus.NewDesc("externalip_waiting_nodes",
+		"Nodes that ask for an address and have none. The pool is empty if it does not exist.", []string{"pool"}, nil)
+)
+
+// State counts objects in the cache when it is scraped, so that no series outlives its object.
+type State struct {
+	Cache client.Reader
+	Scope kube.Scope
+	// Elected is closed on the leader. A standby reports nothing, so that sums count each object once.
+	Elected <-chan struct{}
+}
+
+// Describe implements prometheus.Collector.
+func (State) Describe(descriptions chan<- *prometheus.Desc) {
+	descriptions <- addresses
+	descriptions <- waitingNodes
+}
+
+// Collect implements prometheus.Collector.
+func (s State) Collect(samples chan<- prometheus.Metric) {
+	select {
+	case <-s.Elected:
+	default:
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	if err := s.collectAddresses(ctx, samples); err != nil {
+		samples <- prometheus.NewInvalidMetric(addresses, err)
+	}
+	if err := s.collectWaiting(ctx, samples); err != nil {
+		samples <- prometheus.NewInvalidMetric(waitingNodes, err)
+	}
+}
+
+func (s State) collectAddresses(ctx context.Context, samples chan<- prometheus.Metric) error {
+	var ips v1alpha1.ExternalIPList
+	if err := s.Cache.List(ctx, &ips, client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	type series struct {
+		state v1alpha1.State
+		pool  string
+	}
+	counts := map[series]float64{}
+	for i := range ips.Items {
+		if ip := &ips.Items[i]; s.Scope.Has(ip) {
+			counts[series{cmp.Or(ip.Status.State, v1alpha1.StatePending), ip.Pool()}]++
+		}
+	}
+	for labels, count := range counts {
+		samples <- prometheus.MustNewConstMetric(addresses, prometheus.GaugeValue, count, string(labels.state), labels.pool)
+	}
+	return nil
+}
+
+func (s State) collectWaiting(ctx context.Context, samples chan<- prometheus.Metric) error {
+	var pools v1alpha1.ExternalIPPoolList
+	if err := s.Cache.List(ctx, &pools); err != nil {
+		return err
+	}
+	exists := map[string]bool{}
+	for _, pool := range pools.Items {
+		exists[pool.Name] = true
+		if s.Scope.Has(&pool) {
+			samples <- prometheus.MustNewConstMetric(waitingNodes, prometheus.GaugeValue, float64(pool.Status.WaitingNodes), pool.Name)
+		}
+	}
+	var nodes corev1.NodeList
+	if err := s.Cache.List(ctx, &nodes, client.HasLabels{v1alpha1.LabelPool}, client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	stranded := 0.0
+	for i := range nodes.Items {
+		if node := &nodes.Items[i]; !exists[node.Labels[v1alpha1.LabelPool]] && node.Annotations[v1alpha1.AnnotationWaitingSince] != "" {
+			stranded++
+		}
+	}
+	samples <- prometheus.MustNewConstMetric(waitingNodes, prometheus.GaugeValue, stranded, "")
+	return nil
+}

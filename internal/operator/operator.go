@@ -1,0 +1,107 @@
+// Package operator wires the inventory and the controllers into a manager.
+package operator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/controllers/dns"
+	"externalip.dev/operator/controllers/externalip"
+	"externalip.dev/operator/controllers/node"
+	"externalip.dev/operator/controllers/orphan"
+	"externalip.dev/operator/controllers/pod"
+	"externalip.dev/operator/controllers/pool"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/lifecycle"
+	"externalip.dev/operator/pkg/provider"
+)
+
+// Options are the operator's flags, parsed and resolved.
+type Options struct {
+	lifecycle.Settings
+	Cloud        provider.Provider
+	Limits       map[provider.Operation]provider.Limit
+	Namespace    string
+	Scope        kube.Scope
+	TaintKeys    []string
+	OrphanPolicy orphan.Policy
+	OrphanGrace  time.Duration
+	Resolver     *net.Resolver
+	LeaderElect  bool
+	// Manager gives the servers and the cache. New sets the scheme and the election.
+	Manager manager.Options
+}
+
+// New returns a manager that is ready to start.
+func New(ctx context.Context, config *rest.Config, options Options) (manager.Manager, error) {
+	settings := options.Manager
+	settings.Scheme = kube.NewScheme()
+	var fence func() error
+	if options.LeaderElect {
+		lease, err := newLease(config, options.Namespace, options.Scope.Name("externalip-operator"))
+		if err != nil {
+			return nil, err
+		}
+		lease.configure(&settings)
+		fence = lease.held
+	}
+	mgr, err := manager.New(config, settings)
+	if err != nil {
+		return nil, err
+	}
+	// Asking for the informers now keeps a standby's caches warm.
+	if _, err = mgr.GetCache().GetInformer(ctx, &v1alpha1.ExternalIPPool{}); err == nil {
+		err = kube.AddIndexes(ctx, mgr.GetFieldIndexer(), options.Cloud.InstanceID)
+	}
+	if meta.IsNoMatchError(err) {
+		return nil, errors.New("the CRDs of externalip.dev are not installed")
+	} else if err != nil {
+		return nil, fmt.Errorf("setting up the caches: %w", err)
+	}
+	return mgr, errors.Join(addControllers(mgr, options, fence), addProbes(mgr))
+}
+
+func addControllers(mgr manager.Manager, o Options, fence func() error) error {
+	view := inventory.New(o.Cloud, inventory.Options{ClusterID: o.ClusterID, Timing: o.Timing, Limits: o.Limits, Fence: fence})
+	cluster, identify := kube.NewCluster(mgr, o.Scope), o.Cloud.InstanceID
+	sweeper := &orphan.Sweeper{
+		Cluster: cluster, Inventory: view, Timing: o.Timing, ClusterID: o.ClusterID,
+		Namespace: o.Namespace, Policy: o.OrphanPolicy, Grace: o.OrphanGrace,
+	}
+	onLeader := func(start manager.RunnableFunc) error {
+		return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return start(log.IntoContext(ctx, mgr.GetLogger())) }))
+	}
+	return errors.Join(
+		onLeader(view.Start),
+		onLeader(sweeper.Start),
+		(&externalip.Reconciler{Cluster: cluster, Settings: o.Settings, Cloud: o.Cloud, Inventory: view}).SetupWithManager(mgr),
+		(&pool.Reconciler{Cluster: cluster, ClusterID: o.ClusterID, Timing: o.Timing, Cloud: o.Cloud, Inventory: view}).SetupWithManager(mgr),
+		(&node.Reconciler{Cluster: cluster, Timing: o.Timing, Identify: identify, TaintKeys: o.TaintKeys}).SetupWithManager(mgr),
+		(&pod.Reconciler{Cluster: cluster, Timing: o.Timing, Identify: identify}).SetupWithManager(mgr),
+		(&dns.Reconciler{Cluster: cluster, Timing: o.Timing, Namespace: o.Namespace, Resolver: o.Resolver}).SetupWithManager(mgr),
+	)
+}
+
+// addProbes leaves the cloud out of both: a restart mends no outage there.
+func addProbes(mgr manager.Manager) error {
+	return errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", func(request *http.Request) error {
+		ctx, cancel := context.WithTimeout(request.Context(), 500*time.Millisecond)
+		defer cancel()
+		if !mgr.GetCache().WaitForCacheSync(ctx) {
+			return errors.New("the caches have not synced")
+		}
+		return nil
+	}))
+}

@@ -1,0 +1,40 @@
+// Package report is the format in which the operator lists, for the kubectl plugin, the addresses that have
+// no object. It lives in a ConfigMap with the label externalip.dev/report.
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+const key = "unclaimed.json"
+
+// Unclaimed is an address whose tags name this cluster and that no object claims.
+type Unclaimed struct {
+	ID string `json:"id"`
+	IP string `json:"ip"`
+	// Name is the ExternalIP that its tags name.
+	Name string `json:"name"`
+	// Retained means that it is kept on purpose, and so is no orphan.
+	Retained bool `json:"retained,omitempty"`
+	Bound    bool `json:"bound,omitempty"`
+}
+
+// Read returns the addresses that a ConfigMap lists.
+func Read(from *corev1.ConfigMap) (addresses []Unclaimed, err error) {
+	if text := from.Data[key]; text != "" {
+		if err := json.Unmarshal([]byte(text), &addresses); err != nil {
+			return nil, fmt.Errorf("reading ConfigMap %s/%s: %w", from.Namespace, from.Name, err)
+		}
+	}
+	return addresses, nil
+}
+
+// Write lists addresses in a ConfigMap.
+func Write(to *corev1.ConfigMap, addresses []Unclaimed) error {
+	text, err := json.Marshal(addresses)
+	to.Data = map[string]string{key: string(text)}
+	return err
+}

@@ -1,0 +1,147 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"externalip.dev/operator/internal/metrics"
+	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/provider"
+)
+
+// Lane says how urgent a write is.
+type Lane int
+
+// The lanes.
+const (
+	// Urgent writes get an address to a node.
+	Urgent Lane = iota
+	// Bulk writes tidy up. They leave part of the rate and half of the burst to the urgent ones.
+	Bulk
+	// Probe writes repeat one that was refused for good. Until some call succeeds, few of them go out.
+	Probe
+)
+
+const (
+	// headroom absorbs the jitter between our clock and the cloud's.
+	headroom  = 0.98
+	bulkShare = 0.8
+	// The rate halves on throttling, down to slowest, and regains recovery with each success.
+	slowest  = 0.05
+	recovery = 0.05
+)
+
+// Admit returns zero if key may prepare a write now, or else when to ask again. A place in the queue is kept
+// for key, so no worker sleeps on a rate limit.
+func (inv *Inventory) Admit(operation provider.Operation, key string, lane Lane) time.Time {
+	return inv.pacers[operation].admit(key, lane, time.Now())
+}
+
+// pacer mirrors the cloud's token bucket for one operation.
+type pacer struct {
+	operation provider.Operation
+	limit     provider.Limit
+	intervals timing.Timing
+	// A write passes bulk or probes if it is in that lane, then admission before its reads and Kubernetes
+	// writes. Those take varying time, so wire spaces the calls themselves.
+	bulk, probes, admission, wire *rate.Limiter
+
+	mu       sync.Mutex
+	tickets  map[string]ticket
+	share    float64
+	failing  bool
+	slowedAt time.Time
+	sweptAt  time.Time
+}
+
+type ticket struct {
+	due time.Time
+	// admits is false for a place in the bulk lane, which only leads to the main queue.
+	admits bool
+}
+
+func newPacer(operation provider.Operation, limit provider.Limit, intervals timing.Timing) *pacer {
+	perSecond := rate.Limit(limit.PerSecond * headroom)
+	burst := max(limit.Burst-1, 1)
+	metrics.CloudRate.WithLabelValues(string(operation)).Set(float64(perSecond))
+	return &pacer{
+		operation: operation, limit: limit, intervals: intervals, tickets: map[string]ticket{}, share: 1,
+		bulk:      rate.NewLimiter(perSecond*bulkShare, max(burst/2, 1)),
+		probes:    rate.NewLimiter(rate.Every(intervals.SlowRetry/5), 5),
+		admission: rate.NewLimiter(perSecond, burst),
+		wire:      rate.NewLimiter(perSecond, burst),
+	}
+}
+
+func (p *pacer) admit(key string, lane Lane, now time.Time) time.Time {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	stale := func(_ string, t ticket) bool { return now.Sub(t.due) > p.intervals.Distrust }
+	if now.Sub(p.sweptAt) > p.intervals.Distrust {
+		maps.DeleteFunc(p.tickets, stale)
+		p.sweptAt = now
+	}
+
+	t, queued := p.tickets[key]
+	if !queued || stale(key, t) || !t.admits && lane == Urgent {
+		t = ticket{due: now}
+		if lane == Probe && p.failing && !p.probes.AllowN(now, 1) {
+			return now.Add(wait.Jitter(p.intervals.SlowRetry, 1))
+		}
+		if lane == Bulk {
+			t.due = reserve(p.bulk, now)
+		}
+	}
+	if !t.admits && !t.due.After(now) {
+		t = ticket{due: reserve(p.admission, now), admits: true}
+	}
+	if t.due.After(now) {
+		p.tickets[key] = t
+		return t.due
+	}
+	delete(p.tickets, key)
+	return time.Time{}
+}
+
+func reserve(limiter *rate.Limiter, now time.Time) time.Time {
+	return now.Add(limiter.ReserveN(now, 1).DelayFrom(now))
+}
+
+func (p *pacer) wait(ctx context.Context) error { return p.wire.Wait(ctx) }
+
+// observe counts a call that has ended, and adapts the pace to it.
+func (p *pacer) observe(began time.Time, err error) {
+	kind := provider.KindOf(err)
+	metrics.CloudCalls.WithLabelValues(string(p.operation), string(cmp.Or(kind, metrics.ResultOK))).Inc()
+	metrics.CloudCallSeconds.WithLabelValues(string(p.operation)).Observe(time.Since(began).Seconds())
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.failing = err != nil
+	switch now := time.Now(); {
+	case err == nil && p.share < 1:
+		p.setShare(min(p.share+recovery, 1))
+	// Calls that were already in flight say nothing about the new pace.
+	case kind == provider.Throttled && began.After(p.slowedAt):
+		p.slowedAt = now
+		p.setShare(max(p.share/2, slowest))
+		for _, limiter := range []*rate.Limiter{p.bulk, p.admission, p.wire} {
+			limiter.AllowN(now, max(int(limiter.TokensAt(now)), 0))
+		}
+	}
+}
+
+func (p *pacer) setShare(share float64) {
+	p.share = share
+	perSecond := rate.Limit(p.limit.PerSecond * headroom * share)
+	p.bulk.SetLimit(perSecond * bulkShare)
+	p.admission.SetLimit(perSecond)
+	p.wire.SetLimit(perSecond)
+	metrics.CloudRate.WithLabelValues(string(p.operation)).Set(float64(perSecond))
+}

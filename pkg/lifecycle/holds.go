@@ -1,0 +1,114 @@
+package lifecycle
+
+import (
+	"errors"
+	"maps"
+	"time"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/provider"
+)
+
+// Holds delay the steps of one object that have failed or must wait their turn. Each step has its own, so a
+// denied tag does not slow a failover. They live in memory: after a restart every step is tried once more.
+type Holds map[holdKey]hold
+
+type holdKey struct {
+	action   Action
+	instance string
+}
+
+type hold struct {
+	until    time.Time
+	problem  placement.Problem
+	failures int
+	// lasting means that the failure will not pass without somebody's help.
+	lasting bool
+}
+
+func (s Step) key() holdKey { return holdKey{s.Action, s.Target.Node.Instance} }
+
+// Queue holds a step until its turn comes.
+func (h Holds) Queue(step Step, until time.Time) {
+	if h[step.key()].failures == 0 {
+		h[step.key()] = hold{problem: problem(v1alpha1.ReasonThrottled, "waiting its turn under the cloud's rate limit; no action is needed")}
+	}
+	h.Defer(step, until)
+}
+
+// Defer holds a step for a moment, with nothing to report.
+func (h Holds) Defer(step Step, until time.Time) {
+	deferred := h[step.key()]
+	deferred.until = until
+	h[step.key()] = deferred
+}
+
+// Fail holds a step for a time that suits its error.
+func (h Holds) Fail(step Step, err error, now time.Time, intervals timing.Timing) {
+	failed := h[step.key()]
+	first, limit, lasting := intervals.Retry, intervals.Resync, false
+	switch kind := provider.KindOf(err); {
+	case errors.Is(err, inventory.ErrUnsettled):
+		first, limit = intervals.Poll, 8*intervals.Poll
+	case kind == provider.DailyQuota:
+		first, limit, lasting = 120*intervals.SlowRetry, 120*intervals.SlowRetry, true
+	case kind == provider.Quota, kind == provider.Denied, kind == provider.Rejected, kind == provider.HasPublicIP:
+		first, limit, lasting = intervals.SlowRetry, 8*intervals.SlowRetry, true
+	case kind == provider.InstanceNotFound, kind == provider.TokenSpent:
+		limit = 8 * intervals.SlowRetry
+	}
+	cause := Explain(err)
+	if occupied, ok := errors.AsType[*inventory.OccupiedError](err); ok {
+		cause = placement.Occupied(step.Target.Node.Name, occupied.Address)
+	}
+	if errors.Is(err, inventory.ErrUnsettled) && failed.failures < 4 {
+		cause = failed.problem // A moment's lag is not worth a report.
+	}
+	if cause.Reason != failed.problem.Reason && lasting {
+		failed.failures = 0
+	}
+	h[step.key()] = hold{now.Add(timing.Backoff(first, limit, failed.failures)), cause, failed.failures + 1, lasting}
+}
+
+// Succeed forgets a step's failures.
+func (h Holds) Succeed(step Step) { delete(h, step.key()) }
+
+// Reconsider lets every step be tried again, as it should after an edit, except where no edit can help.
+func (h Holds) Reconsider() {
+	maps.DeleteFunc(h, func(_ holdKey, held hold) bool { return held.problem.Reason != v1alpha1.ReasonDailyQuota })
+}
+
+// Refused reports whether binding to an instance has failed and may well fail again.
+func (h Holds) Refused(instance string) bool {
+	for key, held := range h {
+		reason := held.problem.Reason
+		if key.instance == instance && (held.lasting || held.failures > 2 || reason == v1alpha1.ReasonInstanceNotFound || reason == v1alpha1.ReasonNodeOccupied) {
+			return true
+		}
+	}
+	return false
+}
+
+var explanations = map[provider.Kind]placement.Problem{
+	provider.Throttled:        {Reason: v1alpha1.ReasonThrottled, Message: "the operator slows down and retries"},
+	provider.Quota:            {Reason: v1alpha1.ReasonQuotaExceeded, Message: "raise the quota or release an address"},
+	provider.DailyQuota:       {Reason: v1alpha1.ReasonDailyQuota, Message: "wait for the next day or raise the quota; a longer idleTimeout saves allocations"},
+	provider.NotFound:         {Reason: v1alpha1.ReasonCloudBusy, Message: "the cloud may be lagging, so the operator retries"},
+	provider.InstanceNotFound: {Reason: v1alpha1.ReasonInstanceNotFound, Message: "check the region and the node's providerID, or delete the Node if its instance is gone"},
+	provider.HasPublicIP:      {Reason: v1alpha1.ReasonNodeHasPublicIP, Message: "launch nodes without one, or set replacePublicIP"},
+	provider.Busy:             {Reason: v1alpha1.ReasonCloudBusy, Message: "the operator retries"},
+	provider.Denied:           {Reason: v1alpha1.ReasonPermissionDenied, Message: "check the operator's credentials and policy with `externalip-operator check`"},
+	provider.Rejected:         {Reason: v1alpha1.ReasonCloudRejected, Message: "mend that cause, and the operator retries"},
+	provider.TokenSpent:       {Reason: v1alpha1.ReasonCloudUnavailable, Message: "the operator retries"},
+	provider.OutcomeUnknown:   {Reason: v1alpha1.ReasonCloudUnavailable, Message: "the operator retries; if this lasts, check its route to the cloud's API"},
+}
+
+// Explain gives the cloud's answer and what to do about it.
+func Explain(err error) placement.Problem {
+	explanation := explanations[provider.KindOf(err)]
+	explanation.Message = err.Error() + "; " + explanation.Message
+	return explanation
+}

@@ -1,0 +1,64 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"externalip.dev/operator/api/v1alpha1"
+)
+
+// Demand says which pool a node asks.
+type Demand struct {
+	oldestFirst []*v1alpha1.ExternalIPPool
+	selectors   map[string]labels.Selector
+}
+
+// NewDemand takes every pool in the cluster.
+func NewDemand(pools []v1alpha1.ExternalIPPool) Demand {
+	demand := Demand{selectors: map[string]labels.Selector{}}
+	for i := range pools {
+		pool := &pools[i]
+		demand.oldestFirst = append(demand.oldestFirst, pool)
+		if selector, err := metav1.LabelSelectorAsSelector(pool.Spec.NodeSelector); err == nil {
+			demand.selectors[pool.Name] = selector
+		}
+	}
+	slices.SortFunc(demand.oldestFirst, func(a, b *v1alpha1.ExternalIPPool) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	return demand
+}
+
+// Pool returns the pool of that name, or nil.
+func (d Demand) Pool(name string) *v1alpha1.ExternalIPPool {
+	if at := slices.IndexFunc(d.oldestFirst, func(p *v1alpha1.ExternalIPPool) bool { return p.Name == name }); at >= 0 {
+		return d.oldestFirst[at]
+	}
+	return nil
+}
+
+// Winner names the pool that must serve a node with these labels, or "". The pool may not exist.
+func (d Demand) Winner(nodeLabels map[string]string) string {
+	if named := nodeLabels[v1alpha1.LabelPool]; named != "" {
+		return named
+	}
+	for _, pool := range d.oldestFirst {
+		if selector, valid := d.selectors[pool.Name]; valid && selector.Matches(labels.Set(nodeLabels)) {
+			return pool.Name
+		}
+	}
+	return ""
+}
+
+// Asks reports whether a node may keep an address of pool. Neither an older pool's selector nor a typo in its
+// own ends that, since it would swap the IP of a working node.
+func (d Demand) Asks(pool string, nodeLabels map[string]string) bool {
+	if named := nodeLabels[v1alpha1.LabelPool]; named != "" {
+		return named == pool
+	}
+	selector, valid := d.selectors[pool]
+	return !valid || selector.Matches(labels.Set(nodeLabels))
+}

@@ -1,0 +1,80 @@
+// Package placement decides which node gets which address. It has no client and no clock.
+package placement
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"externalip.dev/operator/api/v1alpha1"
+)
+
+// Node is what placement needs to know of a node.
+type Node struct {
+	Name    string
+	Labels  map[string]string
+	Created time.Time
+	// Instance is empty until the node says which it is.
+	Instance string
+	// Unsupported says why the node can never hold an address.
+	Unsupported string
+	Ready       bool
+	// Since is when Ready last changed.
+	Since    time.Time
+	Draining bool
+	Served   bool
+	TimedOut bool
+}
+
+// Identify names the instance behind a node, as a provider does.
+type Identify func(*corev1.Node) (string, error)
+
+var removalTaints = []string{
+	corev1.TaintNodeUnschedulable, "karpenter.sh/disrupted", "karpenter.sh/disruption", "ToBeDeletedByClusterAutoscaler",
+}
+
+// NodeOf sums a node up.
+func NodeOf(from *corev1.Node, identify Identify) Node {
+	node := Node{
+		Name:    from.Name,
+		Labels:  from.Labels,
+		Created: from.CreationTimestamp.Time,
+		Since:   from.CreationTimestamp.Time,
+		Draining: from.Spec.Unschedulable || from.DeletionTimestamp != nil ||
+			slices.ContainsFunc(from.Spec.Taints, func(t corev1.Taint) bool { return slices.Contains(removalTaints, t.Key) }),
+	}
+	_, node.Served = from.Annotations[v1alpha1.AnnotationServed]
+	_, node.TimedOut = from.Annotations[v1alpha1.AnnotationTimedOut]
+	var err error
+	if node.Instance, err = identify(from); err != nil {
+		node.Unsupported = err.Error()
+	}
+	for _, condition := range from.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			node.Ready = condition.Status == corev1.ConditionTrue
+			if !condition.LastTransitionTime.IsZero() {
+				node.Since = condition.LastTransitionTime.Time
+			}
+		}
+	}
+	return node
+}
+
+// Obstacle says why no address may be bound to the node now, if that is so.
+func (n Node) Obstacle() Problem {
+	switch {
+	case n.Unsupported != "":
+		return Problem{v1alpha1.ReasonNodeUnsupported, "node " + n.Name + " cannot hold an address: " + n.Unsupported}
+	case n.Instance == "":
+		return Problem{v1alpha1.ReasonNodeUninitialized, "node " + n.Name + " has no spec.providerID yet; if that lasts, check the cloud controller manager"}
+	case n.TimedOut:
+		return Problem{v1alpha1.ReasonNodeTimedOut, "node " + n.Name + " ran out of time and may have live connections; to bind anyway, remove its annotation " + v1alpha1.AnnotationTimedOut}
+	}
+	return Problem{}
+}
+
+// Occupied words the wait for a node that has another address.
+func Occupied(node, occupant string) Problem {
+	return Problem{v1alpha1.ReasonNodeOccupied, "node " + node + " already has " + occupant + ", and holds one address at most; move that one or choose another node"}
+}

@@ -1,0 +1,77 @@
+package placement
+
+import (
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/provider"
+)
+
+// Problem is a reason, and a message that says what to do about it.
+type Problem struct {
+	Reason  v1alpha1.Reason
+	Message string
+}
+
+// Routine reports whether p needs nobody's attention.
+func (p Problem) Routine() bool {
+	switch p.Reason {
+	case "", v1alpha1.ReasonReserved, v1alpha1.ReasonAssociated, v1alpha1.ReasonReleased, v1alpha1.ReasonRetained,
+		v1alpha1.ReasonServed, v1alpha1.ReasonResolves, v1alpha1.ReasonHandover, v1alpha1.ReasonAllocating,
+		v1alpha1.ReasonAdopting, v1alpha1.ReasonAssociating, v1alpha1.ReasonDisassociating, v1alpha1.ReasonReleasing,
+		v1alpha1.ReasonUpdating, v1alpha1.ReasonTakingOver, v1alpha1.ReasonThrottled, v1alpha1.ReasonCloudBusy,
+		v1alpha1.ReasonNoNodeWanted, v1alpha1.ReasonPaused, v1alpha1.ReasonDeleting, v1alpha1.ReasonMemberPending,
+		v1alpha1.ReasonNodeAddressPending, v1alpha1.ReasonNodeUninitialized, v1alpha1.ReasonDNSPending, v1alpha1.ReasonNoAddress:
+		return true
+	default:
+		return false
+	}
+}
+
+// Condition returns a condition that gives p as its cause.
+func (p Problem) Condition(kind string, holds bool, generation int64, now time.Time) metav1.Condition {
+	status := metav1.ConditionFalse
+	if holds {
+		status = metav1.ConditionTrue
+	}
+	return metav1.Condition{
+		Type: kind, Status: status, Reason: string(p.Reason), Message: p.Message,
+		ObservedGeneration: generation, LastTransitionTime: metav1.NewTime(now),
+	}
+}
+
+// ProblemOf returns the cause that a condition gives, which is zero if it is missing.
+func ProblemOf(conditions []metav1.Condition, kind string) Problem {
+	for _, condition := range conditions {
+		if condition.Type == kind {
+			return Problem{v1alpha1.Reason(condition.Reason), condition.Message}
+		}
+	}
+	return Problem{}
+}
+
+// NotFound words the wait for an address that is to be adopted.
+func NotFound(ref v1alpha1.AddressRef) Problem {
+	return Problem{v1alpha1.ReasonAddressNotFound, "this account and region have no address " + string(ref) + "; check existing and the operator's region"}
+}
+
+// OwnedElsewhere words the refusal to touch another cluster's address.
+func OwnedElsewhere(address provider.Address) Problem {
+	cluster := address.Tags[v1alpha1.TagCluster]
+	return Problem{v1alpha1.ReasonOwnedElsewhere, fmt.Sprintf("%s belongs to cluster %s; to take it, set existing.takeOverFrom to %s", address.IP, cluster, cluster)}
+}
+
+// Unusable says why an address cannot go to a node, if that is so.
+func Unusable(address provider.Address) Problem {
+	cause := address.Unusable
+	if cause == "" && address.Bound() && !address.Busy && address.Association.InstanceID == "" {
+		cause = "it is bound to something that is not an instance, such as a NAT gateway"
+	}
+	if cause == "" {
+		return Problem{}
+	}
+	return Problem{v1alpha1.ReasonAddressUnusable, address.IP + " cannot go to a node: " + cause + "; free it or use another address"}
+}

@@ -1,0 +1,75 @@
+package provider
+
+import "maps"
+
+// Address is a public address as the cloud reports it. Treat it as immutable: views share its Tags.
+type Address struct {
+	ID string
+	// IP is empty until the cloud has delivered the address.
+	IP   string
+	Tags map[string]string
+	// Association is zero while the address is free.
+	Association Association
+	// Busy means that the cloud is still working on an earlier write.
+	Busy bool
+	// Unusable says why the address cannot go to a node, such as belonging to a NAT gateway.
+	Unusable string
+	// ReleasedOnUnbind means that the cloud would release the address if it were disassociated.
+	ReleasedOnUnbind bool
+	// Location is where in the region the address lives, if the cloud needs to be told again.
+	Location string
+	// BandwidthMbps is zero where the cloud has no such setting.
+	BandwidthMbps int32
+}
+
+// Association is what an address is bound to. InstanceID is empty if that is not an instance.
+type Association struct {
+	ID          string
+	InstanceID  string
+	InterfaceID string
+	PrivateIP   string
+}
+
+// Bound reports whether the address is associated with anything.
+func (a Address) Bound() bool { return a.Association != Association{} }
+
+// Instance is a machine that an address may be bound to.
+type Instance struct {
+	ID string
+	// Interfaces is empty where the cloud binds by instance.
+	Interfaces []Interface
+	// AddressIDs are the elastic addresses that it has.
+	AddressIDs []string
+	// OrdinaryIP is a public IP that binding would destroy for good.
+	OrdinaryIP string
+}
+
+// Interface is a network interface of an instance.
+type Interface struct {
+	ID          string
+	DeviceIndex int32
+	PrivateIP   string
+}
+
+// TagChange edits the tags of an address.
+type TagChange struct {
+	Set    map[string]string
+	Remove []string
+}
+
+// Empty reports whether there is nothing to do.
+func (c TagChange) Empty() bool { return len(c.Set)+len(c.Remove) == 0 }
+
+// Apply returns tags with the change made.
+func (c TagChange) Apply(tags map[string]string) map[string]string {
+	changed := make(map[string]string, len(tags)+len(c.Set))
+	maps.Copy(changed, tags)
+	maps.Copy(changed, c.Set)
+	for _, key := range c.Remove {
+		delete(changed, key)
+	}
+	return changed
+}
+
+// ShownBy reports whether tags already reflect the change.
+func (c TagChange) ShownBy(tags map[string]string) bool { return maps.Equal(tags, c.Apply(tags)) }

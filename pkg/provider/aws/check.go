@@ -1,0 +1,88 @@
+package aws
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/provider"
+)
+
+func (c *cloud) Check(ctx context.Context, clusterID string) []provider.Finding {
+	findings := []provider.Finding{{Subject: "region", Verdict: provider.Passed, Detail: c.region}}
+	addresses, err := c.List(ctx)
+	if err != nil {
+		return append(findings, provider.Finding{Subject: "credentials, ec2:DescribeAddresses", Verdict: provider.Failed, Detail: err.Error()})
+	}
+	findings = append(findings, provider.Finding{Subject: "credentials, ec2:DescribeAddresses", Verdict: provider.Passed})
+
+	dryRun := aws.Bool(true)
+	ownership := map[string]string{v1alpha1.TagCluster: clusterID}
+	_, err = c.ec2.DescribeNetworkInterfaces(ctx, &ec2.DescribeNetworkInterfacesInput{DryRun: dryRun})
+	findings = append(findings, permission("DescribeNetworkInterfaces", err))
+	allocate := allocateInput(provider.Allocation{Tags: ownership})
+	allocate.DryRun = dryRun
+	_, err = c.ec2.AllocateAddress(ctx, allocate)
+	findings = append(findings, permission("AllocateAddress", err))
+
+	return append(append(findings, c.checkWrites(ctx, addresses, ownership)...), c.checkQuota(ctx, len(addresses)))
+}
+
+// checkWrites needs a real address: the policy grants these actions by its tags.
+func (c *cloud) checkWrites(ctx context.Context, addresses []provider.Address, ownership map[string]string) []provider.Finding {
+	at := slices.IndexFunc(addresses, func(a provider.Address) bool {
+		return a.Bound() && a.Tags[v1alpha1.TagCluster] == ownership[v1alpha1.TagCluster]
+	})
+	if at < 0 {
+		return []provider.Finding{{Subject: "ec2:AssociateAddress, DisassociateAddress, ReleaseAddress, CreateTags, DeleteTags",
+			Verdict: provider.Untested, Detail: "a dry run needs a bound address of this cluster; check again once there is one"}}
+	}
+	address, dryRun := addresses[at], aws.Bool(true)
+	_, associate := c.ec2.AssociateAddress(ctx, &ec2.AssociateAddressInput{DryRun: dryRun,
+		AllocationId: &address.ID, NetworkInterfaceId: &address.Association.InterfaceID, AllowReassociation: aws.Bool(false)})
+	_, disassociate := c.ec2.DisassociateAddress(ctx, &ec2.DisassociateAddressInput{DryRun: dryRun, AssociationId: &address.Association.ID})
+	_, release := c.ec2.ReleaseAddress(ctx, &ec2.ReleaseAddressInput{DryRun: dryRun, AllocationId: &address.ID, NetworkBorderGroup: optional(address.Location)})
+	_, tag := c.ec2.CreateTags(ctx, &ec2.CreateTagsInput{DryRun: dryRun, Resources: []string{address.ID}, Tags: toTags(ownership)})
+	_, untag := c.ec2.DeleteTags(ctx, &ec2.DeleteTagsInput{DryRun: dryRun, Resources: []string{address.ID}, Tags: toTags(ownership)})
+	return []provider.Finding{
+		permission("AssociateAddress", associate), permission("DisassociateAddress", disassociate),
+		permission("ReleaseAddress", release), permission("CreateTags", tag), permission("DeleteTags", untag),
+	}
+}
+
+func permission(action string, dryRunErr error) provider.Finding {
+	err := classify(action, dryRunErr)
+	finding := provider.Finding{Subject: "ec2:" + action, Verdict: provider.Passed}
+	if err != nil && provider.CodeOf(err) != "DryRunOperation" {
+		finding.Verdict, finding.Detail = provider.Untested, err.Error()
+		if provider.KindOf(err) == provider.Denied {
+			finding.Verdict = provider.Failed
+		}
+	}
+	return finding
+}
+
+func (c *cloud) checkQuota(ctx context.Context, used int) provider.Finding {
+	finding := provider.Finding{Subject: "quota", Verdict: provider.Untested, Detail: "the account reports no limit"}
+	reply, err := c.ec2.DescribeAccountAttributes(ctx, &ec2.DescribeAccountAttributesInput{})
+	if err != nil {
+		finding.Detail = classify("DescribeAccountAttributes", err).Error()
+		return finding
+	}
+	at := slices.IndexFunc(reply.AccountAttributes, func(a types.AccountAttribute) bool {
+		return aws.ToString(a.AttributeName) == "vpc-max-elastic-ips" && len(a.AttributeValues) > 0
+	})
+	if at < 0 {
+		return finding
+	}
+	var limit int
+	if _, err := fmt.Sscan(aws.ToString(reply.AccountAttributes[at].AttributeValues[0].AttributeValue), &limit); err != nil {
+		return finding
+	}
+	return provider.QuotaFinding("Elastic IPs", used, limit)
+}

@@ -1,0 +1,85 @@
+package aws
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/smithy-go"
+
+	"externalip.dev/operator/pkg/provider"
+)
+
+var kinds = map[string]provider.Kind{
+	"RequestLimitExceeded": provider.Throttled,
+	"Throttling":           provider.Throttled,
+
+	"AddressLimitExceeded":        provider.Quota,
+	"InsufficientAddressCapacity": provider.Quota,
+	"TagLimitExceeded":            provider.Quota,
+
+	"InvalidAllocationID.NotFound":  provider.NotFound,
+	"InvalidAssociationID.NotFound": provider.NotFound,
+	"InvalidAddress.NotFound":       provider.NotFound,
+	"InvalidElasticIpID.NotFound":   provider.NotFound,
+
+	"InvalidInstanceID.NotFound":         provider.InstanceNotFound,
+	"InvalidNetworkInterfaceID.NotFound": provider.InstanceNotFound,
+
+	"IncorrectInstanceState":     provider.Busy,
+	"InvalidIPAddress.InUse":     provider.Busy,
+	"DependencyViolation":        provider.Busy,
+	"ConcurrentTagAccess":        provider.Busy,
+	"Resource.AlreadyAssociated": provider.Busy,
+
+	"UnauthorizedOperation": provider.Denied,
+	"RequestExpired":        provider.Denied,
+	"SignatureDoesNotMatch": provider.Denied,
+	// Also the answer for an address that is now another account's, but never proof of that.
+	"AuthFailure": provider.Denied,
+}
+
+func classify(action string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if unsigned, ok := errors.AsType[*provider.Error](err); ok {
+		return unsigned
+	}
+	apiErr, ok := errors.AsType[smithy.APIError](err)
+	if !ok {
+		return provider.TransportError(action, err)
+	}
+	kind, known := kinds[apiErr.ErrorCode()]
+	if !known {
+		kind = provider.OutcomeUnknown
+		if reply, ok := errors.AsType[*awshttp.ResponseError](err); ok && reply.HTTPStatusCode() < http.StatusInternalServerError {
+			kind = provider.Rejected
+		}
+	}
+	if action == "ReleaseAddress" && kind == provider.InstanceNotFound {
+		kind = provider.Busy // The interface that held the address is still being deleted.
+	}
+	// The encoded part of a denial is long, and differs each time.
+	message, _, _ := strings.Cut(apiErr.ErrorMessage(), " Encoded authorization failure message")
+	return &provider.Error{Kind: kind, Action: action, Code: apiErr.ErrorCode(), Message: message}
+}
+
+// deniedOnFailure marks a failure to get credentials as such: the call was never sent, so its outcome is known.
+type deniedOnFailure struct{ source aws.CredentialsProvider }
+
+func (d deniedOnFailure) Retrieve(ctx context.Context) (aws.Credentials, error) {
+	credentials, err := d.source.Retrieve(ctx)
+	if err == nil {
+		return credentials, nil
+	}
+	denied := &provider.Error{Kind: provider.Denied, Action: "getting AWS credentials",
+		Message: "none found; set up IRSA, Pod Identity or a Secret"}
+	if apiErr, ok := errors.AsType[smithy.APIError](err); ok {
+		denied.Code, denied.Message = apiErr.ErrorCode(), apiErr.ErrorMessage()
+	}
+	return aws.Credentials{}, denied
+}

@@ -1,0 +1,117 @@
+package aws
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"externalip.dev/operator/pkg/provider"
+)
+
+func (c *cloud) List(ctx context.Context) ([]provider.Address, error) {
+	return c.describeAddresses(ctx)
+}
+
+// Get asks by filter, because one unknown id in an id list fails the whole call.
+func (c *cloud) Get(ctx context.Context, ids []string) ([]provider.Address, error) {
+	return c.describeAddresses(ctx, exactly("allocation-id", ids))
+}
+
+func (c *cloud) describeAddresses(ctx context.Context, filters ...types.Filter) ([]provider.Address, error) {
+	reply, err := c.ec2.DescribeAddresses(ctx, &ec2.DescribeAddressesInput{Filters: filters})
+	if err != nil {
+		return nil, classify("DescribeAddresses", err)
+	}
+	addresses := make([]provider.Address, len(reply.Addresses))
+	for i, address := range reply.Addresses {
+		addresses[i] = toAddress(address)
+	}
+	return addresses, nil
+}
+
+func toAddress(from types.Address) provider.Address {
+	address := provider.Address{
+		ID:       aws.ToString(from.AllocationId),
+		IP:       aws.ToString(from.PublicIp),
+		Location: aws.ToString(from.NetworkBorderGroup),
+		Tags:     make(map[string]string, len(from.Tags)),
+	}
+	for _, tag := range from.Tags {
+		address.Tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+	}
+	if id := aws.ToString(from.AssociationId); id != "" {
+		address.Association = provider.Association{
+			ID:          id,
+			InstanceID:  aws.ToString(from.InstanceId),
+			InterfaceID: aws.ToString(from.NetworkInterfaceId),
+			PrivateIP:   aws.ToString(from.PrivateIpAddress),
+		}
+	}
+	if from.ServiceManaged != "" {
+		address.Unusable = "it is managed by the AWS service " + string(from.ServiceManaged)
+	}
+	return address
+}
+
+// Instances reads network interfaces, which show both where to bind and what is bound already.
+func (c *cloud) Instances(ctx context.Context, ids []string) ([]provider.Instance, error) {
+	instances := map[string]provider.Instance{}
+	pages := ec2.NewDescribeNetworkInterfacesPaginator(c.ec2, &ec2.DescribeNetworkInterfacesInput{
+		Filters:    []types.Filter{exactly("attachment.instance-id", ids)},
+		MaxResults: aws.Int32(1000),
+	})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, classify("DescribeNetworkInterfaces", err)
+		}
+		for _, eni := range page.NetworkInterfaces {
+			if eni.Attachment != nil {
+				id := aws.ToString(eni.Attachment.InstanceId)
+				instances[id] = withInterface(instances[id], eni)
+			}
+		}
+	}
+	return slices.Collect(maps.Values(instances)), nil
+}
+
+func withInterface(instance provider.Instance, eni types.NetworkInterface) provider.Instance {
+	instance.ID = aws.ToString(eni.Attachment.InstanceId)
+	if aws.ToInt32(eni.Attachment.NetworkCardIndex) == 0 {
+		instance.Interfaces = append(instance.Interfaces, provider.Interface{
+			ID:          aws.ToString(eni.NetworkInterfaceId),
+			DeviceIndex: aws.ToInt32(eni.Attachment.DeviceIndex),
+			PrivateIP:   aws.ToString(eni.PrivateIpAddress),
+		})
+	}
+	associations := []*types.NetworkInterfaceAssociation{eni.Association}
+	for _, private := range eni.PrivateIpAddresses {
+		associations = append(associations, private.Association)
+	}
+	for _, association := range associations {
+		if association == nil {
+			continue
+		}
+		// An automatic public IP has an association too, but no allocation id.
+		if id := aws.ToString(association.AllocationId); id != "" && !slices.Contains(instance.AddressIDs, id) {
+			instance.AddressIDs = append(instance.AddressIDs, id)
+		}
+	}
+	return instance
+}
+
+var wildcardEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`)
+
+// exactly builds a filter in which no value acts as a wildcard.
+func exactly(name string, values []string) types.Filter {
+	filter := types.Filter{Name: &name}
+	for _, value := range values {
+		filter.Values = append(filter.Values, wildcardEscaper.Replace(value))
+	}
+	return filter
+}

@@ -1,0 +1,120 @@
+package aws
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"k8s.io/utils/ptr"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/provider"
+)
+
+func (c *cloud) Allocate(ctx context.Context, request provider.Allocation) (provider.Address, error) {
+	reply, err := c.ec2.AllocateAddress(ctx, allocateInput(request))
+	if err != nil {
+		return provider.Address{}, classify("AllocateAddress", err)
+	}
+	return provider.Address{
+		ID:       aws.ToString(reply.AllocationId),
+		IP:       aws.ToString(reply.PublicIp),
+		Location: aws.ToString(reply.NetworkBorderGroup),
+		Tags:     request.Tags,
+	}, nil
+}
+
+func allocateInput(request provider.Allocation) *ec2.AllocateAddressInput {
+	options := ptr.Deref(request.Options.AWS, v1alpha1.AWSOptions{})
+	return &ec2.AllocateAddressInput{
+		Domain:             types.DomainTypeVpc,
+		PublicIpv4Pool:     optional(options.PublicIPv4Pool),
+		IpamPoolId:         optional(options.IPAMPoolID),
+		NetworkBorderGroup: optional(options.NetworkBorderGroup),
+		TagSpecifications:  []types.TagSpecification{{ResourceType: types.ResourceTypeElasticIp, Tags: toTags(request.Tags)}},
+	}
+}
+
+func (*cloud) CanBind(instance provider.Instance, options v1alpha1.CloudOptions) error {
+	_, err := chosenInterface(instance, options)
+	return err
+}
+
+func chosenInterface(instance provider.Instance, options v1alpha1.CloudOptions) (provider.Interface, error) {
+	index := ptr.Deref(options.AWS, v1alpha1.AWSOptions{}).DeviceIndex
+	at := slices.IndexFunc(instance.Interfaces, func(eni provider.Interface) bool { return eni.DeviceIndex == index })
+	if at < 0 {
+		return provider.Interface{}, &provider.Error{Kind: provider.Rejected, Action: "AssociateAddress",
+			Message: fmt.Sprintf("instance %s has no network interface at deviceIndex %d", instance.ID, index)}
+	}
+	return instance.Interfaces[at], nil
+}
+
+// Associate binds by interface: binding by instance fails once the VPC CNI has added a second one.
+func (c *cloud) Associate(ctx context.Context, address provider.Address, instance provider.Instance, options v1alpha1.CloudOptions) (provider.Address, error) {
+	eni, err := chosenInterface(instance, options)
+	if err != nil {
+		return address, err
+	}
+	reply, err := c.ec2.AssociateAddress(ctx, &ec2.AssociateAddressInput{
+		AllocationId:       &address.ID,
+		NetworkInterfaceId: &eni.ID,
+		// Left out, this defaults to taking the address from its holder.
+		AllowReassociation: aws.Bool(false),
+	})
+	if err != nil {
+		return address, classify("AssociateAddress", err)
+	}
+	address.Association = provider.Association{
+		ID: aws.ToString(reply.AssociationId), InstanceID: instance.ID, InterfaceID: eni.ID, PrivateIP: eni.PrivateIP,
+	}
+	return address, nil
+}
+
+func (c *cloud) Disassociate(ctx context.Context, address provider.Address) (provider.Address, error) {
+	_, err := c.ec2.DisassociateAddress(ctx, &ec2.DisassociateAddressInput{AssociationId: &address.Association.ID})
+	if err != nil {
+		return address, classify("DisassociateAddress", err)
+	}
+	address.Association = provider.Association{}
+	return address, nil
+}
+
+func (c *cloud) Release(ctx context.Context, address provider.Address) error {
+	_, err := c.ec2.ReleaseAddress(ctx, &ec2.ReleaseAddressInput{
+		AllocationId: &address.ID, NetworkBorderGroup: optional(address.Location),
+	})
+	return classify("ReleaseAddress", err)
+}
+
+func (c *cloud) Tag(ctx context.Context, address provider.Address, change provider.TagChange) error {
+	resources := []string{address.ID}
+	// Removal goes first, to make room under the limit. With no tags named it would wipe them all.
+	if len(change.Remove) > 0 {
+		input := &ec2.DeleteTagsInput{Resources: resources}
+		for _, key := range change.Remove {
+			// With the value named, a tag that somebody has just rewritten stays.
+			input.Tags = append(input.Tags, types.Tag{Key: &key, Value: optional(address.Tags[key])})
+		}
+		if _, err := c.ec2.DeleteTags(ctx, input); err != nil {
+			return classify("DeleteTags", err)
+		}
+	}
+	if len(change.Set) == 0 {
+		return nil
+	}
+	_, err := c.ec2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: resources, Tags: toTags(change.Set)})
+	return classify("CreateTags", err)
+}
+
+func toTags(from map[string]string) []types.Tag {
+	tags := make([]types.Tag, 0, len(from))
+	for _, key := range slices.Sorted(maps.Keys(from)) {
+		tags = append(tags, types.Tag{Key: &key, Value: new(from[key])})
+	}
+	return tags
+}

@@ -1,0 +1,191 @@
+// Package fake is an in-memory provider for tests. Like EC2, it displaces an instance's address in silence, and
+// releases one that is still bound.
+package fake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/pkg/provider"
+)
+
+// Style is how the fake spells ids.
+var Style = cloudmodel.Style{AddressID: "addr-%04d", InstanceID: "vm-%04d", ProviderID: "fake://%s", Region: "fake-1"}
+
+type cloud struct {
+	account *cloudmodel.Account
+	caller  string
+}
+
+// New returns a provider whose calls the account logs under the name caller.
+func New(account *cloudmodel.Account, caller string) provider.Provider {
+	return &cloud{account, caller}
+}
+
+func (*cloud) InstanceID(node *corev1.Node) (string, error) {
+	id, ours := strings.CutPrefix(node.Spec.ProviderID, "fake://")
+	if !ours && id != "" {
+		return "", fmt.Errorf("providerID %q is not a fake instance", id)
+	}
+	return id, nil
+}
+
+func (*cloud) Validate(spec v1alpha1.AddressSpec) error {
+	return provider.OnlyOptionsFor("fake", spec.CloudOptions)
+}
+
+func (*cloud) CanBind(provider.Instance, v1alpha1.CloudOptions) error { return nil }
+func (*cloud) Outdated(provider.Address, v1alpha1.CloudOptions) bool  { return false }
+
+func (*cloud) Limits() map[provider.Operation]provider.Limit {
+	limits := map[provider.Operation]provider.Limit{}
+	for _, operation := range provider.Operations() {
+		limits[operation] = provider.Limit{Burst: 1000, PerSecond: 1000}
+	}
+	return limits
+}
+
+var kinds = map[error]provider.Kind{
+	cloudmodel.ErrThrottled: provider.Throttled, cloudmodel.ErrDenied: provider.Denied, cloudmodel.ErrQuota: provider.Quota,
+	cloudmodel.ErrInternal: provider.OutcomeUnknown, cloudmodel.ErrNoReply: provider.OutcomeUnknown,
+}
+
+func refusal(kind provider.Kind, message string) error {
+	return cloudmodel.Refuse(string(kind), message)
+}
+
+// call returns a value only on success, since a call that lands late sets it after we have gone.
+func call[T any](c *cloud, operation provider.Operation, do func(*cloudmodel.Tx) (T, error)) (T, error) {
+	var result, none T
+	err := c.account.Serve(cloudmodel.Call{Caller: c.caller, Action: string(operation), Operation: operation}, cloudmodel.Bucket{},
+		func(tx *cloudmodel.Tx) (err error) {
+			result, err = do(tx)
+			return err
+		})
+	if refused, ok := errors.AsType[*cloudmodel.Refusal](err); ok {
+		return none, &provider.Error{Kind: provider.Kind(refused.Code), Action: string(operation), Message: refused.Message}
+	} else if err != nil {
+		return none, &provider.Error{Kind: kinds[err], Action: string(operation), Message: err.Error()}
+	}
+	return result, nil
+}
+
+func (c *cloud) edit(operation provider.Operation, id string, do func(*cloudmodel.Tx, cloudmodel.Address) error) (provider.Address, error) {
+	return call(c, operation, func(tx *cloudmodel.Tx) (provider.Address, error) {
+		address, exists := tx.Get(id)
+		if !exists {
+			return provider.Address{}, refusal(provider.NotFound, "no address "+id)
+		}
+		err := do(tx, address)
+		address, _ = tx.Get(id)
+		return convert(address), err
+	})
+}
+
+func convert(from cloudmodel.Address) provider.Address {
+	return provider.Address{ID: from.ID, IP: from.IP, Tags: from.Tags, ReleasedOnUnbind: from.CascadeRelease, Association: provider.Association{
+		ID: from.AssociationID, InstanceID: from.Instance, InterfaceID: from.Interface, PrivateIP: from.PrivateIP,
+	}}
+}
+
+func (c *cloud) List(context.Context) ([]provider.Address, error) {
+	return call(c, provider.OpRead, func(tx *cloudmodel.Tx) (addresses []provider.Address, _ error) {
+		for _, address := range tx.Visible() {
+			addresses = append(addresses, convert(address))
+		}
+		return addresses, nil
+	})
+}
+
+func (c *cloud) Get(ctx context.Context, ids []string) ([]provider.Address, error) {
+	all, err := c.List(ctx)
+	return slices.DeleteFunc(all, func(address provider.Address) bool { return !slices.Contains(ids, address.ID) }), err
+}
+
+func (c *cloud) Instances(_ context.Context, ids []string) ([]provider.Instance, error) {
+	return call(c, provider.OpInstances, func(tx *cloudmodel.Tx) (instances []provider.Instance, _ error) {
+		held := map[string][]string{}
+		for _, address := range tx.Visible() {
+			held[address.Instance] = append(held[address.Instance], address.ID)
+		}
+		for _, id := range ids {
+			if _, exists := tx.Instance(id); exists {
+				instances = append(instances, provider.Instance{ID: id, AddressIDs: held[id]})
+			}
+		}
+		return instances, nil
+	})
+}
+
+func (c *cloud) Allocate(_ context.Context, request provider.Allocation) (provider.Address, error) {
+	return call(c, provider.OpAllocate, func(tx *cloudmodel.Tx) (provider.Address, error) {
+		if tx.Count() >= tx.Quota {
+			return provider.Address{}, cloudmodel.ErrQuota
+		}
+		address := tx.NewAddress(request.Tags)
+		tx.Put(address)
+		return convert(address), nil
+	})
+}
+
+func (c *cloud) Associate(_ context.Context, address provider.Address, instance provider.Instance, _ v1alpha1.CloudOptions) (provider.Address, error) {
+	return c.edit(provider.OpAssociate, address.ID, func(tx *cloudmodel.Tx, address cloudmodel.Address) error {
+		target, exists := tx.Instance(instance.ID)
+		switch {
+		case !exists:
+			return refusal(provider.InstanceNotFound, "no instance "+instance.ID)
+		case address.Bound() || target.Pending:
+			return refusal(provider.Busy, "the address is bound or the instance is starting")
+		}
+		tx.Bind(address, target.ID, target.Interfaces[0])
+		return nil
+	})
+}
+
+func (c *cloud) Disassociate(_ context.Context, seen provider.Address) (provider.Address, error) {
+	return c.edit(provider.OpDisassociate, seen.ID, func(tx *cloudmodel.Tx, address cloudmodel.Address) error {
+		if !address.Bound() || address.AssociationID != seen.Association.ID {
+			return refusal(provider.NotFound, "no such association")
+		}
+		tx.Unbind(address)
+		return nil
+	})
+}
+
+func (c *cloud) Release(_ context.Context, address provider.Address) error {
+	_, err := c.edit(provider.OpRelease, address.ID, func(tx *cloudmodel.Tx, address cloudmodel.Address) error {
+		if address.Locked {
+			return refusal(provider.Rejected, "the address is locked")
+		}
+		tx.Delete(address.ID)
+		return nil
+	})
+	return err
+}
+
+func (c *cloud) Tag(_ context.Context, address provider.Address, change provider.TagChange) error {
+	_, err := c.edit(provider.OpTag, address.ID, func(tx *cloudmodel.Tx, address cloudmodel.Address) error {
+		address.Tags = change.Apply(address.Tags)
+		tx.Put(address)
+		return nil
+	})
+	return err
+}
+
+func (*cloud) Configure(_ context.Context, address provider.Address, _ v1alpha1.CloudOptions) (provider.Address, error) {
+	return address, nil
+}
+
+func (c *cloud) Check(ctx context.Context, _ string) []provider.Finding {
+	if _, err := c.List(ctx); err != nil {
+		return []provider.Finding{{Subject: "listing", Verdict: provider.Failed, Detail: err.Error()}}
+	}
+	return []provider.Finding{{Subject: "listing", Verdict: provider.Passed}}
+}

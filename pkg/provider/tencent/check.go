@@ -1,0 +1,47 @@
+package tencent
+
+import (
+	"context"
+
+	"externalip.dev/operator/pkg/provider"
+)
+
+func (c *cloud) Check(ctx context.Context, _ string) []provider.Finding {
+	findings := []provider.Finding{{Subject: "region", Verdict: provider.Passed, Detail: c.region}}
+	if _, err := c.List(ctx); err != nil {
+		return append(findings, provider.Finding{Subject: "credentials, DescribeAddresses", Verdict: provider.Failed, Detail: err.Error()})
+	}
+	findings = append(findings, provider.Finding{Subject: "credentials, DescribeAddresses", Verdict: provider.Passed},
+		provider.Finding{Subject: "AllocateAddresses", Verdict: provider.Untested, Detail: "the API has no dry run"})
+
+	// These requests name nothing, so they can change nothing. A denial proves that a permission is missing.
+	for _, probe := range []request{
+		associateAddress{}, disassociateAddress{}, releaseAddresses{},
+		modifyAddressesBandwidth{}, createTag{}, tagResources{}, unTagResources{},
+	} {
+		finding := provider.Finding{Subject: probe.action().name, Verdict: provider.Passed, Detail: "not denied for an empty request"}
+		switch err := send(ctx, c.client, probe); provider.KindOf(err) {
+		case provider.Denied:
+			finding.Verdict, finding.Detail = provider.Failed, err.Error()
+		case provider.Throttled, provider.OutcomeUnknown:
+			finding.Verdict, finding.Detail = provider.Untested, err.Error()
+		}
+		findings = append(findings, finding)
+	}
+	return append(findings, c.checkQuotas(ctx)...)
+}
+
+func (c *cloud) checkQuotas(ctx context.Context) []provider.Finding {
+	reply, err := call[quotas](ctx, c.client, describeAddressQuota{})
+	if err != nil {
+		return []provider.Finding{{Subject: "quota", Verdict: provider.Untested, Detail: err.Error()}}
+	}
+	names := map[string]string{"TOTAL_EIP_QUOTA": "addresses", "DAILY_EIP_APPLY": "allocations today"}
+	var findings []provider.Finding
+	for _, quota := range reply.QuotaSet {
+		if name, ok := names[quota.ID]; ok {
+			findings = append(findings, provider.QuotaFinding(name, quota.QuotaCurrent, quota.QuotaLimit))
+		}
+	}
+	return findings
+}

@@ -1,0 +1,99 @@
+package tencent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/tencentcloud/tencentcloud-sdk-go/tencentcloud/common"
+	tchttp "github.com/tencentcloud/tencentcloud-sdk-go/tencentcloud/common/http"
+	"github.com/tencentcloud/tencentcloud-sdk-go/tencentcloud/common/profile"
+
+	"externalip.dev/operator/pkg/provider"
+)
+
+// action names one call of the API.
+type action struct{ service, version, name string }
+
+func vpcAction(name string) action { return action{"vpc", "2017-03-12", name} }
+func tagAction(name string) action { return action{"tag", "2018-08-13", name} }
+
+// request is the body of a call.
+type request interface{ action() action }
+
+// client sends our own request types through the SDK, which signs them.
+type client struct {
+	region string
+	// endpoint, if set, serves every service.
+	endpoint    *url.URL
+	rootDomain  string
+	credentials *credentials
+	sdk         *common.Client
+}
+
+func newClient(region, endpoint string) (*client, error) {
+	c := &client{region: region, rootDomain: cmp.Or(os.Getenv("TENCENTCLOUD_ROOT_DOMAIN"), "tencentcloudapi.com")}
+	settings := profile.NewClientProfile()
+	settings.Language = "en-US"
+	settings.DisableRegionBreaker = true
+	settings.HttpProfile.ReqTimeout = int(provider.CallTimeout.Seconds())
+	if endpoint != "" {
+		var err error
+		if c.endpoint, err = url.Parse(endpoint); err != nil {
+			return nil, fmt.Errorf("parsing the endpoint: %w", err)
+		}
+		settings.HttpProfile.Scheme = strings.ToUpper(c.endpoint.Scheme)
+	}
+	c.credentials = newCredentials(c.host("sts"))
+	c.sdk = common.NewCommonClient(c.credentials, region, settings)
+	return c, nil
+}
+
+func (c *client) host(service string) string {
+	switch {
+	case c.endpoint != nil:
+		return c.endpoint.Host
+	case strings.HasSuffix(c.region, "-fsi"): // Finance regions answer only at their own hosts.
+		return service + "." + c.region + "." + c.rootDomain
+	}
+	return service + "." + c.rootDomain
+}
+
+// envelope is how every reply is wrapped.
+type envelope[Reply any] struct {
+	tchttp.BaseResponse
+	Response Reply
+}
+
+func call[Reply any](ctx context.Context, c *client, body request) (Reply, error) {
+	var reply envelope[Reply]
+	ctx, cancel := context.WithTimeout(ctx, provider.CallTimeout)
+	defer cancel()
+	if err := c.credentials.refresh(ctx); err != nil {
+		return reply.Response, err
+	}
+	action := body.action()
+	sent := tchttp.NewCommonRequest(action.service, action.version, action.name)
+	sent.SetContext(ctx)
+	sent.SetDomain(c.host(action.service))
+	sent.SetPath("/")
+	encoded, err := json.Marshal(body)
+	if err == nil {
+		err = sent.SetActionParameters(encoded)
+	}
+	if err != nil {
+		return reply.Response, &provider.Error{Kind: provider.Rejected, Action: action.name, Message: err.Error()}
+	}
+	err = c.sdk.Send(sent, &reply)
+	return reply.Response, classify(action.name, err)
+}
+
+// send is call for a reply that says nothing of use.
+func send(ctx context.Context, c *client, body request) error {
+	_, err := call[struct{}](ctx, c, body)
+	return err
+}

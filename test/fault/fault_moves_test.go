@@ -1,0 +1,112 @@
+package fault
+
+import (
+	"math/rand/v2"
+	"net/http"
+	"sync"
+	"time"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/pkg/provider"
+	"externalip.dev/operator/test/world"
+)
+
+// dice can be rolled by the operator's goroutines without disturbing the order of the moves.
+func (h *history) dice() (roll func(sides int) int) {
+	var mu sync.Mutex
+	source := rand.New(rand.NewPCG(h.Uint64(), 1))
+	return func(sides int) int {
+		mu.Lock()
+		defer mu.Unlock()
+		return source.IntN(sides)
+	}
+}
+
+// cloudFaults gives a third of the calls whatever fault pick finds for them.
+func cloudFaults(pick func(call cloudmodel.Call, roll func(int) int) cloudmodel.Fault) func(*history) {
+	return func(h *history) {
+		roll := h.dice()
+		h.Inject(func(call cloudmodel.Call) cloudmodel.Fault {
+			if roll(3) > 0 && !call.Continuation {
+				return cloudmodel.Fault{}
+			}
+			return pick(call, roll)
+		})
+	}
+}
+
+func faultMoves() []move {
+	return append(driftMoves(),
+		move{"heal", 8, (*history).heal},
+		move{"crash and restart", 3, func(h *history) { h.Restart(sweeping) }},
+		move{"crash at one of the next writes, and stay down", 3, func(h *history) { arm(h.World, crashPoint{1 + h.Int64N(6), h.chance(50)}) }},
+		move{"stall a cache", 3, func(h *history) {
+			h.resume = append(h.resume, h.Operator().Stall(oneOf(h, "nodes", "externalips", "externalippools")))
+		}},
+		move{"lose replies, and land calls late", 4, cloudFaults(func(call cloudmodel.Call, roll func(int) int) cloudmodel.Fault {
+			switch {
+			case !call.Write() || roll(2) == 0:
+				return cloudmodel.Fault{LoseReply: true}
+			case call.Operation == provider.OpAllocate:
+				return cloudmodel.Fault{LandAfter: world.Quick.Outcome * time.Duration(1+roll(15)) / 10}
+			}
+			return cloudmodel.Fault{LandAfter: world.Quick.Distrust * time.Duration(1+roll(20)) / 100}
+		})},
+		move{"fail tasks that were accepted", 2, cloudFaults(func(call cloudmodel.Call, _ func(int) int) cloudmodel.Fault {
+			return cloudmodel.Fault{Doom: call.Write()}
+		})},
+		move{"refuse calls", 3, cloudFaults(func(_ cloudmodel.Call, roll func(int) int) cloudmodel.Fault {
+			return cloudmodel.Fault{Err: []error{cloudmodel.ErrThrottled, cloudmodel.ErrDenied, cloudmodel.ErrQuota, cloudmodel.ErrInternal}[roll(4)]}
+		})},
+		move{"fail requests to the API server, and cut watches", 3, failAPI},
+	)
+}
+
+func failAPI(h *history) {
+	roll := h.dice()
+	h.InjectAPI(func(request world.Request) world.APIFault {
+		switch {
+		case roll(4) > 0:
+			return world.APIFault{}
+		case request.Watch:
+			return world.APIFault{Status: http.StatusGone}
+		case !request.Write():
+			return world.APIFault{Status: http.StatusGatewayTimeout}
+		}
+		return []world.APIFault{{Status: http.StatusConflict}, {Status: http.StatusTooManyRequests}, {Status: http.StatusGatewayTimeout}, {LoseReply: true}}[roll(4)]
+	})
+	if h.chance(30) {
+		h.Operator().CutWatches()
+	}
+}
+
+func driftMoves() []move {
+	onNode := func(do func(h *history, instance string, address cloudmodel.Address)) func(*history) {
+		return func(h *history) {
+			if node, address := h.Node(h.node()), h.address(); node != nil {
+				do(h, world.InstanceOf(node), address)
+			}
+		}
+	}
+	return []move{
+		{"detach by hand", 3, func(h *history) { h.Cloud.Detach(h.address().ID) }},
+		{"move by hand", 2, onNode(func(h *history, instance string, address cloudmodel.Address) { h.Cloud.Attach(address.ID, instance) })},
+		{"give a node a foreign address", 1, onNode(func(h *history, instance string, _ cloudmodel.Address) {
+			h.Cloud.Attach(h.Cloud.Create(map[string]string{world.ForeignTag: "theirs"}).ID, instance)
+		})},
+		{"terminate an instance before its Node", 1, onNode(func(h *history, instance string, _ cloudmodel.Address) { h.Cloud.Terminate(instance) })},
+		{"release by hand", 1, func(h *history) { h.Cloud.Destroy(h.address().ID) }},
+		{"untag by hand", 1, func(h *history) {
+			key := oneOf(h, v1alpha1.TagCluster, v1alpha1.TagReclaim, v1alpha1.TagPool, "team")
+			h.Cloud.Edit(h.address().ID, func(a *cloudmodel.Address) { delete(a.Tags, key) })
+		}},
+		{"another cluster takes an address", 1, func(h *history) {
+			id, moves := h.address().ID, h.chance(50)
+			h.Cloud.Edit(id, func(a *cloudmodel.Address) { a.Tags[v1alpha1.TagCluster] = "other" })
+			if moves {
+				h.Cloud.Attach(id, h.Cloud.Launch())
+			}
+		}},
+	}
+}

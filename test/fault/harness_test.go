@@ -1,0 +1,97 @@
+// Package fault runs the real controllers and providers through crashes and faults, many lives at a time on one
+// API server. test/world checks the promises after every cloud write.
+package fault
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"sync/atomic"
+	"testing"
+
+	"github.com/onsi/gomega"
+	"golang.org/x/sync/errgroup"
+
+	"externalip.dev/operator/test/cluster"
+	"externalip.dev/operator/test/sim"
+	"externalip.dev/operator/test/world"
+)
+
+// maxFailures ends a run that has shown enough.
+const maxFailures = 5
+
+var (
+	lives = flag.Int("lives", 12, "how many worlds run at once")
+
+	control *cluster.Cluster
+	worlds  atomic.Int64
+)
+
+func TestMain(m *testing.M) {
+	var err error
+	if control, err = cluster.Start(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	code := m.Run()
+	if err := control.Stop(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+	}
+	os.Exit(code)
+}
+
+type failure string
+
+// batch runs lives side by side. They spend most of their time waiting.
+type batch struct {
+	errgroup.Group
+	t        *testing.T
+	failures atomic.Int64
+}
+
+func newBatch(t *testing.T) *batch {
+	b := &batch{t: t}
+	b.SetLimit(*lives)
+	return b
+}
+
+// live runs one life in a world of its own. A failure prints its name and history.
+func (b *batch) live(name string, on sim.Name, life func(*world.World)) {
+	b.Go(func() error {
+		if b.failures.Load() >= maxFailures {
+			return nil
+		}
+		cloud, err := sim.New(on, world.Roomy)
+		if err != nil {
+			return err
+		}
+		g := gomega.NewGomega(func(message string, _ ...int) { panic(failure(message)) })
+		w := world.New(g, control, cloud, fmt.Sprint("w", worlds.Add(1)))
+		w.Shared = true
+		defer b.report(name, w)
+		defer w.Close()
+		life(w)
+		w.Expect(w.Broken()).To(gomega.BeEmpty())
+		return nil
+	})
+}
+
+func (b *batch) report(name string, w *world.World) {
+	switch caught := recover().(type) {
+	case nil:
+	case failure:
+		b.failures.Add(1)
+		b.t.Errorf("%s:\n%s\nhistory:\n%s", name, caught, w.History())
+	default:
+		panic(caught)
+	}
+}
+
+func (b *batch) wait() {
+	if err := b.Wait(); err != nil {
+		b.t.Error(err)
+	}
+	if b.t.Failed() {
+		b.t.FailNow()
+	}
+}

@@ -1,0 +1,125 @@
+package fault
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/test/world"
+)
+
+var edge = &metav1.LabelSelector{MatchLabels: map[string]string{"role": "edge"}}
+
+func (h *history) policy() v1alpha1.ReclaimPolicy {
+	return oneOf(h, "", "", v1alpha1.ReclaimRetain, v1alpha1.ReclaimDelete)
+}
+
+func (h *history) place() func(*ipSpec) {
+	kind, node := h.IntN(6), h.node()
+	return func(spec *ipSpec) {
+		switch spec.NodeName, spec.NodeSelector = "", nil; kind {
+		case 0:
+		case 1, 2:
+			spec.NodeSelector, spec.FailoverAfter = edge, duration(world.Quick.Resync)
+		default:
+			spec.NodeName = node
+		}
+	}
+}
+
+func (h *history) poolSpec() poolSpec {
+	spec := poolSpec{
+		MaxAddresses: oneOf(h, nil, new(int32(1)), new(int32(2))), SpareAddresses: oneOf[int32](h, 0, 0, 1),
+		IdleTimeout: oneOf(h, nil, duration(world.Quick.Poll)), NodeSelector: oneOf(h, nil, nil, edge), Paused: h.chance(5),
+		Handover: v1alpha1.Handover{
+			Policy:        oneOf(h, "", v1alpha1.HandoverWhenDrained, v1alpha1.HandoverWhenDraining),
+			NotReadyAfter: oneOf(h, nil, duration(world.Quick.Resync)),
+		},
+		Template: v1alpha1.MemberTemplate{Spec: v1alpha1.AddressSpec{ReclaimPolicy: h.policy(), Tags: oneOf(h, nil, v1alpha1.Tags{"team": "pool"})}},
+	}
+	if existing := (&v1alpha1.ExistingAddresses{Tags: map[string]string{"use": "edge"}, AllowAllocation: h.chance(50), TakeOverFrom: oneOf[v1alpha1.ClusterID](h, "", "other")}); h.chance(35) {
+		spec.Existing = existing
+	}
+	return spec
+}
+
+func (h *history) nodeLabels() world.Labels {
+	return oneOf(h, world.Asking(h.Name("p0")), world.Asking(h.Name("p0")), world.Asking(h.Name("p1")), world.Labels{"role": "edge"}, world.Labels{"role": "edge"}, nil)
+}
+
+// userMoves include the sequences of specs, and two pools that select one node.
+func userMoves() []move {
+	return []move{
+		{"add a node, or replace it under its name", 12, func(h *history) {
+			name, labels, remove := h.node(), h.nodeLabels(), oneOf(h, h.RemoveNode, h.DeleteNode)
+			remove(name)
+			h.AddNode(name, labels)
+		}},
+		{"remove a node", 3, func(h *history) { oneOf(h, h.RemoveNode, h.DeleteNode)(h.node()) }},
+		{"relabel a node", 4, func(h *history) {
+			labels := h.nodeLabels()
+			h.EditNode(h.node(), func(node *corev1.Node) {
+				delete(node.Labels, v1alpha1.LabelPool)
+				delete(node.Labels, "role")
+				for key, value := range labels {
+					node.Labels[key] = value
+				}
+			})
+		}},
+		{"cordon or uncordon", 3, func(h *history) {
+			h.EditNode(h.node(), func(node *corev1.Node) { node.Spec.Unschedulable = !node.Spec.Unschedulable })
+		}},
+		{"change readiness", 4, func(h *history) { h.SetReady(h.node(), h.chance(40)) }},
+		{"create an ExternalIP", 10, createIP},
+		{"move an ExternalIP", 8, func(h *history) {
+			place := h.place()
+			h.EditIP(h.ip(), func(ip *v1alpha1.ExternalIP) { place(&ip.Spec) })
+		}},
+		{"delete an ExternalIP", 6, func(h *history) { h.DeleteIP(h.anyIP()) }},
+		{"change a policy", 3, func(h *history) {
+			policy := h.policy()
+			h.EditIP(h.anyIP(), func(ip *v1alpha1.ExternalIP) { ip.Spec.ReclaimPolicy = policy })
+		}},
+		{"change tags, perhaps to a bad value", 3, func(h *history) {
+			tags := oneOf(h, nil, v1alpha1.Tags{"team": "a"}, v1alpha1.Tags{"team": "b", "tier": "c"}, v1alpha1.Tags{"team": ""})
+			h.EditIP(h.ip(), func(ip *v1alpha1.ExternalIP) { ip.Spec.Tags = tags })
+		}},
+		{"pause or resume", 2, func(h *history) {
+			h.EditIP(h.anyIP(), func(ip *v1alpha1.ExternalIP) { ip.Spec.Paused = !ip.Spec.Paused })
+		}},
+		{"remove the address-id annotation", 2, func(h *history) {
+			h.EditIP(h.anyIP(), func(ip *v1alpha1.ExternalIP) { delete(ip.Annotations, v1alpha1.AnnotationAddressID) })
+		}},
+		{"force a finalizer off, and perhaps restore the object", 2, func(h *history) {
+			ip, restore := h.IP(h.ip()), h.chance(60)
+			if ip == nil {
+				return
+			}
+			h.Force(ip.DeepCopy())
+			if restore && h.IP(ip.Name) == nil {
+				h.Create(&v1alpha1.ExternalIP{ObjectMeta: metav1.ObjectMeta{Name: ip.Name, Annotations: ip.Annotations}, Spec: ip.Spec})
+			}
+		}},
+		{"create or change a pool", 7, func(h *history) {
+			name, spec := h.pool(), h.poolSpec()
+			if h.Pool(name) == nil {
+				h.AddPool(name, spec)
+			} else {
+				h.EditPool(name, func(old *poolSpec) { *old = spec })
+			}
+		}},
+		{"delete a pool", 1, func(h *history) { h.DeletePool(h.pool()) }},
+	}
+}
+
+func createIP(h *history) {
+	name, spec := h.ip(), ipSpec{AddressSpec: v1alpha1.AddressSpec{ReclaimPolicy: h.policy()}}
+	h.place()(&spec)
+	existing := adopting(h.address().IP)
+	if existing.TakeOverFrom = oneOf[v1alpha1.ClusterID](h, "", "other"); h.chance(30) {
+		spec.Existing = existing
+	}
+	if h.IP(name) == nil {
+		h.AddIP(name, spec)
+	}
+}

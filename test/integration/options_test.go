@@ -1,0 +1,127 @@
+package integration
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/pkg/provider"
+	"externalip.dev/operator/test/sim"
+	"externalip.dev/operator/test/world"
+)
+
+func withAWS(node string, options v1alpha1.AWSOptions) ipSpec {
+	return ipSpec{NodeName: node, AddressSpec: v1alpha1.AddressSpec{CloudOptions: v1alpha1.CloudOptions{AWS: &options}}}
+}
+
+func withTencent(node string, options v1alpha1.TencentOptions) ipSpec {
+	return ipSpec{NodeName: node, AddressSpec: v1alpha1.AddressSpec{CloudOptions: v1alpha1.CloudOptions{Tencent: &options}}}
+}
+
+var _ = on(sim.Simulated, "The other cloud's options", func() {
+	It("give a reason and no allocation", func() {
+		spec := withTencent("", v1alpha1.TencentOptions{BandwidthMbps: 10})
+		if w.Cloud.Name == sim.Tencent {
+			spec = withAWS("", v1alpha1.AWSOptions{DeviceIndex: 1})
+		}
+		w.Start()
+		w.AddIP("sip", spec)
+		w.AddPool("default", poolSpec{Template: v1alpha1.MemberTemplate{Spec: spec.AddressSpec}})
+		w.AddNode("a", world.Asking("default"))
+		Expect(world.Message(w.AwaitReason("sip", v1alpha1.ReasonInvalidSpec))).To(ContainSubstring("--provider=" + string(w.Cloud.Name)))
+		w.AwaitEvent(w.Node("a"), v1alpha1.ReasonInvalidSpec)
+		Expect(w.CloudWrites()).To(BeZero())
+	})
+})
+
+var _ = on([]sim.Name{sim.AWS}, "Options", func() {
+	It("choose the source, the interface and the border group", func() {
+		a := w.AddNode("a", nil)
+		w.Start()
+		w.AddIP("sip", withAWS("a", v1alpha1.AWSOptions{PublicIPv4Pool: "ipv4pool-ec2-01", DeviceIndex: 5}))
+		Expect(world.Message(w.AwaitReason("sip", v1alpha1.ReasonCloudRejected))).To(ContainSubstring("deviceIndex 5"))
+		w.EditIP("sip", func(ip *v1alpha1.ExternalIP) { ip.Spec.AWS.DeviceIndex = 1 })
+		w.AwaitOn("sip", "a")
+		Expect(w.On(a)).To(And(HaveField("Source", "ipv4pool-ec2-01"), HaveField("PrivateIP", HavePrefix("10.1."))))
+
+		w.AddIP("local", withAWS("", v1alpha1.AWSOptions{NetworkBorderGroup: "eu-west-1-lz-1"}))
+		id := w.AwaitReason("local", v1alpha1.ReasonReserved).Status.AddressID
+		Expect(w.Cloud.Address(id).BorderGroup).To(Equal("eu-west-1-lz-1"))
+		w.DeleteIP("local")
+		w.AwaitGone("local")
+		Expect(w.Cloud.Addresses()).To(HaveLen(1))
+	})
+})
+
+var _ = on([]sim.Name{sim.Tencent}, "An address", func() {
+	It("is anycast at 100 Mbps unless told otherwise, and its bandwidth can change", func() {
+		w.Cloud.Tencent.TagsMustExist = true
+		w.Cloud.Tune(func(s *cloudmodel.Settings) { s.TagLag = world.Quick.Distrust / 4 })
+		w.Start()
+		w.AddIP("sip", ipSpec{})
+		id := w.AwaitReason("sip", v1alpha1.ReasonReserved).Status.AddressID
+		Expect(w.Cloud.Address(id)).To(And(HaveField("Kind", "AnycastEIP"), HaveField("BandwidthMbps", int32(100))))
+		w.EditIP("sip", func(ip *v1alpha1.ExternalIP) { ip.Spec.Tencent = &v1alpha1.TencentOptions{BandwidthMbps: 500} })
+		w.AwaitReason("sip", v1alpha1.ReasonReserved)
+		Expect(w.Cloud.Addresses()).To(ConsistOf(HaveField("BandwidthMbps", int32(500))))
+	})
+
+	DescribeTable("replaces an ordinary public IP only when told to", func(blocks bool) {
+		w.Cloud.Tencent.OrdinaryIPBlocks = blocks
+		w.Register("a", w.Cloud.Launch(func(i *cloudmodel.Instance) { i.OrdinaryIP = "203.0.113.50" }), nil)
+		w.Start()
+		w.AddIP("sip", ipSpec{NodeName: "a"})
+		Expect(world.Message(w.AwaitReason("sip", v1alpha1.ReasonNodeHasPublicIP))).To(And(ContainSubstring("203.0.113.50"), ContainSubstring("replacePublicIP")))
+		Expect(w.Count(provider.OpAssociate)).To(BeZero())
+		w.EditIP("sip", func(ip *v1alpha1.ExternalIP) { ip.Spec.Tencent = &v1alpha1.TencentOptions{ReplacePublicIP: true} })
+		w.AwaitOn("sip", "a")
+	}, Entry("where binding frees it", false), Entry("where it must be returned first", true))
+
+	It("is asked for with a new token after a failed delivery", func() {
+		w.FailOnce(provider.OpAllocate, cloudmodel.Fault{Doom: true})
+		w.Start()
+		w.AddIP("sip", ipSpec{})
+		Expect(w.AwaitReason("sip", v1alpha1.ReasonReserved).Status.Attempt.ID).To(HaveSuffix("-2"))
+		Expect(w.Cloud.Addresses()).To(HaveLen(1))
+	})
+
+	DescribeTable("survives a task that is accepted and then fails", func(operation provider.Operation) {
+		w.AddNode("a", nil)
+		w.FailOnce(operation, cloudmodel.Fault{Doom: true})
+		w.Start()
+		w.AddIP("sip", ipSpec{NodeName: "a"})
+		w.AwaitOn("sip", "a")
+		w.DeleteIP("sip")
+		w.AwaitGone("sip")
+		Expect(w.Cloud.Addresses()).To(BeEmpty())
+		Expect(w.Count(operation)).To(Equal(2))
+	}, Entry("binding", provider.OpAssociate), Entry("unbinding", provider.OpDisassociate), Entry("releasing", provider.OpRelease))
+
+	It("waits long on the daily quota", func() {
+		w.Cloud.Tencent.DailyQuota = 1
+		w.Start()
+		w.AddIP("first", ipSpec{})
+		w.AwaitReason("first", v1alpha1.ReasonReserved)
+		w.AddIP("second", ipSpec{})
+		w.AwaitReason("second", v1alpha1.ReasonDailyQuota)
+		w.EditIP("second", moveTo("a"))
+		w.AwaitReason("second", v1alpha1.ReasonDailyQuota)
+		Expect(w.Count(provider.OpAllocate)).To(Equal(2))
+	})
+
+	It("is never unbound if that would release it", func() {
+		a, address := w.AddNode("a", nil), w.Cloud.Create(nil)
+		w.AddNode("b", nil)
+		w.Cloud.Attach(address.ID, a)
+		w.Cloud.Edit(address.ID, func(a *cloudmodel.Address) { a.CascadeRelease = true })
+		w.Start()
+		w.AddIP("sip", ipSpec{NodeName: "a", Existing: adopting(address.ID)})
+		w.AwaitOn("sip", "a")
+		w.EditIP("sip", moveTo("b"))
+		w.AwaitReason("sip", v1alpha1.ReasonReleasedOnUnbind)
+		w.DeleteIP("sip")
+		w.AwaitGone("sip")
+		Expect(w.On(a).ID).To(Equal(address.ID))
+	})
+})

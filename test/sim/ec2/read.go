@@ -1,0 +1,132 @@
+package ec2
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"externalip.dev/operator/internal/cloudmodel"
+)
+
+const maxFilterValues = 200
+
+type addressXML struct {
+	AllocationID  string   `xml:"allocationId"`
+	PublicIP      string   `xml:"publicIp"`
+	Domain        string   `xml:"domain"`
+	BorderGroup   string   `xml:"networkBorderGroup"`
+	AssociationID string   `xml:"associationId,omitempty"`
+	InstanceID    string   `xml:"instanceId,omitempty"`
+	InterfaceID   string   `xml:"networkInterfaceId,omitempty"`
+	PrivateIP     string   `xml:"privateIpAddress,omitempty"`
+	Tags          []tagXML `xml:"tagSet>item"`
+}
+
+type tagXML struct {
+	Key   string `xml:"key"`
+	Value string `xml:"value"`
+}
+
+type eniXML struct {
+	ID          string          `xml:"networkInterfaceId"`
+	PrivateIP   string          `xml:"privateIpAddress"`
+	InstanceID  string          `xml:"attachment>instanceId"`
+	DeviceIndex int             `xml:"attachment>deviceIndex"`
+	Association *associationXML `xml:"association"`
+}
+
+type associationXML struct {
+	PublicIP     string `xml:"publicIp"`
+	AllocationID string `xml:"allocationId,omitempty"`
+}
+
+type limitXML struct {
+	Name  string `xml:"attributeName"`
+	Value int    `xml:"attributeValueSet>item>attributeValue"`
+}
+
+// filter returns a test for the one filter that an action supports here. Values may hold wildcards.
+func (q query) filter(supported string) (func(string) bool, error) {
+	if !q.Has("Filter.1.Name") {
+		return func(string) bool { return true }, nil
+	}
+	if name := q.Get("Filter.1.Name"); name != supported || q.Has("Filter.2.Name") {
+		return nil, cloudmodel.Refuse("InvalidParameterValue", "The filter '"+name+"' is invalid")
+	}
+	values := q.list("Filter.1.Value")
+	if len(values) > maxFilterValues {
+		return nil, cloudmodel.Refuse("FilterLimitExceeded", "The maximum number of filter values specified on a single call is 200")
+	}
+	wildcards := strings.NewReplacer(`\\\\`, `\\`, `\\\*`, `\*`, `\\\?`, `\?`, `\*`, `.*`, `\?`, `.?`)
+	for i, value := range values {
+		values[i] = wildcards.Replace(regexp.QuoteMeta(value))
+	}
+	pattern, err := regexp.Compile(fmt.Sprintf("^(?:%s)$", strings.Join(values, "|")))
+	if err != nil {
+		return nil, cloudmodel.Refuse("InvalidParameterValue", err.Error())
+	}
+	return pattern.MatchString, nil
+}
+
+func (*Simulator) describeAddresses(tx *cloudmodel.Tx, q query) (answer reply, err error) {
+	matches, err := q.filter("allocation-id")
+	if err != nil {
+		return answer, err
+	}
+	visible, ids := tx.Visible(), q.list("AllocationId")
+	for _, id := range ids {
+		if !slices.ContainsFunc(visible, func(address cloudmodel.Address) bool { return address.ID == id }) {
+			return answer, cloudmodel.Refuse("InvalidAllocationID.NotFound", "The allocation ID '"+id+"' does not exist")
+		}
+	}
+	for _, a := range visible {
+		if !matches(a.ID) || len(ids) > 0 && !slices.Contains(ids, a.ID) {
+			continue
+		}
+		item := addressXML{a.ID, a.IP, "vpc", a.BorderGroup, a.AssociationID, a.Instance, a.Interface, a.PrivateIP, nil}
+		for key, value := range a.Tags {
+			item.Tags = append(item.Tags, tagXML{key, value})
+		}
+		answer.Addresses = append(answer.Addresses, item)
+	}
+	return answer, nil
+}
+
+func (*Simulator) describeInterfaces(tx *cloudmodel.Tx, q query) (answer reply, err error) {
+	matches, err := q.filter("attachment.instance-id")
+	if err != nil {
+		return answer, err
+	}
+	held := map[string]*associationXML{}
+	for _, address := range tx.Visible() {
+		held[address.Interface] = &associationXML{address.IP, address.ID}
+	}
+	var all []eniXML
+	for _, instance := range tx.Instances() {
+		for device, eni := range instance.Interfaces {
+			item := eniXML{eni.ID, eni.PrivateIP, instance.ID, device, held[eni.ID]}
+			if item.Association == nil && device == 0 && instance.OrdinaryIP != "" {
+				item.Association = &associationXML{PublicIP: instance.OrdinaryIP}
+			}
+			if matches(instance.ID) {
+				all = append(all, item)
+			}
+		}
+	}
+	// EC2 promises no order, so the primary interface comes last.
+	slices.SortFunc(all, func(a, b eniXML) int { return cmp.Compare(b.ID, a.ID) })
+
+	offset, _ := strconv.Atoi(q.Get("NextToken"))
+	answer.Interfaces = all[min(offset, len(all)):]
+	if size, _ := strconv.Atoi(q.Get("MaxResults")); size > 0 && len(answer.Interfaces) > size {
+		answer.Interfaces, answer.NextToken = answer.Interfaces[:size], strconv.Itoa(offset+size)
+	}
+	return answer, nil
+}
+
+func (*Simulator) describeAttributes(tx *cloudmodel.Tx, _ query) (reply, error) {
+	return reply{Attributes: []limitXML{{"vpc-max-elastic-ips", tx.Quota}}}, nil
+}

@@ -1,0 +1,168 @@
+// Package ec2 simulates the Elastic IP part of EC2's Query API, for the real SDK to talk to.
+package ec2
+
+import (
+	"cmp"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/pkg/provider"
+)
+
+// AccessKeyID is the only key that the simulator accepts.
+const AccessKeyID = "AKIASIMULATED"
+
+// Style is how EC2 spells things.
+var Style = cloudmodel.Style{AddressID: "eipalloc-%017x", InstanceID: "i-%017x", ProviderID: "aws:///eu-west-1a/%s", Region: "eu-west-1"}
+
+// Quirks are behaviours that depend on the account, or that the documentation leaves open.
+type Quirks struct {
+	// DefaultVPC releases an address that is still associated.
+	DefaultVPC bool
+	// SharedBuckets has one rate limit for each category of action, as older documentation says.
+	SharedBuckets bool
+	// RepeatFails refuses to associate an address with the interface that has it already.
+	RepeatFails bool
+}
+
+// Simulator serves one account.
+type Simulator struct {
+	Account *cloudmodel.Account
+	Quirks
+}
+
+// reply is the body of a successful answer. Each action fills in its own fields.
+type reply struct {
+	XMLName       xml.Name
+	RequestID     string       `xml:"requestId"`
+	Return        bool         `xml:"return,omitempty"`
+	AllocationID  string       `xml:"allocationId,omitempty"`
+	PublicIP      string       `xml:"publicIp,omitempty"`
+	BorderGroup   string       `xml:"networkBorderGroup,omitempty"`
+	AssociationID string       `xml:"associationId,omitempty"`
+	Addresses     []addressXML `xml:"addressesSet>item"`
+	Interfaces    []eniXML     `xml:"networkInterfaceSet>item"`
+	NextToken     string       `xml:"nextToken,omitempty"`
+	Attributes    []limitXML   `xml:"accountAttributeSet>item"`
+}
+
+type action struct {
+	operation provider.Operation
+	bucket    cloudmodel.Bucket
+	serve     func(*Simulator, *cloudmodel.Tx, query) (reply, error)
+}
+
+var (
+	mutating = cloudmodel.Bucket{Name: "mutating", Burst: 50, PerSecond: 5}
+	reading  = cloudmodel.Bucket{Name: "reading", Burst: 100, PerSecond: 20}
+	tagging  = cloudmodel.Bucket{Name: "tagging", Burst: 100, PerSecond: 10}
+
+	actions = map[string]action{
+		"AllocateAddress":           {provider.OpAllocate, mutating, (*Simulator).allocate},
+		"AssociateAddress":          {provider.OpAssociate, mutating, (*Simulator).associate},
+		"DisassociateAddress":       {provider.OpDisassociate, mutating, (*Simulator).disassociate},
+		"ReleaseAddress":            {provider.OpRelease, mutating, (*Simulator).release},
+		"CreateTags":                {provider.OpTag, tagging, (*Simulator).createTags},
+		"DeleteTags":                {provider.OpTag, tagging, (*Simulator).deleteTags},
+		"DescribeAddresses":         {provider.OpRead, reading, (*Simulator).describeAddresses},
+		"DescribeNetworkInterfaces": {provider.OpInstances, reading, (*Simulator).describeInterfaces},
+		"DescribeAccountAttributes": {provider.OpRead, reading, (*Simulator).describeAttributes},
+	}
+)
+
+// Handler serves the API, and logs its calls under the name caller.
+func (s *Simulator) Handler(caller string) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		answer, err := s.serve(caller, request)
+		if errors.Is(err, cloudmodel.ErrNoReply) {
+			panic(http.ErrAbortHandler)
+		}
+		w.Header().Set("Content-Type", "text/xml;charset=UTF-8")
+		if err != nil {
+			writeError(w, err)
+			return
+		}
+		answer.XMLName = xml.Name{Space: "http://ec2.amazonaws.com/doc/2016-11-15/", Local: request.Form.Get("Action") + "Response"}
+		_ = xml.NewEncoder(w).Encode(answer)
+	})
+}
+
+func (s *Simulator) serve(caller string, request *http.Request) (*reply, error) {
+	if err := request.ParseForm(); err != nil {
+		return nil, cloudmodel.Refuse("MalformedQueryString", err.Error())
+	}
+	if !strings.HasPrefix(request.Header.Get("Authorization"), "AWS4-HMAC-SHA256 Credential="+AccessKeyID+"/") {
+		return nil, cloudmodel.Refuse("AuthFailure", "AWS was not able to validate the provided access credentials")
+	}
+	q := query{request.Form}
+	name := q.Get("Action")
+	wanted, known := actions[name]
+	if !known || q.Get("Version") != "2016-11-15" {
+		return nil, cloudmodel.Refuse("InvalidAction", "The action "+name+" is not valid for this web service.")
+	}
+	if !s.SharedBuckets {
+		wanted.bucket.Name = name
+	}
+	answer := new(reply)
+	call := cloudmodel.Call{Caller: caller, Action: name, Operation: wanted.operation, Continuation: q.Has("NextToken")}
+	return answer, s.Account.Serve(call, wanted.bucket, func(tx *cloudmodel.Tx) (err error) {
+		if q.Get("DryRun") == "true" {
+			return cloudmodel.Refuse("DryRunOperation", "Request would have succeeded, but DryRun flag is set.")
+		}
+		*answer, err = wanted.serve(s, tx, q)
+		return err
+	})
+}
+
+var (
+	faults = map[error]*cloudmodel.Refusal{
+		cloudmodel.ErrThrottled: {Code: "RequestLimitExceeded", Message: "Request limit exceeded."},
+		cloudmodel.ErrDenied:    {Code: "UnauthorizedOperation", Message: "You are not authorized to perform this operation. Encoded authorization failure message: c2ltdWxhdGVk"},
+		cloudmodel.ErrQuota:     {Code: "AddressLimitExceeded", Message: "The maximum number of addresses has been reached."},
+		cloudmodel.ErrInternal:  {Code: "InternalError", Message: "An internal error has occurred."},
+	}
+	statuses = map[string]int{
+		"RequestLimitExceeded": http.StatusServiceUnavailable, "UnauthorizedOperation": http.StatusForbidden,
+		"InternalError": http.StatusInternalServerError, "AuthFailure": http.StatusUnauthorized, "DryRunOperation": http.StatusPreconditionFailed,
+	}
+)
+
+func writeError(w http.ResponseWriter, err error) {
+	refusal, ok := errors.AsType[*cloudmodel.Refusal](err)
+	if !ok {
+		refusal = faults[err]
+	}
+	w.WriteHeader(cmp.Or(statuses[refusal.Code], http.StatusBadRequest))
+	_ = xml.NewEncoder(w).Encode(struct {
+		XMLName   xml.Name            `xml:"Response"`
+		Error     *cloudmodel.Refusal `xml:"Errors>Error"`
+		RequestID string
+	}{Error: refusal, RequestID: "simulated"})
+}
+
+// query reads the Query API's numbered parameters.
+type query struct{ url.Values }
+
+func (q query) list(prefix string) (values []string) {
+	for n := 1; q.Has(fmt.Sprintf("%s.%d", prefix, n)); n++ {
+		values = append(values, q.Get(fmt.Sprintf("%s.%d", prefix, n)))
+	}
+	return values
+}
+
+// tags has a nil value for a key that came without one.
+func (q query) tags(prefix string) map[string]*string {
+	tags := map[string]*string{}
+	for n := 1; q.Has(fmt.Sprintf("%s.%d.Key", prefix, n)); n++ {
+		key, value := q.Get(fmt.Sprintf("%s.%d.Key", prefix, n)), fmt.Sprintf("%s.%d.Value", prefix, n)
+		if tags[key] = nil; q.Has(value) {
+			tags[key] = new(q.Get(value))
+		}
+	}
+	return tags
+}

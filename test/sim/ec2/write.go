@@ -1,0 +1,149 @@
+package ec2
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"k8s.io/utils/ptr"
+
+	"externalip.dev/operator/internal/cloudmodel"
+)
+
+const maxTags = 50
+
+func setTags(on map[string]string, tags map[string]*string) error {
+	for key, value := range tags {
+		on[key] = ptr.Deref(value, "")
+		if key == "" || utf8.RuneCountInString(key) > 128 || utf8.RuneCountInString(on[key]) > 256 || strings.HasPrefix(key, "aws:") {
+			return cloudmodel.Refuse("InvalidParameterValue", "Tag "+key+" is too long or reserved.")
+		}
+	}
+	if len(on) > maxTags {
+		return cloudmodel.Refuse("TagLimitExceeded", "The maximum number of Tags for a resource has been reached.")
+	}
+	return nil
+}
+
+func (*Simulator) allocate(tx *cloudmodel.Tx, q query) (reply, error) {
+	tags := map[string]string{}
+	if err := setTags(tags, q.tags("TagSpecification.1.Tag")); err != nil {
+		return reply{}, err
+	}
+	if len(tags) > 0 && q.Get("TagSpecification.1.ResourceType") != "elastic-ip" {
+		return reply{}, cloudmodel.Refuse("InvalidParameterValue", "That is not a valid taggable resource type for this operation.")
+	}
+	if !q.Has("PublicIpv4Pool") && tx.Count() >= tx.Quota {
+		return reply{}, cloudmodel.ErrQuota
+	}
+	address := tx.NewAddress(tags)
+	address.Source = cmp.Or(q.Get("PublicIpv4Pool"), q.Get("IpamPoolId"))
+	address.BorderGroup = cmp.Or(q.Get("NetworkBorderGroup"), address.BorderGroup)
+	tx.Put(address)
+	return reply{AllocationID: address.ID, PublicIP: address.IP, BorderGroup: address.BorderGroup}, nil
+}
+
+func find(tx *cloudmodel.Tx, id, code string) (cloudmodel.Address, error) {
+	address, exists := tx.Get(id)
+	if !exists {
+		return address, cloudmodel.Refuse(code, "The allocation ID '"+id+"' does not exist")
+	}
+	return address, nil
+}
+
+func target(tx *cloudmodel.Tx, q query) (cloudmodel.Instance, cloudmodel.Interface, error) {
+	if id := q.Get("InstanceId"); id != "" {
+		instance, exists := tx.Instance(id)
+		if !exists || len(instance.Interfaces) != 1 || q.Has("NetworkInterfaceId") {
+			return instance, cloudmodel.Interface{}, cloudmodel.Refuse("InvalidInstanceID", "There are multiple interfaces attached to instance '"+id+"'.")
+		}
+		return instance, instance.Interfaces[0], nil
+	}
+	id := q.Get("NetworkInterfaceId")
+	for _, instance := range tx.Instances() {
+		if at := slices.IndexFunc(instance.Interfaces, func(eni cloudmodel.Interface) bool { return eni.ID == id }); at >= 0 {
+			return instance, instance.Interfaces[at], nil
+		}
+	}
+	return cloudmodel.Instance{}, cloudmodel.Interface{}, cloudmodel.Refuse("InvalidNetworkInterfaceID.NotFound", "The networkInterface ID '"+id+"' does not exist")
+}
+
+func (s *Simulator) associate(tx *cloudmodel.Tx, q query) (reply, error) {
+	address, err := find(tx, q.Get("AllocationId"), "InvalidAllocationID.NotFound")
+	if err != nil {
+		return reply{}, err
+	}
+	instance, eni, err := target(tx, q)
+	switch {
+	case err != nil:
+		return reply{}, err
+	case address.Bound() && address.Instance == "":
+		return reply{}, cloudmodel.Refuse("AuthFailure", "You do not have permission to access the specified resource.")
+	case instance.Pending:
+		return reply{}, cloudmodel.Refuse("IncorrectInstanceState", "The pending instance is not in a valid state for this operation")
+	case address.BorderGroup != Style.Region:
+		return reply{}, cloudmodel.Refuse("OperationNotPermitted", "Cannot associate addresses across network border groups")
+	case address.Bound() && q.Get("AllowReassociation") == "false" && (address.Interface != eni.ID || s.RepeatFails):
+		return reply{}, cloudmodel.Refuse("Resource.AlreadyAssociated", "resource "+address.ID+" is already associated")
+	}
+	return reply{Return: true, AssociationID: tx.Bind(address, instance.ID, eni).AssociationID}, nil
+}
+
+func (*Simulator) disassociate(tx *cloudmodel.Tx, q query) (reply, error) {
+	id := q.Get("AssociationId")
+	found := tx.Where(func(address *cloudmodel.Address) bool { return address.Bound() && address.AssociationID == id })
+	switch {
+	case len(found) == 0:
+		return reply{}, cloudmodel.Refuse("InvalidAssociationID.NotFound", "The association ID '"+id+"' does not exist")
+	case found[0].Instance == "":
+		return reply{}, cloudmodel.Refuse("AuthFailure", "You do not have permission to access the specified resource.")
+	}
+	tx.Unbind(found[0])
+	return reply{Return: true}, nil
+}
+
+func (s *Simulator) release(tx *cloudmodel.Tx, q query) (reply, error) {
+	address, err := find(tx, q.Get("AllocationId"), "InvalidAllocationID.NotFound")
+	switch {
+	case err != nil:
+		return reply{}, err
+	case cmp.Or(q.Get("NetworkBorderGroup"), Style.Region) != address.BorderGroup:
+		return reply{}, cloudmodel.Refuse("InvalidAddress.NotFound", "Address "+address.IP+" not found.")
+	case address.Locked:
+		return reply{}, cloudmodel.Refuse("InvalidAddress.Locked", "The address is locked to your account.")
+	case address.Bound() && !s.DefaultVPC:
+		return reply{}, cloudmodel.Refuse("InvalidIPAddress.InUse", "Address "+address.IP+" is in use.")
+	}
+	tx.Delete(address.ID)
+	return reply{Return: true}, nil
+}
+
+func (*Simulator) createTags(tx *cloudmodel.Tx, q query) (reply, error) {
+	address, err := find(tx, q.Get("ResourceId.1"), "InvalidElasticIpID.NotFound")
+	if err == nil {
+		err = setTags(address.Tags, q.tags("Tag"))
+	}
+	if err == nil {
+		tx.Put(address)
+	}
+	return reply{Return: true}, err
+}
+
+func (*Simulator) deleteTags(tx *cloudmodel.Tx, q query) (reply, error) {
+	address, err := find(tx, q.Get("ResourceId.1"), "InvalidElasticIpID.NotFound")
+	if err != nil {
+		return reply{}, err
+	}
+	named := q.tags("Tag")
+	if len(named) == 0 {
+		clear(address.Tags)
+	}
+	for key, value := range named {
+		if value == nil || *value == address.Tags[key] {
+			delete(address.Tags, key)
+		}
+	}
+	tx.Put(address)
+	return reply{Return: true}, nil
+}

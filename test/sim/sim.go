@@ -1,0 +1,132 @@
+// Package sim gives tests, the demo and the benchmark a cloud by name, served on loopback.
+package sim
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync"
+
+	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/pkg/provider"
+	"externalip.dev/operator/pkg/provider/aws"
+	"externalip.dev/operator/pkg/provider/fake"
+	"externalip.dev/operator/pkg/provider/tencent"
+	ec2sim "externalip.dev/operator/test/sim/ec2"
+	tencentsim "externalip.dev/operator/test/sim/tencent"
+)
+
+// Name is a value of --provider, or Fake.
+type Name string
+
+// The clouds.
+const (
+	Fake    Name = "fake"
+	AWS     Name = "aws"
+	Tencent Name = "tencent"
+)
+
+// Simulated are those that speak a real cloud's protocol.
+var Simulated = []Name{AWS, Tencent}
+
+// SecretAccessKey is the dummy AWS secret.
+const SecretAccessKey = "simulated-secret-access-key"
+
+// Cloud is one account and the ways into it.
+type Cloud struct {
+	*cloudmodel.Account
+	Name Name
+	// One of these is set, unless the cloud is the fake. Set their quirks before the first call.
+	EC2     *ec2sim.Simulator
+	Tencent *tencentsim.Simulator
+
+	mu      sync.Mutex
+	servers []*httptest.Server
+}
+
+// New returns a cloud whose open points have their least kind setting.
+func New(name Name, settings cloudmodel.Settings) (*Cloud, error) {
+	cloud := &Cloud{Name: name}
+	switch name {
+	case Fake:
+		cloud.Account = cloudmodel.New(fake.Style, settings)
+	case AWS:
+		cloud.Account = cloudmodel.New(ec2sim.Style, settings)
+		cloud.EC2 = &ec2sim.Simulator{Account: cloud.Account, Quirks: ec2sim.Quirks{DefaultVPC: true, RepeatFails: true}}
+	case Tencent:
+		cloud.Account = cloudmodel.New(tencentsim.Style, settings)
+		cloud.Tencent = &tencentsim.Simulator{Account: cloud.Account, Quirks: tencentsim.Quirks{HidesAnycast: true, TokensOutliveAddresses: true, OmitsTaskID: true}}
+	default:
+		return nil, fmt.Errorf("there is no cloud %q; choose %s or %s", name, AWS, Tencent)
+	}
+	return cloud, nil
+}
+
+// Handler serves the cloud's API, and logs its calls under the name caller.
+func (c *Cloud) Handler(caller string) http.Handler {
+	if c.EC2 != nil {
+		return c.EC2.Handler(caller)
+	}
+	return c.Tencent.Handler(caller)
+}
+
+// Endpoint opens a port for one caller, and returns its URL.
+func (c *Cloud) Endpoint(caller string) string {
+	server := httptest.NewUnstartedServer(c.Handler(caller))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.Start()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.servers = append(c.servers, server)
+	return server.URL
+}
+
+// Provider returns the real provider, pointed at this cloud. Isolate must have been called.
+func (c *Cloud) Provider(ctx context.Context, caller string) (provider.Provider, error) {
+	if c.Name == Fake {
+		return fake.New(c.Account, caller), nil
+	}
+	config := provider.Config{Region: c.Style.Region, Endpoint: c.Endpoint(caller)}
+	if c.Name == AWS {
+		return aws.New(ctx, config)
+	}
+	return tencent.New(ctx, config)
+}
+
+// Close closes the ports.
+func (c *Cloud) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, server := range c.servers {
+		server.Close()
+	}
+}
+
+// Isolate cuts this process and its children off from the user's cluster and cloud accounts.
+func Isolate() {
+	for _, variable := range os.Environ() {
+		name, _, _ := strings.Cut(variable, "=")
+		for _, prefix := range []string{"AWS_", "TENCENTCLOUD_", "TKE_", "KUBERNETES_", "HELM_", "USE_EXISTING_CLUSTER"} {
+			if strings.HasPrefix(name, prefix) {
+				_ = os.Unsetenv(name)
+			}
+		}
+	}
+	for name, value := range map[string]string{
+		"KUBECONFIG":                  os.DevNull,
+		"AWS_ACCESS_KEY_ID":           ec2sim.AccessKeyID,
+		"AWS_SECRET_ACCESS_KEY":       SecretAccessKey,
+		"AWS_EC2_METADATA_DISABLED":   "true",
+		"AWS_CONFIG_FILE":             os.DevNull,
+		"AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
+		"TENCENTCLOUD_SECRET_ID":      tencentsim.SecretID,
+		"TENCENTCLOUD_SECRET_KEY":     tencentsim.SecretKey,
+	} {
+		_ = os.Setenv(name, value)
+	}
+}

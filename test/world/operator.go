@@ -1,0 +1,205 @@
+package world
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/go-logr/logr/funcr"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/controllers/dns"
+	"externalip.dev/operator/controllers/orphan"
+	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/operator"
+	"externalip.dev/operator/pkg/provider"
+)
+
+// Namespace is the operator's own, and that of pods.
+const Namespace = "default"
+
+// noResolver is a loopback port on which nothing answers.
+const noResolver = "127.0.0.1:9"
+
+func init() {
+	log.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
+}
+
+// Operator is one life of the operator, in this process, with the real controllers and the real provider.
+type Operator struct {
+	Options operator.Options
+	Manager manager.Manager
+	*tap
+
+	world   *World
+	caller  string
+	dead    atomic.Bool
+	cancel  context.CancelFunc
+	stopped chan struct{}
+	// listings counts complete ones.
+	listings atomic.Int64
+}
+
+// Option changes how an operator runs.
+type Option func(*operator.Options)
+
+// NoResync leaves the operator with only its first listing, so that whatever happens was caused by an event.
+func NoResync(options *operator.Options) { options.Timing.Resync = time.Hour }
+
+func (w *World) scope() kube.Scope { return kube.Scope(w.mine()[v1alpha1.LabelWatchFilter]) }
+
+// Start starts an operator with empty memory.
+func (w *World) Start(options ...Option) *Operator {
+	w.mu.Lock()
+	o := &Operator{world: w, caller: fmt.Sprintf("%s#%d", w.ID, len(w.operators)+1), stopped: make(chan struct{})}
+	w.mu.Unlock()
+	o.tap = newTap(o)
+	o.Options = o.defaults()
+	for _, option := range options {
+		option(&o.Options)
+	}
+
+	ctx, cancel := context.WithCancel(w.Ctx)
+	restConfig := rest.CopyConfig(w.Config)
+	restConfig.Wrap(o.tap.wrap)
+	var err error
+	o.cancel = cancel
+	o.Manager, err = operator.New(ctx, restConfig, o.Options)
+	w.Must(err)
+
+	w.mu.Lock()
+	w.operators = append(w.operators, o)
+	w.mu.Unlock()
+	w.Logf("%s starts", o.caller)
+	go func() {
+		defer close(o.stopped)
+		if err := o.Manager.Start(ctx); err != nil && !o.dead.Load() {
+			w.Logf("%s ends: %v", o.caller, err)
+		}
+	}()
+	return o
+}
+
+func (o *Operator) defaults() operator.Options {
+	w := o.world
+	cloud, err := w.Cloud.Provider(w.Ctx, o.caller)
+	w.Must(err)
+	options := operator.Options{
+		Cloud: counting{cloud, &o.listings}, Limits: map[provider.Operation]provider.Limit{}, Namespace: Namespace, Scope: w.scope(),
+		TaintKeys: []string{v1alpha1.TaintNotReady, v1alpha1.TaintAutoscalerStartup}, OrphanPolicy: orphan.Report, OrphanGrace: time.Hour,
+		Resolver: dns.NewResolver(noResolver),
+		Manager: manager.Options{
+			Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
+			MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return w.Mapper(), nil },
+			Logger:         funcr.New(o.log, funcr.Options{}),
+		},
+	}
+	options.ClusterID, options.Timing = w.ID, Quick
+	for _, operation := range provider.Operations() {
+		options.Limits[operation] = provider.Limit{Burst: 1000, PerSecond: 1000}
+	}
+	options.Manager.Cache, err = kube.CacheOptions()
+	w.Must(err)
+	return options
+}
+
+// log keeps the lines that say what went wrong.
+func (o *Operator) log(_, line string) {
+	if !o.dead.Load() && (strings.Contains(line, `"error"=`) || strings.Contains(line, `"cause"=`) || strings.Contains(line, `"Orphan"`)) {
+		o.world.Logf("%s logs %s", o.caller, logNoise.ReplaceAllString(line, ""))
+	}
+}
+
+var logNoise = regexp.MustCompile(` ?"(level|reconcileID|controller|namespace)"=("[^"]*"|\d+)`)
+
+// Kill stops the operator as SIGKILL would: nothing that it has not yet sent gets out.
+func (o *Operator) Kill() {
+	if !o.dead.Swap(true) {
+		o.world.Logf("%s is killed", o.caller)
+	}
+	o.cancel()
+}
+
+// Dead reports whether the operator has been killed.
+func (o *Operator) Dead() bool { return o.dead.Load() }
+
+// Listings counts the complete listings that the operator has made.
+func (o *Operator) Listings() int64 { return o.listings.Load() }
+
+// Operators returns every life so far.
+func (w *World) Operators() []*Operator {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.operators)
+}
+
+// Operator returns the latest.
+func (w *World) Operator() *Operator { return w.Operators()[len(w.Operators())-1] }
+
+// Restart kills the latest operator and starts another.
+func (w *World) Restart(options ...Option) *Operator {
+	w.Operator().Kill()
+	return w.Start(options...)
+}
+
+// calling returns the operator that made a call, or nil if it was none of this world's.
+func (w *World) calling(call cloudmodel.Call) *Operator {
+	for _, o := range w.Operators() {
+		if o.caller == call.Caller {
+			return o
+		}
+	}
+	return nil
+}
+
+// Inject decides the fault of each cloud call by this world's operators from now on. nil ends that.
+func (w *World) Inject(faults func(cloudmodel.Call) cloudmodel.Fault) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.cloudFaults = faults
+}
+
+func (w *World) interceptCloud(call cloudmodel.Call) (fault cloudmodel.Fault) {
+	w.mu.Lock()
+	faults := w.cloudFaults
+	w.mu.Unlock()
+	o := w.calling(call)
+	if faults != nil && (o == nil || !o.Dead()) {
+		fault = faults(call)
+	}
+	if o != nil && o.Dead() {
+		return cloudmodel.Fault{Err: cloudmodel.ErrNoReply}
+	}
+	if fault.Harmful() {
+		w.Logf("fault in %s: refused=%v replyLost=%t landsAfter=%s doomed=%t", call.Action, fault.Err, fault.LoseReply, fault.LandAfter, fault.Doom)
+	}
+	return fault
+}
+
+type counting struct {
+	provider.Provider
+	listings *atomic.Int64
+}
+
+func (c counting) List(ctx context.Context) ([]provider.Address, error) {
+	addresses, err := c.Provider.List(ctx)
+	if err == nil {
+		c.listings.Add(1)
+	}
+	return addresses, err
+}

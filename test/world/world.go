@@ -1,0 +1,128 @@
+// Package world is a cluster and a cloud as a user sees them, with the operator running between the two.
+// Every write that the operator makes is checked against the promises.
+package world
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/test/cluster"
+	"externalip.dev/operator/test/sim"
+)
+
+// Patience is how long a condition is waited for. Only a failing test uses it up.
+const Patience = 60 * time.Second
+
+// Quick keeps the order of the real intervals, at a small fraction of their length.
+var Quick = timing.Timing{
+	Resync: 200 * time.Millisecond, Outcome: 1200 * time.Millisecond, Distrust: 800 * time.Millisecond, Lost: time.Second,
+	Fresh: 400 * time.Millisecond, Poll: 20 * time.Millisecond, Retry: 20 * time.Millisecond, SlowRetry: 50 * time.Millisecond,
+	DNS: 50 * time.Millisecond,
+}
+
+// Roomy are cloud settings that get in no test's way.
+var Roomy = cloudmodel.Settings{Quota: 10000, Settle: 10 * time.Millisecond}
+
+// World belongs to one test. Its methods fail through the Gomega that it was made with.
+type World struct {
+	gomega.Gomega
+	*cluster.Cluster
+	Cloud *sim.Cloud
+	Ctx   context.Context
+	// ID is the cluster id.
+	ID string
+	// Shared means that other worlds use the API server at the same time. This one's objects then carry its id
+	// in their names and in a label, and its operators see no others.
+	Shared bool
+	// Strict means that no outside change races a write, so the documented gap excuses nothing.
+	Strict bool
+
+	mu          sync.Mutex
+	began       time.Time
+	history     []string
+	broken      []string
+	operators   []*Operator
+	ledger      ledger
+	cloudFaults func(cloudmodel.Call) cloudmodel.Fault
+	apiFaults   func(Request) APIFault
+}
+
+// New returns a world with no operator yet.
+func New(g gomega.Gomega, control *cluster.Cluster, cloud *sim.Cloud, id string) *World {
+	w := &World{Gomega: g, Cluster: control, Cloud: cloud, Ctx: context.Background(), ID: id, began: time.Now(), ledger: newLedger()}
+	cloud.Observe(w.observeCloud)
+	cloud.Intercept(w.interceptCloud)
+	return w
+}
+
+// Name returns the name that an object must have in this world.
+func (w *World) Name(short string) string {
+	if w.Shared {
+		return w.ID + "-" + short
+	}
+	return short
+}
+
+func (w *World) mine() client.MatchingLabels {
+	if w.Shared {
+		return client.MatchingLabels{v1alpha1.LabelWatchFilter: w.ID}
+	}
+	return client.MatchingLabels{}
+}
+
+// Logf adds a line to the history.
+func (w *World) Logf(format string, args ...any) {
+	line := fmt.Sprintf("%7.3fs %s", time.Since(w.began).Seconds(), fmt.Sprintf(format, args...))
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.history = append(w.history, line)
+}
+
+// History tells what has happened so far.
+func (w *World) History() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return strings.Join(w.history, "\n")
+}
+
+// Must fails on an error.
+func (w *World) Must(err error) { w.ExpectWithOffset(1, err).NotTo(gomega.HaveOccurred()) }
+
+// Await waits until check stops failing. A broken promise ends the wait.
+func (w *World) Await(check func(gomega.Gomega)) {
+	w.EventuallyWithOffset(1, func(g gomega.Gomega) {
+		if broken := w.Broken(); len(broken) > 0 {
+			gomega.StopTrying("promises are broken:\n" + strings.Join(broken, "\n")).Now()
+		}
+		check(g)
+	}).WithContext(w.Ctx).WithTimeout(Patience).WithPolling(25 * time.Millisecond).Should(gomega.Succeed())
+}
+
+// Close stops the operators and removes this world's objects.
+func (w *World) Close() {
+	for _, operator := range w.Operators() {
+		operator.Kill()
+		<-operator.stopped
+	}
+	w.Cloud.Close()
+	w.Forget()
+	w.Must(w.Client.DeleteAllOf(w.Ctx, &corev1.Node{}, w.mine()))
+	var pods corev1.PodList
+	w.Must(w.Client.List(w.Ctx, &pods, w.mine()))
+	for i := range pods.Items {
+		w.Must(client.IgnoreNotFound(w.Client.Delete(w.Ctx, &pods.Items[i], client.GracePeriodSeconds(0))))
+	}
+	report := &corev1.ConfigMap{}
+	report.Namespace, report.Name = Namespace, w.scope().Name("externalip-report")
+	w.Must(client.IgnoreNotFound(w.Client.Delete(w.Ctx, report)))
+}
