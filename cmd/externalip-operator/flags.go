@@ -26,7 +26,7 @@ const maxDefaultTags = 40
 
 type runFlags struct {
 	cloudFlags
-	defaultTags, rateLimits                    map[string]string
+	defaultTags, rateLimits                    pairs
 	taintKeys                                  []string
 	resyncPeriod, orphanGrace                  time.Duration
 	orphanPolicy, watchFilter                  string
@@ -38,14 +38,14 @@ type runFlags struct {
 
 func (f *runFlags) bind(flags *pflag.FlagSet) {
 	f.cloudFlags.bind(flags)
-	flags.StringToStringVar(&f.defaultTags, "default-tags", nil, "Tags for every address that the operator allocates, as key=value,key=value.")
+	flags.Var(&f.defaultTags, "default-tags", "Tags for every address that the operator allocates. Put a pair that holds a comma in double quotes.")
 	flags.DurationVar(&f.resyncPeriod, "resync-period", timing.Default().Resync, "How often the cloud is listed, which finds drift.")
 	flags.StringVar(&f.orphanPolicy, "orphan-policy", string(orphan.Report), "Report, or Release to free unbound Delete addresses of ours that no object claims.")
 	flags.DurationVar(&f.orphanGrace, "orphan-grace", 10*time.Minute, "How long an address must be unclaimed to count as an orphan.")
 	flags.StringSliceVar(&f.taintKeys, "taint-keys", []string{v1alpha1.TaintNotReady, v1alpha1.TaintAutoscalerStartup},
 		"Taints to lift once a node has an address. The first is added where a waiting node has none.")
 	flags.StringVar(&f.watchFilter, "watch-filter", "", "Handle only custom resources whose label "+v1alpha1.LabelWatchFilter+" has this value.")
-	flags.StringToStringVar(&f.rateLimits, "rate-limits", nil,
+	flags.Var(&f.rateLimits, "rate-limits",
 		"Rates in place of the cloud's documented ones, as action=burst/per-second, such as allocate=100/10. Actions: "+operationNames()+".")
 	flags.StringVar(&f.namespace, "namespace", "", "Where the Lease, the orphan report and DNSEndpoints go. Defaults to the pod's own.")
 	flags.StringVar(&f.dnsResolver, "dns-resolver", "", "The host:port of a DNS server to check dnsName with. Defaults to the system's.")

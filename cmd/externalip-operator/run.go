@@ -73,7 +73,7 @@ func (f *runFlags) options(ctx context.Context) (options operator.Options, err e
 	if options.Cloud, options.ClusterID, err = f.connect(ctx); err != nil {
 		return options, err
 	}
-	if err := options.Cloud.Validate(v1alpha1.AddressSpec{Tags: f.defaultTags}); err != nil {
+	if err := options.Cloud.Validate(v1alpha1.AddressSpec{Tags: options.DefaultTags}); err != nil {
 		return options, fmt.Errorf("--default-tags: %w", err)
 	}
 	return options, nil

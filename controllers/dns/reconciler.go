@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -131,10 +130,8 @@ func (r *Reconciler) report(ctx context.Context, n *named, why placement.Problem
 	if !changed {
 		return result, nil
 	}
-	if err := r.Client.Status().Update(ctx, n.object); apierrors.IsConflict(err) {
-		return reconcile.Result{RequeueAfter: r.Timing.Poll}, nil
-	} else if err != nil {
-		return reconcile.Result{}, kube.IgnoreStale(err)
+	if err := r.Client.Status().Update(ctx, n.object); err != nil {
+		return kube.Result(time.Time{}, err, r.Timing)
 	}
 	if why.Reason != "" {
 		r.Events.Announce(n.object, why)

@@ -70,10 +70,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	recheck, err := p.run(ctx)
 	p.announce(ctx, ip)
-	if err != nil {
-		return reconcile.Result{}, kube.IgnoreStale(err)
-	}
-	return reconcile.Result{RequeueAfter: timing.Until(recheck)}, nil
+	return kube.Result(recheck, err, r.Timing)
 }
 
 func (p *pass) run(ctx context.Context) (recheck time.Time, err error) {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -65,12 +64,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	e.apply()
 	if kube.NodeChanged(old, e.node) {
-		// The taints are one list, so the write is conditional. The conflict may be a heartbeat, which the
-		// watch ignores.
-		if err := kube.Patch(ctx, r.Client, old, e.node); apierrors.IsConflict(err) {
-			return reconcile.Result{RequeueAfter: r.Timing.Poll / 10}, nil
-		} else if err != nil {
-			return reconcile.Result{}, client.IgnoreNotFound(err)
+		if err := kube.Patch(ctx, r.Client, old, e.node); err != nil {
+			return kube.Result(e.recheck, err, r.Timing)
 		}
 		if e.waited > 0 {
 			metrics.TimeToAddress.Observe(e.waited.Seconds())
@@ -79,7 +74,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if e.news.Reason != "" {
 		r.Events.Announce(old, e.news)
 	}
-	return reconcile.Result{RequeueAfter: timing.Until(e.recheck)}, nil
+	return kube.Result(e.recheck, nil, r.Timing)
 }
 
 func (r *Reconciler) gather(ctx context.Context, node *corev1.Node) (*edit, error) {

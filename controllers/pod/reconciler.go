@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -71,7 +72,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err = r.annotate(ctx, &pod, a.address); err == nil && placement.Gated(&pod) {
 		err = r.setGate(ctx, &pod, a)
 	}
-	return reconcile.Result{}, kube.IgnoreStale(err)
+	return kube.Result(time.Time{}, err, r.Timing)
 }
 
 // addressOf returns the ExternalIP that a pod names, or else the one on its node, or nil.

@@ -34,10 +34,11 @@ func (r *Reconciler) apply(ctx context.Context, in placement.PoolInput, writes [
 	group.SetLimit(parallelWrites)
 	for _, write := range writes {
 		group.Go(func() error {
-			if err := kube.IgnoreStale(r.write(ctx, in, write)); !apierrors.IsAlreadyExists(err) {
-				return err
+			err := r.write(ctx, in, write)
+			if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+				return nil
 			}
-			return nil
+			return client.IgnoreNotFound(err)
 		})
 	}
 	return group.Wait()

@@ -58,10 +58,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, nil
 	}
 	recheck, err := r.reconcile(ctx, pool)
-	if err != nil {
-		return reconcile.Result{}, kube.IgnoreStale(err)
-	}
-	return reconcile.Result{RequeueAfter: timing.Until(recheck)}, nil
+	return kube.Result(recheck, err, r.Timing)
 }
 
 func (r *Reconciler) reconcile(ctx context.Context, pool *v1alpha1.ExternalIPPool) (recheck time.Time, err error) {

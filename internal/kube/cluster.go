@@ -11,6 +11,9 @@ import (
 	"externalip.dev/operator/internal/timing"
 )
 
+// Component names the operator in Events, and starts the name of its Lease.
+const Component = "externalip-operator"
+
 // Cluster is a controller's access to Kubernetes.
 type Cluster struct {
 	// Client reads from the cache.
@@ -25,7 +28,7 @@ type Cluster struct {
 func NewCluster(mgr manager.Manager, scope Scope) Cluster {
 	return Cluster{
 		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Scope: scope,
-		Events: NewAnnouncer(mgr.GetEventRecorder("externalip-operator")),
+		Events: NewAnnouncer(mgr.GetEventRecorder(Component)),
 	}
 }
 

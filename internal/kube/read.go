@@ -2,12 +2,14 @@ package kube
 
 import (
 	"context"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/placement"
 )
 
@@ -35,12 +37,16 @@ func Demand(ctx context.Context, reader client.Reader) (placement.Demand, error)
 	return placement.NewDemand(pools.Items), err
 }
 
-// IgnoreStale drops the errors which mean that the object has changed or gone. Its watch brings another pass.
-func IgnoreStale(err error) error {
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		return nil
+// Result ends a pass. A conflict is no error, but it is retried: the change behind it may be one that the
+// controller's watch ignores.
+func Result(recheck time.Time, err error, intervals timing.Timing) (reconcile.Result, error) {
+	switch {
+	case apierrors.IsConflict(err):
+		return reconcile.Result{RequeueAfter: intervals.Poll / 5}, nil
+	case err != nil:
+		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	return err
+	return reconcile.Result{RequeueAfter: timing.Until(recheck)}, nil
 }
 
 // Requests names cluster-scoped objects, leaving out empty names.

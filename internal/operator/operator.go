@@ -44,13 +44,14 @@ type Options struct {
 	Manager manager.Options
 }
 
-// New returns a manager that is ready to start.
+// New returns a manager that is ready to be started with ctx.
 func New(ctx context.Context, config *rest.Config, options Options) (manager.Manager, error) {
 	settings := options.Manager
 	settings.Scheme = kube.NewScheme()
+	settings.NewCache = newInterruptibleCache(ctx)
 	var fence func() error
 	if options.LeaderElect {
-		lease, err := newLease(config, options.Namespace, options.Scope.Name("externalip-operator"))
+		lease, err := newLease(config, options.Namespace, options.Scope.Name(kube.Component))
 		if err != nil {
 			return nil, err
 		}

@@ -52,10 +52,11 @@ func (d *decision) found() bool {
 	return false
 }
 
-// adoption is the only step that writes the cluster tag of an address that we did not allocate.
+// adoption is the only step that writes the cluster tag of an address that we did not allocate. It removes
+// no tag, as that would take a second call, and one that failed would leave the last owner's tags in part.
 func (d *decision) adoption() Step {
 	owner := ownership.Owner{
-		Cluster: d.ClusterID, Name: d.ip.Name, Pool: d.ip.Pool(),
+		Cluster: d.ClusterID, Name: d.ip.Name, Pool: cmp.Or(d.ip.Pool(), d.owner.Pool), Attempt: d.owner.Attempt,
 		Origin: v1alpha1.OriginAdopted, Reclaim: cmp.Or(d.ip.Spec.ReclaimPolicy, v1alpha1.ReclaimRetain),
 	}
 	return Step{Action: Adopt, Address: d.Address, Tags: owner.Change(d.Address.Tags), Attempt: d.attemptID()}

@@ -76,7 +76,7 @@ func (d *decision) pause() bool {
 		meta.RemoveStatusCondition(&d.status.Conditions, v1alpha1.ConditionPaused)
 		return false
 	}
-	message := "nothing is done until spec.paused is unset"
+	message := "nothing is done for it; unset spec.paused"
 	if !d.ip.Spec.Paused {
 		message += " on pool " + d.ip.Pool()
 	}

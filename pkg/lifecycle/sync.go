@@ -16,6 +16,9 @@ var updating = problem(v1alpha1.ReasonUpdating, "bringing the address's tags and
 func (d *decision) ownershipChange() provider.TagChange {
 	owner := d.owner
 	owner.Name, owner.Pool, owner.Origin, owner.Reclaim = d.ip.Name, d.ip.Pool(), d.origin(), d.policy()
+	if owner.Origin == v1alpha1.OriginAdopted {
+		owner.Attempt = ""
+	}
 	return owner.Change(d.Address.Tags)
 }
 

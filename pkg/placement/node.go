@@ -65,7 +65,7 @@ func NodeOf(from *corev1.Node, identify Identify) Node {
 func (n Node) Obstacle() Problem {
 	switch {
 	case n.Unsupported != "":
-		return Problem{v1alpha1.ReasonNodeUnsupported, "node " + n.Name + " cannot hold an address: " + n.Unsupported}
+		return Problem{v1alpha1.ReasonNodeUnsupported, "node " + n.Name + " cannot hold an address: " + n.Unsupported + "; do not ask for one for it"}
 	case n.Instance == "":
 		return Problem{v1alpha1.ReasonNodeUninitialized, "node " + n.Name + " has no spec.providerID yet; if that lasts, check the cloud controller manager"}
 	case n.TimedOut:

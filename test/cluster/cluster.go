@@ -69,7 +69,7 @@ func start(crds ...string) (*Cluster, error) {
 		Set("shutdown-watch-termination-grace-period", "1s")
 	var err error
 	if c.Config, err = c.env.Start(); err != nil {
-		return nil, fmt.Errorf("starting the control plane (`make tools` fetches it): %w", err)
+		return nil, errors.Join(fmt.Errorf("starting the control plane (`make tools` fetches it): %w", err), c.env.ControlPlane.Stop())
 	}
 	c.Config.QPS = -1
 	if err := c.connect(); err != nil {

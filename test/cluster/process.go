@@ -77,15 +77,14 @@ func (p *Process) End(signal syscall.Signal) {
 // Kill ends the process at once.
 func (p *Process) Kill() { p.End(syscall.SIGKILL) }
 
-// Build compiles one of our commands into bin/, which takes a moment if it is up to date, and returns its path.
-func Build(ctx context.Context, name string) (string, error) {
-	path := Root("bin", name)
-	build := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", path, "./cmd/"+name)
+// Build compiles our commands into bin/, as `make build` does.
+func Build(ctx context.Context) error {
+	build := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", "bin/", "./cmd/...")
 	build.Dir = Root()
 	if output, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building %s: %w: %s", name, err, output)
+		return fmt.Errorf("building: %w: %s", err, output)
 	}
-	return path, nil
+	return nil
 }
 
 // FreeAddress returns a loopback host:port that nothing listens on.

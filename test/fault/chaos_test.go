@@ -28,7 +28,7 @@ var (
 type history struct {
 	*world.World
 	*rand.Rand
-	// resume ends the stalls of caches.
+	// resume ends the stalls of caches, and calls off the crashes that have not come.
 	resume []func()
 }
 

@@ -3,6 +3,7 @@ package fault
 import (
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -20,17 +21,26 @@ type crashPoint struct {
 	after bool
 }
 
-// arm kills the operator at a point, and sends on the channel when it has. It also counts the writes.
-func arm(w *world.World, point crashPoint) (writes *atomic.Int64, killed chan struct{}) {
-	writes, killed = new(atomic.Int64), make(chan struct{}, 1)
-	operator := w.Operator()
+// trap counts writes, and kills the operator at a point.
+type trap struct {
+	writes atomic.Int64
+	killed chan struct{}
+	once   sync.Once
+}
+
+func (t *trap) disarm() { t.once.Do(func() {}) }
+
+func arm(w *world.World, point crashPoint) *trap {
+	t, operator := &trap{killed: make(chan struct{})}, w.Operator()
 	kill := func() {
-		operator.Kill()
-		killed <- struct{}{}
+		t.once.Do(func() {
+			operator.Kill()
+			close(t.killed)
+		})
 	}
 	onWrite := func(write bool) (then func()) {
 		switch {
-		case !write || writes.Add(1) != point.write:
+		case !write || t.writes.Add(1) != point.write:
 		case point.after:
 			return kill
 		default:
@@ -40,7 +50,7 @@ func arm(w *world.World, point crashPoint) (writes *atomic.Int64, killed chan st
 	}
 	w.Inject(func(call cloudmodel.Call) cloudmodel.Fault { return cloudmodel.Fault{Then: onWrite(call.Write())} })
 	w.InjectAPI(func(request world.Request) world.APIFault { return world.APIFault{Then: onWrite(request.Write())} })
-	return writes, killed
+	return t
 }
 
 // outcome sums up the end of a life without its generated ids.
@@ -63,12 +73,12 @@ func tell(w *world.World, s story, point crashPoint) (writes int64) {
 	w.Cloud.Tune(func(settings *cloudmodel.Settings) { settings.Lag = world.Quick.Poll })
 	w.Start()
 	s.given(w)
-	counted, killed := arm(w, point)
+	t := arm(w, point)
 	done, restarted := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(restarted)
 		select {
-		case <-killed:
+		case <-t.killed:
 			w.Start()
 		case <-done:
 		}
@@ -79,7 +89,7 @@ func tell(w *world.World, s story, point crashPoint) (writes int64) {
 	}()
 	s.when(w)
 	w.AwaitRest()
-	return counted.Load()
+	return t.writes.Load()
 }
 
 func TestEveryCrashPoint(t *testing.T) {

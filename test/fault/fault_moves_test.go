@@ -40,7 +40,9 @@ func faultMoves() []move {
 	return append(driftMoves(),
 		move{"heal", 8, (*history).heal},
 		move{"crash and restart", 3, func(h *history) { h.Restart(sweeping) }},
-		move{"crash at one of the next writes, and stay down", 3, func(h *history) { arm(h.World, crashPoint{1 + h.Int64N(6), h.chance(50)}) }},
+		move{"crash at one of the next writes, and stay down", 3, func(h *history) {
+			h.resume = append(h.resume, arm(h.World, crashPoint{1 + h.Int64N(6), h.chance(50)}).disarm)
+		}},
 		move{"stall a cache", 3, func(h *history) {
 			h.resume = append(h.resume, h.Operator().Stall(oneOf(h, "nodes", "externalips", "externalippools")))
 		}},

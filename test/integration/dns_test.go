@@ -53,20 +53,6 @@ func (z *zone) start() {
 	w.Start(func(o *operator.Options) { o.Resolver = dns.NewResolver(conn.LocalAddr().String()) })
 }
 
-const endpointCRD = `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata:
-  name: dnsendpoints.externaldns.k8s.io
-  annotations: {api-approved.kubernetes.io: unapproved}
-spec:
-  group: externaldns.k8s.io
-  scope: Namespaced
-  names: {kind: DNSEndpoint, plural: dnsendpoints}
-  versions:
-  - {name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
-`
-
 // published returns the targets of each name that has a DNSEndpoint.
 func published(g Gomega) map[string][]string {
 	var endpoints unstructured.UnstructuredList
@@ -117,7 +103,7 @@ var _ = on(theFake, "A dnsName", func() {
 		z.set("sip.example.com", "203.0.113.9")
 		Expect(awaitDNS(ofIP("sip"), v1alpha1.ReasonDNSPending)).To(ContainSubstring("203.0.113.9"))
 
-		w.Must(w.Apply(endpointCRD))
+		w.Must(w.Apply(w.Read("test", "testdata", "dnsendpoint-crd.yaml")))
 		awaitPublished(map[string][]string{"sip.example.com": {address}})
 
 		By("giving the name to the older of two objects, and then to the other")

@@ -3,7 +3,6 @@
 package integration
 
 import (
-	"os"
 	"testing"
 	"time"
 
@@ -95,11 +94,7 @@ func moveTo(node string) func(*v1alpha1.ExternalIP) {
 }
 
 // example reads a manifest that the manual shows.
-func example(name string) string {
-	manifest, err := os.ReadFile(cluster.Root("docs", "examples", name))
-	Expect(err).NotTo(HaveOccurred())
-	return string(manifest)
-}
+func example(name string) string { return w.Read("docs", "examples", name) }
 
 // awaitResyncs waits until the operator has seen the cloud anew that many times.
 func awaitResyncs(count int64) {

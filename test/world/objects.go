@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"os"
 	"strings"
 
 	"github.com/onsi/gomega"
@@ -18,6 +19,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/test/cluster"
 )
 
 // Create creates an object in this world.
@@ -54,6 +56,13 @@ func (w *World) Apply(manifest string) error {
 		}
 	}
 	return nil
+}
+
+// Read returns a file of the checkout.
+func (w *World) Read(elements ...string) string {
+	text, err := os.ReadFile(cluster.Root(elements...))
+	w.Must(err)
+	return string(text)
 }
 
 // AddIP creates an ExternalIP.

@@ -32,8 +32,8 @@ import (
 // Namespace is the operator's own, and that of pods.
 const Namespace = "default"
 
-// noResolver is a loopback port on which nothing answers.
-const noResolver = "127.0.0.1:9"
+// NoResolver is a loopback port on which nothing answers.
+const NoResolver = "127.0.0.1:9"
 
 func init() {
 	log.SetLogger(logr.Discard())
@@ -62,6 +62,14 @@ type Option func(*operator.Options)
 func NoResync(options *operator.Options) { options.Timing.Resync = time.Hour }
 
 func (w *World) scope() kube.Scope { return kube.Scope(w.mine()[v1alpha1.LabelWatchFilter]) }
+
+// OperatorArgs are the flags that point the real binary at this world, and at nothing else.
+func (w *World) OperatorArgs(caller string) []string {
+	return []string{
+		"--provider=" + string(w.Cloud.Name), "--region=" + w.Cloud.Style.Region, "--cloud-endpoint=" + w.Cloud.Endpoint(caller), "--cluster-id=" + w.ID,
+		"--leader-elect", "--namespace=" + Namespace, "--health-probe-bind-address=0", "--dns-resolver=" + NoResolver,
+	}
+}
 
 // Start starts an operator with empty memory.
 func (w *World) Start(options ...Option) *Operator {
@@ -102,7 +110,7 @@ func (o *Operator) defaults() operator.Options {
 	options := operator.Options{
 		Cloud: counting{cloud, &o.listings}, Limits: map[provider.Operation]provider.Limit{}, Namespace: Namespace, Scope: w.scope(),
 		TaintKeys: []string{v1alpha1.TaintNotReady, v1alpha1.TaintAutoscalerStartup}, OrphanPolicy: orphan.Report, OrphanGrace: time.Hour,
-		Resolver: dns.NewResolver(noResolver),
+		Resolver: dns.NewResolver(NoResolver),
 		Manager: manager.Options{
 			Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
 			MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return w.Mapper(), nil },

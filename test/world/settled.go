@@ -21,16 +21,17 @@ import (
 // further resync has passed with no write to either.
 func (w *World) AwaitRest() {
 	var quietSince, lastWrites int64 = -1, -1
+	var unsettled error
 	w.Await(func(g gomega.Gomega) {
 		o := w.Operator()
 		if writes := o.Writes() + int64(w.CloudWrites()); writes != lastWrites || !w.Cloud.Idle() {
 			quietSince, lastWrites = o.Listings(), writes
 		}
-		g.Expect(o.Listings()).To(gomega.BeNumerically(">=", quietSince+2), "the listings since the last write, at number %d", quietSince)
-		if err := w.unsettled(); err != nil {
+		g.Expect(o.Listings() >= quietSince+2).To(gomega.BeTrue(), "no quiet resync yet; last seen: %v", unsettled)
+		if unsettled = w.unsettled(); unsettled != nil {
 			quietSince = o.Listings() - 1
-			g.Expect(err).NotTo(gomega.HaveOccurred())
 		}
+		g.Expect(unsettled == nil).To(gomega.BeTrue(), "%v", unsettled)
 		g.Expect(o.Writes() + int64(w.CloudWrites())).To(gomega.Equal(lastWrites))
 	})
 }
@@ -186,6 +187,7 @@ func (s snapshot) checkNode(node *corev1.Node) string {
 		return ip.Status.NodeName == node.Name && ip.Status.InstanceID == InstanceOf(node)
 	})
 	shown, asks := node.Labels[v1alpha1.LabelAddress], node.Labels[v1alpha1.LabelPool]
+	pool := first(s.pools, func(p *v1alpha1.ExternalIPPool) bool { return p.Name == asks })
 	switch {
 	case holder == nil && shown != "":
 		return "shows an address that it does not hold"
@@ -194,13 +196,13 @@ func (s snapshot) checkNode(node *corev1.Node) string {
 	case holder != nil && !s.paused(holder) && shown != holder.Status.PublicIPAddress &&
 		first(s.ips, func(ip *v1alpha1.ExternalIP) bool { return s.paused(ip) && ip.Status.PublicIPAddress == shown }) == nil:
 		return "shows the wrong address"
-	case holder != nil || asks == "":
+	// Under a watch filter, a pool that does not exist is nobody's.
+	case holder != nil || asks == "" || pool == nil && s.Shared:
 		return ""
 	case !Tainted(node):
 		return "waits without a taint"
 	}
 
-	pool := first(s.pools, func(p *v1alpha1.ExternalIPPool) bool { return p.Name == asks })
 	spokenFor := first(s.ips, func(ip *v1alpha1.ExternalIP) bool {
 		return ip.Spec.NodeName == node.Name || ip.Status.NodeName == node.Name
 	}) != nil

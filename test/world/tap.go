@@ -107,7 +107,8 @@ func (t *tap) roundTrip(next http.RoundTripper, request *http.Request) (*http.Re
 	var fault APIFault
 	switch {
 	case r.Resource == "events" && w.Shared:
-		return refuse(request, http.StatusForbidden), nil // Thousands of histories would spend their time on these.
+		// Thousands of histories would spend their time on these.
+		return &http.Response{StatusCode: http.StatusCreated, Request: request, Body: request.Body, Header: request.Header}, nil
 	case r.Resource != "events" && faults != nil && !o.Dead():
 		fault = faults(r)
 	}

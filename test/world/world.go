@@ -100,12 +100,16 @@ func (w *World) Must(err error) { w.ExpectWithOffset(1, err).NotTo(gomega.HaveOc
 
 // Await waits until check stops failing. A broken promise ends the wait.
 func (w *World) Await(check func(gomega.Gomega)) {
+	interval := 25 * time.Millisecond
+	if w.Shared {
+		interval = 200 * time.Millisecond // Many worlds polling would be most of the API server's load.
+	}
 	w.EventuallyWithOffset(1, func(g gomega.Gomega) {
 		if broken := w.Broken(); len(broken) > 0 {
 			gomega.StopTrying("promises are broken:\n" + strings.Join(broken, "\n")).Now()
 		}
 		check(g)
-	}).WithContext(w.Ctx).WithTimeout(Patience).WithPolling(25 * time.Millisecond).Should(gomega.Succeed())
+	}).WithContext(w.Ctx).WithTimeout(Patience).WithPolling(interval).Should(gomega.Succeed())
 }
 
 // Close stops the operators and removes this world's objects.

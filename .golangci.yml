@@ -1,0 +1,52 @@
+version: "2"
+run:
+  build-tags: [moto, live]
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - ginkgolinter
+    - gosec
+    - misspell
+    - nilerr
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+  settings:
+    depguard:
+      rules:
+        cloud-sdks-stay-in-providers:
+          files: ["!**/pkg/provider/aws/**", "!**/pkg/provider/tencent/**", "!$test"]
+          deny:
+            - pkg: github.com/aws
+            - pkg: github.com/tencentcloud
+        decisions-have-no-client:
+          files: ["**/pkg/lifecycle/**", "**/pkg/placement/**"]
+          deny:
+            - pkg: sigs.k8s.io/controller-runtime/pkg/client
+            - pkg: k8s.io/client-go
+    errcheck:
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    staticcheck:
+      dot-import-whitelist: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega]
+  exclusions:
+    rules:
+      - linters: [revive]
+        text: dot-imports
+        path: _test\.go
+      # Test code runs the programs and reads the files that it chose, and needs no secure randomness.
+      - linters: [gosec]
+        text: G101|G204|G304|G404|G70[0-9]
+        path: ^(test|hack)/|_test\.go
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [externalip.dev/operator]

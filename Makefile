@@ -1,0 +1,86 @@
+VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/externalip-operator/Chart.yaml)
+IMAGE_REPOSITORY ?= externalip-operator
+PROVIDER ?= aws
+HISTORIES ?= 1000
+SEED ?= 1
+
+export VERSION IMAGE_REPOSITORY
+export PATH := $(if $(KUBEBUILDER_ASSETS),$(KUBEBUILDER_ASSETS):)$(CURDIR)/.tools/bin:$(PATH)
+
+# These specs spend their time waiting, so several processes share them, each with its own API server.
+GINKGO = go tool ginkgo --procs=3 --no-color --timeout=20m $(TESTFLAGS)
+
+.PHONY: help
+help: ## List the targets.
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+.PHONY: tools
+tools: ## Fetch the control plane and Helm into .tools/.
+	@hack/tools.sh cluster
+
+.PHONY: build
+build: ## Build the operator and the kubectl plugin into bin/.
+	go build -ldflags='-s -w' -o bin/ ./cmd/...
+
+.PHONY: generate
+generate: tools ## Generate deep copies, CRDs, the kustomize manifests and the reference pages.
+	hack/generate.sh
+
+.PHONY: demo sandbox
+demo: tools build ## Show the operator at work on a simulated cloud. PROVIDER=aws or tencent.
+	@go build -ldflags='-s -w' -o bin/ ./hack/sandbox
+	@bin/sandbox -demo -provider=$(PROVIDER)
+
+sandbox: tools build ## Leave the same running, for use with kubectl.
+	@go build -ldflags='-s -w' -o bin/ ./hack/sandbox
+	@bin/sandbox -provider=$(PROVIDER)
+
+.PHONY: test test-unit test-integration test-fault test-e2e
+test: test-unit test-integration test-fault test-e2e ## Run the four suites below.
+
+test-unit: ## Unit, property and conformance tests.
+	go test $(TESTFLAGS) ./api/... ./cmd/... ./controllers/... ./internal/... ./pkg/... ./test/conformance ./test/docs
+
+test-integration: tools ## The controllers against a real API server, on every cloud.
+	$(GINKGO) ./test/integration
+
+test-fault: tools ## Every crash point, and a short batch of random histories.
+	go test $(TESTFLAGS) -count=1 -timeout=30m -v ./test/fault
+
+test-e2e: tools build ## Helm, the real binaries, migrations, monitoring and two replicas.
+	@hack/tools.sh promtool
+	$(GINKGO) ./test/e2e
+
+.PHONY: test-race test-moto test-guards chaos bench
+test-race: ## The same suites with the race detector.
+	$(MAKE) test TESTFLAGS=-race
+
+test-moto: ## The AWS provider against moto.
+	@hack/tools.sh moto
+	go test -count=1 -tags=moto -run=Moto ./test/conformance
+
+test-guards: tools ## Remove each main guard in turn, and expect the fault suite to fail.
+	hack/remove-guards.sh
+
+chaos: tools ## Random histories on each cloud. HISTORIES=1000, from SEED=1.
+	go test -count=1 -timeout=0 -v -run=RandomHistories ./test/fault -histories=$(HISTORIES) -seed=$(SEED)
+
+bench: tools build ## Measure the real binary against the clouds' limits. ONLY=text picks rows.
+	go run ./test/bench -only='$(ONLY)'
+
+.PHONY: lint verify
+lint: ## Run golangci-lint and go vet on all code.
+	@hack/tools.sh golangci-lint
+	go vet -tags=moto,live ./...
+	golangci-lint run ./...
+
+verify: generate ## Fail if a generated file or go.mod is stale.
+	go mod tidy -diff
+	@test -z "$$(git status --porcelain)" || { git status --short; echo "Run make generate, and commit the result."; exit 1; }
+
+.PHONY: image dist
+image: ## Build the image $(IMAGE_REPOSITORY):$(VERSION) with docker, podman or buildah.
+	hack/image.sh
+
+dist: tools ## Build the chart, install.yaml, the binaries and their checksums into dist/.
+	hack/dist.sh

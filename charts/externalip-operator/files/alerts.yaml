@@ -1,0 +1,57 @@
+groups:
+  - name: externalip-operator
+    rules:
+      - alert: ExternalIPLost
+        expr: sum by (pool) (externalip_addresses{state="Lost"}) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: An address no longer exists in the cloud
+          runbook_url: docs/troubleshooting.md#externaliplost
+      - alert: ExternalIPNodesWaiting
+        expr: sum by (pool) (externalip_waiting_nodes) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Nodes have waited ten minutes for an address
+          runbook_url: docs/troubleshooting.md#externalipnodeswaiting
+      - alert: ExternalIPStuck
+        expr: sum by (pool) (externalip_addresses{state=~"Pending|Associating|Disassociating|Releasing"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Addresses have been between states for a quarter of an hour
+          runbook_url: docs/troubleshooting.md#externalipstuck
+      - alert: ExternalIPOrphans
+        expr: max(externalip_orphans) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Addresses that no object claims are being billed
+          runbook_url: docs/troubleshooting.md#externaliporphans
+      - alert: ExternalIPCloudRefusing
+        expr: sum by (action, result) (increase(externalip_cloud_calls_total{result=~"denied|quota|daily_quota"}[10m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The cloud refuses calls for lack of permission or quota
+          runbook_url: docs/troubleshooting.md#externalipcloudrefusing
+      - alert: ExternalIPThrottled
+        expr: sum by (action) (increase(externalip_cloud_calls_total{result="throttled"}[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The cloud keeps throttling the operator
+          runbook_url: docs/troubleshooting.md#externalipthrottled
+      - alert: ExternalIPDrift
+        expr: sum by (reason) (increase(externalip_drift_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Somebody else has changed one of the operator's addresses
+          runbook_url: docs/troubleshooting.md#externalipdrift
+      - alert: ExternalIPNotListing
+        expr: absent(max(externalip_last_listing_timestamp_seconds) > time() - 600)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica has listed the cloud for ten minutes
+          runbook_url: docs/troubleshooting.md#externalipnotlisting

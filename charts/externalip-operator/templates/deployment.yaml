@@ -1,0 +1,160 @@
+{{- $tencent := eq .Values.provider "tencent" }}
+{{- $secret := .Values.credentials.existingSecret }}
+{{- $oidc := and $tencent .Values.tencent.oidc.roleARN -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "externalip.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels:
+      {{- include "externalip.labels" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "externalip.labels" . | nindent 8 }}
+        {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "externalip.serviceAccount" . }}
+      priorityClassName: {{ .Values.priorityClassName | quote }}
+      {{- with .Values.imagePullSecrets }}
+      imagePullSecrets: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.nodeSelector }}
+      nodeSelector: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      tolerations:
+        {{- range .Values.taintKeys }}
+        - key: {{ quote . }}
+          operator: Exists
+        {{- end }}
+        {{- with .Values.tolerations }}{{ toYaml . | nindent 8 }}{{ end }}
+      affinity:
+        {{- with .Values.affinity }}{{ toYaml . | nindent 8 }}
+        {{- else }}
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    {{- include "externalip.labels" . | nindent 20 }}
+        {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: operator
+          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - --provider={{ .Values.provider }}
+            - --leader-elect
+            - --namespace={{ .Release.Namespace }}
+            - --metrics-bind-address=:{{ .Values.metrics.port }}
+            - --health-probe-bind-address=:8081
+            - --resync-period={{ .Values.resyncPeriod }}
+            - --orphan-policy={{ .Values.orphanPolicy }}
+            - --orphan-grace={{ .Values.orphanGrace }}
+            - --taint-keys={{ join "," .Values.taintKeys }}
+            {{- range $flag, $value := dict "region" .Values.region "cluster-id" .Values.clusterID "cloud-endpoint" .Values.cloudEndpoint "watch-filter" .Values.watchFilter "dns-resolver" .Values.dnsResolver }}
+            {{- if $value }}
+            {{ include "externalip.arg" (printf "--%s=%s" $flag $value) }}
+            {{- end }}
+            {{- end }}
+            {{- range $flag, $pairs := dict "default-tags" .Values.defaultTags "rate-limits" .Values.rateLimits }}
+            {{- range $key, $value := $pairs }}
+            {{ include "externalip.arg" (printf "--%s=\"%s\"" $flag (printf "%s=%s" $key $value | replace "\"" "\"\"")) }}
+            {{- end }}
+            {{- end }}
+            {{- with .Values.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
+          env:
+            - name: GOMEMLIMIT
+              valueFrom:
+                resourceFieldRef:
+                  resource: limits.memory
+                  divisor: "1"
+            {{- if and $tencent .Values.tencent.international }}
+            - name: TENCENTCLOUD_ROOT_DOMAIN
+              value: intl.tencentcloudapi.com
+            {{- end }}
+            {{- if and $tencent $secret }}
+            - name: TENCENTCLOUD_CREDENTIALS_DIR
+              value: /var/run/secrets/tencent
+            {{- else if $oidc }}
+            - name: TKE_REGION
+              value: {{ required "tencent.oidc needs region" .Values.region | quote }}
+            - name: TKE_PROVIDER_ID
+              value: {{ required "tencent.oidc.roleARN needs tencent.oidc.providerID" .Values.tencent.oidc.providerID | quote }}
+            - name: TKE_ROLE_ARN
+              value: {{ .Values.tencent.oidc.roleARN | quote }}
+            - name: TKE_WEB_IDENTITY_TOKEN_FILE
+              value: /var/run/secrets/tencent/token
+            {{- end }}
+            {{- with .Values.env }}{{ toYaml . | nindent 12 }}{{ end }}
+          {{- if and $secret (not $tencent) }}
+          envFrom:
+            - secretRef:
+                name: {{ quote $secret }}
+          {{- end }}
+          ports:
+            - name: metrics
+              containerPort: {{ .Values.metrics.port }}
+            - name: probes
+              containerPort: 8081
+          startupProbe:
+            httpGet: {path: /healthz, port: probes}
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: probes}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: probes}
+            timeoutSeconds: 5
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+      {{- if and $tencent (or $secret $oidc) }}
+          volumeMounts:
+            - name: credentials
+              mountPath: /var/run/secrets/tencent
+              readOnly: true
+      volumes:
+        - name: credentials
+          {{- if $secret }}
+          secret:
+            secretName: {{ quote $secret }}
+          {{- else }}
+          projected:
+            sources:
+              - serviceAccountToken:
+                  path: token
+                  audience: {{ .Values.tencent.oidc.audience | quote }}
+          {{- end }}
+      {{- end }}
+{{- if .Values.podDisruptionBudget.enabled }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "externalip.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "externalip.labels" . | nindent 6 }}
+{{- end }}

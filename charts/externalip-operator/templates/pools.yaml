@@ -1,0 +1,19 @@
+{{- range $name, $spec := .Values.pools }}
+{{- if kindIs "map" $spec }}
+---
+apiVersion: externalip.dev/v1alpha1
+kind: ExternalIPPool
+metadata:
+  name: {{ quote $name }}
+  labels:
+    {{- include "externalip.labels" $ | nindent 4 }}
+    {{- with $.Values.watchFilter }}
+    externalip.dev/watch-filter: {{ quote . }}
+    {{- end }}
+  # Deleting a pool takes its addresses off their nodes, so no tool may do that in passing.
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false,SkipDryRunOnMissingResource=true
+spec: {{- toYaml $spec | nindent 2 }}
+{{- end }}
+{{- end }}

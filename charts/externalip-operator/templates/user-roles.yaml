@@ -1,0 +1,24 @@
+{{- $name := include "externalip.fullname" . -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-metrics-reader
+  labels:
+    {{- include "externalip.labels" . | nindent 4 }}
+rules:
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
+{{- range $role, $verbs := dict "view" "get, list, watch" "admin" "get, list, watch, create, update, patch, delete" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-{{ $role }}
+  labels:
+    {{- include "externalip.labels" $ | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-{{ $role }}: {{ $.Values.rbac.aggregate | quote }}
+rules:
+  - apiGroups: [externalip.dev]
+    resources: [externalips, externalippools]
+    verbs: [{{ $verbs }}]
+{{- end }}

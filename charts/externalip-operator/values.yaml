@@ -1,0 +1,112 @@
+# The cloud: aws or tencent.
+provider: aws
+# The cloud's region. Defaults to the SDK's own setting, else the nodes' region label.
+region: ""
+# This cluster's name in ownership tags. Defaults to the UID of kube-system. Set it to find addresses again from
+# a rebuilt cluster. Never the same in two live ones, and never changed while addresses exist.
+clusterID: ""
+# A URL for every cloud call, such as a private endpoint.
+cloudEndpoint: ""
+
+# ExternalIPPools by name, each with its spec. They stay after helm uninstall. null leaves one out.
+pools:
+  default: {}
+
+# Tags for every address that the operator allocates.
+defaultTags: {}
+# How often the cloud is listed, which finds drift.
+resyncPeriod: 30s
+# Report, or Release to free unbound Delete addresses of this cluster that no object claims.
+orphanPolicy: Report
+# How long an address must be unclaimed to count as an orphan.
+orphanGrace: 10m
+# Taints to lift once a node has an address. The first is added where a waiting node has none. The operator's own
+# pods tolerate them all.
+taintKeys:
+  - externalip.dev/not-ready
+  - startup-taint.cluster-autoscaler.kubernetes.io/externalip
+# Handle only custom resources whose label externalip.dev/watch-filter has this value. The chart's pools get it.
+watchFilter: ""
+# Rates in place of the cloud's documented ones, as burst/per-second. For example: {allocate: 100/10}.
+rateLimits: {}
+# The host:port of a DNS server to check dnsName with. Defaults to the cluster's.
+dnsResolver: ""
+# More flags and environment variables for the operator.
+extraArgs: []
+env: []
+
+credentials:
+  # A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or TENCENTCLOUD_SECRET_ID and TENCENTCLOUD_SECRET_KEY.
+  # Leave it empty for IRSA, EKS Pod Identity, TKE OIDC or a CVM role.
+  existingSecret: ""
+
+serviceAccount:
+  create: true
+  # Defaults to the release's full name.
+  name: ""
+  # For IRSA: {eks.amazonaws.com/role-arn: arn:aws:iam::111122223333:role/externalip-operator}.
+  annotations: {}
+
+tencent:
+  # Use the international site's endpoints.
+  international: false
+  # TKE OIDC: set both, and region.
+  oidc:
+    providerID: ""
+    roleARN: ""
+    audience: sts.cloud.tencent.com
+
+image:
+  # No image is published: build one with `make image` and push it.
+  repository: externalip-operator
+  # Defaults to the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One leads, and the others stand by with warm caches.
+replicas: 2
+podDisruptionBudget:
+  enabled: true
+# The request covers 1,000 nodes and the limit 5,000: see docs/performance.md.
+resources:
+  requests:
+    cpu: 50m
+    memory: 96Mi
+  limits:
+    memory: 256Mi
+priorityClassName: system-cluster-critical
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+# Defaults to spreading the replicas over nodes.
+affinity: {}
+
+metrics:
+  # HTTPS, for clients that are bound to the ClusterRole <full name>-metrics-reader.
+  port: 8443
+  serviceMonitor:
+    enabled: false
+    labels: {}
+  # A PrometheusRule.
+  rules:
+    enabled: false
+    labels: {}
+    # Where your team reads docs/troubleshooting.md.
+    runbookURL: docs/troubleshooting.md
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
+
+networkPolicy:
+  # Admit only scrapes of the metrics port. Egress stays open, since a cloud's API has no fixed addresses.
+  enabled: false
+  # The peers that may scrape. Empty means any.
+  metricsFrom: []
+
+rbac:
+  # Add the custom resources to the built-in roles view and admin.
+  aggregate: true

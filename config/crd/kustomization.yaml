@@ -1,0 +1,5 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - bases/externalip.dev_externalips.yaml
+  - bases/externalip.dev_externalippools.yaml

@@ -1,0 +1,91 @@
+// Command sandbox runs a real control plane, a simulated cloud and the real operator on loopback. It can reach
+// neither the user's cluster nor a cloud account.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/onsi/gomega"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/test/cluster"
+	"externalip.dev/operator/test/sim"
+	"externalip.dev/operator/test/world"
+)
+
+// quota is a new AWS account's.
+const quota = 5
+
+func main() {
+	provider := flag.String("provider", string(sim.AWS), "aws or tencent")
+	demo := flag.Bool("demo", false, "tell the story and exit")
+	flag.Parse()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	err := run(ctx, sim.Name(*provider), *demo)
+	interrupted := ctx.Err() != nil
+	stop()
+	if err != nil && !interrupted {
+		fmt.Fprintln(os.Stderr, "sandbox:", err)
+		os.Exit(1)
+	}
+}
+
+type failure string
+
+func run(ctx context.Context, name sim.Name, demo bool) (err error) {
+	if name != sim.AWS && name != sim.Tencent {
+		return fmt.Errorf("PROVIDER must be %s or %s, not %q", sim.AWS, sim.Tencent, name)
+	}
+	cloud, err := sim.New(name, cloudmodel.Settings{
+		Quota: quota, Throttle: true, ReadLatency: 100 * time.Millisecond, WriteLatency: 300 * time.Millisecond, Settle: 500 * time.Millisecond,
+	})
+	if err != nil {
+		return err
+	}
+	defer cloud.Close()
+	fmt.Printf("Starting etcd, kube-apiserver, a simulated %s account and the operator, all on loopback.\n", name)
+	control, err := cluster.Start()
+	if err != nil {
+		return err
+	}
+	defer func() {
+		fmt.Println("\nStopping, and removing the cluster's files.")
+		err = errors.Join(err, control.Stop())
+	}()
+	w := world.New(gomega.NewGomega(func(message string, _ ...int) { panic(failure(message)) }), control, cloud, "sandbox")
+	w.Ctx = ctx
+	operator, err := control.Spawn(cluster.Root("bin", "externalip-operator"), append(w.OperatorArgs("operator"), "--resync-period=5s", "--orphan-grace=10s"))
+	if err != nil {
+		return err
+	}
+	defer operator.End(syscall.SIGTERM)
+	defer func() {
+		switch caught := recover().(type) {
+		case nil:
+		case failure:
+			err = fmt.Errorf("%s\nThe operator's log:\n%s", caught, operator.Log())
+		default:
+			panic(caught)
+		}
+	}()
+
+	w.AddPool("default", v1alpha1.ExternalIPPoolSpec{})
+	for _, node := range []string{"node-a", "node-b", "node-c"} {
+		w.AddNode(node, nil)
+	}
+	if demo {
+		tellStory(w)
+	} else {
+		serveConsole(w, operator)
+	}
+	return nil
+}

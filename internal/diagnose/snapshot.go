@@ -1,0 +1,122 @@
+// Package diagnose answers, from the cluster alone, what the operator is doing and why.
+package diagnose
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/report"
+	"externalip.dev/operator/pkg/placement"
+)
+
+// Snapshot is the cluster at one moment.
+type Snapshot struct {
+	ips       []v1alpha1.ExternalIP
+	pools     []v1alpha1.ExternalIPPool
+	nodes     []corev1.Node
+	demand    placement.Demand
+	unclaimed []report.Unclaimed
+	// news has the latest of our Events about each node, by its UID.
+	news map[string]corev1.Event
+	// leaderless means that the operator has a Lease and that nobody holds it.
+	leaderless bool
+}
+
+// Read needs to list nodes and the custom resources. Events, Leases and the orphan report add to the answers
+// where the user may read them.
+func Read(ctx context.Context, reader client.Reader) (*Snapshot, error) {
+	var (
+		ips     v1alpha1.ExternalIPList
+		pools   v1alpha1.ExternalIPPoolList
+		nodes   corev1.NodeList
+		events  corev1.EventList
+		leases  coordinationv1.LeaseList
+		reports corev1.ConfigMapList
+		reads   errgroup.Group
+	)
+	for _, list := range []client.ObjectList{&ips, &pools, &nodes} {
+		reads.Go(func() error { return reader.List(ctx, list) })
+	}
+	for list, option := range map[client.ObjectList]client.ListOption{
+		&events:  client.MatchingFields{"involvedObject.kind": "Node", "reportingComponent": kube.Component},
+		&leases:  client.MatchingFieldsSelector{Selector: fields.OneTermNotEqualSelector("metadata.namespace", corev1.NamespaceNodeLease)},
+		&reports: client.HasLabels{v1alpha1.LabelReport},
+	} {
+		reads.Go(func() error {
+			if err := reader.List(ctx, list, option); !apierrors.IsForbidden(err) {
+				return err
+			}
+			return nil
+		})
+	}
+	if err := reads.Wait(); err != nil {
+		return nil, err
+	}
+
+	s := &Snapshot{
+		ips: ips.Items, pools: pools.Items, nodes: nodes.Items, demand: placement.NewDemand(pools.Items),
+		news: map[string]corev1.Event{}, leaderless: leaderless(leases.Items),
+	}
+	for _, event := range events.Items {
+		if node := string(event.InvolvedObject.UID); lastSeen(event).After(lastSeen(s.news[node])) {
+			s.news[node] = event
+		}
+	}
+	for i := range reports.Items {
+		unclaimed, err := report.Read(&reports.Items[i])
+		if err != nil {
+			return nil, err
+		}
+		s.unclaimed = append(s.unclaimed, unclaimed...)
+	}
+	return s, nil
+}
+
+func lastSeen(event corev1.Event) time.Time {
+	if event.Series != nil {
+		return event.Series.LastObservedTime.Time
+	}
+	return event.EventTime.Time
+}
+
+func leaderless(leases []coordinationv1.Lease) bool {
+	ours := slices.DeleteFunc(leases, func(lease coordinationv1.Lease) bool { return !strings.HasPrefix(lease.Name, kube.Component) })
+	return len(ours) > 0 && !slices.ContainsFunc(ours, func(lease coordinationv1.Lease) bool {
+		// A minute allows for a user's clock that is off.
+		renewed := ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{})
+		return ptr.Deref(lease.Spec.HolderIdentity, "") != "" && time.Since(renewed.Time) < time.Minute
+	})
+}
+
+func (s *Snapshot) ip(test func(*v1alpha1.ExternalIP) bool) *v1alpha1.ExternalIP {
+	for i := range s.ips {
+		if test(&s.ips[i]) {
+			return &s.ips[i]
+		}
+	}
+	return nil
+}
+
+// Names returns the nodes and ExternalIPs that start with prefix.
+func (s *Snapshot) Names(prefix string) (names []string) {
+	for _, node := range s.nodes {
+		names = append(names, node.Name)
+	}
+	for _, ip := range s.ips {
+		names = append(names, ip.Name)
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, prefix) })
+}

@@ -1,0 +1,132 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/report"
+	"externalip.dev/operator/pkg/placement"
+)
+
+// Status is the whole picture.
+type Status struct {
+	Leaderless   bool               `json:"leaderless,omitempty"`
+	Pools        []Pool             `json:"pools"`
+	Addresses    []Address          `json:"addresses"`
+	WaitingNodes []WaitingNode      `json:"waitingNodes"`
+	Unclaimed    []report.Unclaimed `json:"unclaimed"`
+	// Idle counts the addresses that are billed and on no node, unclaimed ones included.
+	Idle int `json:"idle"`
+}
+
+// Pool is one line about a pool.
+type Pool struct {
+	Name       string          `json:"name"`
+	Total      int32           `json:"total"`
+	Associated int32           `json:"associated"`
+	Free       int32           `json:"free"`
+	Waiting    int32           `json:"waitingNodes"`
+	Reason     v1alpha1.Reason `json:"reason"`
+}
+
+// Address is one line about an ExternalIP.
+type Address struct {
+	Name   string          `json:"name"`
+	IP     string          `json:"ip"`
+	Node   string          `json:"node"`
+	State  v1alpha1.State  `json:"state"`
+	Reason v1alpha1.Reason `json:"reason"`
+	Idle   bool            `json:"idle"`
+}
+
+// WaitingNode is a node that asks and has no address.
+type WaitingNode struct {
+	Name   string          `json:"name"`
+	Pool   string          `json:"pool"`
+	Reason v1alpha1.Reason `json:"reason"`
+	Advice string          `json:"advice"`
+}
+
+// Status sums the cluster up.
+func (s *Snapshot) Status() *Status {
+	status := &Status{
+		Leaderless: s.leaderless, Pools: []Pool{}, Addresses: []Address{}, WaitingNodes: []WaitingNode{},
+		Unclaimed: append([]report.Unclaimed{}, s.unclaimed...),
+	}
+	for _, pool := range s.pools {
+		counts := pool.Status
+		status.Pools = append(status.Pools, Pool{pool.Name, counts.Total, counts.Associated, counts.Free, counts.WaitingNodes, headline(counts.Conditions)})
+	}
+	served := map[string]bool{}
+	for _, ip := range s.ips {
+		idle := meta.IsStatusConditionTrue(ip.Status.Conditions, v1alpha1.ConditionReserved) && ip.Status.InstanceID == ""
+		status.Addresses = append(status.Addresses, Address{ip.Name, ip.Status.PublicIPAddress, ip.Status.NodeName, ip.Status.State, headline(ip.Status.Conditions), idle})
+		if served[ip.Status.NodeName] = true; idle {
+			status.Idle++
+		}
+	}
+	for _, address := range s.unclaimed {
+		if !address.Bound {
+			status.Idle++
+		}
+	}
+	for i := range s.nodes {
+		if node, pool := &s.nodes[i], s.demand.Winner(s.nodes[i].Labels); pool != "" && !served[node.Name] {
+			var why Explanation
+			s.explainNode(&why, node)
+			status.WaitingNodes = append(status.WaitingNodes, WaitingNode{node.Name, pool, why.Reason, why.Advice})
+		}
+	}
+	return status
+}
+
+func headline(conditions []metav1.Condition) v1alpha1.Reason {
+	return cmp.Or(placement.ProblemOf(conditions, v1alpha1.ConditionPaused), placement.ProblemOf(conditions, v1alpha1.ConditionReady)).Reason
+}
+
+// Print writes a table for each part that has anything in it.
+func (s *Status) Print(to io.Writer) error {
+	table := tabwriter.NewWriter(to, 0, 0, 3, ' ', 0)
+	if s.Leaderless {
+		fmt.Fprint(table, "No replica of the operator holds its Lease, so this may be out of date.\n\n")
+	}
+	section(table, "POOL\tTOTAL\tASSOCIATED\tFREE\tWAITING\tREASON", s.Pools, func(p Pool) []string {
+		return []string{p.Name, fmt.Sprint(p.Total), fmt.Sprint(p.Associated), fmt.Sprint(p.Free), fmt.Sprint(p.Waiting), string(p.Reason)}
+	})
+	section(table, "EXTERNALIP\tIP\tNODE\tSTATE\tREASON", s.Addresses, func(a Address) []string {
+		if a.Idle {
+			a.Node = "(idle)"
+		}
+		return []string{a.Name, a.IP, a.Node, string(a.State), string(a.Reason)}
+	})
+	section(table, "WAITING NODE\tPOOL\tREASON\tWHAT TO DO", s.WaitingNodes, func(n WaitingNode) []string {
+		return []string{n.Name, n.Pool, string(n.Reason), n.Advice}
+	})
+	section(table, "UNCLAIMED\tIP\tTAGGED FOR\tKIND", s.Unclaimed, func(a report.Unclaimed) []string {
+		return []string{a.ID, a.IP, a.Name, map[bool]string{true: "retained", false: "orphan"}[a.Retained]}
+	})
+	fmt.Fprintf(table, "Idle addresses, which the cloud bills for: %d\n", s.Idle)
+	return table.Flush()
+}
+
+func section[T any](to io.Writer, header string, rows []T, cells func(T) []string) {
+	if len(rows) == 0 {
+		return
+	}
+	fmt.Fprintln(to, header)
+	for _, row := range rows {
+		line := cells(row)
+		for i := range line {
+			line[i] = cmp.Or(line[i], "-")
+		}
+		fmt.Fprintln(to, strings.Join(line, "\t"))
+	}
+	fmt.Fprintln(to)
+}

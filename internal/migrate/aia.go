@@ -1,0 +1,98 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"externalip.dev/operator/api/v1alpha1"
+)
+
+const (
+	aiaTaint     = "tke.cloud.tencent.com/no-aia-ip"
+	aiaAddressID = "tke.cloud.tencent.com/anycast-ip-id"
+	aiaUUID      = "aia-official-cluster-uuid"
+	tkeInstance  = "cloud.tencent.com/node-instance-id"
+)
+
+func fromAIA(ctx context.Context, reader client.Reader) (*Plan, error) {
+	var (
+		nodes corev1.NodeList
+		uuid  corev1.ConfigMap
+	)
+	running, err := deployments(ctx, reader, "aia-ip-controller")
+	uuidErr := client.IgnoreNotFound(reader.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: aiaUUID}, &uuid))
+	if err := errors.Join(err, uuidErr, reader.List(ctx, &nodes)); err != nil {
+		return nil, err
+	}
+	config, err := readAIAConfig(ctx, reader, running)
+	if err != nil {
+		return nil, err
+	}
+
+	// aia's key stays first, since TKE's autoscaler knows that it is temporary.
+	plan := &Plan{Values: Values{Provider: "tencent", Region: config.Region.LongName, TaintKeys: []string{aiaTaint, v1alpha1.TaintNotReady, v1alpha1.TaintAutoscalerStartup}}}
+	plan.adoptAIA(config, nodes.Items, strings.TrimSpace(uuid.Data[aiaUUID]))
+	plan.caveat("The annotations %s and -address stay on today's nodes, but are not kept current. Read the label %s instead.", aiaAddressID, v1alpha1.LabelAddress)
+	plan.caveat("aia released an address with its node. Adopted ones are now kept for the next node; set the template's reclaimPolicy to Delete to release idle ones.")
+	plan.caveat("aia's credentials are not copied.")
+	plan.Steps = slices.Concat(
+		[]Step{stop("aia-ip-controller", "While it runs, it releases the address of any node that is deleted.", running)},
+		plan.takeOver("aia"),
+		[]Step{{Text: "Uninstall aia. Before ever starting it again, remove the tag " + aiaUUID + " from the addresses: it releases by that tag."}})
+	return plan, nil
+}
+
+func (p *Plan) adoptAIA(config aiaConfig, nodes []corev1.Node, uuid string) {
+	spec := v1alpha1.ExternalIPPoolSpec{
+		NodeSelector: &metav1.LabelSelector{MatchLabels: config.Node.Labels},
+		Existing:     &v1alpha1.ExistingAddresses{AllowAllocation: true},
+		Template:     v1alpha1.MemberTemplate{Spec: p.aiaTemplate(config)},
+	}
+	if len(config.Node.Labels) == 0 {
+		// To aia an empty selector means every node, and it serves only those with this label.
+		spec.NodeSelector.MatchExpressions = []metav1.LabelSelectorRequirement{{Key: tkeInstance, Operator: metav1.LabelSelectorOpExists}}
+	}
+	for _, node := range nodes {
+		switch address := v1alpha1.AddressRef(strings.ToLower(strings.TrimSpace(node.Annotations[aiaAddressID]))); {
+		case address == "" || slices.Contains(spec.Existing.Addresses, address):
+		case labels.SelectorFromValidatedSet(config.Node.Labels).Matches(labels.Set(node.Labels)):
+			spec.Existing.Addresses = append(spec.Existing.Addresses, address)
+		default:
+			p.adopt("aia-"+node.Name, node.Name, v1alpha1.ExistingAddress{Address: address})
+		}
+	}
+	if uuid != "" {
+		spec.Existing.Tags = map[string]string{aiaUUID: uuid}
+	} else if len(spec.Existing.Addresses) == 0 {
+		spec.Existing = nil
+	}
+	p.addPool("aia", spec)
+}
+
+func (p *Plan) aiaTemplate(config aiaConfig) v1alpha1.AddressSpec {
+	const maxWithoutPackage = 100
+	options := v1alpha1.TencentOptions{AddressType: config.AIA.AddressType, BandwidthMbps: config.AIA.Bandwidth}
+	if options.AddressType == "" || options.AddressType == v1alpha1.TencentAnycastEIP {
+		options.AnycastZone = config.AIA.AnycastZone
+	} else if options.BandwidthMbps > maxWithoutPackage {
+		p.caveat("A bandwidth of %d Mbps needs a bandwidth package for the type %s. Set chargeType and bandwidthMbps in the pool's template.", options.BandwidthMbps, options.AddressType)
+		options.BandwidthMbps = 0
+	}
+	tags := v1alpha1.Tags{}
+	for _, key := range slices.Sorted(maps.Keys(config.AIA.Tags)) {
+		if value := config.AIA.Tags[key]; value == "" || strings.HasPrefix(key, "qcs:") {
+			p.caveat("The tag %q is reserved or has no value.", key)
+		} else {
+			tags[key] = value
+		}
+	}
+	return v1alpha1.AddressSpec{Tags: tags, CloudOptions: v1alpha1.CloudOptions{Tencent: &options}}
+}

@@ -1,0 +1,66 @@
+package migrate
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// deployments finds an operator by its image, since its name and namespace are the user's choice.
+func deployments(ctx context.Context, reader client.Reader, image string) ([]appsv1.Deployment, error) {
+	var list appsv1.DeploymentList
+	err := reader.List(ctx, &list)
+	return slices.DeleteFunc(list.Items, func(deployment appsv1.Deployment) bool {
+		return !slices.ContainsFunc(deployment.Spec.Template.Spec.Containers, func(c corev1.Container) bool { return strings.Contains(c.Image, image) })
+	}), err
+}
+
+// stop is the step that everything else depends on.
+func stop(name, why string, found []appsv1.Deployment) Step {
+	step := Step{Text: fmt.Sprintf("Stop %s, and keep GitOps from starting it again. %s", name, why)}
+	if len(found) == 0 {
+		step.Text += " No Deployment has its image, so find it yourself, and make sure that its pods are gone."
+	}
+	for _, deployment := range found {
+		step.Commands = append(step.Commands,
+			fmt.Sprintf("kubectl -n %s scale deployments.apps/%s --replicas=0", deployment.Namespace, deployment.Name),
+			fmt.Sprintf("kubectl -n %s wait pods --for=delete --selector=%s --timeout=5m", deployment.Namespace, quoted(metav1.FormatLabelSelector(deployment.Spec.Selector))))
+	}
+	return step
+}
+
+func quoted(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+
+// takeOver are the steps from a stopped operator to adopted addresses.
+func (p *Plan) takeOver(source string) []Step {
+	adopt := Step{
+		Text:     "Adopt the addresses, and wait until that is done. This only adds tags.",
+		Commands: []string{"kubectl apply -f externalip-manifests.yaml"},
+	}
+	var names []string
+	for _, ip := range p.Manifests.ExternalIPs {
+		names = append(names, ip.Metadata.Name)
+	}
+	if len(names) > 0 {
+		adopt.Commands = append(adopt.Commands, "kubectl wait externalips.externalip.dev --for=condition=Reserved --timeout=5m "+strings.Join(names, " "))
+	}
+	for _, pool := range p.Manifests.Pools {
+		adopt.Commands = append(adopt.Commands, "kubectl wait externalippools.externalip.dev --for=condition=Ready --timeout=5m "+pool.Metadata.Name)
+	}
+	return []Step{
+		{Text: "Save the values and manifests, now that nothing changes them.", Commands: []string{
+			"kubectl externalip migrate --from " + source + " --only values > externalip-values.yaml",
+			"kubectl externalip migrate --from " + source + " --only manifests > externalip-manifests.yaml",
+		}},
+		{Text: "Install externalip-operator. Set CHART to its chart, and add your values for the image and the credentials, which must allow adoption.", Commands: []string{
+			`helm upgrade --install externalip-operator "$CHART" -n externalip-system --create-namespace -f externalip-values.yaml`,
+		}},
+		adopt,
+	}
+}

@@ -1,0 +1,156 @@
+package inventory
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/provider"
+	"externalip.dev/operator/pkg/provider/fake"
+)
+
+// rig runs an inventory with the real intervals, on synctest's clock.
+type rig struct {
+	*WithT
+	*Inventory
+	ctx     context.Context
+	account *cloudmodel.Account
+}
+
+func test(t *testing.T, options Options, body func(rig)) {
+	synctest.Test(t, func(t *testing.T) {
+		options.ClusterID, options.Timing = "blue", timing.Default()
+		account := cloudmodel.New(fake.Style, cloudmodel.Settings{Quota: 1000})
+		r := rig{NewWithT(t), New(fake.New(account, "test"), options), t.Context(), account}
+		go func() { _ = r.Start(t.Context()) }()
+		synctest.Wait()
+		body(r)
+	})
+}
+
+func (r rig) allocate() Observation {
+	address, err := r.Allocate(r.ctx, provider.Allocation{Tags: map[string]string{v1alpha1.TagCluster: "blue", v1alpha1.TagName: "sip"}})
+	r.Expect(err).NotTo(HaveOccurred())
+	return r.Find(address.ID)
+}
+
+func (r rig) bind(seen Observation, instance string) error {
+	if err := r.ClaimTarget(r.ctx, seen.ID, instance, v1alpha1.CloudOptions{}); err != nil {
+		return err
+	}
+	return r.Associate(r.ctx, seen, instance, v1alpha1.CloudOptions{})
+}
+
+func (r rig) calls(operation provider.Operation) int {
+	return len(r.account.Calls(func(call cloudmodel.Call) bool { return call.Operation == operation }))
+}
+
+func TestAContradictionIsDistrustedAndThenConfirmedByID(t *testing.T) {
+	test(t, Options{}, func(r rig) {
+		seen, instance := r.allocate(), r.account.Launch()
+		r.Expect(r.bind(seen, instance)).To(Succeed())
+		r.account.Detach(seen.ID)
+		time.Sleep(14 * time.Second)
+		r.Expect(r.Verify(r.ctx, seen.ID)).To(MatchError(ErrUnsettled))
+		time.Sleep(time.Minute)
+		r.Expect(r.Find(seen.IP).Bound()).To(BeTrue(), "listings alone do not overrule our write")
+		r.Expect(r.Verify(r.ctx, seen.ID)).To(Succeed())
+		r.Expect(r.Find(seen.IP).Bound()).To(BeFalse())
+	})
+}
+
+func TestOurOwnWritesOccupyAnInstanceThatReadsShowFree(t *testing.T) {
+	for _, fault := range []cloudmodel.Fault{{}, {LandAfter: 10 * time.Second}} {
+		test(t, Options{}, func(r rig) {
+			r.account.Tune(func(s *cloudmodel.Settings) { s.Lag = 3 * time.Second })
+			first, second, instance := r.allocate(), r.allocate(), r.account.Launch()
+			r.account.Intercept(func(call cloudmodel.Call) cloudmodel.Fault {
+				return map[provider.Operation]cloudmodel.Fault{provider.OpAssociate: fault}[call.Operation]
+			})
+			r.Expect(r.bind(first, instance) == nil).To(Equal(!fault.Harmful()))
+			r.DropClaim(first.ID)
+			r.Expect(r.bind(second, instance)).To(BeAssignableToTypeOf(&OccupiedError{}))
+			time.Sleep(time.Minute)
+		})
+	}
+}
+
+func TestNoWriteGoesOutOnAnOldReadOrWithoutTheLease(t *testing.T) {
+	var fenced error
+	test(t, Options{Fence: func() error { return fenced }}, func(r rig) {
+		seen, instance := r.allocate(), r.account.Launch()
+		r.Expect(r.ClaimTarget(r.ctx, seen.ID, instance, v1alpha1.CloudOptions{})).To(Succeed())
+		time.Sleep(2*time.Second + time.Millisecond)
+		r.Expect(r.Verify(r.ctx, seen.ID)).To(Succeed())
+		r.Expect(r.Associate(r.ctx, r.Find(seen.ID), instance, v1alpha1.CloudOptions{})).To(MatchError(ErrUnsettled))
+
+		fenced = errors.New("the lease is lost")
+		r.Expect(r.Release(r.ctx, seen.ID, "sip", func(provider.Address) error { return nil })).To(MatchError(ContainSubstring("lease")))
+		r.Expect(r.account.Calls(cloudmodel.Call.Write)).To(HaveLen(1))
+	})
+}
+
+func TestReadsShareCallsAndALoneOneDoesNotWait(t *testing.T) {
+	const latency = 100 * time.Millisecond
+	test(t, Options{}, func(r rig) {
+		r.account.Tune(func(s *cloudmodel.Settings) { s.ReadLatency = latency })
+		began := time.Now()
+		r.Expect(r.Refresh(r.ctx, "lone")).To(Succeed())
+		r.Expect(time.Since(began)).To(Equal(latency))
+
+		before := r.calls(provider.OpRead)
+		var readers sync.WaitGroup
+		for n := range 200 {
+			readers.Go(func() { _ = r.Refresh(r.ctx, fmt.Sprint(n)) })
+		}
+		readers.Wait()
+		r.Expect(r.calls(provider.OpRead) - before).To(BeNumerically("<=", 3))
+	})
+}
+
+func TestAnUrgentWriteDoesNotQueueBehindBulk(t *testing.T) {
+	test(t, Options{Limits: map[provider.Operation]provider.Limit{provider.OpDisassociate: {Burst: 50, PerSecond: 5}}}, func(r rig) {
+		var admitted atomic.Int64
+		for n := range 1000 {
+			go func() {
+				for turn := time.Now(); !turn.IsZero(); turn = r.Admit(provider.OpDisassociate, fmt.Sprint(n), Bulk) {
+					time.Sleep(time.Until(turn))
+				}
+				admitted.Add(1)
+			}()
+		}
+		for range 10 {
+			time.Sleep(10 * time.Second)
+			r.Expect(r.Admit(provider.OpDisassociate, "failover", Urgent)).To(BeZero())
+		}
+		r.Expect(admitted.Load()).To(BeNumerically("~", 25+100*5*headroom*bulkShare, 2))
+		time.Sleep(time.Hour)
+	})
+}
+
+func TestThePaceHalvesOnThrottlingAndRecovers(t *testing.T) {
+	test(t, Options{Limits: map[provider.Operation]provider.Limit{provider.OpAllocate: {Burst: 50, PerSecond: 5}}}, func(r rig) {
+		pacer := r.pacers[provider.OpAllocate]
+		began := time.Now()
+		time.Sleep(time.Second)
+		for range 10 {
+			pacer.observe(began, &provider.Error{Kind: provider.Throttled})
+		}
+		r.Expect(float64(pacer.wire.Limit())).To(BeNumerically("~", 2.5*headroom), "calls that were in flight together count once")
+		r.Expect(r.Admit(provider.OpAllocate, "next", Urgent)).NotTo(BeZero())
+		for range 10 {
+			pacer.observe(time.Now(), nil)
+		}
+		r.Expect(float64(pacer.wire.Limit())).To(BeNumerically("~", 5*headroom))
+	})
+}

@@ -1,0 +1,94 @@
+package e2e
+
+import (
+	"encoding/csv"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/test/cluster"
+	"externalip.dev/operator/test/world"
+)
+
+func render(values string) (string, error) {
+	return offline(values, "helm", "template", release, chart, "--namespace", namespace, "-f", "-")
+}
+
+func renderedPod(values string) corev1.PodSpec {
+	GinkgoHelper()
+	manifest, err := render(values)
+	Expect(err).NotTo(HaveOccurred(), manifest)
+	objects, err := world.Decode(manifest)
+	Expect(err).NotTo(HaveOccurred())
+	var found appsv1.Deployment
+	for _, object := range objects {
+		if object.GetKind() == "Deployment" {
+			Expect(runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, &found, true)).To(Succeed())
+		}
+	}
+	return found.Spec.Template.Spec
+}
+
+var _ = Describe("The chart", func() {
+	It("passes helm lint", func() {
+		output, err := offline("", "helm", "lint", "--strict", chart)
+		Expect(err).NotTo(HaveOccurred(), output)
+	})
+
+	It("keeps a tag's text as text", func() {
+		args := renderedPod(`defaultTags: {"a b": 'x: "y", z=$(HOME) #'}`).Containers[0].Args
+		field, _ := strings.CutPrefix(args[len(args)-1], "--default-tags=")
+		Expect(csv.NewReader(strings.NewReader(field)).Read()).To(ConsistOf(`a b=x: "y", z=$$(HOME) #`))
+	})
+
+	It("reads values with a BOM and CRLF as it reads plain ones", func() {
+		Expect(renderedPod("\ufeffregion: eu-west-1\r\nclusterID: blue\r\n")).To(Equal(renderedPod("region: eu-west-1\nclusterID: blue\n")))
+	})
+
+	DescribeTable("refuses values that cannot work", func(values, cause string) {
+		output, err := render(values)
+		Expect(err).To(HaveOccurred())
+		Expect(output).To(ContainSubstring(cause))
+	},
+		Entry(nil, "provider: AWS", "provider"),
+		Entry(nil, "region: ' eu-west-1'", "region"),
+		Entry(nil, "orphanGrace: 1d", "orphanGrace"),
+		Entry(nil, "replicaCount: 1", "replicaCount"),
+		Entry(nil, "taintKeys: []", "taintKeys"),
+		Entry(nil, "{provider: tencent, tencent: {oidc: {roleARN: r, providerID: p}}}", "needs region"),
+	)
+
+	It("sets up TKE OIDC and the international endpoints", func() {
+		pod := renderedPod("{provider: tencent, region: ap-singapore, tencent: {international: true, oidc: {roleARN: r, providerID: p}}}")
+		Expect(pod.Containers[0].Env).To(ContainElements(
+			corev1.EnvVar{Name: "TENCENTCLOUD_ROOT_DOMAIN", Value: "intl.tencentcloudapi.com"},
+			corev1.EnvVar{Name: "TKE_WEB_IDENTITY_TOKEN_FILE", Value: pod.Containers[0].VolumeMounts[0].MountPath + "/" + pod.Volumes[0].Projected.Sources[0].ServiceAccountToken.Path}))
+	})
+
+	It("grants the Lease and the report that a watch filter gives the operator", func() {
+		Expect(render("watchFilter: Team_A")).To(And(ContainSubstring(kube.Scope("Team_A").Name(kube.Component)),
+			ContainSubstring(kube.Scope("Team_A").Name("externalip-report")), ContainSubstring(`externalip.dev/watch-filter: "Team_A"`)))
+	})
+
+	It("offers the monitoring objects", func() {
+		manifest, err := render(`
+networkPolicy: {enabled: true}
+metrics: {serviceMonitor: {enabled: true, labels: {a: b}}, dashboard: {enabled: true}, rules: {enabled: true, runbookURL: "https://example.com/run"}}`)
+		Expect(err).NotTo(HaveOccurred(), manifest)
+		Expect(world.Decode(manifest)).To(ContainElements(
+			HaveField("GetKind()", "NetworkPolicy"), HaveField("GetKind()", "PrometheusRule"),
+			And(HaveField("GetKind()", "ServiceMonitor"), HaveField("GetLabels()", HaveKeyWithValue("a", "b"))),
+			HaveField("GetLabels()", HaveKey("grafana_dashboard"))))
+		Expect(manifest).To(ContainSubstring("https://example.com/run#externaliplost"))
+	})
+
+	It("has alerts that fire when they should", func() {
+		output, err := offline("", "promtool", "test", "rules", cluster.Root("test", "testdata", "alerts-test.yaml"))
+		Expect(err).NotTo(HaveOccurred(), output)
+	})
+})

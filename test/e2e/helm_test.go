@@ -1,0 +1,166 @@
+package e2e
+
+import (
+	"net/http"
+	"os"
+	"os/exec"
+	"regexp"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/test/cluster"
+	"externalip.dev/operator/test/sim"
+	"externalip.dev/operator/test/world"
+)
+
+func startGarbageCollector() {
+	if _, err := exec.LookPath("kube-controller-manager"); err != nil {
+		Skip("kube-controller-manager is not published for this system")
+	}
+	process, err := w.SpawnComponent("kube-controller-manager", "--controllers=garbagecollector,clusterrole-aggregation")
+	w.Must(err)
+	DeferCleanup(process.Kill)
+}
+
+// awaitGarbageCollection returns once the collector has dealt with a deletion that came after all earlier ones.
+func awaitGarbageCollection() {
+	owner := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "owner"}}
+	w.Create(owner)
+	canary := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "canary",
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: owner.Name, UID: owner.UID}}}}
+	w.Create(canary)
+	w.Must(w.Client.Delete(w.Ctx, owner))
+	w.Await(func(g Gomega) {
+		g.Expect(w.Client.Get(w.Ctx, client.ObjectKeyFromObject(canary), canary)).NotTo(Succeed())
+	})
+}
+
+func expectMetricsToServeTheChart(operator installed) {
+	url := "https://" + operator.metrics + "/metrics"
+	run("kubectl", "-n", namespace, "create", "serviceaccount", "prometheus")
+	run("kubectl", "create", "clusterrolebinding", "prometheus", "--clusterrole="+release+"-metrics-reader", "--serviceaccount="+namespace+":prometheus")
+	var served string
+	token := tokenOf("prometheus")
+	w.Await(func(g Gomega) {
+		var status int
+		status, served = get(g, url, token)
+		g.Expect(status).To(Equal(http.StatusOK))
+	})
+	anonymous, _ := get(Default, url, "")
+	Expect(anonymous).To(Equal(http.StatusUnauthorized))
+	Expect(served).To(And(
+		ContainSubstring(`externalip_addresses{pool="default",state="Associated"} 1`),
+		ContainSubstring(`externalip_cloud_calls_total{action="allocate",result="ok"} 2`),
+		ContainSubstring("externalip_time_to_address_seconds_count 1")))
+
+	queries := w.Read("charts", release, "files", "dashboard.json") + w.Read("charts", release, "files", "alerts.yaml")
+	for _, query := range regexp.MustCompile(`(?:by \(([\w, ]+)\) \([\w(]*?)?(externalip_\w+)`).FindAllStringSubmatch(queries, -1) {
+		Expect(served).To(MatchRegexp(`(?m)^%s[ {]`, query[2]))
+		for _, label := range regexp.MustCompile(`\w+`).FindAllString(query[1], -1) {
+			Expect(served).To(MatchRegexp(`(?m)^%s\{(.*,)?%s="`, query[2], label))
+		}
+	}
+	for _, name := range regexp.MustCompile(`# TYPE (externalip_\w+)`).FindAllStringSubmatch(served, -1) {
+		Expect(w.Read("docs", "monitoring.md")).To(ContainSubstring("`" + name[1] + "`"))
+	}
+}
+
+var _ = DescribeTable("Helm installs an operator that serves both routes, and an uninstall releases nothing", func(name sim.Name, keys []string) {
+	begin(name, cluster.StartEmpty)
+	run("kubectl", "create", "namespace", namespace)
+	run("kubectl", "label", "namespace", namespace, "pod-security.kubernetes.io/enforce=restricted")
+	run("kubectl", "-n", namespace, "create", "secret", "generic", "cloud",
+		"--from-literal="+keys[0]+"="+os.Getenv(keys[0]), "--from-literal="+keys[1]+"="+os.Getenv(keys[1]))
+	// Only the Secret has the real key, so the chart must deliver it.
+	GinkgoT().Setenv(keys[0], "not-the-key")
+	values := []string{"--set", "credentials.existingSecret=cloud", "--set-json", `defaultTags={"note": "a=b, c"}`}
+	Expect(helmInstall("install", values...)).To(ContainSubstring("kubectl label node NODE externalip.dev/pool=default"))
+	startGarbageCollector()
+	template := deployment().Spec.Template
+	w.Must(w.Client.Create(w.Ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "restricted"}, Spec: template.Spec}, client.DryRunAll))
+
+	By("finding the region and the cluster id, and serving a manifest, a label and a pod")
+	w.AddNode("node-a", nil)
+	w.AddNode("node-b", nil)
+	operator := startInstalled()
+	run("kubectl", "apply", "-f", cluster.Root("docs", "examples", "externalip.yaml"))
+	run("kubectl", "wait", "externalips.externalip.dev/sip", "--for=condition=Ready", "--timeout=1m")
+	run("kubectl", "label", "node", "node-b", "externalip.dev/pool=default")
+	pinned, pooled := w.AwaitServed("node-a"), w.AwaitServed("node-b")
+	var system corev1.Namespace
+	w.Must(w.Client.Get(w.Ctx, client.ObjectKey{Name: "kube-system"}, &system))
+	Expect(pooled.Tags).To(And(HaveKeyWithValue(v1alpha1.TagCluster, string(system.UID)), HaveKeyWithValue("note", "a=b, c")))
+	Expect(run("kubectl", "get", "extip")).To(MatchRegexp(`sip +%s +node-a +Associated +True +Associated`, pinned.IP))
+	w.AwaitEvent(w.Node("node-b"), v1alpha1.ReasonServed)
+	w.AddPod("server", "node-a", world.Labels{v1alpha1.LabelUse: ""}, func(pod *corev1.Pod) {
+		pod.Spec.ReadinessGates = []corev1.PodReadinessGate{{ConditionType: v1alpha1.ReadinessGate}}
+	})
+	run("kubectl", "wait", "pod/server", "--for=condition="+v1alpha1.ReadinessGate, "--timeout=1m")
+	expectMetricsToServeTheChart(operator)
+	w.Await(func(g Gomega) {
+		g.Expect(run("kubectl", "get", "clusterrole", "view", "-o", "yaml")).To(ContainSubstring("externalippools"))
+	})
+
+	By("uninstalling")
+	writes := w.CloudWrites()
+	operator.stop()
+	run("helm", "uninstall", release, "--namespace", namespace, "--wait", "--timeout=1m")
+	awaitGarbageCollection()
+	Expect(w.IPs()).To(And(HaveLen(2), HaveEach(HaveField("DeletionTimestamp", BeNil()))))
+	Expect(w.Pool("default").DeletionTimestamp).To(BeNil())
+
+	By("installing again, and upgrading from a CRD that lacks a field")
+	helmInstall("install", values...)
+	run("kubectl", "patch", "crd", "externalippools.externalip.dev", "--type=json",
+		`-p=[{"op": "remove", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/idleTimeout"}]`)
+	run("sh", "-c", `helm show crds "$0" | kubectl apply --server-side --force-conflicts -f -`, chart)
+	w.Await(func(g Gomega) {
+		_, err := w.Run(w.Ctx, "", "kubectl", "explain", "externalippools.spec.idleTimeout")
+		g.Expect(err).NotTo(HaveOccurred())
+	})
+	helmInstall("upgrade", append(values, "--set", "pools.default.idleTimeout=1h", "--set", "resyncPeriod=1s", "--set", "orphanGrace=1s")...)
+	w.Cloud.Create(map[string]string{v1alpha1.TagCluster: string(system.UID), v1alpha1.TagName: "gone", v1alpha1.TagReclaim: "Delete"})
+	operator = startInstalled()
+	w.Await(func(g Gomega) { g.Expect(run("kubectl", "externalip", "status")).To(MatchRegexp(`gone +orphan`)) })
+	Expect(w.AwaitPool("default", v1alpha1.ReasonServed).IdleTimeout().Hours()).To(Equal(1.0))
+	Expect(w.CloudWrites()).To(Equal(writes))
+
+	By("tearing down in the order that the notes give")
+	run("kubectl", "delete", "externalippools.externalip.dev", "--all", "--timeout=1m")
+	run("kubectl", "delete", "externalips.externalip.dev", "--all", "--timeout=1m")
+	Expect(w.Cloud.Addresses()).To(ConsistOf(HaveField("Tags", HaveKeyWithValue(v1alpha1.TagName, "gone"))))
+	operator.stop()
+},
+	Entry("on AWS", sim.AWS, []string{"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"}),
+	Entry("on Tencent Cloud", sim.Tencent, []string{"TENCENTCLOUD_SECRET_ID", "TENCENTCLOUD_SECRET_KEY"}),
+)
+
+var _ = It("kustomize gives the same install, and deleting the CRDs releases nothing", func() {
+	begin(sim.AWS, cluster.StartEmpty)
+	run("kubectl", "apply", "--server-side", "-k", cluster.Root("config", "crd"))
+	run("kubectl", "wait", "crd", "--all", "--for=condition=Established")
+	run("kubectl", "apply", "--server-side", "-k", cluster.Root("config", "default"))
+	w.AddNode("node-a", world.Asking("default"))
+	operator := startInstalled("--cloud-endpoint="+w.Cloud.Endpoint("operator"), "--dns-resolver="+world.NoResolver)
+	address := w.AwaitServed("node-a")
+
+	By("publishing a name with the chart's own permissions")
+	w.Must(w.Apply(w.Read("test", "testdata", "dnsendpoint-crd.yaml")))
+	run("kubectl", "wait", "crd", "--all", "--for=condition=Established")
+	w.EditPool("default", func(spec *v1alpha1.ExternalIPPoolSpec) { spec.DNSName = "media.example.com" })
+	w.Await(func(g Gomega) {
+		g.Expect(run("kubectl", "-n", namespace, "get", "dnsendpoints", "-o", "yaml")).To(ContainSubstring(address.IP))
+	})
+
+	run("kubectl", "delete", "crd", "externalippools.externalip.dev", "--timeout=1m")
+	run("kubectl", "delete", "crd", "externalips.externalip.dev", "--timeout=1m")
+	operator.stop()
+	Expect(w.Cloud.Calls(cloudmodel.Call.Write)).To(HaveLen(2))
+	Expect(w.Cloud.Address(address.ID).Bound()).To(BeTrue())
+})

@@ -1,0 +1,119 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/pkg/provider"
+	"externalip.dev/operator/test/cluster"
+	"externalip.dev/operator/test/sim"
+	"externalip.dev/operator/test/world"
+)
+
+func callsBy(caller string, test func(cloudmodel.Call) bool) []cloudmodel.Call {
+	return w.Cloud.Calls(func(call cloudmodel.Call) bool { return call.Caller == caller && test(call) })
+}
+
+func anyCall(cloudmodel.Call) bool { return true }
+
+var _ = Describe("Two replicas", func() {
+	var (
+		leader, standby *cluster.Process
+		nodes           int
+	)
+	addNodes := func(count int) {
+		for range count {
+			nodes++
+			w.AddNode(fmt.Sprint("node-", nodes), world.Asking("default"))
+		}
+	}
+	expectOneAddressEach := func() {
+		for n := range nodes {
+			w.AwaitServed(fmt.Sprint("node-", n+1))
+		}
+		Expect(w.Cloud.Addresses()).To(HaveLen(nodes))
+		Expect(w.Count(provider.OpDisassociate) + w.Count(provider.OpRelease)).To(BeZero())
+	}
+	// signalAt sends the leader a signal once a call has taken effect and before it is answered.
+	signalAt := func(operation provider.Operation, signal syscall.Signal) {
+		w.FailOnce(operation, cloudmodel.Fault{Then: sync.OnceFunc(func() { _ = leader.Process.Signal(signal) })})
+	}
+	start := func(name sim.Name) {
+		begin(name, cluster.Start)
+		nodes = 0
+		w.AddPool("default", v1alpha1.ExternalIPPoolSpec{})
+		leader = spawnOperator("leader")
+		addNodes(1)
+		expectOneAddressEach()
+		probes := freeAddress()
+		standby = spawnOperator("standby", "--health-probe-bind-address="+probes)
+		w.Await(func(g Gomega) {
+			status, _ := get(g, "http://"+probes+"/readyz", "")
+			g.Expect(status).To(Equal(http.StatusOK))
+		})
+		Expect(callsBy("standby", anyCall)).To(BeEmpty())
+	}
+
+	It("survive SIGKILL in the middle of an allocation", func() {
+		start(sim.AWS)
+		signalAt(provider.OpAllocate, syscall.SIGKILL)
+		addNodes(10)
+		expectOneAddressEach()
+		Expect(leader.Exited).To(BeClosed())
+		Expect(callsBy("standby", cloudmodel.Call.Write)).NotTo(BeEmpty())
+	})
+
+	It("hand over on SIGTERM, and a leader that was frozen writes nothing when it wakes", func() {
+		start(sim.Tencent)
+		w.FailOnce(provider.OpInstances, cloudmodel.Fault{Then: func() { _ = leader.Process.Signal(syscall.SIGSTOP) }})
+		addNodes(1)
+		expectOneAddressEach()
+		wokeAt := time.Now()
+		w.Must(leader.Process.Signal(syscall.SIGCONT))
+		addNodes(3)
+		expectOneAddressEach()
+		Eventually(leader.Exited).WithTimeout(world.Patience).Should(BeClosed())
+		Expect(callsBy("leader", func(call cloudmodel.Call) bool { return call.Write() && call.At.After(wokeAt) })).To(BeEmpty())
+
+		standby.End(syscall.SIGTERM)
+		Expect(standby.ProcessState.ExitCode()).To(BeZero())
+		Expect(strings.TrimSpace(run("kubectl", "get", "lease", release, "-o", "jsonpath={.spec.holderIdentity}"))).To(BeEmpty())
+	})
+})
+
+var _ = It("The operator stays live and ready while the cloud is down, and stops at once while it cannot sync", func() {
+	begin(sim.AWS, cluster.Start)
+	w.Fail(provider.OpRead, cloudmodel.Fault{Err: cloudmodel.ErrInternal})
+	probe := func(address, path string, want int) {
+		w.Await(func(g Gomega) {
+			status, _ := get(g, "http://"+address+path, "")
+			g.Expect(status).To(Equal(want))
+		})
+	}
+	probes := freeAddress()
+	spawnOperator("operator", "--health-probe-bind-address="+probes)
+	w.AddIP("sip", v1alpha1.ExternalIPSpec{})
+	w.AwaitReason("sip", v1alpha1.ReasonCloudUnavailable)
+	probe(probes, "/healthz", http.StatusOK)
+	probe(probes, "/readyz", http.StatusOK)
+
+	run("kubectl", "create", "namespace", namespace)
+	run("kubectl", "-n", namespace, "create", "serviceaccount", "powerless")
+	kubeconfig, err := w.KubeconfigFor("powerless", tokenOf("powerless"))
+	w.Must(err)
+	probes = freeAddress()
+	blind := spawnOperator("blind", "--health-probe-bind-address="+probes, "--kubeconfig="+kubeconfig)
+	probe(probes, "/healthz", http.StatusOK)
+	probe(probes, "/readyz", http.StatusInternalServerError)
+	w.Must(blind.Process.Signal(syscall.SIGTERM))
+	Eventually(blind.Exited).WithTimeout(world.Patience).Should(BeClosed())
+})

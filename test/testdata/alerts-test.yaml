@@ -1,0 +1,75 @@
+# Each alert is silent at the first time, and fires at the second.
+rule_files: [../../charts/externalip-operator/files/alerts.yaml]
+tests:
+  - interval: 1m
+    input_series: [{series: 'externalip_addresses{state="Lost",pool="p"}', values: _x4 1x10}]
+    alert_rule_test:
+      - {alertname: ExternalIPLost, eval_time: 2m}
+      - alertname: ExternalIPLost
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical, pool: p}
+            exp_annotations: {summary: "An address no longer exists in the cloud", runbook_url: "docs/troubleshooting.md#externaliplost"}
+  - interval: 1m
+    input_series: [{series: 'externalip_waiting_nodes{pool="p"}', values: 3x20}]
+    alert_rule_test:
+      - {alertname: ExternalIPNodesWaiting, eval_time: 9m}
+      - alertname: ExternalIPNodesWaiting
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, pool: p}
+            exp_annotations: {summary: "Nodes have waited ten minutes for an address", runbook_url: "docs/troubleshooting.md#externalipnodeswaiting"}
+  - interval: 1m
+    input_series: [{series: 'externalip_addresses{state="Releasing",pool="p"}', values: 1x20}]
+    alert_rule_test:
+      - {alertname: ExternalIPStuck, eval_time: 14m}
+      - alertname: ExternalIPStuck
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, pool: p}
+            exp_annotations: {summary: "Addresses have been between states for a quarter of an hour", runbook_url: "docs/troubleshooting.md#externalipstuck"}
+  - interval: 1m
+    input_series: [{series: 'externalip_orphans', values: 2x20}]
+    alert_rule_test:
+      - {alertname: ExternalIPOrphans, eval_time: 14m}
+      - alertname: ExternalIPOrphans
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Addresses that no object claims are being billed", runbook_url: "docs/troubleshooting.md#externaliporphans"}
+  - interval: 1m
+    input_series: [{series: 'externalip_cloud_calls_total{action="allocate",result="quota"}', values: 0x10 1+1x10}]
+    alert_rule_test:
+      - {alertname: ExternalIPCloudRefusing, eval_time: 10m}
+      - alertname: ExternalIPCloudRefusing
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: warning, action: allocate, result: quota}
+            exp_annotations: {summary: "The cloud refuses calls for lack of permission or quota", runbook_url: "docs/troubleshooting.md#externalipcloudrefusing"}
+  - interval: 1m
+    input_series: [{series: 'externalip_cloud_calls_total{action="read",result="throttled"}', values: 0+1x20}]
+    alert_rule_test:
+      - {alertname: ExternalIPThrottled, eval_time: 10m}
+      - alertname: ExternalIPThrottled
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: warning, action: read}
+            exp_annotations: {summary: "The cloud keeps throttling the operator", runbook_url: "docs/troubleshooting.md#externalipthrottled"}
+  - interval: 1m
+    input_series: [{series: 'externalip_drift_total{reason="Detached"}', values: 0x5 1x10}]
+    alert_rule_test:
+      - {alertname: ExternalIPDrift, eval_time: 4m}
+      - alertname: ExternalIPDrift
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: warning, reason: Detached}
+            exp_annotations: {summary: "Somebody else has changed one of the operator's addresses", runbook_url: "docs/troubleshooting.md#externalipdrift"}
+  - interval: 1m
+    input_series: [{series: 'externalip_last_listing_timestamp_seconds', values: 0+60x10 600x20}]
+    alert_rule_test:
+      - {alertname: ExternalIPNotListing, eval_time: 19m}
+      - alertname: ExternalIPNotListing
+        eval_time: 27m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "No replica has listed the cloud for ten minutes", runbook_url: "docs/troubleshooting.md#externalipnotlisting"}
