@@ -3,6 +3,7 @@
 package dns
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -72,7 +73,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	// The condition comes before the DNSEndpoint: it is how one is found again once dnsName is unset.
 	if why.Reason == "" && meta.FindStatusCondition(*n.conditions, v1alpha1.ConditionDNSReady) == nil {
 		_, err := r.report(ctx, n, placement.Problem{Reason: v1alpha1.ReasonDNSPending, Message: "checking " + n.name})
-		return reconcile.Result{RequeueAfter: r.Timing.Poll / 10}, err
+		return kube.Result(time.Time{}, cmp.Or(err, kube.ErrBehind))
 	}
 	publishErr := r.publish(ctx, n, targets)
 	if why.Reason == "" {
@@ -131,7 +132,7 @@ func (r *Reconciler) report(ctx context.Context, n *named, why placement.Problem
 		return result, nil
 	}
 	if err := r.Client.Status().Update(ctx, n.object); err != nil {
-		return kube.Result(time.Time{}, err, r.Timing)
+		return kube.Result(time.Time{}, err)
 	}
 	if why.Reason != "" {
 		r.Events.Announce(n.object, why)

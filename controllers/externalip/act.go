@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
 	"externalip.dev/operator/pkg/provider"
@@ -121,7 +122,7 @@ func (p *pass) commit(ctx context.Context, step lifecycle.Step) (lifecycle.Step,
 	}
 	if confirmed.Action != step.Action || confirmed.Address.ID != step.Address.ID || confirmed.Target.Node.Instance != step.Target.Node.Instance {
 		// If it is the cache that is behind, it would give the same step again at once.
-		p.holds.Defer(step, time.Now().Add(p.Timing.Poll))
+		p.holds.Defer(step, time.Now(), p.Timing)
 		return step, errReconsidered
 	}
 	before := p.ip.ResourceVersion
@@ -134,7 +135,7 @@ func (p *pass) commit(ctx context.Context, step lifecycle.Step) (lifecycle.Step,
 		return step, err
 	}
 	if live.ResourceVersion != before {
-		return step, apierrors.NewConflict(v1alpha1.GroupVersion.WithResource("externalips").GroupResource(), live.Name, errors.New("the cache is behind"))
+		return step, kube.ErrBehind
 	}
 	return confirmed, nil
 }

@@ -70,7 +70,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	recheck, err := p.run(ctx)
 	p.announce(ctx, ip)
-	return kube.Result(recheck, err, r.Timing)
+	return kube.Result(recheck, err)
 }
 
 func (p *pass) run(ctx context.Context) (recheck time.Time, err error) {

@@ -65,7 +65,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	e.apply()
 	if kube.NodeChanged(old, e.node) {
 		if err := kube.Patch(ctx, r.Client, old, e.node); err != nil {
-			return kube.Result(e.recheck, err, r.Timing)
+			return kube.Result(e.recheck, err)
 		}
 		if e.waited > 0 {
 			metrics.TimeToAddress.Observe(e.waited.Seconds())
@@ -74,7 +74,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if e.news.Reason != "" {
 		r.Events.Announce(old, e.news)
 	}
-	return kube.Result(e.recheck, nil, r.Timing)
+	return kube.Result(e.recheck, nil)
 }
 
 func (r *Reconciler) gather(ctx context.Context, node *corev1.Node) (*edit, error) {

@@ -72,7 +72,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err = r.annotate(ctx, &pod, a.address); err == nil && placement.Gated(&pod) {
 		err = r.setGate(ctx, &pod, a)
 	}
-	return kube.Result(time.Time{}, err, r.Timing)
+	return kube.Result(time.Time{}, err)
 }
 
 // addressOf returns the ExternalIP that a pod names, or else the one on its node, or nil.

@@ -2,6 +2,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,7 +59,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, nil
 	}
 	recheck, err := r.reconcile(ctx, pool)
-	return kube.Result(recheck, err, r.Timing)
+	return kube.Result(recheck, err)
 }
 
 func (r *Reconciler) reconcile(ctx context.Context, pool *v1alpha1.ExternalIPPool) (recheck time.Time, err error) {
@@ -83,7 +84,7 @@ func (r *Reconciler) reconcile(ctx context.Context, pool *v1alpha1.ExternalIPPoo
 	// A plan made without our last writes would make them again, and one made without the cloud would not
 	// know the members that only tags remember.
 	if seen, err := r.unseen.seen(ctx, r.Cluster); err != nil || !seen {
-		return time.Now().Add(r.Timing.Poll / 10), err
+		return recheck, cmp.Or(err, kube.ErrBehind)
 	}
 	if listing := r.Inventory.Listing(); listing.At.IsZero() {
 		return recheck, r.reportUnlisted(ctx, pool, listing)
@@ -102,16 +103,16 @@ func (r *Reconciler) reconcile(ctx context.Context, pool *v1alpha1.ExternalIPPoo
 		plan = placement.PlanPool(in)
 		recheck = timing.Earliest(recheck, time.Now().Add(8*r.Timing.Poll))
 	}
-	if len(plan.Writes) > 0 {
-		recheck = time.Now().Add(r.Timing.Poll)
-	} else if pool.DeletionTimestamp != nil && !pool.Spec.Paused && plan.Total == 0 {
+	if pool.DeletionTimestamp != nil && !pool.Spec.Paused && plan.Total == 0 {
 		return time.Time{}, r.editFinalizer(ctx, pool, controllerutil.RemoveFinalizer)
 	}
 	writeErr := r.apply(ctx, in, plan.Writes)
-	if err := r.report(ctx, pool, plan, writeErr); writeErr == nil {
-		return timing.Earliest(recheck, plan.Recheck), err
+	err = cmp.Or(writeErr, r.report(ctx, pool, plan, writeErr))
+	if len(plan.Writes) > 0 {
+		// Some may have been skipped as stale, so the pool goes round until a plan has none.
+		err = cmp.Or(err, kube.ErrBehind)
 	}
-	return recheck, fmt.Errorf("writing members: %s", writeErr) //nolint:errorlint // A member's error must not pass for the pool's own.
+	return timing.Earliest(recheck, plan.Recheck), err
 }
 
 func (r *Reconciler) recall(pool *v1alpha1.ExternalIPPool) *memory {

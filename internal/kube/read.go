@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -37,12 +38,15 @@ func Demand(ctx context.Context, reader client.Reader) (placement.Demand, error)
 	return placement.NewDemand(pools.Items), err
 }
 
-// Result ends a pass. A conflict is no error, but it is retried: the change behind it may be one that the
-// controller's watch ignores.
-func Result(recheck time.Time, err error, intervals timing.Timing) (reconcile.Result, error) {
+// ErrBehind means that the cache has yet to show a change.
+var ErrBehind = errors.New("the cache is behind")
+
+// Result ends a pass. A stale cache is no error, but the pass is retried with backoff: the change that it lacks
+// may be one that the controller's watch ignores.
+func Result(recheck time.Time, err error) (reconcile.Result, error) {
 	switch {
-	case apierrors.IsConflict(err):
-		return reconcile.Result{RequeueAfter: intervals.Poll / 5}, nil
+	case apierrors.IsConflict(err), errors.Is(err, ErrBehind):
+		return reconcile.Result{Requeue: true}, nil //nolint:staticcheck // The only way to back off without logging an error.
 	case err != nil:
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}

@@ -22,9 +22,9 @@ type holdKey struct {
 }
 
 type hold struct {
-	until    time.Time
-	problem  placement.Problem
-	failures int
+	until               time.Time
+	problem             placement.Problem
+	failures, deferrals int
 	// lasting means that the failure will not pass without somebody's help.
 	lasting bool
 }
@@ -33,16 +33,18 @@ func (s Step) key() holdKey { return holdKey{s.Action, s.Target.Node.Instance} }
 
 // Queue holds a step until its turn comes.
 func (h Holds) Queue(step Step, until time.Time) {
-	if h[step.key()].failures == 0 {
-		h[step.key()] = hold{problem: problem(v1alpha1.ReasonThrottled, "waiting its turn under the cloud's rate limit; no action is needed")}
+	queued := h[step.key()]
+	if queued.until = until; queued.failures == 0 {
+		queued.problem = problem(v1alpha1.ReasonThrottled, "waiting its turn under the cloud's rate limit; no action is needed")
 	}
-	h.Defer(step, until)
+	h[step.key()] = queued
 }
 
 // Defer holds a step for a moment, with nothing to report.
-func (h Holds) Defer(step Step, until time.Time) {
+func (h Holds) Defer(step Step, now time.Time, intervals timing.Timing) {
 	deferred := h[step.key()]
-	deferred.until = until
+	deferred.until = now.Add(timing.Backoff(intervals.Poll, 8*intervals.Poll, deferred.deferrals))
+	deferred.deferrals++
 	h[step.key()] = deferred
 }
 
@@ -70,7 +72,7 @@ func (h Holds) Fail(step Step, err error, now time.Time, intervals timing.Timing
 	if cause.Reason != failed.problem.Reason && lasting {
 		failed.failures = 0
 	}
-	h[step.key()] = hold{now.Add(timing.Backoff(first, limit, failed.failures)), cause, failed.failures + 1, lasting}
+	h[step.key()] = hold{until: now.Add(timing.Backoff(first, limit, failed.failures)), problem: cause, failures: failed.failures + 1, lasting: lasting}
 }
 
 // Succeed forgets a step's failures.

@@ -67,8 +67,11 @@ func start(crds ...string) (*Cluster, error) {
 		Set("bind-address", "127.0.0.1").
 		Set("enable-priority-and-fairness", "false").
 		Set("shutdown-watch-termination-grace-period", "1s")
+	// The control plane is most of a suite's load, and collecting its garbage less often saves a good part of that.
+	_ = os.Setenv("GOGC", "400")
 	var err error
-	if c.Config, err = c.env.Start(); err != nil {
+	c.Config, err = c.env.Start()
+	if err = errors.Join(err, os.Unsetenv("GOGC")); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting the control plane (`make tools` fetches it): %w", err), c.env.ControlPlane.Stop())
 	}
 	c.Config.QPS = -1

@@ -64,7 +64,8 @@ var _ = It("kubectl externalip finds the cause of each wait", func() {
 	Expect(status.WaitingNodes).To(HaveLen(4))
 	Expect(run("kubectl-externalip", "why", "sip", "-o", "yaml")).To(ContainSubstring("reason: PermissionDenied"))
 	Expect(run("kubectl-externalip", "__complete", "why", "su")).To(HavePrefix("surplus\n"))
-	Expect(w.Run(w.Ctx, "", "kubectl-externalip", "why", "nobody")).Error().To(MatchError(ContainSubstring(`no node or ExternalIP "nobody"`)))
+	_, err := w.Run(w.Ctx, "", "kubectl-externalip", "why", "nobody")
+	Expect(err).To(MatchError(ContainSubstring(`no node or ExternalIP "nobody"`)))
 
 	operator.End(syscall.SIGTERM)
 	awaitWhy("sip", "no replica holds the Lease", "operator's pods")

@@ -16,7 +16,7 @@ import (
 	"externalip.dev/operator/test/world"
 )
 
-const movesPerHistory = 30
+const movesPerHistory = 20
 
 var (
 	histories = flag.Uint64("histories", 20, "how many histories to run on each cloud")

@@ -21,7 +21,7 @@ import (
 const maxFailures = 5
 
 var (
-	lives = flag.Int("lives", 12, "how many worlds run at once")
+	lives = flag.Int("lives", 10, "how many worlds run at once")
 
 	control *cluster.Cluster
 	worlds  atomic.Int64

@@ -1,0 +1,278 @@
+# Generated from the chart by `make generate`. Change it with a kustomize patch.
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: externalip-operator
+  namespace: "externalip-system"
+  labels:
+    app.kubernetes.io/name: externalip-operator
+    app.kubernetes.io/instance: "externalip-operator"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: externalip-operator
+      app.kubernetes.io/instance: "externalip-operator"
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: "externalip-operator"
+  namespace: "externalip-system"
+  labels:
+    app.kubernetes.io/name: externalip-operator
+    app.kubernetes.io/instance: "externalip-operator"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: externalip-operator
+  labels:
+    app.kubernetes.io/name: externalip-operator
+    app.kubernetes.io/instance: "externalip-operator"
+rules:
+  - apiGroups: [externalip.dev]
+    resources: [externalips]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [externalip.dev]
+    resources: [externalippools]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [externalip.dev]
+    resources: [externalips/status, externalippools/status]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch, patch]
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  # Its UID is the default cluster id.
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [kube-system]
+    verbs: [get]
+  # While these are being deleted, finalizers are dropped and no address is released.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [externalips.externalip.dev, externalippools.externalip.dev]
+    verbs: [get]
+  # These two check who reads the metrics.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: externalip-operator-metrics-reader
+  labels:
+    app.kubernetes.io/name: externalip-operator
+    app.kubernetes.io/instance: "externalip-operator"
+rules:
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: externalip-operator-admin
+  labels:
+    app.kubernetes.io/name: externalip-operator
+    app.kubernetes.io/instance: "externalip-operator"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [externalip.dev]
+    resources: [externalips, externalippools]
+    verbs: [get, list, watch, create, update, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: externalip-operator-view
+  labels:
+    app.kubernetes.io/name: externalip-operator
+    app.kubernetes.io/instance: "externalip-operator"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [externalip.dev]
+    resources: [externalips, externalippools]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: externalip-operator
+  labels:
+    app.kubernetes.io/name: externalip-operator
+    app.kubernetes.io/instance: "externalip-operator"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: externalip-operator
+subjects:
+  - kind: ServiceAccount
+    name: "externalip-operator"
+    namespace: "externalip-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: externalip-operator
+  namespace: "externalip-system"
+  labels:
+    app.kubernetes.io/name: externalip-operator
+    app.kubernetes.io/instance: "externalip-operator"
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [externalip-operator]
+    verbs: [get, update]
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [externalip-report]
+    verbs: [get, update]
+  - apiGroups: [externaldns.k8s.io]
+    resources: [dnsendpoints]
+    verbs: [get, create, update, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: externalip-operator
+  namespace: "externalip-system"
+  labels:
+    app.kubernetes.io/name: externalip-operator
+    app.kubernetes.io/instance: "externalip-operator"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: externalip-operator
+subjects:
+  - kind: ServiceAccount
+    name: "externalip-operator"
+    namespace: "externalip-system"
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: externalip-operator
+  namespace: "externalip-system"
+  labels:
+    app.kubernetes.io/name: externalip-operator
+    app.kubernetes.io/instance: "externalip-operator"
+spec:
+  selector:
+    app.kubernetes.io/name: externalip-operator
+    app.kubernetes.io/instance: "externalip-operator"
+  ports:
+    - name: metrics
+      port: 8443
+      targetPort: metrics
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: externalip-operator
+  namespace: "externalip-system"
+  labels:
+    app.kubernetes.io/name: externalip-operator
+    app.kubernetes.io/instance: "externalip-operator"
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: externalip-operator
+      app.kubernetes.io/instance: "externalip-operator"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: externalip-operator
+        app.kubernetes.io/instance: "externalip-operator"
+    spec:
+      serviceAccountName: "externalip-operator"
+      priorityClassName: "system-cluster-critical"
+      tolerations:
+        - key: "externalip.dev/not-ready"
+          operator: Exists
+        - key: "startup-taint.cluster-autoscaler.kubernetes.io/externalip"
+          operator: Exists
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: externalip-operator
+                    app.kubernetes.io/instance: "externalip-operator"
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: operator
+          image: "externalip-operator:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - --provider=aws
+            - --leader-elect
+            - --namespace=externalip-system
+            - --metrics-bind-address=:8443
+            - --health-probe-bind-address=:8081
+            - --resync-period=30s
+            - --orphan-policy=Report
+            - --orphan-grace=10m
+            - --taint-keys=externalip.dev/not-ready,startup-taint.cluster-autoscaler.kubernetes.io/externalip
+          env:
+            - name: GOMEMLIMIT
+              valueFrom:
+                resourceFieldRef:
+                  resource: limits.memory
+                  divisor: "1"
+          ports:
+            - name: metrics
+              containerPort: 8443
+            - name: probes
+              containerPort: 8081
+          startupProbe:
+            httpGet: {path: /healthz, port: probes}
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: probes}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: probes}
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 50m
+              memory: 96Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]

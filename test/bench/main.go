@@ -1,0 +1,74 @@
+// Command bench measures the real binary, with default flags, against a real API server and the simulators at
+// the documented rates. It prints each figure beside its target. It reads /proc, so it needs Linux.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/onsi/gomega"
+
+	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/test/cluster"
+	"externalip.dev/operator/test/sim"
+	"externalip.dev/operator/test/world"
+)
+
+const (
+	readLatency  = 100 * time.Millisecond
+	writeLatency = 300 * time.Millisecond
+	settle       = time.Second
+	patience     = 20 * time.Minute
+)
+
+var rows = []struct {
+	name    string
+	cloud   sim.Name
+	measure func(*rig)
+}{
+	{"100 new nodes, AWS", sim.AWS, newNodesOnAWS},
+	{"100 new nodes, Tencent", sim.Tencent, newNodesOnTencent},
+	{"40 nodes on free members", sim.AWS, freeMembers},
+	{"One node, one failover", sim.AWS, quietLatency},
+	{"Leader stopped by SIGTERM", sim.AWS, handover},
+	{"Restart and rest, 1,000 nodes", sim.AWS, restart},
+	{"5,000 nodes, 50,000 pods", sim.AWS, scale},
+}
+
+func main() {
+	only := flag.String("only", "", "run the rows whose names contain this")
+	flag.Parse()
+	fmt.Printf("%d cores, %s/%s; reads take %s and writes %s\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, readLatency, writeLatency)
+	for _, row := range rows {
+		if strings.Contains(row.name, *only) {
+			fmt.Printf("\n%s\n", row.name)
+			withRig(row.cloud, row.measure)
+		}
+	}
+}
+
+// withRig gives a measurement a cluster and a cloud of its own.
+func withRig(name sim.Name, measure func(*rig)) {
+	g := gomega.NewGomega(func(message string, _ ...int) { log.Panic(message) })
+	cloud, err := sim.New(name, cloudmodel.Settings{Quota: 10000, Throttle: true, ReadLatency: readLatency, WriteLatency: writeLatency, Settle: settle})
+	g.Expect(err).NotTo(gomega.HaveOccurred())
+	defer cloud.Close()
+	control, err := cluster.Start()
+	g.Expect(err).NotTo(gomega.HaveOccurred())
+	r := &rig{World: world.New(g, control, cloud, "bench")}
+	defer r.close()
+	measure(r)
+}
+
+// figure prints a measurement, and whether it is within its target.
+func figure(what string, value, target float64, unit, note string) {
+	verdict := "ok"
+	if value > target {
+		verdict = "MISSED"
+	}
+	fmt.Printf("  %-34s %8.2f %-4s target %7.2f  %-6s %s\n", what, value, unit, target, verdict, note)
+}

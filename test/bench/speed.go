@@ -1,0 +1,94 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/test/world"
+)
+
+const (
+	crowd  = 100
+	trials = 5
+)
+
+// lastToken is when a bucket lets the last of the crowd through.
+func lastToken(burst, perSecond float64) float64 { return (crowd - burst) / perSecond }
+
+func newNodes(r *rig, limit, allowance float64) (callsPerNode float64) {
+	r.begin(v1alpha1.ExternalIPPoolSpec{})
+	took, calls := r.arrive("node-", crowd)
+	figure("until the last is served", took.Seconds(), allowance*limit, "s", fmt.Sprintf("%.2f × the limit of %.1f s", took.Seconds()/limit, limit))
+	throttled := slices.DeleteFunc(slices.Clone(calls), func(call cloudmodel.Call) bool { return !errors.Is(call.Err, cloudmodel.ErrThrottled) })
+	figure("throttled", 100*float64(len(throttled))/float64(len(calls)), 1, "%", fmt.Sprintf("of %d calls", len(calls)))
+	return float64(len(calls)) / crowd
+}
+
+func newNodesOnAWS(r *rig) {
+	figure("calls a node", newNodes(r, lastToken(50, 5)+2*writeLatency.Seconds(), 1.15), 2.4, "", "")
+}
+
+// A write settles a second after it lands, which is half way through its call.
+func newNodesOnTencent(r *rig) { newNodes(r, lastToken(10, 10)+2*(settle+writeLatency/2).Seconds(), 1.25) }
+
+func freeMembers(r *rig) {
+	const nodes = 40
+	r.begin(v1alpha1.ExternalIPPoolSpec{SpareAddresses: nodes, MaxAddresses: new(int32(nodes))})
+	r.quiesce()
+	took, calls := r.arrive("node-", nodes)
+	figure("until the last is served", took.Seconds(), 1.5, "s", floor(1))
+	figure("calls a node", float64(len(calls))/nodes, 1.3, "", "")
+}
+
+func floor(writes time.Duration) string { return fmt.Sprintf("the calls alone take %s", readLatency+writes*writeLatency) }
+
+// quiesce lets every read grow too old to be shared, so that no figure profits from one.
+func (*rig) quiesce() { time.Sleep(2 * time.Second) }
+
+func worstOf(trial func(n int) time.Duration) (worst float64) {
+	for n := range trials {
+		worst = max(worst, trial(n).Seconds())
+	}
+	return worst
+}
+
+func quietLatency(r *rig) {
+	r.begin(v1alpha1.ExternalIPPoolSpec{SpareAddresses: trials, MaxAddresses: new(int32(trials))})
+	figure("one node on a spare, worst of 5", worstOf(func(n int) time.Duration {
+		r.quiesce()
+		took, _ := r.arrive(fmt.Sprint("node-", n), 1)
+		return took
+	}), 0.6, "s", floor(1))
+
+	edge := world.Labels{"role": "edge"}
+	r.AddNode("edge-0", edge)
+	r.AddIP("edge", v1alpha1.ExternalIPSpec{NodeSelector: &metav1.LabelSelector{MatchLabels: edge}, FailoverAfter: &v1alpha1.Duration{}})
+	r.AwaitOn("edge", "edge-0")
+	figure("one failover, worst of 5", worstOf(func(n int) time.Duration {
+		r.AddNode(fmt.Sprint("edge-", n+1), edge)
+		r.quiesce()
+		return r.timeUntilServed(1, func() { r.SetReady(fmt.Sprint("edge-", n), false) })
+	}), 1, "s", floor(2))
+}
+
+func handover(r *rig) {
+	leader := r.begin(v1alpha1.ExternalIPPoolSpec{})
+	figure("to the standby's write, worst of 5", worstOf(func(n int) time.Duration {
+		standby := r.spawn(fmt.Sprint("standby-", n))
+		r.Await(func(g gomega.Gomega) { g.Expect(standby.Log()).To(gomega.ContainSubstring("acquire leader lease")) })
+		r.quiesce()
+		stoppedAt := time.Now()
+		leader.End(syscall.SIGTERM)
+		leader = standby
+		_, calls := r.arrive(fmt.Sprint("node-", n), 1)
+		return calls[slices.IndexFunc(calls, cloudmodel.Call.Write)].At.Sub(stoppedAt)
+	}), 3, "s", "")
+}
