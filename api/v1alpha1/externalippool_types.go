@@ -59,6 +59,7 @@ type ExternalIPPoolSpec struct {
 	Existing *ExistingAddresses `json:"existing,omitempty"`
 
 	// The most members there may be. Lowering it takes no address from a node. Defaults to no limit.
+	// +kubebuilder:validation:Maximum=1000000
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	MaxAddresses *int32 `json:"maxAddresses,omitempty"`

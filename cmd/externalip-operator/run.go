@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
+	"runtime/debug"
 
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
@@ -10,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
-	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -23,9 +24,15 @@ import (
 	"externalip.dev/operator/internal/version"
 )
 
+// gcPercent trades CPU, of which the operator uses little, for memory: most of its heap is a cache that stays.
+const gcPercent = 40
+
 func run(ctx context.Context, flags *runFlags) error {
 	if err := flags.validate(); err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
 	}
 	logger := zap.New(zap.UseFlagOptions(&flags.logging))
 	log.SetLogger(logger)
@@ -60,7 +67,7 @@ func (f *runFlags) options(ctx context.Context) (options operator.Options, err e
 		},
 	}
 	if f.metricsSecure {
-		options.Manager.Metrics.FilterProvider = filters.WithAuthenticationAndAuthorization
+		options.Manager.Metrics.FilterProvider = metrics.Authorized
 	}
 	options.DefaultTags, options.Timing = f.defaultTags, timing.Default()
 	options.Timing.Resync = f.resyncPeriod

@@ -9,7 +9,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
@@ -81,6 +80,7 @@ func (p *pass) write(ctx context.Context, step lifecycle.Step) (err error) {
 	defer cancel()
 	allocated, callErr := p.call(ctx, step)
 	keepClaim = step.Action == lifecycle.Disassociate && callErr == nil
+	step.Address.ID = cmp.Or(step.Address.ID, allocated.ID)
 	p.conclude(ctx, step, callErr)
 	return p.record(ctx, step, allocated, callErr)
 }
@@ -159,7 +159,7 @@ func (p *pass) call(ctx context.Context, step lifecycle.Step) (allocated provide
 
 // record saves a call's outcome. It is true whatever was edited meanwhile, so a conflict does not lose it.
 func (p *pass) record(ctx context.Context, step lifecycle.Step, allocated provider.Address, callErr error) error {
-	err := p.save(ctx, lifecycle.Record(p.ip, step.Action, allocated, callErr))
+	err := p.save(ctx, lifecycle.Record(p.ip, step.Action, allocated, callErr, time.Now()))
 	if !apierrors.IsConflict(err) {
 		return err
 	}
@@ -169,28 +169,11 @@ func (p *pass) record(ctx context.Context, step lifecycle.Step, allocated provid
 	}
 	if lifecycle.SameIntent(p.ip, &live) {
 		p.ip = &live
-		if err := p.save(ctx, lifecycle.Record(p.ip, step.Action, allocated, callErr)); err != nil {
+		if err := p.save(ctx, lifecycle.Record(p.ip, step.Action, allocated, callErr, time.Now())); err != nil {
 			return err
 		}
 	}
 	return err
-}
-
-// conclude notes how a step went, for the next decision and the log.
-func (p *pass) conclude(ctx context.Context, step lifecycle.Step, err error) {
-	logger := log.FromContext(ctx, "action", step.Action, "address", step.Address.ID, "node", step.Target.Node.Name)
-	if err != nil {
-		p.holds.Fail(step, err, time.Now(), p.Timing)
-		if !errors.Is(err, inventory.ErrUnsettled) && ctx.Err() == nil {
-			logger.Info("A cloud call failed", "cause", err.Error())
-		}
-		return
-	}
-	p.holds.Succeed(step)
-	if step.Action.Operation() != "" {
-		logger.Info("Wrote to the cloud")
-	}
-	p.announceStep(step)
 }
 
 func outliving(parent context.Context) (context.Context, context.CancelFunc) {

@@ -48,7 +48,9 @@ func (p *pass) decide(ctx context.Context, confirming *lifecycle.Step) (lifecycl
 	}
 	pool, err := kube.Find[v1alpha1.ExternalIPPool](ctx, g.reader(true), p.ip.Pool())
 	g.check(err)
-	in.PoolPaused = pool != nil && pool.Spec.Paused
+	if pool != nil {
+		in.Pool = pool.Spec
+	}
 
 	in.Location = g.nodeOn(ctx, in.Address.Association.InstanceID)
 	in.Now = time.Now()
@@ -156,7 +158,7 @@ func (g *gatherer) choose(ctx context.Context, in lifecycle.Input) placement.Cho
 	s := placement.Surroundings{
 		Now: in.Now, Holder: in.Location,
 		Occupant: func(node placement.Node) string { return g.occupant(ctx, node, in.Address.ID) },
-		Refused:  func(node placement.Node) bool { return g.holds.Refused(node.Instance) },
+		Refused:  func(node placement.Node) bool { return g.holds.Refused(node.Instance, in.Now, g.Timing) },
 	}
 	if binding := g.ip.Status.Binding; !in.Address.Bound() && binding != nil && binding.Since != nil {
 		if last := g.nodeOn(ctx, binding.InstanceID); !s.Refused(last) && s.Occupant(last) == "" {

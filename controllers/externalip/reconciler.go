@@ -44,6 +44,7 @@ type memory struct {
 	editSeenAt time.Time
 	written    string
 	holds      lifecycle.Holds
+	task       *task
 }
 
 // pass is one reconciliation of one object.
@@ -86,6 +87,7 @@ func (p *pass) run(ctx context.Context) (recheck time.Time, err error) {
 		if p.ip == nil || ctx.Err() != nil {
 			return time.Time{}, nil
 		}
+		p.concludeTask(ctx)
 		step, err := p.decide(ctx, nil)
 		if err != nil {
 			return recheck, err

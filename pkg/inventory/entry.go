@@ -26,6 +26,8 @@ type Observation struct {
 	PolledAt time.Time
 	// WrittenAt is when our last write ended.
 	WrittenAt time.Time
+	// FailedAt is when a write that the cloud had accepted was last found to have come to nothing.
+	FailedAt time.Time
 	// ConfirmAt is set while reads contradict our write. From then on, a read by id settles it.
 	ConfirmAt time.Time
 }
@@ -87,6 +89,9 @@ func (inv *Inventory) merge(id string, r read) []Change {
 		}
 		return nil
 	}
+	if e.Busy && (r.address == nil || !r.address.Busy) && !e.shownBy(r.address) {
+		e.FailedAt = time.Now()
+	}
 	maps.DeleteFunc(e.expected, func(_ aspect, x expectation) bool { return r.began.After(x.until) })
 	e.ReadAt, e.ConfirmAt = r.began, time.Time{}
 	if r.byID {
@@ -101,6 +106,15 @@ func (inv *Inventory) merge(id string, r read) []Change {
 		e.AbsentAt = r.began
 	}
 	return inv.set(e, provider.Address{ID: id}, false)
+}
+
+func (e *entry) shownBy(address *provider.Address) bool {
+	for _, x := range e.expected {
+		if !x.shownBy(address) {
+			return false
+		}
+	}
+	return true
 }
 
 // contradictedUntil returns zero if r may be believed. Only a read by id can overrule a write of ours.

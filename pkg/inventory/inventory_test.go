@@ -90,13 +90,29 @@ func TestNoWriteGoesOutOnAnOldReadOrWithoutTheLease(t *testing.T) {
 	test(t, Options{Fence: func() error { return fenced }}, func(r rig) {
 		seen, instance := r.allocate(), r.account.Launch()
 		r.Expect(r.ClaimTarget(r.ctx, seen.ID, instance, v1alpha1.CloudOptions{})).To(Succeed())
+		r.account.Attach(r.account.Create(nil).ID, instance)
 		time.Sleep(2*time.Second + time.Millisecond)
-		r.Expect(r.Verify(r.ctx, seen.ID)).To(Succeed())
-		r.Expect(r.Associate(r.ctx, r.Find(seen.ID), instance, v1alpha1.CloudOptions{})).To(MatchError(ErrUnsettled))
+		r.Expect(r.Associate(r.ctx, seen, instance, v1alpha1.CloudOptions{})).To(MatchError(ContainSubstring("already has")))
+
+		r.Expect(r.Release(r.ctx, seen.ID, "sip", func(provider.Address) error {
+			r.account.Attach(seen.ID, r.account.Launch())
+			time.Sleep(2*time.Second + time.Millisecond)
+			return nil
+		})).To(MatchError(ErrUnsettled))
+		r.account.Detach(seen.ID)
 
 		fenced = errors.New("the lease is lost")
 		r.Expect(r.Release(r.ctx, seen.ID, "sip", func(provider.Address) error { return nil })).To(MatchError(ContainSubstring("lease")))
 		r.Expect(r.account.Calls(cloudmodel.Call.Write)).To(HaveLen(1))
+	})
+}
+
+func TestASlowAPIServerDoesNotStopAWrite(t *testing.T) {
+	test(t, Options{}, func(r rig) {
+		seen, instance := r.allocate(), r.account.Launch()
+		r.Expect(r.ClaimTarget(r.ctx, seen.ID, instance, v1alpha1.CloudOptions{})).To(Succeed())
+		time.Sleep(5 * time.Second)
+		r.Expect(r.Associate(r.ctx, seen, instance, v1alpha1.CloudOptions{})).To(Succeed())
 	})
 }
 

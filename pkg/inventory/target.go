@@ -61,10 +61,7 @@ func (inv *Inventory) Anticipate(instance string) {
 
 // ClaimTarget reads an instance, and holds it for an address if that may be bound there.
 func (inv *Inventory) ClaimTarget(ctx context.Context, id, instance string, options v1alpha1.CloudOptions) (err error) {
-	inv.mu.RLock()
-	readAt := inv.targets[instance].readAt
-	inv.mu.RUnlock()
-	if !inv.shareable(readAt) {
+	if !inv.shareable(inv.targetReadAt(instance)) {
 		if err := inv.instanceReads.join(ctx, instance); err != nil {
 			return err
 		}
@@ -78,6 +75,12 @@ func (inv *Inventory) ClaimTarget(ctx context.Context, id, instance string, opti
 		return inv.setClaim(inv.entry(id), claim{instance: instance, until: time.Now().Add(inv.options.Timing.Distrust)})
 	})
 	return err
+}
+
+func (inv *Inventory) targetReadAt(instance string) time.Time {
+	inv.mu.RLock()
+	defer inv.mu.RUnlock()
+	return inv.targets[instance].readAt
 }
 
 // DropClaim frees the instance that an address had claimed, unless a call for it may yet land.

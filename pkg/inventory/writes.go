@@ -2,8 +2,8 @@ package inventory
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -50,7 +50,10 @@ func (inv *Inventory) write(ctx context.Context, operation provider.Operation, c
 func (inv *Inventory) edit(ctx context.Context, operation provider.Operation, seen Observation,
 	call func() error, record func(*entry) provider.Address, reads ...time.Time,
 ) error {
-	err := inv.write(ctx, operation, call, append(reads, seen.CheckedAt)...)
+	checkedAt, err := inv.reverify(ctx, seen)
+	if err == nil {
+		err = inv.write(ctx, operation, call, append(reads, checkedAt)...)
+	}
 	inv.update(func() []Change {
 		e := inv.entry(seen.ID)
 		if err != nil {
@@ -59,6 +62,35 @@ func (inv *Inventory) edit(ctx context.Context, operation provider.Operation, se
 		}
 		return inv.set(e, record(e), true)
 	})
+	return err
+}
+
+// aged reports whether a read may not last until the call. The Kubernetes writes between the two can take any
+// time, and starting over would only load a slow API server further, so such a read is repeated on its own.
+func (inv *Inventory) aged(readAt time.Time) bool {
+	return time.Since(readAt) > inv.options.Timing.Fresh*3/4
+}
+
+// reverify returns when the address was last read and found as it was seen.
+func (inv *Inventory) reverify(ctx context.Context, seen Observation) (time.Time, error) {
+	if !inv.aged(seen.CheckedAt) {
+		return seen.CheckedAt, nil
+	}
+	if err := inv.verifyAnew(ctx, seen.ID); err != nil {
+		return time.Time{}, unsent(err)
+	}
+	current := inv.Find(seen.ID)
+	if !reflect.DeepEqual(current.Address, seen.Address) {
+		return time.Time{}, ErrUnsettled
+	}
+	return current.CheckedAt, nil
+}
+
+// unsent keeps a read's unknown outcome from passing for that of the write which it stopped.
+func unsent(err error) error {
+	if provider.KindOf(err) == provider.OutcomeUnknown {
+		return fmt.Errorf("%w: %w", ErrUnsettled, err)
+	}
 	return err
 }
 
@@ -96,6 +128,11 @@ func (inv *Inventory) Associate(ctx context.Context, seen Observation, instance 
 	hold := func(sent bool, lasting time.Duration) []Change {
 		return inv.setClaim(inv.entry(seen.ID), claim{instance: instance, until: time.Now().Add(lasting), sent: sent})
 	}
+	if inv.aged(inv.targetReadAt(instance)) {
+		if err := inv.instanceReads.join(ctx, instance); err != nil {
+			return unsent(err)
+		}
+	}
 	inv.update(func() []Change {
 		if t, err = inv.vacantTarget(seen.ID, instance, options); err != nil {
 			return nil
@@ -104,7 +141,7 @@ func (inv *Inventory) Associate(ctx context.Context, seen Observation, instance 
 		return hold(true, provider.CallTimeout+inv.options.Timing.Distrust)
 	})
 	if err != nil {
-		return errors.Join(ErrUnsettled, err)
+		return unsent(err)
 	}
 	err = inv.edit(ctx, provider.OpAssociate, seen, func() (err error) {
 		bound, err = inv.cloud.Associate(ctx, seen.Address, t.Instance, options)

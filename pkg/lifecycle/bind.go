@@ -11,7 +11,9 @@ import (
 // bind moves an address of ours towards want. It leaves d.unbound zero only if it is there.
 func (d *decision) bind(want placement.Choice) {
 	address, at := d.Address, d.Address.Association.InstanceID
-	d.recheck(want.Recheck)
+	if d.recheck(want.Recheck); want.Provisional {
+		d.recheck(d.Now.Add(d.Timing.Resync))
+	}
 	switch {
 	case address.Busy || d.settling():
 		d.awaitCloud()
@@ -112,7 +114,7 @@ func (d *decision) attach(want placement.Choice) {
 		d.status.State = v1alpha1.StateAssociating
 		repair := previous != nil && previous.Since != nil && previous.InstanceID == want.Node.Instance
 		d.unbound = d.propose(Step{Action: Associate, Address: d.Address, Target: want, Repair: repair}, associating(want.Node.Name))
-		if repair && !d.Holds.Refused(want.Node.Instance) {
+		if repair && !d.Holds.Refused(want.Node.Instance, d.Now, d.Timing) {
 			return
 		}
 	}

@@ -72,7 +72,7 @@ func (d *decision) poll(address inventory.Observation, since time.Time, progress
 func (d *decision) guarded() bool { return controllerutil.ContainsFinalizer(d.ip, v1alpha1.Finalizer) }
 
 func (d *decision) pause() bool {
-	if !d.ip.Spec.Paused && !d.PoolPaused {
+	if !d.ip.Spec.Paused && !d.Pool.Paused {
 		meta.RemoveStatusCondition(&d.status.Conditions, v1alpha1.ConditionPaused)
 		return false
 	}

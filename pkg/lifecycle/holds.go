@@ -83,11 +83,12 @@ func (h Holds) Reconsider() {
 	maps.DeleteFunc(h, func(_ holdKey, held hold) bool { return held.problem.Reason != v1alpha1.ReasonDailyQuota })
 }
 
-// Refused reports whether binding to an instance has failed and may well fail again.
-func (h Holds) Refused(instance string) bool {
+// Refused reports whether binding to an instance has failed lately, and may well fail again.
+func (h Holds) Refused(instance string, now time.Time, intervals timing.Timing) bool {
 	for key, held := range h {
 		reason := held.problem.Reason
-		if key.instance == instance && (held.lasting || held.failures > 2 || reason == v1alpha1.ReasonInstanceNotFound || reason == v1alpha1.ReasonNodeOccupied) {
+		if key.instance == instance && now.Before(held.until.Add(intervals.Resync)) &&
+			(held.lasting || held.failures > 2 || reason == v1alpha1.ReasonInstanceNotFound || reason == v1alpha1.ReasonNodeOccupied) {
 			return true
 		}
 	}

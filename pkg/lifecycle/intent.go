@@ -40,10 +40,15 @@ func Intend(step Step, clusterID string, now time.Time) *v1alpha1.ExternalIP {
 }
 
 // Record returns the object with the outcome of a step's call. allocated is what Allocate returned.
-func Record(saved *v1alpha1.ExternalIP, action Action, allocated provider.Address, err error) *v1alpha1.ExternalIP {
+func Record(saved *v1alpha1.ExternalIP, action Action, allocated provider.Address, err error, now time.Time) *v1alpha1.ExternalIP {
 	ip := saved.DeepCopy()
 	status, kind := &ip.Status, provider.KindOf(err)
 	switch {
+	// The wait for an unknown outcome counts from here, since a timeout has used up part of it.
+	case kind == provider.OutcomeUnknown && (action == Allocate || action == Adopt):
+		status.Attempt.SentAt = stamp(now)
+	case kind == provider.OutcomeUnknown && action == Associate:
+		status.Binding.Since = stamp(now)
 	case kind == provider.OutcomeUnknown:
 	case action == Allocate && err == nil && !allocated.Busy:
 		metav1.SetMetaDataAnnotation(&ip.ObjectMeta, v1alpha1.AnnotationAddressID, allocated.ID)

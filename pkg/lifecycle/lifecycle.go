@@ -28,8 +28,8 @@ type Input struct {
 	Object *v1alpha1.ExternalIP
 	// EditSeenAt is when this process first saw the object's generation.
 	EditSeenAt time.Time
-	// PoolPaused means that the object is a member of a paused pool.
-	PoolPaused bool
+	// Pool is the spec of the object's pool, or zero.
+	Pool v1alpha1.ExternalIPPoolSpec
 	// Invalid is what this cloud cannot do of the spec.
 	Invalid error
 	Holds   Holds

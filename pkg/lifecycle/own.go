@@ -93,6 +93,10 @@ func (d *decision) origin() v1alpha1.Origin {
 }
 
 func (d *decision) policy() v1alpha1.ReclaimPolicy {
+	// A pool's switch to Retain counts at once, and not only when it has reached this member.
+	if d.Pool.Template.Spec.ReclaimPolicy == v1alpha1.ReclaimRetain {
+		return v1alpha1.ReclaimRetain
+	}
 	tagged := d.owner.Reclaim
 	if d.owner.Cluster != d.ClusterID {
 		tagged = ""

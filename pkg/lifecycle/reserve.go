@@ -38,6 +38,9 @@ func (d *decision) recorded() bool { return d.ip.Annotations[v1alpha1.Annotation
 func (d *decision) restoreRecord() bool {
 	status, annotated := d.status, d.ip.Annotations[v1alpha1.AnnotationAddressID]
 	switch {
+	case annotated != "" && annotated == d.Address.IP:
+		d.annotate(d.Address.ID)
+		return true
 	case status.AddressID == "" || status.AddressID == annotated:
 		if !d.recorded() {
 			status.State = v1alpha1.StatePending
@@ -47,17 +50,20 @@ func (d *decision) restoreRecord() bool {
 		// The user has chosen another address, or given this one up. It was published, so the attempt ids
 		// that would make it a duplicate go too.
 		*status = v1alpha1.ExternalIPStatus{State: v1alpha1.StatePending, Conditions: status.Conditions}
-	case d.ip.Spec.Existing != nil:
-		return false
+	case d.ip.Spec.Existing != nil && d.Address.Exists && d.Address.ID == status.AddressID:
+		return false // It is adopted anew, which also mends lost tags.
 	default:
 		// The annotation went missing by accident, as with kubectl replace.
-		metav1.SetMetaDataAnnotation(&d.ip.ObjectMeta, v1alpha1.AnnotationAddressID, status.AddressID)
-		d.step.Action = Save
-		d.unchanged = true
+		d.annotate(status.AddressID)
 		return true
 	}
 	d.step.Action, d.unreserved = Save, allocating
 	return true
+}
+
+func (d *decision) annotate(id string) {
+	metav1.SetMetaDataAnnotation(&d.ip.ObjectMeta, v1alpha1.AnnotationAddressID, id)
+	d.step.Action, d.unchanged = Save, true
 }
 
 // findResult looks for an address from an earlier call or an earlier object of this name. It reports whether

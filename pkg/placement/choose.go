@@ -36,6 +36,8 @@ type Choice struct {
 	Pod  types.UID
 	// Problem says why it has no node, or why the one that it keeps is not good.
 	Problem Problem
+	// Provisional means that a better node may come free, which no event about this address would tell.
+	Provisional bool
 	// Undecided means that the address must not be touched yet.
 	Undecided bool
 	// Recheck is when time alone would change the choice.
@@ -70,7 +72,8 @@ func pinned(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 
 func floating(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 	if slices.ContainsFunc(s.Nodes, func(n Node) bool { return n.Name == s.Holder.Name }) {
-		if s.Holder.Ready {
+		// One that is found in place becomes the holder first, so that its time counts from now.
+		if s.Holder.Ready || recordedHolder(ip, s).Name == "" {
 			return Choice{Node: s.Holder}
 		}
 		if due := failoverDue(ip, s.Holder.Since); s.Now.Before(due) {
@@ -79,7 +82,7 @@ func floating(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 	}
 	eligible := slices.DeleteFunc(slices.Clone(s.Nodes), func(n Node) bool { return n.Draining || !s.open(n) })
 	if len(eligible) == 0 {
-		return Choice{Node: s.Holder, Problem: Problem{v1alpha1.ReasonNoEligibleNode,
+		return Choice{Node: recordedHolder(ip, s), Problem: Problem{v1alpha1.ReasonNoEligibleNode,
 			"no node that matches spec.nodeSelector is Ready, schedulable and free of other addresses; add or mend one"}}
 	}
 	// The node that has been Ready longest is the least likely to flap.
@@ -96,18 +99,19 @@ func following(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 	if binding := ip.Status.Binding; binding != nil && binding.NodeName == s.Holder.Name {
 		followed = binding.PodUID
 	}
-	stay := Choice{Node: s.Holder}
+	stay := Choice{Node: recordedHolder(ip, s)}
 	if at := slices.IndexFunc(pods, func(p Pod) bool {
 		return p.Node.Name == s.Holder.Name && (followed == "" || p.UID == followed)
 	}); at >= 0 {
-		stay.Pod = pods[at].UID
-		if stay.Recheck = podFailoverDue(ip, pods[at]); stay.Recheck.IsZero() || s.Now.Before(stay.Recheck) {
+		foundInPlace := stay.Node.Name == ""
+		stay.Node, stay.Pod = s.Holder, pods[at].UID
+		if stay.Recheck = podFailoverDue(ip, pods[at]); foundInPlace || stay.Recheck.IsZero() || s.Now.Before(stay.Recheck) {
 			return stay
 		}
 	}
 	// The holder's pod runs again with the rest, so that two unready pods do not pass the address to and fro.
 	if at := slices.IndexFunc(pods, func(p Pod) bool { return s.open(p.Node) }); at >= 0 {
-		return Choice{Node: pods[at].Node, Pod: pods[at].UID}
+		return Choice{Node: pods[at].Node, Pod: pods[at].UID, Provisional: !pods[at].Ready}
 	}
 
 	// Staying saves a remap if the next pod comes to the same node.
@@ -121,6 +125,15 @@ func following(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 		stay.Problem = cmp.Or(node.Obstacle(), Occupied(node.Name, s.Occupant(node)))
 	}
 	return stay
+}
+
+// recordedHolder returns the holder if the operator put the address there. One that it was moved to by hand is no
+// place to stay for want of a better, as that would make the association ours.
+func recordedHolder(ip *v1alpha1.ExternalIP, s Surroundings) Node {
+	if binding := ip.Status.Binding; binding != nil && binding.InstanceID == s.Holder.Instance {
+		return s.Holder
+	}
+	return Node{}
 }
 
 func (s Surroundings) open(node Node) bool {

@@ -267,7 +267,7 @@ func TestAFloatingAddressMovesOnlyWithCause(t *testing.T) {
 				t.Fatalf("from %+v to %+v, among %+v", s.Holder, chosen, s.Nodes)
 			} else if moves {
 				holder = slices.IndexFunc(s.Nodes, func(n Node) bool { return n.Name == chosen.Name })
-				ip.Status.Binding = &v1alpha1.Binding{Since: &metav1.MicroTime{Time: s.Now}}
+				ip.Status.Binding = &v1alpha1.Binding{InstanceID: chosen.Instance, Since: &metav1.MicroTime{Time: s.Now}}
 			}
 		}
 	})

@@ -55,6 +55,9 @@ func (p *planner) object(m *member) *v1alpha1.ExternalIP {
 		if template.ReclaimPolicy == v1alpha1.ReclaimRetain || m.remove && ip.DeletionTimestamp == nil {
 			ip.Spec.ReclaimPolicy = cmp.Or(template.ReclaimPolicy, ip.Spec.ReclaimPolicy)
 		}
+		if m.leaves && ip.DeletionTimestamp == nil {
+			ip.Spec.ReclaimPolicy = v1alpha1.ReclaimRetain
+		}
 		return ip
 	}
 

@@ -70,6 +70,3 @@ func (c TagChange) Apply(tags map[string]string) map[string]string {
 	}
 	return changed
 }
-
-// ShownBy reports whether tags already reflect the change.
-func (c TagChange) ShownBy(tags map[string]string) bool { return maps.Equal(tags, c.Apply(tags)) }

@@ -100,7 +100,9 @@ func (r *rig) timeUntilServed(count int, act func()) time.Duration {
 func (r *rig) arrive(prefix string, count int) (time.Duration, []cloudmodel.Call) {
 	began := time.Now()
 	took := r.timeUntilServed(count, func() {
-		inParallel(count, func(n int) { r.AddNode(fmt.Sprint(prefix, n), world.Asking("default"), world.Taint(v1alpha1.TaintNotReady)) })
+		inParallel(count, func(n int) {
+			r.AddNode(fmt.Sprint(prefix, n), world.Asking("default"), world.Taint(v1alpha1.TaintNotReady))
+		})
 	})
 	return took, r.callsSince(began)
 }

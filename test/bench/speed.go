@@ -37,7 +37,9 @@ func newNodesOnAWS(r *rig) {
 }
 
 // A write settles a second after it lands, which is half way through its call.
-func newNodesOnTencent(r *rig) { newNodes(r, lastToken(10, 10)+2*(settle+writeLatency/2).Seconds(), 1.25) }
+func newNodesOnTencent(r *rig) {
+	newNodes(r, lastToken(10, 10)+2*(settle+writeLatency/2).Seconds(), 1.25)
+}
 
 func freeMembers(r *rig) {
 	const nodes = 40
@@ -48,7 +50,9 @@ func freeMembers(r *rig) {
 	figure("calls a node", float64(len(calls))/nodes, 1.3, "", "")
 }
 
-func floor(writes time.Duration) string { return fmt.Sprintf("the calls alone take %s", readLatency+writes*writeLatency) }
+func floor(writes time.Duration) string {
+	return fmt.Sprintf("the calls alone take %s", readLatency+writes*writeLatency)
+}
 
 // quiesce lets every read grow too old to be shared, so that no figure profits from one.
 func (*rig) quiesce() { time.Sleep(2 * time.Second) }

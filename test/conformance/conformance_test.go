@@ -3,6 +3,7 @@ package conformance
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -137,6 +138,10 @@ func (s *subject) wholeLife() {
 	s.Expect(provider.KindOf(s.Release(s.ctx, address))).To(BeElementOf(provider.NotFound, provider.Denied))
 }
 
+func showing(change provider.TagChange) func(provider.Address) bool {
+	return func(a provider.Address) bool { return maps.Equal(a.Tags, change.Apply(a.Tags)) }
+}
+
 func (s *subject) tags() {
 	address := s.allocate()
 	// More than fit in one of Tencent's calls.
@@ -145,11 +150,11 @@ func (s *subject) tags() {
 		set.Set[key] = "1"
 	}
 	s.retry(func() error { return s.Tag(s.ctx, address, set) })
-	address = s.await(address.ID, func(a provider.Address) bool { return set.ShownBy(a.Tags) })
+	address = s.await(address.ID, showing(set))
 
 	edit := provider.TagChange{Set: map[string]string{"a": "2"}, Remove: []string{"b", "text"}}
 	s.retry(func() error { return s.Tag(s.ctx, address, edit) })
-	s.Expect(s.await(address.ID, func(a provider.Address) bool { return edit.ShownBy(a.Tags) }).Tags).To(Equal(edit.Apply(address.Tags)))
+	s.Expect(s.await(address.ID, showing(edit)).Tags).To(Equal(edit.Apply(address.Tags)))
 	s.Expect(s.Tag(s.ctx, address, provider.TagChange{})).To(Succeed())
 	s.Expect(s.ours()).To(HaveLen(1))
 }

@@ -53,7 +53,9 @@ func expectMetricsToServeTheChart(operator installed) {
 		g.Expect(status).To(Equal(http.StatusOK))
 	})
 	anonymous, _ := get(Default, url, "")
-	Expect(anonymous).To(Equal(http.StatusUnauthorized))
+	forged, _ := get(Default, url, "not-a-token")
+	unbound, _ := get(Default, url, tokenOf(release))
+	Expect([]int{anonymous, forged, unbound}).To(Equal([]int{http.StatusUnauthorized, http.StatusUnauthorized, http.StatusForbidden}))
 	Expect(served).To(And(
 		ContainSubstring(`externalip_addresses{pool="default",state="Associated"} 1`),
 		ContainSubstring(`externalip_cloud_calls_total{action="allocate",result="ok"} 2`),

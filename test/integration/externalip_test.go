@@ -143,6 +143,23 @@ var _ = on(everyCloud, "An ExternalIP", func() {
 		Expect(w.CloudWrites()).To(Equal(2))
 	})
 
+	It("keeps its address through a replace that names another, or that has the IP for its id", func() {
+		w.AddIP("sip", ipSpec{})
+		status := w.AwaitReason("sip", v1alpha1.ReasonReserved).Status
+		awaitRecorded := func() {
+			w.Await(func(g Gomega) { g.Expect(w.IP("sip").Annotations).To(ContainElement(status.AddressID)) })
+			w.AwaitRest()
+		}
+		w.EditIP("sip", func(ip *v1alpha1.ExternalIP) { ip.Annotations[v1alpha1.AnnotationAddressID] = status.PublicIPAddress })
+		awaitRecorded()
+		w.EditIP("sip", func(ip *v1alpha1.ExternalIP) {
+			ip.Annotations, ip.Spec.Existing = nil, adopting(w.Cloud.Create(nil).IP)
+		})
+		w.AwaitReason("sip", v1alpha1.ReasonInvalidSpec)
+		awaitRecorded()
+		Expect(w.CloudWrites()).To(Equal(1))
+	})
+
 	It("stays on its node when it is restored from a backup", func() {
 		w.AddIP("sip", ipSpec{NodeName: "a"})
 		backup := w.AwaitOn("sip", "a")

@@ -51,6 +51,17 @@ var _ = on(everyCloud, "A floating address", func() {
 		w.AwaitOn("edge", "b")
 	})
 
+	It("does not make a move by hand its own for want of a better node", func() {
+		w.DeleteNode("b")
+		w.SetReady("a", false)
+		w.AwaitReason("edge", v1alpha1.ReasonNoEligibleNode)
+		w.Cloud.Attach(w.On(a).ID, w.AddNode("unmatched", nil))
+		w.AwaitReason("edge", v1alpha1.ReasonAssociatedElsewhere)
+		w.SetReady("a", true)
+		w.AwaitRest()
+		Expect(w.Count(provider.OpDisassociate)).To(BeZero())
+	})
+
 	It("passes over nodes that are cordoned, occupied or dead", func() {
 		w.Cordon("b")
 		w.Cloud.Attach(w.Cloud.Create(nil).ID, w.AddNode("c", edge))

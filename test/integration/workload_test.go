@@ -117,6 +117,17 @@ var _ = on(everyCloud, "An address that follows a pod", func() {
 		w.AwaitOn("sip", "b")
 	})
 
+	It("leaves an overdue pod once the node of a Ready one comes free", func() {
+		foreign := w.Cloud.Create(nil)
+		w.Cloud.Attach(foreign.ID, world.InstanceOf(w.Node("b")))
+		follow(50 * time.Millisecond)
+		w.AddPod("standby", "b", using("sip"), gated)
+		ready("standby")
+		w.AwaitRest()
+		w.Cloud.Detach(foreign.ID)
+		w.AwaitOn("sip", "b")
+	})
+
 	It("is not attracted by a pod in another namespace", func() {
 		w.AddIP("sip", ipSpec{FollowPod: &v1alpha1.FollowPod{Namespace: "voip"}})
 		w.AddPod("intruder", "a", using("sip"), gated)

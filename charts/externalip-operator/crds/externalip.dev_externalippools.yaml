@@ -164,6 +164,7 @@ spec:
                 description: The most members there may be. Lowering it takes no address
                   from a node. Defaults to no limit.
                 format: int32
+                maximum: 1000000
                 minimum: 0
                 type: integer
               nodeSelector:

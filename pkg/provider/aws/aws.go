@@ -20,7 +20,7 @@ import (
 )
 
 type cloud struct {
-	ec2    *ec2.Client
+	ec2    api
 	region string
 }
 
@@ -50,7 +50,7 @@ func New(ctx context.Context, cfg provider.Config) (provider.Provider, error) {
 			o.BaseEndpoint = &cfg.Endpoint
 		}
 	})
-	return &cloud{ec2: client, region: sdk.Region}, nil
+	return &cloud{ec2: apiOf(client), region: sdk.Region}, nil
 }
 
 var providerIDPattern = regexp.MustCompile(`^(?:aws://.*/)?(i-[0-9a-f]+)$`)

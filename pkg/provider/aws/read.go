@@ -61,12 +61,9 @@ func toAddress(from types.Address) provider.Address {
 // Instances reads network interfaces, which show both where to bind and what is bound already.
 func (c *cloud) Instances(ctx context.Context, ids []string) ([]provider.Instance, error) {
 	instances := map[string]provider.Instance{}
-	pages := ec2.NewDescribeNetworkInterfacesPaginator(c.ec2, &ec2.DescribeNetworkInterfacesInput{
-		Filters:    []types.Filter{exactly("attachment.instance-id", ids)},
-		MaxResults: aws.Int32(1000),
-	})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
+	query := &ec2.DescribeNetworkInterfacesInput{Filters: []types.Filter{exactly("attachment.instance-id", ids)}, MaxResults: aws.Int32(1000)}
+	for {
+		page, err := c.ec2.DescribeNetworkInterfaces(ctx, query)
 		if err != nil {
 			return nil, classify("DescribeNetworkInterfaces", err)
 		}
@@ -76,8 +73,10 @@ func (c *cloud) Instances(ctx context.Context, ids []string) ([]provider.Instanc
 				instances[id] = withInterface(instances[id], eni)
 			}
 		}
+		if query.NextToken = page.NextToken; aws.ToString(query.NextToken) == "" {
+			return slices.Collect(maps.Values(instances)), nil
+		}
 	}
-	return slices.Collect(maps.Values(instances)), nil
 }
 
 func withInterface(instance provider.Instance, eni types.NetworkInterface) provider.Instance {

@@ -1,0 +1,37 @@
+package aws
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+)
+
+type action[Input, Output any] func(context.Context, *Input, ...func(*ec2.Options)) (*Output, error)
+
+// api holds the actions that we call, and not the client: once reflection can reach that, the linker keeps all
+// of EC2's several hundred.
+type api struct {
+	DescribeAddresses         action[ec2.DescribeAddressesInput, ec2.DescribeAddressesOutput]
+	DescribeNetworkInterfaces action[ec2.DescribeNetworkInterfacesInput, ec2.DescribeNetworkInterfacesOutput]
+	DescribeAccountAttributes action[ec2.DescribeAccountAttributesInput, ec2.DescribeAccountAttributesOutput]
+	AllocateAddress           action[ec2.AllocateAddressInput, ec2.AllocateAddressOutput]
+	AssociateAddress          action[ec2.AssociateAddressInput, ec2.AssociateAddressOutput]
+	DisassociateAddress       action[ec2.DisassociateAddressInput, ec2.DisassociateAddressOutput]
+	ReleaseAddress            action[ec2.ReleaseAddressInput, ec2.ReleaseAddressOutput]
+	CreateTags                action[ec2.CreateTagsInput, ec2.CreateTagsOutput]
+	DeleteTags                action[ec2.DeleteTagsInput, ec2.DeleteTagsOutput]
+}
+
+func apiOf(client *ec2.Client) api {
+	return api{
+		DescribeAddresses:         client.DescribeAddresses,
+		DescribeNetworkInterfaces: client.DescribeNetworkInterfaces,
+		DescribeAccountAttributes: client.DescribeAccountAttributes,
+		AllocateAddress:           client.AllocateAddress,
+		AssociateAddress:          client.AssociateAddress,
+		DisassociateAddress:       client.DisassociateAddress,
+		ReleaseAddress:            client.ReleaseAddress,
+		CreateTags:                client.CreateTags,
+		DeleteTags:                client.DeleteTags,
+	}
+}
