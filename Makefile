@@ -68,10 +68,14 @@ chaos: tools ## Random histories on each cloud. HISTORIES=1000, from SEED=1.
 bench: tools build ## Measure the real binary against the clouds' limits. ONLY=text picks rows.
 	go run ./test/bench -only='$(ONLY)'
 
-.PHONY: lint verify
+.PHONY: lint lint-all verify
 lint: ## Run golangci-lint and go vet on all code.
 	@hack/tools.sh golangci-lint
 	go vet -tags=moto,live ./...
+	golangci-lint run --disable=bodyclose,gosec,govet,nilerr,staticcheck,unparam ./...
+
+lint-all: ## Add the linters that analyse every dependency too, which takes minutes on the EC2 SDK.
+	@hack/tools.sh golangci-lint
 	golangci-lint run ./...
 
 verify: generate ## Fail if a generated file or go.mod is stale.

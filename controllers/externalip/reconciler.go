@@ -84,7 +84,7 @@ func (p *pass) run(ctx context.Context) (recheck time.Time, err error) {
 		}
 	}
 	for range maxSteps {
-		if p.ip == nil || ctx.Err() != nil {
+		if stopping := ctx.Err() != nil; stopping || p.ip == nil {
 			return time.Time{}, nil
 		}
 		p.concludeTask(ctx)

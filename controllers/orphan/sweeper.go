@@ -63,7 +63,7 @@ func (s *Sweeper) Start(ctx context.Context) error {
 
 func (s *Sweeper) sweep(ctx context.Context) error {
 	listing := s.Inventory.Listing()
-	if listing.At.IsZero() || listing.Err != nil {
+	if current := !listing.At.IsZero() && listing.Err == nil; !current {
 		return nil
 	}
 	// The cloud is read first: an address exists only after its object does.

@@ -15,15 +15,10 @@ import (
 	"externalip.dev/operator/pkg/placement"
 )
 
-const (
-	// writesPerPass keeps a mass change from holding up a node that arrives meanwhile.
-	writesPerPass  = 100
-	parallelWrites = 16
-)
+const parallelWrites = 16
 
 // apply makes the plan's writes. Those that the API server shows to be out of date are left to the next pass.
 func (r *Reconciler) apply(ctx context.Context, in placement.PoolInput, writes []placement.Write) error {
-	writes = writes[:min(len(writes), writesPerPass)]
 	if slices.ContainsFunc(writes, takesAway) {
 		live, err := kube.Find[v1alpha1.ExternalIPPool](ctx, r.Live, in.Pool.Name)
 		if err != nil || live == nil || live.UID != in.Pool.UID || live.Generation != in.Pool.Generation {

@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
 	"externalip.dev/operator/pkg/placement"
@@ -34,13 +34,7 @@ func (r *Reconciler) report(ctx context.Context, pool *v1alpha1.ExternalIPPool, 
 		}
 	}
 	for _, wait := range plan.Waiting {
-		node, err := kube.Find[corev1.Node](ctx, r.Client, wait.Node)
-		if err != nil {
-			return err
-		}
-		if node != nil {
-			r.Events.Announce(node, wait.Problem)
-		}
+		r.Events.Announce(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: wait.Node, UID: wait.UID}}, wait.Problem)
 	}
 	for _, note := range plan.Notes[:min(len(plan.Notes), announcedNotes)] {
 		r.Events.AnnounceOn(pool, note.Message, note)

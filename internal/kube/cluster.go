@@ -28,7 +28,7 @@ type Cluster struct {
 func NewCluster(mgr manager.Manager, scope Scope) Cluster {
 	return Cluster{
 		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Scope: scope,
-		Events: NewAnnouncer(mgr.GetEventRecorder(Component)),
+		Events: NewAnnouncer(mgr.GetEventRecorder(Component), mgr.GetScheme()),
 	}
 }
 

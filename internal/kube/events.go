@@ -1,32 +1,51 @@
 package kube
 
 import (
+	"context"
 	"fmt"
 	"hash/crc32"
 	"strings"
 	"time"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/tools/reference"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/pkg/placement"
 )
 
-// maxNote is the API server's limit.
-const maxNote = 1024
+const (
+	// maxNote is the API server's limit.
+	maxNote = 1024
+	// The recorder sends each Event at once, so thousands of waiting nodes would swamp the API server and cost
+	// us the Lease. They are queued and paced, and routine ones are dropped while the queue is long.
+	eventsPerSecond = 50
+	eventBurst      = 100
+	routineBacklog  = 500
+	maxBacklog      = 10000
+)
 
 // Announcer records Events, and repeats none: a wait is announced when it begins or its cause changes.
 type Announcer struct {
 	recorder events.EventRecorder
+	scheme   *runtime.Scheme
 	last     *cache.LRUExpireCache
+	queue    chan *announcement
+}
+
+type announcement struct {
+	about *corev1.ObjectReference
+	news  placement.Problem
 }
 
 // NewAnnouncer returns an Announcer that has said nothing yet.
-func NewAnnouncer(recorder events.EventRecorder) *Announcer {
-	return &Announcer{recorder: recorder, last: cache.NewLRUExpireCache(1 << 14)}
+func NewAnnouncer(recorder events.EventRecorder, scheme *runtime.Scheme) *Announcer {
+	return &Announcer{recorder: recorder, scheme: scheme, last: cache.NewLRUExpireCache(1 << 14), queue: make(chan *announcement, maxBacklog)}
 }
 
 type topic struct {
@@ -41,11 +60,11 @@ func (a *Announcer) Announce(object client.Object, news placement.Problem) {
 
 // AnnounceOn does the same for one of several subjects that an object has.
 func (a *Announcer) AnnounceOn(object client.Object, subject string, news placement.Problem) {
-	key := topic{object.GetUID(), subject}
-	if last, said := a.last.Get(key); said && last == news {
+	key, sum := topic{object.GetUID(), subject}, checksum(news)
+	if last, said := a.last.Get(key); said && last == sum {
 		return
 	}
-	a.last.Add(key, news, 365*24*time.Hour)
+	a.last.Add(key, sum, 365*24*time.Hour)
 	a.Record(object, news)
 }
 
@@ -54,6 +73,29 @@ func (a *Announcer) Forget(object client.Object) { a.last.Remove(topic{object: o
 
 // Record records an Event, for callers who know that it is news.
 func (a *Announcer) Record(object client.Object, news placement.Problem) {
+	about, err := reference.GetReference(a.scheme, object)
+	if err != nil || news.Routine() && len(a.queue) >= routineBacklog {
+		return
+	}
+	select {
+	case a.queue <- &announcement{about, news}:
+	default:
+	}
+}
+
+// Start sends Events until ctx ends.
+func (a *Announcer) Start(ctx context.Context) error {
+	for pace := rate.NewLimiter(eventsPerSecond, eventBurst); pace.Wait(ctx) == nil; {
+		select {
+		case <-ctx.Done():
+		case next := <-a.queue:
+			a.send(next.about, next.news)
+		}
+	}
+	return nil
+}
+
+func (a *Announcer) send(about *corev1.ObjectReference, news placement.Problem) {
 	severity := corev1.EventTypeWarning
 	if news.Routine() {
 		severity = corev1.EventTypeNormal
@@ -63,6 +105,10 @@ func (a *Announcer) Record(object client.Object, news placement.Problem) {
 		note = strings.ToValidUTF8(note[:maxNote], "")
 	}
 	// The recorder folds Events that differ only in their note, but keeps those with different actions apart.
-	action := fmt.Sprintf("Reconcile-%08x", crc32.ChecksumIEEE([]byte(note)))
-	a.recorder.Eventf(object, nil, severity, string(news.Reason), action, "%s", note)
+	action := fmt.Sprintf("Reconcile-%08x", checksum(news))
+	a.recorder.Eventf(about, nil, severity, string(news.Reason), action, "%s", note)
+}
+
+func checksum(news placement.Problem) uint32 {
+	return crc32.ChecksumIEEE([]byte(string(news.Reason) + news.Message))
 }

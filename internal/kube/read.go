@@ -46,7 +46,7 @@ var ErrBehind = errors.New("the cache is behind")
 func Result(recheck time.Time, err error) (reconcile.Result, error) {
 	switch {
 	case apierrors.IsConflict(err), errors.Is(err, ErrBehind):
-		return reconcile.Result{Requeue: true}, nil //nolint:staticcheck // The only way to back off without logging an error.
+		return reconcile.Result{Requeue: true}, nil // The only way to back off without logging an error.
 	case err != nil:
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}

@@ -85,6 +85,7 @@ func addControllers(mgr manager.Manager, o Options, fence func() error) error {
 		return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return start(log.IntoContext(ctx, mgr.GetLogger())) }))
 	}
 	return errors.Join(
+		onLeader(cluster.Events.Start),
 		onLeader(view.Start),
 		onLeader(sweeper.Start),
 		(&externalip.Reconciler{Cluster: cluster, Settings: o.Settings, Cloud: o.Cloud, Inventory: view}).SetupWithManager(mgr),

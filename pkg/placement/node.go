@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"externalip.dev/operator/api/v1alpha1"
 )
@@ -13,6 +14,7 @@ import (
 // Node is what placement needs to know of a node.
 type Node struct {
 	Name    string
+	UID     types.UID
 	Labels  map[string]string
 	Created time.Time
 	// Instance is empty until the node says which it is.
@@ -38,6 +40,7 @@ var removalTaints = []string{
 func NodeOf(from *corev1.Node, identify Identify) Node {
 	node := Node{
 		Name:    from.Name,
+		UID:     from.UID,
 		Labels:  from.Labels,
 		Created: from.CreationTimestamp.Time,
 		Since:   from.CreationTimestamp.Time,

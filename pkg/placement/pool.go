@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -31,7 +32,7 @@ type PoolInput struct {
 
 // Plan is what a pool should do and say.
 type Plan struct {
-	// Writes has those that serve a node first.
+	// Writes has those that serve a node first. It holds at most maxWrites, so a plan may need a sequel.
 	Writes []Write
 	// Waiting has the oldest node first.
 	Waiting []Wait
@@ -51,6 +52,7 @@ type Write struct{ Old, New *v1alpha1.ExternalIP }
 // Wait is a node that asks and has no address.
 type Wait struct {
 	Node string
+	UID  types.UID
 	Problem
 }
 

@@ -14,27 +14,37 @@ import (
 	"externalip.dev/operator/internal/ownership"
 )
 
+// maxWrites keeps a mass change from holding up a node that arrives meanwhile.
+const maxWrites = 100
+
 // render turns the members that differ from their objects into writes.
 func (p *planner) render() {
-	var serving, rest []Write
-	for _, m := range p.members {
-		wanted := p.object(m)
-		switch {
-		case m.old == nil && m.remove:
-		case m.old == nil || !same(m.old, wanted) && (!m.remove || m.old.Spec.ReclaimPolicy != wanted.Spec.ReclaimPolicy):
-			if write := (Write{m.old, wanted.DeepCopy()}); m.node != "" && (m.old == nil || m.old.Spec.NodeName != m.node) {
-				serving = append(serving, write)
-			} else {
-				rest = append(rest, write)
-			}
-		case (m.remove || m.leaves) && m.old.DeletionTimestamp == nil:
-			rest = append(rest, Write{Old: m.old})
+	var serving, rest []*member
+	for _, node := range p.asking {
+		if m := p.byNode[node.Name]; m != nil && m.reassigned() {
+			serving = append(serving, m)
 		}
 	}
-	slices.SortStableFunc(serving, func(a, b Write) int {
-		return p.nodes[a.New.Spec.NodeName].Created.Compare(p.nodes[b.New.Spec.NodeName].Created)
-	})
-	p.plan.Writes = slices.Concat(serving, rest)
+	for _, m := range p.members {
+		if !m.reassigned() {
+			rest = append(rest, m)
+		}
+	}
+	for _, m := range slices.Concat(serving, rest) {
+		switch wanted := p.object(m); {
+		case m.old == nil || !same(m.old, wanted) && (!m.remove || m.old.Spec.ReclaimPolicy != wanted.Spec.ReclaimPolicy):
+			p.plan.Writes = append(p.plan.Writes, Write{m.old, wanted.DeepCopy()})
+		case (m.remove || m.leaves) && m.old.DeletionTimestamp == nil:
+			p.plan.Writes = append(p.plan.Writes, Write{Old: m.old})
+		}
+		if len(p.plan.Writes) == maxWrites {
+			return
+		}
+	}
+}
+
+func (m *member) reassigned() bool {
+	return m.node != "" && (m.old == nil || m.old.Spec.NodeName != m.node)
 }
 
 func same(a, b *v1alpha1.ExternalIP) bool {

@@ -32,7 +32,7 @@ func (p *planner) report() {
 			overlap = cmp.Or(overlap, Problem{v1alpha1.ReasonPoolOverlap, fmt.Sprintf(
 				"node %s also matches the older pool %s, which serves it; make the selectors disjoint", node.Name, p.Demand.Winner(node.Labels))})
 		case !holding[node.Name] && (p.waits(node) || p.byNode[node.Name] != nil && !node.Draining):
-			p.plan.Waiting = append(p.plan.Waiting, Wait{node.Name, p.whyWaiting(node)})
+			p.plan.Waiting = append(p.plan.Waiting, Wait{node.Name, node.UID, p.whyWaiting(node)})
 		}
 	}
 	if p.Invalid != nil {

@@ -44,7 +44,7 @@ func (c *Cluster) Spawn(program string, args []string, env ...string) (*Process,
 	if err != nil {
 		return nil, err
 	}
-	defer log.Close()
+	defer func() { _ = log.Close() }() // The child has its own copy.
 	p := &Process{Cmd: c.command(context.Background(), program, args), LogFile: log.Name(), Exited: make(chan struct{})}
 	p.Env, p.Stdout, p.Stderr = append(p.Env, env...), log, log
 	if err := p.Start(); err != nil {

@@ -53,7 +53,7 @@ func newWorld(on *cluster.Cluster, cloud *sim.Cloud, id string) *world.World {
 }
 
 // on defines specs once for each cloud, and gives each a fresh world with no operator yet.
-func on(clouds []sim.Name, text string, body func()) bool {
+func on(clouds []sim.Name, text string, body func()) bool { //nolint:unparam // It is called from var declarations.
 	for _, name := range clouds {
 		Describe(text+" on "+string(name), Label(string(name)), func() {
 			BeforeEach(func() {

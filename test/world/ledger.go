@@ -75,9 +75,10 @@ func (w *World) observeReply(o *Operator, r Request, body []byte) {
 	}
 	now := time.Now()
 	w.mu.Lock()
-	if reply.Kind == "ExternalIP" {
+	switch reply.Kind {
+	case "ExternalIP":
 		reply.Items = append(reply.Items, reply.ExternalIP)
-	} else if reply.Kind == "ExternalIPList" {
+	case "ExternalIPList":
 		w.ledger.listedAt[o] = now
 	}
 	for i := range reply.Items {

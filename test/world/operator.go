@@ -84,7 +84,7 @@ func (w *World) Start(options ...Option) *Operator {
 
 	ctx, cancel := context.WithCancel(w.Ctx)
 	restConfig := rest.CopyConfig(w.Config)
-	restConfig.Wrap(o.tap.wrap)
+	restConfig.Wrap(o.wrap)
 	var err error
 	o.cancel = cancel
 	o.Manager, err = operator.New(ctx, restConfig, o.Options)

@@ -31,7 +31,7 @@ func (w *World) AwaitRest() {
 		if unsettled = w.unsettled(); unsettled != nil {
 			quietSince = o.Listings() - 1
 		}
-		g.Expect(unsettled == nil).To(gomega.BeTrue(), "%v", unsettled)
+		g.Expect(unsettled).NotTo(gomega.HaveOccurred())
 		g.Expect(o.Writes() + int64(w.CloudWrites())).To(gomega.Equal(lastWrites))
 	})
 }

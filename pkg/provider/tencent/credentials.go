@@ -16,12 +16,13 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
+//nolint:gosec // These are the names of variables.
 const (
 	envSecretID  = "TENCENTCLOUD_SECRET_ID"
-	envSecretKey = "TENCENTCLOUD_SECRET_KEY"    //nolint:gosec // The name of a variable.
-	envToken     = "TENCENTCLOUD_SESSION_TOKEN" //nolint:gosec // The name of a variable.
+	envSecretKey = "TENCENTCLOUD_SECRET_KEY"
+	envToken     = "TENCENTCLOUD_SESSION_TOKEN"
 	// envSecretDir names a mounted Secret with those three keys. Unlike the environment, it follows rotation.
-	envSecretDir = "TENCENTCLOUD_CREDENTIALS_DIR" //nolint:gosec // The name of a variable.
+	envSecretDir = "TENCENTCLOUD_CREDENTIALS_DIR"
 )
 
 // credentials keeps a current key for the SDK to sign with. The SDK's role credentials renew themselves, but
