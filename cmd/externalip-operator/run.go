@@ -25,7 +25,7 @@ import (
 )
 
 // gcPercent trades CPU, of which the operator uses little, for memory: most of its heap is a cache that stays.
-const gcPercent = 40
+const gcPercent = 25
 
 func run(ctx context.Context, flags *runFlags) error {
 	if err := flags.validate(); err != nil {

@@ -148,6 +148,7 @@ func (r *Reconciler) gather(ctx context.Context, pool *v1alpha1.ExternalIPPool) 
 		Now: time.Now(), ClusterID: r.ClusterID, Pool: pool, Invalid: r.validate(pool),
 		Demand: demand, IPs: ips.Items, Addresses: r.Inventory.Addresses(),
 	}
+	in.Nodes = make([]placement.Node, 0, len(nodes.Items))
 	for i := range nodes.Items {
 		if node := &nodes.Items[i]; demand.Asks(pool.Name, node.Labels) {
 			in.Nodes = append(in.Nodes, placement.NodeOf(node, r.Cloud.InstanceID))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -81,6 +82,7 @@ func trim(object runtime.Object) {
 // trimNode also drops the heartbeat, so that two versions are equal unless something of interest changed.
 func trimNode(node *corev1.Node) {
 	trimMeta(&node.ObjectMeta)
+	node.Labels = interned(node.Labels)
 	node.Spec = corev1.NodeSpec{ProviderID: node.Spec.ProviderID, Unschedulable: node.Spec.Unschedulable, Taints: node.Spec.Taints}
 	var status corev1.NodeStatus
 	for _, condition := range node.Status.Conditions {
@@ -95,4 +97,16 @@ func trimNode(node *corev1.Node) {
 func trimMeta(object *metav1.ObjectMeta) {
 	object.ManagedFields, object.OwnerReferences, object.Finalizers = nil, nil, nil
 	maps.DeleteFunc(object.Annotations, func(key, _ string) bool { return !strings.HasPrefix(key, v1alpha1.KeyPrefix) })
+}
+
+// interned shares the text of labels between nodes, most of which have the same ones.
+func interned(labels map[string]string) map[string]string {
+	if labels == nil {
+		return nil
+	}
+	shared := make(map[string]string, len(labels))
+	for key, value := range labels {
+		shared[unique.Make(key).Value()] = unique.Make(value).Value()
+	}
+	return shared
 }

@@ -92,13 +92,15 @@ func floating(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 }
 
 func following(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
-	pods := slices.SortedFunc(slices.Values(s.Pods), func(a, b Pod) int {
-		return cmp.Or(trueFirst(!s.Refused(a.Node), !s.Refused(b.Node)), trueFirst(a.Ready, b.Ready), a.Created.Compare(b.Created), cmp.Compare(a.UID, b.UID))
-	})
 	var followed types.UID
 	if binding := ip.Status.Binding; binding != nil && binding.NodeName == s.Holder.Name {
 		followed = binding.PodUID
 	}
+	// Creation times are whole seconds, so the followed pod wins a tie.
+	pods := slices.SortedFunc(slices.Values(s.Pods), func(a, b Pod) int {
+		return cmp.Or(trueFirst(!s.Refused(a.Node), !s.Refused(b.Node)), trueFirst(a.Ready, b.Ready),
+			a.Created.Compare(b.Created), trueFirst(a.UID == followed, b.UID == followed), cmp.Compare(a.UID, b.UID))
+	})
 	stay := Choice{Node: recordedHolder(ip, s)}
 	if at := slices.IndexFunc(pods, func(p Pod) bool {
 		return p.Node.Name == s.Holder.Name && (followed == "" || p.UID == followed)

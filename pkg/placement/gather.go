@@ -125,8 +125,8 @@ func (p *planner) noteListed() {
 		isMember[m.name] = true
 	}
 	for _, ref := range p.Pool.Spec.Existing.Addresses {
-		address, exists := p.byRef[string(ref)]
-		if claimant := p.claims[address.ID]; !exists {
+		address := p.byRef.at(string(ref))
+		if claimant := p.claims[address.ID]; address.ID == "" {
 			p.plan.Notes = append(p.plan.Notes, NotFound(ref))
 		} else if claimant != "" && !isMember[claimant] {
 			p.plan.Notes = append(p.plan.Notes, inUse(address, claimant))

@@ -28,7 +28,7 @@ func (p *planner) donors() []*member {
 
 // overdue reports whether a node has been unready for notReadyAfter. For its member, if one is given, that
 // counts from binding at the earliest, since a new node is often unready until it has its address.
-func (p *planner) overdue(node Node, m *member) bool {
+func (p *planner) overdue(node *Node, m *member) bool {
 	after := p.Pool.Spec.Handover.NotReadyAfter
 	if after == nil || node.Ready {
 		return false

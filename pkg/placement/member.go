@@ -43,7 +43,7 @@ func (m *member) stalled() bool {
 		!ProblemOf(m.old.Status.Conditions, v1alpha1.ConditionReserved).Routine()
 }
 
-func (m *member) on(node Node) bool {
+func (m *member) on(node *Node) bool {
 	return node.Instance != "" && m.address.Association.InstanceID == node.Instance
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/timing"
@@ -87,10 +88,9 @@ type planner struct {
 	byNode map[string]*member
 
 	// asking is oldest first.
-	asking     []Node
-	nodes      map[string]Node
-	onInstance map[string]provider.Address
-	byRef      map[string]provider.Address
+	asking            []*Node
+	nodes             map[string]*Node
+	onInstance, byRef addressIndex
 	// names are taken by objects or by addresses' tags. nextIndex is the first that may not be.
 	names, objects sets.Set[string]
 	nextIndex      int
@@ -102,20 +102,27 @@ type planner struct {
 	foreign []provider.Address
 }
 
+// addressIndex holds pointers because a pass over thousands of copies would set the operator's peak memory.
+type addressIndex map[string]*provider.Address
+
+// at returns zero if there is none.
+func (x addressIndex) at(key string) provider.Address { return ptr.Deref(x[key], provider.Address{}) }
+
 func newPlanner(in PoolInput) *planner {
 	p := &planner{
-		PoolInput: in, byNode: map[string]*member{}, nodes: map[string]Node{}, nextIndex: 1,
-		onInstance: map[string]provider.Address{}, byRef: make(map[string]provider.Address, 2*len(in.Addresses)),
+		PoolInput: in, byNode: map[string]*member{}, nodes: make(map[string]*Node, len(in.Nodes)), nextIndex: 1,
+		onInstance: make(addressIndex, len(in.Addresses)), byRef: make(addressIndex, 2*len(in.Addresses)),
 		names: sets.New[string](), objects: sets.New[string](), claims: map[string]string{}, spokenFor: map[string]string{},
 	}
-	for _, node := range in.Nodes {
-		if in.Demand.Asks(in.Pool.Name, node.Labels) && node.Unsupported == "" {
+	for i := range in.Nodes {
+		if node := &in.Nodes[i]; in.Demand.Asks(in.Pool.Name, node.Labels) && node.Unsupported == "" {
 			p.asking, p.nodes[node.Name] = append(p.asking, node), node
 		}
 	}
-	slices.SortFunc(p.asking, func(a, b Node) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(p.asking, func(a, b *Node) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name)) })
 
-	for _, address := range in.Addresses {
+	for i := range in.Addresses {
+		address := &in.Addresses[i]
 		p.byRef[address.ID], p.byRef[address.IP] = address, address
 		p.onInstance[address.Association.InstanceID] = address
 		if address.Tags[v1alpha1.TagCluster] == in.ClusterID {
@@ -139,7 +146,7 @@ func (p *planner) note(ip *v1alpha1.ExternalIP) {
 	if ref == "" && ip.Spec.Existing != nil {
 		ref = string(ip.Spec.Existing.Address)
 	}
-	address := p.byRef[ref]
+	address := p.byRef.at(ref)
 	if ip.Pool() == p.Pool.Name {
 		p.members = append(p.members, &member{old: ip, name: ip.Name, node: ip.Spec.NodeName, address: address})
 	} else {
@@ -156,4 +163,4 @@ func (p *planner) below(count int) bool {
 	return p.Pool.Spec.MaxAddresses == nil || count < int(*p.Pool.Spec.MaxAddresses)
 }
 
-func (p *planner) wins(node Node) bool { return p.Demand.Winner(node.Labels) == p.Pool.Name }
+func (p *planner) wins(node *Node) bool { return p.Demand.Winner(node.Labels) == p.Pool.Name }

@@ -15,7 +15,7 @@ import (
 )
 
 // maxWrites keeps a mass change from holding up a node that arrives meanwhile.
-const maxWrites = 100
+const maxWrites = 250
 
 // render turns the members that differ from their objects into writes.
 func (p *planner) render() {

@@ -43,9 +43,9 @@ func (p *planner) report() {
 	}
 }
 
-func (p *planner) whyWaiting(node Node) Problem {
+func (p *planner) whyWaiting(node *Node) Problem {
 	pool, m := p.Pool, p.byNode[node.Name]
-	switch occupant := p.onInstance[node.Instance]; {
+	switch occupant := p.onInstance.at(node.Instance); {
 	case pool.Spec.Paused:
 		return Problem{v1alpha1.ReasonPaused, "pool " + pool.Name + " is paused; unset its spec.paused"}
 	case pool.DeletionTimestamp != nil:

@@ -85,7 +85,7 @@ func (p *planner) deselected(m *member) bool {
 }
 
 // waits reports whether a node is this pool's to serve. One that has its address is no exception.
-func (p *planner) waits(node Node) bool {
+func (p *planner) waits(node *Node) bool {
 	return p.wins(node) && p.spokenFor[node.Name] == "" && !node.TimedOut && !node.Draining && (!node.Served || !p.overdue(node, nil))
 }
 
@@ -95,7 +95,7 @@ func (p *planner) serve() {
 	var donors []*member
 	for _, node := range p.asking {
 		current := p.byNode[node.Name]
-		if current != nil && !current.stalled() || node.Instance == "" || p.onInstance[node.Instance].ID != "" || !p.waits(node) {
+		if current != nil && !current.stalled() || node.Instance == "" || p.onInstance[node.Instance] != nil || !p.waits(node) {
 			continue
 		}
 		found := p.supply(&free, current != nil)
