@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds a release into dist/.
+# Builds a release into dist/. PLUGIN_SYSTEMS="linux darwin" adds the plugin for macOS.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 rm -rf dist
@@ -13,7 +13,7 @@ build() {
 }
 for arch in amd64 arm64; do
   build externalip-operator linux "$arch"
-  for os in ${PLUGIN_SYSTEMS:-linux darwin}; do
+  for os in ${PLUGIN_SYSTEMS:-linux}; do
     build kubectl-externalip "$os" "$arch"
   done
 done
