@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"runtime/debug"
 
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
@@ -24,15 +23,12 @@ import (
 	"externalip.dev/operator/internal/version"
 )
 
-// gcPercent trades CPU, of which the operator uses little, for memory: most of its heap is a cache that stays.
-const gcPercent = 25
-
 func run(ctx context.Context, flags *runFlags) error {
 	if err := flags.validate(); err != nil {
 		return err
 	}
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
+		go keepHeapTight(ctx)
 	}
 	logger := zap.New(zap.UseFlagOptions(&flags.logging))
 	log.SetLogger(logger)

@@ -24,8 +24,8 @@ const (
 	maxNote = 1024
 	// The recorder sends each Event at once, so thousands of waiting nodes would swamp the API server and cost
 	// us the Lease. They are queued and paced, and routine ones are dropped while the queue is long.
-	eventsPerSecond = 50
-	eventBurst      = 100
+	eventsPerSecond = 25
+	eventBurst      = 10
 	routineBacklog  = 500
 	maxBacklog      = 10000
 )

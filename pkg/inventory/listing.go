@@ -3,10 +3,12 @@ package inventory
 import (
 	"context"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
 
+	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/metrics"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/provider"
@@ -130,6 +132,7 @@ func (inv *Inventory) shareable(readAt time.Time) bool {
 }
 
 func (inv *Inventory) readAddresses(ctx context.Context, ids []string) error {
+	ids = inv.withSpares(ids)
 	began := time.Now()
 	addresses, err := inv.cloud.Get(ctx, ids)
 	if err != nil {
@@ -146,4 +149,19 @@ func (inv *Inventory) readAddresses(ctx context.Context, ids []string) error {
 		return changes
 	})
 	return nil
+}
+
+// withSpares fills a batch with our pools' free addresses: when one is wanted, more nodes are often on their way.
+func (inv *Inventory) withSpares(ids []string) []string {
+	inv.mu.RLock()
+	defer inv.mu.RUnlock()
+	for id, e := range inv.entries {
+		if len(ids) == provider.BatchSize {
+			break
+		}
+		if !e.Bound() && e.Tags[v1alpha1.TagPool] != "" && inv.ourName(e.Address) != "" && !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
 }

@@ -30,7 +30,7 @@ const (
 
 const (
 	// headroom absorbs the jitter between our clock and the cloud's.
-	headroom  = 0.98
+	headroom  = 0.99
 	bulkShare = 0.8
 	// The rate halves on throttling, down to slowest, and regains recovery with each success.
 	slowest  = 0.05
