@@ -37,7 +37,7 @@ func tellStory(w *world.World) {
 	kubectl(w, "", "get", "extip")
 
 	fmt.Print("\n3. node-b is replaced by node-d, which gets the same IP.\n")
-	w.RemoveNode("node-b")
+	w.DeleteNode("node-b")
 	w.AddNode("node-d", world.Asking("default"), world.Taint(v1alpha1.TaintNotReady))
 	w.Expect(w.AwaitServed("node-d").IP).To(gomega.Equal(first.IP))
 	kubectl(w, "", "get", "extip")
