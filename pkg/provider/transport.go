@@ -14,12 +14,15 @@ const CallTimeout = 10 * time.Second
 // TransportError describes a call that got no usable reply, in words that stay the same from try to try.
 func TransportError(action string, err error) *Error {
 	message := "the reply was lost or unreadable"
-	if opErr, ok := errors.AsType[*net.OpError](err); ok && opErr.Op == "dial" {
+	opErr, onTheWire := errors.AsType[*net.OpError](err)
+	if onTheWire && opErr.Op == "dial" {
 		message = "cannot connect to the endpoint: " + rootCause(opErr).Error()
 	} else if errors.Is(err, context.DeadlineExceeded) {
 		message = "no reply in time"
 	} else if certErr, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		message = certErr.Error()
+	} else if onTheWire {
+		message = "the connection broke: " + rootCause(opErr).Error()
 	}
 	return &Error{Kind: OutcomeUnknown, Action: action, Message: message}
 }

@@ -41,16 +41,21 @@ func New(ctx context.Context, cfg provider.Config) (provider.Provider, error) {
 		cfg.Region = sdk.Region
 		return New(ctx, cfg)
 	}
+	return newCloud(sdk, cfg.Endpoint), nil
+}
+
+func newCloud(sdk aws.Config, endpoint string) *cloud {
 	client := ec2.NewFromConfig(sdk, func(o *ec2.Options) {
 		// AllocateAddress has no client token, so a retry after a lost reply would allocate twice.
 		o.Retryer = aws.NopRetryer{}
 		o.RetryMaxAttempts = 0
 		o.Credentials = deniedOnFailure{o.Credentials}
-		if cfg.Endpoint != "" {
-			o.BaseEndpoint = &cfg.Endpoint
+		o.HTTPClient = plainBodies{o.HTTPClient}
+		if endpoint != "" {
+			o.BaseEndpoint = &endpoint
 		}
 	})
-	return &cloud{ec2: apiOf(client), region: sdk.Region}, nil
+	return &cloud{ec2: apiOf(client), region: sdk.Region}
 }
 
 var providerIDPattern = regexp.MustCompile(`^(?:aws://.*/)?(i-[0-9a-f]+)$`)
