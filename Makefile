@@ -39,7 +39,7 @@ sandbox: tools build ## Leave the same running, for use with kubectl.
 test: test-unit test-integration test-fault test-e2e ## Run the four suites below.
 
 test-unit: ## Unit, property and conformance tests.
-	go test $(TESTFLAGS) ./api/... ./cmd/... ./controllers/... ./internal/... ./pkg/... ./test/conformance ./test/docs
+	go test $(TESTFLAGS) ./api/... ./cmd/... ./controllers/... ./internal/... ./pkg/... ./test/sim/... ./test/conformance ./test/docs
 
 test-integration: tools ## The controllers against a real API server, on every cloud.
 	$(GINKGO) ./test/integration

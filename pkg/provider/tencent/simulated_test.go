@@ -1,26 +1,14 @@
 package tencent_test
 
 import (
-	"encoding/json"
-	"encoding/pem"
-	"fmt"
-	"net/http"
-	"net/http/httptest"
-	"os"
-	"path/filepath"
-	"runtime"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	. "github.com/onsi/gomega"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/pkg/provider"
-	"externalip.dev/operator/pkg/provider/tencent"
 	"externalip.dev/operator/test/sim"
-	tencentsim "externalip.dev/operator/test/sim/tencent"
 )
 
 func start(t *testing.T) (*WithT, *sim.Cloud, provider.Provider) {
@@ -62,56 +50,4 @@ func TestAFailureInsideASuccessfulReplyIsAnError(t *testing.T) {
 	cloud.Intercept(func(cloudmodel.Call) cloudmodel.Fault { return cloudmodel.Fault{Doom: true} })
 	err := tested.Tag(t.Context(), provider.Address{ID: cloud.Create(nil).ID}, provider.TagChange{Set: map[string]string{"a": "b"}})
 	g.Expect(provider.KindOf(err)).To(Equal(provider.Busy))
-}
-
-func TestAMountedSecretFollowsRotation(t *testing.T) {
-	g, _, tested := start(t)
-	dir := t.TempDir()
-	t.Setenv("TENCENTCLOUD_CREDENTIALS_DIR", dir)
-	listWith := func(id, key string) error {
-		g.Expect(os.WriteFile(filepath.Join(dir, "TENCENTCLOUD_SECRET_ID"), []byte(id), 0o600)).To(Succeed())
-		g.Expect(os.WriteFile(filepath.Join(dir, "TENCENTCLOUD_SECRET_KEY"), []byte(key), 0o600)).To(Succeed())
-		_, err := tested.List(t.Context())
-		return err
-	}
-	g.Expect(listWith("", "")).To(MatchError(ContainSubstring("lacks TENCENTCLOUD_SECRET_ID")))
-	g.Expect(listWith("AKIDOLD", "old")).To(And(WithTransform(provider.KindOf, Equal(provider.Denied)), Not(MatchError(ContainSubstring("AKIDOLD")))))
-	g.Expect(listWith(tencentsim.SecretID, "old")).To(MatchError(ContainSubstring("SignatureFailure")))
-	g.Expect(listWith(tencentsim.SecretID+"\n", tencentsim.SecretKey+"\r\n")).To(Succeed())
-}
-
-func TestOIDCKeysAreRenewed(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("the SDK insists on HTTPS, and only Linux takes its roots from SSL_CERT_FILE")
-	}
-	g, cloud, _ := start(t)
-	var lastToken atomic.Value
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if request.Header.Get("X-TC-Action") != "AssumeRoleWithWebIdentity" {
-			cloud.Handler("test").ServeHTTP(w, request)
-			return
-		}
-		var asked struct{ WebIdentityToken string }
-		_ = json.NewDecoder(request.Body).Decode(&asked)
-		lastToken.Store(asked.WebIdentityToken)
-		// A key that has just expired is renewed at its next use.
-		fmt.Fprintf(w, `{"Response": {"Credentials": {"TmpSecretId": %q, "TmpSecretKey": %q, "Token": "session"}, "ExpiredTime": %d}}`,
-			tencentsim.SecretID, tencentsim.SecretKey, time.Now().Unix()-1)
-	}))
-	t.Cleanup(server.Close)
-	roots, token := filepath.Join(t.TempDir(), "roots"), filepath.Join(t.TempDir(), "token")
-	g.Expect(os.WriteFile(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600)).To(Succeed())
-	for name, value := range map[string]string{
-		"SSL_CERT_FILE": roots, "TENCENTCLOUD_SECRET_ID": "", "TKE_REGION": tencentsim.Style.Region,
-		"TKE_PROVIDER_ID": "cls-1", "TKE_ROLE_ARN": "qcs::cam::uin/1:roleName/r", "TKE_WEB_IDENTITY_TOKEN_FILE": token,
-	} {
-		t.Setenv(name, value)
-	}
-	tested, err := tencent.New(t.Context(), provider.Config{Endpoint: server.URL})
-	g.Expect(err).NotTo(HaveOccurred())
-	for _, projected := range []string{"first", "rotated"} {
-		g.Expect(os.WriteFile(token, []byte(projected), 0o600)).To(Succeed())
-		g.Expect(tested.List(t.Context())).To(BeEmpty())
-		g.Expect(lastToken.Load()).To(Equal(projected))
-	}
 }
