@@ -73,20 +73,17 @@ func (r *Reconciler) claimants(ctx context.Context, name string) (all []*named, 
 	}
 	slices.SortFunc(all, func(a, b *named) int {
 		return cmp.Or(a.object.GetCreationTimestamp().Compare(b.object.GetCreationTimestamp().Time),
-			trueLast(a.conflicted(), b.conflicted()), cmp.Compare(a.request().String(), b.request().String()))
+			cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.request().String(), b.request().String()))
 	})
 	return all, err
 }
 
-// conflicted breaks a tie of creation times, which are whole seconds, in favour of the one that has the name.
-func (n *named) conflicted() bool {
-	reason := placement.ProblemOf(*n.conditions, v1alpha1.ConditionDNSReady).Reason
-	return reason == "" || reason == v1alpha1.ReasonDNSNameConflict
-}
-
-func trueLast(a, b bool) int {
-	rank := map[bool]int{true: 1}
-	return rank[a] - rank[b]
+// rank breaks a tie of creation times, which are whole seconds, in favour of the one that has the name.
+func (n *named) rank() int {
+	if reason := placement.ProblemOf(*n.conditions, v1alpha1.ConditionDNSReady).Reason; reason == "" || reason == v1alpha1.ReasonDNSNameConflict {
+		return 1
+	}
+	return 0
 }
 
 // targets returns the sorted IPs that a name should have, or why it has none.

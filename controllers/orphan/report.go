@@ -21,7 +21,7 @@ func (s *Sweeper) loadReport(ctx context.Context) error {
 	if s.configMap != nil {
 		return nil
 	}
-	configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Scope.Name("externalip-report")}}
+	configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Scope.Name(report.Name)}}
 	if err := s.Live.Get(ctx, client.ObjectKeyFromObject(configMap), configMap); client.IgnoreNotFound(err) != nil {
 		return err
 	}

@@ -88,22 +88,19 @@ func (r *Reconciler) addressOf(ctx context.Context, pod *corev1.Pod) (*v1alpha1.
 }
 
 func answerFor(pod *corev1.Pod, ip *v1alpha1.ExternalIP) answer {
-	because := func(reason v1alpha1.Reason, message string) placement.Problem {
-		return placement.Problem{Reason: reason, Message: message}
-	}
 	switch name := pod.Labels[v1alpha1.LabelUse]; {
 	case ip == nil && name != "":
-		return answer{why: because(v1alpha1.ReasonExternalIPNotFound, "there is no ExternalIP "+name+"; create it or change the label "+v1alpha1.LabelUse)}
+		return answer{why: placement.Because(v1alpha1.ReasonExternalIPNotFound, "there is no ExternalIP "+name+"; create it or change the label "+v1alpha1.LabelUse)}
 	case ip == nil:
-		return answer{why: because(v1alpha1.ReasonNoAddress, "its node has no address")}
+		return answer{why: placement.Because(v1alpha1.ReasonNoAddress, "its node has no address")}
 	case ip.Status.PublicIPAddress == "" || ip.Status.State == v1alpha1.StateLost:
-		return answer{why: because(v1alpha1.ReasonNoAddress, "ExternalIP "+ip.Name+" has no address")}
+		return answer{why: placement.Because(v1alpha1.ReasonNoAddress, "ExternalIP "+ip.Name+" has no address")}
 	case name != "" && ip.Spec.FollowPod != nil && ip.Spec.FollowPod.Namespace != pod.Namespace:
-		return answer{why: because(v1alpha1.ReasonNoEligiblePod, "ExternalIP "+name+" only follows pods in namespace "+ip.Spec.FollowPod.Namespace)}
+		return answer{why: placement.Because(v1alpha1.ReasonNoEligiblePod, "ExternalIP "+name+" only follows pods in namespace "+ip.Spec.FollowPod.Namespace)}
 	case pod.Spec.NodeName == "" || ip.Status.NodeName != pod.Spec.NodeName:
-		return answer{address: ip.Status.PublicIPAddress, why: because(v1alpha1.ReasonNotAssociated, ip.Status.PublicIPAddress+" is not on its node")}
+		return answer{address: ip.Status.PublicIPAddress, why: placement.Because(v1alpha1.ReasonNotAssociated, ip.Status.PublicIPAddress+" is not on its node")}
 	}
-	return answer{address: ip.Status.PublicIPAddress, here: true, why: because(v1alpha1.ReasonAssociated, ip.Status.PublicIPAddress+" is on its node")}
+	return answer{address: ip.Status.PublicIPAddress, here: true, why: placement.Because(v1alpha1.ReasonAssociated, ip.Status.PublicIPAddress+" is on its node")}
 }
 
 func (r *Reconciler) annotate(ctx context.Context, pod *corev1.Pod, address string) error {

@@ -12,8 +12,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/onsi/gomega"
-
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/test/cluster"
@@ -39,8 +37,6 @@ func main() {
 	}
 }
 
-type failure string
-
 func run(ctx context.Context, name sim.Name, demo bool) (err error) {
 	if name != sim.AWS && name != sim.Tencent {
 		return fmt.Errorf("PROVIDER must be %s or %s, not %q", sim.AWS, sim.Tencent, name)
@@ -61,31 +57,26 @@ func run(ctx context.Context, name sim.Name, demo bool) (err error) {
 		fmt.Println("\nStopping, and removing the cluster's files.")
 		err = errors.Join(err, control.Stop())
 	}()
-	w := world.New(gomega.NewGomega(func(message string, _ ...int) { panic(failure(message)) }), control, cloud, "sandbox")
+	w := world.New(world.Catchable(), control, cloud, "sandbox")
 	w.Ctx = ctx
 	operator, err := control.Spawn(cluster.Root("bin", "externalip-operator"), append(w.OperatorArgs("operator"), "--resync-period=5s", "--orphan-grace=10s"))
 	if err != nil {
 		return err
 	}
 	defer operator.End(syscall.SIGTERM)
-	defer func() {
-		switch caught := recover().(type) {
-		case nil:
-		case failure:
-			err = fmt.Errorf("%s\nThe operator's log:\n%s", caught, operator.Log())
-		default:
-			panic(caught)
-		}
-	}()
 
-	w.AddPool("default", v1alpha1.ExternalIPPoolSpec{})
-	for _, node := range []string{"node-a", "node-b", "node-c"} {
-		w.AddNode(node, nil)
-	}
-	if demo {
-		tellStory(w)
-	} else {
-		serveConsole(w, operator)
+	if err := world.Catch(func() {
+		w.AddPool("default", v1alpha1.ExternalIPPoolSpec{})
+		for _, node := range []string{"node-a", "node-b", "node-c"} {
+			w.AddNode(node, nil)
+		}
+		if demo {
+			tellStory(w)
+		} else {
+			serveConsole(w, operator)
+		}
+	}); err != nil {
+		return fmt.Errorf("%w\nThe operator's log:\n%s", err, operator.Log())
 	}
 	return nil
 }

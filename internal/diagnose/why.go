@@ -54,10 +54,6 @@ func (e *Explanation) breaks(subject string, problem placement.Problem) {
 	}
 }
 
-func because(reason v1alpha1.Reason, message string) placement.Problem {
-	return placement.Problem{Reason: reason, Message: message}
-}
-
 // Why explains a node or an ExternalIP. node/ or extip/ before the name says which, where both exist.
 func (s *Snapshot) Why(target string) (*Explanation, error) {
 	kind, name, qualified := strings.Cut(strings.TrimSpace(target), "/")
@@ -87,7 +83,7 @@ func (s *Snapshot) Why(target string) (*Explanation, error) {
 func (s *Snapshot) begin() *Explanation {
 	e := &Explanation{}
 	if s.leaderless {
-		e.breaks("operator", because("", "no replica holds the Lease, so what follows may be out of date; check that the operator's pods run and read their log"))
+		e.breaks("operator", placement.Because("", "no replica holds the Lease, so what follows may be out of date; check that the operator's pods run and read their log"))
 	}
 	return e
 }
@@ -100,7 +96,7 @@ func (s *Snapshot) explainNode(e *Explanation, node *corev1.Node) {
 	case ip != nil && ip.Pool() == "":
 		e.holds(subject, "has been chosen by ExternalIP "+ip.Name)
 	case asks == "" && ip == nil:
-		e.breaks(subject, because("", fmt.Sprintf("asks no pool, and no ExternalIP names it; run kubectl label node %s %s=POOL", node.Name, v1alpha1.LabelPool)))
+		e.breaks(subject, placement.Because("", fmt.Sprintf("asks no pool, and no ExternalIP names it; run kubectl label node %s %s=POOL", node.Name, v1alpha1.LabelPool)))
 		return
 	default:
 		e.holds(subject, demandOf(node, asks))
@@ -114,7 +110,7 @@ func (s *Snapshot) explainNode(e *Explanation, node *corev1.Node) {
 	}
 	explainIP(e, ip)
 	if news := s.news[string(node.UID)]; holder != nil && news.Reason == string(v1alpha1.ReasonNodeAddressPending) && len(node.Spec.Taints) > 0 {
-		e.breaks("taint", because(v1alpha1.ReasonNodeAddressPending, news.Message))
+		e.breaks("taint", placement.Because(v1alpha1.ReasonNodeAddressPending, news.Message))
 	}
 }
 
@@ -139,9 +135,9 @@ func demandOf(node *corev1.Node, pool string) string {
 func (s *Snapshot) explainPool(e *Explanation, name string) bool {
 	switch subject, pool := "pool "+name, s.demand.Pool(name); {
 	case pool == nil:
-		e.breaks(subject, because(v1alpha1.ReasonPoolNotFound, "it does not exist; create it, or change the node's label "+v1alpha1.LabelPool))
+		e.breaks(subject, placement.Because(v1alpha1.ReasonPoolNotFound, "it does not exist; create it, or change the node's label "+v1alpha1.LabelPool))
 	case pool.Spec.Paused:
-		e.breaks(subject, because(v1alpha1.ReasonPaused, "nothing is done for it; unset its spec.paused"))
+		e.breaks(subject, placement.Because(v1alpha1.ReasonPaused, "nothing is done for it; unset its spec.paused"))
 	case pool.Status.ObservedGeneration != pool.Generation:
 		e.breaks(subject, unseen(pool.Status.Conditions, pool.Generation))
 	default:
@@ -157,7 +153,7 @@ func unseen(conditions []metav1.Condition, generation int64) placement.Problem {
 	if ready := meta.FindStatusCondition(conditions, v1alpha1.ConditionReady); ready != nil && ready.ObservedGeneration == generation {
 		return placement.ProblemOf(conditions, v1alpha1.ConditionReady)
 	}
-	return because("", "the operator has not seen its spec; "+checkOperator)
+	return placement.Because("", "the operator has not seen its spec; "+checkOperator)
 }
 
 // whyUnserved explains a node that its pool has given no member.
@@ -165,7 +161,7 @@ func (s *Snapshot) whyUnserved(node *corev1.Node, pool *v1alpha1.ExternalIPPool)
 	// Only the operator knows its cloud's ids, so here any providerID stands for an instance.
 	facts := placement.NodeOf(node, func(node *corev1.Node) (string, error) { return node.Spec.ProviderID, nil })
 	event := s.news[string(node.UID)]
-	news := because(v1alpha1.Reason(event.Reason), event.Message)
+	news := placement.Because(v1alpha1.Reason(event.Reason), event.Message)
 	summary := placement.ProblemOf(pool.Status.Conditions, v1alpha1.ConditionReady)
 	_, waiting := node.Annotations[v1alpha1.AnnotationWaitingSince]
 	switch {
@@ -174,13 +170,13 @@ func (s *Snapshot) whyUnserved(node *corev1.Node, pool *v1alpha1.ExternalIPPool)
 	case facts.TimedOut, facts.Instance == "" && summary.Reason != v1alpha1.ReasonPoolExhausted:
 		return facts.Obstacle()
 	case !waiting:
-		return because(v1alpha1.ReasonNodeUnsupported, fmt.Sprintf("the operator does not count it as waiting; check that its providerID %q is an instance of the operator's cloud", node.Spec.ProviderID))
+		return placement.Because(v1alpha1.ReasonNodeUnsupported, fmt.Sprintf("the operator does not count it as waiting; check that its providerID %q is an instance of the operator's cloud", node.Spec.ProviderID))
 	case facts.Draining:
-		return because("", "the node is draining, so it does not wait for one; uncordon it if it is to stay")
+		return placement.Because("", "the node is draining, so it does not wait for one; uncordon it if it is to stay")
 	case news.Reason == v1alpha1.ReasonNodeOccupied:
 		return news
 	case pool.Status.WaitingNodes == 0 && !facts.Ready:
-		return because("", "the node gave its address up for being unready; it waits again once it is Ready")
+		return placement.Because("", "the node gave its address up for being unready; it waits again once it is Ready")
 	case meta.IsStatusConditionFalse(pool.Status.Conditions, v1alpha1.ConditionReady):
 		if other, shared, found := strings.Cut(summary.Message, " waits: "); found && (other == "node "+node.Name || !strings.HasPrefix(shared, "ExternalIP ")) {
 			summary.Message = shared
@@ -189,7 +185,7 @@ func (s *Snapshot) whyUnserved(node *corev1.Node, pool *v1alpha1.ExternalIPPool)
 		}
 		return summary
 	}
-	return because(v1alpha1.ReasonMemberPending, "the pool has not got to it yet")
+	return placement.Because(v1alpha1.ReasonMemberPending, "the pool has not got to it yet")
 }
 
 func explainIP(e *Explanation, ip *v1alpha1.ExternalIP) {

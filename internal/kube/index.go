@@ -82,7 +82,7 @@ func AddIndexes(ctx context.Context, indexer client.FieldIndexer, identify place
 	)
 }
 
-func addIndex[T any, P pointer[T]](ctx context.Context, indexer client.FieldIndexer, index Index, values func(P) []string) error {
+func addIndex[T any, P Object[T]](ctx context.Context, indexer client.FieldIndexer, index Index, values func(P) []string) error {
 	return indexer.IndexField(ctx, P(new(T)), string(index), func(object client.Object) []string {
 		typed, ok := object.(P)
 		if !ok {
@@ -127,21 +127,4 @@ func bindingOf(ip *v1alpha1.ExternalIP) v1alpha1.Binding {
 		return v1alpha1.Binding{}
 	}
 	return *ip.Status.Binding
-}
-
-// Holder returns the cached ExternalIP that is on a node, or nil. A node that comes back under the same name
-// with another instance holds nothing.
-func Holder(ctx context.Context, cache client.Reader, node placement.Node) (*v1alpha1.ExternalIP, error) {
-	ips, err := ByNode.IPs(ctx, cache, node.Name)
-	var holder *v1alpha1.ExternalIP
-	for i := range ips {
-		ip := &ips[i]
-		if ip.Status.NodeName != node.Name || ip.Status.InstanceID != node.Instance {
-			continue
-		}
-		if holder == nil || holder.ObserveOnly() && !ip.ObserveOnly() || holder.ObserveOnly() == ip.ObserveOnly() && ip.Name < holder.Name {
-			holder = ip
-		}
-	}
-	return holder, err
 }

@@ -2,25 +2,23 @@ package kube
 
 import (
 	"context"
-	"errors"
-	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/placement"
 )
 
-type pointer[T any] interface {
+// Object is a pointer to the Kubernetes type T.
+type Object[T any] interface {
 	*T
 	client.Object
 }
 
 // Find returns the cluster-scoped object of that name, or nil if there is none.
-func Find[T any, P pointer[T]](ctx context.Context, reader client.Reader, name string) (P, error) {
+func Find[T any, P Object[T]](ctx context.Context, reader client.Reader, name string) (P, error) {
 	if name == "" {
 		return nil, nil
 	}
@@ -38,36 +36,27 @@ func Demand(ctx context.Context, reader client.Reader) (placement.Demand, error)
 	return placement.NewDemand(pools.Items), err
 }
 
-// ErrBehind means that the cache has yet to show a change.
-var ErrBehind = errors.New("the cache is behind")
-
-// Result ends a pass. A stale cache is no error, but the pass is retried with backoff: the change that it lacks
-// may be one that the controller's watch ignores.
-func Result(recheck time.Time, err error) (reconcile.Result, error) {
-	switch {
-	case apierrors.IsConflict(err), errors.Is(err, ErrBehind):
-		return reconcile.Result{Requeue: true}, nil // The only way to back off without logging an error.
-	case err != nil:
-		return reconcile.Result{}, client.IgnoreNotFound(err)
-	}
-	return reconcile.Result{RequeueAfter: timing.Until(recheck)}, nil
-}
-
-// Requests names cluster-scoped objects, leaving out empty names.
-func Requests(names ...string) (requests []reconcile.Request) {
-	for _, name := range names {
-		if name != "" {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Name: name}})
+// Holder returns the cached ExternalIP that is on a node, or nil. A node that comes back under the same name
+// with another instance holds nothing.
+func Holder(ctx context.Context, cache client.Reader, node placement.Node) (*v1alpha1.ExternalIP, error) {
+	ips, err := ByNode.IPs(ctx, cache, node.Name)
+	var holder *v1alpha1.ExternalIP
+	for i := range ips {
+		ip := &ips[i]
+		if ip.Status.NodeName != node.Name || ip.Status.InstanceID != node.Instance {
+			continue
+		}
+		if holder == nil || holder.ObserveOnly() && !ip.ObserveOnly() || holder.ObserveOnly() == ip.ObserveOnly() && ip.Name < holder.Name {
+			holder = ip
 		}
 	}
-	return requests
+	return holder, err
 }
 
-// RequestsFor names the objects of a list.
-func RequestsFor[T any, P pointer[T]](items []T) []reconcile.Request {
-	requests := make([]reconcile.Request, len(items))
-	for i := range items {
-		requests[i].NamespacedName = client.ObjectKeyFromObject(P(&items[i]))
-	}
-	return requests
+// Uninstalling asks the API server whether the CRD with this plural name is being deleted.
+func Uninstalling(ctx context.Context, live client.Reader, plural string) (bool, error) {
+	var crd metav1.PartialObjectMetadata
+	crd.SetGroupVersionKind(schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"})
+	err := live.Get(ctx, client.ObjectKey{Name: plural + "." + v1alpha1.GroupVersion.Group}, &crd)
+	return crd.DeletionTimestamp != nil, err
 }

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -28,7 +27,7 @@ type Queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // Watch wakes the requests that concerns names, for both versions of an object. If changed is not nil, it
 // filters updates.
-func Watch[T any, P pointer[T]](from cache.Cache, changed func(old, current P) bool, concerns func(context.Context, P) ([]reconcile.Request, error)) source.Source {
+func Watch[T any, P Object[T]](from cache.Cache, changed func(old, current P) bool, concerns func(context.Context, P) ([]reconcile.Request, error)) source.Source {
 	wake := handler.TypedEnqueueRequestsFromMapFunc(func(ctx context.Context, object P) []reconcile.Request {
 		requests, err := concerns(ctx, object)
 		if err != nil && ctx.Err() == nil {
@@ -74,12 +73,6 @@ func LocationChanged(old, current *v1alpha1.ExternalIP) bool {
 		a.InstanceID != b.InstanceID || (a.State == v1alpha1.StateLost) != (b.State == v1alpha1.StateLost)
 }
 
-// Behind reports whether a cached object is older than the version that we last wrote.
-func Behind(cached client.Object, written string) bool {
-	order, err := resourceversion.CompareResourceVersion(cached.GetResourceVersion(), written)
-	return err == nil && order < 0
-}
-
 // Enqueue adds requests, behind all other work if they are only a resync.
 func Enqueue(queue Queue, resync bool, requests []reconcile.Request) {
 	if prioritised, ok := queue.(priorityqueue.PriorityQueue[reconcile.Request]); ok && resync {
@@ -89,4 +82,23 @@ func Enqueue(queue Queue, resync bool, requests []reconcile.Request) {
 	for _, request := range requests {
 		queue.Add(request)
 	}
+}
+
+// Requests names cluster-scoped objects, leaving out empty names.
+func Requests(names ...string) (requests []reconcile.Request) {
+	for _, name := range names {
+		if name != "" {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Name: name}})
+		}
+	}
+	return requests
+}
+
+// RequestsFor names the objects of a list.
+func RequestsFor[T any, P Object[T]](items []T) []reconcile.Request {
+	requests := make([]reconcile.Request, len(items))
+	for i := range items {
+		requests[i].NamespacedName = client.ObjectKeyFromObject(P(&items[i]))
+	}
+	return requests
 }

@@ -9,6 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
+// Name starts the name of the ConfigMap.
+const Name = "externalip-report"
+
 const key = "unclaimed.json"
 
 // Unclaimed is an address whose tags name this cluster and that no object claims.

@@ -33,6 +33,9 @@ func (e *OccupiedError) Error() string {
 	return fmt.Sprintf("instance %s already has the address %s", e.Instance, e.Address)
 }
 
+// Unwrap gives the error its kind: no call was made.
+func (*OccupiedError) Unwrap() error { return &provider.Error{Kind: provider.Busy} }
+
 // Occupant returns an address other than except that is on an instance or on its way there, or "".
 func (inv *Inventory) Occupant(instance, except string) string {
 	inv.mu.RLock()

@@ -141,7 +141,7 @@ func (inv *Inventory) Associate(ctx context.Context, seen Observation, instance 
 		return hold(true, provider.CallTimeout+inv.options.Timing.Distrust)
 	})
 	if err != nil {
-		return unsent(err)
+		return err
 	}
 	err = inv.edit(ctx, provider.OpAssociate, seen, func() (err error) {
 		bound, err = inv.cloud.Associate(ctx, seen.Address, t.Instance, options)

@@ -8,14 +8,9 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/ownership"
 	"externalip.dev/operator/pkg/placement"
-	"externalip.dev/operator/pkg/provider"
 )
 
-var adopting = problem(v1alpha1.ReasonAdopting, "tagging the address as this cluster's")
-
-func refersTo(ref v1alpha1.AddressRef, address provider.Address) bool {
-	return string(ref) == address.ID || string(ref) == address.IP
-}
+var adopting = placement.Because(v1alpha1.ReasonAdopting, "tagging the address as this cluster's")
 
 // adopt works towards recording the address that spec.existing names.
 func (d *decision) adopt() {
@@ -27,7 +22,7 @@ func (d *decision) adopt() {
 	case d.owner.Cluster == d.ClusterID && d.owner.Name == d.ip.Name:
 		d.unreserved = d.propose(Step{Action: Choose, Address: address}, adopting)
 	case d.Invalid != nil:
-		d.unreserved = problem(v1alpha1.ReasonInvalidSpec, d.Invalid.Error())
+		d.unreserved = placement.Because(v1alpha1.ReasonInvalidSpec, d.Invalid.Error())
 	case placement.Unusable(address.Address).Reason != "":
 		d.unreserved = placement.Unusable(address.Address)
 	case d.owner.Cluster != "" && d.owner.Cluster != d.ClusterID:
@@ -78,7 +73,7 @@ func (d *decision) takeOver() {
 	from := d.takeOverFrom()
 	spent := d.status.TakeOver != nil && d.status.TakeOver.Spent
 	if string(from) == d.owner.Cluster && !spent && d.ip.DeletionTimestamp == nil {
-		d.unreserved = d.propose(d.adoption(), problem(v1alpha1.ReasonTakingOver, "retagging the address from cluster "+d.owner.Cluster))
+		d.unreserved = d.propose(d.adoption(), placement.Because(v1alpha1.ReasonTakingOver, "retagging the address from cluster "+d.owner.Cluster))
 		return
 	}
 	d.unreserved = placement.OwnedElsewhere(d.Address.Address)
@@ -97,7 +92,7 @@ func (d *decision) finishTakeOver() bool {
 	if record == nil {
 		// It was ours when the field was set, unless our view is out of date.
 		if d.Address.CheckedAt.Before(d.EditSeenAt) {
-			d.unmet = d.poll(d.Address, d.Now, problem(v1alpha1.ReasonTakingOver, "checking whose the address is"))
+			d.unmet = d.poll(d.Address, d.Now, placement.Because(v1alpha1.ReasonTakingOver, "checking whose the address is"))
 			return true
 		}
 		record = &v1alpha1.TakeOver{From: from}
@@ -115,7 +110,7 @@ func (d *decision) finishTakeOver() bool {
 		record.Since = nil
 		return true
 	}
-	d.unbound = problem(v1alpha1.ReasonTakingOver, fmt.Sprintf("giving cluster %s one resync period to let go; no action is needed", from))
+	d.unbound = placement.Because(v1alpha1.ReasonTakingOver, fmt.Sprintf("giving cluster %s one resync period to let go; no action is needed", from))
 	if d.Now.Before(due) {
 		d.recheck(due)
 	} else {
@@ -136,11 +131,11 @@ func (d *decision) observe() {
 	case !d.Address.Bound() && anywhere:
 		d.unbound = d.Choice.Problem
 	case !d.Address.Bound():
-		d.unbound = problem(v1alpha1.ReasonNotAssociated, d.Address.IP+" is not associated, and observeOnly forbids binding it")
+		d.unbound = placement.Because(v1alpha1.ReasonNotAssociated, d.Address.IP+" is not associated, and observeOnly forbids binding it")
 	case anywhere || d.Location.Name != "" && d.Location.Name == d.Choice.Node.Name:
 		d.status.State = v1alpha1.StateAssociated
 	default:
 		d.status.State = v1alpha1.StateAssociated
-		d.unbound = problem(v1alpha1.ReasonAssociatedElsewhere, fmt.Sprintf("%s is on %s, and observeOnly forbids moving it", d.Address.IP, d.holder()))
+		d.unbound = placement.Because(v1alpha1.ReasonAssociatedElsewhere, fmt.Sprintf("%s is on %s, and observeOnly forbids moving it", d.Address.IP, d.holder()))
 	}
 }

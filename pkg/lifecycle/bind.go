@@ -37,7 +37,7 @@ func (d *decision) settling() bool {
 }
 
 func (d *decision) awaitCloud() {
-	since, progress := d.Address.WrittenAt, problem(v1alpha1.ReasonCloudBusy, "the cloud is working on the address; no action is needed")
+	since, progress := d.Address.WrittenAt, placement.Because(v1alpha1.ReasonCloudBusy, "the cloud is working on the address; no action is needed")
 	if binding := d.status.Binding; binding != nil && binding.Since != nil {
 		d.status.State = v1alpha1.StateAssociating
 		since, progress = binding.Since.Time, associating(binding.NodeName)
@@ -49,11 +49,11 @@ func (d *decision) awaitCloud() {
 }
 
 func associating(node string) placement.Problem {
-	return problem(v1alpha1.ReasonAssociating, "binding the address to node "+node)
+	return placement.Because(v1alpha1.ReasonAssociating, "binding the address to node "+node)
 }
 
 func disassociating(instance string) placement.Problem {
-	return problem(v1alpha1.ReasonDisassociating, "taking the address off instance "+instance)
+	return placement.Because(v1alpha1.ReasonDisassociating, "taking the address off instance "+instance)
 }
 
 func (d *decision) stay(want placement.Choice) {
@@ -83,10 +83,10 @@ func (d *decision) leave(want placement.Choice) {
 	}
 	switch {
 	case !recorded && !takenOver:
-		d.unbound = problem(v1alpha1.ReasonAssociatedElsewhere, fmt.Sprintf(
+		d.unbound = placement.Because(v1alpha1.ReasonAssociatedElsewhere, fmt.Sprintf(
 			"%s is on %s, where the operator did not put it; disassociate it there, or name that node in the spec", address.IP, d.holder()))
 	case address.ReleasedOnUnbind:
-		d.unbound = problem(v1alpha1.ReasonReleasedOnUnbind, fmt.Sprintf(
+		d.unbound = placement.Because(v1alpha1.ReasonReleasedOnUnbind, fmt.Sprintf(
 			"the cloud would release %s if it left %s, so it stays; turn that setting off in the cloud's console", address.IP, d.holder()))
 	case takenOver && want.Node.Name == "":
 		d.unbound = want.Problem
@@ -105,7 +105,7 @@ func (d *decision) attach(want placement.Choice) {
 	case want.Node.Name == "":
 		d.unbound = want.Problem
 	case d.Invalid != nil && previous == nil:
-		d.unbound = problem(v1alpha1.ReasonInvalidSpec, d.Invalid.Error())
+		d.unbound = placement.Because(v1alpha1.ReasonInvalidSpec, d.Invalid.Error())
 	case d.Address.Unusable != "":
 		d.unbound = placement.Unusable(d.Address.Address)
 	case d.Occupant != "":

@@ -36,10 +36,6 @@ func newDecision(in Input) *decision {
 	return &decision{Input: in, step: Step{Object: ip}, ip: ip, status: &ip.Status, owner: ownership.Of(in.Address.Address)}
 }
 
-func problem(reason v1alpha1.Reason, message string) placement.Problem {
-	return placement.Problem{Reason: reason, Message: message}
-}
-
 // propose takes a step unless an earlier phase has, or it is on hold. It returns why that step is not done yet:
 // its last failure if there was one, so that a reason does not flicker with each retry.
 func (d *decision) propose(step Step, progress placement.Problem) placement.Problem {
@@ -81,7 +77,7 @@ func (d *decision) pause() bool {
 		message += " on pool " + d.ip.Pool()
 	}
 	d.status.ObservedGeneration = d.ip.Generation
-	d.setCondition(v1alpha1.ConditionPaused, true, problem(v1alpha1.ReasonPaused, message))
+	d.setCondition(v1alpha1.ConditionPaused, true, placement.Because(v1alpha1.ReasonPaused, message))
 	return true
 }
 
@@ -134,8 +130,8 @@ func (d *decision) summarize() {
 	}
 	status := d.status
 	status.ObservedGeneration = d.ip.Generation
-	reserved := problem(v1alpha1.ReasonReserved, status.PublicIPAddress+" is reserved")
-	associated := problem(v1alpha1.ReasonAssociated, fmt.Sprintf("%s is on %s", status.PublicIPAddress, d.holder()))
+	reserved := placement.Because(v1alpha1.ReasonReserved, status.PublicIPAddress+" is reserved")
+	associated := placement.Because(v1alpha1.ReasonAssociated, fmt.Sprintf("%s is on %s", status.PublicIPAddress, d.holder()))
 	unbound := cmp.Or(d.unbound, d.unreserved)
 	d.setCondition(v1alpha1.ConditionReserved, d.unreserved.Reason == "", cmp.Or(d.unreserved, reserved))
 	d.setCondition(v1alpha1.ConditionAssociated, unbound.Reason == "", cmp.Or(unbound, associated))

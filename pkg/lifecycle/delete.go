@@ -10,8 +10,8 @@ import (
 const orRetain = "; or set reclaimPolicy: Retain to let the object go"
 
 var (
-	deleting  = problem(v1alpha1.ReasonDeleting, "the object is being deleted")
-	releasing = problem(v1alpha1.ReasonReleasing, "releasing the address")
+	deleting  = placement.Because(v1alpha1.ReasonDeleting, "the object is being deleted")
+	releasing = placement.Because(v1alpha1.ReasonReleasing, "releasing the address")
 )
 
 func (d *decision) delete() {

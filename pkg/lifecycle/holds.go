@@ -35,7 +35,7 @@ func (s Step) key() holdKey { return holdKey{s.Action, s.Target.Node.Instance} }
 func (h Holds) Queue(step Step, until time.Time) {
 	queued := h[step.key()]
 	if queued.until = until; queued.failures == 0 {
-		queued.problem = problem(v1alpha1.ReasonThrottled, "waiting its turn under the cloud's rate limit; no action is needed")
+		queued.problem = placement.Because(v1alpha1.ReasonThrottled, "waiting its turn under the cloud's rate limit; no action is needed")
 	}
 	h[step.key()] = queued
 }

@@ -28,13 +28,13 @@ func (d *decision) present() bool {
 		status.AddressID, status.State = address.ID, v1alpha1.StatePending
 		d.unplace()
 		if !d.absentFor(d.Timing.Lost) {
-			d.unreserved = d.poll(address, status.MissingSince.Time, problem(v1alpha1.ReasonAddressMissing,
+			d.unreserved = d.poll(address, status.MissingSince.Time, placement.Because(v1alpha1.ReasonAddressMissing,
 				"the cloud does not show "+address.ID+"; it counts as lost if that lasts for "+d.Timing.Lost.String()))
 			return false
 		}
 	}
 	status.State, status.Binding = v1alpha1.StateLost, nil
-	d.unreserved = problem(v1alpha1.ReasonLost, fmt.Sprintf(
+	d.unreserved = placement.Because(v1alpha1.ReasonLost, fmt.Sprintf(
 		"%s no longer exists and is not replaced; to accept another address, remove the annotation %s",
 		cmp.Or(status.PublicIPAddress, address.ID), v1alpha1.AnnotationAddressID))
 	return false
@@ -61,11 +61,11 @@ func (d *decision) owned() bool {
 	}
 
 	switch existing := d.ip.Spec.Existing; {
-	case existing != nil && !refersTo(existing.Address, address.Address) && d.ip.DeletionTimestamp == nil:
-		d.unreserved = problem(v1alpha1.ReasonInvalidSpec, fmt.Sprintf(
+	case existing != nil && !address.Is(existing.Address) && d.ip.DeletionTimestamp == nil:
+		d.unreserved = placement.Because(v1alpha1.ReasonInvalidSpec, fmt.Sprintf(
 			"spec.existing.address is %s, but this object has %s; use a new ExternalIP for another address", existing.Address, address.IP))
 	case d.owner.Cluster == "":
-		d.unreserved = problem(v1alpha1.ReasonUntagged, fmt.Sprintf(
+		d.unreserved = placement.Because(v1alpha1.ReasonUntagged, fmt.Sprintf(
 			"%s has lost its ownership tag, so it is left alone; if it is still this cluster's, tag it %s=%s", address.IP, v1alpha1.TagCluster, d.ClusterID))
 	case d.owner.Cluster != d.ClusterID:
 		d.takeOver()
@@ -82,7 +82,7 @@ func (d *decision) owned() bool {
 // yield leaves an address to another object, and so does not publish it.
 func (d *decision) yield(rival Rival) {
 	*d.status = v1alpha1.ExternalIPStatus{State: v1alpha1.StatePending, Conditions: d.status.Conditions}
-	d.unreserved = problem(v1alpha1.ReasonAddressInUse, fmt.Sprintf("%s belongs to ExternalIP %s; delete one of the two", d.Address.IP, rival.Name))
+	d.unreserved = placement.Because(v1alpha1.ReasonAddressInUse, fmt.Sprintf("%s belongs to ExternalIP %s; delete one of the two", d.Address.IP, rival.Name))
 }
 
 func (d *decision) origin() v1alpha1.Origin {

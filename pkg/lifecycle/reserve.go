@@ -13,10 +13,11 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/ownership"
 	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/placement"
 	"externalip.dev/operator/pkg/provider"
 )
 
-var allocating = problem(v1alpha1.ReasonAllocating, "the cloud is allocating an address")
+var allocating = placement.Because(v1alpha1.ReasonAllocating, "the cloud is allocating an address")
 
 // reserve reports whether the object has an address that it may act on.
 func (d *decision) reserve() bool {
@@ -100,7 +101,7 @@ func (d *decision) awaitOutcome() bool {
 	}
 	d.step.WantsListing = true
 	d.recheck(d.Now.Add(min(d.Timing.Fresh, d.Timing.Outcome/4)))
-	d.unreserved = problem(v1alpha1.ReasonOutcomeUnknown, "a call went unanswered, so the operator looks for its result before going on; no action is needed")
+	d.unreserved = placement.Because(v1alpha1.ReasonOutcomeUnknown, "a call went unanswered, so the operator looks for its result before going on; no action is needed")
 	if d.Listing.Err != nil {
 		d.unreserved = Explain(d.Listing.Err)
 	}
@@ -128,7 +129,7 @@ func (d *decision) awaitDelivery(attempt *v1alpha1.Attempt) bool {
 
 func (d *decision) allocate() {
 	if d.Invalid != nil {
-		d.unreserved = problem(v1alpha1.ReasonInvalidSpec, d.Invalid.Error())
+		d.unreserved = placement.Because(v1alpha1.ReasonInvalidSpec, d.Invalid.Error())
 		return
 	}
 	d.unreserved = d.propose(Step{Action: Allocate, Tags: d.firstTags(), Attempt: d.attemptID(), Lane: d.lane(), Upcoming: d.Choice.Node.Instance}, allocating)
@@ -178,7 +179,7 @@ func (d *decision) releaseDuplicate() bool {
 		if !ours || other.ID == d.Address.ID || other.Bound() || d.Rivals[other.ID].Recorded {
 			continue
 		}
-		progress := problem(v1alpha1.ReasonReleasing, "releasing "+other.ID+", a duplicate from a call that was answered late")
+		progress := placement.Because(v1alpha1.ReasonReleasing, "releasing "+other.ID+", a duplicate from a call that was answered late")
 		if other.Busy {
 			d.unmet = cmp.Or(d.unmet, d.poll(other, other.WrittenAt, progress))
 		} else {

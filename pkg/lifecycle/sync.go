@@ -7,10 +7,11 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/placement"
 	"externalip.dev/operator/pkg/provider"
 )
 
-var updating = problem(v1alpha1.ReasonUpdating, "bringing the address's tags and options in step with the spec")
+var updating = placement.Because(v1alpha1.ReasonUpdating, "bringing the address's tags and options in step with the spec")
 
 // ownershipChange keeps our tags current. It never writes the cluster tag, so it cannot undo a take-over.
 func (d *decision) ownershipChange() provider.TagChange {
@@ -25,7 +26,7 @@ func (d *decision) ownershipChange() provider.TagChange {
 func (d *decision) syncTags() {
 	change := d.ownershipChange()
 	if d.Invalid != nil {
-		d.unmet = cmp.Or(d.unmet, problem(v1alpha1.ReasonInvalidSpec, d.Invalid.Error()))
+		d.unmet = cmp.Or(d.unmet, placement.Because(v1alpha1.ReasonInvalidSpec, d.Invalid.Error()))
 	} else {
 		d.addUserTags(&change)
 	}

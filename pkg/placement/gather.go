@@ -62,7 +62,7 @@ func (p *planner) selected(address provider.Address) bool {
 	if existing == nil || address.ID == "" {
 		return false
 	}
-	if slices.ContainsFunc(existing.Addresses, func(ref v1alpha1.AddressRef) bool { return string(ref) == address.ID || string(ref) == address.IP }) {
+	if slices.ContainsFunc(existing.Addresses, address.Is) {
 		return true
 	}
 	for key, value := range existing.Tags {

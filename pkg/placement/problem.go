@@ -16,6 +16,9 @@ type Problem struct {
 	Message string
 }
 
+// Because returns a Problem.
+func Because(reason v1alpha1.Reason, message string) Problem { return Problem{reason, message} }
+
 // Routine reports whether p needs nobody's attention.
 func (p Problem) Routine() bool {
 	switch p.Reason {

@@ -1,6 +1,10 @@
 package provider
 
-import "maps"
+import (
+	"maps"
+
+	"externalip.dev/operator/api/v1alpha1"
+)
 
 // Address is a public address as the cloud reports it. Treat it as immutable: views share its Tags.
 type Address struct {
@@ -32,6 +36,9 @@ type Association struct {
 
 // Bound reports whether the address is associated with anything.
 func (a Address) Bound() bool { return a.Association != Association{} }
+
+// Is reports whether ref is the address's id or IP.
+func (a Address) Is(ref v1alpha1.AddressRef) bool { return string(ref) == a.ID || string(ref) == a.IP }
 
 // Instance is a machine that an address may be bound to.
 type Instance struct {

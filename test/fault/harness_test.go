@@ -40,8 +40,6 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-type failure string
-
 // batch runs lives side by side. They spend most of their time waiting.
 type batch struct {
 	errgroup.Group
@@ -65,26 +63,18 @@ func (b *batch) live(name string, on sim.Name, life func(*world.World)) {
 		if err != nil {
 			return err
 		}
-		g := gomega.NewGomega(func(message string, _ ...int) { panic(failure(message)) })
-		w := world.New(g, control, cloud, fmt.Sprint("w", worlds.Add(1)))
+		w := world.New(world.Catchable(), control, cloud, fmt.Sprint("w", worlds.Add(1)))
 		w.Shared = true
-		defer b.report(name, w)
-		defer w.Close()
-		life(w)
-		w.Expect(w.Broken()).To(gomega.BeEmpty())
+		if err := world.Catch(func() {
+			defer w.Close()
+			life(w)
+			w.Expect(w.Broken()).To(gomega.BeEmpty())
+		}); err != nil {
+			b.failures.Add(1)
+			b.t.Errorf("%s:\n%s\nhistory:\n%s", name, err, w.History())
+		}
 		return nil
 	})
-}
-
-func (b *batch) report(name string, w *world.World) {
-	switch caught := recover().(type) {
-	case nil:
-	case failure:
-		b.failures.Add(1)
-		b.t.Errorf("%s:\n%s\nhistory:\n%s", name, caught, w.History())
-	default:
-		panic(caught)
-	}
 }
 
 func (b *batch) wait() {

@@ -3,7 +3,6 @@ package integration
 import (
 	"fmt"
 	"net/http"
-	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -51,6 +50,21 @@ var _ = on(everyCloud, "An unkind cloud", func() {
 		Expect(w.Cloud.Addresses()).To(ConsistOf(HaveField("ID", id)))
 	})
 
+	It("binds to an instance once that has finished starting", func() {
+		instance := w.Cloud.Launch(func(i *cloudmodel.Instance) { i.Pending = true })
+		w.Register("b", instance, nil)
+		w.Start()
+		w.AddIP("sip", ipSpec{NodeName: "b"})
+		w.AwaitReason("sip", v1alpha1.ReasonCloudBusy)
+		w.Cloud.ByHand(func(tx *cloudmodel.Tx) {
+			started, _ := tx.Instance(instance)
+			started.Pending = false
+			tx.PutInstance(started)
+		})
+		w.AwaitOn("sip", "b")
+		Expect(w.Count(provider.OpAllocate)).To(Equal(1))
+	})
+
 	DescribeTable("gives a reason, retries slowly and recovers", func(operation provider.Operation, refusal error, reason v1alpha1.Reason) {
 		w.Fail(operation, cloudmodel.Fault{Err: refusal})
 		w.Start()
@@ -93,72 +107,10 @@ var _ = on(theFake, "A stuck object", func() {
 	})
 })
 
-var _ = on(theFake, "A stale cache", func() {
-	// Each spec lets the operator act on what it knows, stalls that knowledge, and changes the truth.
-	var refusals atomic.Int64
-	BeforeEach(func() {
-		refusals.Store(0)
+var _ = on(theFake, "An admission policy", func() {
+	It("that refuses members is named", func() {
 		w.AddNode("a", world.Asking("default"))
 		w.Start()
-	})
-	// awaitLiveReads waits until the operator has asked the API server about an object, and so has had its chance.
-	awaitLiveReads := func(resource string) {
-		w.InjectAPI(func(r world.Request) world.APIFault {
-			if r.Resource == resource && r.Name != "" {
-				refusals.Add(1)
-			}
-			return world.APIFault{}
-		})
-		w.Heal()
-		w.Await(func(g Gomega) { g.Expect(refusals.Load()).To(BeNumerically(">", 0)) })
-		awaitResyncs(2)
-	}
-
-	It("does not release an address whose policy has become Retain", func() {
-		w.AddIP("sip", ipSpec{})
-		w.AwaitReason("sip", v1alpha1.ReasonReserved)
-		w.Fail(provider.OpRelease, cloudmodel.Fault{Err: cloudmodel.ErrDenied})
-		w.DeleteIP("sip")
-		w.AwaitReason("sip", v1alpha1.ReasonPermissionDenied)
-		w.Fail(provider.OpRead, cloudmodel.Fault{Err: cloudmodel.ErrThrottled})
-		w.AwaitReason("sip", v1alpha1.ReasonThrottled)
-
-		resume := w.Operator().Stall("externalips")
-		w.EditIP("sip", func(ip *v1alpha1.ExternalIP) { ip.Spec.ReclaimPolicy = v1alpha1.ReclaimRetain })
-		awaitLiveReads("externalips")
-		resume()
-		w.AwaitGone("sip")
-		Expect(w.Cloud.Addresses()).To(HaveLen(1))
-	})
-
-	It("does not take an address from a node that the cache has yet to see", func() {
-		awaitResyncs(1)
-		resume := w.Operator().Stall("nodes")
-		instance := w.AddNode("b", nil)
-		address := w.Cloud.Create(nil)
-		w.Cloud.Attach(address.ID, instance)
-		w.AddIP("sip", ipSpec{NodeName: "b", Existing: adopting(address.ID)})
-		w.AwaitReason("sip", v1alpha1.ReasonAssociatedElsewhere)
-		resume()
-		w.AwaitOn("sip", "b")
-		Expect(w.Count(provider.OpDisassociate)).To(BeZero())
-	})
-
-	It("does not make a pool create its members twice", func() {
-		awaitResyncs(1)
-		resume := w.Operator().Stall("externalips")
-		w.AddPool("default", poolSpec{})
-		w.Await(func(g Gomega) { g.Expect(w.IPs()).To(HaveLen(1)) })
-		w.AddNode("b", world.Asking("default"))
-		awaitResyncs(2)
-		Expect(w.IPs()).To(HaveLen(1))
-		resume()
-		w.AwaitServed("a")
-		w.AwaitServed("b")
-		Expect(w.Count(provider.OpAllocate)).To(Equal(2))
-	})
-
-	It("is not the only fault: an admission policy that refuses members is named", func() {
 		w.InjectAPI(func(r world.Request) world.APIFault {
 			if r.Resource == "externalips" && r.Method == http.MethodPost {
 				return world.APIFault{Status: http.StatusForbidden}

@@ -75,12 +75,7 @@ func (w *World) AddPool(name string, spec v1alpha1.ExternalIPPoolSpec) {
 	w.Create(&v1alpha1.ExternalIPPool{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec})
 }
 
-type pointer[T any] interface {
-	*T
-	client.Object
-}
-
-func find[T any, P pointer[T]](w *World, name string) P {
+func find[T any, P kube.Object[T]](w *World, name string) P {
 	object, err := kube.Find[T, P](w.Ctx, w.Client, name)
 	w.Must(err)
 	return object
@@ -121,7 +116,7 @@ func (w *World) Nodes() []corev1.Node {
 var persistent = wait.Backoff{Steps: 200, Duration: Quick.Poll / 10, Factor: 1.02, Jitter: 1}
 
 // edit changes an object if it exists.
-func edit[T any, P pointer[T]](w *World, name string, change func(P)) {
+func edit[T any, P kube.Object[T]](w *World, name string, change func(P)) {
 	w.Must(retry.RetryOnConflict(persistent, func() error {
 		object := find[T, P](w, name)
 		if object == nil {
@@ -143,7 +138,7 @@ func (w *World) EditPool(name string, change func(*v1alpha1.ExternalIPPoolSpec))
 // EditNode changes a node if it exists.
 func (w *World) EditNode(name string, change func(*corev1.Node)) { edit(w, name, change) }
 
-func remove[T any, P pointer[T]](w *World, name string) {
+func remove[T any, P kube.Object[T]](w *World, name string) {
 	object := P(new(T))
 	object.SetName(name)
 	w.Must(client.IgnoreNotFound(w.Client.Delete(w.Ctx, object)))

@@ -15,6 +15,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/internal/report"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/test/cluster"
 	"externalip.dev/operator/test/sim"
@@ -126,7 +127,7 @@ func (w *World) Close() {
 	for i := range pods.Items {
 		w.Must(client.IgnoreNotFound(w.Client.Delete(w.Ctx, &pods.Items[i], client.GracePeriodSeconds(0))))
 	}
-	report := &corev1.ConfigMap{}
-	report.Namespace, report.Name = Namespace, w.scope().Name("externalip-report")
-	w.Must(client.IgnoreNotFound(w.Client.Delete(w.Ctx, report)))
+	orphans := &corev1.ConfigMap{}
+	orphans.Namespace, orphans.Name = Namespace, w.scope().Name(report.Name)
+	w.Must(client.IgnoreNotFound(w.Client.Delete(w.Ctx, orphans)))
 }
