@@ -82,6 +82,9 @@ func (p *pass) write(ctx context.Context, step lifecycle.Step) (err error) {
 	keepClaim = step.Action == lifecycle.Disassociate && callErr == nil
 	step.Address.ID = cmp.Or(step.Address.ID, allocated.ID)
 	p.conclude(ctx, step, callErr)
+	if provider.KindOf(callErr) == provider.OutcomeUnknown {
+		p.holds.Unanswered(step, time.Now(), p.Timing)
+	}
 	return p.record(ctx, step, allocated, callErr)
 }
 

@@ -39,6 +39,7 @@ type Inventory struct {
 	byName      index
 	byInstance  index
 	targets     map[string]target
+	absences    map[string]absence
 	anticipated map[string]time.Time
 	locked      sets.Set[string]
 	listing     Listing
@@ -75,6 +76,7 @@ func New(cloud provider.Provider, options Options) *Inventory {
 		byName:         index{},
 		byInstance:     index{},
 		targets:        map[string]target{},
+		absences:       map[string]absence{},
 		anticipated:    map[string]time.Time{},
 		locked:         sets.New[string](),
 	}

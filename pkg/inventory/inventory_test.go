@@ -62,10 +62,17 @@ func TestAContradictionIsDistrustedAndThenConfirmedByID(t *testing.T) {
 		r.account.Detach(seen.ID)
 		time.Sleep(14 * time.Second)
 		r.Expect(r.Verify(r.ctx, seen.ID)).To(MatchError(ErrUnsettled))
-		time.Sleep(time.Minute)
-		r.Expect(r.Find(seen.IP).Bound()).To(BeTrue(), "listings alone do not overrule our write")
-		r.Expect(r.Verify(r.ctx, seen.ID)).To(Succeed())
-		r.Expect(r.Find(seen.IP).Bound()).To(BeFalse())
+		reads := 0
+		r.account.Intercept(func(cloudmodel.Call) (fault cloudmodel.Fault) {
+			if reads++; reads == 2 {
+				fault.Err = cloudmodel.ErrInternal
+			}
+			return fault
+		})
+		time.Sleep(30 * time.Second)
+		r.Expect(r.Find(seen.IP).Bound()).To(BeTrue(), "a listing alone does not overrule our write")
+		time.Sleep(30 * time.Second)
+		r.Expect(r.Find(seen.IP).Bound()).To(BeFalse(), "it is confirmed though nobody asks")
 	})
 }
 
@@ -83,6 +90,30 @@ func TestOurOwnWritesOccupyAnInstanceThatReadsShowFree(t *testing.T) {
 			time.Sleep(time.Minute)
 		})
 	}
+}
+
+func TestAnInstanceThatStaysUnknownIsSeldomTried(t *testing.T) {
+	test(t, Options{}, func(r rig) {
+		id, instance := r.allocate().ID, r.account.Launch()
+		var unknown atomic.Bool
+		unknown.Store(true)
+		r.account.Intercept(func(call cloudmodel.Call) (fault cloudmodel.Fault) {
+			if call.Operation == provider.OpAssociate && unknown.Load() {
+				fault.Err = cloudmodel.Refuse(string(provider.InstanceNotFound), "no such instance")
+			}
+			return fault
+		})
+		bindAfter := func(pause time.Duration) error {
+			time.Sleep(pause)
+			return r.bind(r.Find(id), instance)
+		}
+		for range 15 {
+			r.Expect(provider.KindOf(bindAfter(40 * time.Second))).To(Equal(provider.InstanceNotFound))
+		}
+		r.Expect(r.calls(provider.OpAssociate)).To(Equal(3), "the calls of the first minute, in which it may be lag")
+		unknown.Store(false)
+		r.Expect(bindAfter(3 * time.Minute)).To(Succeed())
+	})
 }
 
 func TestNoWriteGoesOutOnAnOldReadOrWithoutTheLease(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -22,6 +23,7 @@ func (inv *Inventory) Start(ctx context.Context) error {
 		period, soonest := intervals.Resync, min(intervals.Fresh, intervals.Resync)
 		if err := inv.list(ctx); err == nil {
 			failures = 0
+			inv.confirmContradictions(ctx)
 		} else if ctx.Err() == nil {
 			logr.FromContextOrDiscard(ctx).Error(err, "Cannot list the cloud's addresses")
 			period = timing.Backoff(intervals.Retry, intervals.Resync, failures)
@@ -98,8 +100,23 @@ func (inv *Inventory) mergeListing(addresses []provider.Address, began time.Time
 		}
 	}
 	maps.DeleteFunc(inv.targets, func(_ string, t target) bool { return t.readAt.Before(longAgo) })
+	maps.DeleteFunc(inv.absences, func(_ string, a absence) bool { return began.Sub(a.last) > 2*absenceMemory*inv.options.Timing.Lost })
 	maps.DeleteFunc(inv.anticipated, func(_ string, since time.Time) bool { return since.Before(longAgo) })
 	return changes
+}
+
+// confirmContradictions reads by id whatever listings have contradicted for long enough. An object does that
+// sooner for its own address, but not if it is paused or gone.
+func (inv *Inventory) confirmContradictions(ctx context.Context) {
+	var reads sync.WaitGroup
+	defer reads.Wait()
+	inv.mu.RLock()
+	defer inv.mu.RUnlock()
+	for id, e := range inv.entries {
+		if !e.ConfirmAt.IsZero() && e.ConfirmAt.Before(inv.listing.At) {
+			reads.Go(func() { _ = inv.Refresh(ctx, id) }) // After a failure, the next listing asks again.
+		}
+	}
 }
 
 // Refresh reads an address by id, in one call with whoever else is asking.

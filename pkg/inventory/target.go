@@ -26,6 +26,15 @@ type claim struct {
 	sent bool
 }
 
+// absence is a run of bindings that the cloud refused for want of the instance. Some clouds tell that no other way.
+type absence struct {
+	first, last time.Time
+	err         error
+}
+
+// absenceMemory, in units of Timing.Lost, is how long an absence is believed before a call tests it again.
+const absenceMemory = 10
+
 // OccupiedError means that an instance has another address.
 type OccupiedError struct{ Instance, Address string }
 
@@ -113,6 +122,9 @@ func (inv *Inventory) vacantTarget(id, instance string, options v1alpha1.CloudOp
 	if t.ID == "" {
 		return t, &provider.Error{Kind: provider.InstanceNotFound, Action: "reading " + instance, Message: "the cloud knows no such instance"}
 	}
+	if absent, lost := inv.absences[instance], inv.options.Timing.Lost; absent.last.Sub(absent.first) > lost && time.Since(absent.last) < absenceMemory*lost {
+		return t, absent.err
+	}
 	if occupant := inv.occupant(instance, id); occupant != "" {
 		return t, &OccupiedError{instance, occupant}
 	}
@@ -122,6 +134,14 @@ func (inv *Inventory) vacantTarget(id, instance string, options v1alpha1.CloudOp
 		}
 	}
 	return t, inv.cloud.CanBind(t.Instance, options)
+}
+
+func (inv *Inventory) noteAbsence(instance string, bindErr error) {
+	if bindErr == nil {
+		delete(inv.absences, instance)
+	} else if now := time.Now(); provider.KindOf(bindErr) == provider.InstanceNotFound {
+		inv.absences[instance] = absence{first: cmp.Or(inv.absences[instance].first, now), last: now, err: bindErr}
+	}
 }
 
 // justMoved reports whether our own write says better than a read of an instance where an address is.

@@ -153,6 +153,7 @@ func (inv *Inventory) Associate(ctx context.Context, seen Observation, instance 
 		return bound
 	}, t.readAt)
 	inv.update(func() []Change {
+		inv.noteAbsence(instance, err)
 		if provider.KindOf(err) == provider.OutcomeUnknown {
 			return hold(true, inv.options.Timing.Distrust)
 		}

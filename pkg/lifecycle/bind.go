@@ -89,7 +89,7 @@ func (d *decision) leave(want placement.Choice) {
 		d.unbound = placement.Because(v1alpha1.ReasonReleasedOnUnbind, fmt.Sprintf(
 			"the cloud would release %s if it left %s, so it stays; turn that setting off in the cloud's console", address.IP, d.holder()))
 	case takenOver && want.Node.Name == "":
-		d.unbound = want.Problem
+		d.unbound = placement.Because(want.Problem.Reason, fmt.Sprintf("%s stays on %s for now: %s", address.IP, d.holder(), want.Problem.Message))
 	case step.Target.Node.Name != "" && d.Occupant != "":
 		d.unbound = placement.Occupied(want.Node.Name, d.Occupant)
 	default:

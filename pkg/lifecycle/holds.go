@@ -27,6 +27,8 @@ type hold struct {
 	failures, deferrals int
 	// lasting means that the failure will not pass without somebody's help.
 	lasting bool
+	// firm means that no edit ends the hold.
+	firm bool
 }
 
 func (s Step) key() holdKey { return holdKey{s.Action, s.Target.Node.Instance} }
@@ -52,7 +54,8 @@ func (h Holds) Defer(step Step, now time.Time, intervals timing.Timing) {
 func (h Holds) Fail(step Step, err error, now time.Time, intervals timing.Timing) {
 	failed := h[step.key()]
 	first, limit, lasting := intervals.Retry, intervals.Resync, false
-	switch kind := provider.KindOf(err); {
+	kind := provider.KindOf(err)
+	switch {
 	case errors.Is(err, inventory.ErrUnsettled):
 		first, limit = intervals.Poll, 8*intervals.Poll
 	case kind == provider.DailyQuota:
@@ -72,7 +75,19 @@ func (h Holds) Fail(step Step, err error, now time.Time, intervals timing.Timing
 	if cause.Reason != failed.problem.Reason && lasting {
 		failed.failures = 0
 	}
-	h[step.key()] = hold{until: now.Add(timing.Backoff(first, limit, failed.failures)), problem: cause, failures: failed.failures + 1, lasting: lasting}
+	h[step.key()] = hold{
+		until: now.Add(timing.Backoff(first, limit, failed.failures)), problem: cause, failures: failed.failures + 1,
+		lasting: lasting, firm: kind == provider.DailyQuota,
+	}
+}
+
+// Unanswered extends the hold of a tag write until reads must show whether it landed. Tag writes name no state
+// that would make a repeat fail, so one made on a lagging read could strip the tags of the address's next owner.
+func (h Holds) Unanswered(step Step, now time.Time, intervals timing.Timing) {
+	if held := h[step.key()]; step.Action.Operation() == provider.OpTag {
+		held.until, held.firm = timing.Latest(held.until, now.Add(intervals.Distrust)), true
+		h[step.key()] = held
+	}
 }
 
 // Succeed forgets a step's failures.
@@ -80,7 +95,7 @@ func (h Holds) Succeed(step Step) { delete(h, step.key()) }
 
 // Reconsider lets every step be tried again, as it should after an edit, except where no edit can help.
 func (h Holds) Reconsider() {
-	maps.DeleteFunc(h, func(_ holdKey, held hold) bool { return held.problem.Reason != v1alpha1.ReasonDailyQuota })
+	maps.DeleteFunc(h, func(_ holdKey, held hold) bool { return !held.firm })
 }
 
 // Refused reports whether binding to an instance has failed lately, and may well fail again.

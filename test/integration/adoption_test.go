@@ -136,7 +136,7 @@ var _ = on(sim.Simulated, "Two clusters on one account", func() {
 		w.AddIP("sip", ipSpec{NodeName: "blue-a"})
 		ip := w.AwaitOn("sip", "blue-a").Status.PublicIPAddress
 		green.Must(green.Apply(strings.ReplaceAll(example("take-over.yaml"), "203.0.113.7", ip)))
-		green.AwaitReason("sip", v1alpha1.ReasonNodeNotFound)
+		Expect(world.Message(green.AwaitReason("sip", v1alpha1.ReasonNodeNotFound))).To(ContainSubstring("stays on instance " + world.InstanceOf(w.Node("blue-a"))))
 		Expect(w.Count(provider.OpDisassociate)).To(BeZero(), "it stays until green has a node for it")
 		green.AddNode("green-a", nil)
 		green.AwaitOn("sip", "green-a")

@@ -50,6 +50,19 @@ var _ = on(everyCloud, "An unkind cloud", func() {
 		Expect(w.Cloud.Addresses()).To(ConsistOf(HaveField("ID", id)))
 	})
 
+	It("does not repeat an unanswered tag write on a read that lags", func() {
+		address := w.Cloud.Create(nil)
+		w.Start()
+		w.AddIP("sip", ipSpec{Existing: adopting(address.ID)})
+		w.AwaitReason("sip", v1alpha1.ReasonReserved)
+		w.AwaitRest()
+		w.Cloud.Tune(func(s *cloudmodel.Settings) { s.Lag = world.Quick.Distrust / 2 })
+		w.FailOnce(provider.OpTag, cloudmodel.Fault{LoseReply: true})
+		w.DeleteIP("sip")
+		w.AwaitGone("sip")
+		Expect(w.Count(provider.OpTag)).To(Equal(2), "one write to adopt it, and one to let it go")
+	})
+
 	It("binds to an instance once that has finished starting", func() {
 		instance := w.Cloud.Launch(func(i *cloudmodel.Instance) { i.Pending = true })
 		w.Register("b", instance, nil)

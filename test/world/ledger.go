@@ -27,8 +27,10 @@ type ledger struct {
 	everPublished sets.Set[string]
 	// touchedAt is when somebody else last changed an address, and createdAt when it came to be.
 	touchedAt, createdAt map[string]time.Time
-	deletedNodes         sets.Set[string]
-	summaries            map[types.UID]string
+	// changedAt is when anybody last changed it.
+	changedAt    map[string]time.Time
+	deletedNodes sets.Set[string]
+	summaries    map[types.UID]string
 }
 
 type wordKey struct {
@@ -45,7 +47,7 @@ func newLedger() ledger {
 	return ledger{
 		words: map[wordKey][]word{}, listedAt: map[*Operator]time.Time{}, published: map[types.UID]string{},
 		everPublished: sets.New[string](), touchedAt: map[string]time.Time{}, createdAt: map[string]time.Time{},
-		deletedNodes: sets.New[string](), summaries: map[types.UID]string{},
+		changedAt: map[string]time.Time{}, deletedNodes: sets.New[string](), summaries: map[types.UID]string{},
 	}
 }
 

@@ -3,6 +3,7 @@ package world
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -52,7 +53,11 @@ func (w *World) observeCloud(change cloudmodel.Change) {
 	w.Logf("cloud: %s %s %s: %s", cmp.Or(change.Call.Caller, "by hand"), change.Call.Action, id, describe(change.After))
 
 	w.mu.Lock()
-	touchedAt := w.ledger.touchedAt[id]
+	touchedAt, changedAt := w.ledger.touchedAt[id], w.ledger.changedAt[id]
+	changed := !reflect.DeepEqual(a.before, a.after)
+	if changed {
+		w.ledger.changedAt[id] = time.Now()
+	}
 	if change.Before == nil {
 		w.ledger.createdAt[id] = time.Now()
 	}
@@ -63,8 +68,8 @@ func (w *World) observeCloud(change cloudmodel.Change) {
 	if a.operator == nil || change.Deferred {
 		return
 	}
-	gap := a.operator.Options.Timing.Fresh + change.Lag
-	a.raced = !w.Strict && touchedAt.After(change.Call.At.Add(-gap-transit/10))
+	gapBegan := change.Call.At.Add(-a.operator.Options.Timing.Fresh - change.Lag - transit/10)
+	a.raced = !w.Strict && touchedAt.After(gapBegan)
 
 	// No client can recall a request, and these two name no state that would make a late one fail.
 	a.raced = a.raced || change.Call.Late && (change.Call.Operation == provider.OpTag || change.Call.Operation == provider.OpDisassociate)
@@ -79,7 +84,10 @@ func (w *World) observeCloud(change cloudmodel.Change) {
 	case provider.OpRelease:
 		a.release()
 	default:
-		a.tagging()
+		// A repeat changes nothing, and after a crash no read may show the first yet.
+		if changed || changedAt.Before(gapBegan) {
+			a.tagging()
+		}
 	}
 }
 

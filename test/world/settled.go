@@ -3,6 +3,7 @@ package world
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/onsi/gomega"
@@ -136,13 +137,15 @@ func (s snapshot) calledFor(ip *v1alpha1.ExternalIP, address *cloudmodel.Address
 	cluster, wanted := address.Tags[v1alpha1.TagCluster], s.node(ip.Spec.NodeName)
 	inPlace := wanted != nil && InstanceOf(wanted) == address.Instance
 	owned := ip.ObserveOnly() || cluster == s.ID && address.Tags[v1alpha1.TagName] == ip.Name && s.tagsInStep(ip, address)
+	// One that was taken over stays with the other cluster's instance until a node here wants it.
+	parked := !address.Bound() || ip.Status.TakeOver != nil && ip.Status.TakeOver.InstanceID == address.Instance
 	switch reason {
 	case v1alpha1.ReasonAssociated:
 		return owned && (inPlace || ip.Spec.NodeName == "" && address.Bound() && (ip.Spec.NodeSelector != nil || ip.Spec.FollowPod != nil || ip.ObserveOnly()))
 	case v1alpha1.ReasonReserved:
-		return owned && !address.Bound() && ip.Spec.NodeName == ""
+		return owned && parked && ip.Spec.NodeName == ""
 	case v1alpha1.ReasonNodeNotFound:
-		return owned && !address.Bound() && wanted == nil
+		return owned && parked && wanted == nil
 	case v1alpha1.ReasonNodeOccupied:
 		return !inPlace && (wanted != nil && s.occupied(wanted, ip) || ip.Spec.FollowPod != nil)
 	case v1alpha1.ReasonInstanceNotFound:
@@ -168,7 +171,10 @@ func (s snapshot) calledFor(ip *v1alpha1.ExternalIP, address *cloudmodel.Address
 
 func (s snapshot) tagsInStep(ip *v1alpha1.ExternalIP, address *cloudmodel.Address) bool {
 	policy := string(ip.Spec.ReclaimPolicy)
-	return labels.SelectorFromValidatedSet(labels.Set(ip.Spec.Tags)).Matches(labels.Set(address.Tags)) &&
+	// Tencent Cloud takes no empty value. An object that is unready for another reason gives that one.
+	impossible := s.Cloud.Tencent != nil && slices.Contains(slices.Collect(maps.Values(ip.Spec.Tags)), "") &&
+		!meta.IsStatusConditionTrue(ip.Status.Conditions, v1alpha1.ConditionReady)
+	return (impossible || labels.SelectorFromValidatedSet(labels.Set(ip.Spec.Tags)).Matches(labels.Set(address.Tags))) &&
 		(policy == "" || address.Tags[v1alpha1.TagReclaim] == policy)
 }
 

@@ -108,7 +108,7 @@ func (t *tap) roundTrip(next http.RoundTripper, request *http.Request) (*http.Re
 	switch {
 	case r.Resource == "events" && w.Shared:
 		// Thousands of histories would spend their time on these.
-		return &http.Response{StatusCode: http.StatusCreated, Request: request, Body: request.Body, Header: request.Header}, nil
+		return reply(request, http.StatusCreated, []byte(`{"apiVersion": "events.k8s.io/v1", "kind": "Event"}`)), nil
 	case r.Resource != "events" && faults != nil && !o.Dead():
 		fault = faults(r)
 	}
@@ -197,6 +197,10 @@ func refuse(request *http.Request, code int) *http.Response {
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}, Status: metav1.StatusFailure,
 		Code: int32(code), Message: "injected " + http.StatusText(code), //nolint:gosec // An HTTP status.
 	})
+	return reply(request, code, body)
+}
+
+func reply(request *http.Request, code int, body []byte) *http.Response {
 	return &http.Response{
 		StatusCode: code, Request: request, Body: io.NopCloser(bytes.NewReader(body)),
 		Header: http.Header{"Content-Type": {"application/json"}},
