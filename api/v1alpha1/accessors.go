@@ -23,6 +23,14 @@ func (ip *ExternalIP) AddressID() string {
 	return cmp.Or(ip.Annotations[AnnotationAddressID], ip.Status.AddressID)
 }
 
+// AddressRef returns the address that ip has chosen, else the one that it is to adopt, or "".
+func (ip *ExternalIP) AddressRef() AddressRef {
+	if id := ip.AddressID(); id != "" || ip.Spec.Existing == nil {
+		return AddressRef(id)
+	}
+	return ip.Spec.Existing.Address
+}
+
 // ObserveOnly reports whether the address is managed elsewhere.
 func (ip *ExternalIP) ObserveOnly() bool {
 	return ip.Spec.Existing != nil && ip.Spec.Existing.ObserveOnly

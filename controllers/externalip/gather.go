@@ -95,7 +95,10 @@ func (g *gatherer) rival(ctx context.Context, address inventory.Observation) lif
 	}
 	named, err := kube.Find[v1alpha1.ExternalIP](ctx, g.reader(true), owner.Name)
 	g.check(err)
-	if named == nil || named.ObserveOnly() || named.AddressID() != "" && named.AddressID() != address.ID {
+	if named == nil || named.ObserveOnly() {
+		return lifecycle.Rival{}
+	}
+	if wanted := named.AddressRef(); wanted != "" && !address.Is(wanted) {
 		return lifecycle.Rival{}
 	}
 	return lifecycle.Rival{Name: named.Name, Recorded: named.AddressID() != ""}

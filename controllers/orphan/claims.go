@@ -30,7 +30,7 @@ func readClaims(ctx context.Context, reader client.Reader) (claims, error) {
 	for i := range ips.Items {
 		ip := &ips.Items[i]
 		c.refs.Insert(kube.AddressesOf(ip)...)
-		c.undecided[ip.Name] = ip.AddressID() == "" || ip.Spec.Paused
+		c.undecided[ip.Name] = ip.AddressRef() == "" || ip.Spec.Paused
 	}
 	for _, pool := range pools.Items {
 		c.pools.Insert(pool.Name)

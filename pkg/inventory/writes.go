@@ -105,8 +105,9 @@ func (inv *Inventory) Allocate(ctx context.Context, request provider.Allocation)
 	}
 	inv.update(func() []Change {
 		e := inv.entry(address.ID)
-		if e.Exists {
-			// A listing was faster, or the token was replayed. Either way it knows more than this reply.
+		// A listing that was faster knows more than this reply. But one that is Busy may be a token's replay, about
+		// an address whose tags have changed since, so it stays Busy until a read has settled that.
+		if e.Exists && !address.Busy {
 			address = e.Address
 			address.Tags = provider.TagChange{Set: request.Tags}.Apply(e.Tags)
 		}

@@ -67,6 +67,17 @@ func TestAPoolsSwitchToRetainStopsAReleaseAtOnce(t *testing.T) {
 	g.Expect(Next(in)).To(And(HaveField("Action", Tag), HaveField("Tags.Set", HaveKeyWithValue(v1alpha1.TagReclaim, "Retain"))))
 }
 
+func TestTheLossOfTheReclaimTagNeverCausesARelease(t *testing.T) {
+	for origin, last := range map[v1alpha1.Origin]v1alpha1.ReclaimPolicy{
+		v1alpha1.OriginAllocated: v1alpha1.ReclaimRetain, v1alpha1.OriginAdopted: v1alpha1.ReclaimDelete,
+	} {
+		in := withAddress(newInput())
+		in.Object.DeletionTimestamp, in.Object.Status.ReclaimPolicy = &metav1.Time{Time: start}, last
+		in.Address.Tags = ownership.Owner{Cluster: "blue", Name: "sip", Origin: origin}.Change(nil).Set
+		NewWithT(t).Expect(Next(in)).To(And(HaveField("Action", Tag), HaveField("Tags.Set", HaveKeyWithValue(v1alpha1.TagReclaim, "Retain"))))
+	}
+}
+
 func TestARefusalIsForgotten(t *testing.T) {
 	g, holds, intervals := NewWithT(t), Holds{}, timing.Default()
 	step := Step{Action: Associate, Target: placement.Choice{Node: placement.Node{Instance: "i-1"}}}

@@ -101,10 +101,11 @@ func (d *decision) policy() v1alpha1.ReclaimPolicy {
 	if d.owner.Cluster != d.ClusterID {
 		tagged = ""
 	}
-	if policy := cmp.Or(d.ip.Spec.ReclaimPolicy, tagged, d.status.ReclaimPolicy); policy != "" {
+	if policy := cmp.Or(d.ip.Spec.ReclaimPolicy, tagged); policy != "" {
 		return policy
 	}
-	if d.origin() == v1alpha1.OriginAdopted {
+	// The loss of the tag may make us keep an address, but never release one.
+	if d.origin() == v1alpha1.OriginAdopted || d.status.ReclaimPolicy == v1alpha1.ReclaimRetain {
 		return v1alpha1.ReclaimRetain
 	}
 	return v1alpha1.ReclaimDelete

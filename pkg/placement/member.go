@@ -66,7 +66,7 @@ func (p *planner) movable(m *member) bool {
 		return false
 	}
 	if m.address.ID == "" {
-		return m.old == nil || m.old.AddressID() == "" && m.old.Spec.Existing == nil
+		return m.old == nil || m.old.AddressRef() == ""
 	}
 	if cluster := ownership.Of(m.address).Cluster; cluster != p.ClusterID && (cluster != "" || m.old != nil && m.old.AddressID() != "") {
 		return false

@@ -142,11 +142,7 @@ func newPlanner(in PoolInput) *planner {
 func (p *planner) note(ip *v1alpha1.ExternalIP) {
 	p.names.Insert(ip.Name)
 	p.objects.Insert(ip.Name)
-	ref := ip.AddressID()
-	if ref == "" && ip.Spec.Existing != nil {
-		ref = string(ip.Spec.Existing.Address)
-	}
-	address := p.byRef.at(ref)
+	address := p.byRef.at(string(ip.AddressRef()))
 	if ip.Pool() == p.Pool.Name {
 		p.members = append(p.members, &member{old: ip, name: ip.Name, node: ip.Spec.NodeName, address: address})
 	} else {

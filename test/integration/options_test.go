@@ -67,6 +67,18 @@ var _ = on([]sim.Name{sim.Tencent}, "An address", func() {
 		Expect(w.Cloud.Addresses()).To(ConsistOf(HaveField("BandwidthMbps", int32(500))))
 	})
 
+	It("is not taken for ours because a repeated token names it", func() {
+		w.Strict = true
+		w.AddNode("a", nil)
+		w.FailOnce(provider.OpAllocate, cloudmodel.Fault{LoseReply: true, Then: func() {
+			w.Cloud.Edit(w.Cloud.Addresses()[0].ID, func(a *cloudmodel.Address) { a.Tags[v1alpha1.TagCluster] = "green" })
+		}})
+		w.Start(world.NoResync)
+		w.AddIP("sip", ipSpec{NodeName: "a"})
+		w.AwaitReason("sip", v1alpha1.ReasonOwnedElsewhere)
+		Expect(w.Count(provider.OpAssociate)).To(BeZero())
+	})
+
 	DescribeTable("replaces an ordinary public IP only when told to", func(blocks bool) {
 		w.Cloud.Tencent.OrdinaryIPBlocks = blocks
 		w.Register("a", w.Cloud.Launch(func(i *cloudmodel.Instance) { i.OrdinaryIP = "203.0.113.50" }), nil)

@@ -41,7 +41,7 @@ var _ = on(sim.Simulated, "The orphan sweep", func() {
 		w.Start(sweeping(orphan.Report))
 		var list corev1.ConfigMap
 		w.Await(func(g Gomega) {
-			g.Expect(w.Client.Get(w.Ctx, client.ObjectKey{Namespace: world.Namespace, Name: "externalip-report"}, &list)).To(Succeed())
+			g.Expect(w.Client.Get(w.Ctx, client.ObjectKey{Namespace: world.Namespace, Name: report.Name}, &list)).To(Succeed())
 			g.Expect(report.Read(&list)).To(ConsistOf(
 				report.Unclaimed{ID: stray.ID, IP: stray.IP, Name: "gone"}, report.Unclaimed{ID: retained.ID, IP: retained.IP, Name: "kept", Retained: true}))
 		})
@@ -67,6 +67,15 @@ var _ = on(sim.Simulated, "The orphan sweep", func() {
 		awaitGoneFromCloud(stray)
 		awaitResyncs(2)
 		Expect(w.Cloud.Addresses()).To(And(HaveLen(5), ContainElement(HaveField("ID", filtered.ID))))
+	})
+
+	It("does not spare an address for an object of its name that adopts another", func() {
+		wanted, stray := owned("blue", "sip", v1alpha1.ReclaimRetain), owned("blue", "sip", v1alpha1.ReclaimDelete)
+		w.AddIP("sip", ipSpec{Existing: adopting("203.0.113.7")})
+		w.AddIP("heir", ipSpec{Existing: adopting(wanted.IP)})
+		w.Start(sweeping(orphan.Release))
+		awaitGoneFromCloud(stray)
+		w.AwaitReason("heir", v1alpha1.ReasonReserved)
 	})
 
 	It("takes the API server's word and not the cache's", func() {

@@ -193,12 +193,13 @@ func (a audit) release() {
 		a.breaks(3, "%s was released while on %s", a.before.ID, a.before.Instance)
 	}
 	taggedDelete := tags[v1alpha1.TagReclaim] == string(v1alpha1.ReclaimDelete)
+	byDefault := tags[v1alpha1.TagReclaim] == "" && tags[v1alpha1.TagOrigin] == string(v1alpha1.OriginAllocated)
 	a.mu.Lock()
 	published, listedAt := a.ledger.everPublished.Has(a.before.ID), a.ledger.listedAt[a.operator]
 	a.mu.Unlock()
 	if a.warranted(func(ip *v1alpha1.ExternalIP) bool {
 		if a.has(ip) {
-			return ip.DeletionTimestamp != nil && (ip.Spec.ReclaimPolicy == v1alpha1.ReclaimDelete || ip.Spec.ReclaimPolicy == "" && (taggedDelete || a.raced))
+			return ip.DeletionTimestamp != nil && (ip.Spec.ReclaimPolicy == v1alpha1.ReclaimDelete || ip.Spec.ReclaimPolicy == "" && (taggedDelete || byDefault || a.raced))
 		}
 		return !published && ip.Status.Attempt != nil && series(ip.Status.Attempt.ID) == series(tags[v1alpha1.TagAttempt])
 	}) {
@@ -230,6 +231,9 @@ func (a audit) tagging() {
 	if !a.raced && !a.warranted(func(ip *v1alpha1.ExternalIP) bool {
 		existing := ip.Spec.Existing
 		named := existing != nil && !existing.ObserveOnly && slices.Contains([]string{a.before.ID, a.before.IP}, string(existing.Address))
+		if attempt := ip.Status.Attempt; from == "" && attempt != nil && attempt.AddressID == a.before.ID {
+			return true // The cloud has just delivered it to us, without our tag.
+		}
 		return named && (from == "" && !a.has(ip) || from != "" && string(existing.TakeOverFrom) == from)
 	}) {
 		a.breaks(4, "the cluster tag of %s went from %q to %q with no adoption or take-over", a.before.ID, from, to)
