@@ -8,7 +8,7 @@ export VERSION IMAGE_REPOSITORY
 export PATH := $(if $(KUBEBUILDER_ASSETS),$(KUBEBUILDER_ASSETS):)$(CURDIR)/.tools/bin:$(PATH)
 
 # These specs spend their time waiting, so several processes share them, each with its own API server.
-GINKGO = go tool ginkgo --procs=3 --no-color --timeout=20m $(TESTFLAGS)
+GINKGO = go run github.com/onsi/ginkgo/v2/ginkgo --procs=3 --no-color --timeout=20m $(TESTFLAGS)
 
 .PHONY: help
 help: ## List the targets.

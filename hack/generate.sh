@@ -4,7 +4,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 chart=charts/externalip-operator
 
-go tool controller-gen object crd paths=./api/... output:crd:dir=config/crd/bases
+# Unlike `go tool`, `go run` shares compiled packages with the other builds whatever GOFLAGS says.
+go run sigs.k8s.io/controller-tools/cmd/controller-gen object crd paths=./api/... output:crd:dir=config/crd/bases
 cp config/crd/bases/*.yaml "$chart/crds/"
 
 render() {
