@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the image with the first engine found. BUILDER names another builder image; it needs Go and CA roots.
+# Builds the image with ENGINE, or else the first one found. BUILDER names another builder image; it needs Go and CA roots.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

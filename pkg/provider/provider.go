@@ -72,49 +72,6 @@ type Allocation struct {
 	Options v1alpha1.CloudOptions
 }
 
-// Operation is a kind of call, for pacing and metrics.
-type Operation string
-
-// The operations.
-const (
-	OpRead         Operation = "read"
-	OpInstances    Operation = "instances"
-	OpAllocate     Operation = "allocate"
-	OpAssociate    Operation = "associate"
-	OpDisassociate Operation = "disassociate"
-	OpRelease      Operation = "release"
-	OpTag          Operation = "tag"
-	OpConfigure    Operation = "configure"
-)
-
-// Operations lists them all.
-func Operations() []Operation {
-	return []Operation{OpRead, OpInstances, OpAllocate, OpAssociate, OpDisassociate, OpRelease, OpTag, OpConfigure}
-}
-
-// Limit is a token bucket.
-type Limit struct {
-	Burst     int
-	PerSecond float64
-}
-
-// Verdict is the result of one check.
-type Verdict string
-
-// The verdicts.
-const (
-	Passed   Verdict = "ok"
-	Failed   Verdict = "FAILED"
-	Untested Verdict = "untested"
-)
-
-// Finding is one line of a Check.
-type Finding struct {
-	Subject string
-	Verdict Verdict
-	Detail  string
-}
-
 // OnlyOptionsFor fails if options has another cloud's block.
 func OnlyOptionsFor(cloud string, options v1alpha1.CloudOptions) error {
 	for _, set := range options.Clouds() {
@@ -123,13 +80,4 @@ func OnlyOptionsFor(cloud string, options v1alpha1.CloudOptions) error {
 		}
 	}
 	return nil
-}
-
-// QuotaFinding fails if a quota is used up.
-func QuotaFinding(what string, used, limit int) Finding {
-	finding := Finding{Subject: "quota of " + what, Verdict: Passed, Detail: fmt.Sprintf("%d of %d used", used, limit)}
-	if used >= limit {
-		finding.Verdict = Failed
-	}
-	return finding
 }

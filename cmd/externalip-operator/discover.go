@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/metadata"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+)
+
+func coreResource(name string) (metadata.Getter, error) {
+	restConfig, err := config.GetConfig()
+	if err != nil {
+		return nil, err
+	}
+	client, err := metadata.NewForConfig(restConfig)
+	if err != nil {
+		return nil, err
+	}
+	return client.Resource(corev1.SchemeGroupVersion.WithResource(name)), nil
+}
+
+func discoverClusterID(ctx context.Context) (string, error) {
+	namespaces, err := coreResource("namespaces")
+	if err != nil {
+		return "", err
+	}
+	system, err := namespaces.Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil {
+		return "", err
+	}
+	return string(system.UID), nil
+}
+
+func discoverRegion(ctx context.Context) (string, error) {
+	nodes, err := coreResource("nodes")
+	if err != nil {
+		return "", err
+	}
+	sample, err := nodes.List(ctx, metav1.ListOptions{LabelSelector: corev1.LabelTopologyRegion, Limit: 100})
+	if err != nil {
+		return "", err
+	}
+	regions := sets.New[string]()
+	for _, node := range sample.Items {
+		regions.Insert(node.Labels[corev1.LabelTopologyRegion])
+	}
+	if regions.Len() != 1 {
+		return "", fmt.Errorf("the nodes' label %s has the values %q", corev1.LabelTopologyRegion, sets.List(regions))
+	}
+	return sets.List(regions)[0], nil
+}

@@ -1,0 +1,46 @@
+package externalip
+
+import (
+	"context"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/metrics"
+	"externalip.dev/operator/pkg/lifecycle"
+	"externalip.dev/operator/pkg/placement"
+)
+
+// announce records an Event if the pass ends on another note than it began.
+func (p *pass) announce(ctx context.Context, before *v1alpha1.ExternalIP) {
+	if p.ip == nil {
+		return
+	}
+	for _, kind := range []string{v1alpha1.ConditionPaused, v1alpha1.ConditionReady} {
+		old, news := placement.ProblemOf(before.Status.Conditions, kind), placement.ProblemOf(p.ip.Status.Conditions, kind)
+		if news == old || news.Reason == "" {
+			continue
+		}
+		p.Events.AnnounceOn(p.ip, kind, news)
+		if !news.Routine() {
+			log.FromContext(ctx).Info("Waiting", "reason", news.Reason, "message", news.Message)
+		}
+		if news.Reason != old.Reason && before.Status.AddressID != "" && slices.Contains(metrics.DriftReasons, news.Reason) {
+			metrics.Drift.WithLabelValues(string(news.Reason)).Inc()
+		}
+	}
+}
+
+// announceStep records the steps that leave no trace in a condition.
+func (p *pass) announceStep(step lifecycle.Step) {
+	switch ip := step.Address.IP; {
+	case step.Repair:
+		metrics.Drift.WithLabelValues(string(v1alpha1.ReasonDetached)).Inc()
+		p.Events.Record(step.Object, placement.Problem{Reason: v1alpha1.ReasonDetached, Message: ip + " was found off node " + step.Target.Node.Name + " and is put back"})
+	case step.Action == lifecycle.Release:
+		p.Events.Record(step.Object, placement.Problem{Reason: v1alpha1.ReasonReleased, Message: ip + " is released"})
+	case step.Action == lifecycle.LetGo && ip != "":
+		p.Events.Record(step.Object, placement.Problem{Reason: v1alpha1.ReasonRetained, Message: ip + " stays allocated, and the cloud goes on billing for it"})
+	}
+}
