@@ -28,7 +28,7 @@ func run(ctx context.Context, flags *runFlags) error {
 		return err
 	}
 	if os.Getenv("GOGC") == "" {
-		go keepHeapTight(ctx)
+		keepHeapTight()
 	}
 	logger := zap.New(zap.UseFlagOptions(&flags.logging))
 	log.SetLogger(logger)

@@ -64,7 +64,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	e.apply()
 	if kube.NodeChanged(old, e.node) {
-		if err := kube.Patch(ctx, r.Client, old, e.node); err != nil {
+		if err := kube.PatchNode(ctx, r.Client, old, e.node); err != nil {
 			return kube.Result(e.recheck, err)
 		}
 		if e.waited > 0 {
