@@ -16,7 +16,7 @@ func keepHeapTight() {
 	)
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	percent := min(100*allowance/max(live[0].Value.Uint64(), 1), maxPercent)
-	debug.SetGCPercent(max(int(percent), minPercent))
+	percent := 100 * allowance / max(float64(live[0].Value.Uint64()), 1)
+	debug.SetGCPercent(int(min(max(percent, minPercent), maxPercent)))
 	runtime.AddCleanup(new(live), func(struct{}) { keepHeapTight() }, struct{}{})
 }

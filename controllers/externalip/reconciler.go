@@ -84,8 +84,8 @@ func (p *pass) run(ctx context.Context) (recheck time.Time, err error) {
 		}
 	}
 	for range maxSteps {
-		if stopping := ctx.Err() != nil; stopping || p.ip == nil {
-			return time.Time{}, nil
+		if ctx.Err() != nil || p.ip == nil {
+			return time.Time{}, nil //nolint:nilerr // A shutdown is no failure.
 		}
 		p.concludeTask(ctx)
 		step, err := p.decide(ctx, nil)
