@@ -63,8 +63,8 @@ func (s *Sweeper) Start(ctx context.Context) error {
 
 func (s *Sweeper) sweep(ctx context.Context) error {
 	listing := s.Inventory.Listing()
-	if current := !listing.At.IsZero() && listing.Err == nil; !current {
-		return nil
+	if listing.At.IsZero() || listing.Err != nil {
+		return nil //nolint:nilerr // The inventory logs it.
 	}
 	// The cloud is read first: an address exists only after its object does.
 	addresses := s.Inventory.Addresses()

@@ -73,6 +73,7 @@ func TestAContradictionIsDistrustedAndThenConfirmedByID(t *testing.T) {
 		r.Expect(r.Find(seen.IP).Bound()).To(BeTrue(), "a listing alone does not overrule our write")
 		time.Sleep(30 * time.Second)
 		r.Expect(r.Find(seen.IP).Bound()).To(BeFalse(), "it is confirmed though nobody asks")
+		r.Expect(r.Verify(r.ctx, seen.ID)).To(Succeed())
 	})
 }
 

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"externalip.dev/operator/internal/kube"
-	"externalip.dev/operator/internal/report"
 	"externalip.dev/operator/test/cluster"
 	"externalip.dev/operator/test/world"
 )
@@ -73,7 +72,7 @@ var _ = Describe("The chart", func() {
 
 	It("grants the Lease and the report that a watch filter gives the operator", func() {
 		Expect(render("watchFilter: Team_A")).To(And(ContainSubstring(kube.Scope("Team_A").Name(kube.Component)),
-			ContainSubstring(kube.Scope("Team_A").Name(report.Name)), ContainSubstring(`externalip.dev/watch-filter: "Team_A"`)))
+			ContainSubstring(kube.Scope("Team_A").Name("externalip-report")), ContainSubstring(`externalip.dev/watch-filter: "Team_A"`)))
 	})
 
 	It("offers the monitoring objects", func() {

@@ -41,7 +41,7 @@ var _ = on(sim.Simulated, "The orphan sweep", func() {
 		w.Start(sweeping(orphan.Report))
 		var list corev1.ConfigMap
 		w.Await(func(g Gomega) {
-			g.Expect(w.Client.Get(w.Ctx, client.ObjectKey{Namespace: world.Namespace, Name: report.Name}, &list)).To(Succeed())
+			g.Expect(w.Client.Get(w.Ctx, client.ObjectKey{Namespace: world.Namespace, Name: "externalip-report"}, &list)).To(Succeed())
 			g.Expect(report.Read(&list)).To(ConsistOf(
 				report.Unclaimed{ID: stray.ID, IP: stray.IP, Name: "gone"}, report.Unclaimed{ID: retained.ID, IP: retained.IP, Name: "kept", Retained: true}))
 		})

@@ -138,7 +138,7 @@ func (s snapshot) calledFor(ip *v1alpha1.ExternalIP, address *cloudmodel.Address
 	inPlace := wanted != nil && InstanceOf(wanted) == address.Instance
 	owned := ip.ObserveOnly() || cluster == s.ID && address.Tags[v1alpha1.TagName] == ip.Name && s.tagsInStep(ip, address)
 	// One that was taken over stays with the other cluster's instance until a node here wants it.
-	parked := !address.Bound() || ip.Status.TakeOver != nil && ip.Status.TakeOver.InstanceID == address.Instance
+	parked := !address.Bound() || address.Instance != "" && ip.Status.TakeOver != nil && ip.Status.TakeOver.InstanceID == address.Instance
 	switch reason {
 	case v1alpha1.ReasonAssociated:
 		return owned && (inPlace || ip.Spec.NodeName == "" && address.Bound() && (ip.Spec.NodeSelector != nil || ip.Spec.FollowPod != nil || ip.ObserveOnly()))
