@@ -55,3 +55,31 @@ func (p *ExternalIPPool) HandoverPolicy() HandoverPolicy {
 func (p *ExternalIPPool) MayAllocate() bool {
 	return p.Spec.Existing == nil || p.Spec.Existing.AllowAllocation
 }
+
+// PlacementMode says how an ExternalIP gets its node.
+type PlacementMode string
+
+// The placement modes.
+const (
+	// PlacementNone means that the address is only reserved.
+	PlacementNone PlacementMode = ""
+	// PlacementNamed means that spec.nodeName names the node.
+	PlacementNamed PlacementMode = "Named"
+	// PlacementFloating means that the operator picks a node that matches spec.nodeSelector.
+	PlacementFloating PlacementMode = "Floating"
+	// PlacementFollowing means that the address goes to the node of a pod that spec.followPod allows.
+	PlacementFollowing PlacementMode = "Following"
+)
+
+// PlacementMode returns the mode that the spec asks for.
+func (ip *ExternalIP) PlacementMode() PlacementMode {
+	switch {
+	case ip.Spec.NodeName != "":
+		return PlacementNamed
+	case ip.Spec.NodeSelector != nil:
+		return PlacementFloating
+	case ip.Spec.FollowPod != nil:
+		return PlacementFollowing
+	}
+	return PlacementNone
+}

@@ -200,6 +200,18 @@ type ExternalIPStatus struct {
 	// +optional
 	MissingSince *metav1.MicroTime `json:"missingSince,omitempty"`
 
+	// When the operator concluded that the address no longer exists.
+	// +optional
+	LostAt *metav1.MicroTime `json:"lostAt,omitempty"`
+
+	// Whether the operator has decided to release the address, so that its absence is no surprise.
+	// +optional
+	ReleaseRequested bool `json:"releaseRequested,omitempty"`
+
+	// What you can do about the Ready condition. It is the last part of that condition's message.
+	// +optional
+	Remedy string `json:"remedy,omitempty"`
+
 	// The generation that this status describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
@@ -225,6 +237,23 @@ type Attempt struct {
 	AddressID string `json:"addressID,omitempty"`
 }
 
+// BindingPhase says how far a binding has got.
+//
+// +kubebuilder:validation:Enum=Requested;Bound;Refused;Leaving
+type BindingPhase string
+
+// The phases of a binding.
+const (
+	// BindingRequested means that the call may have gone out, and the address has not been seen there yet.
+	BindingRequested BindingPhase = "Requested"
+	// BindingBound means that the address has been seen there.
+	BindingBound BindingPhase = "Bound"
+	// BindingRefused means that the cloud refused the call.
+	BindingRefused BindingPhase = "Refused"
+	// BindingLeaving means that the cloud has accepted the call that unbinds the address.
+	BindingLeaving BindingPhase = "Leaving"
+)
+
 // Binding is saved before the cloud is asked to associate.
 type Binding struct {
 	// The node that was chosen.
@@ -233,11 +262,19 @@ type Binding struct {
 	// Its instance.
 	InstanceID string `json:"instanceID"`
 
+	// The network interface of that instance, once it is known.
+	// +optional
+	InterfaceID string `json:"interfaceID,omitempty"`
+
+	// How far the binding has got.
+	// +optional
+	Phase BindingPhase `json:"phase,omitempty"`
+
 	// The pod that is followed.
 	// +optional
 	PodUID types.UID `json:"podUID,omitempty"`
 
-	// When the call went out, or the address was found in place. Unset if the cloud refused, and while it leaves.
+	// When the call went out, or the address was found in place. It is set in the phases Requested and Bound.
 	// +optional
 	Since *metav1.MicroTime `json:"since,omitempty"`
 }

@@ -194,6 +194,10 @@ type ExternalIPPoolStatus struct {
 	// +optional
 	WaitingNodes int32 `json:"waitingNodes"`
 
+	// What you can do about the Ready condition. It is the last part of that condition's message.
+	// +optional
+	Remedy string `json:"remedy,omitempty"`
+
 	// The generation that this status describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`

@@ -38,6 +38,8 @@ const (
 	AnnotationServed = KeyPrefix + "served"
 	// AnnotationTimedOut on a Node is when its taint timed out. It gets no address until this is removed.
 	AnnotationTimedOut = KeyPrefix + "timed-out"
+	// AnnotationRemedy on an Event is the part of its message that says what to do.
+	AnnotationRemedy = KeyPrefix + "remedy"
 )
 
 // Taints.

@@ -409,6 +409,10 @@ func (in *ExternalIPStatus) DeepCopyInto(out *ExternalIPStatus) {
 		in, out := &in.MissingSince, &out.MissingSince
 		*out = (*in).DeepCopy()
 	}
+	if in.LostAt != nil {
+		in, out := &in.LostAt, &out.LostAt
+		*out = (*in).DeepCopy()
+	}
 	if in.Conditions != nil {
 		in, out := &in.Conditions, &out.Conditions
 		*out = make([]v1.Condition, len(*in))

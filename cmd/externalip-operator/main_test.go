@@ -9,7 +9,6 @@ import (
 	. "github.com/onsi/gomega"
 
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/test/sim"
 )
 
@@ -59,7 +58,7 @@ func TestCheckNamesWhatIsMissingAndChangesNothing(t *testing.T) {
 		cloud.Create(nil)
 		before := cloud.Addresses()
 		cloud.Intercept(func(call cloudmodel.Call) (fault cloudmodel.Fault) {
-			if call.Operation == provider.OpRelease {
+			if call.Operation == cloudmodel.OpRelease {
 				fault.Err = cloudmodel.ErrDenied
 			}
 			return fault

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
@@ -14,21 +15,24 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/cmd/externalip-operator/app"
 	"externalip.dev/operator/controllers/dns"
 	"externalip.dev/operator/controllers/orphan"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/metrics"
-	"externalip.dev/operator/internal/operator"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/internal/version"
 )
+
+// gcPercent is below Go's default of 100, because most of the heap is a cache that stays.
+const gcPercent = 50
 
 func run(ctx context.Context, flags *runFlags) error {
 	if err := flags.validate(); err != nil {
 		return err
 	}
 	if os.Getenv("GOGC") == "" {
-		keepHeapTight()
+		debug.SetGCPercent(gcPercent)
 	}
 	logger := zap.New(zap.UseFlagOptions(&flags.logging))
 	log.SetLogger(logger)
@@ -42,7 +46,7 @@ func run(ctx context.Context, flags *runFlags) error {
 	if err != nil {
 		return fmt.Errorf("cannot find the cluster, so set --kubeconfig: %w", err)
 	}
-	mgr, err := operator.New(ctx, restConfig, options)
+	mgr, err := app.New(ctx, restConfig, options)
 	if err != nil {
 		return err
 	}
@@ -53,8 +57,8 @@ func run(ctx context.Context, flags *runFlags) error {
 	return mgr.Start(ctx)
 }
 
-func (f *runFlags) options(ctx context.Context) (options operator.Options, err error) {
-	options = operator.Options{
+func (f *runFlags) options(ctx context.Context) (options app.Options, err error) {
+	options = app.Options{
 		Namespace: f.ownNamespace(), Scope: kube.Scope(f.watchFilter), TaintKeys: f.taintKeys, LeaderElect: f.leaderElect,
 		OrphanPolicy: orphan.Policy(f.orphanPolicy), OrphanGrace: f.orphanGrace, Resolver: dns.NewResolver(f.dnsResolver),
 		Manager: manager.Options{

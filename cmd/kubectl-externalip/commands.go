@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"externalip.dev/operator/internal/diagnose"
-	"externalip.dev/operator/internal/migrate"
+	"externalip.dev/operator/cmd/kubectl-externalip/internal/diagnose"
+	"externalip.dev/operator/cmd/kubectl-externalip/internal/migrate"
 )
 
 func (g *globals) snapshot(command *cobra.Command) (*diagnose.Snapshot, error) {

@@ -80,7 +80,7 @@ func (g *gatherer) rival(ctx context.Context, address inventory.Observation) lif
 	}
 	others, err := kube.ByAddress.IPs(ctx, g.Client, address.ID)
 	g.check(err)
-	owner := ownership.Of(address.Address)
+	owner := ownership.Of(address.Tags)
 	var recorded []string
 	for _, other := range others {
 		if other.Name != g.ip.Name && !other.ObserveOnly() && other.Annotations[v1alpha1.AnnotationAddressID] == address.ID && g.Scope.Has(&other) {

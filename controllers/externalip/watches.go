@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/pkg/inventory"
 )
@@ -26,7 +27,7 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 	return kube.NewController(mgr, "externalip", workers, r.Timing).
 		WatchesRawSource(kube.Watch(cache, nil, kube.Itself[*v1alpha1.ExternalIP])).
 		WatchesRawSource(kube.Watch(cache, claimsChanged, r.rivalsOf)).
-		WatchesRawSource(kube.Watch(cache, kube.PlacementChanged(r.Cloud.InstanceID), r.concernedByNode)).
+		WatchesRawSource(kube.Watch(cache, lookup.PlacementChanged(r.Cloud.InstanceID), r.concernedByNode)).
 		WatchesRawSource(kube.Watch(cache, nil, r.concernedByPod)).
 		WatchesRawSource(kube.Watch(cache, pausedChanged, r.membersOf)).
 		WatchesRawSource(source.Func(r.watchCloud)).

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/metrics"
 	"externalip.dev/operator/internal/timing"
@@ -79,11 +80,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 func (r *Reconciler) gather(ctx context.Context, node *corev1.Node) (*edit, error) {
 	e := &edit{node: node.DeepCopy(), facts: placement.NodeOf(node, r.Identify), taintKeys: r.TaintKeys, now: time.Now()}
-	demand, err := kube.Demand(ctx, r.Client)
+	demand, err := lookup.Demand(ctx, r.Client)
 	if err != nil {
 		return nil, err
 	}
-	if e.holder, err = kube.Holder(ctx, r.Client, e.facts); err != nil {
+	if e.holder, err = lookup.Holder(ctx, r.Client, e.facts); err != nil {
 		return nil, err
 	}
 	shown, err := kube.Find[v1alpha1.ExternalIP](ctx, r.Client, node.Annotations[v1alpha1.AnnotationName])

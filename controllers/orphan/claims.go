@@ -45,7 +45,7 @@ func readClaims(ctx context.Context, reader client.Reader) (claims, error) {
 }
 
 func (c claims) cover(address provider.Address) bool {
-	owner := ownership.Of(address)
+	owner := ownership.Of(address.Tags)
 	undecided, exists := c.undecided[owner.Name]
 	return c.refs.HasAny(address.ID, address.IP) || undecided || !exists && c.pools.Has(owner.Pool)
 }

@@ -82,7 +82,7 @@ func (s *Sweeper) sweep(ctx context.Context) error {
 		since     = map[string]time.Time{}
 	)
 	for _, address := range addresses {
-		owner := ownership.Of(address)
+		owner := ownership.Of(address.Tags)
 		if owner.Cluster != s.ClusterID || claims.cover(address) {
 			continue
 		}
@@ -118,13 +118,13 @@ func (s *Sweeper) release(ctx context.Context, address provider.Address) error {
 		return nil
 	}
 	defer unlock()
-	err := s.Inventory.Release(ctx, address.ID, ownership.Of(address).Name, func(fresh provider.Address) error {
+	err := s.Inventory.Release(ctx, address.ID, ownership.Of(address.Tags).Name, func(fresh provider.Address) error {
 		claims, err := readClaims(ctx, s.Live)
 		if err != nil {
 			return err
 		}
 		uninstalling, err := kube.Uninstalling(ctx, s.Live, "externalips")
-		if err == nil && (uninstalling || claims.cover(fresh) || ownership.Of(fresh).Reclaim != v1alpha1.ReclaimDelete) {
+		if err == nil && (uninstalling || claims.cover(fresh) || ownership.Of(fresh.Tags).Reclaim != v1alpha1.ReclaimDelete) {
 			return errClaimed
 		}
 		return err

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/placement"
@@ -84,7 +85,7 @@ func (r *Reconciler) addressOf(ctx context.Context, pod *corev1.Pod) (*v1alpha1.
 	if node == nil {
 		return nil, err
 	}
-	return kube.Holder(ctx, r.Client, placement.NodeOf(node, r.Identify))
+	return lookup.Holder(ctx, r.Client, placement.NodeOf(node, r.Identify))
 }
 
 func answerFor(pod *corev1.Pod, ip *v1alpha1.ExternalIP) answer {

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
@@ -141,7 +142,7 @@ func (r *Reconciler) gather(ctx context.Context, pool *v1alpha1.ExternalIPPool) 
 		nodes corev1.NodeList
 		ips   v1alpha1.ExternalIPList
 	)
-	demand, err := kube.Demand(ctx, r.Client)
+	demand, err := lookup.Demand(ctx, r.Client)
 	err = errors.Join(err, r.Client.List(ctx, &nodes, client.UnsafeDisableDeepCopy), r.Client.List(ctx, &ips, client.UnsafeDisableDeepCopy))
 	// Addresses are read after objects: one whose object has gone is then never seen as it was before.
 	in := placement.PoolInput{

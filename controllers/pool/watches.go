@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/provider"
@@ -26,7 +27,7 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 			return r.pools(ctx, func(*v1alpha1.ExternalIPPool) bool { return true })
 		})).
 		WatchesRawSource(kube.Watch(cache, nil, r.concernedByIP)).
-		WatchesRawSource(kube.Watch(cache, kube.PlacementChanged(r.Cloud.InstanceID), r.concernedByNode)).
+		WatchesRawSource(kube.Watch(cache, lookup.PlacementChanged(r.Cloud.InstanceID), r.concernedByNode)).
 		WatchesRawSource(source.Func(r.watchCloud)).
 		Complete(r)
 }
@@ -43,7 +44,7 @@ func (r *Reconciler) pools(ctx context.Context, wanted func(*v1alpha1.ExternalIP
 }
 
 func (r *Reconciler) concernedByNode(ctx context.Context, node *corev1.Node) ([]reconcile.Request, error) {
-	demand, err := kube.Demand(ctx, r.Client)
+	demand, err := lookup.Demand(ctx, r.Client)
 	if err != nil {
 		return nil, err
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/onsi/gomega"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/provider"
+	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/test/cluster"
 	"externalip.dev/operator/test/world"
 )
@@ -46,5 +46,5 @@ func tellStory(w *world.World) {
 	kubectl(w, "", "delete", "extippool/default", "extip/sip", "--timeout=1m")
 	w.Expect(w.Cloud.Addresses()).To(gomega.BeEmpty())
 	indented(fmt.Sprintf("The cloud saw %d allocations and %d releases, and has %d addresses left.",
-		w.Count(provider.OpAllocate), w.Count(provider.OpRelease), len(w.Cloud.Addresses())))
+		w.Count(cloudmodel.OpAllocate), w.Count(cloudmodel.OpRelease), len(w.Cloud.Addresses())))
 }

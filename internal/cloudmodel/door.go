@@ -6,8 +6,21 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+)
 
-	"externalip.dev/operator/pkg/provider"
+// Operation is a kind of call, whatever the cloud names it.
+type Operation string
+
+// The operations.
+const (
+	OpRead         Operation = "read"
+	OpInstances    Operation = "instances"
+	OpAllocate     Operation = "allocate"
+	OpAssociate    Operation = "associate"
+	OpDisassociate Operation = "disassociate"
+	OpRelease      Operation = "release"
+	OpTag          Operation = "tag"
+	OpConfigure    Operation = "configure"
 )
 
 // Call is one request to the cloud's API.
@@ -16,7 +29,7 @@ type Call struct {
 	Caller string
 	// Action is the cloud's own name for it.
 	Action    string
-	Operation provider.Operation
+	Operation Operation
 	// Continuation marks a page after the first.
 	Continuation bool
 	At           time.Time
@@ -28,7 +41,7 @@ type Call struct {
 
 // Write reports whether the call asks for a change.
 func (c Call) Write() bool {
-	return c.Operation != provider.OpRead && c.Operation != provider.OpInstances
+	return c.Operation != OpRead && c.Operation != OpInstances
 }
 
 // The faults that every cloud has, each under its own code.

@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/tools/reference"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/api/v1alpha1"
 )
 
 const (
@@ -28,11 +28,22 @@ const (
 	eventBurst      = 10
 	routineBacklog  = 500
 	maxBacklog      = 10000
+	// The last Event about a topic is forgotten only to make room for another.
+	rememberedTopics = 1 << 14
+	forever          = 365 * 24 * time.Hour
 )
+
+// News is what an Event says. A placement.Problem is one.
+type News interface {
+	// Event returns the reason, the whole message, and the remedy with which that message ends.
+	Event() (reason v1alpha1.Reason, message, remedy string)
+	// Routine reports whether it needs nobody's attention.
+	Routine() bool
+}
 
 // Announcer records Events, and repeats none: a wait is announced when it begins or its cause changes.
 type Announcer struct {
-	recorder events.EventRecorder
+	recorder events.AnnotatedEventRecorder
 	scheme   *runtime.Scheme
 	last     *cache.LRUExpireCache
 	queue    chan *announcement
@@ -40,12 +51,12 @@ type Announcer struct {
 
 type announcement struct {
 	about *corev1.ObjectReference
-	news  placement.Problem
+	news  News
 }
 
 // NewAnnouncer returns an Announcer that has said nothing yet.
-func NewAnnouncer(recorder events.EventRecorder, scheme *runtime.Scheme) *Announcer {
-	return &Announcer{recorder: recorder, scheme: scheme, last: cache.NewLRUExpireCache(1 << 14), queue: make(chan *announcement, maxBacklog)}
+func NewAnnouncer(recorder events.AnnotatedEventRecorder, scheme *runtime.Scheme) *Announcer {
+	return &Announcer{recorder: recorder, scheme: scheme, last: cache.NewLRUExpireCache(rememberedTopics), queue: make(chan *announcement, maxBacklog)}
 }
 
 type topic struct {
@@ -54,17 +65,17 @@ type topic struct {
 }
 
 // Announce records an Event unless it is the last one about this object.
-func (a *Announcer) Announce(object client.Object, news placement.Problem) {
+func (a *Announcer) Announce(object client.Object, news News) {
 	a.AnnounceOn(object, "", news)
 }
 
 // AnnounceOn does the same for one of several subjects that an object has.
-func (a *Announcer) AnnounceOn(object client.Object, subject string, news placement.Problem) {
+func (a *Announcer) AnnounceOn(object client.Object, subject string, news News) {
 	key, sum := topic{object.GetUID(), subject}, checksum(news)
 	if last, said := a.last.Get(key); said && last == sum {
 		return
 	}
-	a.last.Add(key, sum, 365*24*time.Hour)
+	a.last.Add(key, sum, forever)
 	a.Record(object, news)
 }
 
@@ -72,7 +83,7 @@ func (a *Announcer) AnnounceOn(object client.Object, subject string, news placem
 func (a *Announcer) Forget(object client.Object) { a.last.Remove(topic{object: object.GetUID()}) }
 
 // Record records an Event, for callers who know that it is news.
-func (a *Announcer) Record(object client.Object, news placement.Problem) {
+func (a *Announcer) Record(object client.Object, news News) {
 	about, err := reference.GetReference(a.scheme, object)
 	if err != nil || news.Routine() && len(a.queue) >= routineBacklog {
 		return
@@ -95,20 +106,25 @@ func (a *Announcer) Start(ctx context.Context) error {
 	return nil
 }
 
-func (a *Announcer) send(about *corev1.ObjectReference, news placement.Problem) {
+func (a *Announcer) send(about *corev1.ObjectReference, news News) {
 	severity := corev1.EventTypeWarning
 	if news.Routine() {
 		severity = corev1.EventTypeNormal
 	}
-	note := news.Message
+	reason, note, remedy := news.Event()
 	if len(note) > maxNote {
 		note = strings.ToValidUTF8(note[:maxNote], "")
 	}
 	// The recorder folds Events that differ only in their note, but keeps those with different actions apart.
 	action := fmt.Sprintf("Reconcile-%08x", checksum(news))
-	a.recorder.Eventf(about, nil, severity, string(news.Reason), action, "%s", note)
+	var annotations map[string]string
+	if remedy != "" {
+		annotations = map[string]string{v1alpha1.AnnotationRemedy: remedy}
+	}
+	a.recorder.AnnotatedEventf(about, nil, annotations, severity, string(reason), action, "%s", note)
 }
 
-func checksum(news placement.Problem) uint32 {
-	return crc32.ChecksumIEEE([]byte(string(news.Reason) + news.Message))
+func checksum(news News) uint32 {
+	reason, message, _ := news.Event()
+	return crc32.ChecksumIEEE([]byte(string(reason) + message))
 }

@@ -13,8 +13,15 @@ import (
 	"k8s.io/client-go/tools/events"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
 )
+
+type testNews v1alpha1.Reason
+
+func (n testNews) Event() (reason v1alpha1.Reason, message, remedy string) {
+	return v1alpha1.Reason(n), "", ""
+}
+
+func (n testNews) Routine() bool { return v1alpha1.Reason(n) == v1alpha1.ReasonMemberPending }
 
 func TestAFloodOfEventsIsPacedAndLosesOnlyRoutineOnes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -23,7 +30,7 @@ func TestAFloodOfEventsIsPacedAndLosesOnlyRoutineOnes(t *testing.T) {
 		announcer := NewAnnouncer(recorder, NewScheme())
 		for _, reason := range []v1alpha1.Reason{v1alpha1.ReasonMemberPending, v1alpha1.ReasonPoolAtMaximum, v1alpha1.ReasonPoolAtMaximum} {
 			for n := range nodes {
-				announcer.Announce(&corev1.Node{ObjectMeta: metav1.ObjectMeta{UID: types.UID(fmt.Sprint(n))}}, placement.Problem{Reason: reason})
+				announcer.Announce(&corev1.Node{ObjectMeta: metav1.ObjectMeta{UID: types.UID(fmt.Sprint(n))}}, testNews(reason))
 			}
 		}
 		go func() { _ = announcer.Start(t.Context()) }()

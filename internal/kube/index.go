@@ -9,7 +9,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
 )
 
 // Index is a lookup in the cache, in place of a scan.
@@ -64,7 +63,7 @@ func (x Index) Pods(ctx context.Context, cache client.Reader, value string) ([]c
 }
 
 // AddIndexes must be called before the cache starts.
-func AddIndexes(ctx context.Context, indexer client.FieldIndexer, identify placement.Identify) error {
+func AddIndexes(ctx context.Context, indexer client.FieldIndexer, identify func(*corev1.Node) (string, error)) error {
 	return errors.Join(
 		addIndex(ctx, indexer, ByNode, NodesOf),
 		addIndex(ctx, indexer, ByDNSName, func(ip *v1alpha1.ExternalIP) []string { return []string{string(ip.Spec.DNSName)} }),

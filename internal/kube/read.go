@@ -8,7 +8,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
 )
 
 // Object is a pointer to the Kubernetes type T.
@@ -27,30 +26,6 @@ func Find[T any, P Object[T]](ctx context.Context, reader client.Reader, name st
 		return nil, client.IgnoreNotFound(err)
 	}
 	return object, nil
-}
-
-// Demand reads every pool.
-func Demand(ctx context.Context, reader client.Reader) (placement.Demand, error) {
-	var pools v1alpha1.ExternalIPPoolList
-	err := reader.List(ctx, &pools, client.UnsafeDisableDeepCopy)
-	return placement.NewDemand(pools.Items), err
-}
-
-// Holder returns the cached ExternalIP that is on a node, or nil. A node that comes back under the same name
-// with another instance holds nothing.
-func Holder(ctx context.Context, cache client.Reader, node placement.Node) (*v1alpha1.ExternalIP, error) {
-	ips, err := ByNode.IPs(ctx, cache, node.Name)
-	var holder *v1alpha1.ExternalIP
-	for i := range ips {
-		ip := &ips[i]
-		if ip.Status.NodeName != node.Name || ip.Status.InstanceID != node.Instance {
-			continue
-		}
-		if holder == nil || holder.ObserveOnly() && !ip.ObserveOnly() || holder.ObserveOnly() == ip.ObserveOnly() && ip.Name < holder.Name {
-			holder = ip
-		}
-	}
-	return holder, err
 }
 
 // Uninstalling asks the API server whether the CRD with this plural name is being deleted.

@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"maps"
-	"reflect"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -19,7 +18,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
 )
 
 // Queue is a controller's work queue.
@@ -52,13 +50,6 @@ func NodeChanged(old, current *corev1.Node) bool {
 	return !maps.Equal(old.Labels, current.Labels) || !maps.Equal(old.Annotations, current.Annotations) ||
 		!old.DeletionTimestamp.Equal(current.DeletionTimestamp) ||
 		!equality.Semantic.DeepEqual(old.Spec, current.Spec) || !equality.Semantic.DeepEqual(old.Status, current.Status)
-}
-
-// PlacementChanged ignores whatever cannot change which address a node gets.
-func PlacementChanged(identify placement.Identify) func(old, current *corev1.Node) bool {
-	return func(old, current *corev1.Node) bool {
-		return !reflect.DeepEqual(placement.NodeOf(old, identify), placement.NodeOf(current, identify))
-	}
 }
 
 // SpecChanged ignores status.

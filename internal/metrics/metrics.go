@@ -7,7 +7,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/provider"
 )
 
 var registry = promauto.With(metrics.Registry)
@@ -39,9 +38,6 @@ var (
 	})
 )
 
-// ResultOK is the result of a call that succeeded. The others are the kinds of provider.Error.
-const ResultOK = "ok"
-
 // DriftReasons are the reasons that mean drift.
 var DriftReasons = []v1alpha1.Reason{
 	v1alpha1.ReasonDetached, v1alpha1.ReasonAssociatedElsewhere, v1alpha1.ReasonUntagged,
@@ -52,10 +48,5 @@ var DriftReasons = []v1alpha1.Reason{
 func init() {
 	for _, reason := range DriftReasons {
 		Drift.WithLabelValues(string(reason))
-	}
-	for _, operation := range provider.Operations() {
-		for _, result := range []provider.Kind{ResultOK, provider.Throttled, provider.Denied, provider.Quota, provider.DailyQuota} {
-			CloudCalls.WithLabelValues(string(operation), string(result))
-		}
 	}
 }

@@ -2,11 +2,7 @@
 package ownership
 
 import (
-	"errors"
-	"fmt"
-
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/provider"
 )
 
 // Owner is what an address's tags say. A missing tag is an empty field.
@@ -19,15 +15,15 @@ type Owner struct {
 	Reclaim v1alpha1.ReclaimPolicy
 }
 
-// Of reads the tags of address. Tags can be edited by hand, so values that mean nothing err towards keeping it.
-func Of(address provider.Address) Owner {
+// Of reads the tags of an address. Tags can be edited by hand, so values that mean nothing err towards keeping it.
+func Of(tags map[string]string) Owner {
 	owner := Owner{
-		Cluster: address.Tags[v1alpha1.TagCluster],
-		Name:    address.Tags[v1alpha1.TagName],
-		Pool:    address.Tags[v1alpha1.TagPool],
-		Attempt: address.Tags[v1alpha1.TagAttempt],
-		Origin:  v1alpha1.Origin(address.Tags[v1alpha1.TagOrigin]),
-		Reclaim: v1alpha1.ReclaimPolicy(address.Tags[v1alpha1.TagReclaim]),
+		Cluster: tags[v1alpha1.TagCluster],
+		Name:    tags[v1alpha1.TagName],
+		Pool:    tags[v1alpha1.TagPool],
+		Attempt: tags[v1alpha1.TagAttempt],
+		Origin:  v1alpha1.Origin(tags[v1alpha1.TagOrigin]),
+		Reclaim: v1alpha1.ReclaimPolicy(tags[v1alpha1.TagReclaim]),
 	}
 	if owner.Origin != "" && owner.Origin != v1alpha1.OriginAllocated {
 		owner.Origin = v1alpha1.OriginAdopted
@@ -38,9 +34,15 @@ func Of(address provider.Address) Owner {
 	return owner
 }
 
+// TagChange converts to the provider package's type of the same name.
+type TagChange struct {
+	Set    map[string]string
+	Remove []string
+}
+
 // Change returns what would make tags name this owner. The zero Owner removes them all.
-func (o Owner) Change(tags map[string]string) provider.TagChange {
-	change := provider.TagChange{Set: map[string]string{}}
+func (o Owner) Change(tags map[string]string) TagChange {
+	change := TagChange{Set: map[string]string{}}
 	for _, tag := range [...]struct{ key, value string }{
 		{v1alpha1.TagCluster, o.Cluster},
 		{v1alpha1.TagName, o.Name},
@@ -58,17 +60,4 @@ func (o Owner) Change(tags map[string]string) provider.TagChange {
 		}
 	}
 	return change
-}
-
-// Releasable is the cloud's half of the proof that a release needs: our tags, and no association.
-func Releasable(address provider.Address, cluster, name string) error {
-	switch owner := Of(address); {
-	case owner.Cluster != cluster || owner.Name != name:
-		return fmt.Errorf("its tags name %q of cluster %q", owner.Name, owner.Cluster)
-	case address.Bound():
-		return errors.New("it is associated")
-	case address.Busy:
-		return errors.New("the cloud is still working on it")
-	}
-	return nil
 }

@@ -9,8 +9,12 @@ type Timing struct {
 	Resync time.Duration
 	// Outcome is how long the result of an unanswered allocation is looked for.
 	Outcome time.Duration
-	// Distrust is how long a read that contradicts our own write is taken for lag.
-	Distrust time.Duration
+	// ConsistencyWindow is how long the cloud's reads may take to show a write.
+	ConsistencyWindow time.Duration
+	// LateCall is how long after its timeout an unanswered binding or tag write may still show an effect.
+	LateCall time.Duration
+	// LockTimeout is how long an unused lock on an instance, or an unused turn under a rate limit, is kept.
+	LockTimeout time.Duration
 	// Lost is how long an address must be absent to count as lost.
 	Lost time.Duration
 	// Fresh is the greatest age of the reads that a write relies on.
@@ -23,26 +27,32 @@ type Timing struct {
 	SlowRetry time.Duration
 	// DNS is how often a name that does not resolve yet is checked.
 	DNS time.Duration
+
+	// Deprecated: use ConsistencyWindow, LateCall and LockTimeout. If it is set, it replaces all three.
+	Distrust time.Duration
 }
 
 // Default returns the documented intervals.
 func Default() Timing {
 	return Timing{
-		Resync:    30 * time.Second,
-		Outcome:   30 * time.Second,
-		Distrust:  15 * time.Second,
-		Lost:      time.Minute,
-		Fresh:     2 * time.Second,
-		Poll:      250 * time.Millisecond,
-		Retry:     500 * time.Millisecond,
-		SlowRetry: 15 * time.Second,
-		DNS:       15 * time.Second,
+		Resync:            30 * time.Second,
+		Outcome:           30 * time.Second,
+		ConsistencyWindow: 15 * time.Second,
+		LateCall:          15 * time.Second,
+		LockTimeout:       15 * time.Second,
+		Lost:              time.Minute,
+		Fresh:             2 * time.Second,
+		Poll:              250 * time.Millisecond,
+		Retry:             500 * time.Millisecond,
+		SlowRetry:         15 * time.Second,
+		DNS:               15 * time.Second,
 	}
 }
 
 // Backoff doubles first for each earlier failure, up to limit.
 func Backoff(first, limit time.Duration, earlierFailures int) time.Duration {
-	return min(first<<min(earlierFailures, 16), limit)
+	const maxDoublings = 16 // More could overflow.
+	return min(first<<min(earlierFailures, maxDoublings), limit)
 }
 
 // Earliest returns the earlier of two deadlines, where zero means none.

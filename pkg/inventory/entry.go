@@ -168,7 +168,7 @@ func (inv *Inventory) expect(e *entry, written aspect, shownBy func(*provider.Ad
 		e.expected = map[aspect]expectation{}
 	}
 	e.WrittenAt = time.Now()
-	e.expected[written] = expectation{until: e.WrittenAt.Add(inv.options.Timing.Distrust), shownBy: shownBy}
+	e.expected[written] = expectation{until: e.WrittenAt.Add(inv.options.Timing.ConsistencyWindow), shownBy: shownBy}
 }
 
 func (inv *Inventory) expectTags(e *entry, change provider.TagChange) {

@@ -22,6 +22,8 @@ type Options struct {
 	Limits map[provider.Operation]provider.Limit
 	// Fence, if set, is asked just before each write, and stops it with an error.
 	Fence func() error
+	// Observer may be nil.
+	Observer Observer
 }
 
 // Inventory is safe for concurrent use. Methods without a context answer from memory.
@@ -66,6 +68,10 @@ type Change struct {
 
 // New returns an Inventory that is empty until it is started.
 func New(cloud provider.Provider, options Options) *Inventory {
+	options.Timing = options.Timing.Upgraded()
+	if options.Observer == nil {
+		options.Observer = noObserver{}
+	}
 	inv := &Inventory{
 		cloud:          cloud,
 		options:        options,
@@ -81,7 +87,7 @@ func New(cloud provider.Provider, options Options) *Inventory {
 		locked:         sets.New[string](),
 	}
 	for operation, limit := range cloud.Limits() {
-		inv.pacers[operation] = newPacer(operation, cmp.Or(options.Limits[operation], limit), options.Timing)
+		inv.pacers[operation] = newPacer(operation, cmp.Or(options.Limits[operation], limit), options.Timing, options.Observer)
 	}
 	inv.addressReads = batcher{pacer: inv.pacers[provider.OpRead], read: inv.readAddresses}
 	inv.instanceReads = batcher{pacer: inv.pacers[provider.OpInstances], read: inv.readInstances}

@@ -51,7 +51,7 @@ func (r rig) bind(seen Observation, instance string) error {
 	return r.Associate(r.ctx, seen, instance, v1alpha1.CloudOptions{})
 }
 
-func (r rig) calls(operation provider.Operation) int {
+func (r rig) calls(operation cloudmodel.Operation) int {
 	return len(r.account.Calls(func(call cloudmodel.Call) bool { return call.Operation == operation }))
 }
 
@@ -83,7 +83,7 @@ func TestOurOwnWritesOccupyAnInstanceThatReadsShowFree(t *testing.T) {
 			r.account.Tune(func(s *cloudmodel.Settings) { s.Lag = 3 * time.Second })
 			first, second, instance := r.allocate(), r.allocate(), r.account.Launch()
 			r.account.Intercept(func(call cloudmodel.Call) cloudmodel.Fault {
-				return map[provider.Operation]cloudmodel.Fault{provider.OpAssociate: fault}[call.Operation]
+				return map[cloudmodel.Operation]cloudmodel.Fault{cloudmodel.OpAssociate: fault}[call.Operation]
 			})
 			r.Expect(r.bind(first, instance) == nil).To(Equal(!fault.Harmful()))
 			r.DropClaim(first.ID)
@@ -99,7 +99,7 @@ func TestAnInstanceThatStaysUnknownIsSeldomTried(t *testing.T) {
 		var unknown atomic.Bool
 		unknown.Store(true)
 		r.account.Intercept(func(call cloudmodel.Call) (fault cloudmodel.Fault) {
-			if call.Operation == provider.OpAssociate && unknown.Load() {
+			if call.Operation == cloudmodel.OpAssociate && unknown.Load() {
 				fault.Err = cloudmodel.Refuse(string(provider.InstanceNotFound), "no such instance")
 			}
 			return fault
@@ -111,7 +111,7 @@ func TestAnInstanceThatStaysUnknownIsSeldomTried(t *testing.T) {
 		for range 15 {
 			r.Expect(provider.KindOf(bindAfter(40 * time.Second))).To(Equal(provider.InstanceNotFound))
 		}
-		r.Expect(r.calls(provider.OpAssociate)).To(Equal(3), "the calls of the first minute, in which it may be lag")
+		r.Expect(r.calls(cloudmodel.OpAssociate)).To(Equal(3), "the calls of the first minute, in which it may be lag")
 		unknown.Store(false)
 		r.Expect(bindAfter(3 * time.Minute)).To(Succeed())
 	})
@@ -156,13 +156,13 @@ func TestReadsShareCallsAndALoneOneDoesNotWait(t *testing.T) {
 		r.Expect(r.Refresh(r.ctx, "lone")).To(Succeed())
 		r.Expect(time.Since(began)).To(Equal(latency))
 
-		before := r.calls(provider.OpRead)
+		before := r.calls(cloudmodel.OpRead)
 		var readers sync.WaitGroup
 		for n := range 200 {
 			readers.Go(func() { _ = r.Refresh(r.ctx, fmt.Sprint(n)) })
 		}
 		readers.Wait()
-		r.Expect(r.calls(provider.OpRead) - before).To(BeNumerically("<=", 3))
+		r.Expect(r.calls(cloudmodel.OpRead) - before).To(BeNumerically("<=", 3))
 	})
 }
 

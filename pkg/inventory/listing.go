@@ -10,7 +10,6 @@ import (
 	"github.com/go-logr/logr"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/internal/metrics"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/provider"
 )
@@ -71,7 +70,7 @@ func (inv *Inventory) list(ctx context.Context) error {
 		if inv.listing.Err = err; err == nil {
 			changes = inv.mergeListing(addresses, began)
 			inv.listing.At = began
-			metrics.LastListing.SetToCurrentTime()
+			inv.options.Observer.Listed()
 		}
 		if first {
 			return []Change{{Everything: true}}

@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"sync"
@@ -10,7 +9,6 @@ import (
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"externalip.dev/operator/internal/metrics"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/provider"
 )
@@ -48,6 +46,7 @@ type pacer struct {
 	operation provider.Operation
 	limit     provider.Limit
 	intervals timing.Timing
+	observer  Observer
 	// A write passes bulk or probes if it is in that lane, then admission before its reads and Kubernetes
 	// writes. Those take varying time, so wire spaces the calls themselves.
 	bulk, probes, admission, wire *rate.Limiter
@@ -66,12 +65,12 @@ type ticket struct {
 	admits bool
 }
 
-func newPacer(operation provider.Operation, limit provider.Limit, intervals timing.Timing) *pacer {
+func newPacer(operation provider.Operation, limit provider.Limit, intervals timing.Timing, observer Observer) *pacer {
 	perSecond := rate.Limit(limit.PerSecond * headroom)
 	burst := max(limit.Burst-1, 1)
-	metrics.CloudRate.WithLabelValues(string(operation)).Set(float64(perSecond))
+	observer.RateChanged(operation, float64(perSecond))
 	return &pacer{
-		operation: operation, limit: limit, intervals: intervals, tickets: map[string]ticket{}, share: 1,
+		operation: operation, limit: limit, intervals: intervals, observer: observer, tickets: map[string]ticket{}, share: 1,
 		bulk:      rate.NewLimiter(perSecond*bulkShare, max(burst/2, 1)),
 		probes:    rate.NewLimiter(rate.Every(intervals.SlowRetry/5), 5),
 		admission: rate.NewLimiter(perSecond, burst),
@@ -82,8 +81,8 @@ func newPacer(operation provider.Operation, limit provider.Limit, intervals timi
 func (p *pacer) admit(key string, lane Lane, now time.Time) time.Time {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	stale := func(_ string, t ticket) bool { return now.Sub(t.due) > p.intervals.Distrust }
-	if now.Sub(p.sweptAt) > p.intervals.Distrust {
+	stale := func(_ string, t ticket) bool { return now.Sub(t.due) > p.intervals.ConsistencyWindow }
+	if now.Sub(p.sweptAt) > p.intervals.ConsistencyWindow {
 		maps.DeleteFunc(p.tickets, stale)
 		p.sweptAt = now
 	}
@@ -118,8 +117,7 @@ func (p *pacer) wait(ctx context.Context) error { return p.wire.Wait(ctx) }
 // observe counts a call that has ended, and adapts the pace to it.
 func (p *pacer) observe(began time.Time, err error) {
 	kind := provider.KindOf(err)
-	metrics.CloudCalls.WithLabelValues(string(p.operation), string(cmp.Or(kind, metrics.ResultOK))).Inc()
-	metrics.CloudCallSeconds.WithLabelValues(string(p.operation)).Observe(time.Since(began).Seconds())
+	p.observer.CallEnded(p.operation, time.Since(began), err)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -143,5 +141,5 @@ func (p *pacer) setShare(share float64) {
 	p.bulk.SetLimit(perSecond * bulkShare)
 	p.admission.SetLimit(perSecond)
 	p.wire.SetLimit(perSecond)
-	metrics.CloudRate.WithLabelValues(string(p.operation)).Set(float64(perSecond))
+	p.observer.RateChanged(p.operation, float64(perSecond))
 }

@@ -84,7 +84,7 @@ func (inv *Inventory) ClaimTarget(ctx context.Context, id, instance string, opti
 			delete(inv.targets, instance)
 			return nil
 		}
-		return inv.setClaim(inv.entry(id), claim{instance: instance, until: time.Now().Add(inv.options.Timing.Distrust)})
+		return inv.setClaim(inv.entry(id), claim{instance: instance, until: time.Now().Add(inv.options.Timing.ConsistencyWindow)})
 	})
 	return err
 }

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"time"
@@ -139,7 +140,7 @@ func (inv *Inventory) Associate(ctx context.Context, seen Observation, instance 
 			return nil
 		}
 		delete(inv.targets, instance)
-		return hold(true, provider.CallTimeout+inv.options.Timing.Distrust)
+		return hold(true, provider.CallTimeout+inv.options.Timing.ConsistencyWindow)
 	})
 	if err != nil {
 		return err
@@ -156,7 +157,7 @@ func (inv *Inventory) Associate(ctx context.Context, seen Observation, instance 
 	inv.update(func() []Change {
 		inv.noteAbsence(instance, err)
 		if provider.KindOf(err) == provider.OutcomeUnknown {
-			return hold(true, inv.options.Timing.Distrust)
+			return hold(true, inv.options.Timing.ConsistencyWindow)
 		}
 		return inv.setClaim(inv.entry(seen.ID), claim{})
 	})
@@ -208,7 +209,7 @@ func (inv *Inventory) Release(ctx context.Context, id, name string, unwanted fun
 		return err
 	}
 	seen := inv.Find(id)
-	if err := ownership.Releasable(seen.Address, inv.options.ClusterID, name); err != nil {
+	if err := releasable(seen.Address, inv.options.ClusterID, name); err != nil {
 		return fmt.Errorf("%w: %w", ErrUnsettled, err)
 	}
 	if err := unwanted(seen.Address); err != nil {
@@ -225,4 +226,17 @@ func (inv *Inventory) Release(ctx context.Context, id, name string, unwanted fun
 		leaving.Busy = true
 		return leaving
 	})
+}
+
+// releasable is the cloud's half of the proof that a release needs: our tags, and no association.
+func releasable(address provider.Address, cluster, name string) error {
+	switch owner := ownership.Of(address.Tags); {
+	case owner.Cluster != cluster || owner.Name != name:
+		return fmt.Errorf("its tags name %q of cluster %q", owner.Name, owner.Cluster)
+	case address.Bound():
+		return errors.New("it is associated")
+	case address.Busy:
+		return errors.New("the cloud is still working on it")
+	}
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/ownership"
 	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/provider"
 )
 
 var adopting = placement.Because(v1alpha1.ReasonAdopting, "tagging the address as this cluster's")
@@ -54,7 +55,7 @@ func (d *decision) adoption() Step {
 		Cluster: d.ClusterID, Name: d.ip.Name, Pool: cmp.Or(d.ip.Pool(), d.owner.Pool), Attempt: d.owner.Attempt,
 		Origin: v1alpha1.OriginAdopted, Reclaim: cmp.Or(d.ip.Spec.ReclaimPolicy, v1alpha1.ReclaimRetain),
 	}
-	return Step{Action: Adopt, Address: d.Address, Tags: owner.Change(d.Address.Tags), Attempt: d.attemptID()}
+	return Step{Action: Adopt, Address: d.Address, Tags: provider.TagChange(owner.Change(d.Address.Tags)), Attempt: d.attemptID()}
 }
 
 // takeOverFrom returns the spec's value, and drops a record that is about another.

@@ -33,7 +33,7 @@ func (d *decision) bind(want placement.Choice) {
 func (d *decision) settling() bool {
 	binding := d.status.Binding
 	return binding != nil && binding.Since != nil && binding.InstanceID != d.Address.Association.InstanceID &&
-		d.Address.ReadAt.Before(binding.Since.Add(d.Timing.Distrust))
+		d.Address.ReadAt.Before(binding.Since.Add(d.Timing.ConsistencyWindow))
 }
 
 func (d *decision) awaitCloud() {

@@ -33,7 +33,7 @@ type decision struct {
 
 func newDecision(in Input) *decision {
 	ip := in.Object.DeepCopy()
-	return &decision{Input: in, step: Step{Object: ip}, ip: ip, status: &ip.Status, owner: ownership.Of(in.Address.Address)}
+	return &decision{Input: in, step: Step{Object: ip}, ip: ip, status: &ip.Status, owner: ownership.Of(in.Address.Tags)}
 }
 
 // propose takes a step unless an earlier phase has, or it is on hold. It returns why that step is not done yet:

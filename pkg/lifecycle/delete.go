@@ -5,6 +5,7 @@ import (
 	"externalip.dev/operator/internal/ownership"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/provider"
 )
 
 const orRetain = "; or set reclaimPolicy: Retain to let the object go"
@@ -53,7 +54,7 @@ func (d *decision) deleteUnrecorded() {
 func (d *decision) deleteAbsent() {
 	// If we were releasing it, its absence is no surprise, and only lag has to be ruled out.
 	wasReleasing := d.status.State == v1alpha1.StateReleasing
-	if d.Address.Released || d.status.State == v1alpha1.StateLost || wasReleasing && d.absentFor(d.Timing.Distrust) {
+	if d.Address.Released || d.status.State == v1alpha1.StateLost || wasReleasing && d.absentFor(d.Timing.ConsistencyWindow) {
 		if !d.releaseDuplicate() {
 			d.letGo(inventory.Observation{})
 		}
@@ -95,7 +96,7 @@ func (d *decision) deleteOwned() {
 			d.unbound.Message += orRetain
 		}
 	case d.origin() == v1alpha1.OriginAdopted:
-		change := ownership.Owner{}.Change(d.Address.Tags)
+		change := provider.TagChange(ownership.Owner{}.Change(d.Address.Tags))
 		for _, key := range d.status.TagKeys {
 			if _, exists := d.Address.Tags[key]; exists {
 				change.Remove = append(change.Remove, key)

@@ -85,7 +85,7 @@ func (h Holds) Fail(step Step, err error, now time.Time, intervals timing.Timing
 // that would make a repeat fail, so one made on a lagging read could strip the tags of the address's next owner.
 func (h Holds) Unanswered(step Step, now time.Time, intervals timing.Timing) {
 	if held := h[step.key()]; step.Action.Operation() == provider.OpTag {
-		held.until, held.firm = timing.Latest(held.until, now.Add(intervals.Distrust)), true
+		held.until, held.firm = timing.Latest(held.until, now.Add(intervals.ConsistencyWindow)), true
 		h[step.key()] = held
 	}
 }

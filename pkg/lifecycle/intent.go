@@ -29,7 +29,7 @@ func Intend(step Step, clusterID string, now time.Time) *v1alpha1.ExternalIP {
 		status.TagKeys = slices.Sorted(maps.Keys(ip.Spec.Tags))
 	case Adopt:
 		status.Attempt = &v1alpha1.Attempt{ID: step.Attempt, SentAt: stamp(now)}
-		if from := ownership.Of(step.Address.Address).Cluster; from != "" && from != clusterID {
+		if from := ownership.Of(step.Address.Tags).Cluster; from != "" && from != clusterID {
 			status.TakeOver = &v1alpha1.TakeOver{From: v1alpha1.ClusterID(from), InstanceID: step.Address.Association.InstanceID, Since: stamp(now)}
 		}
 	case Associate:

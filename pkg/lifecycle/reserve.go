@@ -116,7 +116,7 @@ func (d *decision) awaitDelivery(attempt *v1alpha1.Attempt) bool {
 		d.step.Action, d.unreserved = Save, allocating
 	case !address.Exists || address.Busy:
 		d.unreserved = d.poll(address, attempt.SentAt.Time, allocating)
-	case d.owner.Cluster == "" && d.Now.Before(attempt.SentAt.Add(d.Timing.Distrust)):
+	case d.owner.Cluster == "" && d.Now.Before(attempt.SentAt.Add(d.Timing.ConsistencyWindow)):
 		d.unreserved = d.poll(address, attempt.SentAt.Time, allocating)
 	case d.owner.Cluster == "":
 		// Its tags never arrived, but the cloud's reply proves that it is ours.
@@ -150,7 +150,7 @@ func (d *decision) firstTags() provider.TagChange {
 	}.Change(nil)
 	maps.Copy(change.Set, d.DefaultTags)
 	maps.Copy(change.Set, d.ip.Spec.Tags)
-	return change
+	return provider.TagChange(change)
 }
 
 // attemptID has the form <series>-<n>. It stays the same after an unknown outcome, so that a cloud with client
@@ -175,7 +175,7 @@ func (d *decision) releaseDuplicate() bool {
 	}
 	series, _, _ := strings.Cut(d.status.Attempt.ID, "-")
 	for _, other := range d.Named {
-		ours := strings.HasPrefix(ownership.Of(other.Address).Attempt, series+"-")
+		ours := strings.HasPrefix(ownership.Of(other.Tags).Attempt, series+"-")
 		if !ours || other.ID == d.Address.ID || other.Bound() || d.Rivals[other.ID].Recorded {
 			continue
 		}

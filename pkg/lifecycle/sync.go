@@ -20,7 +20,7 @@ func (d *decision) ownershipChange() provider.TagChange {
 	if owner.Origin == v1alpha1.OriginAdopted {
 		owner.Attempt = ""
 	}
-	return owner.Change(d.Address.Tags)
+	return provider.TagChange(owner.Change(d.Address.Tags))
 }
 
 func (d *decision) syncTags() {

@@ -54,12 +54,12 @@ func Choose(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 	case ip.Spec.FollowPod != nil:
 		return following(ip, s)
 	}
-	return Choice{Problem: Problem{v1alpha1.ReasonNoNodeWanted, "the spec names no node"}}
+	return Choice{Problem: Because(v1alpha1.ReasonNoNodeWanted, "the spec names no node")}
 }
 
 func pinned(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 	if len(s.Nodes) == 0 {
-		return Choice{Problem: Problem{v1alpha1.ReasonNodeNotFound, "waiting for a node named " + ip.Spec.NodeName + "; create it or change spec.nodeName"}}
+		return Choice{Problem: Because(v1alpha1.ReasonNodeNotFound, "waiting for a node named "+ip.Spec.NodeName+"; create it or change spec.nodeName")}
 	}
 	node := s.Nodes[0]
 	if obstacle := node.Obstacle(); obstacle.Reason != "" && (node.Instance == "" || node.Name != s.Holder.Name) {
@@ -82,8 +82,8 @@ func floating(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 	}
 	eligible := slices.DeleteFunc(slices.Clone(s.Nodes), func(n Node) bool { return n.Draining || !s.open(n) })
 	if len(eligible) == 0 {
-		return Choice{Node: recordedHolder(ip, s), Problem: Problem{v1alpha1.ReasonNoEligibleNode,
-			"no node that matches spec.nodeSelector is Ready, schedulable and free of other addresses; add or mend one"}}
+		return Choice{Node: recordedHolder(ip, s), Problem: Because(v1alpha1.ReasonNoEligibleNode,
+			"no node that matches spec.nodeSelector is Ready, schedulable and free of other addresses; add or mend one")}
 	}
 	// The node that has been Ready longest is the least likely to flap.
 	return Choice{Node: slices.MinFunc(eligible, func(a, b Node) int {
@@ -120,8 +120,8 @@ func following(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 	if stay.Recheck = (time.Time{}); s.Contested && stay.Pod == "" {
 		stay.Node = Node{}
 	}
-	stay.Problem = Problem{v1alpha1.ReasonNoEligiblePod, fmt.Sprintf("no pod in namespace %s with the label %s=%s is on a Ready node; start one",
-		ip.Spec.FollowPod.Namespace, v1alpha1.LabelUse, ip.Name)}
+	stay.Problem = Because(v1alpha1.ReasonNoEligiblePod, fmt.Sprintf("no pod in namespace %s with the label %s=%s is on a Ready node; start one",
+		ip.Spec.FollowPod.Namespace, v1alpha1.LabelUse, ip.Name))
 	if at := slices.IndexFunc(pods, func(p Pod) bool { return p.Node.Ready }); at >= 0 {
 		node := pods[at].Node
 		stay.Problem = cmp.Or(node.Obstacle(), Occupied(node.Name, s.Occupant(node)))

@@ -49,7 +49,7 @@ func (p *planner) unclaimed(test func(provider.Address) bool) (found []provider.
 // rebuild brings back the members that only the cloud's tags remember. They exist, so no maximum applies.
 func (p *planner) rebuild() {
 	for _, address := range p.unclaimed(func(a provider.Address) bool { return a.Tags[v1alpha1.TagPool] == p.Pool.Name }) {
-		owner := ownership.Of(address)
+		owner := ownership.Of(address.Tags)
 		named := v1alpha1.ExternalIP{ObjectMeta: metav1.ObjectMeta{Name: owner.Name, Labels: map[string]string{v1alpha1.LabelPool: owner.Pool}}}
 		if owner.Cluster == p.ClusterID && named.Pool() != "" && !p.objects.Has(owner.Name) && (address.Bound() || !address.Busy) {
 			p.addNamed(owner.Name, address)
@@ -90,7 +90,7 @@ func (p *planner) adopt() {
 		ours[node.Instance] = p.wins(node)
 	}
 	for _, address := range p.unclaimed(p.selected) {
-		owner := ownership.Of(address)
+		owner := ownership.Of(address.Tags)
 		onOurNode := address.Association.InstanceID != "" && ours[address.Association.InstanceID]
 		var obstacle Problem
 		switch {
@@ -106,8 +106,8 @@ func (p *planner) adopt() {
 				obstacle = inUse(address, owner.Name)
 			}
 		case address.Bound() && !onOurNode:
-			obstacle = Problem{v1alpha1.ReasonAssociatedElsewhere, fmt.Sprintf(
-				"%s is on instance %s, which does not ask this pool; it is adopted once it is free", address.IP, address.Association.InstanceID)}
+			obstacle = Because(v1alpha1.ReasonAssociatedElsewhere, fmt.Sprintf(
+				"%s is on instance %s, which does not ask this pool; it is adopted once it is free", address.IP, address.Association.InstanceID))
 		case p.below(len(p.members)):
 			p.add(address)
 		}
@@ -135,5 +135,5 @@ func (p *planner) noteListed() {
 }
 
 func inUse(address provider.Address, claimant string) Problem {
-	return Problem{v1alpha1.ReasonAddressInUse, fmt.Sprintf("%s belongs to ExternalIP %s; name it in one place only", address.IP, claimant)}
+	return Because(v1alpha1.ReasonAddressInUse, fmt.Sprintf("%s belongs to ExternalIP %s; name it in one place only", address.IP, claimant))
 }

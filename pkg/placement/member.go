@@ -68,7 +68,7 @@ func (p *planner) movable(m *member) bool {
 	if m.address.ID == "" {
 		return m.old == nil || m.old.AddressRef() == ""
 	}
-	if cluster := ownership.Of(m.address).Cluster; cluster != p.ClusterID && (cluster != "" || m.old != nil && m.old.AddressID() != "") {
+	if cluster := ownership.Of(m.address.Tags).Cluster; cluster != p.ClusterID && (cluster != "" || m.old != nil && m.old.AddressID() != "") {
 		return false
 	}
 	if Unusable(m.address).Reason != "" {

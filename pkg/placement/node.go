@@ -68,16 +68,16 @@ func NodeOf(from *corev1.Node, identify Identify) Node {
 func (n Node) Obstacle() Problem {
 	switch {
 	case n.Unsupported != "":
-		return Problem{v1alpha1.ReasonNodeUnsupported, "node " + n.Name + " cannot hold an address: " + n.Unsupported + "; do not ask for one for it"}
+		return Because(v1alpha1.ReasonNodeUnsupported, "node "+n.Name+" cannot hold an address: "+n.Unsupported+"; do not ask for one for it")
 	case n.Instance == "":
-		return Problem{v1alpha1.ReasonNodeUninitialized, "node " + n.Name + " has no spec.providerID yet; if that lasts, check the cloud controller manager"}
+		return Because(v1alpha1.ReasonNodeUninitialized, "node "+n.Name+" has no spec.providerID yet; if that lasts, check the cloud controller manager")
 	case n.TimedOut:
-		return Problem{v1alpha1.ReasonNodeTimedOut, "node " + n.Name + " ran out of time and may have live connections; to bind anyway, remove its annotation " + v1alpha1.AnnotationTimedOut}
+		return Because(v1alpha1.ReasonNodeTimedOut, "node "+n.Name+" ran out of time and may have live connections; to bind anyway, remove its annotation "+v1alpha1.AnnotationTimedOut)
 	}
 	return Problem{}
 }
 
 // Occupied words the wait for a node that has another address.
 func Occupied(node, occupant string) Problem {
-	return Problem{v1alpha1.ReasonNodeOccupied, "node " + node + " already has " + occupant + ", and holds one address at most; move that one or choose another node"}
+	return Because(v1alpha1.ReasonNodeOccupied, "node "+node+" already has "+occupant+", and holds one address at most; move that one or choose another node")
 }

@@ -2,6 +2,7 @@ package placement
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,14 +11,56 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
-// Problem is a reason, and a message that says what to do about it.
+// Problem is a reason, its cause, and what to do about it. Make one with Because.
 type Problem struct {
-	Reason  v1alpha1.Reason
+	Reason v1alpha1.Reason
+	// Message is the cause and the remedy as a condition or an Event shows them.
 	Message string
+
+	cause, remedy string
 }
 
-// Because returns a Problem.
-func Because(reason v1alpha1.Reason, message string) Problem { return Problem{reason, message} }
+// Because returns a Problem that has no remedy yet.
+func Because(reason v1alpha1.Reason, cause string) Problem {
+	return Problem{Reason: reason, Message: cause}
+}
+
+// WithRemedy returns p with something that the reader can do, in place of any remedy that it had.
+func (p Problem) WithRemedy(remedy string) Problem {
+	cause := p.Cause()
+	if remedy == "" {
+		return Because(p.Reason, cause)
+	}
+	return Problem{Reason: p.Reason, Message: cause + remedySeparator + remedy, cause: cause, remedy: remedy}
+}
+
+// WithCause returns p with another cause, and the same reason and remedy.
+func (p Problem) WithCause(cause string) Problem {
+	return Because(p.Reason, cause).WithRemedy(p.remedy)
+}
+
+// Cause says what is the matter.
+func (p Problem) Cause() string {
+	if p.remedy == "" {
+		return p.Message
+	}
+	return p.cause
+}
+
+// Remedy says what the reader can do. It is empty if there is nothing to do, or if p has only a message.
+func (p Problem) Remedy() string { return p.remedy }
+
+const remedySeparator = "; "
+
+// StoredProblem returns the Problem behind a message that was stored together with its remedy, as in a status or
+// an Event. If the remedy is not that message's, the result has none.
+func StoredProblem(reason v1alpha1.Reason, message, remedy string) Problem {
+	cause, matches := strings.CutSuffix(message, remedySeparator+remedy)
+	if !matches {
+		return Because(reason, message)
+	}
+	return Because(reason, cause).WithRemedy(remedy)
+}
 
 // Routine reports whether p needs nobody's attention.
 func (p Problem) Routine() bool {
@@ -32,6 +75,11 @@ func (p Problem) Routine() bool {
 	default:
 		return false
 	}
+}
+
+// Event returns what an Event about p says.
+func (p Problem) Event() (reason v1alpha1.Reason, message, remedy string) {
+	return p.Reason, p.Message, p.remedy
 }
 
 // Condition returns a condition that gives p as its cause.
@@ -50,7 +98,7 @@ func (p Problem) Condition(kind string, holds bool, generation int64, now time.T
 func ProblemOf(conditions []metav1.Condition, kind string) Problem {
 	for _, condition := range conditions {
 		if condition.Type == kind {
-			return Problem{v1alpha1.Reason(condition.Reason), condition.Message}
+			return Because(v1alpha1.Reason(condition.Reason), condition.Message)
 		}
 	}
 	return Problem{}
@@ -58,13 +106,13 @@ func ProblemOf(conditions []metav1.Condition, kind string) Problem {
 
 // NotFound words the wait for an address that is to be adopted.
 func NotFound(ref v1alpha1.AddressRef) Problem {
-	return Problem{v1alpha1.ReasonAddressNotFound, "this account and region have no address " + string(ref) + "; check existing and the operator's region"}
+	return Because(v1alpha1.ReasonAddressNotFound, "this account and region have no address "+string(ref)+"; check existing and the operator's region")
 }
 
 // OwnedElsewhere words the refusal to touch another cluster's address.
 func OwnedElsewhere(address provider.Address) Problem {
 	cluster := address.Tags[v1alpha1.TagCluster]
-	return Problem{v1alpha1.ReasonOwnedElsewhere, fmt.Sprintf("%s belongs to cluster %s; to take it, set existing.takeOverFrom to %s", address.IP, cluster, cluster)}
+	return Because(v1alpha1.ReasonOwnedElsewhere, fmt.Sprintf("%s belongs to cluster %s; to take it, set existing.takeOverFrom to %s", address.IP, cluster, cluster))
 }
 
 // Unusable says why an address cannot go to a node, if that is so.
@@ -76,5 +124,5 @@ func Unusable(address provider.Address) Problem {
 	if cause == "" {
 		return Problem{}
 	}
-	return Problem{v1alpha1.ReasonAddressUnusable, address.IP + " cannot go to a node: " + cause + "; free it or use another address"}
+	return Because(v1alpha1.ReasonAddressUnusable, address.IP+" cannot go to a node: "+cause+"; free it or use another address")
 }

@@ -92,7 +92,7 @@ func (p *planner) object(m *member) *v1alpha1.ExternalIP {
 
 // pointAtAddress makes sure that a member for a known address never allocates, and may take it over if need be.
 func (p *planner) pointAtAddress(m *member, ip *v1alpha1.ExternalIP) {
-	owner := ownership.Of(m.address)
+	owner := ownership.Of(m.address.Tags)
 	ours := owner.Cluster == p.ClusterID
 	var existing v1alpha1.ExistingAddress
 	switch {

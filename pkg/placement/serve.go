@@ -78,7 +78,7 @@ func (p *planner) keepInPlace() {
 
 // deselected reports whether a member was adopted and no longer matches existing.
 func (p *planner) deselected(m *member) bool {
-	owner := ownership.Of(m.address)
+	owner := ownership.Of(m.address.Tags)
 	adopted := owner.Cluster == p.ClusterID && owner.Origin != v1alpha1.OriginAllocated ||
 		owner.Cluster != p.ClusterID && m.old != nil && m.old.Spec.Existing != nil
 	return adopted && m.address.ID != "" && !p.selected(m.address)

@@ -11,7 +11,6 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/test/cluster"
 	"externalip.dev/operator/test/sim"
 	"externalip.dev/operator/test/world"
@@ -77,7 +76,7 @@ func expectAdoptedInPlace(held map[string]cloudmodel.Address) {
 			Expect(served.Tags).To(HaveKeyWithValue(key, value))
 		}
 	}
-	Expect(w.CloudWrites()).To(Equal(w.Count(provider.OpTag) + w.Count(provider.OpConfigure)))
+	Expect(w.CloudWrites()).To(Equal(w.Count(cloudmodel.OpTag) + w.Count(cloudmodel.OpConfigure)))
 }
 
 func expectOldTemplateServed(labels world.Labels, taint string) cloudmodel.Address {

@@ -10,7 +10,6 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/test/cluster"
 	"externalip.dev/operator/test/sim"
 	"externalip.dev/operator/test/world"
@@ -46,7 +45,7 @@ var _ = It("kubectl externalip finds the cause of each wait", func() {
 	awaitWhy("served", "AssociatedElsewhere", "disassociate it there")
 	w.AddIP("spare", v1alpha1.ExternalIPSpec{})
 	w.AwaitReason("spare", v1alpha1.ReasonReserved)
-	w.Fail(provider.OpAllocate, cloudmodel.Fault{Err: cloudmodel.ErrDenied})
+	w.Fail(cloudmodel.OpAllocate, cloudmodel.Fault{Err: cloudmodel.ErrDenied})
 	w.AddIP("sip", v1alpha1.ExternalIPSpec{NodeName: "plain"})
 	awaitWhy("extip/sip", "PermissionDenied: AllocateAddress: UnauthorizedOperation", "externalip-operator check")
 

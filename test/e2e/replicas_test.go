@@ -13,7 +13,6 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/test/cluster"
 	"externalip.dev/operator/test/sim"
 	"externalip.dev/operator/test/world"
@@ -41,10 +40,10 @@ var _ = Describe("Two replicas", func() {
 			w.AwaitServed(fmt.Sprint("node-", n+1))
 		}
 		Expect(w.Cloud.Addresses()).To(HaveLen(nodes))
-		Expect(w.Count(provider.OpDisassociate) + w.Count(provider.OpRelease)).To(BeZero())
+		Expect(w.Count(cloudmodel.OpDisassociate) + w.Count(cloudmodel.OpRelease)).To(BeZero())
 	}
 	// signalAt sends the leader a signal once a call has taken effect and before it is answered.
-	signalAt := func(operation provider.Operation, signal syscall.Signal) {
+	signalAt := func(operation cloudmodel.Operation, signal syscall.Signal) {
 		w.FailOnce(operation, cloudmodel.Fault{Then: sync.OnceFunc(func() { _ = leader.Process.Signal(signal) })})
 	}
 	start := func(name sim.Name) {
@@ -65,7 +64,7 @@ var _ = Describe("Two replicas", func() {
 
 	It("survive SIGKILL in the middle of an allocation", func() {
 		start(sim.AWS)
-		signalAt(provider.OpAllocate, syscall.SIGKILL)
+		signalAt(cloudmodel.OpAllocate, syscall.SIGKILL)
 		addNodes(10)
 		expectOneAddressEach()
 		Expect(leader.Exited).To(BeClosed())
@@ -74,7 +73,7 @@ var _ = Describe("Two replicas", func() {
 
 	It("hand over on SIGTERM, and a leader that was frozen writes nothing when it wakes", func() {
 		start(sim.Tencent)
-		w.FailOnce(provider.OpInstances, cloudmodel.Fault{Then: func() { _ = leader.Process.Signal(syscall.SIGSTOP) }})
+		w.FailOnce(cloudmodel.OpInstances, cloudmodel.Fault{Then: func() { _ = leader.Process.Signal(syscall.SIGSTOP) }})
 		addNodes(1)
 		expectOneAddressEach()
 		wokeAt := time.Now()
@@ -92,7 +91,7 @@ var _ = Describe("Two replicas", func() {
 
 var _ = It("The operator stays live and ready while the cloud is down, and stops at once while it cannot sync", func() {
 	begin(sim.AWS, cluster.Start)
-	w.Fail(provider.OpRead, cloudmodel.Fault{Err: cloudmodel.ErrInternal})
+	w.Fail(cloudmodel.OpRead, cloudmodel.Fault{Err: cloudmodel.ErrInternal})
 	probe := func(address, path string, want int) {
 		w.Await(func(g Gomega) {
 			status, _ := get(g, "http://"+address+path, "")

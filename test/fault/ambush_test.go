@@ -8,7 +8,6 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/test/sim"
 	"externalip.dev/operator/test/world"
 )
@@ -40,7 +39,7 @@ var ambushes = map[string]func(w *world.World, name string, address cloudmodel.A
 	"bound by hand while our own call is on its way": func(w *world.World, name string, address cloudmodel.Address) {
 		other := w.Cloud.Launch()
 		w.Inject(func(call cloudmodel.Call) cloudmodel.Fault {
-			if call.Operation == provider.OpAssociate {
+			if call.Operation == cloudmodel.OpAssociate {
 				w.Cloud.Attach(address.ID, other)
 			}
 			return cloudmodel.Fault{}

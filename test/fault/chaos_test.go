@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/cmd/externalip-operator/app"
 	"externalip.dev/operator/controllers/orphan"
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/internal/operator"
 	"externalip.dev/operator/test/sim"
 	"externalip.dev/operator/test/world"
 )
@@ -54,8 +54,8 @@ func TestRandomHistories(t *testing.T) {
 	t.Logf("%d histories of %d moves, with %d cloud writes", finished.Load(), movesPerHistory, writes.Load())
 }
 
-func sweeping(options *operator.Options) {
-	options.OrphanPolicy, options.OrphanGrace = orphan.Release, world.Quick.Distrust
+func sweeping(options *app.Options) {
+	options.OrphanPolicy, options.OrphanGrace = orphan.Release, world.Quick.ConsistencyWindow
 }
 
 func (h *history) run() {
@@ -98,7 +98,7 @@ func (h *history) setScene() {
 			h.Cloud.Create(nil)
 		}
 	}
-	lag, tagLag, erratic := h.upTo(world.Quick.Distrust/8), h.upTo(world.Quick.Distrust/16), h.chance(50)
+	lag, tagLag, erratic := h.upTo(world.Quick.ConsistencyWindow/8), h.upTo(world.Quick.ConsistencyWindow/16), h.chance(50)
 	h.Cloud.Tune(func(s *cloudmodel.Settings) {
 		if s.Lag, s.ErraticLag = lag, erratic; h.Cloud.Tencent != nil {
 			s.TagLag = tagLag

@@ -8,7 +8,6 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/test/world"
 )
 
@@ -50,10 +49,10 @@ func faultMoves() []move {
 			switch {
 			case !call.Write() || roll(2) == 0:
 				return cloudmodel.Fault{LoseReply: true}
-			case call.Operation == provider.OpAllocate:
+			case call.Operation == cloudmodel.OpAllocate:
 				return cloudmodel.Fault{LandAfter: world.Quick.Outcome * time.Duration(1+roll(15)) / 10}
 			}
-			return cloudmodel.Fault{LandAfter: world.Quick.Distrust * time.Duration(1+roll(20)) / 100}
+			return cloudmodel.Fault{LandAfter: world.Quick.ConsistencyWindow * time.Duration(1+roll(20)) / 100}
 		})},
 		move{"fail tasks that were accepted", 2, cloudFaults(func(call cloudmodel.Call, _ func(int) int) cloudmodel.Fault {
 			return cloudmodel.Fault{Doom: call.Write()}

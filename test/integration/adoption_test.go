@@ -6,7 +6,6 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/test/world"
 )
 
@@ -36,7 +35,7 @@ var _ = on(everyCloud, "Adoption", func() {
 		Expect(w.AwaitOn(name, "a").Status).To(And(HaveField("Origin", v1alpha1.OriginAdopted), HaveField("ReclaimPolicy", v1alpha1.ReclaimRetain)))
 		w.AwaitRest()
 		Expect(w.On(a).Tags).To(HaveKeyWithValue("added", "yes"))
-		Expect(w.CloudWrites()).To(Equal(w.Count(provider.OpTag)))
+		Expect(w.CloudWrites()).To(Equal(w.Count(cloudmodel.OpTag)))
 
 		w.DeletePool("edge")
 		w.DeleteIP("sip")

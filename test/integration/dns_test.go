@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/cmd/externalip-operator/app"
 	"externalip.dev/operator/controllers/dns"
-	"externalip.dev/operator/internal/operator"
 	"externalip.dev/operator/pkg/placement"
 	"externalip.dev/operator/test/world"
 )
@@ -50,7 +50,7 @@ func (z *zone) start() {
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(conn.Close)
 	go func() { _ = (&miekg.Server{PacketConn: conn, Handler: z}).ActivateAndServe() }()
-	w.Start(func(o *operator.Options) { o.Resolver = dns.NewResolver(conn.LocalAddr().String()) })
+	w.Start(func(o *app.Options) { o.Resolver = dns.NewResolver(conn.LocalAddr().String()) })
 }
 
 // published returns the targets of each name that has a DNSEndpoint.

@@ -6,7 +6,6 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/test/world"
 )
 
@@ -58,7 +57,7 @@ var _ = on(everyCloud, "Drift", func() {
 		w.Cloud.Destroy(address.ID)
 		Expect(w.AwaitReason("sip", v1alpha1.ReasonLost).Status).To(And(HaveField("State", v1alpha1.StateLost), HaveField("PublicIPAddress", address.IP)))
 		w.AwaitRest()
-		Expect(w.Count(provider.OpAllocate)).To(Equal(1))
+		Expect(w.Count(cloudmodel.OpAllocate)).To(Equal(1))
 
 		w.EditIP("sip", func(ip *v1alpha1.ExternalIP) { delete(ip.Annotations, v1alpha1.AnnotationAddressID) })
 		Expect(w.AwaitOn("sip", "a").Status.AddressID).NotTo(Equal(address.ID))

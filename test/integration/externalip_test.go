@@ -7,9 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/cmd/externalip-operator/app"
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/internal/operator"
-	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/test/world"
 )
 
@@ -18,7 +17,7 @@ var _ = on(everyCloud, "An ExternalIP", func() {
 	BeforeEach(func() {
 		w.Strict = true
 		a, b = w.AddNode("a", nil), w.AddNode("b", nil)
-		w.Start(func(o *operator.Options) { o.DefaultTags = tags{"cost": "media"} })
+		w.Start(func(o *app.Options) { o.DefaultTags = tags{"cost": "media"} })
 	})
 
 	It("is bound, moved, unbound and released, with one write for each", func() {
@@ -61,7 +60,7 @@ var _ = on(everyCloud, "An ExternalIP", func() {
 		w.Restart()
 		w.AddIP("sip", ipSpec{NodeName: "b"})
 		Expect(w.AwaitOn("sip", "b").Status).To(And(HaveField("AddressID", first), HaveField("ReclaimPolicy", v1alpha1.ReclaimRetain)))
-		Expect(w.Count(provider.OpAllocate)).To(Equal(1))
+		Expect(w.Count(cloudmodel.OpAllocate)).To(Equal(1))
 	})
 
 	It("keeps its own tags in step and leaves others alone", func() {
@@ -119,7 +118,7 @@ var _ = on(everyCloud, "An ExternalIP", func() {
 			w.AddIP(name, ipSpec{NodeName: "a"})
 		}
 		w.AwaitRest()
-		Expect(w.Count(provider.OpAssociate)).To(Equal(1))
+		Expect(w.Count(cloudmodel.OpAssociate)).To(Equal(1))
 	})
 
 	It("swaps nodes with another", func() {

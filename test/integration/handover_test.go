@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/provider"
+	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/test/world"
 )
 
@@ -44,7 +44,7 @@ var _ = on(everyCloud, "A rolling replacement of allow-listed nodes", func() {
 			served = append(served, had.IP)
 		}
 		Expect(served).To(ConsistOf(allowed))
-		Expect(w.Count(provider.OpAllocate) + w.Count(provider.OpRelease)).To(BeZero())
+		Expect(w.Count(cloudmodel.OpAllocate) + w.Count(cloudmodel.OpRelease)).To(BeZero())
 	}
 	// stays shows that the pool has seen the latest changes to nodes and has left the address where it is.
 	stays := func(node string) {

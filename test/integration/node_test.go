@@ -11,9 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/cmd/externalip-operator/app"
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/internal/operator"
-	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/test/sim"
 	"externalip.dev/operator/test/world"
 )
@@ -53,7 +52,7 @@ var _ = on(theFake, "A node", func() {
 	})
 
 	It("uses the taint keys that it is given", func() {
-		w.Start(func(o *operator.Options) { o.TaintKeys = []string{"example.com/first", "example.com/second"} })
+		w.Start(func(o *app.Options) { o.TaintKeys = []string{"example.com/first", "example.com/second"} })
 		w.AddNode("a", asking, world.Taint(v1alpha1.TaintNotReady))
 		awaitTaints("a", v1alpha1.TaintNotReady, "example.com/first")
 		w.EditNode("a", world.Taint("example.com/second"))
@@ -72,7 +71,7 @@ var _ = on(theFake, "A node", func() {
 	})
 
 	It("is let go after the taint timeout, and gets no address until the user says so", func() {
-		w.Fail(provider.OpAllocate, cloudmodel.Fault{Err: cloudmodel.ErrQuota})
+		w.Fail(cloudmodel.OpAllocate, cloudmodel.Fault{Err: cloudmodel.ErrQuota})
 		w.Start()
 		w.AddPool("default", poolSpec{Taint: v1alpha1.TaintOptions{Timeout: duration(300 * time.Millisecond)}})
 		w.AddNode("a", asking, world.Taint(v1alpha1.TaintNotReady))
@@ -100,7 +99,7 @@ var _ = on(theFake, "A node", func() {
 	})
 
 	It("is served only by the installation whose watch filter its pool has", func() {
-		w.Start(func(o *operator.Options) { o.Scope, o.ClusterID = "one", "blue-one" })
+		w.Start(func(o *app.Options) { o.Scope, o.ClusterID = "one", "blue-one" })
 		for _, name := range []string{"one", "two"} {
 			w.Create(&v1alpha1.ExternalIPPool{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: tags{v1alpha1.LabelWatchFilter: name}}})
 		}
@@ -111,7 +110,7 @@ var _ = on(theFake, "A node", func() {
 		Expect(w.IPs()).To(ConsistOf(HaveField("Labels", HaveKeyWithValue(v1alpha1.LabelWatchFilter, "one"))))
 		Expect(w.Node("b")).To(And(HaveField("Annotations", BeEmpty()), HaveField("Spec.Taints", BeEmpty())))
 
-		w.Start(func(o *operator.Options) { o.Scope, o.ClusterID = "two", "blue-two" })
+		w.Start(func(o *app.Options) { o.Scope, o.ClusterID = "two", "blue-two" })
 		w.AwaitServed("b")
 		version := w.Node("a").ResourceVersion
 		awaitResyncs(2)

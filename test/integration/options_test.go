@@ -6,7 +6,6 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/test/sim"
 	"externalip.dev/operator/test/world"
 )
@@ -57,7 +56,7 @@ var _ = on([]sim.Name{sim.AWS}, "Options", func() {
 var _ = on([]sim.Name{sim.Tencent}, "An address", func() {
 	It("is anycast at 100 Mbps unless told otherwise, and its bandwidth can change", func() {
 		w.Cloud.Tencent.TagsMustExist = true
-		w.Cloud.Tune(func(s *cloudmodel.Settings) { s.TagLag = world.Quick.Distrust / 4 })
+		w.Cloud.Tune(func(s *cloudmodel.Settings) { s.TagLag = world.Quick.ConsistencyWindow / 4 })
 		w.Start()
 		w.AddIP("sip", ipSpec{})
 		id := w.AwaitReason("sip", v1alpha1.ReasonReserved).Status.AddressID
@@ -70,13 +69,13 @@ var _ = on([]sim.Name{sim.Tencent}, "An address", func() {
 	It("is not taken for ours because a repeated token names it", func() {
 		w.Strict = true
 		w.AddNode("a", nil)
-		w.FailOnce(provider.OpAllocate, cloudmodel.Fault{LoseReply: true, Then: func() {
+		w.FailOnce(cloudmodel.OpAllocate, cloudmodel.Fault{LoseReply: true, Then: func() {
 			w.Cloud.Edit(w.Cloud.Addresses()[0].ID, func(a *cloudmodel.Address) { a.Tags[v1alpha1.TagCluster] = "green" })
 		}})
 		w.Start(world.NoResync)
 		w.AddIP("sip", ipSpec{NodeName: "a"})
 		w.AwaitReason("sip", v1alpha1.ReasonOwnedElsewhere)
-		Expect(w.Count(provider.OpAssociate)).To(BeZero())
+		Expect(w.Count(cloudmodel.OpAssociate)).To(BeZero())
 	})
 
 	DescribeTable("replaces an ordinary public IP only when told to", func(blocks bool) {
@@ -85,20 +84,20 @@ var _ = on([]sim.Name{sim.Tencent}, "An address", func() {
 		w.Start()
 		w.AddIP("sip", ipSpec{NodeName: "a"})
 		Expect(world.Message(w.AwaitReason("sip", v1alpha1.ReasonNodeHasPublicIP))).To(And(ContainSubstring("203.0.113.50"), ContainSubstring("replacePublicIP")))
-		Expect(w.Count(provider.OpAssociate)).To(BeZero())
+		Expect(w.Count(cloudmodel.OpAssociate)).To(BeZero())
 		w.EditIP("sip", func(ip *v1alpha1.ExternalIP) { ip.Spec.Tencent = &v1alpha1.TencentOptions{ReplacePublicIP: true} })
 		w.AwaitOn("sip", "a")
 	}, Entry("where binding frees it", false), Entry("where it must be returned first", true))
 
 	It("is asked for with a new token after a failed delivery", func() {
-		w.FailOnce(provider.OpAllocate, cloudmodel.Fault{Doom: true})
+		w.FailOnce(cloudmodel.OpAllocate, cloudmodel.Fault{Doom: true})
 		w.Start()
 		w.AddIP("sip", ipSpec{})
 		Expect(w.AwaitReason("sip", v1alpha1.ReasonReserved).Status.Attempt.ID).To(HaveSuffix("-2"))
 		Expect(w.Cloud.Addresses()).To(HaveLen(1))
 	})
 
-	DescribeTable("survives a task that is accepted and then fails", func(operation provider.Operation) {
+	DescribeTable("survives a task that is accepted and then fails", func(operation cloudmodel.Operation) {
 		w.AddNode("a", nil)
 		w.FailOnce(operation, cloudmodel.Fault{Doom: true})
 		w.Start()
@@ -109,7 +108,7 @@ var _ = on([]sim.Name{sim.Tencent}, "An address", func() {
 		Expect(w.AwaitEvent(ip, v1alpha1.ReasonCloudRejected)).To(ContainSubstring("did not carry it out"))
 		Expect(w.Cloud.Addresses()).To(BeEmpty())
 		Expect(w.Count(operation)).To(Equal(2))
-	}, Entry("binding", provider.OpAssociate), Entry("unbinding", provider.OpDisassociate), Entry("releasing", provider.OpRelease))
+	}, Entry("binding", cloudmodel.OpAssociate), Entry("unbinding", cloudmodel.OpDisassociate), Entry("releasing", cloudmodel.OpRelease))
 
 	It("waits long on the daily quota", func() {
 		w.Cloud.Tencent.DailyQuota = 1
@@ -120,7 +119,7 @@ var _ = on([]sim.Name{sim.Tencent}, "An address", func() {
 		w.AwaitReason("second", v1alpha1.ReasonDailyQuota)
 		w.EditIP("second", moveTo("a"))
 		w.AwaitReason("second", v1alpha1.ReasonDailyQuota)
-		Expect(w.Count(provider.OpAllocate)).To(Equal(2))
+		Expect(w.Count(cloudmodel.OpAllocate)).To(Equal(2))
 	})
 
 	It("is never unbound if that would release it", func() {

@@ -10,18 +10,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/cmd/externalip-operator/app"
 	"externalip.dev/operator/controllers/orphan"
 	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/internal/metrics"
-	"externalip.dev/operator/internal/operator"
 	"externalip.dev/operator/internal/report"
-	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/test/sim"
 	"externalip.dev/operator/test/world"
 )
 
 func sweeping(policy orphan.Policy) world.Option {
-	return func(o *operator.Options) { o.OrphanPolicy, o.OrphanGrace = policy, 50*time.Millisecond }
+	return func(o *app.Options) { o.OrphanPolicy, o.OrphanGrace = policy, 50*time.Millisecond }
 }
 
 func owned(cluster, name string, reclaim v1alpha1.ReclaimPolicy) cloudmodel.Address {
@@ -63,7 +62,7 @@ var _ = on(sim.Simulated, "The orphan sweep", func() {
 		w.Cloud.Create(nil)
 		w.AddIP("filtered", ipSpec{})
 		stray := owned("blue", "gone", v1alpha1.ReclaimDelete)
-		w.Start(sweeping(orphan.Release), func(o *operator.Options) { o.Scope = "another" })
+		w.Start(sweeping(orphan.Release), func(o *app.Options) { o.Scope = "another" })
 		awaitGoneFromCloud(stray)
 		awaitResyncs(2)
 		Expect(w.Cloud.Addresses()).To(And(HaveLen(5), ContainElement(HaveField("ID", filtered.ID))))
@@ -105,7 +104,7 @@ var _ = on(sim.Simulated, "The orphan sweep", func() {
 			g.Expect(len(w.Cloud.Calls(func(call cloudmodel.Call) bool { return call.Err != nil }))).To(BeNumerically(">=", 6))
 		})
 		Expect(operator.Writes()).To(BeZero())
-		Expect(w.Count(provider.OpRelease)).To(BeZero())
+		Expect(w.Count(cloudmodel.OpRelease)).To(BeZero())
 		w.Heal()
 		awaitGoneFromCloud(stray)
 	})

@@ -11,7 +11,6 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/test/world"
 )
 
@@ -48,7 +47,7 @@ var _ = on(everyCloud, "A pool", func() {
 		scaleDown()
 		Expect(scaleUp()).To(ConsistOf(first))
 		scaleDown()
-		Expect(w.Count(provider.OpAllocate)).To(Equal(2))
+		Expect(w.Count(cloudmodel.OpAllocate)).To(Equal(2))
 
 		w.EditPool("default", func(spec *poolSpec) { spec.SpareAddresses, spec.IdleTimeout = 1, duration(time.Second) })
 		awaitCounts("default", 1, 0, 1, 0)
@@ -199,7 +198,7 @@ var _ = on(theFake, "A pool", func() {
 		w.AwaitPool("default", v1alpha1.ReasonServed)
 		w.AddNode("c", asking)
 		w.AwaitPool("default", v1alpha1.ReasonPoolAtMaximum)
-		Expect(w.Count(provider.OpDisassociate)).To(BeZero())
+		Expect(w.Count(cloudmodel.OpDisassociate)).To(BeZero())
 	})
 
 	It("lets the label win over a selector, and the older pool over the newer", func() {
@@ -222,7 +221,7 @@ var _ = on(theFake, "A pool", func() {
 		w.EditPool("default", func(spec *poolSpec) { spec.NodeSelector = selecting(world.Labels{"role": "not a value"}) })
 		w.AwaitPool("default", v1alpha1.ReasonInvalidSpec)
 		w.AwaitRest()
-		Expect(w.Count(provider.OpDisassociate)).To(BeZero())
+		Expect(w.Count(cloudmodel.OpDisassociate)).To(BeZero())
 	})
 
 	It("gives no second address to a node that a user's ExternalIP names, and does not yield one that it serves", func() {
@@ -237,7 +236,7 @@ var _ = on(theFake, "A pool", func() {
 		w.AwaitReason("late", v1alpha1.ReasonNodeOccupied)
 		w.AwaitRest()
 		awaitCounts("default", 1, 1, 0, 0)
-		Expect(w.Count(provider.OpDisassociate)).To(BeZero())
+		Expect(w.Count(cloudmodel.OpDisassociate)).To(BeZero())
 	})
 
 	It("never gives a new member the name of an object or an address", func() {

@@ -9,9 +9,8 @@ import (
 	. "github.com/onsi/gomega"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/cmd/externalip-operator/app"
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/internal/operator"
-	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/test/sim"
 	"externalip.dev/operator/test/world"
 )
@@ -21,8 +20,8 @@ var _ = on(everyCloud, "An unkind cloud", func() {
 
 	It("yields one address when the reply is lost and reads lag", func() {
 		w.Strict = true
-		w.Cloud.Tune(func(s *cloudmodel.Settings) { s.Lag = world.Quick.Distrust / 4 })
-		w.FailOnce(provider.OpAllocate, cloudmodel.Fault{LoseReply: true})
+		w.Cloud.Tune(func(s *cloudmodel.Settings) { s.Lag = world.Quick.ConsistencyWindow / 4 })
+		w.FailOnce(cloudmodel.OpAllocate, cloudmodel.Fault{LoseReply: true})
 		w.Start()
 		w.AddIP("sip", ipSpec{NodeName: "a"})
 		w.AwaitEvent(w.AwaitOn("sip", "a"), v1alpha1.ReasonOutcomeUnknown)
@@ -31,18 +30,18 @@ var _ = on(everyCloud, "An unkind cloud", func() {
 	})
 
 	It("holds a deletion until an unanswered allocation has shown its result", func() {
-		w.FailOnce(provider.OpAllocate, cloudmodel.Fault{LandAfter: world.Quick.Outcome / 2})
-		w.Start(func(o *operator.Options) { o.Timing.Outcome = time.Minute })
+		w.FailOnce(cloudmodel.OpAllocate, cloudmodel.Fault{LandAfter: world.Quick.Outcome / 2})
+		w.Start(func(o *app.Options) { o.Timing.Outcome = time.Minute })
 		w.AddIP("sip", ipSpec{})
 		w.AwaitReason("sip", v1alpha1.ReasonOutcomeUnknown)
 		w.DeleteIP("sip")
 		w.AwaitGone("sip")
-		Expect(w.Count(provider.OpRelease)).To(Equal(1))
+		Expect(w.Count(cloudmodel.OpRelease)).To(Equal(1))
 		Expect(w.Cloud.Addresses()).To(BeEmpty())
 	})
 
 	It("ends with the published address when a call lands after the search for it", func() {
-		w.FailOnce(provider.OpAllocate, cloudmodel.Fault{LandAfter: 2 * world.Quick.Outcome})
+		w.FailOnce(cloudmodel.OpAllocate, cloudmodel.Fault{LandAfter: 2 * world.Quick.Outcome})
 		w.Start()
 		w.AddIP("sip", ipSpec{NodeName: "a"})
 		id := w.AwaitOn("sip", "a").Status.AddressID
@@ -56,11 +55,11 @@ var _ = on(everyCloud, "An unkind cloud", func() {
 		w.AddIP("sip", ipSpec{Existing: adopting(address.ID)})
 		w.AwaitReason("sip", v1alpha1.ReasonReserved)
 		w.AwaitRest()
-		w.Cloud.Tune(func(s *cloudmodel.Settings) { s.Lag = world.Quick.Distrust / 2 })
-		w.FailOnce(provider.OpTag, cloudmodel.Fault{LoseReply: true})
+		w.Cloud.Tune(func(s *cloudmodel.Settings) { s.Lag = world.Quick.ConsistencyWindow / 2 })
+		w.FailOnce(cloudmodel.OpTag, cloudmodel.Fault{LoseReply: true})
 		w.DeleteIP("sip")
 		w.AwaitGone("sip")
-		Expect(w.Count(provider.OpTag)).To(Equal(2), "one write to adopt it, and one to let it go")
+		Expect(w.Count(cloudmodel.OpTag)).To(Equal(2), "one write to adopt it, and one to let it go")
 	})
 
 	It("binds to an instance once that has finished starting", func() {
@@ -75,10 +74,10 @@ var _ = on(everyCloud, "An unkind cloud", func() {
 			tx.PutInstance(started)
 		})
 		w.AwaitOn("sip", "b")
-		Expect(w.Count(provider.OpAllocate)).To(Equal(1))
+		Expect(w.Count(cloudmodel.OpAllocate)).To(Equal(1))
 	})
 
-	DescribeTable("gives a reason, retries slowly and recovers", func(operation provider.Operation, refusal error, reason v1alpha1.Reason) {
+	DescribeTable("gives a reason, retries slowly and recovers", func(operation cloudmodel.Operation, refusal error, reason v1alpha1.Reason) {
 		w.Fail(operation, cloudmodel.Fault{Err: refusal})
 		w.Start()
 		began := time.Now()
@@ -91,9 +90,9 @@ var _ = on(everyCloud, "An unkind cloud", func() {
 		w.Heal()
 		w.AwaitOn("sip", "a")
 	},
-		Entry("with no right to list", provider.OpRead, cloudmodel.ErrDenied, v1alpha1.ReasonPermissionDenied),
-		Entry("over quota", provider.OpAllocate, cloudmodel.ErrQuota, v1alpha1.ReasonQuotaExceeded),
-		Entry("throttled", provider.OpAssociate, cloudmodel.ErrThrottled, v1alpha1.ReasonThrottled),
+		Entry("with no right to list", cloudmodel.OpRead, cloudmodel.ErrDenied, v1alpha1.ReasonPermissionDenied),
+		Entry("over quota", cloudmodel.OpAllocate, cloudmodel.ErrQuota, v1alpha1.ReasonQuotaExceeded),
+		Entry("throttled", cloudmodel.OpAssociate, cloudmodel.ErrThrottled, v1alpha1.ReasonThrottled),
 	)
 })
 
@@ -103,19 +102,19 @@ var _ = on(theFake, "A stuck object", func() {
 		w.AddNode("a", nil)
 		w.AddNode("b", nil)
 		slow := time.Second
-		w.Start(func(o *operator.Options) { o.Timing.SlowRetry = slow })
+		w.Start(func(o *app.Options) { o.Timing.SlowRetry = slow })
 		w.AddIP("sip", ipSpec{NodeName: "a"})
 		w.AwaitOn("sip", "a")
 
-		w.Fail(provider.OpAllocate, cloudmodel.Fault{Err: cloudmodel.ErrDenied})
+		w.Fail(cloudmodel.OpAllocate, cloudmodel.Fault{Err: cloudmodel.ErrDenied})
 		began := time.Now()
 		for n := range stuck {
 			w.AddIP(fmt.Sprint("stuck-", n), ipSpec{})
 		}
 		w.EditIP("sip", moveTo("b"))
 		w.AwaitOn("sip", "b")
-		w.Await(func(g Gomega) { g.Expect(w.Count(provider.OpAllocate)).To(BeNumerically(">", 1+stuck+8)) })
-		retries := w.Count(provider.OpAllocate) - 1 - stuck
+		w.Await(func(g Gomega) { g.Expect(w.Count(cloudmodel.OpAllocate)).To(BeNumerically(">", 1+stuck+8)) })
+		retries := w.Count(cloudmodel.OpAllocate) - 1 - stuck
 		Expect(float64(retries)).To(BeNumerically("<=", 5+5*time.Since(began).Seconds()/slow.Seconds()))
 	})
 })

@@ -8,7 +8,6 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/test/world"
 )
 
@@ -36,10 +35,10 @@ var _ = on(theFake, "A stale cache", func() {
 	It("does not release an address whose policy has become Retain", func() {
 		w.AddIP("sip", ipSpec{})
 		w.AwaitReason("sip", v1alpha1.ReasonReserved)
-		w.Fail(provider.OpRelease, cloudmodel.Fault{Err: cloudmodel.ErrDenied})
+		w.Fail(cloudmodel.OpRelease, cloudmodel.Fault{Err: cloudmodel.ErrDenied})
 		w.DeleteIP("sip")
 		w.AwaitReason("sip", v1alpha1.ReasonPermissionDenied)
-		w.Fail(provider.OpRead, cloudmodel.Fault{Err: cloudmodel.ErrThrottled})
+		w.Fail(cloudmodel.OpRead, cloudmodel.Fault{Err: cloudmodel.ErrThrottled})
 		w.AwaitReason("sip", v1alpha1.ReasonThrottled)
 
 		resume := w.Operator().Stall("externalips")
@@ -60,7 +59,7 @@ var _ = on(theFake, "A stale cache", func() {
 		w.AwaitReason("sip", v1alpha1.ReasonAssociatedElsewhere)
 		resume()
 		w.AwaitOn("sip", "b")
-		Expect(w.Count(provider.OpDisassociate)).To(BeZero())
+		Expect(w.Count(cloudmodel.OpDisassociate)).To(BeZero())
 	})
 
 	It("does not make a pool create its members twice", func() {
@@ -74,6 +73,6 @@ var _ = on(theFake, "A stale cache", func() {
 		resume()
 		w.AwaitServed("a")
 		w.AwaitServed("b")
-		Expect(w.Count(provider.OpAllocate)).To(Equal(2))
+		Expect(w.Count(cloudmodel.OpAllocate)).To(Equal(2))
 	})
 })

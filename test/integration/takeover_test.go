@@ -7,7 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/provider"
+	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/test/sim"
 	"externalip.dev/operator/test/world"
 )
@@ -34,7 +34,7 @@ var _ = on(sim.Simulated, "Two clusters on one account", func() {
 		ip := w.AwaitOn("sip", "blue-a").Status.PublicIPAddress
 		green.Must(green.Apply(strings.ReplaceAll(example("take-over.yaml"), "203.0.113.7", ip)))
 		Expect(world.Message(green.AwaitReason("sip", v1alpha1.ReasonNodeNotFound))).To(ContainSubstring("stays on instance " + world.InstanceOf(w.Node("blue-a"))))
-		Expect(w.Count(provider.OpDisassociate)).To(BeZero(), "it stays until green has a node for it")
+		Expect(w.Count(cloudmodel.OpDisassociate)).To(BeZero(), "it stays until green has a node for it")
 		green.AddNode("green-a", nil)
 		green.AwaitOn("sip", "green-a")
 		Expect(world.Message(w.AwaitReason("sip", v1alpha1.ReasonOwnedElsewhere))).To(ContainSubstring("green"))
@@ -47,7 +47,7 @@ var _ = on(sim.Simulated, "Two clusters on one account", func() {
 		green.DeleteIP("sip")
 		green.AwaitGone("sip")
 		w.AwaitOn("sip", "blue-a")
-		Expect([]int{w.Count(provider.OpAllocate), w.Count(provider.OpDisassociate), w.Count(provider.OpRelease)}).To(Equal([]int{1, 2, 0}))
+		Expect([]int{w.Count(cloudmodel.OpAllocate), w.Count(cloudmodel.OpDisassociate), w.Count(cloudmodel.OpRelease)}).To(Equal([]int{1, 2, 0}))
 
 		By("a pool, one address for each waiting node, the unbound one first")
 		one, two := w.Cloud.Create(tags{"use": "edge"}), w.Cloud.Create(tags{"use": "edge"})

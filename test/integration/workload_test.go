@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/provider"
+	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/test/world"
 )
 
@@ -93,7 +93,7 @@ var _ = on(everyCloud, "An address that follows a pod", func() {
 		w.AwaitOn("sip", "a")
 		w.EvictPod("active")
 		awaitTold("standby", w.AwaitOn("sip", "b").Status.PublicIPAddress, corev1.ConditionTrue)
-		Expect(w.Count(provider.OpDisassociate)).To(Equal(1))
+		Expect(w.Count(cloudmodel.OpDisassociate)).To(Equal(1))
 	})
 
 	It("moves once in a rolling update, however long the pods stay unready", func() {
@@ -106,7 +106,7 @@ var _ = on(everyCloud, "An address that follows a pod", func() {
 		w.RemovePod("active")
 		w.AwaitRest()
 		w.AwaitOn("sip", "b")
-		Expect(w.Count(provider.OpDisassociate)).To(Equal(1))
+		Expect(w.Count(cloudmodel.OpDisassociate)).To(Equal(1))
 	})
 
 	It("leaves a pod whose node stays unready", func() {
@@ -135,7 +135,7 @@ var _ = on(everyCloud, "An address that follows a pod", func() {
 		w.AwaitEvent(w.Pod("intruder"), v1alpha1.ReasonNoEligiblePod)
 		awaitTold("intruder", "", corev1.ConditionFalse)
 		w.AwaitRest()
-		Expect(w.Count(provider.OpAssociate)).To(BeZero())
+		Expect(w.Count(cloudmodel.OpAssociate)).To(BeZero())
 	})
 
 	It("waits on its node for the next pod, unless another address needs that node", func() {

@@ -12,7 +12,6 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/pkg/placement"
-	"externalip.dev/operator/pkg/provider"
 )
 
 // AwaitReason waits until an ExternalIP's Ready condition has a reason, for its current spec.
@@ -95,7 +94,7 @@ func (w *World) AwaitEvent(object client.Object, reason v1alpha1.Reason) (messag
 }
 
 // Count returns how many calls of a kind have reached the cloud, refused ones included.
-func (w *World) Count(operation provider.Operation) int {
+func (w *World) Count(operation cloudmodel.Operation) int {
 	return len(w.Cloud.Calls(func(call cloudmodel.Call) bool { return call.Operation == operation }))
 }
 
@@ -103,7 +102,7 @@ func (w *World) Count(operation provider.Operation) int {
 func (w *World) CloudWrites() int { return len(w.Cloud.Calls(cloudmodel.Call.Write)) }
 
 // Fail gives every call of a kind a fault, until the next use of Fail or Heal.
-func (w *World) Fail(operation provider.Operation, fault cloudmodel.Fault) {
+func (w *World) Fail(operation cloudmodel.Operation, fault cloudmodel.Fault) {
 	w.Inject(func(call cloudmodel.Call) cloudmodel.Fault {
 		if call.Operation == operation {
 			return fault
@@ -113,7 +112,7 @@ func (w *World) Fail(operation provider.Operation, fault cloudmodel.Fault) {
 }
 
 // FailOnce gives the next call of a kind a fault.
-func (w *World) FailOnce(operation provider.Operation, fault cloudmodel.Fault) {
+func (w *World) FailOnce(operation cloudmodel.Operation, fault cloudmodel.Fault) {
 	var spent atomic.Bool
 	w.Inject(func(call cloudmodel.Call) cloudmodel.Fault {
 		if call.Operation == operation && !spent.Swap(true) {

@@ -21,10 +21,10 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/cmd/externalip-operator/app"
 	"externalip.dev/operator/controllers/dns"
 	"externalip.dev/operator/controllers/orphan"
 	"externalip.dev/operator/internal/kube"
-	"externalip.dev/operator/internal/operator"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -41,7 +41,7 @@ func init() {
 
 // Operator is one life of the operator, in this process, with the real controllers and the real provider.
 type Operator struct {
-	Options operator.Options
+	Options app.Options
 	Manager manager.Manager
 	*tap
 
@@ -55,10 +55,10 @@ type Operator struct {
 }
 
 // Option changes how an operator runs.
-type Option func(*operator.Options)
+type Option func(*app.Options)
 
 // NoResync leaves the operator with only its first listing, so that whatever happens was caused by an event.
-func NoResync(options *operator.Options) { options.Timing.Resync = time.Hour }
+func NoResync(options *app.Options) { options.Timing.Resync = time.Hour }
 
 func (w *World) scope() kube.Scope { return kube.Scope(w.mine()[v1alpha1.LabelWatchFilter]) }
 
@@ -86,7 +86,7 @@ func (w *World) Start(options ...Option) *Operator {
 	restConfig.Wrap(o.wrap)
 	var err error
 	o.cancel = cancel
-	o.Manager, err = operator.New(ctx, restConfig, o.Options)
+	o.Manager, err = app.New(ctx, restConfig, o.Options)
 	w.Must(err)
 
 	w.mu.Lock()
@@ -102,12 +102,12 @@ func (w *World) Start(options ...Option) *Operator {
 	return o
 }
 
-func (o *Operator) defaults() operator.Options {
+func (o *Operator) defaults() app.Options {
 	w := o.world
 	cloud, err := w.Cloud.Provider(w.Ctx, o.caller)
 	w.Must(err)
-	options := operator.Options{
-		Cloud: counting{cloud, &o.listings}, Limits: map[provider.Operation]provider.Limit{}, Namespace: Namespace, Scope: w.scope(),
+	options := app.Options{
+		Cloud: cloud, Observer: listingCounter{&o.listings}, Limits: map[provider.Operation]provider.Limit{}, Namespace: Namespace, Scope: w.scope(),
 		TaintKeys: []string{v1alpha1.TaintNotReady, v1alpha1.TaintAutoscalerStartup}, OrphanPolicy: orphan.Report, OrphanGrace: time.Hour,
 		Resolver: dns.NewResolver(NoResolver),
 		Manager: manager.Options{
@@ -164,15 +164,9 @@ func (w *World) Restart(options ...Option) *Operator {
 	return w.Start(options...)
 }
 
-type counting struct {
-	provider.Provider
-	listings *atomic.Int64
-}
+// listingCounter observes an operator's inventory.
+type listingCounter struct{ listings *atomic.Int64 }
 
-func (c counting) List(ctx context.Context) ([]provider.Address, error) {
-	addresses, err := c.Provider.List(ctx)
-	if err == nil {
-		c.listings.Add(1)
-	}
-	return addresses, err
-}
+func (listingCounter) CallEnded(provider.Operation, time.Duration, error) {}
+func (listingCounter) RateChanged(provider.Operation, float64)            {}
+func (c listingCounter) Listed()                                          { c.listings.Add(1) }

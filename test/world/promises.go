@@ -14,7 +14,6 @@ import (
 	"externalip.dev/operator/controllers/orphan"
 	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/internal/kube"
-	"externalip.dev/operator/pkg/provider"
 )
 
 // ForeignTag starts the keys of tags that are somebody else's.
@@ -72,16 +71,16 @@ func (w *World) observeCloud(change cloudmodel.Change) {
 	a.raced = !w.Strict && touchedAt.After(gapBegan)
 
 	// No client can recall a request, and these two name no state that would make a late one fail.
-	a.raced = a.raced || change.Call.Late && (change.Call.Operation == provider.OpTag || change.Call.Operation == provider.OpDisassociate)
+	a.raced = a.raced || change.Call.Late && (change.Call.Operation == cloudmodel.OpTag || change.Call.Operation == cloudmodel.OpDisassociate)
 
 	switch change.Call.Operation {
-	case provider.OpAllocate:
+	case cloudmodel.OpAllocate:
 		a.allocation(change)
-	case provider.OpAssociate:
+	case cloudmodel.OpAssociate:
 		a.association()
-	case provider.OpDisassociate:
+	case cloudmodel.OpDisassociate:
 		a.disassociation()
-	case provider.OpRelease:
+	case cloudmodel.OpRelease:
 		a.release()
 	default:
 		// A repeat changes nothing, and after a crash no read may show the first yet.

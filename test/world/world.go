@@ -26,7 +26,8 @@ const Patience = 60 * time.Second
 
 // Quick keeps the order of the real intervals, at a small fraction of their length.
 var Quick = timing.Timing{
-	Resync: 200 * time.Millisecond, Outcome: 1200 * time.Millisecond, Distrust: 800 * time.Millisecond, Lost: time.Second,
+	Resync: 200 * time.Millisecond, Outcome: 1200 * time.Millisecond, ConsistencyWindow: 800 * time.Millisecond,
+	LateCall: 800 * time.Millisecond, LockTimeout: 800 * time.Millisecond, Lost: time.Second,
 	Fresh: 400 * time.Millisecond, Poll: 20 * time.Millisecond, Retry: 20 * time.Millisecond, SlowRetry: 50 * time.Millisecond,
 	DNS: 50 * time.Millisecond,
 }

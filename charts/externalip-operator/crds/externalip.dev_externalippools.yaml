@@ -480,6 +480,10 @@ spec:
                 description: The generation that this status describes.
                 format: int64
                 type: integer
+              remedy:
+                description: What you can do about the Ready condition. It is the
+                  last part of that condition's message.
+                type: string
               total:
                 description: All members.
                 format: int32

@@ -384,15 +384,27 @@ spec:
                   instanceID:
                     description: Its instance.
                     type: string
+                  interfaceID:
+                    description: The network interface of that instance, once it is
+                      known.
+                    type: string
                   nodeName:
                     description: The node that was chosen.
+                    type: string
+                  phase:
+                    description: How far the binding has got.
+                    enum:
+                    - Requested
+                    - Bound
+                    - Refused
+                    - Leaving
                     type: string
                   podUID:
                     description: The pod that is followed.
                     type: string
                   since:
                     description: When the call went out, or the address was found
-                      in place. Unset if the cloud refused, and while it leaves.
+                      in place. It is set in the phases Requested and Bound.
                     format: date-time
                     type: string
                 required:
@@ -463,6 +475,11 @@ spec:
               instanceID:
                 description: The instance that the address is on.
                 type: string
+              lostAt:
+                description: When the operator concluded that the address no longer
+                  exists.
+                format: date-time
+                type: string
               missingSince:
                 description: When the cloud first failed to find the address by its
                   id.
@@ -492,6 +509,14 @@ spec:
                 enum:
                 - Retain
                 - Delete
+                type: string
+              releaseRequested:
+                description: Whether the operator has decided to release the address,
+                  so that its absence is no surprise.
+                type: boolean
+              remedy:
+                description: What you can do about the Ready condition. It is the
+                  last part of that condition's message.
                 type: string
               state:
                 description: A summary for display.

@@ -62,7 +62,7 @@ func refusal(kind provider.Kind, message string) error {
 }
 
 // call returns a value only on success, since a call that lands late sets it after we have gone.
-func call[T any](c *cloud, operation provider.Operation, do func(*cloudmodel.Tx) (T, error)) (T, error) {
+func call[T any](c *cloud, operation cloudmodel.Operation, do func(*cloudmodel.Tx) (T, error)) (T, error) {
 	var result, none T
 	err := c.account.Serve(cloudmodel.Call{Caller: c.caller, Action: string(operation), Operation: operation}, cloudmodel.Bucket{},
 		func(tx *cloudmodel.Tx) (err error) {
@@ -77,7 +77,7 @@ func call[T any](c *cloud, operation provider.Operation, do func(*cloudmodel.Tx)
 	return result, nil
 }
 
-func (c *cloud) edit(operation provider.Operation, id string, do func(*cloudmodel.Tx, cloudmodel.Address) error) (provider.Address, error) {
+func (c *cloud) edit(operation cloudmodel.Operation, id string, do func(*cloudmodel.Tx, cloudmodel.Address) error) (provider.Address, error) {
 	return call(c, operation, func(tx *cloudmodel.Tx) (provider.Address, error) {
 		address, exists := tx.Get(id)
 		if !exists {
@@ -96,7 +96,7 @@ func convert(from cloudmodel.Address) provider.Address {
 }
 
 func (c *cloud) List(context.Context) ([]provider.Address, error) {
-	return call(c, provider.OpRead, func(tx *cloudmodel.Tx) (addresses []provider.Address, _ error) {
+	return call(c, cloudmodel.OpRead, func(tx *cloudmodel.Tx) (addresses []provider.Address, _ error) {
 		for _, address := range tx.Visible() {
 			addresses = append(addresses, convert(address))
 		}
@@ -110,7 +110,7 @@ func (c *cloud) Get(ctx context.Context, ids []string) ([]provider.Address, erro
 }
 
 func (c *cloud) Instances(_ context.Context, ids []string) ([]provider.Instance, error) {
-	return call(c, provider.OpInstances, func(tx *cloudmodel.Tx) (instances []provider.Instance, _ error) {
+	return call(c, cloudmodel.OpInstances, func(tx *cloudmodel.Tx) (instances []provider.Instance, _ error) {
 		held := map[string][]string{}
 		for _, address := range tx.Visible() {
 			held[address.Instance] = append(held[address.Instance], address.ID)
@@ -125,7 +125,7 @@ func (c *cloud) Instances(_ context.Context, ids []string) ([]provider.Instance,
 }
 
 func (c *cloud) Allocate(_ context.Context, request provider.Allocation) (provider.Address, error) {
-	return call(c, provider.OpAllocate, func(tx *cloudmodel.Tx) (provider.Address, error) {
+	return call(c, cloudmodel.OpAllocate, func(tx *cloudmodel.Tx) (provider.Address, error) {
 		if tx.Count() >= tx.Quota {
 			return provider.Address{}, cloudmodel.ErrQuota
 		}
@@ -136,7 +136,7 @@ func (c *cloud) Allocate(_ context.Context, request provider.Allocation) (provid
 }
 
 func (c *cloud) Associate(_ context.Context, address provider.Address, instance provider.Instance, _ v1alpha1.CloudOptions) (provider.Address, error) {
-	return c.edit(provider.OpAssociate, address.ID, func(tx *cloudmodel.Tx, address cloudmodel.Address) error {
+	return c.edit(cloudmodel.OpAssociate, address.ID, func(tx *cloudmodel.Tx, address cloudmodel.Address) error {
 		target, exists := tx.Instance(instance.ID)
 		switch {
 		case !exists:
@@ -150,7 +150,7 @@ func (c *cloud) Associate(_ context.Context, address provider.Address, instance 
 }
 
 func (c *cloud) Disassociate(_ context.Context, seen provider.Address) (provider.Address, error) {
-	return c.edit(provider.OpDisassociate, seen.ID, func(tx *cloudmodel.Tx, address cloudmodel.Address) error {
+	return c.edit(cloudmodel.OpDisassociate, seen.ID, func(tx *cloudmodel.Tx, address cloudmodel.Address) error {
 		if !address.Bound() || address.AssociationID != seen.Association.ID {
 			return refusal(provider.NotFound, "no such association")
 		}
@@ -160,7 +160,7 @@ func (c *cloud) Disassociate(_ context.Context, seen provider.Address) (provider
 }
 
 func (c *cloud) Release(_ context.Context, address provider.Address) error {
-	_, err := c.edit(provider.OpRelease, address.ID, func(tx *cloudmodel.Tx, address cloudmodel.Address) error {
+	_, err := c.edit(cloudmodel.OpRelease, address.ID, func(tx *cloudmodel.Tx, address cloudmodel.Address) error {
 		if address.Locked {
 			return refusal(provider.Rejected, "the address is locked")
 		}
@@ -171,7 +171,7 @@ func (c *cloud) Release(_ context.Context, address provider.Address) error {
 }
 
 func (c *cloud) Tag(_ context.Context, address provider.Address, change provider.TagChange) error {
-	_, err := c.edit(provider.OpTag, address.ID, func(tx *cloudmodel.Tx, address cloudmodel.Address) error {
+	_, err := c.edit(cloudmodel.OpTag, address.ID, func(tx *cloudmodel.Tx, address cloudmodel.Address) error {
 		address.Tags = change.Apply(address.Tags)
 		tx.Put(address)
 		return nil

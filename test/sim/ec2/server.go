@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/pkg/provider"
 )
 
 // AccessKeyID is the only key that the simulator accepts.
@@ -52,7 +51,7 @@ type reply struct {
 }
 
 type action struct {
-	operation provider.Operation
+	operation cloudmodel.Operation
 	bucket    cloudmodel.Bucket
 	serve     func(*Simulator, *cloudmodel.Tx, query) (reply, error)
 }
@@ -63,15 +62,15 @@ var (
 	tagging  = cloudmodel.Bucket{Name: "tagging", Burst: 100, PerSecond: 10}
 
 	actions = map[string]action{
-		"AllocateAddress":           {provider.OpAllocate, mutating, (*Simulator).allocate},
-		"AssociateAddress":          {provider.OpAssociate, mutating, (*Simulator).associate},
-		"DisassociateAddress":       {provider.OpDisassociate, mutating, (*Simulator).disassociate},
-		"ReleaseAddress":            {provider.OpRelease, mutating, (*Simulator).release},
-		"CreateTags":                {provider.OpTag, tagging, (*Simulator).createTags},
-		"DeleteTags":                {provider.OpTag, tagging, (*Simulator).deleteTags},
-		"DescribeAddresses":         {provider.OpRead, reading, (*Simulator).describeAddresses},
-		"DescribeNetworkInterfaces": {provider.OpInstances, reading, (*Simulator).describeInterfaces},
-		"DescribeAccountAttributes": {provider.OpRead, reading, (*Simulator).describeAttributes},
+		"AllocateAddress":           {cloudmodel.OpAllocate, mutating, (*Simulator).allocate},
+		"AssociateAddress":          {cloudmodel.OpAssociate, mutating, (*Simulator).associate},
+		"DisassociateAddress":       {cloudmodel.OpDisassociate, mutating, (*Simulator).disassociate},
+		"ReleaseAddress":            {cloudmodel.OpRelease, mutating, (*Simulator).release},
+		"CreateTags":                {cloudmodel.OpTag, tagging, (*Simulator).createTags},
+		"DeleteTags":                {cloudmodel.OpTag, tagging, (*Simulator).deleteTags},
+		"DescribeAddresses":         {cloudmodel.OpRead, reading, (*Simulator).describeAddresses},
+		"DescribeNetworkInterfaces": {cloudmodel.OpInstances, reading, (*Simulator).describeInterfaces},
+		"DescribeAccountAttributes": {cloudmodel.OpRead, reading, (*Simulator).describeAttributes},
 	}
 )
 

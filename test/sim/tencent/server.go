@@ -14,7 +14,6 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/pkg/provider"
 )
 
 // The key that the simulator accepts.
@@ -87,22 +86,22 @@ func strictly[Request any](serve func(*Simulator, *cloudmodel.Tx, Request) (repl
 var (
 	versions = map[string]string{"vpc": "2017-03-12", "tag": "2018-08-13"}
 	actions  = map[string]struct {
-		operation provider.Operation
+		operation cloudmodel.Operation
 		perSecond int
 		serve     handler
 	}{
-		"vpc/AllocateAddresses":          {provider.OpAllocate, 10, strictly((*Simulator).allocate)},
-		"vpc/AssociateAddress":           {provider.OpAssociate, 10, strictly((*Simulator).associate)},
-		"vpc/DisassociateAddress":        {provider.OpDisassociate, 10, strictly((*Simulator).disassociate)},
-		"vpc/ReleaseAddresses":           {provider.OpRelease, 10, strictly((*Simulator).release)},
-		"vpc/ModifyAddressesBandwidth":   {provider.OpConfigure, 10, strictly((*Simulator).modifyBandwidth)},
-		"vpc/ReturnNormalAddresses":      {provider.OpAssociate, 2, strictly((*Simulator).returnOrdinary)},
-		"vpc/DescribeAddresses":          {provider.OpRead, 20, strictly((*Simulator).describe)},
-		"vpc/DescribeAddressQuota":       {provider.OpRead, 10, strictly((*Simulator).describeQuota)},
-		"vpc/DescribeNetworkAccountType": {provider.OpRead, 10, strictly((*Simulator).describeAccount)},
-		"tag/CreateTag":                  {provider.OpTag, 10, strictly((*Simulator).createTag)},
-		"tag/TagResources":               {provider.OpTag, 10, strictly((*Simulator).tagResources)},
-		"tag/UnTagResources":             {provider.OpTag, 10, strictly((*Simulator).untagResources)},
+		"vpc/AllocateAddresses":          {cloudmodel.OpAllocate, 10, strictly((*Simulator).allocate)},
+		"vpc/AssociateAddress":           {cloudmodel.OpAssociate, 10, strictly((*Simulator).associate)},
+		"vpc/DisassociateAddress":        {cloudmodel.OpDisassociate, 10, strictly((*Simulator).disassociate)},
+		"vpc/ReleaseAddresses":           {cloudmodel.OpRelease, 10, strictly((*Simulator).release)},
+		"vpc/ModifyAddressesBandwidth":   {cloudmodel.OpConfigure, 10, strictly((*Simulator).modifyBandwidth)},
+		"vpc/ReturnNormalAddresses":      {cloudmodel.OpAssociate, 2, strictly((*Simulator).returnOrdinary)},
+		"vpc/DescribeAddresses":          {cloudmodel.OpRead, 20, strictly((*Simulator).describe)},
+		"vpc/DescribeAddressQuota":       {cloudmodel.OpRead, 10, strictly((*Simulator).describeQuota)},
+		"vpc/DescribeNetworkAccountType": {cloudmodel.OpRead, 10, strictly((*Simulator).describeAccount)},
+		"tag/CreateTag":                  {cloudmodel.OpTag, 10, strictly((*Simulator).createTag)},
+		"tag/TagResources":               {cloudmodel.OpTag, 10, strictly((*Simulator).tagResources)},
+		"tag/UnTagResources":             {cloudmodel.OpTag, 10, strictly((*Simulator).untagResources)},
 	}
 	faults = map[error]*cloudmodel.Refusal{
 		cloudmodel.ErrThrottled: {Code: "RequestLimitExceeded", Message: "Your current request times exceed the frequency limit."},
@@ -156,7 +155,7 @@ func (s *Simulator) serve(caller string, request *http.Request) (*reply, error) 
 	_ = json.Unmarshal(body, &paging) // The action reports a body that does not parse.
 	call := cloudmodel.Call{Caller: caller, Action: name, Operation: action.operation, Continuation: paging.Offset > 0}
 	if strings.Contains(string(body), `"instance-id"`) {
-		call.Operation = provider.OpInstances
+		call.Operation = cloudmodel.OpInstances
 	}
 	answer := new(reply)
 	bucket := cloudmodel.Bucket{Name: name, Burst: action.perSecond, PerSecond: rate.Limit(action.perSecond)}

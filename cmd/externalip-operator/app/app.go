@@ -1,5 +1,6 @@
-// Package operator wires the inventory and the controllers into a manager.
-package operator
+// Package app wires the inventory and the controllers into a manager. It is apart from the command so that the
+// test suites can run the operator in their own process. It is no API for other programs.
+package app
 
 import (
 	"context"
@@ -40,6 +41,8 @@ type Options struct {
 	OrphanGrace  time.Duration
 	Resolver     *net.Resolver
 	LeaderElect  bool
+	// Observer is told of the calls to the cloud. Nil reports them to Prometheus.
+	Observer inventory.Observer
 	// Manager gives the servers and the cache. New sets the scheme and the election.
 	Manager manager.Options
 }
@@ -75,7 +78,12 @@ func New(ctx context.Context, config *rest.Config, options Options) (manager.Man
 }
 
 func addControllers(mgr manager.Manager, o Options, fence func() error) error {
-	view := inventory.New(o.Cloud, inventory.Options{ClusterID: o.ClusterID, Timing: o.Timing, Limits: o.Limits, Fence: fence})
+	if o.Observer == nil {
+		o.Observer = newCloudMetrics()
+	}
+	view := inventory.New(o.Cloud, inventory.Options{
+		ClusterID: o.ClusterID, Timing: o.Timing, Limits: o.Limits, Fence: fence, Observer: o.Observer,
+	})
 	cluster, identify := kube.NewCluster(mgr, o.Scope), o.Cloud.InstanceID
 	sweeper := &orphan.Sweeper{
 		Cluster: cluster, Inventory: view, Timing: o.Timing, ClusterID: o.ClusterID,
