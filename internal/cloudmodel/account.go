@@ -1,13 +1,15 @@
-// Package cloudmodel is the state behind the fake provider and the simulators: an account whose reads lag, a
-// front door that throttles and fails, and a console for changes by hand. Each cloud adds its own rules.
+// Package cloudmodel is the state behind the fake provider and the simulators: an account whose reads lag, an
+// API that throttles and fails, and a console for changes by hand. Each cloud adds its own rules.
 // The operator's binary does not link it.
 package cloudmodel
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -161,13 +163,27 @@ func (tx *Tx) Serial() int {
 	return tx.account.serial
 }
 
-// NewAddress returns a free address that is not stored yet. The IPs are from the range set aside for benchmarks.
+// NewAddress returns a free address that is not stored yet.
 func (tx *Tx) NewAddress(tags map[string]string) Address {
 	n, style := tx.Serial(), tx.account.Style
 	return Address{
-		ID: fmt.Sprintf(style.AddressID, n), IP: fmt.Sprintf("198.%d.%d.%d", 18+n>>16&1, n>>8&255, n&255),
-		Tags: tags, Kind: style.Kind, BorderGroup: style.Region,
+		ID:          fmt.Sprintf(style.AddressID, n),
+		IP:          nthIP(publicRange, n),
+		Tags:        tags,
+		Kind:        style.Kind,
+		BorderGroup: style.Region,
 	}
+}
+
+// publicRange is set aside for benchmarks, so none of its IPs is anybody's.
+var publicRange = netip.MustParsePrefix("198.18.0.0/15")
+
+// nthIP counts from the start of an IPv4 range, and wraps around at its end.
+func nthIP(within netip.Prefix, n int) string {
+	ip := within.Addr().As4()
+	size := 1 << (within.Addr().BitLen() - within.Bits())
+	binary.BigEndian.PutUint32(ip[:], binary.BigEndian.Uint32(ip[:])+uint32(n%size)) //nolint:gosec // It fits.
+	return netip.AddrFrom4(ip).String()
 }
 
 // Get returns the true state of an address.
@@ -251,7 +267,8 @@ func (tx *Tx) store(id string, address *Address) {
 
 // Bind puts an address on an interface, and silently displaces one that is there.
 func (tx *Tx) Bind(address Address, instance string, eni Interface) Address {
-	for _, displaced := range tx.Where(func(other *Address) bool { return other.Interface == eni.ID && other.ID != address.ID }) {
+	inTheWay := func(other *Address) bool { return other.Interface == eni.ID && other.ID != address.ID }
+	for _, displaced := range tx.Where(inTheWay) {
 		tx.Unbind(displaced)
 	}
 	address.Holder = Holder{fmt.Sprintf("eipassoc-%017x", tx.Serial()), instance, eni.ID, eni.PrivateIP}
@@ -261,7 +278,8 @@ func (tx *Tx) Bind(address Address, instance string, eni Interface) Address {
 
 // Unbind frees an address, or releases it if it is set to go with its holder.
 func (tx *Tx) Unbind(address Address) {
-	if address.Holder, address.Phase = (Holder{}), Settled; address.CascadeRelease {
+	address.Holder, address.Phase = Holder{}, Settled
+	if address.CascadeRelease {
 		tx.Delete(address.ID)
 		return
 	}

@@ -1,6 +1,9 @@
 package cloudmodel
 
-import "fmt"
+import (
+	"fmt"
+	"net/netip"
+)
 
 // The methods here are what a person does in the cloud's console. They see the truth and are never refused.
 
@@ -13,8 +16,9 @@ func (a *Account) Launch(edits ...func(*Instance)) (id string) {
 		n := len(a.instances) + a.terminated + 1
 		instance := Instance{ID: fmt.Sprintf(a.Style.InstanceID, n)}
 		for device := range 2 {
+			subnet := netip.MustParsePrefix(fmt.Sprintf("10.%d.0.0/16", device))
 			instance.Interfaces = append(instance.Interfaces, Interface{
-				ID: fmt.Sprintf("eni-%07x%x", n, device), PrivateIP: fmt.Sprintf("10.%d.%d.%d", device, n>>8&255, n&255),
+				ID: fmt.Sprintf("eni-%07x%x", n, device), PrivateIP: nthIP(subnet, n),
 			})
 		}
 		for _, edit := range edits {

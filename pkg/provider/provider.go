@@ -1,4 +1,4 @@
-// Package provider is the one door to a cloud. Controllers see these types and never a vendor's.
+// Package provider is the interface to a cloud. Controllers see these types and never a vendor's.
 package provider
 
 import (

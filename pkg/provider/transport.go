@@ -13,18 +13,23 @@ const CallTimeout = 10 * time.Second
 
 // TransportError describes a call that got no usable reply, in words that stay the same from try to try.
 func TransportError(action string, err error) *Error {
-	message := "the reply was lost or unreadable"
-	opErr, onTheWire := errors.AsType[*net.OpError](err)
-	if onTheWire && opErr.Op == "dial" {
-		message = "cannot connect to the endpoint: " + rootCause(opErr).Error()
-	} else if errors.Is(err, context.DeadlineExceeded) {
-		message = "no reply in time"
-	} else if certErr, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		message = certErr.Error()
-	} else if onTheWire {
-		message = "the connection broke: " + rootCause(opErr).Error()
+	return &Error{Kind: OutcomeUnknown, Action: action, Message: transportCause(err)}
+}
+
+func transportCause(err error) string {
+	opErr, isNetwork := errors.AsType[*net.OpError](err)
+	certErr, isCertificate := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case isNetwork && opErr.Op == "dial":
+		return "cannot connect to the endpoint: " + rootCause(opErr).Error()
+	case errors.Is(err, context.DeadlineExceeded):
+		return "no reply in time"
+	case isCertificate:
+		return certErr.Error()
+	case isNetwork:
+		return "the connection broke: " + rootCause(opErr).Error()
 	}
-	return &Error{Kind: OutcomeUnknown, Action: action, Message: message}
+	return "the reply was lost or unreadable"
 }
 
 func rootCause(err error) error {

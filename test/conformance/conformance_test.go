@@ -1,4 +1,4 @@
-// Package conformance holds every provider to the same contract, through the Provider interface alone.
+// Package conformance tests every provider against the same contract, through the Provider interface alone.
 package conformance
 
 import (
@@ -39,7 +39,14 @@ var contract = map[string]func(*subject){
 }
 
 func newSubject(t *testing.T, cloud provider.Provider, instances [2]string) *subject {
-	s := &subject{WithT: NewWithT(t), Provider: cloud, ctx: context.Background(), instances: instances, interval: 5 * time.Millisecond, run: rand.String(8)}
+	s := &subject{
+		WithT:     NewWithT(t),
+		Provider:  cloud,
+		ctx:       context.Background(),
+		instances: instances,
+		interval:  5 * time.Millisecond,
+		run:       rand.String(8),
+	}
 	t.Cleanup(s.cleanUp)
 	return s
 }
@@ -77,7 +84,9 @@ func (s *subject) allocate() provider.Address {
 		return err
 	})
 	s.Expect(allocated.Busy || allocated.IP != "").To(BeTrue(), "an address without its IP is busy")
-	return s.await(allocated.ID, func(a provider.Address) bool { return a.IP != "" && !a.Bound() && a.Tags[runTag] == s.run })
+	return s.await(allocated.ID, func(a provider.Address) bool {
+		return a.IP != "" && !a.Bound() && a.Tags[runTag] == s.run
+	})
 }
 
 func (s *subject) instance(id string) provider.Instance {
@@ -128,7 +137,8 @@ func (s *subject) cleanUp() {
 
 func (s *subject) wholeLife() {
 	address := s.associate(s.allocate(), s.instances[0])
-	s.Expect(address.Association).To(And(HaveField("InstanceID", s.instances[0]), HaveField("PrivateIP", Not(BeEmpty()))))
+	s.Expect(address.Association).To(And(
+		HaveField("InstanceID", s.instances[0]), HaveField("PrivateIP", Not(BeEmpty()))))
 	s.eventually(func(g Gomega) {
 		g.Expect(s.instance(s.instances[0]).AddressIDs).To(ConsistOf(address.ID))
 		g.Expect(s.ours()).To(ConsistOf(address))
@@ -176,7 +186,8 @@ func (s *subject) unknownIDs() {
 
 func (s *subject) check() {
 	address := s.associate(s.allocate(), s.instances[0])
-	s.Expect(s.Check(s.ctx, "conformance")).To(And(Not(BeEmpty()), Not(ContainElement(HaveField("Verdict", provider.Failed)))))
+	s.Expect(s.Check(s.ctx, "conformance")).To(And(
+		Not(BeEmpty()), Not(ContainElement(HaveField("Verdict", provider.Failed)))))
 	s.Expect(s.ours()).To(ConsistOf(address))
 	for _, operation := range provider.Operations() {
 		s.Expect(s.Limits()[operation].PerSecond).To(BeNumerically(">", 0), string(operation))

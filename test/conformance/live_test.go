@@ -18,12 +18,16 @@ var (
 	liveProvider  = flag.String("provider", "", "aws or tencent")
 	liveRegion    = flag.String("region", "", "the account's region")
 	liveEndpoint  = flag.String("endpoint", "", "a URL in place of the cloud's own")
-	liveInstances = flag.String("instances", "", "the ids of two disposable instances with no public IP, separated by a comma")
+	liveInstances = flag.String("instances", "",
+		"the ids of two disposable instances with no public IP, separated by a comma")
 )
 
 // TestLive spends money in a real account, with the SDK's usual credentials. It needs the build tag and the flags.
 func TestLive(t *testing.T) {
-	connect := map[string]func(context.Context, provider.Config) (provider.Provider, error){"aws": aws.New, "tencent": tencent.New}[*liveProvider]
+	providers := map[string]func(context.Context, provider.Config) (provider.Provider, error){
+		"aws": aws.New, "tencent": tencent.New,
+	}
+	connect := providers[*liveProvider]
 	first, second, both := strings.Cut(*liveInstances, ",")
 	if connect == nil || *liveRegion == "" || !both {
 		t.Fatal("set -provider, -region and -instances")

@@ -36,10 +36,14 @@ func TestMoto(t *testing.T) {
 	settings := provider.Config{Region: "eu-west-1", Endpoint: "http://" + address}
 	cloud, err := aws.New(t.Context(), settings)
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Eventually(cloud.List).WithContext(t.Context()).WithTimeout(2 * time.Minute).WithPolling(200 * time.Millisecond).Should(BeEmpty())
-	sdk, err := config.LoadDefaultConfig(t.Context(), config.WithRegion(settings.Region), config.WithBaseEndpoint(settings.Endpoint))
+	g.Eventually(cloud.List).WithContext(t.Context()).
+		WithTimeout(2 * time.Minute).WithPolling(200 * time.Millisecond).Should(BeEmpty())
+	sdk, err := config.LoadDefaultConfig(t.Context(),
+		config.WithRegion(settings.Region), config.WithBaseEndpoint(settings.Endpoint))
 	g.Expect(err).NotTo(HaveOccurred())
-	launched, err := ec2.NewFromConfig(sdk).RunInstances(t.Context(), &ec2.RunInstancesInput{ImageId: new("ami-12345678"), MinCount: new(int32(1)), MaxCount: new(int32(1))})
+	launched, err := ec2.NewFromConfig(sdk).RunInstances(t.Context(), &ec2.RunInstancesInput{
+		ImageId: new("ami-12345678"), MinCount: new(int32(1)), MaxCount: new(int32(1)),
+	})
 	g.Expect(err).NotTo(HaveOccurred())
 	instance := *launched.Instances[0].InstanceId
 

@@ -16,7 +16,7 @@ import (
 	tencentsim "externalip.dev/operator/test/sim/tencent"
 )
 
-// variants have each open point of a cloud both ways.
+// variants have each quirk of a cloud both ways.
 var variants = []struct {
 	cloud   sim.Name
 	ec2     ec2sim.Quirks
@@ -27,7 +27,8 @@ var variants = []struct {
 	{cloud: sim.AWS, ec2: ec2sim.Quirks{DefaultVPC: true, SharedBuckets: true, RepeatFails: true}},
 	{cloud: sim.Tencent},
 	{cloud: sim.Tencent, tencent: tencentsim.Quirks{
-		OrdinaryIPBlocks: true, HidesAnycast: true, TagsMustExist: true, TokensOutliveAddresses: true, NewestFirst: true, OmitsTaskID: true, Legacy: true,
+		OrdinaryIPBlocks: true, HidesAnycast: true, TagsMustExist: true, TokensOutliveAddresses: true,
+		NewestFirst: true, OmitsTaskID: true, Legacy: true,
 	}},
 }
 
@@ -37,7 +38,8 @@ func onEachVariant(t *testing.T, test func(*subject, *sim.Cloud)) {
 	for n, variant := range variants {
 		t.Run(fmt.Sprint(variant.cloud, "-", n), func(t *testing.T) {
 			g := NewWithT(t)
-			cloud, err := sim.New(variant.cloud, cloudmodel.Settings{Quota: 500, Lag: 10 * time.Millisecond, Settle: 10 * time.Millisecond})
+			settings := cloudmodel.Settings{Quota: 500, Lag: 10 * time.Millisecond, Settle: 10 * time.Millisecond}
+			cloud, err := sim.New(variant.cloud, settings)
 			g.Expect(err).NotTo(HaveOccurred())
 			t.Cleanup(cloud.Close)
 			if cloud.EC2 != nil {
@@ -99,7 +101,8 @@ func TestReadsAreWholeOrFail(t *testing.T) {
 		}
 		s.Expect(s.List(s.ctx)).To(HaveLen(250))
 		s.Expect(s.Get(s.ctx, ids)).To(HaveLen(provider.BatchSize))
-		s.Expect(s.Instances(s.ctx, instances)).To(And(HaveLen(provider.BatchSize), HaveEach(HaveField("AddressIDs", HaveLen(1)))))
+		s.Expect(s.Instances(s.ctx, instances)).To(And(
+			HaveLen(provider.BatchSize), HaveEach(HaveField("AddressIDs", HaveLen(1)))))
 
 		// An address that goes between two pages shifts the rest, which would hide one of them.
 		var shift sync.Once

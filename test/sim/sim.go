@@ -49,7 +49,7 @@ type Cloud struct {
 	servers []*httptest.Server
 }
 
-// New returns a cloud whose open points have their least kind setting.
+// New returns a cloud whose quirks are set to what is hardest for the operator.
 func New(name Name, settings cloudmodel.Settings) (*Cloud, error) {
 	cloud := &Cloud{Name: name}
 	switch name {
@@ -57,10 +57,16 @@ func New(name Name, settings cloudmodel.Settings) (*Cloud, error) {
 		cloud.Account = cloudmodel.New(fake.Style, settings)
 	case AWS:
 		cloud.Account = cloudmodel.New(ec2sim.Style, settings)
-		cloud.EC2 = &ec2sim.Simulator{Account: cloud.Account, Quirks: ec2sim.Quirks{DefaultVPC: true, RepeatFails: true}}
+		cloud.EC2 = &ec2sim.Simulator{
+			Account: cloud.Account,
+			Quirks:  ec2sim.Quirks{DefaultVPC: true, RepeatFails: true},
+		}
 	case Tencent:
 		cloud.Account = cloudmodel.New(tencentsim.Style, settings)
-		cloud.Tencent = &tencentsim.Simulator{Account: cloud.Account, Quirks: tencentsim.Quirks{HidesAnycast: true, TokensOutliveAddresses: true, OmitsTaskID: true}}
+		cloud.Tencent = &tencentsim.Simulator{
+			Account: cloud.Account,
+			Quirks:  tencentsim.Quirks{HidesAnycast: true, TokensOutliveAddresses: true, OmitsTaskID: true},
+		}
 	default:
 		return nil, fmt.Errorf("there is no cloud %q; choose %s or %s", name, AWS, Tencent)
 	}
@@ -109,9 +115,10 @@ func (c *Cloud) Close() {
 
 // Isolate cuts this process and its children off from the user's cluster and cloud accounts.
 func Isolate() {
+	prefixes := []string{"AWS_", "TENCENTCLOUD_", "TKE_", "KUBERNETES_", "HELM_", "USE_EXISTING_CLUSTER"}
 	for _, variable := range os.Environ() {
 		name, _, _ := strings.Cut(variable, "=")
-		for _, prefix := range []string{"AWS_", "TENCENTCLOUD_", "TKE_", "KUBERNETES_", "HELM_", "USE_EXISTING_CLUSTER"} {
+		for _, prefix := range prefixes {
 			if strings.HasPrefix(name, prefix) {
 				_ = os.Unsetenv(name)
 			}

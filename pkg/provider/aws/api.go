@@ -8,7 +8,7 @@ import (
 
 type action[Input, Output any] func(context.Context, *Input, ...func(*ec2.Options)) (*Output, error)
 
-// api holds the actions that we call, and not the client: once reflection can reach that, the linker keeps all
+// api lists the actions that we call, and not the client: once reflection can reach that, the linker keeps all
 // of EC2's several hundred.
 type api struct {
 	DescribeAddresses         action[ec2.DescribeAddressesInput, ec2.DescribeAddressesOutput]

@@ -85,7 +85,9 @@ func (*cloud) Validate(spec v1alpha1.AddressSpec) error {
 
 func (*cloud) Outdated(provider.Address, v1alpha1.CloudOptions) bool { return false }
 
-func (*cloud) Configure(_ context.Context, address provider.Address, _ v1alpha1.CloudOptions) (provider.Address, error) {
+func (*cloud) Configure(
+	_ context.Context, address provider.Address, _ v1alpha1.CloudOptions,
+) (provider.Address, error) {
 	return address, nil
 }
 

@@ -19,7 +19,9 @@ func TestInstanceID(t *testing.T) {
 		g.Expect(identify(providerID)).To(Equal("i-0abc"))
 	}
 	g.Expect(identify("")).To(BeEmpty())
-	for _, providerID := range []string{"aws:///eu-west-1a/1/fargate-ip-10-0-0-1", "eks-hybrid:///eu-west-1/c/i-0abc", "qcloud:///1/ins-1"} {
+	for _, providerID := range []string{
+		"aws:///eu-west-1a/1/fargate-ip-10-0-0-1", "eks-hybrid:///eu-west-1/c/i-0abc", "qcloud:///1/ins-1",
+	} {
 		g.Expect(identify(providerID)).Error().To(MatchError(ContainSubstring(providerID)))
 	}
 	auto := &corev1.Node{Spec: corev1.NodeSpec{ProviderID: "i-0abc"}}
@@ -29,8 +31,10 @@ func TestInstanceID(t *testing.T) {
 
 func TestMissingCredentialsAreADenial(t *testing.T) {
 	g := NewWithT(t)
-	for _, name := range []string{"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_PROFILE", "AWS_WEB_IDENTITY_TOKEN_FILE",
-		"AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"} {
+	for _, name := range []string{
+		"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_PROFILE", "AWS_WEB_IDENTITY_TOKEN_FILE",
+		"AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+	} {
 		t.Setenv(name, "")
 	}
 	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")

@@ -2,8 +2,8 @@ package aws
 
 import (
 	"context"
-	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -16,10 +16,12 @@ import (
 func (c *cloud) Check(ctx context.Context, clusterID string) []provider.Finding {
 	findings := []provider.Finding{{Subject: "region", Verdict: provider.Passed, Detail: c.region}}
 	addresses, err := c.List(ctx)
+	listing := provider.Finding{Subject: "credentials, ec2:DescribeAddresses", Verdict: provider.Passed}
 	if err != nil {
-		return append(findings, provider.Finding{Subject: "credentials, ec2:DescribeAddresses", Verdict: provider.Failed, Detail: err.Error()})
+		listing.Verdict, listing.Detail = provider.Failed, err.Error()
+		return append(findings, listing)
 	}
-	findings = append(findings, provider.Finding{Subject: "credentials, ec2:DescribeAddresses", Verdict: provider.Passed})
+	findings = append(findings, listing)
 
 	dryRun := aws.Bool(true)
 	ownership := map[string]string{v1alpha1.TagCluster: clusterID}
@@ -30,25 +32,40 @@ func (c *cloud) Check(ctx context.Context, clusterID string) []provider.Finding 
 	_, err = c.ec2.AllocateAddress(ctx, allocate)
 	findings = append(findings, permission("AllocateAddress", err))
 
-	return append(append(findings, c.checkWrites(ctx, addresses, ownership)...), c.checkQuota(ctx, len(addresses)))
+	findings = append(findings, c.checkWrites(ctx, addresses, ownership)...)
+	return append(findings, c.checkQuota(ctx, len(addresses)))
 }
 
 // checkWrites needs a real address: the policy grants these actions by its tags.
-func (c *cloud) checkWrites(ctx context.Context, addresses []provider.Address, ownership map[string]string) []provider.Finding {
+func (c *cloud) checkWrites(
+	ctx context.Context, addresses []provider.Address, ownership map[string]string,
+) []provider.Finding {
 	at := slices.IndexFunc(addresses, func(a provider.Address) bool {
 		return a.Bound() && a.Tags[v1alpha1.TagCluster] == ownership[v1alpha1.TagCluster]
 	})
 	if at < 0 {
-		return []provider.Finding{{Subject: "ec2:AssociateAddress, DisassociateAddress, ReleaseAddress, CreateTags, DeleteTags",
-			Verdict: provider.Untested, Detail: "a dry run needs a bound address of this cluster; check again once there is one"}}
+		return []provider.Finding{{
+			Subject: "ec2:AssociateAddress, DisassociateAddress, ReleaseAddress, CreateTags, DeleteTags",
+			Verdict: provider.Untested,
+			Detail:  "a dry run needs a bound address of this cluster; check again once there is one",
+		}}
 	}
 	address, dryRun := addresses[at], aws.Bool(true)
-	_, associate := c.ec2.AssociateAddress(ctx, &ec2.AssociateAddressInput{DryRun: dryRun,
-		AllocationId: &address.ID, NetworkInterfaceId: &address.Association.InterfaceID, AllowReassociation: aws.Bool(false)})
-	_, disassociate := c.ec2.DisassociateAddress(ctx, &ec2.DisassociateAddressInput{DryRun: dryRun, AssociationId: &address.Association.ID})
-	_, release := c.ec2.ReleaseAddress(ctx, &ec2.ReleaseAddressInput{DryRun: dryRun, AllocationId: &address.ID, NetworkBorderGroup: optional(address.Location)})
-	_, tag := c.ec2.CreateTags(ctx, &ec2.CreateTagsInput{DryRun: dryRun, Resources: []string{address.ID}, Tags: toTags(ownership)})
-	_, untag := c.ec2.DeleteTags(ctx, &ec2.DeleteTagsInput{DryRun: dryRun, Resources: []string{address.ID}, Tags: toTags(ownership)})
+	resources, tags := []string{address.ID}, toTags(ownership)
+	_, associate := c.ec2.AssociateAddress(ctx, &ec2.AssociateAddressInput{
+		DryRun:             dryRun,
+		AllocationId:       &address.ID,
+		NetworkInterfaceId: &address.Association.InterfaceID,
+		AllowReassociation: aws.Bool(false),
+	})
+	_, disassociate := c.ec2.DisassociateAddress(ctx, &ec2.DisassociateAddressInput{
+		DryRun: dryRun, AssociationId: &address.Association.ID,
+	})
+	_, release := c.ec2.ReleaseAddress(ctx, &ec2.ReleaseAddressInput{
+		DryRun: dryRun, AllocationId: &address.ID, NetworkBorderGroup: optional(address.Location),
+	})
+	_, tag := c.ec2.CreateTags(ctx, &ec2.CreateTagsInput{DryRun: dryRun, Resources: resources, Tags: tags})
+	_, untag := c.ec2.DeleteTags(ctx, &ec2.DeleteTagsInput{DryRun: dryRun, Resources: resources, Tags: tags})
 	return []provider.Finding{
 		permission("AssociateAddress", associate), permission("DisassociateAddress", disassociate),
 		permission("ReleaseAddress", release), permission("CreateTags", tag), permission("DeleteTags", untag),
@@ -80,8 +97,8 @@ func (c *cloud) checkQuota(ctx context.Context, used int) provider.Finding {
 	if at < 0 {
 		return finding
 	}
-	var limit int
-	if _, err := fmt.Sscan(aws.ToString(reply.AccountAttributes[at].AttributeValues[0].AttributeValue), &limit); err != nil {
+	limit, err := strconv.Atoi(aws.ToString(reply.AccountAttributes[at].AttributeValues[0].AttributeValue))
+	if err != nil {
 		return finding
 	}
 	return provider.QuotaFinding("Elastic IPs", used, limit)

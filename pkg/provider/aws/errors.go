@@ -46,8 +46,8 @@ func classify(action string, err error) error {
 	if err == nil {
 		return nil
 	}
-	if unsigned, ok := errors.AsType[*provider.Error](err); ok {
-		return unsigned
+	if credentialsErr, ok := errors.AsType[*provider.Error](err); ok {
+		return credentialsErr
 	}
 	apiErr, ok := errors.AsType[smithy.APIError](err)
 	if !ok {
@@ -56,12 +56,13 @@ func classify(action string, err error) error {
 	kind, known := kinds[apiErr.ErrorCode()]
 	if !known {
 		kind = provider.OutcomeUnknown
-		if reply, ok := errors.AsType[*awshttp.ResponseError](err); ok && reply.HTTPStatusCode() < http.StatusInternalServerError {
+		reply, hasStatus := errors.AsType[*awshttp.ResponseError](err)
+		if hasStatus && reply.HTTPStatusCode() < http.StatusInternalServerError {
 			kind = provider.Rejected
 		}
 	}
 	if action == "ReleaseAddress" && kind == provider.InstanceNotFound {
-		kind = provider.Busy // The interface that held the address is still being deleted.
+		kind = provider.Busy // The interface that had the address is still being deleted.
 	}
 	// The encoded part of a denial is long, and differs each time.
 	message, _, _ := strings.Cut(apiErr.ErrorMessage(), " Encoded authorization failure message")

@@ -13,6 +13,9 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
+// interfacesPerPage is the most that EC2 allows.
+const interfacesPerPage = 1000
+
 func (c *cloud) List(ctx context.Context) ([]provider.Address, error) {
 	return c.describeAddresses(ctx)
 }
@@ -61,7 +64,10 @@ func toAddress(from types.Address) provider.Address {
 // Instances reads network interfaces, which show both where to bind and what is bound already.
 func (c *cloud) Instances(ctx context.Context, ids []string) ([]provider.Instance, error) {
 	instances := map[string]provider.Instance{}
-	query := &ec2.DescribeNetworkInterfacesInput{Filters: []types.Filter{exactly("attachment.instance-id", ids)}, MaxResults: aws.Int32(1000)}
+	query := &ec2.DescribeNetworkInterfacesInput{
+		Filters:    []types.Filter{exactly("attachment.instance-id", ids)},
+		MaxResults: aws.Int32(interfacesPerPage),
+	}
 	for {
 		page, err := c.ec2.DescribeNetworkInterfaces(ctx, query)
 		if err != nil {
@@ -73,7 +79,8 @@ func (c *cloud) Instances(ctx context.Context, ids []string) ([]provider.Instanc
 				instances[id] = withInterface(instances[id], eni)
 			}
 		}
-		if query.NextToken = page.NextToken; aws.ToString(query.NextToken) == "" {
+		query.NextToken = page.NextToken
+		if aws.ToString(query.NextToken) == "" {
 			return slices.Collect(maps.Values(instances)), nil
 		}
 	}

@@ -40,18 +40,21 @@ func TestAReplyThatOutrunsItsRequestKeepsTheConnection(t *testing.T) {
 	}))
 	defer server.Close()
 	resume, sent := make(chan struct{}), make(chan error, 1)
+	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		return lateConn{conn, resume}, err
+	}
 	tested := newCloud(aws.Config{
 		Region: "eu-west-1",
 		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
 			return aws.Credentials{AccessKeyID: "dummy", SecretAccessKey: "dummy"}, nil
 		}),
-		HTTPClient: &http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			conn, err := new(net.Dialer).DialContext(ctx, network, address)
-			return lateConn{conn, resume}, err
-		}}},
+		HTTPClient: &http.Client{Transport: &http.Transport{DialContext: dial}},
 	}, server.URL)
 
-	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{WroteRequest: func(info httptrace.WroteRequestInfo) { sent <- info.Err }})
+	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{
+		WroteRequest: func(info httptrace.WroteRequestInfo) { sent <- info.Err },
+	})
 	_, err := tested.Get(ctx, slices.Repeat([]string{"eipalloc-0123456789abcdef0"}, provider.BatchSize))
 	close(resume)
 	g.Expect(err).NotTo(HaveOccurred())

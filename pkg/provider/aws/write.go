@@ -35,7 +35,9 @@ func allocateInput(request provider.Allocation) *ec2.AllocateAddressInput {
 		PublicIpv4Pool:     optional(options.PublicIPv4Pool),
 		IpamPoolId:         optional(options.IPAMPoolID),
 		NetworkBorderGroup: optional(options.NetworkBorderGroup),
-		TagSpecifications:  []types.TagSpecification{{ResourceType: types.ResourceTypeElasticIp, Tags: toTags(request.Tags)}},
+		TagSpecifications: []types.TagSpecification{
+			{ResourceType: types.ResourceTypeElasticIp, Tags: toTags(request.Tags)},
+		},
 	}
 }
 
@@ -55,7 +57,9 @@ func chosenInterface(instance provider.Instance, options v1alpha1.CloudOptions) 
 }
 
 // Associate binds by interface: binding by instance fails once the VPC CNI has added a second one.
-func (c *cloud) Associate(ctx context.Context, address provider.Address, instance provider.Instance, options v1alpha1.CloudOptions) (provider.Address, error) {
+func (c *cloud) Associate(
+	ctx context.Context, address provider.Address, instance provider.Instance, options v1alpha1.CloudOptions,
+) (provider.Address, error) {
 	eni, err := chosenInterface(instance, options)
 	if err != nil {
 		return address, err

@@ -53,8 +53,11 @@ func (*cloud) Limits() map[provider.Operation]provider.Limit {
 }
 
 var kinds = map[error]provider.Kind{
-	cloudmodel.ErrThrottled: provider.Throttled, cloudmodel.ErrDenied: provider.Denied, cloudmodel.ErrQuota: provider.Quota,
-	cloudmodel.ErrInternal: provider.OutcomeUnknown, cloudmodel.ErrNoReply: provider.OutcomeUnknown,
+	cloudmodel.ErrThrottled: provider.Throttled,
+	cloudmodel.ErrDenied:    provider.Denied,
+	cloudmodel.ErrQuota:     provider.Quota,
+	cloudmodel.ErrInternal:  provider.OutcomeUnknown,
+	cloudmodel.ErrNoReply:   provider.OutcomeUnknown,
 }
 
 func refusal(kind provider.Kind, message string) error {
@@ -64,20 +67,24 @@ func refusal(kind provider.Kind, message string) error {
 // call returns a value only on success, since a call that lands late sets it after we have gone.
 func call[T any](c *cloud, operation cloudmodel.Operation, do func(*cloudmodel.Tx) (T, error)) (T, error) {
 	var result, none T
-	err := c.account.Serve(cloudmodel.Call{Caller: c.caller, Action: string(operation), Operation: operation}, cloudmodel.Bucket{},
-		func(tx *cloudmodel.Tx) (err error) {
-			result, err = do(tx)
-			return err
-		})
+	action := string(operation)
+	logged := cloudmodel.Call{Caller: c.caller, Action: action, Operation: operation}
+	err := c.account.Serve(logged, cloudmodel.Bucket{}, func(tx *cloudmodel.Tx) (err error) {
+		result, err = do(tx)
+		return err
+	})
 	if refused, ok := errors.AsType[*cloudmodel.Refusal](err); ok {
-		return none, &provider.Error{Kind: provider.Kind(refused.Code), Action: string(operation), Message: refused.Message}
-	} else if err != nil {
-		return none, &provider.Error{Kind: kinds[err], Action: string(operation), Message: err.Error()}
+		return none, &provider.Error{Kind: provider.Kind(refused.Code), Action: action, Message: refused.Message}
+	}
+	if err != nil {
+		return none, &provider.Error{Kind: kinds[err], Action: action, Message: err.Error()}
 	}
 	return result, nil
 }
 
-func (c *cloud) edit(operation cloudmodel.Operation, id string, do func(*cloudmodel.Tx, cloudmodel.Address) error) (provider.Address, error) {
+func (c *cloud) edit(
+	operation cloudmodel.Operation, id string, do func(*cloudmodel.Tx, cloudmodel.Address) error,
+) (provider.Address, error) {
 	return call(c, operation, func(tx *cloudmodel.Tx) (provider.Address, error) {
 		address, exists := tx.Get(id)
 		if !exists {
@@ -90,9 +97,15 @@ func (c *cloud) edit(operation cloudmodel.Operation, id string, do func(*cloudmo
 }
 
 func convert(from cloudmodel.Address) provider.Address {
-	return provider.Address{ID: from.ID, IP: from.IP, Tags: from.Tags, ReleasedOnUnbind: from.CascadeRelease, Association: provider.Association{
-		ID: from.AssociationID, InstanceID: from.Instance, InterfaceID: from.Interface, PrivateIP: from.PrivateIP,
-	}}
+	return provider.Address{
+		ID:               from.ID,
+		IP:               from.IP,
+		Tags:             from.Tags,
+		ReleasedOnUnbind: from.CascadeRelease,
+		Association: provider.Association{
+			ID: from.AssociationID, InstanceID: from.Instance, InterfaceID: from.Interface, PrivateIP: from.PrivateIP,
+		},
+	}
 }
 
 func (c *cloud) List(context.Context) ([]provider.Address, error) {
@@ -106,18 +119,19 @@ func (c *cloud) List(context.Context) ([]provider.Address, error) {
 
 func (c *cloud) Get(ctx context.Context, ids []string) ([]provider.Address, error) {
 	all, err := c.List(ctx)
-	return slices.DeleteFunc(all, func(address provider.Address) bool { return !slices.Contains(ids, address.ID) }), err
+	unwanted := func(address provider.Address) bool { return !slices.Contains(ids, address.ID) }
+	return slices.DeleteFunc(all, unwanted), err
 }
 
 func (c *cloud) Instances(_ context.Context, ids []string) ([]provider.Instance, error) {
 	return call(c, cloudmodel.OpInstances, func(tx *cloudmodel.Tx) (instances []provider.Instance, _ error) {
-		held := map[string][]string{}
+		bound := map[string][]string{}
 		for _, address := range tx.Visible() {
-			held[address.Instance] = append(held[address.Instance], address.ID)
+			bound[address.Instance] = append(bound[address.Instance], address.ID)
 		}
 		for _, id := range ids {
 			if _, exists := tx.Instance(id); exists {
-				instances = append(instances, provider.Instance{ID: id, AddressIDs: held[id]})
+				instances = append(instances, provider.Instance{ID: id, AddressIDs: bound[id]})
 			}
 		}
 		return instances, nil
@@ -135,7 +149,9 @@ func (c *cloud) Allocate(_ context.Context, request provider.Allocation) (provid
 	})
 }
 
-func (c *cloud) Associate(_ context.Context, address provider.Address, instance provider.Instance, _ v1alpha1.CloudOptions) (provider.Address, error) {
+func (c *cloud) Associate(
+	_ context.Context, address provider.Address, instance provider.Instance, _ v1alpha1.CloudOptions,
+) (provider.Address, error) {
 	return c.edit(cloudmodel.OpAssociate, address.ID, func(tx *cloudmodel.Tx, address cloudmodel.Address) error {
 		target, exists := tx.Instance(instance.ID)
 		switch {
@@ -179,7 +195,9 @@ func (c *cloud) Tag(_ context.Context, address provider.Address, change provider
 	return err
 }
 
-func (*cloud) Configure(_ context.Context, address provider.Address, _ v1alpha1.CloudOptions) (provider.Address, error) {
+func (*cloud) Configure(
+	_ context.Context, address provider.Address, _ v1alpha1.CloudOptions,
+) (provider.Address, error) {
 	return address, nil
 }
 

@@ -8,10 +8,12 @@ import (
 
 func (c *cloud) Check(ctx context.Context, _ string) []provider.Finding {
 	findings := []provider.Finding{{Subject: "region", Verdict: provider.Passed, Detail: c.region}}
+	listing := provider.Finding{Subject: "credentials, DescribeAddresses", Verdict: provider.Passed}
 	if _, err := c.List(ctx); err != nil {
-		return append(findings, provider.Finding{Subject: "credentials, DescribeAddresses", Verdict: provider.Failed, Detail: err.Error()})
+		listing.Verdict, listing.Detail = provider.Failed, err.Error()
+		return append(findings, listing)
 	}
-	findings = append(findings, provider.Finding{Subject: "credentials, DescribeAddresses", Verdict: provider.Passed},
+	findings = append(findings, listing,
 		provider.Finding{Subject: "AllocateAddresses", Verdict: provider.Untested, Detail: "the API has no dry run"})
 
 	// These requests name nothing, so they can change nothing. A denial proves that a permission is missing.
@@ -19,8 +21,11 @@ func (c *cloud) Check(ctx context.Context, _ string) []provider.Finding {
 		associateAddress{}, disassociateAddress{}, releaseAddresses{},
 		modifyAddressesBandwidth{}, createTag{}, tagResources{}, unTagResources{},
 	} {
-		finding := provider.Finding{Subject: probe.action().name, Verdict: provider.Passed, Detail: "not denied for an empty request"}
-		switch err := send(ctx, c.client, probe); provider.KindOf(err) {
+		finding := provider.Finding{
+			Subject: probe.action().name, Verdict: provider.Passed, Detail: "not denied for an empty request",
+		}
+		err := send(ctx, c.client, probe)
+		switch provider.KindOf(err) {
 		case provider.Denied:
 			finding.Verdict, finding.Detail = provider.Failed, err.Error()
 		case provider.Throttled, provider.OutcomeUnknown:

@@ -42,10 +42,11 @@ func newClient(region, endpoint string) (*client, error) {
 	settings.DisableRegionBreaker = true
 	settings.HttpProfile.ReqTimeout = int(provider.CallTimeout.Seconds())
 	if endpoint != "" {
-		var err error
-		if c.endpoint, err = url.Parse(endpoint); err != nil {
+		parsed, err := url.Parse(endpoint)
+		if err != nil {
 			return nil, fmt.Errorf("parsing the endpoint: %w", err)
 		}
+		c.endpoint = parsed
 		settings.HttpProfile.Scheme = strings.ToUpper(c.endpoint.Scheme)
 	}
 	c.credentials = newCredentials(c.host("sts"))

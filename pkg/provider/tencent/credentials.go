@@ -53,7 +53,9 @@ func (c *credentials) refresh(ctx context.Context) error {
 		}
 		return nil, err
 	})
-	denied := &provider.Error{Kind: provider.Denied, Action: "getting Tencent Cloud credentials", Message: "no reply in time"}
+	denied := &provider.Error{
+		Kind: provider.Denied, Action: "getting Tencent Cloud credentials", Message: "no reply in time",
+	}
 	select {
 	case <-ctx.Done():
 	case result := <-loaded:
@@ -61,7 +63,7 @@ func (c *credentials) refresh(ctx context.Context) error {
 			return nil
 		}
 		denied.Message = result.Err.Error()
-		// The SDK quotes replies that it cannot parse, and these hold keys.
+		// The SDK quotes replies that it cannot parse, and these contain keys.
 		if sdkErr, ok := errors.AsType[*tcerrors.TencentCloudSDKError](result.Err); ok {
 			denied.Code, denied.Message = sdkErr.Code, "set up a Secret, TKE OIDC or a CVM role"
 		}

@@ -33,7 +33,8 @@ func TestAMountedSecretFollowsRotation(t *testing.T) {
 		return err
 	}
 	g.Expect(listWith("", "")).To(MatchError(ContainSubstring("lacks TENCENTCLOUD_SECRET_ID")))
-	g.Expect(listWith("AKIDOLD", "old")).To(And(WithTransform(provider.KindOf, Equal(provider.Denied)), Not(MatchError(ContainSubstring("AKIDOLD")))))
+	g.Expect(listWith("AKIDOLD", "old")).To(And(
+		WithTransform(provider.KindOf, Equal(provider.Denied)), Not(MatchError(ContainSubstring("AKIDOLD")))))
 	g.Expect(listWith(tencentsim.SecretID, "old")).To(MatchError(ContainSubstring("SignatureFailure")))
 	g.Expect(listWith(tencentsim.SecretID+"\n", tencentsim.SecretKey+"\r\n")).To(Succeed())
 }
@@ -53,12 +54,14 @@ func TestOIDCKeysAreRenewed(t *testing.T) {
 		_ = json.NewDecoder(request.Body).Decode(&asked)
 		lastToken.Store(asked.WebIdentityToken)
 		// A key that has just expired is renewed at its next use.
-		fmt.Fprintf(w, `{"Response": {"Credentials": {"TmpSecretId": %q, "TmpSecretKey": %q, "Token": "session"}, "ExpiredTime": %d}}`,
+		fmt.Fprintf(w, `{"Response": {"Credentials": {"TmpSecretId": %q, "TmpSecretKey": %q, "Token": "session"},
+			"ExpiredTime": %d}}`,
 			tencentsim.SecretID, tencentsim.SecretKey, time.Now().Unix()-1)
 	}))
 	t.Cleanup(server.Close)
 	roots, token := filepath.Join(t.TempDir(), "roots"), filepath.Join(t.TempDir(), "token")
-	g.Expect(os.WriteFile(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600)).To(Succeed())
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	g.Expect(os.WriteFile(roots, certificate, 0o600)).To(Succeed())
 	for name, value := range map[string]string{
 		"SSL_CERT_FILE": roots, "TENCENTCLOUD_SECRET_ID": "", "TKE_REGION": tencentsim.Style.Region,
 		"TKE_PROVIDER_ID": "cls-1", "TKE_ROLE_ARN": "qcs::cam::uin/1:roleName/r", "TKE_WEB_IDENTITY_TOKEN_FILE": token,
@@ -83,9 +86,10 @@ func withoutKeys(t *testing.T, metadata http.HandlerFunc) (profile string) {
 	home := t.TempDir()
 	t.Setenv("HOME", home)
 	server, usual := httptest.NewServer(metadata), http.DefaultClient.Transport
-	http.DefaultClient.Transport = &http.Transport{DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
+	dial := func(ctx context.Context, network, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, network, server.Listener.Addr().String())
-	}}
+	}
+	http.DefaultClient.Transport = &http.Transport{DialContext: dial}
 	t.Cleanup(func() {
 		http.DefaultClient.Transport = usual
 		server.Close()
@@ -96,9 +100,11 @@ func withoutKeys(t *testing.T, metadata http.HandlerFunc) (profile string) {
 func TestTheProfileFile(t *testing.T) {
 	g, _, tested := start(t)
 	profile := withoutKeys(t, http.NotFound)
-	g.Expect(tested.List(t.Context())).Error().To(And(WithTransform(provider.KindOf, Equal(provider.Denied)), MatchError(ContainSubstring("set up a Secret"))))
+	g.Expect(tested.List(t.Context())).Error().To(And(
+		WithTransform(provider.KindOf, Equal(provider.Denied)), MatchError(ContainSubstring("set up a Secret"))))
 	g.Expect(os.Mkdir(filepath.Dir(profile), 0o700)).To(Succeed())
-	g.Expect(os.WriteFile(profile, fmt.Appendf(nil, "[default]\nsecret_id = %s\nsecret_key = %s\n", tencentsim.SecretID, tencentsim.SecretKey), 0o600)).To(Succeed())
+	keys := fmt.Appendf(nil, "[default]\nsecret_id = %s\nsecret_key = %s\n", tencentsim.SecretID, tencentsim.SecretKey)
+	g.Expect(os.WriteFile(profile, keys, 0o600)).To(Succeed())
 	g.Expect(tested.List(t.Context())).To(BeEmpty())
 }
 
@@ -110,7 +116,8 @@ func TestCVMRoleKeysAreRenewed(t *testing.T) {
 			fmt.Fprint(w, "node-role")
 			return
 		}
-		fmt.Fprintf(w, `{"Code": "Success", "TmpSecretId": %q, "TmpSecretKey": %q, "Token": "session", "ExpiredTime": %d}`,
+		fmt.Fprintf(w, `{"Code": "Success", "TmpSecretId": %q, "TmpSecretKey": %q, "Token": "session",
+			"ExpiredTime": %d}`,
 			tencentsim.SecretID, key.Load(), time.Now().Unix()-1)
 	})
 	key.Store("revoked")

@@ -33,7 +33,8 @@ func (c *cloud) Get(ctx context.Context, ids []string) ([]provider.Address, erro
 
 // Instances reports every id as existing: only AssociateAddress will tell otherwise.
 func (c *cloud) Instances(ctx context.Context, ids []string) ([]provider.Instance, error) {
-	bound, err := c.describe(ctx, describeAddresses{Filters: []filter{{"instance-id", ids}, elasticTypes(ordinaryType)}})
+	filters := []filter{{"instance-id", ids}, elasticTypes(ordinaryType)}
+	bound, err := c.describe(ctx, describeAddresses{Filters: filters})
 	if err != nil {
 		return nil, err
 	}
@@ -41,11 +42,12 @@ func (c *cloud) Instances(ctx context.Context, ids []string) ([]provider.Instanc
 	for i, id := range ids {
 		instances[i].ID = id
 		for _, address := range bound {
-			switch {
-			case address.InstanceID != id:
-			case address.Type == ordinaryType:
+			if address.InstanceID != id {
+				continue
+			}
+			if address.Type == ordinaryType {
 				instances[i].OrdinaryIP = address.IP
-			default:
+			} else {
 				instances[i].AddressIDs = append(instances[i].AddressIDs, address.ID)
 			}
 		}
@@ -81,7 +83,9 @@ func (c *cloud) describe(ctx context.Context, query describeAddresses) ([]addres
 		total = page.TotalCount
 		last := query.Offset+pageSize >= total
 		if shrank || last && len(found) != total {
-			return nil, &provider.Error{Kind: provider.Busy, Action: query.action().name, Message: "the list changed between pages"}
+			return nil, &provider.Error{
+				Kind: provider.Busy, Action: query.action().name, Message: "the list changed between pages",
+			}
 		}
 		if last {
 			return slices.Collect(maps.Values(found)), nil
@@ -100,19 +104,17 @@ func toAddress(from address) provider.Address {
 	for _, tag := range from.TagSet {
 		address.Tags[tag.Key] = tag.Value
 	}
-	switch from.Status {
-	case "UNBIND":
-	case "CREATING":
-		address.IP, address.Busy = "", true
-	default:
-		address.Busy = from.Status != "BIND" && from.Status != "BIND_ENI"
-		// The cloud has no association ids. The address's own marks it as bound, whatever holds it.
-		address.Association = provider.Association{ID: from.ID, InterfaceID: from.InterfaceID, PrivateIP: from.PrivateIP}
+	address.Busy = !slices.Contains([]string{"UNBIND", "BIND", "BIND_ENI"}, from.Status)
+	if from.Status == "CREATING" {
+		address.IP = ""
+	}
+	if !slices.Contains([]string{"UNBIND", "CREATING", "OFFLINING"}, from.Status) {
+		// The cloud has no association ids. The address's own marks it as bound, whatever it is bound to.
+		address.Association = provider.Association{
+			ID: from.ID, InterfaceID: from.InterfaceID, PrivateIP: from.PrivateIP,
+		}
 		if instanceIDPattern.MatchString(from.InstanceID) {
 			address.Association.InstanceID = from.InstanceID
-		}
-		if from.Status == "OFFLINING" {
-			address.Association = provider.Association{}
 		}
 	}
 	switch {

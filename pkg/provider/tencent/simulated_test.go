@@ -30,7 +30,9 @@ func TestOptionsReachTheCloud(t *testing.T) {
 		bandwidth int32
 	}{
 		{v1alpha1.TencentOptions{AnycastZone: "ANYCAST_ZONE_GLOBAL", BandwidthMbps: 2000}, false, "AnycastEIP", 2000},
-		{v1alpha1.TencentOptions{AddressType: "EIP", ChargeType: "BANDWIDTH_PACKAGE", BandwidthPackageID: "bwp-1", BandwidthMbps: 500}, false, "EIP", 500},
+		{v1alpha1.TencentOptions{
+			AddressType: "EIP", ChargeType: "BANDWIDTH_PACKAGE", BandwidthPackageID: "bwp-1", BandwidthMbps: 500,
+		}, false, "EIP", 500},
 		{v1alpha1.TencentOptions{AddressType: "HighQualityEIP"}, false, "HighQualityEIP", 100},
 		{v1alpha1.TencentOptions{AddressType: "EIP"}, true, "EIP", 0},
 	} {
@@ -39,15 +41,18 @@ func TestOptionsReachTheCloud(t *testing.T) {
 		request := provider.Allocation{Token: "once", Options: v1alpha1.CloudOptions{Tencent: &c.options}}
 		first, err := tested.Allocate(t.Context(), request)
 		g.Expect(err).NotTo(HaveOccurred())
-		g.Expect(tested.Allocate(t.Context(), request)).To(HaveField("ID", first.ID), "a repeated token gives the same address")
+		g.Expect(tested.Allocate(t.Context(), request)).To(HaveField("ID", first.ID),
+			"a repeated token gives the same address")
 		g.Expect(cloud.Addresses()).To(ConsistOf(And(
-			HaveField("Kind", c.kind), HaveField("BandwidthMbps", c.bandwidth), HaveField("Source", string(c.options.AnycastZone)))))
+			HaveField("Kind", c.kind), HaveField("BandwidthMbps", c.bandwidth),
+			HaveField("Source", string(c.options.AnycastZone)))))
 	}
 }
 
 func TestAFailureInsideASuccessfulReplyIsAnError(t *testing.T) {
 	g, cloud, tested := start(t)
 	cloud.Intercept(func(cloudmodel.Call) cloudmodel.Fault { return cloudmodel.Fault{Doom: true} })
-	err := tested.Tag(t.Context(), provider.Address{ID: cloud.Create(nil).ID}, provider.TagChange{Set: map[string]string{"a": "b"}})
+	address := provider.Address{ID: cloud.Create(nil).ID}
+	err := tested.Tag(t.Context(), address, provider.TagChange{Set: map[string]string{"a": "b"}})
 	g.Expect(provider.KindOf(err)).To(Equal(provider.Busy))
 }

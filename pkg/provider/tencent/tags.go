@@ -13,8 +13,9 @@ import (
 
 const (
 	tagsPerCall = 10
-	// pairMemory is short because somebody may delete a pair that no resource uses.
-	pairMemory = 5 * time.Minute
+	// createdPairTTL is short because somebody may delete a pair that no resource uses.
+	createdPairTTL  = 5 * time.Minute
+	maxCreatedPairs = 1024
 )
 
 func (c *cloud) Tag(ctx context.Context, address provider.Address, change provider.TagChange) error {
@@ -61,7 +62,7 @@ func (c *cloud) createPairs(ctx context.Context, tags []addressTag) error {
 		if err != nil && provider.CodeOf(err) != "ResourceInUse.TagDuplicate" {
 			return err
 		}
-		c.createdPairs.Add(tag, struct{}{}, pairMemory)
+		c.createdPairs.Add(tag, struct{}{}, createdPairTTL)
 	}
 	return nil
 }

@@ -36,7 +36,8 @@ func New(ctx context.Context, cfg provider.Config) (provider.Provider, error) {
 		if err != nil {
 			return nil, err
 		}
-		if region, err = regionOfLabel(label); err != nil {
+		region, err = regionOfLabel(label)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -44,7 +45,7 @@ func New(ctx context.Context, cfg provider.Config) (provider.Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &cloud{client: client, createdPairs: cache.NewLRUExpireCache(1024)}, nil
+	return &cloud{client: client, createdPairs: cache.NewLRUExpireCache(maxCreatedPairs)}, nil
 }
 
 // TKE labels nodes with a region's short name, which the API does not take.
@@ -88,8 +89,11 @@ func (*cloud) InstanceID(node *corev1.Node) (string, error) {
 	return "", fmt.Errorf("%q is not a CVM instance", cmp.Or(node.Spec.ProviderID, label))
 }
 
+// tagCharacters may stand anywhere in a tag. A space may only stand between two of them.
+const tagCharacters = `-\p{L}\p{N}+=._:/@()\[\],;><`
+
 var (
-	tagTextPattern     = regexp.MustCompile(`^[-\p{L}\p{N}+=._:/@()\[\],;><]([-\p{L}\p{N}+=._:/@()\[\],;>< ]*[-\p{L}\p{N}+=._:/@()\[\],;><])?$`)
+	tagTextPattern     = regexp.MustCompile(fmt.Sprintf(`^[%[1]s]([%[1]s ]*[%[1]s])?$`, tagCharacters))
 	reservedKeyPattern = regexp.MustCompile(`^(qcs:|project|项目|qcloud|tencent)`)
 )
 
@@ -99,14 +103,15 @@ func (*cloud) Validate(spec v1alpha1.AddressSpec) error {
 			return fmt.Errorf("tag %q: Tencent Cloud reserves keys that start with %s", key, prefix)
 		}
 		if !tagTextPattern.MatchString(key) || !tagTextPattern.MatchString(spec.Tags[key]) {
-			return fmt.Errorf("tag %q: Tencent Cloud takes no empty value, and only letters, digits, inner spaces and +-=._:/@()[],;><", key)
+			return fmt.Errorf("tag %q: Tencent Cloud takes no empty value, "+
+				"and only letters, digits, inner spaces and +-=._:/@()[],;><", key)
 		}
 	}
 	return provider.OnlyOptionsFor("tencent", spec.CloudOptions)
 }
 
 func (*cloud) Outdated(address provider.Address, options v1alpha1.CloudOptions) bool {
-	wanted := ours(options).BandwidthMbps
+	wanted := optionsOf(options).BandwidthMbps
 	// Legacy accounts report no bandwidth: theirs is set on the instance.
 	return wanted != 0 && address.BandwidthMbps != 0 && wanted != address.BandwidthMbps
 }
@@ -122,6 +127,6 @@ func (*cloud) Limits() map[provider.Operation]provider.Limit {
 	return limits
 }
 
-func ours(options v1alpha1.CloudOptions) v1alpha1.TencentOptions {
+func optionsOf(options v1alpha1.CloudOptions) v1alpha1.TencentOptions {
 	return ptr.Deref(options.Tencent, v1alpha1.TencentOptions{})
 }

@@ -38,7 +38,8 @@ func TestInstanceID(t *testing.T) {
 func TestValidateNamesTheTag(t *testing.T) {
 	g := NewWithT(t)
 	for key, value := range map[string]string{"project-x": "a", "empty": "", "star": "*", "padded": " a"} {
-		g.Expect(new(cloud).Validate(v1alpha1.AddressSpec{Tags: v1alpha1.Tags{key: value}})).To(MatchError(ContainSubstring(key)))
+		spec := v1alpha1.AddressSpec{Tags: v1alpha1.Tags{key: value}}
+		g.Expect(new(cloud).Validate(spec)).To(MatchError(ContainSubstring(key)))
 	}
 }
 
@@ -48,7 +49,8 @@ func TestHosts(t *testing.T) {
 		t.Setenv(name, "")
 	}
 	connect := func(label string) *client {
-		made, err := New(t.Context(), provider.Config{DiscoverRegion: func(context.Context) (string, error) { return label, nil }})
+		discover := func(context.Context) (string, error) { return label, nil }
+		made, err := New(t.Context(), provider.Config{DiscoverRegion: discover})
 		g.Expect(err).NotTo(HaveOccurred())
 		return made.(*cloud).client
 	}

@@ -14,7 +14,7 @@ import (
 const defaultBandwidthMbps = 100
 
 func (c *cloud) Allocate(ctx context.Context, request provider.Allocation) (provider.Address, error) {
-	options := ours(request.Options)
+	options := optionsOf(request.Options)
 	body := allocateAddresses{
 		ClientToken:             request.Token,
 		AddressType:             cmp.Or(options.AddressType, v1alpha1.TencentAnycastEIP),
@@ -32,7 +32,8 @@ func (c *cloud) Allocate(ctx context.Context, request provider.Allocation) (prov
 
 	reply, err := call[allocated](ctx, c.client, body)
 	if provider.CodeOf(err) == "InvalidParameterValue.TagNotExisted" {
-		if err = c.createPairs(ctx, body.Tags); err == nil {
+		err = c.createPairs(ctx, body.Tags)
+		if err == nil {
 			reply, err = call[allocated](ctx, c.client, body)
 		}
 	}
@@ -40,7 +41,9 @@ func (c *cloud) Allocate(ctx context.Context, request provider.Allocation) (prov
 		return provider.Address{}, err
 	}
 	if len(reply.AddressSet) == 0 {
-		return provider.Address{}, &provider.Error{Kind: provider.OutcomeUnknown, Action: body.action().name, Message: "the reply names no address"}
+		return provider.Address{}, &provider.Error{
+			Kind: provider.OutcomeUnknown, Action: body.action().name, Message: "the reply names no address",
+		}
 	}
 	return provider.Address{ID: reply.AddressSet[0], Tags: request.Tags, Busy: true}, nil
 }
@@ -59,14 +62,17 @@ func (c *cloud) isLegacyAccount(ctx context.Context) bool {
 }
 
 func (*cloud) CanBind(instance provider.Instance, options v1alpha1.CloudOptions) error {
-	if instance.OrdinaryIP == "" || ours(options).ReplacePublicIP {
+	if instance.OrdinaryIP == "" || optionsOf(options).ReplacePublicIP {
 		return nil
 	}
 	return &provider.Error{Kind: provider.HasPublicIP, Action: associateAddress{}.action().name,
-		Message: fmt.Sprintf("instance %s has the ordinary public IP %s, which would be lost for good", instance.ID, instance.OrdinaryIP)}
+		Message: fmt.Sprintf("instance %s has the ordinary public IP %s, which would be lost for good",
+			instance.ID, instance.OrdinaryIP)}
 }
 
-func (c *cloud) Associate(ctx context.Context, address provider.Address, instance provider.Instance, options v1alpha1.CloudOptions) (provider.Address, error) {
+func (c *cloud) Associate(
+	ctx context.Context, address provider.Address, instance provider.Instance, options v1alpha1.CloudOptions,
+) (provider.Address, error) {
 	body := associateAddress{AddressID: address.ID, InstanceID: instance.ID}
 	if err := c.CanBind(instance, options); err != nil {
 		return address, err
@@ -75,7 +81,8 @@ func (c *cloud) Associate(ctx context.Context, address provider.Address, instanc
 	// that the IP is only given up when it is the one thing in the way.
 	err := send(ctx, c.client, body)
 	if instance.OrdinaryIP != "" && provider.KindOf(err) == provider.HasPublicIP {
-		if err = send(ctx, c.client, returnNormalAddresses{[]string{instance.OrdinaryIP}}); err == nil {
+		err = send(ctx, c.client, returnNormalAddresses{[]string{instance.OrdinaryIP}})
+		if err == nil {
 			err = &provider.Error{Kind: provider.Busy, Action: body.action().name,
 				Message: fmt.Sprintf("the ordinary public IP %s is being returned first", instance.OrdinaryIP)}
 		}
@@ -104,8 +111,10 @@ func (c *cloud) Release(ctx context.Context, address provider.Address) error {
 	return send(ctx, c.client, releaseAddresses{[]string{address.ID}})
 }
 
-func (c *cloud) Configure(ctx context.Context, address provider.Address, options v1alpha1.CloudOptions) (provider.Address, error) {
-	bandwidth := ours(options).BandwidthMbps
+func (c *cloud) Configure(
+	ctx context.Context, address provider.Address, options v1alpha1.CloudOptions,
+) (provider.Address, error) {
+	bandwidth := optionsOf(options).BandwidthMbps
 	if err := send(ctx, c.client, modifyAddressesBandwidth{[]string{address.ID}, bandwidth}); err != nil {
 		return address, err
 	}

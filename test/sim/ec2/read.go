@@ -58,7 +58,8 @@ func (q query) filter(supported string) (func(string) bool, error) {
 	}
 	values := q.list("Filter.1.Value")
 	if len(values) > maxFilterValues {
-		return nil, cloudmodel.Refuse("FilterLimitExceeded", "The maximum number of filter values specified on a single call is 200")
+		return nil, cloudmodel.Refuse("FilterLimitExceeded",
+			"The maximum number of filter values specified on a single call is 200")
 	}
 	wildcards := strings.NewReplacer(`\\\\`, `\\`, `\\\*`, `\*`, `\\\?`, `\?`, `\*`, `.*`, `\?`, `.?`)
 	for i, value := range values {
@@ -79,14 +80,24 @@ func (*Simulator) describeAddresses(tx *cloudmodel.Tx, q query) (answer reply, e
 	visible, ids := tx.Visible(), q.list("AllocationId")
 	for _, id := range ids {
 		if !slices.ContainsFunc(visible, func(address cloudmodel.Address) bool { return address.ID == id }) {
-			return answer, cloudmodel.Refuse("InvalidAllocationID.NotFound", "The allocation ID '"+id+"' does not exist")
+			return answer, cloudmodel.Refuse("InvalidAllocationID.NotFound",
+				"The allocation ID '"+id+"' does not exist")
 		}
 	}
 	for _, a := range visible {
 		if !matches(a.ID) || len(ids) > 0 && !slices.Contains(ids, a.ID) {
 			continue
 		}
-		item := addressXML{a.ID, a.IP, "vpc", a.BorderGroup, a.AssociationID, a.Instance, a.Interface, a.PrivateIP, nil}
+		item := addressXML{
+			AllocationID:  a.ID,
+			PublicIP:      a.IP,
+			Domain:        "vpc",
+			BorderGroup:   a.BorderGroup,
+			AssociationID: a.AssociationID,
+			InstanceID:    a.Instance,
+			InterfaceID:   a.Interface,
+			PrivateIP:     a.PrivateIP,
+		}
 		for key, value := range a.Tags {
 			item.Tags = append(item.Tags, tagXML{key, value})
 		}
@@ -100,14 +111,14 @@ func (*Simulator) describeInterfaces(tx *cloudmodel.Tx, q query) (answer reply, 
 	if err != nil {
 		return answer, err
 	}
-	held := map[string]*associationXML{}
+	associations := map[string]*associationXML{}
 	for _, address := range tx.Visible() {
-		held[address.Interface] = &associationXML{address.IP, address.ID}
+		associations[address.Interface] = &associationXML{address.IP, address.ID}
 	}
 	var all []eniXML
 	for _, instance := range tx.Instances() {
 		for device, eni := range instance.Interfaces {
-			item := eniXML{eni.ID, eni.PrivateIP, instance.ID, device, held[eni.ID]}
+			item := eniXML{eni.ID, eni.PrivateIP, instance.ID, device, associations[eni.ID]}
 			if item.Association == nil && device == 0 && instance.OrdinaryIP != "" {
 				item.Association = &associationXML{PublicIP: instance.OrdinaryIP}
 			}

@@ -17,7 +17,9 @@ import (
 const AccessKeyID = "AKIASIMULATED"
 
 // Style is how EC2 spells things.
-var Style = cloudmodel.Style{AddressID: "eipalloc-%017x", InstanceID: "i-%017x", ProviderID: "aws:///eu-west-1a/%s", Region: "eu-west-1"}
+var Style = cloudmodel.Style{
+	AddressID: "eipalloc-%017x", InstanceID: "i-%017x", ProviderID: "aws:///eu-west-1a/%s", Region: "eu-west-1",
+}
 
 // Quirks are behaviours that depend on the account, or that the documentation leaves open.
 type Quirks struct {
@@ -86,7 +88,9 @@ func (s *Simulator) Handler(caller string) http.Handler {
 			writeError(w, err)
 			return
 		}
-		answer.XMLName = xml.Name{Space: "http://ec2.amazonaws.com/doc/2016-11-15/", Local: request.Form.Get("Action") + "Response"}
+		answer.XMLName = xml.Name{
+			Space: "http://ec2.amazonaws.com/doc/2016-11-15/", Local: request.Form.Get("Action") + "Response",
+		}
 		_ = xml.NewEncoder(w).Encode(answer)
 	})
 }
@@ -121,13 +125,22 @@ func (s *Simulator) serve(caller string, request *http.Request) (*reply, error) 
 var (
 	faults = map[error]*cloudmodel.Refusal{
 		cloudmodel.ErrThrottled: {Code: "RequestLimitExceeded", Message: "Request limit exceeded."},
-		cloudmodel.ErrDenied:    {Code: "UnauthorizedOperation", Message: "You are not authorized to perform this operation. Encoded authorization failure message: c2ltdWxhdGVk"},
-		cloudmodel.ErrQuota:     {Code: "AddressLimitExceeded", Message: "The maximum number of addresses has been reached."},
-		cloudmodel.ErrInternal:  {Code: "InternalError", Message: "An internal error has occurred."},
+		cloudmodel.ErrDenied: {
+			Code: "UnauthorizedOperation",
+			Message: "You are not authorized to perform this operation. " +
+				"Encoded authorization failure message: c2ltdWxhdGVk",
+		},
+		cloudmodel.ErrQuota: {
+			Code: "AddressLimitExceeded", Message: "The maximum number of addresses has been reached.",
+		},
+		cloudmodel.ErrInternal: {Code: "InternalError", Message: "An internal error has occurred."},
 	}
 	statuses = map[string]int{
-		"RequestLimitExceeded": http.StatusServiceUnavailable, "UnauthorizedOperation": http.StatusForbidden,
-		"InternalError": http.StatusInternalServerError, "AuthFailure": http.StatusUnauthorized, "DryRunOperation": http.StatusPreconditionFailed,
+		"RequestLimitExceeded":  http.StatusServiceUnavailable,
+		"UnauthorizedOperation": http.StatusForbidden,
+		"InternalError":         http.StatusInternalServerError,
+		"AuthFailure":           http.StatusUnauthorized,
+		"DryRunOperation":       http.StatusPreconditionFailed,
 	}
 )
 
@@ -159,7 +172,8 @@ func (q query) tags(prefix string) map[string]*string {
 	tags := map[string]*string{}
 	for n := 1; q.Has(fmt.Sprintf("%s.%d.Key", prefix, n)); n++ {
 		key, value := q.Get(fmt.Sprintf("%s.%d.Key", prefix, n)), fmt.Sprintf("%s.%d.Value", prefix, n)
-		if tags[key] = nil; q.Has(value) {
+		tags[key] = nil
+		if q.Has(value) {
 			tags[key] = new(q.Get(value))
 		}
 	}

@@ -2,7 +2,6 @@ package ec2
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -11,12 +10,17 @@ import (
 	"externalip.dev/operator/internal/cloudmodel"
 )
 
-const maxTags = 50
+const (
+	maxTags        = 50
+	maxKeyLength   = 128
+	maxValueLength = 256
+)
 
 func setTags(on map[string]string, tags map[string]*string) error {
 	for key, value := range tags {
 		on[key] = ptr.Deref(value, "")
-		if key == "" || utf8.RuneCountInString(key) > 128 || utf8.RuneCountInString(on[key]) > 256 || strings.HasPrefix(key, "aws:") {
+		tooLong := utf8.RuneCountInString(key) > maxKeyLength || utf8.RuneCountInString(on[key]) > maxValueLength
+		if key == "" || tooLong || strings.HasPrefix(key, "aws:") {
 			return cloudmodel.Refuse("InvalidParameterValue", "Tag "+key+" is too long or reserved.")
 		}
 	}
@@ -32,7 +36,8 @@ func (*Simulator) allocate(tx *cloudmodel.Tx, q query) (reply, error) {
 		return reply{}, err
 	}
 	if len(tags) > 0 && q.Get("TagSpecification.1.ResourceType") != "elastic-ip" {
-		return reply{}, cloudmodel.Refuse("InvalidParameterValue", "That is not a valid taggable resource type for this operation.")
+		return reply{}, cloudmodel.Refuse("InvalidParameterValue",
+			"That is not a valid taggable resource type for this operation.")
 	}
 	if !q.Has("PublicIpv4Pool") && tx.Count() >= tx.Quota {
 		return reply{}, cloudmodel.ErrQuota
@@ -56,17 +61,21 @@ func target(tx *cloudmodel.Tx, q query) (cloudmodel.Instance, cloudmodel.Interfa
 	if id := q.Get("InstanceId"); id != "" {
 		instance, exists := tx.Instance(id)
 		if !exists || len(instance.Interfaces) != 1 || q.Has("NetworkInterfaceId") {
-			return instance, cloudmodel.Interface{}, cloudmodel.Refuse("InvalidInstanceID", "There are multiple interfaces attached to instance '"+id+"'.")
+			return instance, cloudmodel.Interface{}, cloudmodel.Refuse("InvalidInstanceID",
+				"There are multiple interfaces attached to instance '"+id+"'.")
 		}
 		return instance, instance.Interfaces[0], nil
 	}
 	id := q.Get("NetworkInterfaceId")
 	for _, instance := range tx.Instances() {
-		if at := slices.IndexFunc(instance.Interfaces, func(eni cloudmodel.Interface) bool { return eni.ID == id }); at >= 0 {
-			return instance, instance.Interfaces[at], nil
+		for _, eni := range instance.Interfaces {
+			if eni.ID == id {
+				return instance, eni, nil
+			}
 		}
 	}
-	return cloudmodel.Instance{}, cloudmodel.Interface{}, cloudmodel.Refuse("InvalidNetworkInterfaceID.NotFound", "The networkInterface ID '"+id+"' does not exist")
+	return cloudmodel.Instance{}, cloudmodel.Interface{}, cloudmodel.Refuse("InvalidNetworkInterfaceID.NotFound",
+		"The networkInterface ID '"+id+"' does not exist")
 }
 
 func (s *Simulator) associate(tx *cloudmodel.Tx, q query) (reply, error) {
@@ -81,9 +90,11 @@ func (s *Simulator) associate(tx *cloudmodel.Tx, q query) (reply, error) {
 	case address.Bound() && address.Instance == "":
 		return reply{}, cloudmodel.Refuse("AuthFailure", "You do not have permission to access the specified resource.")
 	case instance.Pending:
-		return reply{}, cloudmodel.Refuse("IncorrectInstanceState", "The pending instance is not in a valid state for this operation")
+		return reply{}, cloudmodel.Refuse("IncorrectInstanceState",
+			"The pending instance is not in a valid state for this operation")
 	case address.BorderGroup != Style.Region:
-		return reply{}, cloudmodel.Refuse("OperationNotPermitted", "Cannot associate addresses across network border groups")
+		return reply{}, cloudmodel.Refuse("OperationNotPermitted",
+			"Cannot associate addresses across network border groups")
 	case address.Bound() && q.Get("AllowReassociation") == "false" && (address.Interface != eni.ID || s.RepeatFails):
 		return reply{}, cloudmodel.Refuse("Resource.AlreadyAssociated", "resource "+address.ID+" is already associated")
 	}

@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	maxPage  = 100
-	ordinary = "WanIP"
+	maxPage     = 100
+	defaultPage = 20
+	ordinary    = "WanIP"
 )
 
 var idPattern = regexp.MustCompile(`^eip-[0-9a-z]{8}$`)
@@ -48,11 +49,16 @@ func nullable[T comparable](value T) *T {
 	return &value
 }
 
+var statuses = map[cloudmodel.Phase]string{
+	cloudmodel.Settled:   "UNBIND",
+	cloudmodel.Creating:  "CREATING",
+	cloudmodel.Binding:   "BINDING",
+	cloudmodel.Unbinding: "UNBINDING",
+	cloudmodel.Releasing: "OFFLINING",
+}
+
 func toJSON(from cloudmodel.Address) addressJSON {
-	status := map[cloudmodel.Phase]string{
-		cloudmodel.Settled: "UNBIND", cloudmodel.Creating: "CREATING", cloudmodel.Binding: "BINDING",
-		cloudmodel.Unbinding: "UNBINDING", cloudmodel.Releasing: "OFFLINING",
-	}[from.Phase]
+	status := statuses[from.Phase]
 	switch {
 	case from.Phase == cloudmodel.Creating:
 		from.IP = ""
@@ -60,8 +66,16 @@ func toJSON(from cloudmodel.Address) addressJSON {
 		status, from.Instance = "BIND", cmp.Or(from.Instance, "nat-00000001")
 	}
 	address := addressJSON{
-		from.ID, nullable(from.IP), status, from.Kind, nullable(from.Instance), nullable(from.Interface), nullable(from.PrivateIP),
-		from.CascadeRelease, nullable(from.BandwidthMbps), []tag{},
+		ID:             from.ID,
+		IP:             nullable(from.IP),
+		Status:         status,
+		Type:           from.Kind,
+		InstanceID:     nullable(from.Instance),
+		InterfaceID:    nullable(from.Interface),
+		PrivateIP:      nullable(from.PrivateIP),
+		CascadeRelease: from.CascadeRelease,
+		Bandwidth:      nullable(from.BandwidthMbps),
+		TagSet:         []tag{},
 	}
 	for key, value := range from.Tags {
 		address.TagSet = append(address.TagSet, tag{key, value})
@@ -84,20 +98,25 @@ func (s *Simulator) describe(tx *cloudmodel.Tx, request describeRequest) (answer
 		return answer, cloudmodel.Refuse("InvalidParameterValue.Range", "Limit is out of range.")
 	}
 	if filters["address-type"] == nil {
-		if filters["address-type"] = []string{"EIP"}; !s.HidesAnycast || len(request.AddressIDs) > 0 {
+		filters["address-type"] = []string{"EIP"}
+		if !s.HidesAnycast || len(request.AddressIDs) > 0 {
 			filters["address-type"] = []string{"EIP", anycast, "HighQualityEIP"}
 		}
 	}
 
 	allows := func(values []string, value string) bool { return values == nil || slices.Contains(values, value) }
 	found := slices.DeleteFunc(append(tx.Visible(), ordinaryAddresses(tx)...), func(a cloudmodel.Address) bool {
-		return !allows(request.AddressIDs, a.ID) || !allows(filters["address-type"], a.Kind) || !allows(filters["instance-id"], a.Instance)
+		return !allows(request.AddressIDs, a.ID) ||
+			!allows(filters["address-type"], a.Kind) ||
+			!allows(filters["instance-id"], a.Instance)
 	})
 	if s.NewestFirst {
 		slices.Reverse(found)
 	}
 	page := []addressJSON{}
-	for _, address := range found[min(request.Offset, len(found)):min(request.Offset+cmp.Or(request.Limit, 20), len(found))] {
+	start := min(request.Offset, len(found))
+	end := min(start+cmp.Or(request.Limit, defaultPage), len(found))
+	for _, address := range found[start:end] {
 		page = append(page, toJSON(address))
 	}
 	answer.TotalCount = new(len(found))
@@ -109,7 +128,10 @@ func ordinaryAddresses(tx *cloudmodel.Tx) (addresses []cloudmodel.Address) {
 	for _, instance := range tx.Instances() {
 		if instance.OrdinaryIP != "" {
 			addresses = append(addresses, cloudmodel.Address{
-				ID: strings.Replace(instance.ID, "ins-0", "eip-w", 1), IP: instance.OrdinaryIP, Kind: ordinary, Holder: cloudmodel.Holder{Instance: instance.ID},
+				ID:     strings.Replace(instance.ID, "ins-0", "eip-w", 1),
+				IP:     instance.OrdinaryIP,
+				Kind:   ordinary,
+				Holder: cloudmodel.Holder{Instance: instance.ID},
 			})
 		}
 	}
@@ -122,9 +144,12 @@ type quota struct {
 	QuotaCurrent, QuotaLimit int
 }
 
+func (s *Simulator) dailyQuota(tx *cloudmodel.Tx) int { return cmp.Or(s.DailyQuota, 2*tx.Quota) }
+
 func (s *Simulator) describeQuota(tx *cloudmodel.Tx, _ struct{}) (reply, error) {
 	return reply{QuotaSet: []quota{
-		{"TOTAL_EIP_QUOTA", tx.Count(), tx.Quota}, {"DAILY_EIP_APPLY", s.allocations, cmp.Or(s.DailyQuota, 2*tx.Quota)},
+		{"TOTAL_EIP_QUOTA", tx.Count(), tx.Quota},
+		{"DAILY_EIP_APPLY", s.allocations, s.dailyQuota(tx)},
 	}}, nil
 }
 

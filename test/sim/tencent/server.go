@@ -23,7 +23,10 @@ const (
 )
 
 // Style is how Tencent Cloud spells things.
-var Style = cloudmodel.Style{AddressID: "eip-%08x", InstanceID: "ins-%08x", ProviderID: "qcloud:///900001/%s", Region: "ap-singapore", Kind: "EIP"}
+var Style = cloudmodel.Style{
+	AddressID: "eip-%08x", InstanceID: "ins-%08x", ProviderID: "qcloud:///900001/%s",
+	Region: "ap-singapore", Kind: "EIP",
+}
 
 // Quirks are the points on which the documentation conflicts with itself or is silent.
 type Quirks struct {
@@ -76,7 +79,8 @@ func strictly[Request any](serve func(*Simulator, *cloudmodel.Tx, Request) (repl
 		unknown, err := strictjson.UnmarshalStrict(body, &request)
 		if err != nil {
 			return reply{}, cloudmodel.Refuse("InvalidParameter", err.Error())
-		} else if len(unknown) > 0 {
+		}
+		if len(unknown) > 0 {
 			return reply{}, cloudmodel.Refuse("UnknownParameter", unknown[0].Error())
 		}
 		return serve(s, tx, request)
@@ -104,10 +108,14 @@ var (
 		"tag/UnTagResources":             {cloudmodel.OpTag, 10, strictly((*Simulator).untagResources)},
 	}
 	faults = map[error]*cloudmodel.Refusal{
-		cloudmodel.ErrThrottled: {Code: "RequestLimitExceeded", Message: "Your current request times exceed the frequency limit."},
-		cloudmodel.ErrDenied:    {Code: "UnauthorizedOperation", Message: "You are not authorized to perform this operation."},
-		cloudmodel.ErrQuota:     {Code: "AddressQuotaLimitExceeded", Message: "The account quota is reached."},
-		cloudmodel.ErrInternal:  {Code: "InternalError", Message: "An internal error occurred."},
+		cloudmodel.ErrThrottled: {
+			Code: "RequestLimitExceeded", Message: "Your current request times exceed the frequency limit.",
+		},
+		cloudmodel.ErrDenied: {
+			Code: "UnauthorizedOperation", Message: "You are not authorized to perform this operation.",
+		},
+		cloudmodel.ErrQuota:    {Code: "AddressQuotaLimitExceeded", Message: "The account quota is reached."},
+		cloudmodel.ErrInternal: {Code: "InternalError", Message: "An internal error occurred."},
 	}
 )
 
@@ -123,7 +131,8 @@ func (s *Simulator) Handler(caller string) http.Handler {
 		} else if err != nil {
 			answer = &reply{Error: faults[err]}
 		}
-		if answer.RequestID = "simulated"; s.OmitsTaskID {
+		answer.RequestID = "simulated"
+		if s.OmitsTaskID {
 			answer.TaskID = ""
 		}
 		w.Header().Set("Content-Type", "application/json")

@@ -21,7 +21,8 @@ func TestParametersAreChecked(t *testing.T) {
 	describe := func(body string) error {
 		request := tchttp.NewCommonRequest("vpc", "2017-03-12", "DescribeAddresses")
 		g.Expect(request.SetActionParameters(body)).To(Succeed())
-		return common.NewCommonClient(common.NewCredential(SecretID, SecretKey), Style.Region, settings).Send(request, tchttp.NewCommonResponse())
+		client := common.NewCommonClient(common.NewCredential(SecretID, SecretKey), Style.Region, settings)
+		return client.Send(request, tchttp.NewCommonResponse())
 	}
 	g.Expect(describe(`{"Limit": 1}`)).To(Succeed())
 	g.Expect(describe(`{"limit": 1}`)).To(MatchError(ContainSubstring("Code=UnknownParameter")))

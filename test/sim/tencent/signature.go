@@ -13,7 +13,10 @@ import (
 	"externalip.dev/operator/internal/cloudmodel"
 )
 
-var authorization = regexp.MustCompile(`^TC3-HMAC-SHA256 Credential=([^/]*)/([^/]+)/([^/]+)/tc3_request, SignedHeaders=content-type;host, Signature=(\w+)$`)
+const maxClockSkew = 5 * time.Minute
+
+var authorization = regexp.MustCompile(`^TC3-HMAC-SHA256 Credential=([^/]*)/([^/]+)/([^/]+)/tc3_request, ` +
+	`SignedHeaders=content-type;host, Signature=(\w+)$`)
 
 // verify checks a TC3 signature, and returns the service that its scope names.
 func verify(request *http.Request, body []byte) (service string, err error) {
@@ -27,13 +30,15 @@ func verify(request *http.Request, body []byte) (service string, err error) {
 	}
 	timestamp := request.Header.Get("X-TC-Timestamp")
 	seconds, _ := strconv.ParseInt(timestamp, 10, 64)
-	if sent := time.Unix(seconds, 0); time.Since(sent).Abs() > 5*time.Minute || sent.UTC().Format(time.DateOnly) != date {
+	sent := time.Unix(seconds, 0)
+	if time.Since(sent).Abs() > maxClockSkew || sent.UTC().Format(time.DateOnly) != date {
 		return "", cloudmodel.Refuse("AuthFailure.SignatureExpire", "The signature has expired.")
 	}
 
 	headers := "content-type:" + request.Header.Get("Content-Type") + "\nhost:" + request.Host + "\n"
 	canonical := strings.Join([]string{"POST", "/", "", headers, "content-type;host", digest(body)}, "\n")
-	toSign := strings.Join([]string{"TC3-HMAC-SHA256", timestamp, date + "/" + service + "/tc3_request", digest([]byte(canonical))}, "\n")
+	scope := date + "/" + service + "/tc3_request"
+	toSign := strings.Join([]string{"TC3-HMAC-SHA256", timestamp, scope, digest([]byte(canonical))}, "\n")
 	key := []byte("TC3" + SecretKey)
 	for _, part := range []string{date, service, "tc3_request", toSign} {
 		mac := hmac.New(sha256.New, key)

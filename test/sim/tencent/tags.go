@@ -14,7 +14,8 @@ const (
 type tag struct{ Key, Value string }
 
 func (t tag) check() error {
-	if t.Key == "" || t.Value == "" || strings.HasPrefix(t.Key, "qcs:") || strings.HasPrefix(t.Key, "project") || strings.ContainsAny(t.Key+t.Value, `*?\"'&%$#!`) {
+	reserved := strings.HasPrefix(t.Key, "qcs:") || strings.HasPrefix(t.Key, "project")
+	if t.Key == "" || t.Value == "" || reserved || strings.ContainsAny(t.Key+t.Value, `*?\"'&%$#!`) {
 		return cloudmodel.Refuse("InvalidParameterValue.InvalidTag", "The tag "+t.Key+" is invalid.")
 	}
 	return nil
@@ -82,7 +83,8 @@ func editTags(tx *cloudmodel.Tx, resources []string, count int, edit func(map[st
 	case tx.Doomed:
 		return fail("FailedOperation.ResourceTagProcessing", "The resource's tags are being processed.")
 	}
-	if edit(address.Tags); len(address.Tags) > maxTags {
+	edit(address.Tags)
+	if len(address.Tags) > maxTags {
 		return fail("LimitExceeded.ResourceAttachedTags", "The resource has too many tags.")
 	}
 	tx.Put(address)

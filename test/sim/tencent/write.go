@@ -9,9 +9,16 @@ import (
 	"externalip.dev/operator/internal/cloudmodel"
 )
 
-const anycast = "AnycastEIP"
+const (
+	anycast        = "AnycastEIP"
+	firstTaskID    = 7000
+	maxTokenLength = 64
+	// The bandwidth limits, in Mbps, of an address that is billed alone and of one in a bandwidth package.
+	maxOwnBandwidth     = 100
+	maxPackageBandwidth = 2000
+)
 
-func task(tx *cloudmodel.Tx) reply { return reply{TaskID: strconv.Itoa(7000 + tx.Serial())} }
+func task(tx *cloudmodel.Tx) reply { return reply{TaskID: strconv.Itoa(firstTaskID + tx.Serial())} }
 
 type allocateRequest struct {
 	ClientToken, AddressType, AnycastZone, InternetChargeType string
@@ -21,16 +28,18 @@ type allocateRequest struct {
 }
 
 func (s *Simulator) checkAllocation(request allocateRequest) error {
-	maxBandwidth := int32(100)
-	if request.InternetChargeType == "BANDWIDTH_PACKAGE" || request.AddressType == anycast && request.InternetChargeType == "" {
-		maxBandwidth = 2000
+	chargeType, isAnycast := request.InternetChargeType, request.AddressType == anycast
+	maxBandwidth := int32(maxOwnBandwidth)
+	if chargeType == "BANDWIDTH_PACKAGE" || isAnycast && chargeType == "" {
+		maxBandwidth = maxPackageBandwidth
 	}
 	switch {
-	case len(request.ClientToken) > 64, !slices.Contains([]string{"", "EIP", anycast, "HighQualityEIP"}, request.AddressType):
+	case len(request.ClientToken) > maxTokenLength,
+		!slices.Contains([]string{"", "EIP", anycast, "HighQualityEIP"}, request.AddressType):
 		return cloudmodel.Refuse("InvalidParameterValue", "ClientToken or AddressType is invalid.")
 	case request.AnycastZone != "" && request.AddressType != anycast,
 		request.BandwidthPackageID != "" && request.InternetChargeType != "BANDWIDTH_PACKAGE",
-		s.Legacy && request.AddressType != anycast && (request.InternetChargeType != "" || request.InternetMaxBandwidthOut != 0):
+		s.Legacy && !isAnycast && (chargeType != "" || request.InternetMaxBandwidthOut != 0):
 		return cloudmodel.Refuse("InvalidParameterValue.Combination", "The parameters cannot be combined.")
 	case request.InternetMaxBandwidthOut < 0 || request.InternetMaxBandwidthOut > maxBandwidth:
 		return cloudmodel.Refuse("InvalidParameterValue.BandwidthOutOfRange", "The bandwidth is out of range.")
@@ -52,7 +61,8 @@ const undelivered = "-"
 func (s *Simulator) allocate(tx *cloudmodel.Tx, request allocateRequest) (reply, error) {
 	id := s.tokens[request.ClientToken]
 	if id == undelivered {
-		return reply{}, cloudmodel.Refuse("UnsupportedOperation.DeliveryFailed", "Delivery failed. Retry with a new ClientToken.")
+		return reply{}, cloudmodel.Refuse("UnsupportedOperation.DeliveryFailed",
+			"Delivery failed. Retry with a new ClientToken.")
 	}
 	if _, exists := tx.Get(id); !exists && (id == "" || !s.TokensOutliveAddresses) {
 		if err := s.checkAllocation(request); err != nil {
@@ -61,8 +71,9 @@ func (s *Simulator) allocate(tx *cloudmodel.Tx, request allocateRequest) (reply,
 		if tx.Count() >= tx.Quota {
 			return reply{}, cloudmodel.ErrQuota
 		}
-		if s.allocations >= cmp.Or(s.DailyQuota, 2*tx.Quota) {
-			return reply{}, cloudmodel.Refuse("AddressQuotaLimitExceeded.DailyAllocate", "The daily limit of requests is reached.")
+		if s.allocations >= s.dailyQuota(tx) {
+			return reply{}, cloudmodel.Refuse("AddressQuotaLimitExceeded.DailyAllocate",
+				"The daily limit of requests is reached.")
 		}
 		id = s.create(tx, request)
 	}
@@ -77,7 +88,8 @@ func (s *Simulator) create(tx *cloudmodel.Tx, request allocateRequest) string {
 	for _, pair := range request.Tags {
 		address.Tags[pair.Key] = pair.Value
 	}
-	address.Phase, address.Kind, address.Source = cloudmodel.Creating, cmp.Or(request.AddressType, "EIP"), request.AnycastZone
+	address.Phase = cloudmodel.Creating
+	address.Kind, address.Source = cmp.Or(request.AddressType, "EIP"), request.AnycastZone
 	if !s.Legacy || address.Kind == anycast {
 		address.BandwidthMbps = cmp.Or(request.InternetMaxBandwidthOut, 1)
 	}
@@ -122,17 +134,21 @@ type associateRequest struct {
 func (s *Simulator) associate(tx *cloudmodel.Tx, request associateRequest) (reply, error) {
 	address, err := settled(tx, request.AddressID, false, "UnsupportedOperation.AddressStatusNotPermit")
 	instance, exists := tx.Instance(request.InstanceID)
+	onPrimary := func(other *cloudmodel.Address) bool { return other.Interface == instance.Interfaces[0].ID }
 	switch {
 	case err != nil:
 		return reply{}, err
 	case !exists:
 		return reply{}, cloudmodel.Refuse("InvalidInstanceId.NotFound", "The instance does not exist.")
 	case instance.Pending:
-		return reply{}, cloudmodel.Refuse("InvalidParameterValue.InvalidInstanceState", "The instance's state does not permit this operation.")
-	case len(tx.Where(func(other *cloudmodel.Address) bool { return other.Interface == instance.Interfaces[0].ID })) > 0:
-		return reply{}, cloudmodel.Refuse("InvalidInstanceId.AlreadyBindEip", "The instance is already bound to an EIP.")
+		return reply{}, cloudmodel.Refuse("InvalidParameterValue.InvalidInstanceState",
+			"The instance's state does not permit this operation.")
+	case len(tx.Where(onPrimary)) > 0:
+		return reply{}, cloudmodel.Refuse("InvalidInstanceId.AlreadyBindEip",
+			"The instance is already bound to an EIP.")
 	case instance.OrdinaryIP != "" && s.OrdinaryIPBlocks:
-		return reply{}, cloudmodel.Refuse("InvalidParameterValue.InstanceHasWanIP", "The instance already has a public IP.")
+		return reply{}, cloudmodel.Refuse("InvalidParameterValue.InstanceHasWanIP",
+			"The instance already has a public IP.")
 	}
 	instance.OrdinaryIP = ""
 	tx.PutInstance(instance)
@@ -172,13 +188,18 @@ func (*Simulator) release(tx *cloudmodel.Tx, request releaseRequest) (reply, err
 		return reply{}, err
 	}
 	if address.Locked {
-		return reply{}, cloudmodel.Refuse("OperationDenied.AddressDeletionProtectionEnabled", "Deletion protection is enabled.")
+		return reply{}, cloudmodel.Refuse("OperationDenied.AddressDeletionProtectionEnabled",
+			"Deletion protection is enabled.")
 	}
-	return begin(tx, address, cloudmodel.Releasing, func(tx *cloudmodel.Tx, address cloudmodel.Address) { tx.Delete(address.ID) }), nil
+	finish := func(tx *cloudmodel.Tx, address cloudmodel.Address) { tx.Delete(address.ID) }
+	return begin(tx, address, cloudmodel.Releasing, finish), nil
 }
 
 // begin starts a task that rolls back if it fails.
-func begin(tx *cloudmodel.Tx, address cloudmodel.Address, phase cloudmodel.Phase, finish func(*cloudmodel.Tx, cloudmodel.Address)) reply {
+func begin(
+	tx *cloudmodel.Tx, address cloudmodel.Address, phase cloudmodel.Phase,
+	finish func(*cloudmodel.Tx, cloudmodel.Address),
+) reply {
 	address.Phase = phase
 	tx.Put(address)
 	if tx.Doomed {
@@ -202,12 +223,14 @@ type bandwidthRequest struct {
 }
 
 func (*Simulator) modifyBandwidth(tx *cloudmodel.Tx, request bandwidthRequest) (reply, error) {
-	current, _ := tx.Get(only(request.AddressIDs))
-	address, err := settled(tx, only(request.AddressIDs), current.Bound(), "UnsupportedOperation.AddressStatusNotPermit")
+	id := only(request.AddressIDs)
+	current, _ := tx.Get(id)
+	address, err := settled(tx, id, current.Bound(), "UnsupportedOperation.AddressStatusNotPermit")
 	if err != nil {
 		return reply{}, err
 	}
-	if address.BandwidthMbps = request.InternetMaxBandwidthOut; address.BandwidthMbps < 1 || address.BandwidthMbps > 2000 {
+	address.BandwidthMbps = request.InternetMaxBandwidthOut
+	if address.BandwidthMbps < 1 || address.BandwidthMbps > maxPackageBandwidth {
 		return reply{}, cloudmodel.Refuse("InvalidParameterValue.BandwidthOutOfRange", "The bandwidth is out of range.")
 	}
 	tx.Put(address)

@@ -86,7 +86,7 @@ type Bucket struct {
 	PerSecond rate.Limit
 }
 
-// Intercept adds a judge of every call from now on. The first to find a fault decides.
+// Intercept adds a function that sees every call from now on. The first to return a fault decides.
 func (a *Account) Intercept(intercept func(Call) Fault) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -135,7 +135,8 @@ func (a *Account) Serve(call Call, bucket Bucket, do func(*Tx) error) (err error
 	defer time.Sleep(latency / 2)
 
 	land := func(tx *Tx) {
-		if call.Err = fault.Err; call.Err == nil {
+		call.Err = fault.Err
+		if call.Err == nil {
 			call.Err = do(tx)
 		}
 		a.calls = append(a.calls, call)
