@@ -1,0 +1,147 @@
+package node
+
+import (
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/placement"
+)
+
+const (
+	testIP       = "203.0.113.7"
+	notReady     = v1alpha1.TaintNotReady
+	waitingSince = v1alpha1.AnnotationWaitingSince
+	served       = v1alpha1.AnnotationServed
+	timedOut     = v1alpha1.AnnotationTimedOut
+	addressID    = v1alpha1.AnnotationAddressID
+	holderName   = v1alpha1.AnnotationName
+)
+
+var now = time.Date(2026, time.January, 1, 12, 0, 0, 0, time.UTC)
+
+// marks are what the operator writes on a Node. Every annotation that a node starts with is a minute old.
+type marks struct {
+	label               string
+	annotations, taints []string
+}
+
+type editCase struct {
+	name   string
+	before marks
+	// By default the node asks the pool p, which exists, and has no address.
+	holds bool
+	taint v1alpha1.TaintOptions
+	given func(*edit)
+
+	after             marks
+	reason            v1alpha1.Reason
+	waited, recheckIn time.Duration
+}
+
+func (c editCase) input() *edit {
+	node := &corev1.Node{}
+	if c.before.label != "" {
+		metav1.SetMetaDataLabel(&node.ObjectMeta, v1alpha1.LabelAddress, c.before.label)
+	}
+	for _, key := range c.before.annotations {
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, key, now.Add(-time.Minute).Format(time.RFC3339))
+	}
+	for _, key := range c.before.taints {
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key})
+	}
+	in := &edit{
+		node: node, now: now, taintKeys: []string{notReady, v1alpha1.TaintAutoscalerStartup},
+		facts: placement.NodeOf(node, func(*corev1.Node) (string, error) { return "i-1", nil }),
+		asks:  "p", pool: &v1alpha1.ExternalIPPool{Spec: v1alpha1.ExternalIPPoolSpec{Taint: c.taint}},
+		ownsAddress: true, ownsWait: true,
+	}
+	if c.holds {
+		in.holder = &v1alpha1.ExternalIP{Status: v1alpha1.ExternalIPStatus{PublicIPAddress: testIP, AddressID: "a-1"}}
+	}
+	if c.given != nil {
+		c.given(in)
+	}
+	return in
+}
+
+func runEdit(t *testing.T, cases []editCase) {
+	for _, c := range cases {
+		t.Run(c.name, func(t *testing.T) {
+			g, got := NewWithT(t), c.input()
+			got.apply()
+			var taints []string
+			for _, taint := range got.node.Spec.Taints {
+				taints = append(taints, taint.Key)
+			}
+			g.Expect(taints).To(Equal(c.after.taints))
+			g.Expect(got.node.Labels[v1alpha1.LabelAddress]).To(Equal(c.after.label))
+			g.Expect(slices.Collect(maps.Keys(got.node.Annotations))).To(ConsistOf(c.after.annotations))
+			g.Expect(got.news.Reason).To(Equal(c.reason))
+			g.Expect(got.waited).To(Equal(c.waited))
+			var recheckIn time.Duration
+			if !got.recheck.IsZero() {
+				recheckIn = got.recheck.Sub(now)
+			}
+			g.Expect(recheckIn).To(Equal(c.recheckIn))
+		})
+	}
+}
+
+func timeout(d time.Duration) v1alpha1.TaintOptions {
+	return v1alpha1.TaintOptions{Timeout: &v1alpha1.Duration{Duration: metav1.Duration{Duration: d}}}
+}
+
+var (
+	waiting = marks{annotations: []string{waitingSince}, taints: []string{notReady}}
+	holding = marks{label: testIP, annotations: []string{addressID, holderName, served}}
+	gaveUp  = marks{annotations: []string{timedOut}}
+)
+
+func TestANodeWithoutAnAddress(t *testing.T) {
+	asksNobody := func(in *edit) { in.asks, in.pool = "", nil }
+	brought := marks{taints: []string{v1alpha1.TaintAutoscalerStartup}}
+	runEdit(t, []editCase{
+		{name: "is tainted", after: waiting},
+		{name: "gets no second taint", before: brought, after: marks{annotations: waiting.annotations, taints: brought.taints}},
+		{name: "waits for a missing pool", given: func(in *edit) { in.pool = nil },
+			after: waiting, reason: v1alpha1.ReasonPoolNotFound},
+		{name: "waits for the timeout", before: waiting, taint: timeout(5 * time.Minute),
+			after: waiting, recheckIn: 4 * time.Minute},
+		{name: "times out", before: waiting, taint: timeout(time.Minute), after: gaveUp, reason: v1alpha1.ReasonNodeTimedOut},
+		{name: "stays timed out", before: gaveUp, after: gaveUp, reason: v1alpha1.ReasonNodeTimedOut},
+		{name: "does not time out once it has been served", before: holding, taint: timeout(0),
+			after: marks{annotations: []string{served, waitingSince}, taints: waiting.taints}},
+		{name: "loses the taint when it stops asking", before: waiting, given: asksNobody},
+		{name: "keeps a taint that it brought without asking", before: brought, given: asksNobody, after: brought},
+		{name: "loses the taint if it is unsupported", before: waiting,
+			given: func(in *edit) { in.facts.Unsupported = "Fargate" }, reason: v1alpha1.ReasonNodeUnsupported},
+		{name: "is left to another installation", before: holding,
+			given: func(in *edit) { in.ownsAddress, in.ownsWait = false, false }, after: holding},
+	})
+}
+
+func TestANodeWithAnAddress(t *testing.T) {
+	untilShown := v1alpha1.TaintOptions{WaitForNodeAddress: true}
+	held := marks{label: testIP, annotations: holding.annotations, taints: waiting.taints}
+	runEdit(t, []editCase{
+		{name: "is labelled and loses only our taints", holds: true,
+			before: marks{annotations: waiting.annotations, taints: []string{notReady, "other"}},
+			after:  marks{label: testIP, annotations: holding.annotations, taints: []string{"other"}},
+			reason: v1alpha1.ReasonServed, waited: time.Minute},
+		{name: "is left as it is", holds: true, before: holding, after: holding},
+		{name: "stays tainted until its status shows the IP", holds: true, taint: untilShown,
+			before: held, after: held, reason: v1alpha1.ReasonNodeAddressPending},
+		{name: "loses the taint when its status shows the IP", holds: true, taint: untilShown, before: held, after: holding,
+			given: func(in *edit) { in.node.Status.Addresses = []corev1.NodeAddress{{Address: testIP}} }},
+		{name: "loses the taint if the address is another installation's", holds: true, before: waiting,
+			given: func(in *edit) { in.ownsAddress = false },
+			after: marks{annotations: []string{served}}, waited: time.Minute},
+	})
+}
