@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -11,128 +12,157 @@ import (
 	"externalip.dev/operator/pkg/placement"
 )
 
-// edit works out what a Node should look like.
-type edit struct {
+// input is everything that a Node's label, annotations and taint depend on.
+type input struct {
 	node      *corev1.Node
 	facts     placement.Node
-	taintKeys []string
+	taintKeys taintKeys
 	now       time.Time
-	// holder is the ExternalIP that is on the node, or nil.
-	holder *v1alpha1.ExternalIP
+	// bound is the ExternalIP that is on the node, or nil.
+	bound *v1alpha1.ExternalIP
 	// asks names the pool that the node asks. pool is nil if that does not exist.
-	asks                  string
-	pool                  *v1alpha1.ExternalIPPool
+	asks string
+	pool *v1alpha1.ExternalIPPool
+	// ownsAddress and ownsWait say whether the ExternalIP and the pool are this installation's.
 	ownsAddress, ownsWait bool
+}
 
-	news    placement.Problem
-	waited  time.Duration
+// result is what a Node should look like, and what to say about it.
+type result struct {
+	node *corev1.Node
+	news placement.Problem
+	// waited is the length of a wait that has just ended with an address.
+	waited time.Duration
+	// recheck is when time alone would change the result.
 	recheck time.Time
 }
 
-func (e *edit) apply() {
-	if e.ownsAddress {
-		e.showAddress()
+// edit decides what a Node should look like. It changes nothing of its input.
+func edit(in input) result {
+	out := editWait(in)
+	if !in.ownsAddress {
+		return out
 	}
+	if in.bound == nil {
+		delete(out.node.Labels, v1alpha1.LabelAddress)
+		removeAnnotations(out.node, v1alpha1.AnnotationAddressID, v1alpha1.AnnotationName)
+		return out
+	}
+	ip := in.bound.Status.PublicIPAddress
+	metav1.SetMetaDataLabel(&out.node.ObjectMeta, v1alpha1.LabelAddress, ip)
+	annotate(out.node, v1alpha1.AnnotationAddressID, in.bound.Status.AddressID)
+	annotate(out.node, v1alpha1.AnnotationName, in.bound.Name)
+	if in.node.Labels[v1alpha1.LabelAddress] != ip {
+		arrived := placement.Because(v1alpha1.ReasonServed, "has "+ip+" from ExternalIP "+in.bound.Name)
+		out.news = cmp.Or(out.news, arrived)
+	}
+	return out
+}
+
+// editWait decides the taint, and the annotations that record a wait.
+func editWait(in input) result {
 	switch {
-	case e.holder != nil:
-		if e.ownsAddress || e.ownsWait && e.asks != "" {
-			e.serve()
-		}
-	case !e.ownsWait:
-	case e.asks == "":
-		e.withdraw()
-	case e.facts.Unsupported != "":
-		e.withdraw()
-		e.news = e.facts.Obstacle()
-	default:
-		e.wait()
+	case in.bound != nil && (in.ownsAddress || in.ownsWait && in.asks != ""):
+		return endWait(in)
+	case in.bound != nil || !in.ownsWait:
+		return result{node: in.node.DeepCopy()}
+	case in.asks == "":
+		return cancelWait(in)
+	case in.facts.Unsupported != "":
+		out := cancelWait(in)
+		out.news = in.facts.Obstacle()
+		return out
 	}
+	return wait(in)
 }
 
-func (e *edit) showAddress() {
-	if e.holder == nil {
-		delete(e.node.Labels, v1alpha1.LabelAddress)
-		e.forget(v1alpha1.AnnotationAddressID, v1alpha1.AnnotationName)
-		return
+// endWait is for a node that has an address.
+func endWait(in input) result {
+	out := result{node: in.node.DeepCopy()}
+	if since, waiting := waitStart(in.node); waiting {
+		out.waited = in.now.Sub(since)
 	}
-	status := e.holder.Status
-	if e.node.Labels[v1alpha1.LabelAddress] != status.PublicIPAddress {
-		e.news = placement.Problem{Reason: v1alpha1.ReasonServed, Message: "has " + status.PublicIPAddress + " from ExternalIP " + e.holder.Name}
+	removeAnnotations(out.node, v1alpha1.AnnotationWaitingSince, v1alpha1.AnnotationTimedOut, v1alpha1.AnnotationServed)
+	if in.asks != "" {
+		annotate(out.node, v1alpha1.AnnotationServed, "true")
 	}
-	metav1.SetMetaDataLabel(&e.node.ObjectMeta, v1alpha1.LabelAddress, status.PublicIPAddress)
-	e.annotate(v1alpha1.AnnotationAddressID, status.AddressID)
-	e.annotate(v1alpha1.AnnotationName, e.holder.Name)
+	ip := in.bound.Status.PublicIPAddress
+	shown := slices.ContainsFunc(in.node.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Address == ip })
+	if in.pool != nil && in.pool.Spec.Taint.WaitForNodeAddress && !shown && in.taintKeys.on(in.node) {
+		cause := "has " + ip + " and stays tainted until its status shows that, which can take five minutes"
+		out.news = placement.Because(v1alpha1.ReasonNodeAddressPending, cause).WithRemedy("no action is needed")
+		return out
+	}
+	in.taintKeys.lift(out.node)
+	return out
 }
 
-func (e *edit) serve() {
-	if since, waiting := e.waitingSince(); waiting {
-		e.waited = e.now.Sub(since)
+// cancelWait undoes our part of a wait. A taint that the node brought along without ever waiting is not ours.
+func cancelWait(in input) result {
+	out := result{node: in.node.DeepCopy()}
+	if metav1.HasAnnotation(in.node.ObjectMeta, v1alpha1.AnnotationWaitingSince) || in.facts.Served {
+		in.taintKeys.lift(out.node)
 	}
-	e.forget(v1alpha1.AnnotationWaitingSince, v1alpha1.AnnotationTimedOut, v1alpha1.AnnotationServed)
-	if e.asks != "" {
-		e.annotate(v1alpha1.AnnotationServed, "true")
-	}
-	ip := e.holder.Status.PublicIPAddress
-	shown := slices.ContainsFunc(e.node.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Address == ip })
-	if e.pool != nil && e.pool.Spec.Taint.WaitForNodeAddress && !shown && e.tainted() {
-		e.news = placement.Problem{Reason: v1alpha1.ReasonNodeAddressPending,
-			Message: "has " + ip + " and stays tainted until its status shows that, which can take five minutes; no action is needed"}
-		return
-	}
-	e.liftTaints()
+	removeAnnotations(out.node, v1alpha1.AnnotationWaitingSince, v1alpha1.AnnotationServed)
+	return out
 }
 
-// withdraw undoes our part of a wait. A taint that the node brought along without ever waiting is not ours.
-func (e *edit) withdraw() {
-	if _, waiting := e.node.Annotations[v1alpha1.AnnotationWaitingSince]; waiting || e.facts.Served {
-		e.liftTaints()
-	}
-	e.forget(v1alpha1.AnnotationWaitingSince, v1alpha1.AnnotationServed)
-}
-
-func (e *edit) wait() {
-	since, waiting := e.waitingSince()
+// wait is for a node that asks and has no address.
+func wait(in input) result {
+	since, waiting := waitStart(in.node)
 	if !waiting {
-		since = e.now
+		since = in.now
 	}
-	if e.pool == nil {
-		e.news = placement.Problem{Reason: v1alpha1.ReasonPoolNotFound,
-			Message: "waits for the ExternalIPPool " + e.asks + ", which does not exist; create it or change the label " + v1alpha1.LabelPool}
-	} else if timeout := e.pool.Spec.Taint.Timeout; timeout != nil && !e.facts.Served && !e.facts.TimedOut {
-		if e.recheck = since.Add(timeout.Or(0)); !e.now.Before(e.recheck) {
-			e.recheck, e.facts.TimedOut = time.Time{}, true
-			e.annotate(v1alpha1.AnnotationTimedOut, e.now.UTC().Format(time.RFC3339))
-		}
+	deadline := taintDeadline(in, since)
+	if in.facts.TimedOut || !deadline.IsZero() && !in.now.Before(deadline) {
+		return timeOut(in)
 	}
-	if e.facts.TimedOut {
-		e.forget(v1alpha1.AnnotationWaitingSince)
-		e.liftTaints()
-		e.news = e.facts.Obstacle()
-		return
-	}
+
+	out := result{node: in.node.DeepCopy(), recheck: deadline}
 	if !waiting {
-		e.annotate(v1alpha1.AnnotationWaitingSince, since.UTC().Format(time.RFC3339Nano))
+		annotate(out.node, v1alpha1.AnnotationWaitingSince, since.UTC().Format(time.RFC3339Nano))
 	}
-	if !e.tainted() {
-		e.node.Spec.Taints = append(e.node.Spec.Taints, corev1.Taint{Key: e.taintKeys[0], Effect: corev1.TaintEffectNoSchedule})
+	in.taintKeys.add(out.node)
+	if in.pool == nil {
+		cause := "waits for the ExternalIPPool " + in.asks + ", which does not exist"
+		out.news = placement.Because(v1alpha1.ReasonPoolNotFound, cause).
+			WithRemedy("create it or change the label " + v1alpha1.LabelPool)
 	}
+	return out
 }
 
-func (e *edit) waitingSince() (time.Time, bool) {
-	since, err := time.Parse(time.RFC3339Nano, e.node.Annotations[v1alpha1.AnnotationWaitingSince])
+// taintDeadline returns when the taint of a node that has waited since then times out, or zero if it never does.
+func taintDeadline(in input, since time.Time) time.Time {
+	if in.pool == nil || in.pool.Spec.Taint.Timeout == nil || in.facts.Served {
+		return time.Time{}
+	}
+	return since.Add(in.pool.Spec.Taint.Timeout.Or(0))
+}
+
+// timeOut lets pods onto a node that has no address.
+func timeOut(in input) result {
+	facts := in.facts
+	facts.TimedOut = true
+	out := result{node: in.node.DeepCopy(), news: facts.Obstacle()}
+	if !in.facts.TimedOut {
+		annotate(out.node, v1alpha1.AnnotationTimedOut, in.now.UTC().Format(time.RFC3339))
+	}
+	removeAnnotations(out.node, v1alpha1.AnnotationWaitingSince)
+	in.taintKeys.lift(out.node)
+	return out
+}
+
+func waitStart(node *corev1.Node) (since time.Time, waiting bool) {
+	since, err := time.Parse(time.RFC3339Nano, node.Annotations[v1alpha1.AnnotationWaitingSince])
 	return since, err == nil
 }
 
-func (e *edit) ours(taint corev1.Taint) bool { return slices.Contains(e.taintKeys, taint.Key) }
-func (e *edit) tainted() bool                { return slices.ContainsFunc(e.node.Spec.Taints, e.ours) }
-func (e *edit) liftTaints()                  { e.node.Spec.Taints = slices.DeleteFunc(e.node.Spec.Taints, e.ours) }
-
-func (e *edit) annotate(key, value string) {
-	metav1.SetMetaDataAnnotation(&e.node.ObjectMeta, key, value)
+func annotate(node *corev1.Node, key, value string) {
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, key, value)
 }
 
-func (e *edit) forget(keys ...string) {
+func removeAnnotations(node *corev1.Node, keys ...string) {
 	for _, key := range keys {
-		delete(e.node.Annotations, key)
+		delete(node.Annotations, key)
 	}
 }

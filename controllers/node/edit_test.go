@@ -38,14 +38,14 @@ type editCase struct {
 	// By default the node asks the pool p, which exists, and has no address.
 	holds bool
 	taint v1alpha1.TaintOptions
-	given func(*edit)
+	given func(*input)
 
 	after             marks
 	reason            v1alpha1.Reason
 	waited, recheckIn time.Duration
 }
 
-func (c editCase) input() *edit {
+func (c editCase) input() *input {
 	node := &corev1.Node{}
 	if c.before.label != "" {
 		metav1.SetMetaDataLabel(&node.ObjectMeta, v1alpha1.LabelAddress, c.before.label)
@@ -56,14 +56,14 @@ func (c editCase) input() *edit {
 	for _, key := range c.before.taints {
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key})
 	}
-	in := &edit{
+	in := &input{
 		node: node, now: now, taintKeys: []string{notReady, v1alpha1.TaintAutoscalerStartup},
 		facts: placement.NodeOf(node, func(*corev1.Node) (string, error) { return "i-1", nil }),
 		asks:  "p", pool: &v1alpha1.ExternalIPPool{Spec: v1alpha1.ExternalIPPoolSpec{Taint: c.taint}},
 		ownsAddress: true, ownsWait: true,
 	}
 	if c.holds {
-		in.holder = &v1alpha1.ExternalIP{Status: v1alpha1.ExternalIPStatus{PublicIPAddress: testIP, AddressID: "a-1"}}
+		in.bound = &v1alpha1.ExternalIP{Status: v1alpha1.ExternalIPStatus{PublicIPAddress: testIP, AddressID: "a-1"}}
 	}
 	if c.given != nil {
 		c.given(in)
@@ -74,8 +74,7 @@ func (c editCase) input() *edit {
 func runEdit(t *testing.T, cases []editCase) {
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
-			g, got := NewWithT(t), c.input()
-			got.apply()
+			g, got := NewWithT(t), edit(*c.input())
 			var taints []string
 			for _, taint := range got.node.Spec.Taints {
 				taints = append(taints, taint.Key)
@@ -105,25 +104,27 @@ var (
 )
 
 func TestANodeWithoutAnAddress(t *testing.T) {
-	asksNobody := func(in *edit) { in.asks, in.pool = "", nil }
+	asksNobody := func(in *input) { in.asks, in.pool = "", nil }
 	brought := marks{taints: []string{v1alpha1.TaintAutoscalerStartup}}
 	runEdit(t, []editCase{
 		{name: "is tainted", after: waiting},
-		{name: "gets no second taint", before: brought, after: marks{annotations: waiting.annotations, taints: brought.taints}},
-		{name: "waits for a missing pool", given: func(in *edit) { in.pool = nil },
+		{name: "gets no second taint", before: brought,
+			after: marks{annotations: waiting.annotations, taints: brought.taints}},
+		{name: "waits for a missing pool", given: func(in *input) { in.pool = nil },
 			after: waiting, reason: v1alpha1.ReasonPoolNotFound},
 		{name: "waits for the timeout", before: waiting, taint: timeout(5 * time.Minute),
 			after: waiting, recheckIn: 4 * time.Minute},
-		{name: "times out", before: waiting, taint: timeout(time.Minute), after: gaveUp, reason: v1alpha1.ReasonNodeTimedOut},
+		{name: "times out", before: waiting, taint: timeout(time.Minute), after: gaveUp,
+			reason: v1alpha1.ReasonNodeTimedOut},
 		{name: "stays timed out", before: gaveUp, after: gaveUp, reason: v1alpha1.ReasonNodeTimedOut},
 		{name: "does not time out once it has been served", before: holding, taint: timeout(0),
 			after: marks{annotations: []string{served, waitingSince}, taints: waiting.taints}},
 		{name: "loses the taint when it stops asking", before: waiting, given: asksNobody},
 		{name: "keeps a taint that it brought without asking", before: brought, given: asksNobody, after: brought},
 		{name: "loses the taint if it is unsupported", before: waiting,
-			given: func(in *edit) { in.facts.Unsupported = "Fargate" }, reason: v1alpha1.ReasonNodeUnsupported},
+			given: func(in *input) { in.facts.Unsupported = "Fargate" }, reason: v1alpha1.ReasonNodeUnsupported},
 		{name: "is left to another installation", before: holding,
-			given: func(in *edit) { in.ownsAddress, in.ownsWait = false, false }, after: holding},
+			given: func(in *input) { in.ownsAddress, in.ownsWait = false, false }, after: holding},
 	})
 }
 
@@ -138,10 +139,11 @@ func TestANodeWithAnAddress(t *testing.T) {
 		{name: "is left as it is", holds: true, before: holding, after: holding},
 		{name: "stays tainted until its status shows the IP", holds: true, taint: untilShown,
 			before: held, after: held, reason: v1alpha1.ReasonNodeAddressPending},
-		{name: "loses the taint when its status shows the IP", holds: true, taint: untilShown, before: held, after: holding,
-			given: func(in *edit) { in.node.Status.Addresses = []corev1.NodeAddress{{Address: testIP}} }},
+		{name: "loses the taint when its status shows the IP", holds: true, taint: untilShown, before: held,
+			after: holding,
+			given: func(in *input) { in.node.Status.Addresses = []corev1.NodeAddress{{Address: testIP}} }},
 		{name: "loses the taint if the address is another installation's", holds: true, before: waiting,
-			given: func(in *edit) { in.ownsAddress = false },
+			given: func(in *input) { in.ownsAddress = false },
 			after: marks{annotations: []string{served}}, waited: time.Minute},
 	})
 }

@@ -2,6 +2,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -34,16 +35,19 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 	cache := mgr.GetCache()
 	return kube.NewController(mgr, "node", workers, r.Timing).
 		WatchesRawSource(kube.Watch(cache, kube.NodeChanged, kube.Itself[*corev1.Node])).
-		WatchesRawSource(kube.Watch(cache, kube.LocationChanged, func(_ context.Context, ip *v1alpha1.ExternalIP) ([]reconcile.Request, error) {
-			return kube.Requests(ip.Status.NodeName), nil
-		})).
+		WatchesRawSource(kube.Watch(cache, kube.LocationChanged, holderOf)).
 		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, r.nodesOf)).
 		Complete(r)
 }
 
-func (r *Reconciler) nodesOf(ctx context.Context, pool *v1alpha1.ExternalIPPool) (requests []reconcile.Request, err error) {
+func holderOf(_ context.Context, ip *v1alpha1.ExternalIP) ([]reconcile.Request, error) {
+	return kube.Requests(ip.Status.NodeName), nil
+}
+
+func (r *Reconciler) nodesOf(ctx context.Context, pool *v1alpha1.ExternalIPPool) ([]reconcile.Request, error) {
+	var requests []reconcile.Request
 	var nodes corev1.NodeList
-	err = r.Client.List(ctx, &nodes, client.UnsafeDisableDeepCopy)
+	err := r.Client.List(ctx, &nodes, client.UnsafeDisableDeepCopy)
 	demand := placement.NewDemand([]v1alpha1.ExternalIPPool{*pool})
 	for i := range nodes.Items {
 		if node := &nodes.Items[i]; demand.Asks(pool.Name, node.Labels) {
@@ -59,40 +63,49 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err != nil || old == nil {
 		return reconcile.Result{}, err
 	}
-	e, err := r.gather(ctx, old)
+	in, err := r.gather(ctx, old)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	e.apply()
-	if kube.NodeChanged(old, e.node) {
-		if err := kube.PatchNode(ctx, r.Client, old, e.node); err != nil {
-			return kube.Result(e.recheck, err)
+	out := edit(in)
+	if kube.NodeChanged(old, out.node) {
+		if err := kube.PatchNode(ctx, r.Client, old, out.node); err != nil {
+			return kube.Result(out.recheck, err)
 		}
-		if e.waited > 0 {
-			metrics.TimeToAddress.Observe(e.waited.Seconds())
+		if out.waited > 0 {
+			metrics.TimeToAddress.Observe(out.waited.Seconds())
 		}
 	}
-	if e.news.Reason != "" {
-		r.Events.Announce(old, e.news)
+	if out.news.Reason != "" {
+		r.Events.Announce(old, out.news)
 	}
-	return kube.Result(e.recheck, nil)
+	return kube.Result(out.recheck, nil)
 }
 
-func (r *Reconciler) gather(ctx context.Context, node *corev1.Node) (*edit, error) {
-	e := &edit{node: node.DeepCopy(), facts: placement.NodeOf(node, r.Identify), taintKeys: r.TaintKeys, now: time.Now()}
+func (r *Reconciler) gather(ctx context.Context, node *corev1.Node) (input, error) {
+	in := input{node: node, facts: placement.NodeOf(node, r.Identify), taintKeys: r.TaintKeys, now: time.Now()}
 	demand, err := lookup.Demand(ctx, r.Client)
 	if err != nil {
-		return nil, err
+		return in, err
 	}
-	if e.holder, err = lookup.Holder(ctx, r.Client, e.facts); err != nil {
-		return nil, err
+	in.asks = demand.Winner(node.Labels)
+	in.pool = demand.Pool(in.asks)
+	in.bound, err = lookup.Holder(ctx, r.Client, in.facts)
+	if err != nil {
+		return in, err
 	}
 	shown, err := kube.Find[v1alpha1.ExternalIP](ctx, r.Client, node.Annotations[v1alpha1.AnnotationName])
-	e.asks = demand.Winner(node.Labels)
-	e.pool = demand.Pool(e.asks)
+	if err != nil {
+		return in, err
+	}
 
 	// Each installation writes only what follows from its own objects.
-	e.ownsAddress = e.holder != nil && r.Scope.Has(e.holder) || e.holder == nil && (shown == nil || r.Scope.Has(shown))
-	e.ownsWait = e.pool != nil && r.Scope.Has(e.pool) || e.pool == nil && (e.asks == "" || r.Scope == "")
-	return e, err
+	ip := cmp.Or(in.bound, shown)
+	in.ownsAddress = ip == nil || r.Scope.Has(ip)
+	if in.pool != nil {
+		in.ownsWait = r.Scope.Has(in.pool)
+	} else {
+		in.ownsWait = in.asks == "" || r.Scope == ""
+	}
+	return in, nil
 }

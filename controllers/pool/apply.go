@@ -41,12 +41,20 @@ func (r *Reconciler) apply(ctx context.Context, in placement.PoolInput, writes [
 
 // takesAway reports whether a write would take an address from a node or from the pool.
 func takesAway(write placement.Write) bool {
-	return write.Old != nil && (write.New == nil || write.Old.Spec.NodeName != "" && write.Old.Spec.NodeName != write.New.Spec.NodeName)
+	return write.New == nil || leavesNode(write)
+}
+
+// leavesNode reports whether a write frees a member or passes it to another node.
+func leavesNode(write placement.Write) bool {
+	if write.Old == nil || write.New == nil {
+		return false
+	}
+	return write.Old.Spec.NodeName != "" && write.Old.Spec.NodeName != write.New.Spec.NodeName
 }
 
 func (r *Reconciler) write(ctx context.Context, in placement.PoolInput, write placement.Write) (err error) {
 	old, member := write.Old, write.New
-	if takesAway(write) && member != nil {
+	if leavesNode(write) {
 		if current, err := r.nodeIsCurrent(ctx, in, old.Spec.NodeName); err != nil || !current {
 			return err
 		}
@@ -55,7 +63,8 @@ func (r *Reconciler) write(ctx context.Context, in placement.PoolInput, write pl
 	case old == nil:
 		err = r.Client.Create(ctx, member)
 	case member == nil:
-		err = r.Client.Delete(ctx, old.DeepCopy(), client.Preconditions{UID: &old.UID, ResourceVersion: &old.ResourceVersion})
+		unchanged := client.Preconditions{UID: &old.UID, ResourceVersion: &old.ResourceVersion}
+		err = r.Client.Delete(ctx, old.DeepCopy(), unchanged)
 		r.unseen.add(old.Name, unknown)
 		return err
 	default:
@@ -66,9 +75,9 @@ func (r *Reconciler) write(ctx context.Context, in placement.PoolInput, write pl
 		return err
 	}
 	r.unseen.add(member.Name, member.ResourceVersion)
-	if takesAway(write) && member.Spec.NodeName != "" {
-		r.Events.Record(member, placement.Problem{Reason: v1alpha1.ReasonHandover,
-			Message: "passes from node " + old.Spec.NodeName + " to node " + member.Spec.NodeName})
+	if leavesNode(write) && member.Spec.NodeName != "" {
+		cause := "passes from node " + old.Spec.NodeName + " to node " + member.Spec.NodeName
+		r.Events.Record(member, placement.Because(v1alpha1.ReasonHandover, cause))
 	}
 	return nil
 }

@@ -32,6 +32,9 @@ import (
 // changes are gathered for a moment, which keeps the cost of each one flat.
 const restPerObject = 100 * time.Microsecond
 
+// pollsPerDrainCheck spaces the lists of a draining node's pods, which no watch shows.
+const pollsPerDrainCheck = 8
+
 // Reconciler writes pools' members and status. It has one worker, so two pools never race for an address.
 type Reconciler struct {
 	kube.Cluster
@@ -65,10 +68,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 func (r *Reconciler) reconcile(ctx context.Context, pool *v1alpha1.ExternalIPPool) (recheck time.Time, err error) {
 	if pool.DeletionTimestamp != nil {
-		switch uninstalling, err := kube.Uninstalling(ctx, r.Live, "externalippools"); {
-		case err != nil:
+		uninstalling, err := kube.Uninstalling(ctx, r.Live, "externalippools")
+		if err != nil {
 			return recheck, err
-		case uninstalling || !controllerutil.ContainsFinalizer(pool, v1alpha1.Finalizer):
+		}
+		if uninstalling || !controllerutil.ContainsFinalizer(pool, v1alpha1.Finalizer) {
 			return recheck, r.editFinalizer(ctx, pool, controllerutil.RemoveFinalizer)
 		}
 		recheck = time.Now().Add(r.Timing.Resync)
@@ -84,11 +88,12 @@ func (r *Reconciler) reconcile(ctx context.Context, pool *v1alpha1.ExternalIPPoo
 	}
 	// A plan made without our last writes would make them again, and one made without the cloud would not
 	// know the members that only tags remember.
-	if seen, err := r.unseen.seen(ctx, r.Cluster); err != nil || !seen {
+	caughtUp, err := r.unseen.dropSeen(ctx, r.Cluster)
+	if err != nil || !caughtUp {
 		return recheck, cmp.Or(err, kube.ErrBehind)
 	}
 	if listing := r.Inventory.Listing(); listing.At.IsZero() {
-		return recheck, r.reportUnlisted(ctx, pool, listing)
+		return recheck, r.reportUnlisted(ctx, pool, listing.Err)
 	}
 
 	in, err := r.gather(ctx, pool)
@@ -102,13 +107,13 @@ func (r *Reconciler) reconcile(ctx context.Context, pool *v1alpha1.ExternalIPPoo
 			return recheck, err
 		}
 		plan = placement.PlanPool(in)
-		recheck = timing.Earliest(recheck, time.Now().Add(8*r.Timing.Poll))
+		recheck = timing.Earliest(recheck, time.Now().Add(pollsPerDrainCheck*r.Timing.Poll))
 	}
 	if pool.DeletionTimestamp != nil && !pool.Spec.Paused && plan.Total == 0 {
 		return time.Time{}, r.editFinalizer(ctx, pool, controllerutil.RemoveFinalizer)
 	}
 	writeErr := r.apply(ctx, in, plan.Writes)
-	err = cmp.Or(writeErr, r.report(ctx, pool, plan, writeErr))
+	err = cmp.Or(writeErr, r.report(ctx, pool, withRefusal(plan, writeErr)))
 	if len(plan.Writes) > 0 {
 		// Some may have been skipped as stale, so the pool goes round until a plan has none.
 		err = cmp.Or(err, kube.ErrBehind)
@@ -129,7 +134,9 @@ func (r *Reconciler) recall(pool *v1alpha1.ExternalIPPool) *memory {
 	return m
 }
 
-func (r *Reconciler) editFinalizer(ctx context.Context, pool *v1alpha1.ExternalIPPool, edit func(client.Object, string) bool) error {
+func (r *Reconciler) editFinalizer(
+	ctx context.Context, pool *v1alpha1.ExternalIPPool, edit func(client.Object, string) bool,
+) error {
 	old := pool.DeepCopy()
 	if !edit(pool, v1alpha1.Finalizer) {
 		return nil
@@ -143,7 +150,9 @@ func (r *Reconciler) gather(ctx context.Context, pool *v1alpha1.ExternalIPPool) 
 		ips   v1alpha1.ExternalIPList
 	)
 	demand, err := lookup.Demand(ctx, r.Client)
-	err = errors.Join(err, r.Client.List(ctx, &nodes, client.UnsafeDisableDeepCopy), r.Client.List(ctx, &ips, client.UnsafeDisableDeepCopy))
+	err = errors.Join(err,
+		r.Client.List(ctx, &nodes, client.UnsafeDisableDeepCopy),
+		r.Client.List(ctx, &ips, client.UnsafeDisableDeepCopy))
 	// Addresses are read after objects: one whose object has gone is then never seen as it was before.
 	in := placement.PoolInput{
 		Now: time.Now(), ClusterID: r.ClusterID, Pool: pool, Invalid: r.validate(pool),

@@ -3,7 +3,6 @@ package pool
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
 	"externalip.dev/operator/pkg/placement"
 )
@@ -23,79 +21,116 @@ import (
 const announcedNotes = 10
 
 // report saves the pool's status, and tells each waiting node why.
-func (r *Reconciler) report(ctx context.Context, pool *v1alpha1.ExternalIPPool, plan placement.Plan, writeErr error) error {
-	if apierrors.IsForbidden(writeErr) || apierrors.IsInvalid(writeErr) {
-		refused := placement.Problem{Reason: v1alpha1.ReasonMemberRefused, Message: "the API server refuses a member; check admission policies and quotas: " + writeErr.Error()}
-		plan.Notes = slices.Insert(plan.Notes, 0, refused)
-		for i := range plan.Waiting {
-			if plan.Waiting[i].Reason == v1alpha1.ReasonMemberPending {
-				plan.Waiting[i].Problem = refused
-			}
-		}
-	}
+func (r *Reconciler) report(ctx context.Context, pool *v1alpha1.ExternalIPPool, plan placement.Plan) error {
 	for _, wait := range plan.Waiting {
 		r.Events.Announce(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: wait.Node, UID: wait.UID}}, wait.Problem)
 	}
 	for _, note := range plan.Notes[:min(len(plan.Notes), announcedNotes)] {
 		r.Events.AnnounceOn(pool, note.Message, note)
 	}
+	return r.saveStatus(ctx, pool, withStatus(pool, plan))
+}
 
-	return r.saveStatus(ctx, pool, func(status *v1alpha1.ExternalIPPoolStatus) {
-		status.ObservedGeneration = pool.Generation
-		status.Total, status.Associated, status.Free = plan.Total, plan.Associated, plan.Free
-		status.WaitingNodes = int32(len(plan.Waiting)) //nolint:gosec // A cluster has far fewer nodes.
-		if pool.Spec.Paused {
-			paused := placement.Problem{Reason: v1alpha1.ReasonPaused, Message: "nothing is done for the pool or its members until spec.paused is unset"}
-			meta.SetStatusCondition(&status.Conditions, paused.Condition(v1alpha1.ConditionPaused, true, pool.Generation, time.Now()))
-			return
+// withRefusal returns the plan with the API server's refusal of a member as a note, and as the cause of the waits
+// that would otherwise look routine.
+func withRefusal(plan placement.Plan, writeErr error) placement.Plan {
+	if !apierrors.IsForbidden(writeErr) && !apierrors.IsInvalid(writeErr) {
+		return plan
+	}
+	refused := placement.Because(v1alpha1.ReasonMemberRefused, "the API server refuses a member").
+		WithRemedy("check admission policies and quotas: " + writeErr.Error())
+	plan.Notes = slices.Concat([]placement.Problem{refused}, plan.Notes)
+	plan.Waiting = slices.Clone(plan.Waiting)
+	for i := range plan.Waiting {
+		if plan.Waiting[i].Reason == v1alpha1.ReasonMemberPending {
+			plan.Waiting[i].Problem = refused
 		}
-		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionPaused)
-		ready := len(plan.Waiting) == 0 && pool.DeletionTimestamp == nil
-		meta.SetStatusCondition(&status.Conditions, summary(pool, plan).Condition(v1alpha1.ConditionReady, ready, pool.Generation, time.Now()))
-	})
+	}
+	return plan
+}
+
+// withStatus returns a copy of the pool whose status says what the plan does.
+func withStatus(old *v1alpha1.ExternalIPPool, plan placement.Plan) *v1alpha1.ExternalIPPool {
+	pool := old.DeepCopy()
+	status := &pool.Status
+	status.ObservedGeneration = pool.Generation
+	status.Total, status.Associated, status.Free = plan.Total, plan.Associated, plan.Free
+	status.WaitingNodes = int32(len(plan.Waiting)) //nolint:gosec // A cluster has far fewer nodes.
+	if pool.Spec.Paused {
+		paused := placement.Because(v1alpha1.ReasonPaused,
+			"nothing is done for the pool or its members until spec.paused is unset")
+		setCondition(pool, v1alpha1.ConditionPaused, true, paused)
+		return pool
+	}
+	meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionPaused)
+	setReady(pool, len(plan.Waiting) == 0 && pool.DeletionTimestamp == nil, summary(pool, plan))
+	return pool
+}
+
+func setReady(pool *v1alpha1.ExternalIPPool, ready bool, problem placement.Problem) {
+	setCondition(pool, v1alpha1.ConditionReady, ready, problem)
+	pool.Status.Remedy = problem.Remedy()
+}
+
+func setCondition(pool *v1alpha1.ExternalIPPool, kind string, isTrue bool, problem placement.Problem) {
+	meta.SetStatusCondition(&pool.Status.Conditions, problem.Condition(kind, isTrue, pool.Generation, time.Now()))
 }
 
 // summary picks what most needs the reader's attention.
 func summary(pool *v1alpha1.ExternalIPPool, plan placement.Plan) placement.Problem {
+	if pool.DeletionTimestamp != nil {
+		return placement.Because(v1alpha1.ReasonDeleting, "waiting for its members to go").
+			WithRemedy("see kubectl get externalips.externalip.dev -l " + v1alpha1.LabelPool + "=" + pool.Name)
+	}
 	var note placement.Problem
 	if len(plan.Notes) > 0 {
 		note = plan.Notes[0]
 	}
-	switch {
-	case pool.DeletionTimestamp != nil:
-		return placement.Problem{Reason: v1alpha1.ReasonDeleting, Message: fmt.Sprintf(
-			"waiting for its members to go; see kubectl get externalips.externalip.dev -l %s=%s", v1alpha1.LabelPool, pool.Name)}
-	case len(plan.Waiting) == 0:
-		return cmp.Or(note, placement.Problem{Reason: v1alpha1.ReasonServed, Message: "no node waits"})
+	if len(plan.Waiting) == 0 {
+		return cmp.Or(note, placement.Because(v1alpha1.ReasonServed, "no node waits"))
 	}
-	first := plan.Waiting[max(slices.IndexFunc(plan.Waiting, func(w placement.Wait) bool { return !w.Routine() }), 0)]
-	if first.Reason == v1alpha1.ReasonPoolExhausted && note.Reason != "" {
-		first.Message += "; also, " + note.Message
+	wait := mostPressing(plan.Waiting)
+	problem := wait.WithCause("node " + wait.Node + " waits: " + wait.Cause())
+	if wait.Reason == v1alpha1.ReasonPoolExhausted && note.Reason != "" {
+		return problem.WithRemedy(problem.Remedy() + "; also, " + note.Message)
 	}
-	return placement.Problem{Reason: first.Reason, Message: "node " + first.Node + " waits: " + first.Message}
+	return problem
 }
 
-func (r *Reconciler) reportUnlisted(ctx context.Context, pool *v1alpha1.ExternalIPPool, listing inventory.Listing) error {
-	if listing.Err == nil {
+// mostPressing returns the oldest wait that needs somebody's attention, else the oldest.
+func mostPressing(waits []placement.Wait) placement.Wait {
+	for _, wait := range waits {
+		if !wait.Routine() {
+			return wait
+		}
+	}
+	return waits[0]
+}
+
+// reportUnlisted says why the cloud has not been listed yet, if that is known.
+func (r *Reconciler) reportUnlisted(ctx context.Context, pool *v1alpha1.ExternalIPPool, listingErr error) error {
+	if listingErr == nil {
 		return nil
 	}
-	return r.saveStatus(ctx, pool, func(status *v1alpha1.ExternalIPPoolStatus) {
-		meta.SetStatusCondition(&status.Conditions, lifecycle.Explain(listing.Err).Condition(v1alpha1.ConditionReady, false, pool.Generation, time.Now()))
-	})
-}
-
-func (r *Reconciler) saveStatus(ctx context.Context, pool *v1alpha1.ExternalIPPool, edit func(*v1alpha1.ExternalIPPoolStatus)) error {
 	changed := pool.DeepCopy()
-	if edit(&changed.Status); equality.Semantic.DeepEqual(pool.Status, changed.Status) {
+	setReady(changed, false, lifecycle.Explain(listingErr))
+	return r.saveStatus(ctx, pool, changed)
+}
+
+// saveStatus writes the status if it has changed, and announces the conditions whose reason has.
+func (r *Reconciler) saveStatus(ctx context.Context, old, changed *v1alpha1.ExternalIPPool) error {
+	if equality.Semantic.DeepEqual(old.Status, changed.Status) {
 		return nil
 	}
+	remedy := changed.Status.Remedy
 	if err := r.Client.Status().Update(ctx, changed); err != nil {
 		return err
 	}
 	for _, kind := range []string{v1alpha1.ConditionPaused, v1alpha1.ConditionReady} {
-		old, news := placement.ProblemOf(pool.Status.Conditions, kind), placement.ProblemOf(changed.Status.Conditions, kind)
-		if news.Reason != old.Reason && news.Reason != "" && news.Reason != v1alpha1.ReasonServed {
-			r.Events.AnnounceOn(changed, news.Message, news)
+		before := placement.ProblemOf(old.Status.Conditions, kind)
+		after := placement.ProblemOf(changed.Status.Conditions, kind)
+		if after.Reason != before.Reason && after.Reason != "" && after.Reason != v1alpha1.ReasonServed {
+			r.Events.AnnounceOn(changed, after.Message, placement.StoredProblem(after.Reason, after.Message, remedy))
 		}
 	}
 	return nil

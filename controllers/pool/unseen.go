@@ -24,8 +24,8 @@ func (u *unseenWrites) add(name, written string) {
 	u.byName[name] = written
 }
 
-// seen reports whether the cache has caught up.
-func (u *unseenWrites) seen(ctx context.Context, cluster kube.Cluster) (bool, error) {
+// dropSeen forgets the writes that the cache shows, and reports whether that was all of them.
+func (u *unseenWrites) dropSeen(ctx context.Context, cluster kube.Cluster) (bool, error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for name, written := range u.byName {
@@ -33,7 +33,8 @@ func (u *unseenWrites) seen(ctx context.Context, cluster kube.Cluster) (bool, er
 		// An object that the cache lacks may be on its way, or may have come and gone.
 		if cached == nil || written == unknown {
 			live, liveErr := kube.Find[v1alpha1.ExternalIP](ctx, cluster.Live, name)
-			if err = errors.Join(err, liveErr); err != nil || (live == nil) != (cached == nil) {
+			err = errors.Join(err, liveErr)
+			if err != nil || (live == nil) != (cached == nil) {
 				return false, err
 			}
 			if live != nil {

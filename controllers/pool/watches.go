@@ -23,16 +23,21 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 	cache := mgr.GetCache()
 	return kube.NewController(mgr, "pool", 1, r.Timing).
 		WatchesRawSource(kube.Watch(cache, nil, kube.Itself[*v1alpha1.ExternalIPPool])).
-		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, func(ctx context.Context, _ *v1alpha1.ExternalIPPool) ([]reconcile.Request, error) {
-			return r.pools(ctx, func(*v1alpha1.ExternalIPPool) bool { return true })
-		})).
+		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, r.allPools)).
 		WatchesRawSource(kube.Watch(cache, nil, r.concernedByIP)).
 		WatchesRawSource(kube.Watch(cache, lookup.PlacementChanged(r.Cloud.InstanceID), r.concernedByNode)).
 		WatchesRawSource(source.Func(r.watchCloud)).
 		Complete(r)
 }
 
-func (r *Reconciler) pools(ctx context.Context, wanted func(*v1alpha1.ExternalIPPool) bool) (requests []reconcile.Request, err error) {
+// allPools wakes every pool, since one pool's spec can change which pool a node asks.
+func (r *Reconciler) allPools(ctx context.Context, _ *v1alpha1.ExternalIPPool) ([]reconcile.Request, error) {
+	return r.pools(ctx, func(*v1alpha1.ExternalIPPool) bool { return true })
+}
+
+func (r *Reconciler) pools(
+	ctx context.Context, wanted func(*v1alpha1.ExternalIPPool) bool,
+) (requests []reconcile.Request, err error) {
 	var pools v1alpha1.ExternalIPPoolList
 	err = r.Client.List(ctx, &pools, client.UnsafeDisableDeepCopy)
 	for i := range pools.Items {
@@ -53,7 +58,9 @@ func (r *Reconciler) concernedByNode(ctx context.Context, node *corev1.Node) ([]
 
 // concernedByIP finds an object's own pool, those that might adopt its address, and those that its nodes ask.
 func (r *Reconciler) concernedByIP(ctx context.Context, ip *v1alpha1.ExternalIP) ([]reconcile.Request, error) {
-	requests, err := r.pools(ctx, func(pool *v1alpha1.ExternalIPPool) bool { return pool.Name == ip.Pool() || pool.Spec.Existing != nil })
+	requests, err := r.pools(ctx, func(pool *v1alpha1.ExternalIPPool) bool {
+		return pool.Name == ip.Pool() || pool.Spec.Existing != nil
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -74,11 +81,19 @@ func (r *Reconciler) concernedByIP(ctx context.Context, ip *v1alpha1.ExternalIP)
 func (r *Reconciler) watchCloud(ctx context.Context, queue kube.Queue) error {
 	r.Inventory.Subscribe(func(change inventory.Change) {
 		// The cache only fails while it stops.
-		requests, _ := r.pools(ctx, func(pool *v1alpha1.ExternalIPPool) bool {
-			return change.Everything || len(change.Versions) > 0 && (pool.Spec.Existing != nil || pool.Status.WaitingNodes > 0 ||
-				slices.ContainsFunc(change.Versions, func(a provider.Address) bool { return a.Tags[v1alpha1.TagPool] == pool.Name }))
-		})
+		requests, _ := r.pools(ctx, func(pool *v1alpha1.ExternalIPPool) bool { return concerns(change, pool) })
 		kube.Enqueue(queue, false, requests)
 	})
 	return nil
+}
+
+// concerns reports whether a change in the cloud could change a pool's plan.
+func concerns(change inventory.Change, pool *v1alpha1.ExternalIPPool) bool {
+	if change.Everything {
+		return true
+	}
+	anyAddressMatters := pool.Spec.Existing != nil || pool.Status.WaitingNodes > 0
+	return slices.ContainsFunc(change.Versions, func(address provider.Address) bool {
+		return anyAddressMatters || address.Tags[v1alpha1.TagPool] == pool.Name
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/internal/timing"
 )
 
@@ -46,28 +47,32 @@ type Choice struct {
 
 // Choose picks the node for ip.
 func Choose(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
-	switch {
-	case ip.Spec.NodeName != "":
-		return pinned(ip, s)
-	case ip.Spec.NodeSelector != nil:
+	switch ip.PlacementMode() {
+	case v1alpha1.PlacementNamed:
+		return named(ip, s)
+	case v1alpha1.PlacementFloating:
 		return floating(ip, s)
-	case ip.Spec.FollowPod != nil:
+	case v1alpha1.PlacementFollowing:
 		return following(ip, s)
+	default:
+		return Choice{Problem: Because(v1alpha1.ReasonNoNodeWanted, "the spec names no node")}
 	}
-	return Choice{Problem: Because(v1alpha1.ReasonNoNodeWanted, "the spec names no node")}
 }
 
-func pinned(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
+func named(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 	if len(s.Nodes) == 0 {
-		return Choice{Problem: Because(v1alpha1.ReasonNodeNotFound, "waiting for a node named "+ip.Spec.NodeName+"; create it or change spec.nodeName")}
+		return Choice{Problem: Because(v1alpha1.ReasonNodeNotFound, "waiting for a node named "+ip.Spec.NodeName).
+			WithRemedy("create it or change spec.nodeName")}
 	}
 	node := s.Nodes[0]
-	if obstacle := node.Obstacle(); obstacle.Reason != "" && (node.Instance == "" || node.Name != s.Holder.Name) {
-		// A node that registers again may well turn out to be the same instance.
-		again := ip.Status.Binding != nil && ip.Status.Binding.NodeName == node.Name
-		return Choice{Problem: obstacle, Undecided: again && obstacle.Reason == v1alpha1.ReasonNodeUninitialized}
+	obstacle := node.Obstacle()
+	alreadyThere := node.Instance != "" && node.Name == s.Holder.Name
+	if obstacle.Reason == "" || alreadyThere {
+		return Choice{Node: node}
 	}
-	return Choice{Node: node}
+	// A node that registers again may well turn out to be the same instance.
+	registersAgain := records.BindingOf(&ip.Status).NodeName == node.Name
+	return Choice{Problem: obstacle, Undecided: registersAgain && obstacle.Reason == v1alpha1.ReasonNodeUninitialized}
 }
 
 func floating(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
@@ -82,8 +87,9 @@ func floating(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 	}
 	eligible := slices.DeleteFunc(slices.Clone(s.Nodes), func(n Node) bool { return n.Draining || !s.open(n) })
 	if len(eligible) == 0 {
-		return Choice{Node: recordedHolder(ip, s), Problem: Because(v1alpha1.ReasonNoEligibleNode,
-			"no node that matches spec.nodeSelector is Ready, schedulable and free of other addresses; add or mend one")}
+		const cause = "no node that matches spec.nodeSelector is Ready, schedulable and free of other addresses"
+		problem := Because(v1alpha1.ReasonNoEligibleNode, cause).WithRemedy("add or mend one")
+		return Choice{Node: recordedHolder(ip, s), Problem: problem}
 	}
 	// The node that has been Ready longest is the least likely to flap.
 	return Choice{Node: slices.MinFunc(eligible, func(a, b Node) int {
@@ -92,52 +98,89 @@ func floating(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 }
 
 func following(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
-	var followed types.UID
-	if binding := ip.Status.Binding; binding != nil && binding.NodeName == s.Holder.Name {
-		followed = binding.PodUID
-	}
-	// Creation times are whole seconds, so the followed pod wins a tie.
-	pods := slices.SortedFunc(slices.Values(s.Pods), func(a, b Pod) int {
-		return cmp.Or(trueFirst(!s.Refused(a.Node), !s.Refused(b.Node)), trueFirst(a.Ready, b.Ready),
-			a.Created.Compare(b.Created), trueFirst(a.UID == followed, b.UID == followed), cmp.Compare(a.UID, b.UID))
-	})
-	stay := Choice{Node: recordedHolder(ip, s)}
-	if at := slices.IndexFunc(pods, func(p Pod) bool {
-		return p.Node.Name == s.Holder.Name && (followed == "" || p.UID == followed)
-	}); at >= 0 {
-		foundInPlace := stay.Node.Name == ""
-		stay.Node, stay.Pod = s.Holder, pods[at].UID
-		if stay.Recheck = podFailoverDue(ip, pods[at]); foundInPlace || stay.Recheck.IsZero() || s.Now.Before(stay.Recheck) {
-			return stay
+	followed := followedPod(ip, s)
+	pods := rankPods(s, followed)
+
+	current, hasPod := podOnHolder(pods, s.Holder, followed)
+	if hasPod {
+		due := podFailoverDue(ip, current)
+		foundInPlace := recordedHolder(ip, s).Name == ""
+		if foundInPlace || due.IsZero() || s.Now.Before(due) {
+			return Choice{Node: s.Holder, Pod: current.UID, Recheck: due}
 		}
 	}
-	// The holder's pod runs again with the rest, so that two unready pods do not pass the address to and fro.
-	if at := slices.IndexFunc(pods, func(p Pod) bool { return s.open(p.Node) }); at >= 0 {
-		return Choice{Node: pods[at].Node, Pod: pods[at].UID, Provisional: !pods[at].Ready}
+
+	// The holder's pod competes with the rest, so that two unready pods do not pass the address to and fro.
+	for _, pod := range pods {
+		if s.open(pod.Node) {
+			return Choice{Node: pod.Node, Pod: pod.UID, Provisional: !pod.Ready}
+		}
 	}
 
+	problem := whyNoPod(ip, s, pods)
+	if hasPod {
+		return Choice{Node: s.Holder, Pod: current.UID, Problem: problem}
+	}
+	if s.Contested {
+		return Choice{Problem: problem}
+	}
 	// Staying saves a remap if the next pod comes to the same node.
-	if stay.Recheck = (time.Time{}); s.Contested && stay.Pod == "" {
-		stay.Node = Node{}
+	return Choice{Node: recordedHolder(ip, s), Problem: problem}
+}
+
+// followedPod returns the pod for which the address was put on its holder, or "".
+func followedPod(ip *v1alpha1.ExternalIP, s Surroundings) types.UID {
+	binding := records.BindingOf(&ip.Status)
+	if binding.NodeName != s.Holder.Name {
+		return ""
 	}
-	stay.Problem = Because(v1alpha1.ReasonNoEligiblePod, fmt.Sprintf("no pod in namespace %s with the label %s=%s is on a Ready node; start one",
-		ip.Spec.FollowPod.Namespace, v1alpha1.LabelUse, ip.Name))
-	if at := slices.IndexFunc(pods, func(p Pod) bool { return p.Node.Ready }); at >= 0 {
-		node := pods[at].Node
-		stay.Problem = cmp.Or(node.Obstacle(), Occupied(node.Name, s.Occupant(node)))
+	return binding.PodUID
+}
+
+// rankPods returns the pods, best first.
+func rankPods(s Surroundings, followed types.UID) []Pod {
+	return slices.SortedFunc(slices.Values(s.Pods), func(a, b Pod) int {
+		return cmp.Or(
+			trueFirst(!s.Refused(a.Node), !s.Refused(b.Node)),
+			trueFirst(a.Ready, b.Ready),
+			a.Created.Compare(b.Created),
+			trueFirst(a.UID == followed, b.UID == followed), // Creation times are whole seconds, so ties are common.
+			cmp.Compare(a.UID, b.UID))
+	})
+}
+
+// podOnHolder returns the followed pod if it is on the holder. If none is followed, the best one there will do.
+func podOnHolder(ranked []Pod, holder Node, followed types.UID) (Pod, bool) {
+	for _, pod := range ranked {
+		if pod.Node.Name == holder.Name && (followed == "" || pod.UID == followed) {
+			return pod, true
+		}
 	}
-	return stay
+	return Pod{}, false
+}
+
+// whyNoPod says why the address can go to none of the pods.
+func whyNoPod(ip *v1alpha1.ExternalIP, s Surroundings, ranked []Pod) Problem {
+	for _, pod := range ranked {
+		if pod.Node.Ready {
+			return cmp.Or(pod.Node.Obstacle(), Occupied(pod.Node.Name, s.Occupant(pod.Node)))
+		}
+	}
+	cause := fmt.Sprintf("no pod in namespace %s with the label %s=%s is on a Ready node",
+		ip.Spec.FollowPod.Namespace, v1alpha1.LabelUse, ip.Name)
+	return Because(v1alpha1.ReasonNoEligiblePod, cause).WithRemedy("start one")
 }
 
 // recordedHolder returns the holder if the operator put the address there. One that it was moved to by hand is no
 // place to stay for want of a better, as that would make the association ours.
 func recordedHolder(ip *v1alpha1.ExternalIP, s Surroundings) Node {
-	if binding := ip.Status.Binding; binding != nil && binding.InstanceID == s.Holder.Instance {
+	if records.BindingOf(&ip.Status).Names(s.Holder.Instance) {
 		return s.Holder
 	}
 	return Node{}
 }
 
+// open reports whether the address could go to a node now.
 func (s Surroundings) open(node Node) bool {
 	return node.Ready && node.Obstacle().Reason == "" && s.Occupant(node) == ""
 }
@@ -159,10 +202,7 @@ func failoverDue(ip *v1alpha1.ExternalIP, unreadySince time.Time) time.Time {
 }
 
 func boundSince(ip *v1alpha1.ExternalIP) time.Time {
-	if binding := ip.Status.Binding; binding != nil && binding.Since != nil {
-		return binding.Since.Time
-	}
-	return time.Time{}
+	return records.BindingOf(&ip.Status).ActiveSince()
 }
 
 func trueFirst(a, b bool) int {

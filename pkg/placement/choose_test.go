@@ -142,7 +142,8 @@ func TestChooseForAFollowingAddress(t *testing.T) {
 			pods: []Pod{onA, onB}, refused: "b", want: chosen{node: "a", pod: "1"}},
 		{name: "makes do with an unready pod",
 			pods: []Pod{unready("2", b, time.Hour)}, want: chosen{node: "b", pod: "2", provisional: true}},
-		{name: "stays with its pod", holder: a, followed: "1", pods: []Pod{onA, onB}, want: chosen{node: "a", pod: "1"}},
+		{name: "stays with its pod", holder: a, followed: "1", pods: []Pod{onA, onB},
+			want: chosen{node: "a", pod: "1"}},
 		{name: "bears an unready pod for a while", holder: a, followed: "1",
 			pods: []Pod{unready("1", a, 10*time.Second), onB},
 			want: chosen{node: "a", pod: "1", recheckIn: 20 * time.Second}},
@@ -166,7 +167,8 @@ func TestChooseForAFollowingAddress(t *testing.T) {
 			want: chosen{node: "a", pod: "1", reason: v1alpha1.ReasonNoEligiblePod}},
 		{name: "says that the pod's node is occupied",
 			pods: []Pod{onB}, occupied: "b", want: chosen{reason: v1alpha1.ReasonNodeOccupied}},
-		{name: "says that the pod's node is unsupported", pods: []Pod{ready("1", testNode("a", unsupported), time.Hour)},
+		{name: "says that the pod's node is unsupported",
+			pods: []Pod{ready("1", testNode("a", unsupported), time.Hour)},
 			want: chosen{reason: v1alpha1.ReasonNodeUnsupported}},
 	})
 }

@@ -34,8 +34,10 @@ func NewDemand(pools []v1alpha1.ExternalIPPool) Demand {
 
 // Pool returns the pool of that name, or nil.
 func (d Demand) Pool(name string) *v1alpha1.ExternalIPPool {
-	if at := slices.IndexFunc(d.oldestFirst, func(p *v1alpha1.ExternalIPPool) bool { return p.Name == name }); at >= 0 {
-		return d.oldestFirst[at]
+	for _, pool := range d.oldestFirst {
+		if pool.Name == name {
+			return pool
+		}
 	}
 	return nil
 }

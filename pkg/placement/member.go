@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/internal/ownership"
+	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -19,14 +19,18 @@ type member struct {
 	node string
 	// address is zero until the cloud shows one.
 	address provider.Address
-	// remove deletes it. leaves first makes sure that its address is kept.
-	remove, leaves bool
+	// remove deletes it under its reclaim policy.
+	remove bool
+	// leaves deletes it under the policy Retain.
+	leaves bool
 }
 
 // frozen members are left as they are.
 func (m *member) frozen() bool {
-	return m.old != nil && (m.old.DeletionTimestamp != nil || m.old.Spec.Paused)
+	return m.deleting() || m.old != nil && m.old.Spec.Paused
 }
+
+func (m *member) deleting() bool { return m.old != nil && m.old.DeletionTimestamp != nil }
 
 // blank members have no address and no call in flight, so nothing is lost with them.
 func (m *member) blank() bool {
@@ -60,6 +64,15 @@ func (m *member) freeSince() time.Time {
 	return since
 }
 
+// newlyFree reports whether the idle time of a free member begins with this plan.
+func (m *member) newlyFree() bool { return m.freeSince().IsZero() || m.old.Spec.NodeName != "" }
+
+// readyProblem returns what a member's Ready condition says.
+func (m *member) readyProblem() Problem {
+	ready := ProblemOf(m.old.Status.Conditions, v1alpha1.ConditionReady)
+	return StoredProblem(ready.Reason, ready.Message, m.old.Status.Remedy)
+}
+
 // movable reports whether a member could be bound to any node that it is given.
 func (p *planner) movable(m *member) bool {
 	if m.frozen() || m.remove || m.leaves {
@@ -68,7 +81,8 @@ func (p *planner) movable(m *member) bool {
 	if m.address.ID == "" {
 		return m.old == nil || m.old.AddressRef() == ""
 	}
-	if cluster := ownership.Of(m.address.Tags).Cluster; cluster != p.ClusterID && (cluster != "" || m.old != nil && m.old.AddressID() != "") {
+	beingAdopted := m.address.Tags[v1alpha1.TagCluster] == "" && (m.old == nil || m.old.AddressID() == "")
+	if !p.ours(m.address) && !beingAdopted {
 		return false
 	}
 	if Unusable(m.address).Reason != "" {
@@ -80,8 +94,14 @@ func (p *planner) movable(m *member) bool {
 	if m.old == nil || m.address.ReleasedOnUnbind {
 		return false
 	}
-	status, at := m.old.Status, m.address.Association.InstanceID
-	return m.address.Busy || status.Binding != nil && status.Binding.InstanceID == at || status.TakeOver != nil && status.TakeOver.InstanceID == at
+	return m.address.Busy || m.associationRecorded()
+}
+
+// associationRecorded reports whether the member's status makes the address's association ours to end.
+func (m *member) associationRecorded() bool {
+	status, instance := &m.old.Status, m.address.Association.InstanceID
+	takenOver := status.TakeOver != nil && status.TakeOver.InstanceID == instance
+	return takenOver || records.BindingOf(status).Names(instance)
 }
 
 // policy is the one that a member will have once the template has reached it.

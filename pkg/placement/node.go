@@ -23,9 +23,12 @@ type Node struct {
 	Unsupported string
 	Ready       bool
 	// Since is when Ready last changed.
-	Since    time.Time
+	Since time.Time
+	// Draining means cordoned, terminating, or tainted for removal by an autoscaler.
 	Draining bool
-	Served   bool
+	// Served means that the node has had an address since it began to ask.
+	Served bool
+	// TimedOut means that its taint was lifted before it got an address.
 	TimedOut bool
 }
 
@@ -33,24 +36,32 @@ type Node struct {
 type Identify func(*corev1.Node) (string, error)
 
 var removalTaints = []string{
-	corev1.TaintNodeUnschedulable, "karpenter.sh/disrupted", "karpenter.sh/disruption", "ToBeDeletedByClusterAutoscaler",
+	corev1.TaintNodeUnschedulable,
+	"karpenter.sh/disrupted",
+	"karpenter.sh/disruption",
+	"ToBeDeletedByClusterAutoscaler",
+}
+
+func isDraining(node *corev1.Node) bool {
+	forRemoval := func(taint corev1.Taint) bool { return slices.Contains(removalTaints, taint.Key) }
+	return node.Spec.Unschedulable || node.DeletionTimestamp != nil || slices.ContainsFunc(node.Spec.Taints, forRemoval)
 }
 
 // NodeOf sums a node up.
 func NodeOf(from *corev1.Node, identify Identify) Node {
 	node := Node{
-		Name:    from.Name,
-		UID:     from.UID,
-		Labels:  from.Labels,
-		Created: from.CreationTimestamp.Time,
-		Since:   from.CreationTimestamp.Time,
-		Draining: from.Spec.Unschedulable || from.DeletionTimestamp != nil ||
-			slices.ContainsFunc(from.Spec.Taints, func(t corev1.Taint) bool { return slices.Contains(removalTaints, t.Key) }),
+		Name:     from.Name,
+		UID:      from.UID,
+		Labels:   from.Labels,
+		Created:  from.CreationTimestamp.Time,
+		Since:    from.CreationTimestamp.Time,
+		Draining: isDraining(from),
 	}
 	_, node.Served = from.Annotations[v1alpha1.AnnotationServed]
 	_, node.TimedOut = from.Annotations[v1alpha1.AnnotationTimedOut]
-	var err error
-	if node.Instance, err = identify(from); err != nil {
+	instance, err := identify(from)
+	node.Instance = instance
+	if err != nil {
 		node.Unsupported = err.Error()
 	}
 	for _, condition := range from.Status.Conditions {
@@ -68,16 +79,20 @@ func NodeOf(from *corev1.Node, identify Identify) Node {
 func (n Node) Obstacle() Problem {
 	switch {
 	case n.Unsupported != "":
-		return Because(v1alpha1.ReasonNodeUnsupported, "node "+n.Name+" cannot hold an address: "+n.Unsupported+"; do not ask for one for it")
+		return Because(v1alpha1.ReasonNodeUnsupported, "node "+n.Name+" cannot hold an address: "+n.Unsupported).
+			WithRemedy("do not ask for one for it")
 	case n.Instance == "":
-		return Because(v1alpha1.ReasonNodeUninitialized, "node "+n.Name+" has no spec.providerID yet; if that lasts, check the cloud controller manager")
+		return Because(v1alpha1.ReasonNodeUninitialized, "node "+n.Name+" has no spec.providerID yet").
+			WithRemedy("if that lasts, check the cloud controller manager")
 	case n.TimedOut:
-		return Because(v1alpha1.ReasonNodeTimedOut, "node "+n.Name+" ran out of time and may have live connections; to bind anyway, remove its annotation "+v1alpha1.AnnotationTimedOut)
+		return Because(v1alpha1.ReasonNodeTimedOut, "node "+n.Name+" ran out of time and may have live connections").
+			WithRemedy("to bind anyway, remove its annotation " + v1alpha1.AnnotationTimedOut)
 	}
 	return Problem{}
 }
 
 // Occupied words the wait for a node that has another address.
 func Occupied(node, occupant string) Problem {
-	return Because(v1alpha1.ReasonNodeOccupied, "node "+node+" already has "+occupant+", and holds one address at most; move that one or choose another node")
+	cause := "node " + node + " already has " + occupant + ", and holds one address at most"
+	return Because(v1alpha1.ReasonNodeOccupied, cause).WithRemedy("move that one or choose another node")
 }

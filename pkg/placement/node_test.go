@@ -28,7 +28,8 @@ func TestNodeOf(t *testing.T) {
 		"identified":  {corev1.Node{Spec: corev1.NodeSpec{ProviderID: "i-1"}}, Node{Instance: "i-1"}},
 		"unsupported": {corev1.Node{Spec: corev1.NodeSpec{ProviderID: "fargate"}}, Node{Unsupported: "no instance"}},
 		"cordoned":    {corev1.Node{Spec: corev1.NodeSpec{Unschedulable: true}}, Node{Draining: true}},
-		"annotated":   {corev1.Node{ObjectMeta: metav1.ObjectMeta{Annotations: marks}}, Node{Served: true, TimedOut: true}},
+		"annotated": {corev1.Node{ObjectMeta: metav1.ObjectMeta{Annotations: marks}},
+			Node{Served: true, TimedOut: true}},
 		"tainted for removal": {
 			corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: "karpenter.sh/disrupted"}}}},
 			Node{Draining: true},

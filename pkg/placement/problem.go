@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"fmt"
 	"strings"
 	"time"
 
@@ -70,7 +69,8 @@ func (p Problem) Routine() bool {
 		v1alpha1.ReasonAdopting, v1alpha1.ReasonAssociating, v1alpha1.ReasonDisassociating, v1alpha1.ReasonReleasing,
 		v1alpha1.ReasonUpdating, v1alpha1.ReasonTakingOver, v1alpha1.ReasonThrottled, v1alpha1.ReasonCloudBusy,
 		v1alpha1.ReasonNoNodeWanted, v1alpha1.ReasonPaused, v1alpha1.ReasonDeleting, v1alpha1.ReasonMemberPending,
-		v1alpha1.ReasonNodeAddressPending, v1alpha1.ReasonNodeUninitialized, v1alpha1.ReasonDNSPending, v1alpha1.ReasonNoAddress:
+		v1alpha1.ReasonNodeAddressPending, v1alpha1.ReasonNodeUninitialized, v1alpha1.ReasonDNSPending,
+		v1alpha1.ReasonNoAddress:
 		return true
 	default:
 		return false
@@ -83,9 +83,9 @@ func (p Problem) Event() (reason v1alpha1.Reason, message, remedy string) {
 }
 
 // Condition returns a condition that gives p as its cause.
-func (p Problem) Condition(kind string, holds bool, generation int64, now time.Time) metav1.Condition {
+func (p Problem) Condition(kind string, isTrue bool, generation int64, now time.Time) metav1.Condition {
 	status := metav1.ConditionFalse
-	if holds {
+	if isTrue {
 		status = metav1.ConditionTrue
 	}
 	return metav1.Condition{
@@ -106,13 +106,15 @@ func ProblemOf(conditions []metav1.Condition, kind string) Problem {
 
 // NotFound words the wait for an address that is to be adopted.
 func NotFound(ref v1alpha1.AddressRef) Problem {
-	return Because(v1alpha1.ReasonAddressNotFound, "this account and region have no address "+string(ref)+"; check existing and the operator's region")
+	return Because(v1alpha1.ReasonAddressNotFound, "this account and region have no address "+string(ref)).
+		WithRemedy("check existing and the operator's region")
 }
 
 // OwnedElsewhere words the refusal to touch another cluster's address.
 func OwnedElsewhere(address provider.Address) Problem {
 	cluster := address.Tags[v1alpha1.TagCluster]
-	return Because(v1alpha1.ReasonOwnedElsewhere, fmt.Sprintf("%s belongs to cluster %s; to take it, set existing.takeOverFrom to %s", address.IP, cluster, cluster))
+	return Because(v1alpha1.ReasonOwnedElsewhere, address.IP+" belongs to cluster "+cluster).
+		WithRemedy("to take it, set existing.takeOverFrom to " + cluster)
 }
 
 // Unusable says why an address cannot go to a node, if that is so.
@@ -124,5 +126,6 @@ func Unusable(address provider.Address) Problem {
 	if cause == "" {
 		return Problem{}
 	}
-	return Because(v1alpha1.ReasonAddressUnusable, address.IP+" cannot go to a node: "+cause+"; free it or use another address")
+	return Because(v1alpha1.ReasonAddressUnusable, address.IP+" cannot go to a node: "+cause).
+		WithRemedy("free it or use another address")
 }

@@ -57,6 +57,12 @@ func (m *poolModel) address(id string) *provider.Address {
 	return &m.Addresses[slices.IndexFunc(m.Addresses, func(a provider.Address) bool { return a.ID == id })]
 }
 
+func (m *poolModel) occupied(node *Node) bool {
+	return slices.ContainsFunc(m.Addresses, func(a provider.Address) bool {
+		return a.Association.InstanceID == node.Instance
+	})
+}
+
 // advance lets one member reach what its spec asks.
 func (m *poolModel) advance(ip *v1alpha1.ExternalIP) {
 	status := &ip.Status
@@ -72,15 +78,15 @@ func (m *poolModel) advance(ip *v1alpha1.ExternalIP) {
 		}
 		address := m.address(status.AddressID)
 		address.Tags = provider.TagChange{Set: map[string]string{
-			v1alpha1.TagCluster: "blue", v1alpha1.TagName: ip.Name, v1alpha1.TagPool: "p", v1alpha1.TagOrigin: string(origin),
+			v1alpha1.TagCluster: "blue", v1alpha1.TagName: ip.Name, v1alpha1.TagPool: "p",
+			v1alpha1.TagOrigin: string(origin),
 		}}.Apply(address.Tags)
 		status.ReclaimPolicy = reclaim
 		status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionReserved, Status: metav1.ConditionTrue}}
 	}
 	address := m.address(status.AddressID)
 	address.Association, status.NodeName, status.Binding = provider.Association{}, "", nil
-	if node := m.node(ip.Spec.NodeName); node != nil &&
-		!slices.ContainsFunc(m.Addresses, func(a provider.Address) bool { return a.Association.InstanceID == node.Instance }) {
+	if node := m.node(ip.Spec.NodeName); node != nil && !m.occupied(node) {
 		address.Association, status.NodeName = provider.Association{InstanceID: node.Instance}, node.Name
 		status.Binding = &v1alpha1.Binding{NodeName: node.Name, InstanceID: node.Instance}
 	}
@@ -93,7 +99,8 @@ func (m *poolModel) plan(t *rapid.T) Plan {
 	rebuilt, next := 0, slices.Clone(m.IPs)
 	for _, write := range plan.Writes {
 		if write.Old == nil {
-			if slices.ContainsFunc(m.Addresses, func(a provider.Address) bool { return a.Tags[v1alpha1.TagName] == write.New.Name }) {
+			sameName := func(a provider.Address) bool { return a.Tags[v1alpha1.TagName] == write.New.Name }
+			if slices.ContainsFunc(m.Addresses, sameName) {
 				rebuilt++
 			}
 			next = append(next, *write.New)
@@ -106,7 +113,8 @@ func (m *poolModel) plan(t *rapid.T) Plan {
 			continue
 		}
 		next = slices.Delete(next, at, at+1)
-		m.Addresses = slices.DeleteFunc(m.Addresses, func(a provider.Address) bool { return a.ID == write.Old.AddressID() })
+		released := func(a provider.Address) bool { return a.ID == write.Old.AddressID() }
+		m.Addresses = slices.DeleteFunc(m.Addresses, released)
 	}
 	m.IPs = next
 
@@ -176,9 +184,10 @@ func (m *poolModel) settle(t *rapid.T) {
 
 func TestAPoolKeepsItsPromises(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		m := &poolModel{PoolInput: PoolInput{Now: time.Unix(1e9, 0), ClusterID: "blue", Pool: &v1alpha1.ExternalIPPool{ObjectMeta: metav1.ObjectMeta{Name: "p"}}}}
+		m := &poolModel{PoolInput: poolCase{}.input()}
 		if rapid.Bool().Draw(t, "has existing") {
-			m.Pool.Spec.Existing = &v1alpha1.ExistingAddresses{Tags: map[string]string{"use": "edge"}, AllowAllocation: rapid.Bool().Draw(t, "open")}
+			m.Pool.Spec.Existing = edgeTags()
+			m.Pool.Spec.Existing.AllowAllocation = rapid.Bool().Draw(t, "open")
 		}
 		for range 3 {
 			m.newAddress(map[string]string{"use": "edge"})
@@ -193,8 +202,10 @@ func TestAPoolKeepsItsPromises(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"add node": func(*rapid.T) {
 				m.serial++
-				m.Nodes = append(m.Nodes, Node{Name: fmt.Sprint("n-", m.serial), Instance: fmt.Sprint("i-", m.serial), Created: m.Now, Ready: true,
-					Labels: map[string]string{v1alpha1.LabelPool: "p"}})
+				m.Nodes = append(m.Nodes, Node{
+					Name: fmt.Sprint("n-", m.serial), Instance: fmt.Sprint("i-", m.serial),
+					Created: m.Now, Ready: true, Labels: map[string]string{v1alpha1.LabelPool: "p"},
+				})
 			},
 			"remove node": onNode(func(n *Node) {
 				gone := *n
@@ -212,8 +223,10 @@ func TestAPoolKeepsItsPromises(t *testing.T) {
 			"edit": func(t *rapid.T) {
 				m.Pool.Spec.MaxAddresses = rapid.Ptr(rapid.Int32Range(0, 4), true).Draw(t, "max")
 				m.Pool.Spec.SpareAddresses = rapid.Int32Range(0, 2).Draw(t, "spares")
-				m.Pool.Spec.Handover.Policy = rapid.SampledFrom([]v1alpha1.HandoverPolicy{"", v1alpha1.HandoverWhenDraining}).Draw(t, "policy")
-				m.Pool.Spec.Handover.NotReadyAfter = rapid.SampledFrom([]*v1alpha1.Duration{nil, after(5 * time.Minute)}).Draw(t, "notReadyAfter")
+				policies := []v1alpha1.HandoverPolicy{"", v1alpha1.HandoverWhenDraining}
+				m.Pool.Spec.Handover.Policy = rapid.SampledFrom(policies).Draw(t, "policy")
+				delays := []*v1alpha1.Duration{nil, after(5 * time.Minute)}
+				m.Pool.Spec.Handover.NotReadyAfter = rapid.SampledFrom(delays).Draw(t, "notReadyAfter")
 			},
 			"advance one": func(t *rapid.T) {
 				if len(m.IPs) > 0 {
@@ -244,7 +257,11 @@ func TestAFloatingAddressMovesOnlyWithCause(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		ip := &v1alpha1.ExternalIP{Spec: v1alpha1.ExternalIPSpec{NodeSelector: &metav1.LabelSelector{}}}
 		occupied := map[string]string{"c": rapid.SampledFrom([]string{"", "another"}).Draw(t, "on c")}
-		s := Surroundings{Now: time.Unix(1e9, 0), Occupant: func(n Node) string { return occupied[n.Name] }, Refused: func(Node) bool { return false }}
+		s := Surroundings{
+			Now:      now,
+			Occupant: func(n Node) string { return occupied[n.Name] },
+			Refused:  func(Node) bool { return false },
+		}
 		for _, name := range []string{"a", "b", "c"} {
 			s.Nodes = append(s.Nodes, Node{Name: name, Instance: name, Ready: true, Since: s.Now})
 		}
@@ -260,14 +277,18 @@ func TestAFloatingAddressMovesOnlyWithCause(t *testing.T) {
 			due := holder < 0
 			if !due {
 				s.Holder = s.Nodes[holder]
-				due = !s.Holder.Ready && s.Now.Sub(s.Holder.Since) >= ip.FailoverAfter() && s.Now.Sub(boundSince(ip)) >= ip.FailoverAfter()
+				due = !s.Holder.Ready && s.Now.Sub(s.Holder.Since) >= ip.FailoverAfter() &&
+					s.Now.Sub(boundSince(ip)) >= ip.FailoverAfter()
 			}
 			chosen := Choose(ip, s).Node
-			if moves := chosen.Name != s.Holder.Name; moves != (due && slices.ContainsFunc(s.Nodes, eligible)) || moves && !eligible(chosen) {
+			moves := chosen.Name != s.Holder.Name
+			if moves != (due && slices.ContainsFunc(s.Nodes, eligible)) || moves && !eligible(chosen) {
 				t.Fatalf("from %+v to %+v, among %+v", s.Holder, chosen, s.Nodes)
-			} else if moves {
+			}
+			if moves {
 				holder = slices.IndexFunc(s.Nodes, func(n Node) bool { return n.Name == chosen.Name })
-				ip.Status.Binding = &v1alpha1.Binding{InstanceID: chosen.Instance, Since: &metav1.MicroTime{Time: s.Now}}
+				ip.Status.Binding = &v1alpha1.Binding{InstanceID: chosen.Instance,
+					Since: &metav1.MicroTime{Time: s.Now}}
 			}
 		}
 	})

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,11 +16,11 @@ import (
 // maxWrites keeps a mass change from holding up a node that arrives meanwhile.
 const maxWrites = 250
 
-// render turns the members that differ from their objects into writes.
+// render turns the members that differ from their objects into writes, those that serve a node first.
 func (p *planner) render() {
 	var serving, rest []*member
 	for _, node := range p.asking {
-		if m := p.byNode[node.Name]; m != nil && m.reassigned() {
+		if m := p.assigned[node.Name]; m != nil && m.reassigned() {
 			serving = append(serving, m)
 		}
 	}
@@ -31,11 +30,8 @@ func (p *planner) render() {
 		}
 	}
 	for _, m := range slices.Concat(serving, rest) {
-		switch wanted := p.object(m); {
-		case m.old == nil || !same(m.old, wanted) && (!m.remove || m.old.Spec.ReclaimPolicy != wanted.Spec.ReclaimPolicy):
-			p.plan.Writes = append(p.plan.Writes, Write{m.old, wanted.DeepCopy()})
-		case (m.remove || m.leaves) && m.old.DeletionTimestamp == nil:
-			p.plan.Writes = append(p.plan.Writes, Write{Old: m.old})
+		if write, needed := p.writeFor(m); needed {
+			p.plan.Writes = append(p.plan.Writes, write)
 		}
 		if len(p.plan.Writes) == maxWrites {
 			return
@@ -43,116 +39,116 @@ func (p *planner) render() {
 	}
 }
 
+// writeFor returns a member's next write. One that is to be deleted first gets the policy that it must go under.
+func (p *planner) writeFor(m *member) (write Write, needed bool) {
+	wanted := p.object(m)
+	if m.old == nil {
+		return Write{New: wanted.DeepCopy()}, true
+	}
+	outdated := !same(m.old, wanted)
+	if m.remove {
+		outdated = m.old.Spec.ReclaimPolicy != wanted.Spec.ReclaimPolicy
+	}
+	if outdated {
+		return Write{Old: m.old, New: wanted.DeepCopy()}, true
+	}
+	return Write{Old: m.old}, (m.remove || m.leaves) && m.old.DeletionTimestamp == nil
+}
+
 func (m *member) reassigned() bool {
 	return m.node != "" && (m.old == nil || m.old.Spec.NodeName != m.node)
 }
 
 func same(a, b *v1alpha1.ExternalIP) bool {
-	return maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) && reflect.DeepEqual(a.Spec, b.Spec)
+	return maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) &&
+		reflect.DeepEqual(a.Spec, b.Spec)
 }
 
 // object returns a member's ExternalIP as it should be. It shares memory with the old one and the pool.
 func (p *planner) object(m *member) *v1alpha1.ExternalIP {
-	template := p.Pool.Spec.Template.Spec
 	ip := &v1alpha1.ExternalIP{ObjectMeta: metav1.ObjectMeta{Name: m.name, Finalizers: []string{v1alpha1.Finalizer}}}
 	if m.old != nil {
 		*ip = *m.old
 	} else if p.Invalid == nil {
-		ip.Spec.CloudOptions = template.CloudOptions
+		ip.Spec.CloudOptions = p.Pool.Spec.Template.Spec.CloudOptions
 	}
+	ip.Spec.ReclaimPolicy = p.specPolicy(m, ip.Spec.ReclaimPolicy)
 	if m.frozen() {
-		// Switching a pool to Retain must reach a member whose release is stuck.
-		if template.ReclaimPolicy == v1alpha1.ReclaimRetain || m.remove && ip.DeletionTimestamp == nil {
-			ip.Spec.ReclaimPolicy = cmp.Or(template.ReclaimPolicy, ip.Spec.ReclaimPolicy)
-		}
-		if m.leaves && ip.DeletionTimestamp == nil {
-			ip.Spec.ReclaimPolicy = v1alpha1.ReclaimRetain
-		}
 		return ip
 	}
 
+	ip.Spec.NodeName = m.node
 	ip.Labels, ip.Annotations = copyOf(ip.Labels), copyOf(ip.Annotations)
-	ip.Spec.NodeName, ip.Spec.ReclaimPolicy = m.node, cmp.Or(template.ReclaimPolicy, ip.Spec.ReclaimPolicy)
-	if m.leaves {
-		ip.Spec.ReclaimPolicy = v1alpha1.ReclaimRetain
-	}
 	if p.Invalid == nil {
-		p.applyTemplate(ip)
+		applyTemplate(ip, p.Pool.Spec.Template)
 	}
 	ip.Labels[v1alpha1.LabelPool] = p.Pool.Name
 	setOrDelete(ip.Labels, v1alpha1.LabelWatchFilter, p.Pool.Labels[v1alpha1.LabelWatchFilter])
 	if m.node != "" {
 		delete(ip.Annotations, v1alpha1.AnnotationFreeSince)
-	} else if m.freeSince().IsZero() || m.old.Spec.NodeName != "" {
+	} else if m.newlyFree() {
 		ip.Annotations[v1alpha1.AnnotationFreeSince] = p.Now.UTC().Format(time.RFC3339Nano)
 	}
-	p.pointAtAddress(m, ip)
+	if p.rebuiltFromAllocation(m) {
+		ip.Annotations[v1alpha1.AnnotationAddressID] = m.address.ID
+	}
+	ip.Spec.Existing = p.existingFor(m)
 	return ip
 }
 
-// pointAtAddress makes sure that a member for a known address never allocates, and may take it over if need be.
-func (p *planner) pointAtAddress(m *member, ip *v1alpha1.ExternalIP) {
-	owner := ownership.Of(m.address.Tags)
-	ours := owner.Cluster == p.ClusterID
-	var existing v1alpha1.ExistingAddress
+// specPolicy returns the spec.reclaimPolicy that a member should have in place of current.
+func (p *planner) specPolicy(m *member, current v1alpha1.ReclaimPolicy) v1alpha1.ReclaimPolicy {
+	template := p.Pool.Spec.Template.Spec.ReclaimPolicy
 	switch {
-	case ip.Spec.Existing != nil:
-		existing = *ip.Spec.Existing
-	case m.old != nil || m.address.ID == "":
-	case ours && owner.Name == m.name && owner.Origin == v1alpha1.OriginAllocated:
-		ip.Annotations[v1alpha1.AnnotationAddressID] = m.address.ID
-	default:
-		existing.Address = v1alpha1.AddressRef(m.address.ID)
+	case template == v1alpha1.ReclaimRetain:
+		return template // This must reach even a member whose release is stuck.
+	case m.deleting():
+		return current
+	case m.leaves:
+		return v1alpha1.ReclaimRetain
+	case m.frozen() && !m.remove:
+		return current
 	}
-
-	// A member that is ours gets the field too, which uses it up: two pools that name each other do not fight.
-	var from v1alpha1.ClusterID
-	if p.Pool.Spec.Existing != nil {
-		from = p.Pool.Spec.Existing.TakeOverFrom
-	}
-	if existing.TakeOverFrom != from {
-		existing.TakeOverFrom = ""
-		if from != "" && p.selected(m.address) && (ours || m.node != "") {
-			existing.Address, existing.TakeOverFrom = cmp.Or(existing.Address, v1alpha1.AddressRef(m.address.ID)), from
-		}
-	}
-	if existing.Address != "" {
-		ip.Spec.Existing = &existing
-	}
+	return cmp.Or(template, current)
 }
 
-func (p *planner) applyTemplate(ip *v1alpha1.ExternalIP) {
-	template := p.Pool.Spec.Template
-	if !maps.Equal(ip.Spec.Tags, template.Spec.Tags) {
-		ip.Spec.Tags = template.Spec.Tags
-	}
-	if options := ip.Spec.WithMutable(template.Spec.CloudOptions); !reflect.DeepEqual(options, ip.Spec.WithMutable(ip.Spec.CloudOptions)) {
-		ip.Spec.CloudOptions = options
-	}
+// rebuiltFromAllocation reports whether a new member stands for an address that was allocated under its name.
+func (p *planner) rebuiltFromAllocation(m *member) bool {
+	owner := ownership.Of(m.address.Tags)
+	return m.old == nil && owner.Cluster == p.ClusterID && owner.Name == m.name &&
+		owner.Origin == v1alpha1.OriginAllocated
+}
 
-	// The keys are recorded so that one which leaves the template can be told from one that a user added.
-	previous := strings.Fields(ip.Annotations[v1alpha1.AnnotationTemplateKeys])
-	var current []string
-	for _, part := range []struct {
-		prefix   string
-		from, to map[string]string
-	}{{"label:", template.Metadata.Labels, ip.Labels}, {"annotation:", template.Metadata.Annotations, ip.Annotations}} {
-		for _, entry := range previous {
-			if key, ok := strings.CutPrefix(entry, part.prefix); ok {
-				delete(part.to, key)
-			}
-		}
-		for key, value := range part.from {
-			part.to[key] = value
-			current = append(current, part.prefix+key)
-		}
+// existingFor returns a member's spec.existing, which keeps one for a known address from allocating.
+func (p *planner) existingFor(m *member) *v1alpha1.ExistingAddress {
+	var existing v1alpha1.ExistingAddress
+	if m.old != nil && m.old.Spec.Existing != nil {
+		existing = *m.old.Spec.Existing
 	}
-	slices.Sort(current)
-	setOrDelete(ip.Annotations, v1alpha1.AnnotationTemplateKeys, strings.Join(current, " "))
+	existing.TakeOverFrom = p.takeOverFor(m, existing.TakeOverFrom)
+	adopts := m.old == nil && !p.rebuiltFromAllocation(m)
+	if existing.Address == "" && (adopts || existing.TakeOverFrom != "") {
+		existing.Address = v1alpha1.AddressRef(m.address.ID)
+	}
+	if existing.Address == "" {
+		return nil
+	}
+	return new(existing)
+}
+
+// takeOverFor returns the takeOverFrom that a member should have in place of current.
+func (p *planner) takeOverFor(m *member, current v1alpha1.ClusterID) v1alpha1.ClusterID {
+	from := p.takeOverFrom()
+	// A member that is ours gets the field too, which uses it up: two pools that name each other do not fight.
+	wanted := p.selected(m.address) && (p.ours(m.address) || m.node != "")
+	if current == from || wanted {
+		return from
+	}
+	return ""
 }
 
 func copyOf(from map[string]string) map[string]string {
-	copied := make(map[string]string, len(from)+2)
+	copied := make(map[string]string, len(from))
 	maps.Copy(copied, from)
 	return copied
 }

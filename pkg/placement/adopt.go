@@ -1,0 +1,145 @@
+package placement
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/ownership"
+	"externalip.dev/operator/pkg/provider"
+)
+
+// withoutObject returns the addresses that pass a test and that no ExternalIP has or names, bound ones first.
+func (p *planner) withoutObject(test func(provider.Address) bool) (found []provider.Address) {
+	for _, address := range p.Addresses {
+		if p.objectOf[address.ID] == "" && test(address) {
+			found = append(found, address)
+		}
+	}
+	slices.SortFunc(found, func(a, b provider.Address) int {
+		return cmp.Or(trueFirst(a.Bound(), b.Bound()), cmp.Compare(a.ID, b.ID))
+	})
+	return found
+}
+
+// rebuild brings back the members that only the cloud's tags remember. They exist, so no maximum applies.
+func (p *planner) rebuild() {
+	for _, address := range p.withoutObject(p.taggedAsMember) {
+		name := address.Tags[v1alpha1.TagName]
+		mayBeReleasing := address.Busy && !address.Bound()
+		if !p.objectNames.Has(name) && !mayBeReleasing {
+			p.addNamed(name, address)
+		}
+	}
+}
+
+func (p *planner) taggedAsMember(address provider.Address) bool {
+	owner := ownership.Of(address.Tags)
+	if owner.Cluster != p.ClusterID || owner.Pool != p.Pool.Name {
+		return false
+	}
+	labels := map[string]string{v1alpha1.LabelPool: owner.Pool}
+	ip := v1alpha1.ExternalIP{ObjectMeta: metav1.ObjectMeta{Name: owner.Name, Labels: labels}}
+	return ip.Pool() != ""
+}
+
+// selected reports whether the pool's spec.existing picks an address.
+func (p *planner) selected(address provider.Address) bool {
+	existing := p.Pool.Spec.Existing
+	if existing == nil || address.ID == "" {
+		return false
+	}
+	if slices.ContainsFunc(existing.Addresses, address.Is) {
+		return true
+	}
+	for key, value := range existing.Tags {
+		if tagged, has := address.Tags[key]; !has || tagged != value {
+			return false
+		}
+	}
+	return len(existing.Tags) > 0
+}
+
+func (p *planner) takeOverFrom() v1alpha1.ClusterID {
+	if p.Pool.Spec.Existing == nil {
+		return ""
+	}
+	return p.Pool.Spec.Existing.TakeOverFrom
+}
+
+// mayTakeOver reports whether an address is selected and belongs to the cluster that the pool may take from.
+func (p *planner) mayTakeOver(address provider.Address) bool {
+	cluster := address.Tags[v1alpha1.TagCluster]
+	return cluster != "" && cluster != p.ClusterID && cluster == string(p.takeOverFrom()) && p.selected(address)
+}
+
+// adopt adds a member for each existing address that is free or on a node that asks.
+func (p *planner) adopt() {
+	if p.Pool.Spec.Existing == nil || p.Invalid != nil {
+		return
+	}
+	p.noteListed()
+	ourInstances := sets.New[string]()
+	for _, node := range p.asking {
+		if node.Instance != "" && p.responsibleFor(node) {
+			ourInstances.Insert(node.Instance)
+		}
+	}
+	for _, address := range p.withoutObject(p.selected) {
+		if !address.Busy {
+			p.adoptOne(address, ourInstances.Has(address.Association.InstanceID))
+		}
+	}
+	slices.SortStableFunc(p.canTakeOver, func(a, b provider.Address) int { return trueFirst(!a.Bound(), !b.Bound()) })
+}
+
+// adoptOne adds a member for an address, keeps it for a node that may wait, or notes why the pool cannot have it.
+func (p *planner) adoptOne(address provider.Address, onOurNode bool) {
+	owner := ownership.Of(address.Tags)
+	elsewhere := owner.Cluster != "" && !p.ours(address)
+	ownerExists := p.ours(address) && (p.objectNames.Has(owner.Name) || p.Demand.Pool(owner.Pool) != nil)
+	switch {
+	case Unusable(address).Reason != "":
+		p.note(Unusable(address))
+	case elsewhere && !p.mayTakeOver(address):
+		p.note(OwnedElsewhere(address))
+	case elsewhere && !onOurNode:
+		p.canTakeOver = append(p.canTakeOver, address)
+	case ownerExists:
+		if owner.Pool != p.Pool.Name {
+			p.note(inUse(address, owner.Name))
+		}
+	case address.Bound() && !onOurNode:
+		cause := fmt.Sprintf("%s is on instance %s, which does not ask this pool",
+			address.IP, address.Association.InstanceID)
+		p.note(Because(v1alpha1.ReasonAssociatedElsewhere, cause).WithRemedy("it is adopted once it is free"))
+	case p.hasRoom():
+		p.add(address)
+	}
+}
+
+// noteListed reports the listed addresses that do not exist or that another object has.
+func (p *planner) noteListed() {
+	memberNames := sets.New[string]()
+	for _, m := range p.members {
+		memberNames.Insert(m.name)
+	}
+	for _, ref := range p.Pool.Spec.Existing.Addresses {
+		address := p.byRef.at(string(ref))
+		object := p.objectOf[address.ID]
+		if address.ID == "" {
+			p.note(NotFound(ref))
+		} else if object != "" && !memberNames.Has(object) {
+			p.note(inUse(address, object))
+		}
+	}
+}
+
+func inUse(address provider.Address, object string) Problem {
+	return Because(v1alpha1.ReasonAddressInUse, address.IP+" belongs to ExternalIP "+object).
+		WithRemedy("name it in one place only")
+}

@@ -1,0 +1,163 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/provider"
+)
+
+// planner is a plan in the making, and the indexes of its input. The steps of PlanPool change its members.
+type planner struct {
+	PoolInput
+	plan    Plan
+	members []*member
+	// assigned has the member of each node.
+	assigned map[string]*member
+	// canTakeOver are other clusters' addresses that this pool may take.
+	canTakeOver []provider.Address
+
+	// asking has the nodes that ask this pool, oldest first, and nodes has the same by name.
+	asking []*Node
+	nodes  map[string]*Node
+	// onInstance has the addresses by instance, and byRef by id and by IP.
+	onInstance, byRef addressIndex
+	// objectNames are those of all ExternalIPs. usedNames adds those in our addresses' tags.
+	objectNames, usedNames sets.Set[string]
+	// nextIndex is the first number of a member that may be unused.
+	nextIndex int
+	// objectOf has, by address id, the ExternalIP that has or names the address.
+	objectOf map[string]string
+	// servedByOthers are the nodes that an ExternalIP outside this pool names or is on.
+	servedByOthers sets.Set[string]
+}
+
+// addressIndex has pointers because a pass over thousands of copies would set the operator's peak memory.
+type addressIndex map[string]*provider.Address
+
+// at returns zero if there is none.
+func (x addressIndex) at(key string) provider.Address { return ptr.Deref(x[key], provider.Address{}) }
+
+func newPlanner(in PoolInput) *planner {
+	p := &planner{
+		PoolInput:      in,
+		assigned:       map[string]*member{},
+		nodes:          make(map[string]*Node, len(in.Nodes)),
+		onInstance:     make(addressIndex, len(in.Addresses)),
+		byRef:          make(addressIndex, 2*len(in.Addresses)),
+		objectNames:    sets.New[string](),
+		usedNames:      sets.New[string](),
+		nextIndex:      1,
+		objectOf:       map[string]string{},
+		servedByOthers: sets.New[string](),
+	}
+	p.indexNodes()
+	p.indexAddresses()
+	p.indexObjects()
+	return p
+}
+
+func (p *planner) indexNodes() {
+	for i := range p.Nodes {
+		node := &p.Nodes[i]
+		if p.Demand.Asks(p.Pool.Name, node.Labels) && node.Unsupported == "" {
+			p.asking = append(p.asking, node)
+			p.nodes[node.Name] = node
+		}
+	}
+	slices.SortFunc(p.asking, func(a, b *Node) int {
+		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+func (p *planner) indexAddresses() {
+	for i := range p.Addresses {
+		address := &p.Addresses[i]
+		p.byRef[address.ID], p.byRef[address.IP] = address, address
+		p.onInstance[address.Association.InstanceID] = address
+		if p.ours(*address) {
+			p.usedNames.Insert(address.Tags[v1alpha1.TagName])
+		}
+	}
+	delete(p.byRef, "")
+	delete(p.onInstance, "")
+}
+
+func (p *planner) indexObjects() {
+	for i := range p.IPs {
+		ip := &p.IPs[i]
+		address := p.byRef.at(string(ip.AddressRef()))
+		p.indexName(ip.Name, address)
+		if ip.Pool() == p.Pool.Name {
+			p.members = append(p.members, &member{old: ip, name: ip.Name, node: ip.Spec.NodeName, address: address})
+		} else {
+			p.servedByOthers.Insert(ip.Spec.NodeName, ip.Status.NodeName)
+		}
+	}
+	slices.SortFunc(p.members, func(a, b *member) int { return cmp.Compare(a.name, b.name) })
+}
+
+func (p *planner) indexName(name string, address provider.Address) {
+	p.usedNames.Insert(name)
+	p.objectNames.Insert(name)
+	if address.ID != "" {
+		p.objectOf[address.ID] = name
+	}
+}
+
+// add plans a member under a name that no object or address has.
+func (p *planner) add(address provider.Address) *member {
+	for ; ; p.nextIndex++ {
+		if name := p.Pool.Name + "-" + strconv.Itoa(p.nextIndex); !p.usedNames.Has(name) {
+			return p.addNamed(name, address)
+		}
+	}
+}
+
+func (p *planner) addNamed(name string, address provider.Address) *member {
+	m := &member{name: name, address: address}
+	p.members = append(p.members, m)
+	p.indexName(name, address)
+	return m
+}
+
+// assign gives a member to a node, and frees the one that the node had.
+func (p *planner) assign(m *member, node string) {
+	if p.assigned[m.node] == m {
+		delete(p.assigned, m.node)
+	}
+	if previous := p.assigned[node]; previous != nil {
+		previous.node = ""
+	}
+	m.node = node
+	p.assigned[node] = m
+}
+
+// recheck asks for another plan at a time, unless that has passed.
+func (p *planner) recheck(at time.Time) {
+	if p.Now.Before(at) {
+		p.plan.Recheck = timing.Earliest(p.plan.Recheck, at)
+	}
+}
+
+func (p *planner) note(problem Problem) { p.plan.Notes = append(p.plan.Notes, problem) }
+
+func (p *planner) belowMaximum(count int) bool {
+	return p.Pool.Spec.MaxAddresses == nil || count < int(*p.Pool.Spec.MaxAddresses)
+}
+
+func (p *planner) hasRoom() bool { return p.belowMaximum(len(p.members)) }
+
+// responsibleFor reports whether this pool, and no other that the node asks, must serve it.
+func (p *planner) responsibleFor(node *Node) bool { return p.Demand.Winner(node.Labels) == p.Pool.Name }
+
+func (p *planner) ours(address provider.Address) bool {
+	return address.Tags[v1alpha1.TagCluster] == p.ClusterID
+}

@@ -1,0 +1,91 @@
+package placement
+
+import (
+	"reflect"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/ownership"
+)
+
+// reviewAssignments keeps the assignments that are still right, frees the other members, and removes obsolete ones.
+func (p *planner) reviewAssignments() {
+	for _, m := range p.members {
+		switch {
+		case m.frozen():
+			if m.node != "" && !m.deleting() {
+				p.assign(m, m.node)
+			}
+		case p.obsolete(m):
+			m.remove = true
+			m.node = ""
+		case p.keepsNode(m):
+			p.assign(m, m.node)
+		default:
+			m.node = ""
+		}
+	}
+}
+
+// keepsNode reports whether a member's node still asks for it and may have it.
+func (p *planner) keepsNode(m *member) bool {
+	node, asks := p.nodes[m.node]
+	if !asks {
+		return false
+	}
+	other := p.assigned[node.Name]
+	if m.on(node) {
+		return other == nil || !other.frozen()
+	}
+	return other == nil && !node.TimedOut && !p.servedByOthers.Has(node.Name)
+}
+
+// obsolete reports whether a blank member could only ever get an address that the pool does not want.
+func (p *planner) obsolete(m *member) bool {
+	if m.old == nil || !m.blank() {
+		return false
+	}
+	if m.old.Spec.Existing != nil {
+		reserved := ProblemOf(m.old.Status.Conditions, v1alpha1.ConditionReserved)
+		return m.address.ID == "" || Unusable(m.address).Reason != "" || reserved.Reason == v1alpha1.ReasonAddressInUse
+	}
+	if !p.Pool.MayAllocate() {
+		return true
+	}
+	template := p.Pool.Spec.Template.Spec.CloudOptions
+	sameImmutableOptions := reflect.DeepEqual(m.old.Spec.WithMutable(template), template.WithMutable(template))
+	return p.Invalid == nil && !sameImmutableOptions
+}
+
+// keepInPlace gives each node the free member that is already on it.
+func (p *planner) keepInPlace() {
+	onInstance := map[string]*member{}
+	for _, m := range p.members {
+		if m.node == "" && !m.frozen() && !m.remove && m.address.Association.InstanceID != "" {
+			onInstance[m.address.Association.InstanceID] = m
+		}
+	}
+	for _, node := range p.asking {
+		m, current := onInstance[node.Instance], p.assigned[node.Name]
+		if m != nil && m.node == "" && (current == nil || !current.frozen()) {
+			p.assign(m, node.Name)
+		}
+	}
+}
+
+// markDeselected lets the free members that no longer match spec.existing leave the pool.
+func (p *planner) markDeselected() {
+	for _, m := range p.members {
+		m.leaves = m.node == "" && !m.frozen() && p.deselected(m)
+	}
+}
+
+// deselected reports whether a member was adopted and no longer matches spec.existing.
+func (p *planner) deselected(m *member) bool {
+	if m.address.ID == "" || p.selected(m.address) {
+		return false
+	}
+	if p.ours(m.address) {
+		return ownership.Of(m.address.Tags).Origin != v1alpha1.OriginAllocated
+	}
+	return m.old != nil && m.old.Spec.Existing != nil
+}
