@@ -20,10 +20,13 @@ done
 cp hack/kubectl_complete-externalip LICENSE dist/
 
 cp -R charts/externalip-operator config "$scratch/"
-sed "s|^  repository: .*|  repository: $IMAGE_REPOSITORY|" charts/externalip-operator/values.yaml >"$scratch/externalip-operator/values.yaml"
-helm package "$scratch/externalip-operator" --version "${VERSION#v}" --app-version "$VERSION" --destination dist >/dev/null
+sed "s|^  repository: .*|  repository: $IMAGE_REPOSITORY|" charts/externalip-operator/values.yaml \
+  >"$scratch/externalip-operator/values.yaml"
+helm package "$scratch/externalip-operator" --version "${VERSION#v}" --app-version "$VERSION" \
+  --destination dist >/dev/null
 
-printf 'images: [{name: externalip-operator, newName: "%s", newTag: "%s"}]\n' "$IMAGE_REPOSITORY" "$VERSION" >>"$scratch/config/operator/kustomization.yaml"
+printf 'images: [{name: externalip-operator, newName: "%s", newTag: "%s"}]\n' "$IMAGE_REPOSITORY" "$VERSION" \
+  >>"$scratch/config/operator/kustomization.yaml"
 kubectl kustomize "$scratch/config/operator" >dist/install.yaml
 
 cd dist

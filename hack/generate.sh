@@ -10,7 +10,8 @@ cp config/crd/bases/*.yaml "$chart/crds/"
 
 render() {
   echo "# Generated from the chart by \`make generate\`. Change it with a kustomize patch."
-  KUBECONFIG=/dev/null helm template externalip-operator "$chart" --namespace externalip-system "$@" | grep -v -e '^# Source:' -e '^$'
+  KUBECONFIG=/dev/null helm template externalip-operator "$chart" --namespace externalip-system "$@" |
+    grep -v -e '^# Source:' -e '^$'
 }
 render --set pools.default=null >config/operator/generated.yaml
 render --show-only templates/pools.yaml >config/default/generated.yaml

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Builds the image with ENGINE, or else the first one found. BUILDER names another builder image; it needs Go and CA roots.
+# Builds the image with ENGINE, or else the first one found.
+# BUILDER names another builder image; it needs Go and CA roots.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -9,4 +10,5 @@ if [[ -z $engine ]]; then
   exit 1
 fi
 # shellcheck disable=SC2086 # BUILD_FLAGS holds several.
-"$engine" build --tag "$IMAGE_REPOSITORY:$VERSION" --build-arg "VERSION=$VERSION" ${BUILDER:+--build-arg "BUILDER=$BUILDER"} ${BUILD_FLAGS:-} .
+"$engine" build --tag "$IMAGE_REPOSITORY:$VERSION" --build-arg "VERSION=$VERSION" \
+  ${BUILDER:+--build-arg "BUILDER=$BUILDER"} ${BUILD_FLAGS:-} .

@@ -26,7 +26,9 @@ func newCheckCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			table, failed := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0), 0
+			const padding = 2
+			table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, padding, ' ', 0)
+			failed := 0
 			for _, finding := range cloud.Check(command.Context(), clusterID) {
 				fmt.Fprintf(table, "%s\t%s\t%s\n", finding.Verdict, finding.Subject, finding.Detail)
 				if finding.Verdict == provider.Failed {

@@ -38,22 +38,25 @@ func providerNames() string { return strings.Join(slices.Sorted(maps.Keys(provid
 
 func (f *cloudFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&f.provider, "provider", "", "The cloud: "+providerNames()+". Required.")
-	flags.StringVar(&f.region, "region", "", "The cloud's region. Defaults to the SDK's own setting, else the nodes' region label.")
+	flags.StringVar(&f.region, "region", "",
+		"The cloud's region. Defaults to the SDK's own setting, else the nodes' region label.")
 	flags.StringVar(&f.endpoint, "cloud-endpoint", "", "A URL for every cloud call, such as a private endpoint.")
-	flags.StringVar(&f.clusterID, "cluster-id", "", "This cluster's name in ownership tags. Defaults to the UID of kube-system. Never the same in two live clusters.")
+	flags.StringVar(&f.clusterID, "cluster-id", "",
+		"This cluster's name in ownership tags. Defaults to the UID of kube-system. "+
+			"Never the same in two live clusters.")
 	flags.AddGoFlag(flag.Lookup(config.KubeconfigFlagName))
 }
 
 func (f *cloudFlags) validate() error {
-	endpoint, err := url.Parse(f.endpoint)
 	switch {
 	case providers[f.provider] == nil:
 		return fmt.Errorf("--provider must be %s, not %q", providerNames(), f.provider)
 	case f.region != "" && !regionPattern.MatchString(f.region):
-		return fmt.Errorf("--region must be a name such as eu-west-1, in lower case and without spaces, not %q", f.region)
+		return fmt.Errorf("--region must be a name such as eu-west-1, in lower case "+
+			"and without spaces, not %q", f.region)
 	case f.clusterID != "" && !clusterIDPattern.MatchString(f.clusterID):
 		return fmt.Errorf("--cluster-id takes up to 128 letters, digits and -_.:/@, not %q", f.clusterID)
-	case f.endpoint != "" && (err != nil || endpoint.Host == "" || endpoint.User != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https"):
+	case f.endpoint != "" && !isPlainURL(f.endpoint):
 		return errors.New("--cloud-endpoint must be an http or https URL without a user name")
 	}
 	return nil
@@ -61,17 +64,29 @@ func (f *cloudFlags) validate() error {
 
 // connect asks the cluster only for what the flags and the SDK's settings leave open.
 func (f *cloudFlags) connect(ctx context.Context) (cloud provider.Provider, clusterID string, err error) {
-	if clusterID = f.clusterID; clusterID == "" {
-		if clusterID, err = discoverClusterID(ctx); err != nil {
+	clusterID = f.clusterID
+	if clusterID == "" {
+		clusterID, err = discoverClusterID(ctx)
+		if err != nil {
 			return nil, "", fmt.Errorf("cannot tell the cluster's id, so set --cluster-id: %w", err)
 		}
 	}
-	cloud, err = providers[f.provider](ctx, provider.Config{Region: f.region, Endpoint: f.endpoint, DiscoverRegion: func(ctx context.Context) (string, error) {
+	settings := provider.Config{Region: f.region, Endpoint: f.endpoint}
+	settings.DiscoverRegion = func(ctx context.Context) (string, error) {
 		region, err := discoverRegion(ctx)
 		if err != nil {
 			return "", fmt.Errorf("cannot tell the region, so set --region: %w", err)
 		}
 		return region, nil
-	}})
+	}
+	cloud, err = providers[f.provider](ctx, settings)
 	return cloud, clusterID, err
+}
+
+func isPlainURL(text string) bool {
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.Host == "" || parsed.User != nil {
+		return false
+	}
+	return parsed.Scheme == "http" || parsed.Scheme == "https"
 }

@@ -40,7 +40,8 @@ func discoverRegion(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	sample, err := nodes.List(ctx, metav1.ListOptions{LabelSelector: corev1.LabelTopologyRegion, Limit: 100})
+	const sampleSize = 100
+	sample, err := nodes.List(ctx, metav1.ListOptions{LabelSelector: corev1.LabelTopologyRegion, Limit: sampleSize})
 	if err != nil {
 		return "", err
 	}

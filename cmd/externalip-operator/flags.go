@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,7 +23,16 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
-const maxDefaultTags = 40
+const (
+	maxDefaultTags = 40
+	maxTagKey      = 127
+	maxTagValue    = 255
+	// minRate and maxRate bound --rate-limits, in calls a second.
+	minRate = 0.1
+	maxRate = 1e6
+
+	defaultOrphanGrace = 10 * time.Minute
+)
 
 type runFlags struct {
 	cloudFlags
@@ -38,21 +48,33 @@ type runFlags struct {
 
 func (f *runFlags) bind(flags *pflag.FlagSet) {
 	f.cloudFlags.bind(flags)
-	flags.Var(&f.defaultTags, "default-tags", "Tags for every address that the operator allocates. Put a pair that holds a comma in double quotes.")
-	flags.DurationVar(&f.resyncPeriod, "resync-period", timing.Default().Resync, "How often the cloud is listed, which finds drift.")
-	flags.StringVar(&f.orphanPolicy, "orphan-policy", string(orphan.Report), "Report, or Release to free unbound Delete addresses of ours that no object claims.")
-	flags.DurationVar(&f.orphanGrace, "orphan-grace", 10*time.Minute, "How long an address must be unclaimed to count as an orphan.")
+	flags.Var(&f.defaultTags, "default-tags",
+		"Tags for every address that the operator allocates. Put a pair that holds a comma in double quotes.")
+	flags.DurationVar(&f.resyncPeriod, "resync-period", timing.Default().Resync,
+		"How often the cloud is listed, which finds drift.")
+	flags.StringVar(&f.orphanPolicy, "orphan-policy", string(orphan.Report),
+		"Report, or Release to free unbound Delete addresses of ours that have no object.")
+	flags.DurationVar(&f.orphanGrace, "orphan-grace", defaultOrphanGrace,
+		"How long an address must be without an object to count as an orphan.")
 	flags.StringSliceVar(&f.taintKeys, "taint-keys", []string{v1alpha1.TaintNotReady, v1alpha1.TaintAutoscalerStartup},
 		"Taints to lift once a node has an address. The first is added where a waiting node has none.")
-	flags.StringVar(&f.watchFilter, "watch-filter", "", "Handle only custom resources whose label "+v1alpha1.LabelWatchFilter+" has this value.")
+	flags.StringVar(&f.watchFilter, "watch-filter", "",
+		"Handle only custom resources whose label "+v1alpha1.LabelWatchFilter+" has this value.")
 	flags.Var(&f.rateLimits, "rate-limits",
-		"Rates in place of the cloud's documented ones, as action=burst/per-second, such as allocate=100/10. Actions: "+operationNames()+".")
-	flags.StringVar(&f.namespace, "namespace", "", "Where the Lease, the orphan report and DNSEndpoints go. Defaults to the pod's own.")
-	flags.StringVar(&f.dnsResolver, "dns-resolver", "", "The host:port of a DNS server to check dnsName with. Defaults to the system's.")
-	flags.BoolVar(&f.leaderElect, "leader-elect", false, "Act only while holding a Lease. Required for more than one replica.")
-	flags.StringVar(&f.metricsAddress, "metrics-bind-address", "0", "Where to serve metrics, such as :8443. 0 turns that off.")
-	flags.BoolVar(&f.metricsSecure, "metrics-secure", true, "Serve metrics over HTTPS, to clients that the API server authorises.")
-	flags.StringVar(&f.metricsCerts, "metrics-cert-path", "", "A directory with tls.crt and tls.key for metrics. Defaults to a self-signed certificate.")
+		"Rates in place of the cloud's documented ones, as action=burst/per-second, such as allocate=100/10. "+
+			"Actions: "+operationNames()+".")
+	flags.StringVar(&f.namespace, "namespace", "",
+		"Where the Lease, the orphan report and DNSEndpoints go. Defaults to the pod's own.")
+	flags.StringVar(&f.dnsResolver, "dns-resolver", "",
+		"The host:port of a DNS server to check dnsName with. Defaults to the system's.")
+	flags.BoolVar(&f.leaderElect, "leader-elect", false,
+		"Act only while elected leader through a Lease. Required for more than one replica.")
+	flags.StringVar(&f.metricsAddress, "metrics-bind-address", "0",
+		"Where to serve metrics, such as :8443. 0 turns that off.")
+	flags.BoolVar(&f.metricsSecure, "metrics-secure", true,
+		"Serve metrics over HTTPS, to clients that the API server authorises.")
+	flags.StringVar(&f.metricsCerts, "metrics-cert-path", "",
+		"A directory with tls.crt and tls.key for metrics. Defaults to a self-signed certificate.")
 	flags.StringVar(&f.probeAddress, "health-probe-bind-address", ":8081", "Where to serve /healthz and /readyz.")
 
 	var logging flag.FlagSet
@@ -89,12 +111,20 @@ func (f *runFlags) validate() error {
 		}
 	}
 	for key, value := range f.defaultTags {
-		if key == "" || key != strings.TrimSpace(key) || len([]rune(key)) > 127 || len([]rune(value)) > 255 || strings.HasPrefix(key, v1alpha1.KeyPrefix) {
-			return fmt.Errorf("--default-tags: %q: a key takes 1 to 127 characters, no space around it and no prefix %s, and a value at most 255", key, v1alpha1.KeyPrefix)
+		if !isValidTag(key, value) {
+			return fmt.Errorf("--default-tags: %q: a key takes 1 to %d characters, no space around it and no "+
+				"prefix %s, and a value at most %d", key, maxTagKey, v1alpha1.KeyPrefix, maxTagValue)
 		}
 	}
 	_, err := f.limits()
 	return err
+}
+
+func isValidTag(key, value string) bool {
+	if key == "" || key != strings.TrimSpace(key) || strings.HasPrefix(key, v1alpha1.KeyPrefix) {
+		return false
+	}
+	return utf8.RuneCountInString(key) <= maxTagKey && utf8.RuneCountInString(value) <= maxTagValue
 }
 
 func operationNames() string {
@@ -114,7 +144,8 @@ func (f *runFlags) limits() (map[provider.Operation]provider.Limit, error) {
 		burstText, rateText, _ := strings.Cut(text, "/")
 		burst, burstErr := strconv.Atoi(burstText)
 		rate, rateErr := strconv.ParseFloat(rateText, 64)
-		if inRange := burst >= 1 && rate >= 0.1 && rate <= 1e6; burstErr != nil || rateErr != nil || !inRange {
+		inRange := burst >= 1 && rate >= minRate && rate <= maxRate
+		if burstErr != nil || rateErr != nil || !inRange {
 			return nil, fmt.Errorf("--rate-limits: %s must be burst/per-second, at least 1/0.1, not %q", name, text)
 		}
 		limits[provider.Operation(name)] = provider.Limit{Burst: burst, PerSecond: rate}

@@ -25,10 +25,14 @@ func execute(t *testing.T, args ...string) (string, error) {
 func TestABadFlagGivesOneLineThatNamesIt(t *testing.T) {
 	g := NewWithT(t)
 	for _, flag := range []string{
-		"--provider=", "--provider=AWS", "--region=EU West", "--cluster-id=a b", "--cloud-endpoint=localhost:80", "--cloud-endpoint=http://u:p@127.0.0.1",
-		"--default-tags=novalue", "--default-tags=externalip.dev/name=x", "--default-tags=aws:x=y", "--resync-period=1d", "--resync-period=0s",
-		"--orphan-policy=Delete", "--orphan-grace=-1m", "--taint-keys=", "--taint-keys=a:NoSchedule", "--watch-filter=a b", "--namespace=A",
-		"--rate-limits=describe=1/1", "--rate-limits=read=5", "--rate-limits=read=1/NaN", "--dns-resolver=127.0.0.1", "--unknown",
+		"--provider=", "--provider=AWS", "--region=EU West", "--cluster-id=a b",
+		"--cloud-endpoint=localhost:80", "--cloud-endpoint=http://u:p@127.0.0.1",
+		"--default-tags=novalue", "--default-tags=externalip.dev/name=x", "--default-tags=aws:x=y",
+		"--resync-period=1d", "--resync-period=0s",
+		"--orphan-policy=Delete", "--orphan-grace=-1m", "--taint-keys=", "--taint-keys=a:NoSchedule",
+		"--watch-filter=a b", "--namespace=A",
+		"--rate-limits=describe=1/1", "--rate-limits=read=5", "--rate-limits=read=1/NaN",
+		"--dns-resolver=127.0.0.1", "--unknown",
 	} {
 		output, err := execute(t, "--provider=aws", "--region=eu-west-1", "--cluster-id=blue", flag)
 		name, _, _ := strings.Cut(flag, "=")
@@ -52,7 +56,8 @@ func TestCheckNamesWhatIsMissingAndChangesNothing(t *testing.T) {
 		g.Expect(err).NotTo(HaveOccurred())
 		t.Cleanup(cloud.Close)
 		cloud.Attach(cloud.Create(map[string]string{"externalip.dev/cluster": "blue"}).ID, cloud.Launch())
-		args := []string{"check", "--provider=" + string(name), "--region=" + cloud.Style.Region, "--cluster-id=blue", "--cloud-endpoint=" + cloud.Endpoint("check")}
+		args := []string{"check", "--provider=" + string(name), "--region=" + cloud.Style.Region, "--cluster-id=blue",
+			"--cloud-endpoint=" + cloud.Endpoint("check")}
 		g.Expect(execute(t, args...)).To(ContainSubstring("1 of 2 used"))
 
 		cloud.Create(nil)
@@ -75,9 +80,11 @@ func TestWaitForAddressSaysWhyItGaveUp(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "address")
 	wait := func() (string, error) { return execute(t, "wait-for-address", "--file="+file, "--timeout=1ms") }
 	g.Expect(wait()).Error().To(MatchError(ContainSubstring("mount a downwardAPI volume")))
-	for content, message := range map[string]string{"": "externalip.dev/use", `externalip.dev/address="203.0.113.7"`: "fieldPath"} {
+	messages := map[string]string{"": "externalip.dev/use", `externalip.dev/address="203.0.113.7"`: "fieldPath"}
+	for content, message := range messages {
 		g.Expect(os.WriteFile(file, []byte(content), 0o600)).To(Succeed())
-		g.Expect(wait()).Error().To(MatchError(And(ContainSubstring("no address after 1ms"), ContainSubstring(message))))
+		g.Expect(wait()).Error().To(MatchError(And(ContainSubstring("no address after 1ms"),
+			ContainSubstring(message))))
 	}
 	g.Expect(os.WriteFile(file, []byte("203.0.113.7\r\n"), 0o600)).To(Succeed())
 	g.Expect(wait()).To(Equal("203.0.113.7\n"))

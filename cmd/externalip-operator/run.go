@@ -50,7 +50,8 @@ func run(ctx context.Context, flags *runFlags) error {
 	if err != nil {
 		return err
 	}
-	if err := ctrlmetrics.Registry.Register(metrics.State{Cache: mgr.GetCache(), Scope: options.Scope, Elected: mgr.Elected()}); err != nil {
+	state := metrics.State{Cache: mgr.GetCache(), Scope: options.Scope, Elected: mgr.Elected()}
+	if err := ctrlmetrics.Registry.Register(state); err != nil {
 		return err
 	}
 	logger.Info("Starting", "version", version.Version, "provider", flags.provider, "clusterID", options.ClusterID)
@@ -59,11 +60,15 @@ func run(ctx context.Context, flags *runFlags) error {
 
 func (f *runFlags) options(ctx context.Context) (options app.Options, err error) {
 	options = app.Options{
-		Namespace: f.ownNamespace(), Scope: kube.Scope(f.watchFilter), TaintKeys: f.taintKeys, LeaderElect: f.leaderElect,
-		OrphanPolicy: orphan.Policy(f.orphanPolicy), OrphanGrace: f.orphanGrace, Resolver: dns.NewResolver(f.dnsResolver),
+		Namespace: f.ownNamespace(), Scope: kube.Scope(f.watchFilter), TaintKeys: f.taintKeys,
+		LeaderElect:  f.leaderElect,
+		OrphanPolicy: orphan.Policy(f.orphanPolicy), OrphanGrace: f.orphanGrace,
+		Resolver: dns.NewResolver(f.dnsResolver),
 		Manager: manager.Options{
 			HealthProbeBindAddress: f.probeAddress,
-			Metrics:                metricsserver.Options{BindAddress: f.metricsAddress, SecureServing: f.metricsSecure, CertDir: f.metricsCerts},
+			Metrics: metricsserver.Options{
+				BindAddress: f.metricsAddress, SecureServing: f.metricsSecure, CertDir: f.metricsCerts,
+			},
 		},
 	}
 	if f.metricsSecure {

@@ -36,16 +36,11 @@ func (g *globals) statusCommand() *cobra.Command {
 
 func (g *globals) whyCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:     "why NODE|EXTERNALIP",
-		Short:   "Trace a node or an ExternalIP to the cloud's answer, and say what to do",
-		Example: "  kubectl externalip why node-a\n  kubectl externalip why extip/sip",
-		Args:    cobra.ExactArgs(1),
-		ValidArgsFunction: func(command *cobra.Command, args []string, prefix string) (names []string, _ cobra.ShellCompDirective) {
-			if snapshot, err := g.snapshot(command); err == nil && len(args) == 0 {
-				names = snapshot.Names(prefix)
-			}
-			return names, cobra.ShellCompDirectiveNoFileComp
-		},
+		Use:               "why NODE|EXTERNALIP",
+		Short:             "Trace a node or an ExternalIP to the cloud's answer, and say what to do",
+		Example:           "  kubectl externalip why node-a\n  kubectl externalip why extip/sip",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: g.completeName,
 		RunE: func(command *cobra.Command, args []string) error {
 			snapshot, err := g.snapshot(command)
 			if err != nil {
@@ -60,11 +55,22 @@ func (g *globals) whyCommand() *cobra.Command {
 	}
 }
 
+func (g *globals) completeName(command *cobra.Command, args []string, prefix string) (
+	[]string, cobra.ShellCompDirective,
+) {
+	snapshot, err := g.snapshot(command)
+	if err != nil || len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return snapshot.Names(prefix), cobra.ShellCompDirectiveNoFileComp
+}
+
 func (g *globals) migrateCommand() *cobra.Command {
 	var from, only string
 	command := &cobra.Command{
-		Use:               "migrate --from " + strings.Join(migrate.Sources(), "|"),
-		Short:             "Print the manifests, chart values and steps that adopt another operator's addresses in place",
+		Use: "migrate --from " + strings.Join(migrate.Sources(), "|"),
+		Short: "Print the manifests, chart values and steps that adopt another operator's " +
+			"addresses in place",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -76,14 +82,16 @@ func (g *globals) migrateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			part, known := map[string]printable{"": plan, "manifests": plan.Manifests, "values": plan.Values}[only]
+			parts := map[string]printable{"": plan, "manifests": plan.Manifests, "values": plan.Values}
+			part, known := parts[only]
 			if !known {
 				return fmt.Errorf("--only must be manifests or values, not %q", only)
 			}
 			return g.format.print(command.OutOrStdout(), part)
 		},
 	}
-	command.Flags().StringVar(&from, "from", "", "The operator to migrate from: "+strings.Join(migrate.Sources(), " or ")+".")
+	command.Flags().StringVar(&from, "from", "",
+		"The operator to migrate from: "+strings.Join(migrate.Sources(), " or ")+".")
 	command.Flags().StringVar(&only, "only", "", "Print one part: manifests or values.")
 	cobra.CheckErr(command.RegisterFlagCompletionFunc("from", choices(migrate.Sources()...)))
 	cobra.CheckErr(command.RegisterFlagCompletionFunc("only", choices("manifests", "values")))

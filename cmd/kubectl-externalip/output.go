@@ -20,7 +20,8 @@ func (f *format) String() string { return string(*f) }
 func (*format) Type() string     { return "format" }
 
 func (f *format) Set(value string) error {
-	if *f = format(value); *f != formatJSON && *f != formatYAML {
+	*f = format(value)
+	if *f != formatJSON && *f != formatYAML {
 		return errors.New("must be json or yaml")
 	}
 	return nil

@@ -47,10 +47,14 @@ func (r *Reconciler) publish(ctx context.Context, n *named, targets []string) er
 		return r.unpublish(ctx, n.request())
 	}
 	endpoint := r.endpoint(n.request())
-	_, err := controllerutil.CreateOrUpdate(ctx, r.Client, endpoint, func() (err error) {
-		if endpoint.Object["spec"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(&endpointSpec{[]record{{n.name, "A", ttlSeconds, targets}}}); err != nil {
-			return err
-		}
+	spec, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&endpointSpec{
+		Endpoints: []record{{DNSName: n.name, RecordType: "A", RecordTTL: ttlSeconds, Targets: targets}},
+	})
+	if err != nil {
+		return err
+	}
+	_, err = controllerutil.CreateOrUpdate(ctx, r.Client, endpoint, func() error {
+		endpoint.Object["spec"] = spec
 		return controllerutil.SetOwnerReference(n.object, endpoint, r.Client.Scheme())
 	})
 	if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {

@@ -14,6 +14,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/placement"
 )
 
@@ -58,8 +59,8 @@ func (r *Reconciler) find(ctx context.Context, request reconcile.Request) (*name
 	return ofIP(ip), nil
 }
 
-// claimants returns the objects that have a name, oldest first.
-func (r *Reconciler) claimants(ctx context.Context, name string) (all []*named, err error) {
+// withName returns the objects that have a name, oldest first.
+func (r *Reconciler) withName(ctx context.Context, name string) (all []*named, err error) {
 	var pools v1alpha1.ExternalIPPoolList
 	ips, err := kube.ByDNSName.IPs(ctx, r.Client, name)
 	err = errors.Join(err, r.Client.List(ctx, &pools, client.UnsafeDisableDeepCopy))
@@ -80,56 +81,71 @@ func (r *Reconciler) claimants(ctx context.Context, name string) (all []*named, 
 
 // rank breaks a tie of creation times, which are whole seconds, in favour of the one that has the name.
 func (n *named) rank() int {
-	if reason := placement.ProblemOf(*n.conditions, v1alpha1.ConditionDNSReady).Reason; reason == "" || reason == v1alpha1.ReasonDNSNameConflict {
+	reason := placement.ProblemOf(*n.conditions, v1alpha1.ConditionDNSReady).Reason
+	if reason == "" || reason == v1alpha1.ReasonDNSNameConflict {
 		return 1
 	}
 	return 0
 }
 
 // targets returns the sorted IPs that a name should have, or why it has none.
-func (r *Reconciler) targets(ctx context.Context, n *named) (ips []string, why placement.Problem, err error) {
-	claimants, err := r.claimants(ctx, n.name)
+func (r *Reconciler) targets(ctx context.Context, n *named) ([]string, placement.Problem, error) {
+	rivals, err := r.withName(ctx, n.name)
 	if err != nil {
-		return nil, why, err
+		return nil, placement.Problem{}, err
 	}
-	if len(claimants) > 0 && claimants[0].request() != n.request() {
-		return nil, placement.Problem{Reason: v1alpha1.ReasonDNSNameConflict, Message: fmt.Sprintf(
-			"the older %s %s has the name %s; change one of the two", claimants[0].kind, claimants[0].object.GetName(), n.name)}, nil
+	if len(rivals) > 0 && rivals[0].request() != n.request() {
+		cause := fmt.Sprintf("the older %s %s has the name %s", rivals[0].kind, rivals[0].object.GetName(), n.name)
+		return nil, placement.Because(v1alpha1.ReasonDNSNameConflict, cause).WithRemedy("change one of the two"), nil
 	}
-	if ip, ok := n.object.(*v1alpha1.ExternalIP); ok && ip.Status.PublicIPAddress != "" && ip.Status.State != v1alpha1.StateLost {
-		ips = append(ips, ip.Status.PublicIPAddress)
-	} else if !ok {
-		members, err := kube.ByTrait.IPs(ctx, r.Client, kube.Membership(n.object.GetName()))
-		if err != nil {
-			return nil, why, err
-		}
-		for _, member := range members {
-			if member.Status.NodeName != "" {
-				ips = append(ips, member.Status.PublicIPAddress)
-			}
-		}
+	ips, err := r.addressesOf(ctx, n)
+	if err != nil {
+		return nil, placement.Problem{}, err
 	}
 	if len(ips) == 0 {
-		why = placement.Problem{Reason: v1alpha1.ReasonNoAddress, Message: "there is no address to publish under " + n.name + " yet"}
+		cause := "there is no address to publish under " + n.name + " yet"
+		return nil, placement.Because(v1alpha1.ReasonNoAddress, cause), nil
 	}
 	slices.Sort(ips)
-	return slices.Compact(ips), why, nil
+	return slices.Compact(ips), placement.Problem{}, nil
+}
+
+// addressesOf returns the IP of an ExternalIP, or those of a pool's members that are on nodes.
+func (r *Reconciler) addressesOf(ctx context.Context, n *named) (ips []string, err error) {
+	if ip, ok := n.object.(*v1alpha1.ExternalIP); ok {
+		if ip.Status.PublicIPAddress == "" || records.Lost(&ip.Status) {
+			return nil, nil
+		}
+		return []string{ip.Status.PublicIPAddress}, nil
+	}
+	members, err := kube.ByTrait.IPs(ctx, r.Client, kube.Membership(n.object.GetName()))
+	for _, member := range members {
+		if member.Status.NodeName != "" {
+			ips = append(ips, member.Status.PublicIPAddress)
+		}
+	}
+	return ips, err
 }
 
 // concernedBy finds an object and its rivals, if it has or had a name.
 func (r *Reconciler) concernedBy(ctx context.Context, n *named) (requests []reconcile.Request, err error) {
-	if !r.Scope.Has(n.object) || n.name == "" && meta.FindStatusCondition(*n.conditions, v1alpha1.ConditionDNSReady) == nil {
+	hadName := meta.FindStatusCondition(*n.conditions, v1alpha1.ConditionDNSReady) != nil
+	if !r.Scope.Has(n.object) || n.name == "" && !hadName {
 		return nil, nil
 	}
 	requests = append(requests, n.request())
 	if n.name == "" {
 		return requests, nil
 	}
-	rivals, err := r.claimants(ctx, n.name)
+	rivals, err := r.withName(ctx, n.name)
 	for _, rival := range rivals {
 		requests = append(requests, rival.request())
 	}
 	return requests, err
+}
+
+func (r *Reconciler) concernedByPool(ctx context.Context, pool *v1alpha1.ExternalIPPool) ([]reconcile.Request, error) {
+	return r.concernedBy(ctx, ofPool(pool))
 }
 
 func (r *Reconciler) concernedByIP(ctx context.Context, ip *v1alpha1.ExternalIP) ([]reconcile.Request, error) {

@@ -1,5 +1,5 @@
 // Package dns publishes dnsName through external-dns and checks that it resolves. It writes only DNSEndpoints
-// and the DNSReady condition, so a slow resolver holds up no address.
+// and the DNSReady condition, so a slow resolver delays no address.
 package dns
 
 import (
@@ -29,7 +29,7 @@ const (
 	listedIPs = 5
 )
 
-// Reconciler handles both kinds. A request's namespace holds the kind, as the objects have none.
+// Reconciler handles both kinds. A request's namespace is the kind, as the objects have none.
 type Reconciler struct {
 	kube.Cluster
 	Timing timing.Timing
@@ -43,9 +43,7 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 	cache := mgr.GetCache()
 	return kube.NewController(mgr, "dns", workers, r.Timing).
 		WatchesRawSource(kube.Watch(cache, kube.LocationChanged, r.concernedByIP)).
-		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, func(ctx context.Context, pool *v1alpha1.ExternalIPPool) ([]reconcile.Request, error) {
-			return r.concernedBy(ctx, ofPool(pool))
-		})).
+		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, r.concernedByPool)).
 		Complete(r)
 }
 
@@ -72,7 +70,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	// The condition comes before the DNSEndpoint: it is how one is found again once dnsName is unset.
 	if why.Reason == "" && meta.FindStatusCondition(*n.conditions, v1alpha1.ConditionDNSReady) == nil {
-		_, err := r.report(ctx, n, placement.Problem{Reason: v1alpha1.ReasonDNSPending, Message: "checking " + n.name})
+		_, err := r.report(ctx, n, placement.Because(v1alpha1.ReasonDNSPending, "checking "+n.name))
 		return kube.Result(time.Time{}, cmp.Or(err, kube.ErrBehind))
 	}
 	publishErr := r.publish(ctx, n, targets)
@@ -92,7 +90,7 @@ func (r *Reconciler) resolve(ctx context.Context, name string, targets []string,
 	}
 	slices.Sort(answers)
 	if slices.Equal(slices.Compact(answers), targets) {
-		return placement.Problem{Reason: v1alpha1.ReasonResolves, Message: name + " resolves to " + brief(targets)}
+		return placement.Because(v1alpha1.ReasonResolves, name+" resolves to "+brief(targets))
 	}
 
 	state := "resolves to " + brief(answers)
@@ -107,7 +105,8 @@ func (r *Reconciler) resolve(ctx context.Context, name string, targets []string,
 	} else if publishErr != nil {
 		advice = "its DNSEndpoint cannot be written: " + publishErr.Error()
 	}
-	return placement.Problem{Reason: v1alpha1.ReasonDNSPending, Message: fmt.Sprintf("%s %s, and should give %s; %s", name, state, brief(targets), advice)}
+	cause := fmt.Sprintf("%s %s, and should give %s", name, state, brief(targets))
+	return placement.Because(v1alpha1.ReasonDNSPending, cause).WithRemedy(advice)
 }
 
 func brief(ips []string) string {
@@ -118,13 +117,17 @@ func brief(ips []string) string {
 }
 
 // report saves the condition, or removes it if why is zero.
-func (r *Reconciler) report(ctx context.Context, n *named, why placement.Problem) (result reconcile.Result, err error) {
+func (r *Reconciler) report(ctx context.Context, n *named, why placement.Problem) (reconcile.Result, error) {
+	var result reconcile.Result
 	var changed bool
-	if resolves := why.Reason == v1alpha1.ReasonResolves; why.Reason == "" {
+	if why.Reason == "" {
 		changed = meta.RemoveStatusCondition(n.conditions, v1alpha1.ConditionDNSReady)
 	} else {
-		changed = meta.SetStatusCondition(n.conditions, why.Condition(v1alpha1.ConditionDNSReady, resolves, n.object.GetGeneration(), time.Now()))
-		if result.RequeueAfter = r.Timing.DNS; resolves {
+		resolves := why.Reason == v1alpha1.ReasonResolves
+		condition := why.Condition(v1alpha1.ConditionDNSReady, resolves, n.object.GetGeneration(), time.Now())
+		changed = meta.SetStatusCondition(n.conditions, condition)
+		result.RequeueAfter = r.Timing.DNS
+		if resolves {
 			result.RequeueAfter = r.Timing.Resync
 		}
 	}

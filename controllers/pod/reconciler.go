@@ -16,6 +16,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/placement"
 )
@@ -70,7 +71,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	} else {
 		r.Events.Forget(&pod)
 	}
-	if err = r.annotate(ctx, &pod, a.address); err == nil && placement.Gated(&pod) {
+	err = r.annotate(ctx, &pod, a.address)
+	if err == nil && placement.Gated(&pod) {
 		err = r.setGate(ctx, &pod, a)
 	}
 	return kube.Result(time.Time{}, err)
@@ -89,19 +91,29 @@ func (r *Reconciler) addressOf(ctx context.Context, pod *corev1.Pod) (*v1alpha1.
 }
 
 func answerFor(pod *corev1.Pod, ip *v1alpha1.ExternalIP) answer {
-	switch name := pod.Labels[v1alpha1.LabelUse]; {
-	case ip == nil && name != "":
-		return answer{why: placement.Because(v1alpha1.ReasonExternalIPNotFound, "there is no ExternalIP "+name+"; create it or change the label "+v1alpha1.LabelUse)}
-	case ip == nil:
-		return answer{why: placement.Because(v1alpha1.ReasonNoAddress, "its node has no address")}
-	case ip.Status.PublicIPAddress == "" || ip.Status.State == v1alpha1.StateLost:
-		return answer{why: placement.Because(v1alpha1.ReasonNoAddress, "ExternalIP "+ip.Name+" has no address")}
-	case name != "" && ip.Spec.FollowPod != nil && ip.Spec.FollowPod.Namespace != pod.Namespace:
-		return answer{why: placement.Because(v1alpha1.ReasonNoEligiblePod, "ExternalIP "+name+" only follows pods in namespace "+ip.Spec.FollowPod.Namespace)}
-	case pod.Spec.NodeName == "" || ip.Status.NodeName != pod.Spec.NodeName:
-		return answer{address: ip.Status.PublicIPAddress, why: placement.Because(v1alpha1.ReasonNotAssociated, ip.Status.PublicIPAddress+" is not on its node")}
+	name := pod.Labels[v1alpha1.LabelUse]
+	if ip == nil && name != "" {
+		return answer{why: placement.Because(v1alpha1.ReasonExternalIPNotFound, "there is no ExternalIP "+name).
+			WithRemedy("create it or change the label " + v1alpha1.LabelUse)}
 	}
-	return answer{address: ip.Status.PublicIPAddress, here: true, why: placement.Because(v1alpha1.ReasonAssociated, ip.Status.PublicIPAddress+" is on its node")}
+	if ip == nil {
+		return answer{why: placement.Because(v1alpha1.ReasonNoAddress, "its node has no address")}
+	}
+	address := ip.Status.PublicIPAddress
+	if address == "" || records.Lost(&ip.Status) {
+		return answer{why: placement.Because(v1alpha1.ReasonNoAddress, "ExternalIP "+ip.Name+" has no address")}
+	}
+	if name != "" && ip.PlacementMode() == v1alpha1.PlacementFollowing && ip.Spec.FollowPod.Namespace != pod.Namespace {
+		cause := "ExternalIP " + name + " only follows pods in namespace " + ip.Spec.FollowPod.Namespace
+		return answer{why: placement.Because(v1alpha1.ReasonNoEligiblePod, cause).
+			WithRemedy("run the pod there, or change its label " + v1alpha1.LabelUse)}
+	}
+	if pod.Spec.NodeName == "" || ip.Status.NodeName != pod.Spec.NodeName {
+		why := placement.Because(v1alpha1.ReasonNotAssociated, address+" is not on its node")
+		return answer{address: address, why: why}
+	}
+	why := placement.Because(v1alpha1.ReasonAssociated, address+" is on its node")
+	return answer{address: address, here: true, why: why}
 }
 
 func (r *Reconciler) annotate(ctx context.Context, pod *corev1.Pod, address string) error {

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -21,6 +20,7 @@ const consoleHelp = `Type here to act in the cloud by hand:
 
 // serveConsole returns on Ctrl-C.
 func serveConsole(w *world.World, operator *cluster.Process) {
+	path := cluster.Root("bin") + ":" + filepath.Dir(cluster.Tool("kubectl"))
 	fmt.Printf(`
 The sandbox is up, with three nodes, a pool named default and a quota of %d addresses. In another terminal:
 
@@ -30,7 +30,7 @@ The sandbox is up, with three nodes, a pool named default and a quota of %d addr
 
 The operator logs to %s. Ctrl-C ends it all.
 %s
-`, quota, w.Kubeconfig, cluster.Root("bin")+":"+filepath.Dir(cluster.Tool("kubectl")), v1alpha1.LabelPool, operator.LogFile, consoleHelp)
+`, quota, w.Kubeconfig, path, v1alpha1.LabelPool, operator.LogFile, consoleHelp)
 
 	lines := make(chan string)
 	go func() {
@@ -43,17 +43,19 @@ The operator logs to %s. Ctrl-C ends it all.
 		case <-w.Ctx.Done():
 			return
 		case line := <-lines:
-			fmt.Println(obey(w, append(strings.Fields(line), "", "", "")))
+			fmt.Println(obey(w, line))
 		}
 	}
 }
 
-func obey(w *world.World, words []string) (reply string) {
-	verb, name := words[0], words[1]
+func obey(w *world.World, line string) (reply string) {
+	var verb, name, node string
+	_, _ = fmt.Sscan(line, &verb, &name, &node) // Missing words stay empty.
 	switch verb {
 	case "list":
 		for _, address := range w.Cloud.Addresses() {
-			reply += fmt.Sprintf("%s  %s  on %q  for %q\n", address.ID, address.IP, address.Instance, address.Tags[v1alpha1.TagName])
+			reply += fmt.Sprintf("%s  %s  on %q  for %q\n",
+				address.ID, address.IP, address.Instance, address.Tags[v1alpha1.TagName])
 		}
 		return reply + fmt.Sprint(len(w.Cloud.Addresses()), " addresses")
 	case "create":
@@ -77,7 +79,7 @@ func obey(w *world.World, words []string) (reply string) {
 	case "terminate":
 		return onInstance(w, name, w.Cloud.Terminate)
 	case "attach", "detach", "release", "untag":
-		return onAddress(w, verb, name, words[2])
+		return onAddress(w, verb, name, node)
 	}
 	return consoleHelp
 }

@@ -27,7 +27,8 @@ func main() {
 	demo := flag.Bool("demo", false, "tell the story and exit")
 	flag.Parse()
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(),
+		os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	err := run(ctx, sim.Name(*provider), *demo)
 	interrupted := ctx.Err() != nil
 	stop()
@@ -42,7 +43,8 @@ func run(ctx context.Context, name sim.Name, demo bool) (err error) {
 		return fmt.Errorf("PROVIDER must be %s or %s, not %q", sim.AWS, sim.Tencent, name)
 	}
 	cloud, err := sim.New(name, cloudmodel.Settings{
-		Quota: quota, Throttle: true, ReadLatency: 100 * time.Millisecond, WriteLatency: 300 * time.Millisecond, Settle: 500 * time.Millisecond,
+		Quota: quota, Throttle: true,
+		ReadLatency: 100 * time.Millisecond, WriteLatency: 300 * time.Millisecond, Settle: 500 * time.Millisecond,
 	})
 	if err != nil {
 		return err
@@ -59,7 +61,8 @@ func run(ctx context.Context, name sim.Name, demo bool) (err error) {
 	}()
 	w := world.New(world.Catchable(), control, cloud, "sandbox")
 	w.Ctx = ctx
-	operator, err := control.Spawn(cluster.Root("bin", "externalip-operator"), append(w.OperatorArgs("operator"), "--resync-period=5s", "--orphan-grace=10s"))
+	args := append(w.OperatorArgs("operator"), "--resync-period=5s", "--orphan-grace=10s")
+	operator, err := control.Spawn(cluster.Root("bin", "externalip-operator"), args)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 	"unique"
@@ -38,15 +37,20 @@ func CacheOptions() (cache.Options, error) {
 			}
 			return object, nil
 		},
-		NewInformer: func(source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
-			return toolscache.NewSharedIndexInformer(paged(toolscache.ToListerWatcherWithContext(source)), example, resync, indexers)
-		},
+		NewInformer:                 newInformer,
 		ReaderFailOnMissingInformer: true,
 	}, nil
 }
 
+func newInformer(
+	source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers,
+) toolscache.SharedIndexInformer {
+	pages := paged(toolscache.ToListerWatcherWithContext(source))
+	return toolscache.NewSharedIndexInformer(pages, example, resync, indexers)
+}
+
 // paged lists in pages and trims each as it comes. Where the API server cannot stream, an informer would
-// otherwise hold every Node whole at once, and might start from a stale replica's view.
+// otherwise keep every Node whole at once, and might start from a stale replica's view.
 func paged(source toolscache.ListerWatcherWithContext) *toolscache.ListWatch {
 	return &toolscache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
@@ -83,20 +87,30 @@ func trim(object runtime.Object) {
 func trimNode(node *corev1.Node) {
 	trimMeta(&node.ObjectMeta)
 	node.Labels = interned(node.Labels)
-	node.Spec = corev1.NodeSpec{ProviderID: node.Spec.ProviderID, Unschedulable: node.Spec.Unschedulable, Taints: node.Spec.Taints}
+	node.Spec = corev1.NodeSpec{
+		ProviderID: node.Spec.ProviderID, Unschedulable: node.Spec.Unschedulable, Taints: node.Spec.Taints,
+	}
 	var status corev1.NodeStatus
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
-			status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: condition.Status, LastTransitionTime: condition.LastTransitionTime}}
+			status.Conditions = []corev1.NodeCondition{{
+				Type: corev1.NodeReady, Status: condition.Status, LastTransitionTime: condition.LastTransitionTime,
+			}}
 		}
 	}
-	status.Addresses = slices.Clone(slices.DeleteFunc(node.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Type != corev1.NodeExternalIP }))
+	for _, address := range node.Status.Addresses {
+		if address.Type == corev1.NodeExternalIP {
+			status.Addresses = append(status.Addresses, address)
+		}
+	}
 	node.Status = status
 }
 
 func trimMeta(object *metav1.ObjectMeta) {
 	object.ManagedFields, object.OwnerReferences, object.Finalizers = nil, nil, nil
-	maps.DeleteFunc(object.Annotations, func(key, _ string) bool { return !strings.HasPrefix(key, v1alpha1.KeyPrefix) })
+	maps.DeleteFunc(object.Annotations, func(key, _ string) bool {
+		return !strings.HasPrefix(key, v1alpha1.KeyPrefix)
+	})
 }
 
 // interned shares the text of labels between nodes, most of which have the same ones.

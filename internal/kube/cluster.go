@@ -35,8 +35,11 @@ func NewCluster(mgr manager.Manager, scope Scope) Cluster {
 // NewController starts a controller's definition. After errors it backs off to one resync period at most,
 // since the default of a quarter of an hour would outlast an outage of the API server.
 func NewController(mgr manager.Manager, name string, workers int, intervals timing.Timing) *builder.Builder {
+	const retriesPerPoll = 10 // The first retry is quick, since most follow a cache that is a moment behind.
+	firstDelay, maxDelay := intervals.Poll/retriesPerPoll, intervals.Resync
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstDelay, maxDelay)
 	return builder.ControllerManagedBy(mgr).Named(name).WithOptions(controller.Options{
 		MaxConcurrentReconciles: workers,
-		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](intervals.Poll/10, intervals.Resync),
+		RateLimiter:             backoff,
 	})
 }

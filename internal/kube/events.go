@@ -56,7 +56,12 @@ type announcement struct {
 
 // NewAnnouncer returns an Announcer that has said nothing yet.
 func NewAnnouncer(recorder events.AnnotatedEventRecorder, scheme *runtime.Scheme) *Announcer {
-	return &Announcer{recorder: recorder, scheme: scheme, last: cache.NewLRUExpireCache(rememberedTopics), queue: make(chan *announcement, maxBacklog)}
+	return &Announcer{
+		recorder: recorder,
+		scheme:   scheme,
+		last:     cache.NewLRUExpireCache(rememberedTopics),
+		queue:    make(chan *announcement, maxBacklog),
+	}
 }
 
 type topic struct {
@@ -96,7 +101,8 @@ func (a *Announcer) Record(object client.Object, news News) {
 
 // Start sends Events until ctx ends.
 func (a *Announcer) Start(ctx context.Context) error {
-	for pace := rate.NewLimiter(eventsPerSecond, eventBurst); pace.Wait(ctx) == nil; {
+	pace := rate.NewLimiter(eventsPerSecond, eventBurst)
+	for pace.Wait(ctx) == nil {
 		select {
 		case <-ctx.Done():
 		case next := <-a.queue:

@@ -28,9 +28,13 @@ func TestAFloodOfEventsIsPacedAndLosesOnlyRoutineOnes(t *testing.T) {
 		const nodes = 2000
 		g, recorder := NewWithT(t), events.NewFakeRecorder(4*nodes)
 		announcer := NewAnnouncer(recorder, NewScheme())
-		for _, reason := range []v1alpha1.Reason{v1alpha1.ReasonMemberPending, v1alpha1.ReasonPoolAtMaximum, v1alpha1.ReasonPoolAtMaximum} {
+		reasons := []v1alpha1.Reason{
+			v1alpha1.ReasonMemberPending, v1alpha1.ReasonPoolAtMaximum, v1alpha1.ReasonPoolAtMaximum,
+		}
+		for _, reason := range reasons {
 			for n := range nodes {
-				announcer.Announce(&corev1.Node{ObjectMeta: metav1.ObjectMeta{UID: types.UID(fmt.Sprint(n))}}, testNews(reason))
+				node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{UID: types.UID(fmt.Sprint(n))}}
+				announcer.Announce(node, testNews(reason))
 			}
 		}
 		go func() { _ = announcer.Start(t.Context()) }()

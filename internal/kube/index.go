@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/records"
 )
 
 // Index is a lookup in the cache, in place of a scan.
@@ -63,25 +64,33 @@ func (x Index) Pods(ctx context.Context, cache client.Reader, value string) ([]c
 }
 
 // AddIndexes must be called before the cache starts.
-func AddIndexes(ctx context.Context, indexer client.FieldIndexer, identify func(*corev1.Node) (string, error)) error {
+func AddIndexes(
+	ctx context.Context, indexer client.FieldIndexer, identify func(*corev1.Node) (string, error),
+) error {
 	return errors.Join(
 		addIndex(ctx, indexer, ByNode, NodesOf),
-		addIndex(ctx, indexer, ByDNSName, func(ip *v1alpha1.ExternalIP) []string { return []string{string(ip.Spec.DNSName)} }),
+		addIndex(ctx, indexer, ByDNSName, func(ip *v1alpha1.ExternalIP) []string {
+			return []string{string(ip.Spec.DNSName)}
+		}),
 		addIndex(ctx, indexer, ByTrait, traitsOf),
 		addIndex(ctx, indexer, ByAddress, AddressesOf),
 		addIndex(ctx, indexer, ByInstance, func(ip *v1alpha1.ExternalIP) []string {
-			return []string{ip.Status.InstanceID, bindingOf(ip).InstanceID}
+			return []string{ip.Status.InstanceID, records.BindingOf(&ip.Status).InstanceID}
 		}),
 		addIndex(ctx, indexer, ByInstance, func(node *corev1.Node) []string {
 			instance, _ := identify(node)
 			return []string{instance}
 		}),
 		addIndex(ctx, indexer, ByNode, func(pod *corev1.Pod) []string { return []string{pod.Spec.NodeName} }),
-		addIndex(ctx, indexer, ByUse, func(pod *corev1.Pod) []string { return []string{pod.Labels[v1alpha1.LabelUse]} }),
+		addIndex(ctx, indexer, ByUse, func(pod *corev1.Pod) []string {
+			return []string{pod.Labels[v1alpha1.LabelUse]}
+		}),
 	)
 }
 
-func addIndex[T any, P Object[T]](ctx context.Context, indexer client.FieldIndexer, index Index, values func(P) []string) error {
+func addIndex[T any, P Object[T]](
+	ctx context.Context, indexer client.FieldIndexer, index Index, values func(P) []string,
+) error {
 	return indexer.IndexField(ctx, P(new(T)), string(index), func(object client.Object) []string {
 		typed, ok := object.(P)
 		if !ok {
@@ -93,7 +102,7 @@ func addIndex[T any, P Object[T]](ctx context.Context, indexer client.FieldIndex
 
 // NodesOf names the nodes that ip concerns. Some may be empty or the same.
 func NodesOf(ip *v1alpha1.ExternalIP) []string {
-	return []string{ip.Spec.NodeName, ip.Status.NodeName, bindingOf(ip).NodeName}
+	return []string{ip.Spec.NodeName, ip.Status.NodeName, records.BindingOf(&ip.Status).NodeName}
 }
 
 // AddressesOf gives the ids and IPs that ip refers to. Some may be empty or the same.
@@ -112,18 +121,11 @@ func traitsOf(ip *v1alpha1.ExternalIP) (traits []string) {
 	if pool := ip.Pool(); pool != "" {
 		traits = append(traits, Membership(pool))
 	}
-	if ip.Spec.NodeSelector != nil {
+	switch ip.PlacementMode() {
+	case v1alpha1.PlacementFloating:
 		traits = append(traits, Floating)
-	}
-	if ip.Spec.FollowPod != nil {
+	case v1alpha1.PlacementFollowing:
 		traits = append(traits, Following)
 	}
 	return traits
-}
-
-func bindingOf(ip *v1alpha1.ExternalIP) v1alpha1.Binding {
-	if ip.Status.Binding == nil {
-		return v1alpha1.Binding{}
-	}
-	return *ip.Status.Binding
 }

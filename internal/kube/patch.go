@@ -24,7 +24,8 @@ func PatchNode(ctx context.Context, writer client.Writer, old, changed *corev1.N
 }
 
 func patch(ctx context.Context, writer client.Writer, old, changed, reply client.Object) error {
-	difference, err := client.MergeFromWithOptions(withAnchor(old), client.MergeFromWithOptimisticLock{}).Data(withAnchor(changed))
+	merge := client.MergeFromWithOptions(withAnchor(old), client.MergeFromWithOptimisticLock{})
+	difference, err := merge.Data(withAnchor(changed))
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,9 @@ func Find[T any, P Object[T]](ctx context.Context, reader client.Reader, name st
 // Uninstalling asks the API server whether the CRD with this plural name is being deleted.
 func Uninstalling(ctx context.Context, live client.Reader, plural string) (bool, error) {
 	var crd metav1.PartialObjectMetadata
-	crd.SetGroupVersionKind(schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"})
+	crd.SetGroupVersionKind(schema.GroupVersionKind{
+		Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition",
+	})
 	err := live.Get(ctx, client.ObjectKey{Name: plural + "." + v1alpha1.GroupVersion.Group}, &crd)
 	return crd.DeletionTimestamp != nil, err
 }

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/records"
 )
 
 // Queue is a controller's work queue.
@@ -25,11 +26,14 @@ type Queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // Watch wakes the requests that concerns names, for both versions of an object. If changed is not nil, it
 // filters updates.
-func Watch[T any, P Object[T]](from cache.Cache, changed func(old, current P) bool, concerns func(context.Context, P) ([]reconcile.Request, error)) source.Source {
+func Watch[T any, P Object[T]](
+	from cache.Cache, changed func(old, current P) bool, concerns func(context.Context, P) ([]reconcile.Request, error),
+) source.Source {
 	wake := handler.TypedEnqueueRequestsFromMapFunc(func(ctx context.Context, object P) []reconcile.Request {
 		requests, err := concerns(ctx, object)
 		if err != nil && ctx.Err() == nil {
-			log.FromContext(ctx).Error(err, "Cannot tell whom a change concerns", "changed", client.ObjectKeyFromObject(object))
+			log.FromContext(ctx).Error(err, "Cannot tell whom a change concerns",
+				"changed", client.ObjectKeyFromObject(object))
 		}
 		return requests
 	})
@@ -61,7 +65,7 @@ func SpecChanged[P client.Object](old, current P) bool {
 func LocationChanged(old, current *v1alpha1.ExternalIP) bool {
 	a, b := &old.Status, &current.Status
 	return SpecChanged(old, current) || a.PublicIPAddress != b.PublicIPAddress || a.NodeName != b.NodeName ||
-		a.InstanceID != b.InstanceID || (a.State == v1alpha1.StateLost) != (b.State == v1alpha1.StateLost)
+		a.InstanceID != b.InstanceID || records.Lost(a) != records.Lost(b)
 }
 
 // Enqueue adds requests, behind all other work if they are only a resync.

@@ -56,7 +56,8 @@ func (r reviewer) review(request *http.Request) (status int, err error) {
 	}
 	ctx, cancel := context.WithTimeout(request.Context(), reviewTimeout)
 	defer cancel()
-	identity, err := r.tokens.Create(ctx, &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}, metav1.CreateOptions{})
+	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}
+	identity, err := r.tokens.Create(ctx, review, metav1.CreateOptions{})
 	if err != nil || !identity.Status.Authenticated {
 		return http.StatusUnauthorized, err
 	}
@@ -64,7 +65,9 @@ func (r reviewer) review(request *http.Request) (status int, err error) {
 	user := identity.Status.User
 	question := authorizationv1.SubjectAccessReviewSpec{
 		User: user.Username, UID: user.UID, Groups: user.Groups, Extra: map[string]authorizationv1.ExtraValue{},
-		NonResourceAttributes: &authorizationv1.NonResourceAttributes{Path: request.URL.Path, Verb: strings.ToLower(request.Method)},
+		NonResourceAttributes: &authorizationv1.NonResourceAttributes{
+			Path: request.URL.Path, Verb: strings.ToLower(request.Method),
+		},
 	}
 	for key, values := range user.Extra {
 		question.Extra[key] = authorizationv1.ExtraValue(values)

@@ -1,4 +1,4 @@
-// Package metrics defines what the operator reports. No label holds the name of a node or an address.
+// Package metrics defines what the operator reports. No label has the name of a node or an address.
 package metrics
 
 import (
@@ -21,16 +21,19 @@ var (
 		Buckets: prometheus.ExponentialBuckets(0.05, 2, 9),
 	}, []string{"action"})
 	CloudRate = registry.NewGaugeVec(prometheus.GaugeOpts{
-		Name: "externalip_cloud_rate_limit", Help: "Calls a second that the operator allows itself. It falls when the cloud throttles.",
+		Name: "externalip_cloud_rate_limit",
+		Help: "Calls a second that the operator allows itself. It falls when the cloud throttles.",
 	}, []string{"action"})
 	LastListing = registry.NewGauge(prometheus.GaugeOpts{
-		Name: "externalip_last_listing_timestamp_seconds", Help: "When the cloud was last listed in full. Zero on a standby.",
+		Name: "externalip_last_listing_timestamp_seconds",
+		Help: "When the cloud was last listed in full. Zero on a standby.",
 	})
 	Drift = registry.NewCounterVec(prometheus.CounterOpts{
 		Name: "externalip_drift_total", Help: "Changes that somebody else made to our addresses.",
 	}, []string{"reason"})
 	Orphans = registry.NewGauge(prometheus.GaugeOpts{
-		Name: "externalip_orphans", Help: "Addresses of this cluster that no object has claimed for the grace period, retained ones aside.",
+		Name: "externalip_orphans",
+		Help: "Addresses of this cluster that have had no object for the grace period, retained ones aside.",
 	})
 	TimeToAddress = registry.NewHistogram(prometheus.HistogramOpts{
 		Name: "externalip_time_to_address_seconds", Help: "How long nodes waited for an address.",

@@ -13,6 +13,8 @@ import (
 	"externalip.dev/operator/internal/kube"
 )
 
+const collectTimeout = 5 * time.Second
+
 var (
 	addresses = prometheus.NewDesc("externalip_addresses",
 		"ExternalIPs by state and pool.", []string{"state", "pool"}, nil)
@@ -41,7 +43,7 @@ func (s State) Collect(samples chan<- prometheus.Metric) {
 	default:
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), collectTimeout)
 	defer cancel()
 	if err := s.collectAddresses(ctx, samples); err != nil {
 		samples <- prometheus.NewInvalidMetric(addresses, err)
@@ -67,7 +69,7 @@ func (s State) collectAddresses(ctx context.Context, samples chan<- prometheus.M
 		}
 	}
 	for labels, count := range counts {
-		samples <- prometheus.MustNewConstMetric(addresses, prometheus.GaugeValue, count, string(labels.state), labels.pool)
+		samples <- gauge(addresses, count, string(labels.state), labels.pool)
 	}
 	return nil
 }
@@ -81,19 +83,25 @@ func (s State) collectWaiting(ctx context.Context, samples chan<- prometheus.Met
 	for _, pool := range pools.Items {
 		exists[pool.Name] = true
 		if s.Scope.Has(&pool) {
-			samples <- prometheus.MustNewConstMetric(waitingNodes, prometheus.GaugeValue, float64(pool.Status.WaitingNodes), pool.Name)
+			samples <- gauge(waitingNodes, float64(pool.Status.WaitingNodes), pool.Name)
 		}
 	}
 	var nodes corev1.NodeList
-	if err := s.Cache.List(ctx, &nodes, client.HasLabels{v1alpha1.LabelPool}, client.UnsafeDisableDeepCopy); err != nil {
+	err := s.Cache.List(ctx, &nodes, client.HasLabels{v1alpha1.LabelPool}, client.UnsafeDisableDeepCopy)
+	if err != nil {
 		return err
 	}
-	stranded := 0.0
+	withoutPool := 0.0
 	for i := range nodes.Items {
-		if node := &nodes.Items[i]; !exists[node.Labels[v1alpha1.LabelPool]] && node.Annotations[v1alpha1.AnnotationWaitingSince] != "" {
-			stranded++
+		node := &nodes.Items[i]
+		if !exists[node.Labels[v1alpha1.LabelPool]] && node.Annotations[v1alpha1.AnnotationWaitingSince] != "" {
+			withoutPool++
 		}
 	}
-	samples <- prometheus.MustNewConstMetric(waitingNodes, prometheus.GaugeValue, stranded, "")
+	samples <- gauge(waitingNodes, withoutPool, "")
 	return nil
+}
+
+func gauge(description *prometheus.Desc, value float64, labels ...string) prometheus.Metric {
+	return prometheus.MustNewConstMetric(description, prometheus.GaugeValue, value, labels...)
 }

@@ -23,6 +23,7 @@ const (
 	writeLatency = 300 * time.Millisecond
 	settle       = time.Second
 	patience     = 20 * time.Minute
+	quota        = 10000
 )
 
 var rows = []struct {
@@ -42,7 +43,8 @@ var rows = []struct {
 func main() {
 	only := flag.String("only", "", "run the rows whose names contain this")
 	flag.Parse()
-	fmt.Printf("%d cores, %s/%s; reads take %s and writes %s\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, readLatency, writeLatency)
+	fmt.Printf("%d cores, %s/%s; reads take %s and writes %s\n",
+		runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, readLatency, writeLatency)
 	for _, row := range rows {
 		if strings.Contains(row.name, *only) {
 			fmt.Printf("\n%s\n", row.name)
@@ -54,7 +56,9 @@ func main() {
 // withRig gives a measurement a cluster and a cloud of its own.
 func withRig(name sim.Name, measure func(*rig)) {
 	g := gomega.NewGomega(func(message string, _ ...int) { log.Panic(message) })
-	cloud, err := sim.New(name, cloudmodel.Settings{Quota: 10000, Throttle: true, ReadLatency: readLatency, WriteLatency: writeLatency, Settle: settle})
+	cloud, err := sim.New(name, cloudmodel.Settings{
+		Quota: quota, Throttle: true, ReadLatency: readLatency, WriteLatency: writeLatency, Settle: settle,
+	})
 	g.Expect(err).NotTo(gomega.HaveOccurred())
 	defer cloud.Close()
 	control, err := cluster.Start()

@@ -56,7 +56,8 @@ func (r *rig) begin(spec v1alpha1.ExternalIPPoolSpec) *cluster.Process {
 
 func inParallel(count int, do func(n int)) {
 	var group errgroup.Group
-	group.SetLimit(16)
+	const workers = 16
+	group.SetLimit(workers)
 	for n := range count {
 		group.Go(func() error {
 			do(n)
@@ -126,7 +127,8 @@ func (r *rig) cpu(process *cluster.Process) time.Duration {
 	const tick = 10 * time.Millisecond
 	_, afterName, _ := strings.Cut(r.proc(process, "stat"), ") ")
 	fields := strings.Fields(afterName)
-	return time.Duration(r.sum(fields[11]+" "+fields[12], `(\d+)`, nil)) * tick
+	const userTime, systemTime = 11, 12
+	return time.Duration(r.sum(fields[userTime]+" "+fields[systemTime], `(\d+)`, nil)) * tick
 }
 
 // sum adds up the numbers that a pattern captures, in the matches that keep passes.

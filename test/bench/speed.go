@@ -26,9 +26,15 @@ func lastToken(burst, perSecond float64) float64 { return (crowd - burst) / perS
 func newNodes(r *rig, limit, allowance float64) (callsPerNode float64) {
 	r.begin(v1alpha1.ExternalIPPoolSpec{})
 	took, calls := r.arrive("node-", crowd)
-	figure("until the last is served", took.Seconds(), allowance*limit, "s", fmt.Sprintf("%.2f × the limit of %.1f s", took.Seconds()/limit, limit))
-	throttled := slices.DeleteFunc(slices.Clone(calls), func(call cloudmodel.Call) bool { return !errors.Is(call.Err, cloudmodel.ErrThrottled) })
-	figure("throttled", 100*float64(len(throttled))/float64(len(calls)), 1, "%", fmt.Sprintf("of %d calls", len(calls)))
+	figure("until the last is served", took.Seconds(), allowance*limit, "s",
+		fmt.Sprintf("%.2f × the limit of %.1f s", took.Seconds()/limit, limit))
+	throttled := 0
+	for _, call := range calls {
+		if errors.Is(call.Err, cloudmodel.ErrThrottled) {
+			throttled++
+		}
+	}
+	figure("throttled", 100*float64(throttled)/float64(len(calls)), 1, "%", fmt.Sprintf("of %d calls", len(calls)))
 	return float64(len(calls)) / crowd
 }
 
@@ -74,7 +80,9 @@ func quietLatency(r *rig) {
 
 	edge := world.Labels{"role": "edge"}
 	r.AddNode("edge-0", edge)
-	r.AddIP("edge", v1alpha1.ExternalIPSpec{NodeSelector: &metav1.LabelSelector{MatchLabels: edge}, FailoverAfter: &v1alpha1.Duration{}})
+	r.AddIP("edge", v1alpha1.ExternalIPSpec{
+		NodeSelector: &metav1.LabelSelector{MatchLabels: edge}, FailoverAfter: &v1alpha1.Duration{},
+	})
 	r.AwaitOn("edge", "edge-0")
 	figure("one failover, worst of 5", worstOf(func(n int) time.Duration {
 		r.AddNode(fmt.Sprint("edge-", n+1), edge)

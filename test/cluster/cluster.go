@@ -26,7 +26,7 @@ type Cluster struct {
 	Config *rest.Config
 	// Client is an administrator's, and has no cache.
 	Client client.WithWatch
-	// Kubeconfig is the path of an administrator's. Dir holds it, and goes with the cluster.
+	// Kubeconfig is the path of an administrator's. Dir contains it, and goes with the cluster.
 	Kubeconfig, Dir string
 
 	env *envtest.Environment
@@ -57,7 +57,8 @@ func StartEmpty() (*Cluster, error) { return start() }
 func start(crds ...string) (*Cluster, error) {
 	sim.Isolate()
 	c := &Cluster{env: &envtest.Environment{
-		CRDDirectoryPaths: crds, UseExistingCluster: new(false), BinaryAssetsDirectory: filepath.Dir(Tool("kube-apiserver")),
+		CRDDirectoryPaths: crds, UseExistingCluster: new(false),
+		BinaryAssetsDirectory:    filepath.Dir(Tool("kube-apiserver")),
 		ControlPlaneStartTimeout: 2 * time.Minute, ControlPlaneStopTimeout: time.Minute,
 		CRDInstallOptions: envtest.CRDInstallOptions{MaxTime: time.Minute},
 	}}
@@ -71,8 +72,10 @@ func start(crds ...string) (*Cluster, error) {
 	_ = os.Setenv("GOGC", "400")
 	var err error
 	c.Config, err = c.env.Start()
-	if err = errors.Join(err, os.Unsetenv("GOGC")); err != nil {
-		return nil, errors.Join(fmt.Errorf("starting the control plane (`make tools` fetches it): %w", err), c.env.ControlPlane.Stop())
+	err = errors.Join(err, os.Unsetenv("GOGC"))
+	if err != nil {
+		err = fmt.Errorf("starting the control plane (`make tools` fetches it): %w", err)
+		return nil, errors.Join(err, c.env.ControlPlane.Stop())
 	}
 	c.Config.QPS = -1
 	if err := c.connect(); err != nil {
@@ -103,7 +106,9 @@ func (c *Cluster) Mapper() meta.RESTMapper { return c.Client.RESTMapper() }
 func (c *Cluster) KubeconfigFor(name, token string) (string, error) {
 	path := filepath.Join(c.Dir, name+".kubeconfig")
 	return path, clientcmd.WriteToFile(api.Config{
-		Clusters:       map[string]*api.Cluster{name: {Server: c.Config.Host, CertificateAuthorityData: c.Config.CAData}},
+		Clusters: map[string]*api.Cluster{
+			name: {Server: c.Config.Host, CertificateAuthorityData: c.Config.CAData},
+		},
 		AuthInfos:      map[string]*api.AuthInfo{name: {Token: token}},
 		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,

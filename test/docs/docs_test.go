@@ -29,7 +29,8 @@ func captures(pattern, text string) (found []string) {
 
 func anchors(page string) (found []string) {
 	for _, heading := range captures(`(?m)^#+ (.*)`, page) {
-		found = append(found, strings.ReplaceAll(regexp.MustCompile(`[^-\w ]`).ReplaceAllString(strings.ToLower(heading), ""), " ", "-"))
+		words := regexp.MustCompile(`[^-\w ]`).ReplaceAllString(strings.ToLower(heading), "")
+		found = append(found, strings.ReplaceAll(words, " ", "-"))
 	}
 	return found
 }
@@ -37,7 +38,8 @@ func anchors(page string) (found []string) {
 func TestEveryReasonHasItsRemedy(t *testing.T) {
 	g := NewWithT(t)
 	reasons := captures(`Reason = "(\w+)"`, read(g, "api", "v1alpha1", "reasons.go"))
-	g.Expect(captures("(?m)^\\| `(\\w+)` \\| .+ \\| .+ \\|$", read(g, "docs", "troubleshooting.md"))).To(ConsistOf(reasons))
+	rows := captures("(?m)^\\| `(\\w+)` \\| .+ \\| .+ \\|$", read(g, "docs", "troubleshooting.md"))
+	g.Expect(rows).To(ConsistOf(reasons))
 }
 
 func TestEveryKeyIsListed(t *testing.T) {

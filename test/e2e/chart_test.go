@@ -28,7 +28,8 @@ func renderedPod(values string) corev1.PodSpec {
 	var found appsv1.Deployment
 	for _, object := range objects {
 		if object.GetKind() == "Deployment" {
-			Expect(runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, &found, true)).To(Succeed())
+			err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, &found, true)
+			Expect(err).NotTo(HaveOccurred())
 		}
 	}
 	return found.Spec.Template.Spec
@@ -47,7 +48,8 @@ var _ = Describe("The chart", func() {
 	})
 
 	It("reads values with a BOM and CRLF as it reads plain ones", func() {
-		Expect(renderedPod("\ufeffregion: eu-west-1\r\nclusterID: blue\r\n")).To(Equal(renderedPod("region: eu-west-1\nclusterID: blue\n")))
+		Expect(renderedPod("\ufeffregion: eu-west-1\r\nclusterID: blue\r\n")).To(
+			Equal(renderedPod("region: eu-west-1\nclusterID: blue\n")))
 	})
 
 	DescribeTable("refuses values that cannot work", func(values, cause string) {
@@ -64,21 +66,30 @@ var _ = Describe("The chart", func() {
 	)
 
 	It("sets up TKE OIDC and the international endpoints", func() {
-		pod := renderedPod("{provider: tencent, region: ap-singapore, tencent: {international: true, oidc: {roleARN: r, providerID: p}}}")
+		pod := renderedPod(`
+provider: tencent
+region: ap-singapore
+tencent: {international: true, oidc: {roleARN: r, providerID: p}}`)
+		token := pod.Volumes[0].Projected.Sources[0].ServiceAccountToken
+		tokenFile := pod.Containers[0].VolumeMounts[0].MountPath + "/" + token.Path
 		Expect(pod.Containers[0].Env).To(ContainElements(
 			corev1.EnvVar{Name: "TENCENTCLOUD_ROOT_DOMAIN", Value: "intl.tencentcloudapi.com"},
-			corev1.EnvVar{Name: "TKE_WEB_IDENTITY_TOKEN_FILE", Value: pod.Containers[0].VolumeMounts[0].MountPath + "/" + pod.Volumes[0].Projected.Sources[0].ServiceAccountToken.Path}))
+			corev1.EnvVar{Name: "TKE_WEB_IDENTITY_TOKEN_FILE", Value: tokenFile}))
 	})
 
 	It("grants the Lease and the report that a watch filter gives the operator", func() {
 		Expect(render("watchFilter: Team_A")).To(And(ContainSubstring(kube.Scope("Team_A").Name(kube.Component)),
-			ContainSubstring(kube.Scope("Team_A").Name("externalip-report")), ContainSubstring(`externalip.dev/watch-filter: "Team_A"`)))
+			ContainSubstring(kube.Scope("Team_A").Name("externalip-report")),
+			ContainSubstring(`externalip.dev/watch-filter: "Team_A"`)))
 	})
 
 	It("offers the monitoring objects", func() {
 		manifest, err := render(`
 networkPolicy: {enabled: true}
-metrics: {serviceMonitor: {enabled: true, labels: {a: b}}, dashboard: {enabled: true}, rules: {enabled: true, runbookURL: "https://example.com/run"}}`)
+metrics:
+  serviceMonitor: {enabled: true, labels: {a: b}}
+  dashboard: {enabled: true}
+  rules: {enabled: true, runbookURL: "https://example.com/run"}`)
 		Expect(err).NotTo(HaveOccurred(), manifest)
 		Expect(world.Decode(manifest)).To(ContainElements(
 			HaveField("GetKind()", "NetworkPolicy"), HaveField("GetKind()", "PrometheusRule"),

@@ -23,7 +23,8 @@ func startGarbageCollector() {
 	if _, err := exec.LookPath("kube-controller-manager"); err != nil {
 		Skip("kube-controller-manager is not published for this system")
 	}
-	process, err := w.SpawnComponent("kube-controller-manager", "--controllers=garbagecollector,clusterrole-aggregation")
+	process, err := w.SpawnComponent("kube-controller-manager",
+		"--controllers=garbagecollector,clusterrole-aggregation")
 	w.Must(err)
 	DeferCleanup(process.Kill)
 }
@@ -32,8 +33,10 @@ func startGarbageCollector() {
 func awaitGarbageCollection() {
 	owner := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "owner"}}
 	w.Create(owner)
-	canary := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "canary",
-		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: owner.Name, UID: owner.UID}}}}
+	canary := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "canary"}}
+	canary.OwnerReferences = []metav1.OwnerReference{
+		{APIVersion: "v1", Kind: "ConfigMap", Name: owner.Name, UID: owner.UID},
+	}
 	w.Create(canary)
 	w.Must(w.Client.Delete(w.Ctx, owner))
 	w.Await(func(g Gomega) {
@@ -44,7 +47,8 @@ func awaitGarbageCollection() {
 func expectMetricsToServeTheChart(operator installed) {
 	url := "https://" + operator.metrics + "/metrics"
 	run("kubectl", "-n", namespace, "create", "serviceaccount", "prometheus")
-	run("kubectl", "create", "clusterrolebinding", "prometheus", "--clusterrole="+release+"-metrics-reader", "--serviceaccount="+namespace+":prometheus")
+	run("kubectl", "create", "clusterrolebinding", "prometheus",
+		"--clusterrole="+release+"-metrics-reader", "--serviceaccount="+namespace+":prometheus")
 	var served string
 	token := tokenOf("prometheus")
 	w.Await(func(g Gomega) {
@@ -55,14 +59,17 @@ func expectMetricsToServeTheChart(operator installed) {
 	anonymous, _ := get(Default, url, "")
 	forged, _ := get(Default, url, "not-a-token")
 	unbound, _ := get(Default, url, tokenOf(release))
-	Expect([]int{anonymous, forged, unbound}).To(Equal([]int{http.StatusUnauthorized, http.StatusUnauthorized, http.StatusForbidden}))
+	Expect([]int{anonymous, forged, unbound}).To(
+		Equal([]int{http.StatusUnauthorized, http.StatusUnauthorized, http.StatusForbidden}))
 	Expect(served).To(And(
 		ContainSubstring(`externalip_addresses{pool="default",state="Associated"} 1`),
 		ContainSubstring(`externalip_cloud_calls_total{action="allocate",result="ok"} 2`),
 		ContainSubstring("externalip_time_to_address_seconds_count 1")))
 
-	queries := w.Read("charts", release, "files", "dashboard.json") + w.Read("charts", release, "files", "alerts.yaml")
-	for _, query := range regexp.MustCompile(`(?:by \(([\w, ]+)\) \([\w(]*?)?(externalip_\w+)`).FindAllStringSubmatch(queries, -1) {
+	queries := w.Read("charts", release, "files", "dashboard.json") +
+		w.Read("charts", release, "files", "alerts.yaml")
+	groupedMetric := regexp.MustCompile(`(?:by \(([\w, ]+)\) \([\w(]*?)?(externalip_\w+)`)
+	for _, query := range groupedMetric.FindAllStringSubmatch(queries, -1) {
 		Expect(served).To(MatchRegexp(`(?m)^%s[ {]`, query[2]))
 		for _, label := range regexp.MustCompile(`\w+`).FindAllString(query[1], -1) {
 			Expect(served).To(MatchRegexp(`(?m)^%s\{(.*,)?%s="`, query[2], label))
@@ -73,7 +80,9 @@ func expectMetricsToServeTheChart(operator installed) {
 	}
 }
 
-var _ = DescribeTable("Helm installs an operator that serves both routes, and an uninstall releases nothing", func(name sim.Name, keys []string) {
+var _ = DescribeTable("Helm installs an operator that serves both routes, and an uninstall releases nothing", func(
+	name sim.Name, keys []string,
+) {
 	begin(name, cluster.StartEmpty)
 	run("kubectl", "create", "namespace", namespace)
 	run("kubectl", "label", "namespace", namespace, "pod-security.kubernetes.io/enforce=restricted")
@@ -82,10 +91,13 @@ var _ = DescribeTable("Helm installs an operator that serves both routes, and an
 	// Only the Secret has the real key, so the chart must deliver it.
 	GinkgoT().Setenv(keys[0], "not-the-key")
 	values := []string{"--set", "credentials.existingSecret=cloud", "--set-json", `defaultTags={"note": "a=b, c"}`}
-	Expect(helmInstall("install", values...)).To(ContainSubstring("kubectl label node NODE externalip.dev/pool=default"))
+	Expect(helmInstall("install", values...)).To(
+		ContainSubstring("kubectl label node NODE externalip.dev/pool=default"))
 	startGarbageCollector()
 	template := deployment().Spec.Template
-	w.Must(w.Client.Create(w.Ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "restricted"}, Spec: template.Spec}, client.DryRunAll))
+	restricted := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "restricted"}}
+	restricted.Spec = template.Spec
+	w.Must(w.Client.Create(w.Ctx, restricted, client.DryRunAll))
 
 	By("finding the region and the cluster id, and serving a manifest, a label and a pod")
 	w.AddNode("node-a", nil)
@@ -97,7 +109,8 @@ var _ = DescribeTable("Helm installs an operator that serves both routes, and an
 	pinned, pooled := w.AwaitServed("node-a"), w.AwaitServed("node-b")
 	var system corev1.Namespace
 	w.Must(w.Client.Get(w.Ctx, client.ObjectKey{Name: "kube-system"}, &system))
-	Expect(pooled.Tags).To(And(HaveKeyWithValue(v1alpha1.TagCluster, string(system.UID)), HaveKeyWithValue("note", "a=b, c")))
+	Expect(pooled.Tags).To(And(HaveKeyWithValue(v1alpha1.TagCluster, string(system.UID)),
+		HaveKeyWithValue("note", "a=b, c")))
 	Expect(run("kubectl", "get", "extip")).To(MatchRegexp(`sip +%s +node-a +Associated +True +Associated`, pinned.IP))
 	w.AwaitEvent(w.Node("node-b"), v1alpha1.ReasonServed)
 	w.AddPod("server", "node-a", world.Labels{v1alpha1.LabelUse: ""}, func(pod *corev1.Pod) {
@@ -120,14 +133,18 @@ var _ = DescribeTable("Helm installs an operator that serves both routes, and an
 	By("installing again, and upgrading from a CRD that lacks a field")
 	helmInstall("install", values...)
 	run("kubectl", "patch", "crd", "externalippools.externalip.dev", "--type=json",
-		`-p=[{"op": "remove", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/idleTimeout"}]`)
+		`-p=[{"op": "remove",
+			"path": "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/idleTimeout"}]`)
 	run("sh", "-c", `helm show crds "$0" | kubectl apply --server-side --force-conflicts -f -`, chart)
 	w.Await(func(g Gomega) {
 		_, err := w.Run(w.Ctx, "", "kubectl", "explain", "externalippools.spec.idleTimeout")
 		g.Expect(err).NotTo(HaveOccurred())
 	})
-	helmInstall("upgrade", append(values, "--set", "pools.default.idleTimeout=1h", "--set", "resyncPeriod=1s", "--set", "orphanGrace=1s")...)
-	w.Cloud.Create(map[string]string{v1alpha1.TagCluster: string(system.UID), v1alpha1.TagName: "gone", v1alpha1.TagReclaim: "Delete"})
+	helmInstall("upgrade", append(values,
+		"--set", "pools.default.idleTimeout=1h", "--set", "resyncPeriod=1s", "--set", "orphanGrace=1s")...)
+	w.Cloud.Create(map[string]string{
+		v1alpha1.TagCluster: string(system.UID), v1alpha1.TagName: "gone", v1alpha1.TagReclaim: "Delete",
+	})
 	operator = startInstalled()
 	w.Await(func(g Gomega) { g.Expect(run("kubectl", "externalip", "status")).To(MatchRegexp(`gone +orphan`)) })
 	Expect(w.AwaitPool("default", v1alpha1.ReasonServed).IdleTimeout().Hours()).To(Equal(1.0))

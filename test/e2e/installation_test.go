@@ -29,7 +29,8 @@ type installed struct {
 
 func helmInstall(verb string, args ...string) string {
 	return run("helm", append([]string{verb, release, chart, "--namespace", namespace, "--create-namespace",
-		"--set", "provider=" + string(w.Cloud.Name), "--set", "cloudEndpoint=" + w.Cloud.Endpoint("operator"), "--set", "dnsResolver=" + world.NoResolver}, args...)...)
+		"--set", "provider=" + string(w.Cloud.Name), "--set", "cloudEndpoint=" + w.Cloud.Endpoint("operator"),
+		"--set", "dnsResolver=" + world.NoResolver}, args...)...)
 }
 
 func deployment() *appsv1.Deployment {
@@ -47,7 +48,8 @@ func startInstalled(extraArgs ...string) installed {
 	kubeconfig, err := w.KubeconfigFor("operator", tokenOf(pod.ServiceAccountName))
 	w.Must(err)
 	i := installed{metrics: freeAddress(), probes: freeAddress()}
-	args := slices.Concat(pod.Containers[0].Args, []string{"--metrics-bind-address=" + i.metrics, "--health-probe-bind-address=" + i.probes}, extraArgs)
+	ports := []string{"--metrics-bind-address=" + i.metrics, "--health-probe-bind-address=" + i.probes}
+	args := slices.Concat(pod.Containers[0].Args, ports, extraArgs)
 	for n := range args {
 		args[n] = strings.ReplaceAll(args[n], "$$", "$")
 	}
@@ -94,7 +96,9 @@ func (i installed) stop() {
 	Expect(i.Log()).NotTo(MatchRegexp(`(?i)forbidden|simulated-secret`))
 }
 
-var selfSigned = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}} //nolint:gosec // Loopback.
+var selfSigned = &http.Client{Transport: &http.Transport{
+	TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, //nolint:gosec // Loopback.
+}}
 
 func get(g Gomega, url, token string) (status int, body string) {
 	request, err := http.NewRequestWithContext(w.Ctx, http.MethodGet, url, nil)

@@ -36,7 +36,8 @@ var _ = It("The manual's server learns its address, and its manifests apply howe
 	pod.Namespace, pod.Name, pod.Spec.NodeName = "voip", "turn-1", "node-a"
 	item, waiter := pod.Spec.Volumes[0].DownwardAPI.Items[0], pod.Spec.InitContainers[0]
 	Expect(item.FieldRef.FieldPath).To(Equal("metadata.annotations['" + v1alpha1.AnnotationAddress + "']"))
-	Expect(run(operatorBinary, "wait-for-address", "--help")).To(ContainSubstring(filepath.Join(waiter.VolumeMounts[0].MountPath, item.Path)))
+	Expect(run(operatorBinary, "wait-for-address", "--help")).To(
+		ContainSubstring(filepath.Join(waiter.VolumeMounts[0].MountPath, item.Path)))
 	file := filepath.Join(GinkgoT().TempDir(), item.Path)
 	w.Must(os.WriteFile(file, nil, 0o600))
 	waiting := spawn(operatorBinary, append(waiter.Args, "--file="+file), "KUBECONFIG="+os.DevNull)

@@ -40,7 +40,10 @@ spec:
   scope: Cluster
   names: {kind: %[1]s, plural: %[2]ss}
   versions:
-  - {name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
+  - name: v1alpha1
+    served: true
+    storage: true
+    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
 `, kind, strings.ToLower(kind))
 }
 
@@ -57,7 +60,8 @@ func follow(source string) (printed string) {
 			Expect(command).NotTo(MatchRegexp(`externalips[ /]`), "each command names the API group")
 			run("bash", "-o", "pipefail", "-c", `cd "$0"; CHART=$1; `+command, dir, chart)
 			if strings.HasPrefix(command, "helm ") {
-				Expect(run("kubectl", "-n", "kube-system", "get", "deploy/old", "-o", "jsonpath={.spec.replicas}")).To(Equal("0"))
+				replicas := run("kubectl", "-n", "kube-system", "get", "deploy/old", "-o", "jsonpath={.spec.replicas}")
+				Expect(replicas).To(Equal("0"))
 				startInstalled("--cloud-endpoint="+w.Cloud.Endpoint("operator"), "--dns-resolver="+world.NoResolver)
 			}
 		}
@@ -67,8 +71,8 @@ func follow(source string) (printed string) {
 	return printed
 }
 
-func expectAdoptedInPlace(held map[string]cloudmodel.Address) {
-	for node, address := range held {
+func expectAdoptedInPlace(addresses map[string]cloudmodel.Address) {
+	for node, address := range addresses {
 		served := w.AwaitServed(node)
 		Expect(served.ID).To(Equal(address.ID))
 		Expect(served.Tags).To(HaveKeyWithValue(v1alpha1.TagReclaim, "Retain"))
@@ -90,17 +94,26 @@ var _ = Describe("Following the printed steps", func() {
 	It("migrates from kubestatic", func() {
 		const optIn = "kubestatic.quortex.io/externalip-auto-assign"
 		begin(sim.AWS, cluster.StartEmpty)
-		w.Must(w.Apply(fmt.Sprintf(oldDeployment, "quortex/kubestatic:0.14.0") + kubestaticCRD("ExternalIP") + kubestaticCRD("FirewallRule")))
+		w.Must(w.Apply(fmt.Sprintf(oldDeployment, "quortex/kubestatic:0.14.0")))
+		w.Must(w.Apply(kubestaticCRD("ExternalIP") + kubestaticCRD("FirewallRule")))
 		run("kubectl", "wait", "crd", "--all", "--for=condition=Established")
-		held := map[string]cloudmodel.Address{}
-		add := func(name, node string, auto bool, nodeLabels world.Labels, edits ...func(*corev1.Node)) cloudmodel.Address {
-			address := w.Cloud.Create(map[string]string{"kubestatic.quortex.io/managed": "true", "kubestatic.quortex.io/external-ip-name": name})
+		addresses := map[string]cloudmodel.Address{}
+		add := func(
+			name, node string, auto bool, nodeLabels world.Labels, edits ...func(*corev1.Node),
+		) cloudmodel.Address {
+			address := w.Cloud.Create(map[string]string{
+				"kubestatic.quortex.io/managed": "true", "kubestatic.quortex.io/external-ip-name": name,
+			})
 			if node != "" {
 				w.Cloud.Attach(address.ID, w.AddNode(node, nodeLabels, edits...))
-				held[node] = address
+				addresses[node] = address
 			}
-			w.Must(w.Apply(fmt.Sprintf(`{apiVersion: kubestatic.quortex.io/v1alpha1, kind: ExternalIP, spec: {nodeName: %q}, status: {addressID: %s},
-				metadata: {name: %s, labels: {%s: "%t"}, finalizers: [externalip.finalizers.kubestatic.quortex.io]}}`, node, address.ID, name, optIn, auto)))
+			w.Must(w.Apply(fmt.Sprintf(`
+apiVersion: kubestatic.quortex.io/v1alpha1
+kind: ExternalIP
+metadata: {name: %s, labels: {%s: "%t"}, finalizers: [externalip.finalizers.kubestatic.quortex.io]}
+spec: {nodeName: %q}
+status: {addressID: %s}`, name, optIn, auto, node, address.ID)))
 			return address
 		}
 		optedIn := world.Labels{optIn: "true"}
@@ -109,36 +122,44 @@ var _ = Describe("Following the printed steps", func() {
 		add("auto-assigned-b", "cordoned", true, optedIn, func(node *corev1.Node) { node.Spec.Unschedulable = true })
 		add("auto-assigned-c", "unlabelled", true, nil)
 		free := add("auto-assigned-d", "", true, nil)
-		w.Must(w.Apply("apiVersion: kubestatic.quortex.io/v1alpha1\nkind: FirewallRule\nmetadata: {name: rtp}\nstatus: {firewallRuleID: sg-01}"))
+		w.Must(w.Apply(`
+apiVersion: kubestatic.quortex.io/v1alpha1
+kind: FirewallRule
+metadata: {name: rtp}
+status: {firewallRuleID: sg-01}`))
 
 		Expect(follow("kubestatic")).To(ContainSubstring("FirewallRule rtp (security group sg-01)"))
-		expectAdoptedInPlace(held)
+		expectAdoptedInPlace(addresses)
 		Expect(run("kubectl", "get", "externalips.kubestatic.quortex.io", "-o", "name")).To(BeEmpty())
-		Expect(expectOldTemplateServed(optedIn, "node.kubestatic.quortex.io/externalip-not-attached").ID).To(Equal(free.ID))
+		newcomer := expectOldTemplateServed(optedIn, "node.kubestatic.quortex.io/externalip-not-attached")
+		Expect(newcomer.ID).To(Equal(free.ID))
 	})
 
 	It("migrates from aia", func() {
 		begin(sim.Tencent, cluster.StartEmpty)
 		w.Must(w.Apply(fmt.Sprintf(oldDeployment, "tkestack/aia-ip-controller:v0.6")))
-		run("kubectl", "-n", "kube-system", "create", "configmap", "aia-official-cluster-uuid", "--from-literal=aia-official-cluster-uuid=u-1")
+		run("kubectl", "-n", "kube-system", "create", "configmap", "aia-official-cluster-uuid",
+			"--from-literal=aia-official-cluster-uuid=u-1")
 		run("kubectl", "-n", "kube-system", "create", "configmap", "old-config", "--from-literal=values.yaml="+`
 region: {shortName: sg, longName: ap-singapore}
 credential: {secretKey: must-not-be-printed}
 aia: {bandwidth: 300, addressType: AnycastEIP, tags: {team: "on: call", cost: 42}}
 node: {labels: {tke.cloud.tencent.com/need-aia-ip: 'true'}}`)
-		optedIn, held := world.Labels{"tke.cloud.tencent.com/need-aia-ip": "true"}, map[string]cloudmodel.Address{}
+		optedIn := world.Labels{"tke.cloud.tencent.com/need-aia-ip": "true"}
+		addresses := map[string]cloudmodel.Address{}
 		for node, labels := range map[string]world.Labels{"one": optedIn, "two": optedIn, "unlabelled": nil} {
 			address := w.Cloud.Create(map[string]string{"aia-official-cluster-uuid": "u-1", "aia-node-name": node})
 			w.Cloud.Edit(address.ID, func(a *cloudmodel.Address) { a.Kind, a.BandwidthMbps = "AnycastEIP", 300 })
 			w.Cloud.Attach(address.ID, w.AddNode(node, labels, func(n *corev1.Node) {
 				n.Annotations = map[string]string{"tke.cloud.tencent.com/anycast-ip-id": address.ID}
 			}))
-			held[node] = address
+			addresses[node] = address
 		}
 
 		Expect(follow("aia")).NotTo(ContainSubstring("must-not-be-printed"))
-		expectAdoptedInPlace(held)
-		Expect(expectOldTemplateServed(optedIn, "tke.cloud.tencent.com/no-aia-ip")).To(And(HaveField("BandwidthMbps", int32(300)),
+		expectAdoptedInPlace(addresses)
+		Expect(expectOldTemplateServed(optedIn, "tke.cloud.tencent.com/no-aia-ip")).To(And(
+			HaveField("BandwidthMbps", int32(300)),
 			HaveField("Tags", And(HaveKeyWithValue("team", "on: call"), HaveKeyWithValue("cost", "42")))))
 	})
 })

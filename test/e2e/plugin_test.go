@@ -18,7 +18,8 @@ import (
 func awaitWhy(target, cause, advice string) {
 	GinkgoHelper()
 	w.Await(func(g Gomega) {
-		g.Expect(run("kubectl-externalip", "why", target)).To(MatchRegexp(`(?s)%s.*What to do: [^\n]*%s`, cause, advice))
+		g.Expect(run("kubectl-externalip", "why", target)).To(
+			MatchRegexp(`(?s)%s.*What to do: [^\n]*%s`, cause, advice))
 	})
 }
 
@@ -28,7 +29,9 @@ var _ = It("kubectl externalip finds the cause of each wait", func() {
 	w.AddPool("default", v1alpha1.ExternalIPPoolSpec{MaxAddresses: new(int32(1))})
 	w.AddNode("plain", nil)
 	w.AddNode("typo", world.Asking("defualt")) //nolint:misspell // That is the fault.
-	w.AddNode("fargate", world.Asking("default"), func(node *corev1.Node) { node.Spec.ProviderID = "aws:///eu-west-1a/1/fargate-1" })
+	w.AddNode("fargate", world.Asking("default"), func(node *corev1.Node) {
+		node.Spec.ProviderID = "aws:///eu-west-1a/1/fargate-1"
+	})
 	w.AddNode("served", world.Asking("default"))
 	address := w.AwaitServed("served")
 	w.AddNode("surplus", world.Asking("default"))
@@ -39,7 +42,8 @@ var _ = It("kubectl externalip finds the cause of each wait", func() {
 	awaitWhy("typo", "PoolNotFound", "create it")
 	awaitWhy("fargate", "NodeUnsupported.*fargate-1", "do not ask")
 	awaitWhy("node/surplus", "PoolAtMaximum", "raise maxAddresses")
-	Expect(run("kubectl", "externalip", "status")).To(MatchRegexp(`(?s)default +1 +1 +0 +1 .*default-1 +%s +served .*surplus +default +PoolAtMaximum`, address.IP))
+	Expect(run("kubectl", "externalip", "status")).To(
+		MatchRegexp(`(?s)default +1 +1 +0 +1 .*default-1 +%s +served .*surplus +default +PoolAtMaximum`, address.IP))
 
 	w.Cloud.Attach(address.ID, w.Cloud.Launch())
 	awaitWhy("served", "AssociatedElsewhere", "disassociate it there")

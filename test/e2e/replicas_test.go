@@ -73,7 +73,7 @@ var _ = Describe("Two replicas", func() {
 
 	It("hand over on SIGTERM, and a leader that was frozen writes nothing when it wakes", func() {
 		start(sim.Tencent)
-		w.FailOnce(cloudmodel.OpInstances, cloudmodel.Fault{Then: func() { _ = leader.Process.Signal(syscall.SIGSTOP) }})
+		signalAt(cloudmodel.OpInstances, syscall.SIGSTOP)
 		addNodes(1)
 		expectOneAddressEach()
 		wokeAt := time.Now()
@@ -81,11 +81,13 @@ var _ = Describe("Two replicas", func() {
 		addNodes(3)
 		expectOneAddressEach()
 		Eventually(leader.Exited).WithTimeout(world.Patience).Should(BeClosed())
-		Expect(callsBy("leader", func(call cloudmodel.Call) bool { return call.Write() && call.At.After(wokeAt) })).To(BeEmpty())
+		lateWrite := func(call cloudmodel.Call) bool { return call.Write() && call.At.After(wokeAt) }
+		Expect(callsBy("leader", lateWrite)).To(BeEmpty())
 
 		standby.End(syscall.SIGTERM)
 		Expect(standby.ProcessState.ExitCode()).To(BeZero())
-		Expect(strings.TrimSpace(run("kubectl", "get", "lease", release, "-o", "jsonpath={.spec.holderIdentity}"))).To(BeEmpty())
+		elected := run("kubectl", "get", "lease", release, "-o", "jsonpath={.spec.holderIdentity}")
+		Expect(strings.TrimSpace(elected)).To(BeEmpty())
 	})
 })
 

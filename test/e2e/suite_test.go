@@ -39,7 +39,9 @@ var _ = SynchronizedBeforeSuite(func() {
 	Expect(cluster.Build(context.Background())).To(Succeed())
 }, func() {
 	sim.Isolate()
-	dirs := []string{cluster.Root("bin"), os.Getenv("KUBEBUILDER_ASSETS"), cluster.Root(".tools", "bin"), os.Getenv("PATH")}
+	dirs := []string{
+		cluster.Root("bin"), os.Getenv("KUBEBUILDER_ASSETS"), cluster.Root(".tools", "bin"), os.Getenv("PATH"),
+	}
 	GinkgoT().Setenv("PATH", strings.ReplaceAll(strings.Join(dirs, ":"), "::", ":"))
 })
 

@@ -59,22 +59,27 @@ func New(ctx context.Context, config *rest.Config, options Options) (manager.Man
 			return nil, err
 		}
 		lease.configure(&settings)
-		fence = lease.held
+		fence = lease.checkLeading
 	}
 	mgr, err := manager.New(config, settings)
 	if err != nil {
 		return nil, err
 	}
-	// Asking for the informers now keeps a standby's caches warm.
-	if _, err = mgr.GetCache().GetInformer(ctx, &v1alpha1.ExternalIPPool{}); err == nil {
-		err = kube.AddIndexes(ctx, mgr.GetFieldIndexer(), options.Cloud.InstanceID)
-	}
+	err = addInformers(ctx, mgr, options.Cloud)
 	if meta.IsNoMatchError(err) {
 		return nil, errors.New("the CRDs of externalip.dev are not installed")
 	} else if err != nil {
 		return nil, fmt.Errorf("setting up the caches: %w", err)
 	}
 	return mgr, errors.Join(addControllers(mgr, options, fence), addProbes(mgr))
+}
+
+// addInformers asks for the informers before any controller does, which keeps a standby's caches warm.
+func addInformers(ctx context.Context, mgr manager.Manager, cloud provider.Provider) error {
+	if _, err := mgr.GetCache().GetInformer(ctx, &v1alpha1.ExternalIPPool{}); err != nil {
+		return err
+	}
+	return kube.AddIndexes(ctx, mgr.GetFieldIndexer(), cloud.InstanceID)
 }
 
 func addControllers(mgr manager.Manager, o Options, fence func() error) error {
@@ -90,28 +95,40 @@ func addControllers(mgr manager.Manager, o Options, fence func() error) error {
 		Namespace: o.Namespace, Policy: o.OrphanPolicy, Grace: o.OrphanGrace,
 	}
 	onLeader := func(start manager.RunnableFunc) error {
-		return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return start(log.IntoContext(ctx, mgr.GetLogger())) }))
+		return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+			return start(log.IntoContext(ctx, mgr.GetLogger()))
+		}))
 	}
 	return errors.Join(
 		onLeader(cluster.Events.Start),
 		onLeader(view.Start),
 		onLeader(sweeper.Start),
-		(&externalip.Reconciler{Cluster: cluster, Settings: o.Settings, Cloud: o.Cloud, Inventory: view}).SetupWithManager(mgr),
-		(&pool.Reconciler{Cluster: cluster, ClusterID: o.ClusterID, Timing: o.Timing, Cloud: o.Cloud, Inventory: view}).SetupWithManager(mgr),
-		(&node.Reconciler{Cluster: cluster, Timing: o.Timing, Identify: identify, TaintKeys: o.TaintKeys}).SetupWithManager(mgr),
+		(&externalip.Reconciler{
+			Cluster: cluster, Settings: o.Settings, Cloud: o.Cloud, Inventory: view,
+		}).SetupWithManager(mgr),
+		(&pool.Reconciler{
+			Cluster: cluster, ClusterID: o.ClusterID, Timing: o.Timing, Cloud: o.Cloud, Inventory: view,
+		}).SetupWithManager(mgr),
+		(&node.Reconciler{
+			Cluster: cluster, Timing: o.Timing, Identify: identify, TaintKeys: o.TaintKeys,
+		}).SetupWithManager(mgr),
 		(&pod.Reconciler{Cluster: cluster, Timing: o.Timing, Identify: identify}).SetupWithManager(mgr),
-		(&dns.Reconciler{Cluster: cluster, Timing: o.Timing, Namespace: o.Namespace, Resolver: o.Resolver}).SetupWithManager(mgr),
+		(&dns.Reconciler{
+			Cluster: cluster, Timing: o.Timing, Namespace: o.Namespace, Resolver: o.Resolver,
+		}).SetupWithManager(mgr),
 	)
 }
 
 // addProbes leaves the cloud out of both: a restart mends no outage there.
 func addProbes(mgr manager.Manager) error {
-	return errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", func(request *http.Request) error {
-		ctx, cancel := context.WithTimeout(request.Context(), 500*time.Millisecond)
+	const syncTimeout = 500 * time.Millisecond // A kubelet waits one second for the answer.
+	cachesSynced := func(request *http.Request) error {
+		ctx, cancel := context.WithTimeout(request.Context(), syncTimeout)
 		defer cancel()
 		if !mgr.GetCache().WaitForCacheSync(ctx) {
 			return errors.New("the caches have not synced")
 		}
 		return nil
-	}))
+	}
+	return errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", cachesSynced))
 }

@@ -22,7 +22,7 @@ const (
 	retryPeriod = time.Second
 )
 
-var errNotLeading = errors.New("this replica no longer holds the lease")
+var errNotLeading = errors.New("this replica is no longer the leader")
 
 // lease knows when it was last renewed. A manager learns that it has lost only at its next try, and a process
 // that was frozen could write to the cloud before that.
@@ -49,24 +49,31 @@ func newLease(config *rest.Config, namespace, name string) (*lease, error) {
 func (l *lease) configure(options *manager.Options) {
 	options.LeaderElection, options.LeaderElectionReleaseOnCancel = true, true
 	options.LeaderElectionResourceLockInterface = l
-	options.LeaseDuration, options.RenewDeadline, options.RetryPeriod = new(leaseDuration), new(renewDeadline), new(retryPeriod)
+	options.LeaseDuration = new(leaseDuration)
+	options.RenewDeadline = new(renewDeadline)
+	options.RetryPeriod = new(retryPeriod)
 }
 
 func (l *lease) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return l.note(record, time.Now(), l.Interface.Create(ctx, record))
+	sentAt := time.Now()
+	err := l.Interface.Create(ctx, record)
+	l.noteWrite(record, sentAt, err)
+	return err
 }
 
 func (l *lease) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return l.note(record, time.Now(), l.Interface.Update(ctx, record))
+	sentAt := time.Now()
+	err := l.Interface.Update(ctx, record)
+	l.noteWrite(record, sentAt, err)
+	return err
 }
 
-func (l *lease) note(record resourcelock.LeaderElectionRecord, sentAt time.Time, err error) error {
+func (l *lease) noteWrite(record resourcelock.LeaderElectionRecord, sentAt time.Time, err error) {
 	if record.HolderIdentity != l.Identity() {
 		l.renewedAt.Store(nil)
 	} else if err == nil {
 		l.renewedAt.Store(&sentAt)
 	}
-	return err
 }
 
 // Get also notices a lease that was given to another, as when somebody deletes it.
@@ -78,7 +85,8 @@ func (l *lease) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []
 	return record, raw, err
 }
 
-func (l *lease) held() error {
+// checkLeading returns an error unless this replica renewed the Lease recently enough to be sure of it.
+func (l *lease) checkLeading() error {
 	if renewedAt := l.renewedAt.Load(); renewedAt == nil || time.Since(*renewedAt) > renewDeadline {
 		return errNotLeading
 	}

@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -29,9 +30,9 @@ type Snapshot struct {
 	nodes     []corev1.Node
 	demand    placement.Demand
 	unclaimed []report.Unclaimed
-	// news has the latest of our Events about each node, by its UID.
-	news map[string]corev1.Event
-	// leaderless means that the operator has a Lease and that nobody holds it.
+	// events has the latest of our Events about each node.
+	events map[types.UID]corev1.Event
+	// leaderless means that the operator has a Lease and that no replica renews it.
 	leaderless bool
 }
 
@@ -50,9 +51,10 @@ func Read(ctx context.Context, reader client.Reader) (*Snapshot, error) {
 	for _, list := range []client.ObjectList{&ips, &pools, &nodes} {
 		reads.Go(func() error { return reader.List(ctx, list) })
 	}
+	notOfNodes := fields.OneTermNotEqualSelector("metadata.namespace", corev1.NamespaceNodeLease)
 	for list, option := range map[client.ObjectList]client.ListOption{
 		&events:  client.MatchingFields{"involvedObject.kind": "Node", "reportingComponent": kube.Component},
-		&leases:  client.MatchingFieldsSelector{Selector: fields.OneTermNotEqualSelector("metadata.namespace", corev1.NamespaceNodeLease)},
+		&leases:  client.MatchingFieldsSelector{Selector: notOfNodes},
 		&reports: client.HasLabels{v1alpha1.LabelReport},
 	} {
 		reads.Go(func() error {
@@ -68,11 +70,11 @@ func Read(ctx context.Context, reader client.Reader) (*Snapshot, error) {
 
 	s := &Snapshot{
 		ips: ips.Items, pools: pools.Items, nodes: nodes.Items, demand: placement.NewDemand(pools.Items),
-		news: map[string]corev1.Event{}, leaderless: leaderless(leases.Items),
+		events: map[types.UID]corev1.Event{}, leaderless: leaderless(leases.Items),
 	}
 	for _, event := range events.Items {
-		if node := string(event.InvolvedObject.UID); lastSeen(event).After(lastSeen(s.news[node])) {
-			s.news[node] = event
+		if node := event.InvolvedObject.UID; lastSeen(event).After(lastSeen(s.events[node])) {
+			s.events[node] = event
 		}
 	}
 	for i := range reports.Items {
@@ -93,12 +95,32 @@ func lastSeen(event corev1.Event) time.Time {
 }
 
 func leaderless(leases []coordinationv1.Lease) bool {
-	ours := slices.DeleteFunc(leases, func(lease coordinationv1.Lease) bool { return !strings.HasPrefix(lease.Name, kube.Component) })
-	return len(ours) > 0 && !slices.ContainsFunc(ours, func(lease coordinationv1.Lease) bool {
-		// A minute allows for a user's clock that is off.
+	const maxAge = time.Minute // This allows for a user's clock that is off.
+	found := false
+	for _, lease := range leases {
+		if !strings.HasPrefix(lease.Name, kube.Component) {
+			continue
+		}
+		found = true
 		renewed := ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{})
-		return ptr.Deref(lease.Spec.HolderIdentity, "") != "" && time.Since(renewed.Time) < time.Minute
-	})
+		if ptr.Deref(lease.Spec.HolderIdentity, "") != "" && time.Since(renewed.Time) < maxAge {
+			return false
+		}
+	}
+	return found
+}
+
+// lastEvent returns what the operator last said about a node.
+func (s *Snapshot) lastEvent(node *corev1.Node) placement.Problem {
+	event := s.events[node.UID]
+	remedy := event.Annotations[v1alpha1.AnnotationRemedy]
+	return placement.StoredProblem(v1alpha1.Reason(event.Reason), event.Message, remedy)
+}
+
+// storedProblem returns what a condition says, with the status's remedy if that is this condition's.
+func storedProblem(conditions []metav1.Condition, kind, remedy string) placement.Problem {
+	problem := placement.ProblemOf(conditions, kind)
+	return placement.StoredProblem(problem.Reason, problem.Message, remedy)
 }
 
 func (s *Snapshot) ip(test func(*v1alpha1.ExternalIP) bool) *v1alpha1.ExternalIP {

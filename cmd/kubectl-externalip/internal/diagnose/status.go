@@ -22,7 +22,7 @@ type Status struct {
 	Addresses    []Address          `json:"addresses"`
 	WaitingNodes []WaitingNode      `json:"waitingNodes"`
 	Unclaimed    []report.Unclaimed `json:"unclaimed"`
-	// Idle counts the addresses that are billed and on no node, unclaimed ones included.
+	// Idle counts the addresses that are billed and on no node, those without an object included.
 	Idle int `json:"idle"`
 }
 
@@ -62,13 +62,21 @@ func (s *Snapshot) Status() *Status {
 	}
 	for _, pool := range s.pools {
 		counts := pool.Status
-		status.Pools = append(status.Pools, Pool{pool.Name, counts.Total, counts.Associated, counts.Free, counts.WaitingNodes, headline(counts.Conditions)})
+		status.Pools = append(status.Pools, Pool{
+			Name: pool.Name, Total: counts.Total, Associated: counts.Associated, Free: counts.Free,
+			Waiting: counts.WaitingNodes, Reason: headline(counts.Conditions),
+		})
 	}
 	served := map[string]bool{}
 	for _, ip := range s.ips {
-		idle := meta.IsStatusConditionTrue(ip.Status.Conditions, v1alpha1.ConditionReserved) && ip.Status.InstanceID == ""
-		status.Addresses = append(status.Addresses, Address{ip.Name, ip.Status.PublicIPAddress, ip.Status.NodeName, ip.Status.State, headline(ip.Status.Conditions), idle})
-		if served[ip.Status.NodeName] = true; idle {
+		reserved := meta.IsStatusConditionTrue(ip.Status.Conditions, v1alpha1.ConditionReserved)
+		idle := reserved && ip.Status.InstanceID == ""
+		status.Addresses = append(status.Addresses, Address{
+			Name: ip.Name, IP: ip.Status.PublicIPAddress, Node: ip.Status.NodeName, State: ip.Status.State,
+			Reason: headline(ip.Status.Conditions), Idle: idle,
+		})
+		served[ip.Status.NodeName] = true
+		if idle {
 			status.Idle++
 		}
 	}
@@ -78,7 +86,8 @@ func (s *Snapshot) Status() *Status {
 		}
 	}
 	for i := range s.nodes {
-		if node, pool := &s.nodes[i], s.demand.Winner(s.nodes[i].Labels); pool != "" && !served[node.Name] {
+		node := &s.nodes[i]
+		if pool := s.demand.Winner(node.Labels); pool != "" && !served[node.Name] {
 			var why Explanation
 			s.explainNode(&why, node)
 			status.WaitingNodes = append(status.WaitingNodes, WaitingNode{node.Name, pool, why.Reason, why.Advice})
@@ -88,17 +97,23 @@ func (s *Snapshot) Status() *Status {
 }
 
 func headline(conditions []metav1.Condition) v1alpha1.Reason {
-	return cmp.Or(placement.ProblemOf(conditions, v1alpha1.ConditionPaused), placement.ProblemOf(conditions, v1alpha1.ConditionReady)).Reason
+	paused := placement.ProblemOf(conditions, v1alpha1.ConditionPaused)
+	ready := placement.ProblemOf(conditions, v1alpha1.ConditionReady)
+	return cmp.Or(paused.Reason, ready.Reason)
 }
 
 // Print writes a table for each part that has anything in it.
 func (s *Status) Print(to io.Writer) error {
-	table := tabwriter.NewWriter(to, 0, 0, 3, ' ', 0)
+	const padding = 3
+	table := tabwriter.NewWriter(to, 0, 0, padding, ' ', 0)
 	if s.Leaderless {
 		fmt.Fprint(table, "No replica of the operator holds its Lease, so this may be out of date.\n\n")
 	}
 	section(table, "POOL\tTOTAL\tASSOCIATED\tFREE\tWAITING\tREASON", s.Pools, func(p Pool) []string {
-		return []string{p.Name, fmt.Sprint(p.Total), fmt.Sprint(p.Associated), fmt.Sprint(p.Free), fmt.Sprint(p.Waiting), string(p.Reason)}
+		return []string{
+			p.Name, fmt.Sprint(p.Total), fmt.Sprint(p.Associated), fmt.Sprint(p.Free), fmt.Sprint(p.Waiting),
+			string(p.Reason),
+		}
 	})
 	section(table, "EXTERNALIP\tIP\tNODE\tSTATE\tREASON", s.Addresses, func(a Address) []string {
 		if a.Idle {
@@ -110,7 +125,11 @@ func (s *Status) Print(to io.Writer) error {
 		return []string{n.Name, n.Pool, string(n.Reason), n.Advice}
 	})
 	section(table, "UNCLAIMED\tIP\tTAGGED FOR\tKIND", s.Unclaimed, func(a report.Unclaimed) []string {
-		return []string{a.ID, a.IP, a.Name, map[bool]string{true: "retained", false: "orphan"}[a.Retained]}
+		kind := "orphan"
+		if a.Retained {
+			kind = "retained"
+		}
+		return []string{a.ID, a.IP, a.Name, kind}
 	})
 	fmt.Fprintf(table, "Idle addresses, which the cloud bills for: %d\n", s.Idle)
 	return table.Flush()

@@ -28,7 +28,8 @@ func fromAIA(ctx context.Context, reader client.Reader) (*Plan, error) {
 		uuid  corev1.ConfigMap
 	)
 	running, err := deployments(ctx, reader, "aia-ip-controller")
-	uuidErr := client.IgnoreNotFound(reader.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: aiaUUID}, &uuid))
+	uuidKey := client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: aiaUUID}
+	uuidErr := client.IgnoreNotFound(reader.Get(ctx, uuidKey, &uuid))
 	if err := errors.Join(err, uuidErr, reader.List(ctx, &nodes)); err != nil {
 		return nil, err
 	}
@@ -38,15 +39,19 @@ func fromAIA(ctx context.Context, reader client.Reader) (*Plan, error) {
 	}
 
 	// aia's key stays first, since TKE's autoscaler knows that it is temporary.
-	plan := &Plan{Values: Values{Provider: "tencent", Region: config.Region.LongName, TaintKeys: []string{aiaTaint, v1alpha1.TaintNotReady, v1alpha1.TaintAutoscalerStartup}}}
+	taintKeys := []string{aiaTaint, v1alpha1.TaintNotReady, v1alpha1.TaintAutoscalerStartup}
+	plan := &Plan{Values: Values{Provider: "tencent", Region: config.Region.LongName, TaintKeys: taintKeys}}
 	plan.adoptAIA(config, nodes.Items, strings.TrimSpace(uuid.Data[aiaUUID]))
-	plan.caveat("The annotations %s and -address stay on today's nodes, but are not kept current. Read the label %s instead.", aiaAddressID, v1alpha1.LabelAddress)
-	plan.caveat("aia released an address with its node. Adopted ones are now kept for the next node; set the template's reclaimPolicy to Delete to release idle ones.")
+	plan.caveat("The annotations %s and -address stay on today's nodes, but are not kept current. "+
+		"Read the label %s instead.", aiaAddressID, v1alpha1.LabelAddress)
+	plan.caveat("aia released an address with its node. Adopted ones are now kept for the next node; " +
+		"set the template's reclaimPolicy to Delete to release idle ones.")
 	plan.caveat("aia's credentials are not copied.")
 	plan.Steps = slices.Concat(
 		[]Step{stop("aia-ip-controller", "While it runs, it releases the address of any node that is deleted.", running)},
 		plan.takeOver("aia"),
-		[]Step{{Text: "Uninstall aia. Before ever starting it again, remove the tag " + aiaUUID + " from the addresses: it releases by that tag."}})
+		[]Step{{Text: "Uninstall aia. Before ever starting it again, remove the tag " + aiaUUID +
+			" from the addresses: it releases by that tag."}})
 	return plan, nil
 }
 
@@ -58,14 +63,18 @@ func (p *Plan) adoptAIA(config aiaConfig, nodes []corev1.Node, uuid string) {
 	}
 	if len(config.Node.Labels) == 0 {
 		// To aia an empty selector means every node, and it serves only those with this label.
-		spec.NodeSelector.MatchExpressions = []metav1.LabelSelectorRequirement{{Key: tkeInstance, Operator: metav1.LabelSelectorOpExists}}
+		spec.NodeSelector.MatchExpressions = []metav1.LabelSelectorRequirement{
+			{Key: tkeInstance, Operator: metav1.LabelSelectorOpExists},
+		}
 	}
 	for _, node := range nodes {
-		switch address := v1alpha1.AddressRef(strings.ToLower(strings.TrimSpace(node.Annotations[aiaAddressID]))); {
-		case address == "" || slices.Contains(spec.Existing.Addresses, address):
-		case labels.SelectorFromValidatedSet(config.Node.Labels).Matches(labels.Set(node.Labels)):
+		address := v1alpha1.AddressRef(strings.ToLower(strings.TrimSpace(node.Annotations[aiaAddressID])))
+		if address == "" || slices.Contains(spec.Existing.Addresses, address) {
+			continue
+		}
+		if labels.SelectorFromValidatedSet(config.Node.Labels).Matches(labels.Set(node.Labels)) {
 			spec.Existing.Addresses = append(spec.Existing.Addresses, address)
-		default:
+		} else {
 			p.adopt("aia-"+node.Name, node.Name, v1alpha1.ExistingAddress{Address: address})
 		}
 	}
@@ -83,7 +92,8 @@ func (p *Plan) aiaTemplate(config aiaConfig) v1alpha1.AddressSpec {
 	if options.AddressType == "" || options.AddressType == v1alpha1.TencentAnycastEIP {
 		options.AnycastZone = config.AIA.AnycastZone
 	} else if options.BandwidthMbps > maxWithoutPackage {
-		p.caveat("A bandwidth of %d Mbps needs a bandwidth package for the type %s. Set chargeType and bandwidthMbps in the pool's template.", options.BandwidthMbps, options.AddressType)
+		p.caveat("A bandwidth of %d Mbps needs a bandwidth package for the type %s. "+
+			"Set chargeType and bandwidthMbps in the pool's template.", options.BandwidthMbps, options.AddressType)
 		options.BandwidthMbps = 0
 	}
 	tags := v1alpha1.Tags{}

@@ -16,7 +16,7 @@ import (
 
 const aiaConfigFile = "values.yaml"
 
-// aiaConfig leaves out the credentials that the same file holds.
+// aiaConfig leaves out the credentials that the same file contains.
 type aiaConfig struct {
 	Region struct {
 		LongName string `json:"longName"`
@@ -38,7 +38,8 @@ func readAIAConfig(ctx context.Context, reader client.Reader, running []appsv1.D
 	parse := func(source client.Object, text []byte) (config aiaConfig) {
 		if yaml.Unmarshal(text, &config) != nil {
 			// The parser's own message may quote a key.
-			unreadable = fmt.Errorf("%s in %s does not parse as aia's configuration", aiaConfigFile, client.ObjectKeyFromObject(source))
+			unreadable = fmt.Errorf("%s in %s does not parse as aia's configuration",
+				aiaConfigFile, client.ObjectKeyFromObject(source))
 			return aiaConfig{}
 		}
 		return config
@@ -63,10 +64,13 @@ func readAIAConfig(ctx context.Context, reader client.Reader, running []appsv1.D
 			return config, nil
 		}
 	}
-	return aiaConfig{}, errors.Join(errors.New("cannot find aia's "+aiaConfigFile+" in its Deployment's volumes or in kube-system"), unreadable)
+	notFound := errors.New("cannot find aia's " + aiaConfigFile + " in its Deployment's volumes or in kube-system")
+	return aiaConfig{}, errors.Join(notFound, unreadable)
 }
 
-func mounted(ctx context.Context, reader client.Reader, namespace string, volume corev1.Volume) (source client.Object, text []byte, err error) {
+func mounted(
+	ctx context.Context, reader client.Reader, namespace string, volume corev1.Volume,
+) (source client.Object, text []byte, err error) {
 	var (
 		configMap corev1.ConfigMap
 		secret    corev1.Secret

@@ -63,22 +63,32 @@ func fromKubestatic(ctx context.Context, reader client.Reader) (*Plan, error) {
 		return nil, err
 	}
 
-	plan := &Plan{Values: Values{Provider: "aws", TaintKeys: []string{v1alpha1.TaintNotReady, v1alpha1.TaintAutoscalerStartup, kubestaticTaint}}}
+	taintKeys := []string{v1alpha1.TaintNotReady, v1alpha1.TaintAutoscalerStartup, kubestaticTaint}
+	plan := &Plan{Values: Values{Provider: "aws", TaintKeys: taintKeys}}
 	plan.adoptKubestatic(ips, nodes.Items)
-	plan.caveat("The node label %s/externalip is no longer kept current. Select on %s instead.", kubestaticGroup, v1alpha1.LabelAddress)
-	plan.caveat("Pods with the label %s/externalip no longer steer which free address is reused. See followPod.", kubestaticGroup)
-	plan.caveat("A cordoned node keeps its address until it is gone. To change that, set maxAddresses and handover on the pool.")
+	plan.caveat("The node label %s/externalip is no longer kept current. Select on %s instead.",
+		kubestaticGroup, v1alpha1.LabelAddress)
+	plan.caveat("Pods with the label %s/externalip no longer steer which free address is reused. "+
+		"See followPod.", kubestaticGroup)
+	plan.caveat("A cordoned node keeps its address until it is gone. " +
+		"To change that, set maxAddresses and handover on the pool.")
 	for _, rule := range rules {
-		plan.caveat("FirewallRule %s (security group %s) stays on its node, and no longer follows an address. Put its rules in the nodes' own groups.",
+		plan.caveat("FirewallRule %s (security group %s) stays on its node, and no longer follows an address. "+
+			"Put its rules in the nodes' own groups.",
 			rule.Metadata.Name, cmp.Or(rule.Status.FirewallRuleID, "unknown"))
 	}
 
 	plan.Steps = slices.Concat([]Step{
-		{Text: "Keep a copy of kubestatic's objects, for a rollback.", Commands: []string{"kubectl get " + kubestaticIPs + " -o yaml > kubestatic-backup.yaml"}},
-		stop("kubestatic", "Pausing its objects is not enough, and deleting one while it runs detaches the address and may release it.", running),
+		{
+			Text:     "Keep a copy of kubestatic's objects, for a rollback.",
+			Commands: []string{"kubectl get " + kubestaticIPs + " -o yaml > kubestatic-backup.yaml"},
+		},
+		stop("kubestatic", "Pausing its objects is not enough, and deleting one while it runs "+
+			"detaches the address and may release it.", running),
 	}, plan.takeOver("kubestatic"), []Step{
 		{Text: "Remove kubestatic's objects, finalizers first. Its tags stay on the addresses.", Commands: []string{
-			"kubectl get " + kubestaticIPs + ` -o name | xargs -r kubectl patch --type=merge -p '{"metadata":{"finalizers":null}}'`,
+			"kubectl get " + kubestaticIPs +
+				` -o name | xargs -r kubectl patch --type=merge -p '{"metadata":{"finalizers":null}}'`,
 			"kubectl delete " + kubestaticIPs + " --all",
 		}},
 	})
@@ -97,7 +107,8 @@ func (p *Plan) adoptKubestatic(ips []kubestaticObject, nodes []corev1.Node) {
 		case address == "":
 			p.caveat("ExternalIP %s has no address.", name)
 		case ip.Spec.DisableReconciliation:
-			p.caveat("ExternalIP %s has disableReconciliation, so it is only observed. Remove observeOnly to manage it.", name)
+			p.caveat("ExternalIP %s has disableReconciliation, so it is only observed. "+
+				"Remove observeOnly to manage it.", name)
 			p.adopt(name, ip.Spec.NodeName, v1alpha1.ExistingAddress{Address: address, ObserveOnly: true})
 		// kubestatic leaves an address on a node that has lost its label, where a pool would not.
 		case ip.Metadata.Labels[kubestaticOptIn] != "true" || optedOut[ip.Spec.NodeName]:

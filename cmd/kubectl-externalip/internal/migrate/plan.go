@@ -15,7 +15,10 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 )
 
-var sources = map[string]func(context.Context, client.Reader) (*Plan, error){"kubestatic": fromKubestatic, "aia": fromAIA}
+var sources = map[string]func(context.Context, client.Reader) (*Plan, error){
+	"kubestatic": fromKubestatic,
+	"aia":        fromAIA,
+}
 
 // Sources names the operators that can be migrated from.
 func Sources() []string { return slices.Sorted(maps.Keys(sources)) }
@@ -64,6 +67,10 @@ type manifest[Spec any] struct {
 	Spec       Spec     `json:"spec"`
 }
 
+func newManifest[Spec any](kind, name string, spec Spec) manifest[Spec] {
+	return manifest[Spec]{APIVersion: v1alpha1.GroupVersion.String(), Kind: kind, Metadata: metadata{name}, Spec: spec}
+}
+
 type metadata struct {
 	Name string `json:"name"`
 }
@@ -80,12 +87,13 @@ func (p *Plan) adopt(name, node string, existing v1alpha1.ExistingAddress) {
 		p.caveat("%s is too long a name, and becomes %s.", name, short)
 		name = short
 	}
-	spec := v1alpha1.ExternalIPSpec{NodeName: node, Existing: &existing, AddressSpec: v1alpha1.AddressSpec{ReclaimPolicy: v1alpha1.ReclaimRetain}}
-	p.Manifests.ExternalIPs = append(p.Manifests.ExternalIPs, manifest[v1alpha1.ExternalIPSpec]{v1alpha1.GroupVersion.String(), "ExternalIP", metadata{name}, spec})
+	spec := v1alpha1.ExternalIPSpec{NodeName: node, Existing: &existing}
+	spec.ReclaimPolicy = v1alpha1.ReclaimRetain
+	p.Manifests.ExternalIPs = append(p.Manifests.ExternalIPs, newManifest("ExternalIP", name, spec))
 }
 
 func (p *Plan) addPool(name string, spec v1alpha1.ExternalIPPoolSpec) {
-	p.Manifests.Pools = append(p.Manifests.Pools, manifest[v1alpha1.ExternalIPPoolSpec]{v1alpha1.GroupVersion.String(), "ExternalIPPool", metadata{name}, spec})
+	p.Manifests.Pools = append(p.Manifests.Pools, newManifest("ExternalIPPool", name, spec))
 }
 
 // Print writes the manifests, under comments with the rest, so that the whole is valid YAML.

@@ -17,7 +17,9 @@ func deployments(ctx context.Context, reader client.Reader, image string) ([]app
 	var list appsv1.DeploymentList
 	err := reader.List(ctx, &list)
 	return slices.DeleteFunc(list.Items, func(deployment appsv1.Deployment) bool {
-		return !slices.ContainsFunc(deployment.Spec.Template.Spec.Containers, func(c corev1.Container) bool { return strings.Contains(c.Image, image) })
+		return !slices.ContainsFunc(deployment.Spec.Template.Spec.Containers, func(c corev1.Container) bool {
+			return strings.Contains(c.Image, image)
+		})
 	}), err
 }
 
@@ -30,7 +32,8 @@ func stop(name, why string, found []appsv1.Deployment) Step {
 	for _, deployment := range found {
 		step.Commands = append(step.Commands,
 			fmt.Sprintf("kubectl -n %s scale deployments.apps/%s --replicas=0", deployment.Namespace, deployment.Name),
-			fmt.Sprintf("kubectl -n %s wait pods --for=delete --selector=%s --timeout=5m", deployment.Namespace, quoted(metav1.FormatLabelSelector(deployment.Spec.Selector))))
+			fmt.Sprintf("kubectl -n %s wait pods --for=delete --selector=%s --timeout=5m",
+				deployment.Namespace, quoted(metav1.FormatLabelSelector(deployment.Spec.Selector))))
 	}
 	return step
 }
@@ -48,18 +51,22 @@ func (p *Plan) takeOver(source string) []Step {
 		names = append(names, ip.Metadata.Name)
 	}
 	if len(names) > 0 {
-		adopt.Commands = append(adopt.Commands, "kubectl wait externalips.externalip.dev --for=condition=Reserved --timeout=5m "+strings.Join(names, " "))
+		adopt.Commands = append(adopt.Commands,
+			"kubectl wait externalips.externalip.dev --for=condition=Reserved --timeout=5m "+strings.Join(names, " "))
 	}
 	for _, pool := range p.Manifests.Pools {
-		adopt.Commands = append(adopt.Commands, "kubectl wait externalippools.externalip.dev --for=condition=Ready --timeout=5m "+pool.Metadata.Name)
+		adopt.Commands = append(adopt.Commands,
+			"kubectl wait externalippools.externalip.dev --for=condition=Ready --timeout=5m "+pool.Metadata.Name)
 	}
 	return []Step{
 		{Text: "Save the values and manifests, now that nothing changes them.", Commands: []string{
 			"kubectl externalip migrate --from " + source + " --only values > externalip-values.yaml",
 			"kubectl externalip migrate --from " + source + " --only manifests > externalip-manifests.yaml",
 		}},
-		{Text: "Install externalip-operator. Set CHART to its chart, and add your values for the image and the credentials, which must allow adoption.", Commands: []string{
-			`helm upgrade --install externalip-operator "$CHART" -n externalip-system --create-namespace -f externalip-values.yaml`,
+		{Text: "Install externalip-operator. Set CHART to its chart, and add your values for the image " +
+			"and the credentials, which must allow adoption.", Commands: []string{
+			`helm upgrade --install externalip-operator "$CHART" -n externalip-system --create-namespace ` +
+				"-f externalip-values.yaml",
 		}},
 		adopt,
 	}
