@@ -10,6 +10,7 @@ linters:
     - errorlint
     - ginkgolinter
     - gosec
+    - lll
     - misspell
     - nilerr
     - nolintlint
@@ -31,6 +32,9 @@ linters:
             - pkg: k8s.io/client-go
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    lll:
+      line-length: 120
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -38,6 +42,13 @@ linters:
       dot-import-whitelist: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega]
   exclusions:
     rules:
+      # A marker cannot be wrapped.
+      - linters: [lll]
+        source: '^\s*// ?\+kubebuilder:'
+      # Deprecated names are there for other programs. Only the files that keep them working may use them.
+      - linters: [staticcheck]
+        text: SA1019
+        path: (^|/)deprecated[^/]*\.go$
       - linters: [revive]
         text: dot-imports
         path: _test\.go

@@ -39,7 +39,8 @@ sandbox: tools build ## Leave the same running, for use with kubectl.
 test: test-unit test-integration test-fault test-e2e ## Run the four suites below.
 
 test-unit: ## Unit, property and conformance tests.
-	go test $(TESTFLAGS) ./api/... ./cmd/... ./controllers/... ./internal/... ./pkg/... ./test/sim/... ./test/conformance ./test/docs
+	go test $(TESTFLAGS) ./api/... ./cmd/... ./controllers/... ./internal/... ./pkg/... \
+		./test/sim/... ./test/conformance ./test/docs ./test/structure
 
 test-integration: tools ## The controllers against a real API server, on every cloud.
 	$(GINKGO) ./test/integration
@@ -68,19 +69,22 @@ chaos: tools ## Random histories on each cloud. HISTORIES=1000, from SEED=1.
 bench: tools build ## Measure the real binary against the clouds' limits. ONLY=text picks rows.
 	go run ./test/bench -only='$(ONLY)'
 
-.PHONY: lint lint-all verify
-lint: ## Run golangci-lint and go vet on all code.
+.PHONY: lint apidiff coverage verify
+lint: ## Run go vet and golangci-lint on all code. The first run takes minutes, for the EC2 SDK.
 	@hack/tools.sh golangci-lint
 	go vet -tags=moto,live ./...
-	golangci-lint run --disable=bodyclose,gosec,govet,nilerr,staticcheck,unparam ./...
-
-lint-all: ## Add the linters that analyse every dependency too, which takes minutes on the EC2 SDK.
-	@hack/tools.sh golangci-lint
 	golangci-lint run ./...
+
+apidiff: ## Fail if the exported Go API is incompatible with the release.
+	hack/apidiff.sh
+
+coverage: ## Fail if the unit tests of pkg/lifecycle or pkg/placement cover under 90% of its statements.
+	hack/coverage.sh
 
 verify: generate ## Fail if a generated file or go.mod is stale.
 	go mod tidy -diff
-	@test -z "$$(git status --porcelain)" || { git status --short; echo "Run make generate, and commit the result."; exit 1; }
+	@test -z "$$(git status --porcelain)" || \
+		{ git status --short; echo "Run make generate, and commit the result."; exit 1; }
 
 .PHONY: image dist
 image: ## Build the image $(IMAGE_REPOSITORY):$(VERSION) with docker, podman or buildah.
