@@ -57,7 +57,7 @@ func TestAmbushes(t *testing.T) {
 	b := newBatch(t)
 	for _, cloud := range sim.Simulated {
 		for title, ambush := range ambushes {
-			b.live(fmt.Sprintf("%s on %s", title, cloud), cloud, func(w *world.World) {
+			b.run(fmt.Sprintf("%s on %s", title, cloud), cloud, func(w *world.World) {
 				w.Strict = true
 				name := w.Name("sip")
 				twoNodes(w)

@@ -1,9 +1,12 @@
 package fault
 
 import (
+	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -12,11 +15,16 @@ import (
 	"externalip.dev/operator/cmd/externalip-operator/app"
 	"externalip.dev/operator/controllers/orphan"
 	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/test/sim"
 	"externalip.dev/operator/test/world"
 )
 
-const movesPerHistory = 20
+const (
+	movesPerHistory = 20
+	// maxLagPercent of the consistency window is the most that reads lag. The rest is for a call to reach the cloud.
+	maxLagPercent = 90
+)
 
 var (
 	histories = flag.Uint64("histories", 20, "how many histories to run on each cloud")
@@ -30,6 +38,9 @@ type history struct {
 	*rand.Rand
 	// resume ends the stalls of caches, and calls off the crashes that have not come.
 	resume []func()
+	// lag is the most that reads are behind, and limits are the rates that the operator is told to keep.
+	lag    time.Duration
+	limits map[provider.Operation]provider.Limit
 }
 
 type move struct {
@@ -39,43 +50,42 @@ type move struct {
 }
 
 func TestRandomHistories(t *testing.T) {
-	var finished, writes atomic.Int64
+	var finished, writes, throttled atomic.Int64
 	b := newBatch(t)
 	for seed := *firstSeed; seed < *firstSeed+*histories; seed++ {
 		for _, cloud := range sim.Simulated {
-			b.live(fmt.Sprintf("seed %d on %s (repeat it with -seed=%d -histories=1)", seed, cloud, seed), cloud, func(w *world.World) {
+			name := fmt.Sprintf("seed %d on %s (repeat it with -seed=%d -histories=1)", seed, cloud, seed)
+			b.run(name, cloud, func(w *world.World) {
 				(&history{World: w, Rand: rand.New(rand.NewPCG(seed, 0))}).run()
 				finished.Add(1)
 				writes.Add(int64(w.CloudWrites()))
+				throttled.Add(int64(len(w.Cloud.Calls(wasThrottled))))
 			})
 		}
 	}
 	b.wait()
-	t.Logf("%d histories of %d moves, with %d cloud writes", finished.Load(), movesPerHistory, writes.Load())
+	t.Logf("%d histories of %d moves, with %d cloud writes and %d throttled calls",
+		finished.Load(), movesPerHistory, writes.Load(), throttled.Load())
 }
 
-func sweeping(options *app.Options) {
+func wasThrottled(call cloudmodel.Call) bool { return errors.Is(call.Err, cloudmodel.ErrThrottled) }
+
+func (h *history) configure(options *app.Options) {
+	options.Limits = maps.Clone(h.limits)
 	options.OrphanPolicy, options.OrphanGrace = orphan.Release, world.Quick.ConsistencyWindow
 }
 
 func (h *history) run() {
 	h.setScene()
-	h.Start(sweeping)
-	moves, total := append(userMoves(), faultMoves()...), 0
-	for _, m := range moves {
-		total += m.weight
-	}
+	h.Start(h.configure)
+	moves := slices.Concat(userMoves(), podMoves(), faultMoves())
 	for range movesPerHistory {
-		ticket := h.IntN(total)
-		for _, m := range moves {
-			if ticket -= m.weight; ticket < 0 {
-				h.Logf("MOVE %s", m.name)
-				m.play(h)
-				break
-			}
-		}
+		next := h.draw(moves)
+		h.Logf("MOVE %s", next.name)
+		next.play(h)
 		// The pause is part of the history: it decides how far the operator gets before the next move.
-		time.Sleep(h.upTo(8 * world.Quick.Poll))
+		short := 8 * world.Quick.Poll
+		time.Sleep(h.upTo(oneOf(h, short, short, short+h.lag, world.Quick.Resync+h.lag)))
 	}
 	h.Logf("MOVE faults stop")
 	h.heal()
@@ -87,7 +97,10 @@ func (h *history) setScene() {
 		h.Cloud.EC2.DefaultVPC, h.Cloud.EC2.RepeatFails = h.chance(50), h.chance(50)
 	} else {
 		quirks := &h.Cloud.Tencent.Quirks
-		quirks.HidesAnycast, quirks.TagsMustExist, quirks.TokensOutliveAddresses, quirks.NewestFirst = h.chance(50), h.chance(30), h.chance(50), h.chance(50)
+		quirks.HidesAnycast = h.chance(50)
+		quirks.TagsMustExist = h.chance(30)
+		quirks.TokensOutliveAddresses = h.chance(50)
+		quirks.NewestFirst = h.chance(50)
 	}
 	for range 2 {
 		h.Cloud.Create(map[string]string{"use": "edge", world.ForeignTag: "theirs"})
@@ -98,16 +111,52 @@ func (h *history) setScene() {
 			h.Cloud.Create(nil)
 		}
 	}
-	lag, tagLag, erratic := h.upTo(world.Quick.ConsistencyWindow/8), h.upTo(world.Quick.ConsistencyWindow/16), h.chance(50)
-	h.Cloud.Tune(func(s *cloudmodel.Settings) {
-		if s.Lag, s.ErraticLag = lag, erratic; h.Cloud.Tencent != nil {
-			s.TagLag = tagLag
-		}
-	})
+	h.setLag()
+	h.setRateLimits()
 	h.AddPool(h.Name("p0"), h.poolSpec())
 	h.AddNode(h.Name("n0"), world.Asking(h.Name("p0")))
 	h.AddNode(h.Name("n1"), world.Labels{"role": "edge"})
 	h.AddIP(h.Name("x0"), v1alpha1.ExternalIPSpec{NodeName: h.Name("n1")})
+}
+
+func (h *history) setLag() {
+	longest := world.Quick.ConsistencyWindow * maxLagPercent / 100
+	h.lag = oneOf(h, h.upTo(longest/8), h.upTo(longest), longest)
+	tagLag, erratic := h.upTo(h.lag/2+1), h.chance(50)
+	if h.Cloud.Tencent == nil {
+		tagLag = 0
+	}
+	h.Logf("reads lag by %s, of which %s is for tags only; erratic=%t", h.lag, tagLag, erratic)
+	h.Cloud.Tune(func(s *cloudmodel.Settings) { s.Lag, s.TagLag, s.ErraticLag = h.lag-tagLag, tagLag, erratic })
+}
+
+// setRateLimits gives the cloud token buckets that a history's few calls can empty. In half of the histories the
+// operator expects more than it gets, as it does when others use the account too.
+func (h *history) setRateLimits() {
+	perResync := func(burst int, calls float64) provider.Limit {
+		return provider.Limit{Burst: burst, PerSecond: calls / world.Quick.Resync.Seconds()}
+	}
+	reads, writes := perResync(8, 60), perResync(oneOf(h, 1, 3), oneOf(h, 5.0, 20.0))
+	excess := oneOf(h, 1, 4)
+	h.Logf("the cloud allows reads at %+v and writes at %+v; the operator expects %d times that", reads, writes, excess)
+	h.limits = map[provider.Operation]provider.Limit{}
+	for _, operation := range provider.Operations() {
+		limit := writes
+		if operation == provider.OpRead || operation == provider.OpInstances {
+			limit = reads
+		}
+		h.Throttle(cloudmodel.Operation(operation), limit)
+		h.limits[operation] = provider.Limit{Burst: limit.Burst * excess, PerSecond: limit.PerSecond * float64(excess)}
+	}
+}
+
+// draw picks a move by weight.
+func (h *history) draw(moves []move) move {
+	var weighted []move
+	for _, m := range moves {
+		weighted = append(weighted, slices.Repeat([]move{m}, m.weight)...)
+	}
+	return oneOf(h, weighted...)
 }
 
 func (h *history) heal() {
@@ -116,8 +165,9 @@ func (h *history) heal() {
 	for _, resume := range h.resume {
 		resume()
 	}
-	if h.resume = nil; h.Operator().Dead() {
-		h.Start(sweeping)
+	h.resume = nil
+	if h.Operator().Dead() {
+		h.Start(h.configure)
 	}
 }
 
@@ -137,6 +187,7 @@ func (h *history) named(prefix string, count int) string {
 
 func (h *history) node() string { return h.named("n", 4) }
 func (h *history) ip() string   { return h.named("x", 3) }
+func (h *history) pod() string  { return h.named("pod", 3) }
 func (h *history) pool() string { return h.named("p", 2) }
 
 // anyIP may also be a pool's member.

@@ -15,47 +15,60 @@ import (
 	"externalip.dev/operator/test/world"
 )
 
+const (
+	// triesPerPoint bounds the repeats of a point. Controllers race, so a run may make fewer writes than the last.
+	triesPerPoint = 3
+	// minReachedPercent of the points must end in a crash.
+	minReachedPercent = 95
+)
+
 // crashPoint is a stop before or after the nth write to either side. The zero value never comes.
 type crashPoint struct {
 	write int64
 	after bool
 }
 
-// trap counts writes, and kills the operator at a point.
-type trap struct {
+// scheduledCrash counts writes, and kills the operator at a point.
+type scheduledCrash struct {
 	writes atomic.Int64
 	killed chan struct{}
 	once   sync.Once
 }
 
-func (t *trap) disarm() { t.once.Do(func() {}) }
+func (c *scheduledCrash) cancel() { c.once.Do(func() {}) }
 
-func arm(w *world.World, point crashPoint) *trap {
-	t, operator := &trap{killed: make(chan struct{})}, w.Operator()
+func scheduleCrash(w *world.World, point crashPoint) *scheduledCrash {
+	crash, operator := &scheduledCrash{killed: make(chan struct{})}, w.Operator()
 	kill := func() {
-		t.once.Do(func() {
+		crash.once.Do(func() {
 			operator.Kill()
-			close(t.killed)
+			close(crash.killed)
 		})
 	}
-	onWrite := func(write bool) (then func()) {
-		switch {
-		case !write || t.writes.Add(1) != point.write:
-		case point.after:
-			return kill
-		default:
-			kill()
+	onCall := func(isWrite bool) (then func()) {
+		if !isWrite {
+			return nil
 		}
+		count := crash.writes.Add(1)
+		if count != point.write {
+			return nil
+		}
+		if point.after {
+			return kill
+		}
+		kill()
 		return nil
 	}
-	w.Inject(func(call cloudmodel.Call) cloudmodel.Fault { return cloudmodel.Fault{Then: onWrite(call.Write())} })
-	w.InjectAPI(func(request world.Request) world.APIFault { return world.APIFault{Then: onWrite(request.Write())} })
-	return t
+	w.Inject(func(call cloudmodel.Call) cloudmodel.Fault { return cloudmodel.Fault{Then: onCall(call.Write())} })
+	w.InjectAPI(func(request world.Request) world.APIFault { return world.APIFault{Then: onCall(request.Write())} })
+	return crash
 }
 
-// outcome sums up the end of a life without its generated ids.
+// outcome sums up the end of a story without its generated ids.
 func outcome(w *world.World) (lines []string) {
-	allocations := w.Cloud.Calls(func(call cloudmodel.Call) bool { return call.Operation == "allocate" && call.Err == nil })
+	allocations := w.Cloud.Calls(func(call cloudmodel.Call) bool {
+		return call.Operation == cloudmodel.OpAllocate && call.Err == nil
+	})
 	for _, address := range w.Cloud.Addresses() {
 		lines = append(lines, fmt.Sprintf("address on %q, origin %q, reclaim %q, %d tags",
 			address.Instance, address.Tags[v1alpha1.TagOrigin], address.Tags[v1alpha1.TagReclaim], len(address.Tags)))
@@ -67,18 +80,18 @@ func outcome(w *world.World) (lines []string) {
 	return append(lines, fmt.Sprint(len(allocations), " allocations"))
 }
 
-// tell runs a story with one crash, after which an operator with empty memory takes over.
-func tell(w *world.World, s story, point crashPoint) (writes int64) {
+// runStory runs a story with one crash, after which an operator with empty memory takes over.
+func runStory(w *world.World, s story, point crashPoint) (writes int64) {
 	w.Strict = true
 	w.Cloud.Tune(func(settings *cloudmodel.Settings) { settings.Lag = world.Quick.Poll })
 	w.Start()
 	s.given(w)
-	t := arm(w, point)
+	crash := scheduleCrash(w, point)
 	done, restarted := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(restarted)
 		select {
-		case <-t.killed:
+		case <-crash.killed:
 			w.Start()
 		case <-done:
 		}
@@ -89,43 +102,76 @@ func tell(w *world.World, s story, point crashPoint) (writes int64) {
 	}()
 	s.when(w)
 	w.AwaitRest()
-	return t.writes.Load()
+	return crash.writes.Load()
 }
 
-func TestEveryCrashPoint(t *testing.T) {
-	type recording struct {
-		story
-		cloud   sim.Name
-		writes  int64
-		outcome []string
-	}
-	var recordings []*recording
-	clean := newBatch(t)
+// recording is how a story goes with no crash.
+type recording struct {
+	story
+	cloud   sim.Name
+	writes  int64
+	outcome []string
+}
+
+func recordStories(t *testing.T) (recordings []*recording) {
+	b := newBatch(t)
 	for _, cloud := range sim.Simulated {
 		for _, s := range stories {
 			r := &recording{story: s, cloud: cloud}
 			recordings = append(recordings, r)
-			clean.live(fmt.Sprintf("%s on %s", s.name, cloud), cloud, func(w *world.World) {
-				r.writes, r.outcome = tell(w, s, crashPoint{}), outcome(w)
+			b.run(fmt.Sprintf("%s on %s", s.name, cloud), cloud, func(w *world.World) {
+				r.writes = runStory(w, s, crashPoint{})
+				r.outcome = outcome(w)
+				w.Expect(r.writes).To(gomega.BeNumerically(">", 0), "the writes of the story")
 			})
 		}
 	}
-	clean.wait()
+	b.wait()
+	return recordings
+}
 
-	var points, crashes atomic.Int64
-	crashed := newBatch(t)
-	for _, r := range recordings {
-		for n := range 2 * r.writes {
-			point := crashPoint{write: n/2 + 1, after: n%2 == 1}
-			crashed.live(fmt.Sprintf("%s on %s, stopped at %+v", r.name, r.cloud, point), r.cloud, func(w *world.World) {
-				tell(w, r.story, point)
-				w.Expect(outcome(w)).To(gomega.Equal(r.outcome))
-				points.Add(1)
-				crashes.Add(int64(len(w.Operators()) - 1))
-			})
+// crashAt repeats a story until the operator crashes at a point, and reports whether it did.
+func (r *recording) crashAt(b *batch, point crashPoint) (crashed bool) {
+	name := fmt.Sprintf("%s on %s, stopped at %+v", r.name, r.cloud, point)
+	for range triesPerPoint {
+		passed := b.runNow(name, r.cloud, func(w *world.World) {
+			writes := runStory(w, r.story, point)
+			w.Expect(outcome(w)).To(gomega.Equal(r.outcome))
+			crashed = w.Operators()[0].Dead()
+			if crashed {
+				w.Expect(w.Operators()).To(gomega.HaveLen(2), "the operator that crashed, and the next")
+			} else {
+				w.Expect(writes).To(gomega.BeNumerically("<", point.write), "the writes of a run with no crash")
+			}
+		})
+		if crashed || !passed {
+			return crashed
 		}
 	}
-	crashed.wait()
-	// Controllers race, so a repeat may make fewer writes than the recording and never reach its point.
-	t.Logf("%d points in %d stories on each cloud; %d were reached", points.Load(), len(stories), crashes.Load())
+	b.t.Logf("skipped %s: %d runs all made fewer writes", name, triesPerPoint)
+	return false
+}
+
+func TestEveryCrashPoint(t *testing.T) {
+	var points int64
+	var reached atomic.Int64
+	b := newBatch(t)
+	for _, r := range recordStories(t) {
+		for write := int64(1); write <= r.writes; write++ {
+			for _, point := range []crashPoint{{write: write}, {write: write, after: true}} {
+				points++
+				b.Go(func() error {
+					if r.crashAt(b, point) {
+						reached.Add(1)
+					}
+					return nil
+				})
+			}
+		}
+	}
+	b.wait()
+	t.Logf("%d of %d points in %d stories on each cloud were reached", reached.Load(), points, len(stories))
+	if 100*reached.Load() < minReachedPercent*points {
+		t.Errorf("the operator crashed at fewer than %d%% of the points", minReachedPercent)
+	}
 }

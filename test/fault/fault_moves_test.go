@@ -38,30 +38,40 @@ func cloudFaults(pick func(call cloudmodel.Call, roll func(int) int) cloudmodel.
 func faultMoves() []move {
 	return append(driftMoves(),
 		move{"heal", 8, (*history).heal},
-		move{"crash and restart", 3, func(h *history) { h.Restart(sweeping) }},
+		move{"crash and restart", 3, func(h *history) { h.Restart(h.configure) }},
 		move{"crash at one of the next writes, and stay down", 3, func(h *history) {
-			h.resume = append(h.resume, arm(h.World, crashPoint{1 + h.Int64N(6), h.chance(50)}).disarm)
+			crash := scheduleCrash(h.World, crashPoint{write: 1 + h.Int64N(6), after: h.chance(50)})
+			h.resume = append(h.resume, crash.cancel)
 		}},
 		move{"stall a cache", 3, func(h *history) {
-			h.resume = append(h.resume, h.Operator().Stall(oneOf(h, "nodes", "externalips", "externalippools")))
+			h.resume = append(h.resume, h.Operator().Stall(oneOf(h, "nodes", "externalips", "externalippools", "pods")))
 		}},
-		move{"lose replies, and land calls late", 4, cloudFaults(func(call cloudmodel.Call, roll func(int) int) cloudmodel.Fault {
-			switch {
-			case !call.Write() || roll(2) == 0:
-				return cloudmodel.Fault{LoseReply: true}
-			case call.Operation == cloudmodel.OpAllocate:
-				return cloudmodel.Fault{LandAfter: world.Quick.Outcome * time.Duration(1+roll(15)) / 10}
-			}
-			return cloudmodel.Fault{LandAfter: world.Quick.ConsistencyWindow * time.Duration(1+roll(20)) / 100}
-		})},
-		move{"fail tasks that were accepted", 2, cloudFaults(func(call cloudmodel.Call, _ func(int) int) cloudmodel.Fault {
-			return cloudmodel.Fault{Doom: call.Write()}
-		})},
+		move{"lose replies, and land calls late", 4, cloudFaults(lostOrLate)},
+		move{"fail tasks that were accepted", 2, cloudFaults(failedTask)},
 		move{"refuse calls", 3, cloudFaults(func(_ cloudmodel.Call, roll func(int) int) cloudmodel.Fault {
-			return cloudmodel.Fault{Err: []error{cloudmodel.ErrThrottled, cloudmodel.ErrDenied, cloudmodel.ErrQuota, cloudmodel.ErrInternal}[roll(4)]}
+			refusals := []error{
+				cloudmodel.ErrThrottled, cloudmodel.ErrDenied, cloudmodel.ErrQuota, cloudmodel.ErrInternal,
+			}
+			return cloudmodel.Fault{Err: refusals[roll(len(refusals))]}
 		})},
 		move{"fail requests to the API server, and cut watches", 3, failAPI},
 	)
+}
+
+// lostOrLate lands an allocation up to half as late again as the search for it ends, and another write within a
+// fifth of the consistency window.
+func lostOrLate(call cloudmodel.Call, roll func(int) int) cloudmodel.Fault {
+	switch {
+	case !call.Write() || roll(2) == 0:
+		return cloudmodel.Fault{LoseReply: true}
+	case call.Operation == cloudmodel.OpAllocate:
+		return cloudmodel.Fault{LandAfter: world.Quick.Outcome * time.Duration(1+roll(15)) / 10}
+	}
+	return cloudmodel.Fault{LandAfter: world.Quick.ConsistencyWindow * time.Duration(1+roll(20)) / 100}
+}
+
+func failedTask(call cloudmodel.Call, _ func(int) int) cloudmodel.Fault {
+	return cloudmodel.Fault{Doom: call.Write()}
 }
 
 func failAPI(h *history) {
@@ -75,7 +85,13 @@ func failAPI(h *history) {
 		case !request.Write():
 			return world.APIFault{Status: http.StatusGatewayTimeout}
 		}
-		return []world.APIFault{{Status: http.StatusConflict}, {Status: http.StatusTooManyRequests}, {Status: http.StatusGatewayTimeout}, {LoseReply: true}}[roll(4)]
+		faults := []world.APIFault{
+			{Status: http.StatusConflict},
+			{Status: http.StatusTooManyRequests},
+			{Status: http.StatusGatewayTimeout},
+			{LoseReply: true},
+		}
+		return faults[roll(len(faults))]
 	})
 	if h.chance(30) {
 		h.Operator().CutWatches()
@@ -92,11 +108,15 @@ func driftMoves() []move {
 	}
 	return []move{
 		{"detach by hand", 3, func(h *history) { h.Cloud.Detach(h.address().ID) }},
-		{"move by hand", 2, onNode(func(h *history, instance string, address cloudmodel.Address) { h.Cloud.Attach(address.ID, instance) })},
+		{"move by hand", 2, onNode(func(h *history, instance string, address cloudmodel.Address) {
+			h.Cloud.Attach(address.ID, instance)
+		})},
 		{"give a node a foreign address", 1, onNode(func(h *history, instance string, _ cloudmodel.Address) {
 			h.Cloud.Attach(h.Cloud.Create(map[string]string{world.ForeignTag: "theirs"}).ID, instance)
 		})},
-		{"terminate an instance before its Node", 1, onNode(func(h *history, instance string, _ cloudmodel.Address) { h.Cloud.Terminate(instance) })},
+		{"terminate an instance before its Node", 1, onNode(func(h *history, instance string, _ cloudmodel.Address) {
+			h.Cloud.Terminate(instance)
+		})},
 		{"release by hand", 1, func(h *history) { h.Cloud.Destroy(h.address().ID) }},
 		{"untag by hand", 1, func(h *history) {
 			key := oneOf(h, v1alpha1.TagCluster, v1alpha1.TagReclaim, v1alpha1.TagPool, "team")

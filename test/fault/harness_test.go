@@ -1,4 +1,4 @@
-// Package fault runs the real controllers and providers through crashes and faults, many lives at a time on one
+// Package fault runs the real controllers and providers through crashes and faults, many worlds at a time on one
 // API server. test/world checks the promises after every cloud write.
 package fault
 
@@ -21,7 +21,7 @@ import (
 const maxFailures = 5
 
 var (
-	lives = flag.Int("lives", 10, "how many worlds run at once")
+	worldsAtOnce = flag.Int("worlds", 16, "how many worlds run at once")
 
 	control *cluster.Cluster
 	worlds  atomic.Int64
@@ -40,7 +40,7 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-// batch runs lives side by side. They spend most of their time waiting.
+// batch runs worlds side by side. They spend most of their time waiting.
 type batch struct {
 	errgroup.Group
 	t        *testing.T
@@ -49,32 +49,40 @@ type batch struct {
 
 func newBatch(t *testing.T) *batch {
 	b := &batch{t: t}
-	b.SetLimit(*lives)
+	b.SetLimit(*worldsAtOnce)
 	return b
 }
 
-// live runs one life in a world of its own. A failure prints its name and history.
-func (b *batch) live(name string, on sim.Name, life func(*world.World)) {
+// run starts a scenario in a world of its own.
+func (b *batch) run(name string, on sim.Name, scenario func(*world.World)) {
 	b.Go(func() error {
-		if b.failures.Load() >= maxFailures {
-			return nil
-		}
-		cloud, err := sim.New(on, world.Roomy)
-		if err != nil {
-			return err
-		}
-		w := world.New(world.Catchable(), control, cloud, fmt.Sprint("w", worlds.Add(1)))
-		w.Shared = true
-		if err := world.Catch(func() {
-			defer w.Close()
-			life(w)
-			w.Expect(w.Broken()).To(gomega.BeEmpty())
-		}); err != nil {
-			b.failures.Add(1)
-			b.t.Errorf("%s:\n%s\nhistory:\n%s", name, err, w.History())
-		}
+		b.runNow(name, on, scenario)
 		return nil
 	})
+}
+
+// runNow returns once the scenario has ended, and reports whether it passed. A failure prints its name and history.
+func (b *batch) runNow(name string, on sim.Name, scenario func(*world.World)) bool {
+	if b.failures.Load() >= maxFailures {
+		return false
+	}
+	cloud, err := sim.New(on, world.Roomy)
+	if err != nil {
+		b.t.Error(err)
+		return false
+	}
+	w := world.New(world.Catchable(), control, cloud, fmt.Sprint("w", worlds.Add(1)))
+	w.Shared = true
+	err = world.Catch(func() {
+		defer w.Close()
+		scenario(w)
+		w.Expect(w.Broken()).To(gomega.BeEmpty())
+	})
+	if err != nil {
+		b.failures.Add(1)
+		b.t.Errorf("%s:\n%s\nhistory:\n%s", name, err, w.History())
+	}
+	return err == nil
 }
 
 func (b *batch) wait() {

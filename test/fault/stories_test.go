@@ -15,7 +15,7 @@ type (
 	poolSpec = v1alpha1.ExternalIPPoolSpec
 )
 
-// story is a life in two parts. Only the second is interrupted.
+// story is a scenario in two parts. Only the second is interrupted.
 type story struct {
 	name        string
 	given, when func(*world.World)
@@ -93,7 +93,9 @@ var stories = []story{
 		w.Await(func(g gomega.Gomega) { g.Expect(w.IPs()).To(gomega.BeEmpty()) })
 	}},
 	{"handover", func(w *world.World) {
-		servedBy(w, poolSpec{MaxAddresses: new(int32(1)), Handover: v1alpha1.Handover{Policy: v1alpha1.HandoverWhenDraining}})
+		servedBy(w, poolSpec{
+			MaxAddresses: new(int32(1)), Handover: v1alpha1.Handover{Policy: v1alpha1.HandoverWhenDraining},
+		})
 	}, func(w *world.World) {
 		w.Cordon(w.Name("a"))
 		w.AddNode(w.Name("b"), world.Asking(w.Name("pool")))

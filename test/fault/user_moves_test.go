@@ -15,36 +15,47 @@ func (h *history) policy() v1alpha1.ReclaimPolicy {
 }
 
 func (h *history) place() func(*ipSpec) {
-	kind, node := h.IntN(6), h.node()
+	failoverAfter := duration(world.Quick.Resync)
+	named := ipSpec{NodeName: h.node()}
+	floating := ipSpec{NodeSelector: edge, FailoverAfter: failoverAfter}
+	following := ipSpec{FollowPod: &v1alpha1.FollowPod{Namespace: world.Namespace}, FailoverAfter: failoverAfter}
+	chosen := oneOf(h, ipSpec{}, named, named, named, floating, floating, following, following)
 	return func(spec *ipSpec) {
-		switch spec.NodeName, spec.NodeSelector = "", nil; kind {
-		case 0:
-		case 1, 2:
-			spec.NodeSelector, spec.FailoverAfter = edge, duration(world.Quick.Resync)
-		default:
-			spec.NodeName = node
-		}
+		spec.NodeName, spec.NodeSelector, spec.FollowPod = chosen.NodeName, chosen.NodeSelector, chosen.FollowPod
+		spec.FailoverAfter = chosen.FailoverAfter
 	}
 }
 
 func (h *history) poolSpec() poolSpec {
 	spec := poolSpec{
-		MaxAddresses: oneOf(h, nil, new(int32(1)), new(int32(2))), SpareAddresses: oneOf[int32](h, 0, 0, 1),
-		IdleTimeout: oneOf(h, nil, duration(world.Quick.Poll)), NodeSelector: oneOf(h, nil, nil, edge), Paused: h.chance(5),
+		MaxAddresses:   oneOf(h, nil, new(int32(1)), new(int32(2))),
+		SpareAddresses: oneOf[int32](h, 0, 0, 1),
+		IdleTimeout:    oneOf(h, nil, duration(world.Quick.Poll)),
+		NodeSelector:   oneOf(h, nil, nil, edge),
+		Paused:         h.chance(5),
 		Handover: v1alpha1.Handover{
 			Policy:        oneOf(h, "", v1alpha1.HandoverWhenDrained, v1alpha1.HandoverWhenDraining),
 			NotReadyAfter: oneOf(h, nil, duration(world.Quick.Resync)),
 		},
-		Template: v1alpha1.MemberTemplate{Spec: v1alpha1.AddressSpec{ReclaimPolicy: h.policy(), Tags: oneOf(h, nil, v1alpha1.Tags{"team": "pool"})}},
+		Template: v1alpha1.MemberTemplate{
+			Spec: v1alpha1.AddressSpec{ReclaimPolicy: h.policy(), Tags: oneOf(h, nil, v1alpha1.Tags{"team": "pool"})},
+		},
 	}
-	if existing := (&v1alpha1.ExistingAddresses{Tags: map[string]string{"use": "edge"}, AllowAllocation: h.chance(50), TakeOverFrom: oneOf[v1alpha1.ClusterID](h, "", "other")}); h.chance(35) {
+	spec.Taint.Timeout = oneOf(h, nil, nil, duration(world.Quick.Fresh), duration(2*world.Quick.Resync))
+	existing := &v1alpha1.ExistingAddresses{
+		Tags:            map[string]string{"use": "edge"},
+		AllowAllocation: h.chance(50),
+		TakeOverFrom:    oneOf[v1alpha1.ClusterID](h, "", "other"),
+	}
+	if h.chance(35) {
 		spec.Existing = existing
 	}
 	return spec
 }
 
 func (h *history) nodeLabels() world.Labels {
-	return oneOf(h, world.Asking(h.Name("p0")), world.Asking(h.Name("p0")), world.Asking(h.Name("p1")), world.Labels{"role": "edge"}, world.Labels{"role": "edge"}, nil)
+	first, second, edge := world.Asking(h.Name("p0")), world.Asking(h.Name("p1")), world.Labels{"role": "edge"}
+	return oneOf(h, first, first, second, edge, edge, nil)
 }
 
 // userMoves include the sequences of specs, and two pools that select one node.
@@ -69,6 +80,9 @@ func userMoves() []move {
 		{"cordon or uncordon", 3, func(h *history) {
 			h.EditNode(h.node(), func(node *corev1.Node) { node.Spec.Unschedulable = !node.Spec.Unschedulable })
 		}},
+		{"let a node that has timed out wait again", 1, func(h *history) {
+			h.EditNode(h.node(), func(node *corev1.Node) { delete(node.Annotations, v1alpha1.AnnotationTimedOut) })
+		}},
 		{"change readiness", 4, func(h *history) { h.SetReady(h.node(), h.chance(40)) }},
 		{"create an ExternalIP", 10, createIP},
 		{"move an ExternalIP", 8, func(h *history) {
@@ -81,7 +95,7 @@ func userMoves() []move {
 			h.EditIP(h.anyIP(), func(ip *v1alpha1.ExternalIP) { ip.Spec.ReclaimPolicy = policy })
 		}},
 		{"change tags, perhaps to a bad value", 3, func(h *history) {
-			tags := oneOf(h, nil, v1alpha1.Tags{"team": "a"}, v1alpha1.Tags{"team": "b", "tier": "c"}, v1alpha1.Tags{"team": ""})
+			tags := oneOf(h, []v1alpha1.Tags{nil, {"team": "a"}, {"team": "b", "tier": "c"}, {"team": ""}}...)
 			h.EditIP(h.ip(), func(ip *v1alpha1.ExternalIP) { ip.Spec.Tags = tags })
 		}},
 		{"pause or resume", 2, func(h *history) {
@@ -97,7 +111,10 @@ func userMoves() []move {
 			}
 			h.Force(ip.DeepCopy())
 			if restore && h.IP(ip.Name) == nil {
-				h.Create(&v1alpha1.ExternalIP{ObjectMeta: metav1.ObjectMeta{Name: ip.Name, Annotations: ip.Annotations}, Spec: ip.Spec})
+				h.Create(&v1alpha1.ExternalIP{
+					ObjectMeta: metav1.ObjectMeta{Name: ip.Name, Annotations: ip.Annotations},
+					Spec:       ip.Spec,
+				})
 			}
 		}},
 		{"create or change a pool", 7, func(h *history) {
@@ -116,7 +133,11 @@ func createIP(h *history) {
 	name, spec := h.ip(), ipSpec{AddressSpec: v1alpha1.AddressSpec{ReclaimPolicy: h.policy()}}
 	h.place()(&spec)
 	existing := adopting(h.address().IP)
-	if existing.TakeOverFrom = oneOf[v1alpha1.ClusterID](h, "", "other"); h.chance(30) {
+	existing.ObserveOnly = h.chance(30)
+	if !existing.ObserveOnly {
+		existing.TakeOverFrom = oneOf[v1alpha1.ClusterID](h, "", "other")
+	}
+	if h.chance(40) {
 		spec.Existing = existing
 	}
 	if h.IP(name) == nil {

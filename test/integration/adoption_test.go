@@ -32,7 +32,8 @@ var _ = on(everyCloud, "Adoption", func() {
 
 	DescribeTable("takes a bound address in place, and leaves it with its own tags", func(name string, create func()) {
 		create()
-		Expect(w.AwaitOn(name, "a").Status).To(And(HaveField("Origin", v1alpha1.OriginAdopted), HaveField("ReclaimPolicy", v1alpha1.ReclaimRetain)))
+		Expect(w.AwaitOn(name, "a").Status).
+			To(And(HaveField("Origin", v1alpha1.OriginAdopted), HaveField("ReclaimPolicy", v1alpha1.ReclaimRetain)))
 		w.AwaitRest()
 		Expect(w.On(a).Tags).To(HaveKeyWithValue("added", "yes"))
 		Expect(w.CloudWrites()).To(Equal(w.Count(cloudmodel.OpTag)))
@@ -44,16 +45,25 @@ var _ = on(everyCloud, "Adoption", func() {
 		Expect(w.Cloud.Address(address.ID).Tags).To(Equal(theirs))
 	},
 		Entry("by an ExternalIP", "sip", func() {
-			w.AddIP("sip", ipSpec{NodeName: "a", Existing: adopting(address.IP), AddressSpec: v1alpha1.AddressSpec{Tags: tags{"added": "yes", "team": "voice"}}})
+			w.AddIP("sip", ipSpec{
+				NodeName:    "a",
+				Existing:    adopting(address.IP),
+				AddressSpec: v1alpha1.AddressSpec{Tags: tags{"added": "yes", "team": "voice"}},
+			})
 		}),
 		Entry("by a pool", "edge-1", func() {
-			w.AddPool("edge", poolSpec{Existing: listing(address.ID), Template: v1alpha1.MemberTemplate{Spec: v1alpha1.AddressSpec{Tags: tags{"added": "yes"}}}})
+			w.AddPool("edge", poolSpec{
+				Existing: listing(address.ID),
+				Template: v1alpha1.MemberTemplate{Spec: v1alpha1.AddressSpec{Tags: tags{"added": "yes"}}},
+			})
 		}),
 	)
 
 	It("only reports where an observed address is", func() {
 		w.AddNode("b", nil)
-		w.AddIP("sip", ipSpec{Existing: &v1alpha1.ExistingAddress{Address: v1alpha1.AddressRef(address.IP), ObserveOnly: true}})
+		w.AddIP("sip", ipSpec{
+			Existing: &v1alpha1.ExistingAddress{Address: v1alpha1.AddressRef(address.IP), ObserveOnly: true},
+		})
 		Expect(w.AwaitOn("sip", "a").Finalizers).To(BeEmpty())
 		w.EditIP("sip", moveTo("b"))
 		w.AwaitReason("sip", v1alpha1.ReasonAssociatedElsewhere)
@@ -81,7 +91,10 @@ var _ = on(everyCloud, "Adoption", func() {
 		}
 
 		w.AddPool("edge", poolSpec{Existing: listing("203.0.113.7", gateway.IP, address.IP)})
-		for _, reason := range []v1alpha1.Reason{v1alpha1.ReasonAddressNotFound, v1alpha1.ReasonAddressUnusable, v1alpha1.ReasonAddressInUse} {
+		reasons := []v1alpha1.Reason{
+			v1alpha1.ReasonAddressNotFound, v1alpha1.ReasonAddressUnusable, v1alpha1.ReasonAddressInUse,
+		}
+		for _, reason := range reasons {
 			w.AwaitEvent(w.Pool("edge"), reason)
 		}
 		w.AwaitOn("first", "a")
@@ -93,14 +106,18 @@ var _ = on(everyCloud, "Adoption", func() {
 		w.AddPool("one", poolSpec{Existing: listing(free.IP)})
 		w.AddPool("two", poolSpec{Existing: listing(free.ID)})
 		w.Await(func(g Gomega) {
-			g.Expect(w.Pools()).To(ContainElement(HaveField("Status.Conditions", ContainElement(HaveField("Reason", "AddressInUse")))))
+			g.Expect(w.Pools()).
+				To(ContainElement(HaveField("Status.Conditions", ContainElement(HaveField("Reason", "AddressInUse")))))
 		})
 		w.AwaitRest()
 		Expect(w.IPs()).To(HaveLen(1))
 	})
 
 	It("lets a member that no longer matches leave once it is free, unreleased", func() {
-		w.AddPool("edge", poolSpec{Existing: listing(address.IP), Template: v1alpha1.MemberTemplate{Spec: policy(v1alpha1.ReclaimDelete)}})
+		w.AddPool("edge", poolSpec{
+			Existing: listing(address.IP),
+			Template: v1alpha1.MemberTemplate{Spec: policy(v1alpha1.ReclaimDelete)},
+		})
 		w.AwaitOn("edge-1", "a")
 		w.EditPool("edge", func(spec *poolSpec) { spec.Existing = listing("203.0.113.7") })
 		w.AwaitRest()

@@ -38,7 +38,9 @@ func (z *zone) ServeDNS(writer miekg.ResponseWriter, query *miekg.Msg) {
 	answer.Authoritative, answer.Rcode = true, miekg.RcodeNameError
 	for _, ip := range z.records[name] {
 		answer.Rcode = miekg.RcodeSuccess
-		answer.Answer = append(answer.Answer, &miekg.A{Hdr: miekg.RR_Header{Name: name, Rrtype: miekg.TypeA, Class: miekg.ClassINET}, A: net.ParseIP(ip)})
+		answer.Answer = append(answer.Answer, &miekg.A{
+			Hdr: miekg.RR_Header{Name: name, Rrtype: miekg.TypeA, Class: miekg.ClassINET}, A: net.ParseIP(ip),
+		})
 	}
 	if !z.silent {
 		_ = writer.WriteMsg(answer)
@@ -132,7 +134,7 @@ var _ = on(theFake, "A dnsName", func() {
 		awaitPublished(map[string][]string{})
 	})
 
-	It("holds up neither Ready nor the taint when the resolver is silent", func() {
+	It("delays neither Ready nor the taint when the resolver is silent", func() {
 		z.silent = true
 		z.start()
 		w.AddPool("media", poolSpec{DNSName: "media.example.com"})

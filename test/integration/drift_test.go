@@ -55,7 +55,8 @@ var _ = on(everyCloud, "Drift", func() {
 
 	It("reports a released address as Lost, and replaces it only when told to", func() {
 		w.Cloud.Destroy(address.ID)
-		Expect(w.AwaitReason("sip", v1alpha1.ReasonLost).Status).To(And(HaveField("State", v1alpha1.StateLost), HaveField("PublicIPAddress", address.IP)))
+		Expect(w.AwaitReason("sip", v1alpha1.ReasonLost).Status).
+			To(And(HaveField("State", v1alpha1.StateLost), HaveField("PublicIPAddress", address.IP)))
 		w.AwaitRest()
 		Expect(w.Count(cloudmodel.OpAllocate)).To(Equal(1))
 
@@ -85,7 +86,8 @@ var _ = on(everyCloud, "Drift", func() {
 	It("restores the other ownership tags", func() {
 		w.Cloud.Edit(address.ID, func(a *cloudmodel.Address) { a.Tags = tags{v1alpha1.TagCluster: "blue"} })
 		w.Await(func(g Gomega) {
-			g.Expect(w.On(a).Tags).To(And(HaveKeyWithValue(v1alpha1.TagName, "sip"), HaveKeyWithValue(v1alpha1.TagOrigin, "allocated")))
+			g.Expect(w.On(a).Tags).
+				To(And(HaveKeyWithValue(v1alpha1.TagName, "sip"), HaveKeyWithValue(v1alpha1.TagOrigin, "allocated")))
 		})
 	})
 
@@ -106,7 +108,7 @@ var _ = on(everyCloud, "Drift", func() {
 		Expect(w.AwaitOn("sip", "a").Status.AddressID).To(Equal(address.ID))
 	})
 
-	It("holds a locked address's object until the policy is Retain", func() {
+	It("keeps a locked address's object until the policy is Retain", func() {
 		w.Cloud.Edit(address.ID, func(a *cloudmodel.Address) { a.Locked = true })
 		w.DeleteIP("sip")
 		Expect(world.Message(w.AwaitReason("sip", v1alpha1.ReasonCloudRejected))).To(ContainSubstring("Retain"))

@@ -25,13 +25,25 @@ var _ = on(everyCloud, "An ExternalIP", func() {
 		ip := w.AwaitOn("sip", "a")
 		address := w.On(a)
 		Expect(ip.Status).To(And(
-			HaveField("State", v1alpha1.StateAssociated), HaveField("PublicIPAddress", address.IP), HaveField("InstanceID", a),
-			HaveField("PrivateIPAddress", address.PrivateIP), HaveField("Zone", w.Cloud.Style.Region+"a"), HaveField("ObservedGeneration", int64(1))))
+			HaveField("State", v1alpha1.StateAssociated),
+			HaveField("PublicIPAddress", address.IP),
+			HaveField("InstanceID", a),
+			HaveField("PrivateIPAddress", address.PrivateIP),
+			HaveField("Zone", w.Cloud.Style.Region+"a"),
+			HaveField("ObservedGeneration", int64(1)),
+		))
 		Expect(ip.Annotations).To(HaveKeyWithValue(v1alpha1.AnnotationAddressID, address.ID))
 		Expect(address.Tags).To(And(
-			HaveKeyWithValue(v1alpha1.TagCluster, "blue"), HaveKeyWithValue(v1alpha1.TagName, "sip"), HaveKeyWithValue("cost", "media"),
-			HaveKeyWithValue(v1alpha1.TagOrigin, "allocated"), HaveKeyWithValue(v1alpha1.TagReclaim, "Delete")))
-		Expect(w.Node("a").Annotations).To(And(HaveKeyWithValue(v1alpha1.AnnotationName, "sip"), HaveKeyWithValue(v1alpha1.AnnotationAddressID, address.ID)))
+			HaveKeyWithValue(v1alpha1.TagCluster, "blue"),
+			HaveKeyWithValue(v1alpha1.TagName, "sip"),
+			HaveKeyWithValue("cost", "media"),
+			HaveKeyWithValue(v1alpha1.TagOrigin, "allocated"),
+			HaveKeyWithValue(v1alpha1.TagReclaim, "Delete"),
+		))
+		Expect(w.Node("a").Annotations).To(And(
+			HaveKeyWithValue(v1alpha1.AnnotationName, "sip"),
+			HaveKeyWithValue(v1alpha1.AnnotationAddressID, address.ID),
+		))
 		Expect(w.AwaitEvent(ip, v1alpha1.ReasonAssociated)).To(ContainSubstring(address.IP))
 		Expect(w.CloudWrites()).To(Equal(2))
 
@@ -59,12 +71,15 @@ var _ = on(everyCloud, "An ExternalIP", func() {
 
 		w.Restart()
 		w.AddIP("sip", ipSpec{NodeName: "b"})
-		Expect(w.AwaitOn("sip", "b").Status).To(And(HaveField("AddressID", first), HaveField("ReclaimPolicy", v1alpha1.ReclaimRetain)))
+		Expect(w.AwaitOn("sip", "b").Status).
+			To(And(HaveField("AddressID", first), HaveField("ReclaimPolicy", v1alpha1.ReclaimRetain)))
 		Expect(w.Count(cloudmodel.OpAllocate)).To(Equal(1))
 	})
 
 	It("keeps its own tags in step and leaves others alone", func() {
-		w.AddIP("sip", ipSpec{AddressSpec: v1alpha1.AddressSpec{Tags: tags{"team": "voice", "tier": "gold", "cost": "sip"}}})
+		w.AddIP("sip", ipSpec{
+			AddressSpec: v1alpha1.AddressSpec{Tags: tags{"team": "voice", "tier": "gold", "cost": "sip"}},
+		})
 		id := w.AwaitReason("sip", v1alpha1.ReasonReserved).Status.AddressID
 		w.Cloud.Edit(id, func(a *cloudmodel.Address) { a.Tags[world.ForeignTag] = "theirs" })
 		w.EditIP("sip", func(ip *v1alpha1.ExternalIP) { ip.Spec.Tags = tags{"team": "video", "site": "a=b, c"} })
@@ -113,7 +128,7 @@ var _ = on(everyCloud, "An ExternalIP", func() {
 		w.AwaitOn("second", "a")
 	})
 
-	It("binds only one of many that claim a node at once", func() {
+	It("binds only one of many that ask for a node at once", func() {
 		for _, name := range []string{"one", "two", "three", "four", "five"} {
 			w.AddIP(name, ipSpec{NodeName: "a"})
 		}
@@ -136,7 +151,8 @@ var _ = on(everyCloud, "An ExternalIP", func() {
 		id := w.AwaitOn("sip", "a").Status.AddressID
 		w.EditIP("sip", func(ip *v1alpha1.ExternalIP) { ip.Annotations, ip.Finalizers = nil, nil })
 		w.Await(func(g Gomega) {
-			g.Expect(w.IP("sip").ObjectMeta).To(And(HaveField("Finalizers", HaveLen(1)), HaveField("Annotations", ContainElement(id))))
+			g.Expect(w.IP("sip").ObjectMeta).
+				To(And(HaveField("Finalizers", HaveLen(1)), HaveField("Annotations", ContainElement(id))))
 		})
 		w.AwaitRest()
 		Expect(w.CloudWrites()).To(Equal(2))
@@ -149,7 +165,9 @@ var _ = on(everyCloud, "An ExternalIP", func() {
 			w.Await(func(g Gomega) { g.Expect(w.IP("sip").Annotations).To(ContainElement(status.AddressID)) })
 			w.AwaitRest()
 		}
-		w.EditIP("sip", func(ip *v1alpha1.ExternalIP) { ip.Annotations[v1alpha1.AnnotationAddressID] = status.PublicIPAddress })
+		w.EditIP("sip", func(ip *v1alpha1.ExternalIP) {
+			ip.Annotations[v1alpha1.AnnotationAddressID] = status.PublicIPAddress
+		})
 		awaitRecorded()
 		w.EditIP("sip", func(ip *v1alpha1.ExternalIP) {
 			ip.Annotations, ip.Spec.Existing = nil, adopting(w.Cloud.Create(nil).IP)

@@ -17,7 +17,8 @@ import (
 var _ = on(everyCloud, "A rolling replacement of allow-listed nodes", func() {
 	var allowed []string
 	media := world.Labels{"karpenter.sh/nodepool": "media"}
-	old, fresh := func(n int) string { return fmt.Sprint("old-", n) }, func(n int) string { return fmt.Sprint("new-", n) }
+	old := func(n int) string { return fmt.Sprint("old-", n) }
+	fresh := func(n int) string { return fmt.Sprint("new-", n) }
 	begin := func(handover v1alpha1.Handover) {
 		w.Strict, allowed = true, nil
 		for range 3 {
@@ -37,7 +38,8 @@ var _ = on(everyCloud, "A rolling replacement of allow-listed nodes", func() {
 		for n := range 3 {
 			had := w.AwaitServed(old(n))
 			w.AddNode(fresh(n), media, world.Taint(v1alpha1.TaintNotReady))
-			Expect(w.AwaitEvent(w.Node(fresh(n)), v1alpha1.ReasonPoolExhausted)).To(ContainSubstring(string(w.Pool("media").HandoverPolicy())))
+			Expect(w.AwaitEvent(w.Node(fresh(n)), v1alpha1.ReasonPoolExhausted)).
+				To(ContainSubstring(string(w.Pool("media").HandoverPolicy())))
 			letGo(old(n))
 			Expect(w.AwaitServed(fresh(n)).IP).To(Equal(had.IP))
 			w.DeleteNode(old(n))
@@ -68,9 +70,13 @@ var _ = on(everyCloud, "A rolling replacement of allow-listed nodes", func() {
 		begin(v1alpha1.Handover{Policy: v1alpha1.HandoverWhenDrained})
 		roll(func(node string) {
 			w.AddPod("server-"+node, node, nil)
-			w.AddPod("static-"+node, node, nil, func(pod *corev1.Pod) { pod.Annotations = tags{corev1.MirrorPodAnnotationKey: "1"} })
+			w.AddPod("static-"+node, node, nil, func(pod *corev1.Pod) {
+				pod.Annotations = tags{corev1.MirrorPodAnnotationKey: "1"}
+			})
 			w.AddPod("agent-"+node, node, nil, func(pod *corev1.Pod) {
-				pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: "agent", UID: "1", Controller: new(true)}}
+				pod.OwnerReferences = []metav1.OwnerReference{
+					{APIVersion: "apps/v1", Kind: "DaemonSet", Name: "agent", UID: "1", Controller: new(true)},
+				}
 			})
 			w.EditNode(node, world.Taint("karpenter.sh/disrupted"))
 			w.EvictPod("server-" + node)

@@ -34,7 +34,9 @@ var _ = on(theFake, "A node", func() {
 
 	It("is tainted while it waits, and keeps what is not ours", func() {
 		w.Start()
-		w.AddNode("a", asking, world.Taint(foreign), func(node *corev1.Node) { node.Annotations = tags{"example.com/note": "kept"} })
+		w.AddNode("a", asking, world.Taint(foreign), func(node *corev1.Node) {
+			node.Annotations = tags{"example.com/note": "kept"}
+		})
 		w.AddNode("b", asking, world.Taint(v1alpha1.TaintAutoscalerStartup))
 		Expect(w.AwaitEvent(w.Node("b"), v1alpha1.ReasonPoolNotFound)).To(ContainSubstring("default"))
 		awaitTaints("a", foreign, v1alpha1.TaintNotReady)
@@ -101,7 +103,9 @@ var _ = on(theFake, "A node", func() {
 	It("is served only by the installation whose watch filter its pool has", func() {
 		w.Start(func(o *app.Options) { o.Scope, o.ClusterID = "one", "blue-one" })
 		for _, name := range []string{"one", "two"} {
-			w.Create(&v1alpha1.ExternalIPPool{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: tags{v1alpha1.LabelWatchFilter: name}}})
+			w.Create(&v1alpha1.ExternalIPPool{
+				ObjectMeta: metav1.ObjectMeta{Name: name, Labels: tags{v1alpha1.LabelWatchFilter: name}},
+			})
 		}
 		w.AddNode("b", world.Asking("two"))
 		w.AddNode("a", world.Asking("one"))
@@ -129,7 +133,8 @@ var _ = on(sim.Simulated, "The scheduler", func() {
 		})
 		w.AddPod("server", "", nil)
 		w.Await(func(g Gomega) {
-			g.Expect(w.Pod("server").Status.Conditions).To(ContainElement(HaveField("Message", ContainSubstring("untolerated taint"))))
+			g.Expect(w.Pod("server").Status.Conditions).
+				To(ContainElement(HaveField("Message", ContainSubstring("untolerated taint"))))
 		})
 		Expect(w.Pod("server").Spec.NodeName).To(BeEmpty())
 

@@ -15,7 +15,10 @@ func withAWS(node string, options v1alpha1.AWSOptions) ipSpec {
 }
 
 func withTencent(node string, options v1alpha1.TencentOptions) ipSpec {
-	return ipSpec{NodeName: node, AddressSpec: v1alpha1.AddressSpec{CloudOptions: v1alpha1.CloudOptions{Tencent: &options}}}
+	return ipSpec{
+		NodeName:    node,
+		AddressSpec: v1alpha1.AddressSpec{CloudOptions: v1alpha1.CloudOptions{Tencent: &options}},
+	}
 }
 
 var _ = on(sim.Simulated, "The other cloud's options", func() {
@@ -28,7 +31,8 @@ var _ = on(sim.Simulated, "The other cloud's options", func() {
 		w.AddIP("sip", spec)
 		w.AddPool("default", poolSpec{Template: v1alpha1.MemberTemplate{Spec: spec.AddressSpec}})
 		w.AddNode("a", world.Asking("default"))
-		Expect(world.Message(w.AwaitReason("sip", v1alpha1.ReasonInvalidSpec))).To(ContainSubstring("--provider=" + string(w.Cloud.Name)))
+		Expect(world.Message(w.AwaitReason("sip", v1alpha1.ReasonInvalidSpec))).
+			To(ContainSubstring("--provider=" + string(w.Cloud.Name)))
 		w.AwaitEvent(w.Node("a"), v1alpha1.ReasonInvalidSpec)
 		Expect(w.CloudWrites()).To(BeZero())
 	})
@@ -61,7 +65,9 @@ var _ = on([]sim.Name{sim.Tencent}, "An address", func() {
 		w.AddIP("sip", ipSpec{})
 		id := w.AwaitReason("sip", v1alpha1.ReasonReserved).Status.AddressID
 		Expect(w.Cloud.Address(id)).To(And(HaveField("Kind", "AnycastEIP"), HaveField("BandwidthMbps", int32(100))))
-		w.EditIP("sip", func(ip *v1alpha1.ExternalIP) { ip.Spec.Tencent = &v1alpha1.TencentOptions{BandwidthMbps: 500} })
+		w.EditIP("sip", func(ip *v1alpha1.ExternalIP) {
+			ip.Spec.Tencent = &v1alpha1.TencentOptions{BandwidthMbps: 500}
+		})
 		w.AwaitReason("sip", v1alpha1.ReasonReserved)
 		Expect(w.Cloud.Addresses()).To(ConsistOf(HaveField("BandwidthMbps", int32(500))))
 	})
@@ -70,7 +76,9 @@ var _ = on([]sim.Name{sim.Tencent}, "An address", func() {
 		w.Strict = true
 		w.AddNode("a", nil)
 		w.FailOnce(cloudmodel.OpAllocate, cloudmodel.Fault{LoseReply: true, Then: func() {
-			w.Cloud.Edit(w.Cloud.Addresses()[0].ID, func(a *cloudmodel.Address) { a.Tags[v1alpha1.TagCluster] = "green" })
+			w.Cloud.Edit(w.Cloud.Addresses()[0].ID, func(a *cloudmodel.Address) {
+				a.Tags[v1alpha1.TagCluster] = "green"
+			})
 		}})
 		w.Start(world.NoResync)
 		w.AddIP("sip", ipSpec{NodeName: "a"})
@@ -83,9 +91,12 @@ var _ = on([]sim.Name{sim.Tencent}, "An address", func() {
 		w.Register("a", w.Cloud.Launch(func(i *cloudmodel.Instance) { i.OrdinaryIP = "203.0.113.50" }), nil)
 		w.Start()
 		w.AddIP("sip", ipSpec{NodeName: "a"})
-		Expect(world.Message(w.AwaitReason("sip", v1alpha1.ReasonNodeHasPublicIP))).To(And(ContainSubstring("203.0.113.50"), ContainSubstring("replacePublicIP")))
+		Expect(world.Message(w.AwaitReason("sip", v1alpha1.ReasonNodeHasPublicIP))).
+			To(And(ContainSubstring("203.0.113.50"), ContainSubstring("replacePublicIP")))
 		Expect(w.Count(cloudmodel.OpAssociate)).To(BeZero())
-		w.EditIP("sip", func(ip *v1alpha1.ExternalIP) { ip.Spec.Tencent = &v1alpha1.TencentOptions{ReplacePublicIP: true} })
+		w.EditIP("sip", func(ip *v1alpha1.ExternalIP) {
+			ip.Spec.Tencent = &v1alpha1.TencentOptions{ReplacePublicIP: true}
+		})
 		w.AwaitOn("sip", "a")
 	}, Entry("where binding frees it", false), Entry("where it must be returned first", true))
 
@@ -108,7 +119,11 @@ var _ = on([]sim.Name{sim.Tencent}, "An address", func() {
 		Expect(w.AwaitEvent(ip, v1alpha1.ReasonCloudRejected)).To(ContainSubstring("did not carry it out"))
 		Expect(w.Cloud.Addresses()).To(BeEmpty())
 		Expect(w.Count(operation)).To(Equal(2))
-	}, Entry("binding", cloudmodel.OpAssociate), Entry("unbinding", cloudmodel.OpDisassociate), Entry("releasing", cloudmodel.OpRelease))
+	},
+		Entry("binding", cloudmodel.OpAssociate),
+		Entry("unbinding", cloudmodel.OpDisassociate),
+		Entry("releasing", cloudmodel.OpRelease),
+	)
 
 	It("waits long on the daily quota", func() {
 		w.Cloud.Tencent.DailyQuota = 1

@@ -24,7 +24,12 @@ func sweeping(policy orphan.Policy) world.Option {
 }
 
 func owned(cluster, name string, reclaim v1alpha1.ReclaimPolicy) cloudmodel.Address {
-	return w.Cloud.Create(tags{v1alpha1.TagCluster: cluster, v1alpha1.TagName: name, v1alpha1.TagOrigin: "allocated", v1alpha1.TagReclaim: string(reclaim)})
+	return w.Cloud.Create(tags{
+		v1alpha1.TagCluster: cluster,
+		v1alpha1.TagName:    name,
+		v1alpha1.TagOrigin:  "allocated",
+		v1alpha1.TagReclaim: string(reclaim),
+	})
 }
 
 func awaitGoneFromCloud(address cloudmodel.Address) {
@@ -40,9 +45,16 @@ var _ = on(sim.Simulated, "The orphan sweep", func() {
 		w.Start(sweeping(orphan.Report))
 		var list corev1.ConfigMap
 		w.Await(func(g Gomega) {
-			g.Expect(w.Client.Get(w.Ctx, client.ObjectKey{Namespace: world.Namespace, Name: "externalip-report"}, &list)).To(Succeed())
+			key := client.ObjectKey{Namespace: world.Namespace, Name: "externalip-report"}
+			g.Expect(w.Client.Get(w.Ctx, key, &list)).To(Succeed())
 			g.Expect(report.Read(&list)).To(ConsistOf(
-				report.Unclaimed{ID: stray.ID, IP: stray.IP, Name: "gone"}, report.Unclaimed{ID: retained.ID, IP: retained.IP, Name: "kept", Retained: true}))
+				report.Unclaimed{
+					ID:   stray.ID,
+					IP:   stray.IP,
+					Name: "gone",
+				},
+				report.Unclaimed{ID: retained.ID, IP: retained.IP, Name: "kept", Retained: true},
+			))
 		})
 		Expect(w.AwaitEvent(&list, v1alpha1.ReasonOrphaned)).To(ContainSubstring(stray.IP))
 		Expect(testutil.ToFloat64(metrics.Orphans)).To(Equal(1.0))
@@ -54,8 +66,9 @@ var _ = on(sim.Simulated, "The orphan sweep", func() {
 		Expect(w.CloudWrites()).To(BeZero())
 	})
 
-	It("releases on request, and only what is free, ours, unclaimed and marked Delete", func() {
-		bound, filtered := owned("blue", "bound", v1alpha1.ReclaimDelete), owned("blue", "filtered", v1alpha1.ReclaimDelete)
+	It("releases on request, and only what is free, ours, without an object and marked Delete", func() {
+		bound := owned("blue", "bound", v1alpha1.ReclaimDelete)
+		filtered := owned("blue", "filtered", v1alpha1.ReclaimDelete)
 		w.Cloud.Attach(bound.ID, w.Cloud.Launch())
 		owned("blue", "kept", v1alpha1.ReclaimRetain)
 		owned("green", "theirs", v1alpha1.ReclaimDelete)
@@ -77,15 +90,15 @@ var _ = on(sim.Simulated, "The orphan sweep", func() {
 		w.AwaitReason("heir", v1alpha1.ReasonReserved)
 	})
 
-	It("takes the API server's word and not the cache's", func() {
+	It("trusts the API server and not the cache", func() {
 		w.Start(sweeping(orphan.Release))
 		awaitResyncs(1)
 		w.Operator().Stall("externalips")
 		w.AddIP("unseen", ipSpec{})
-		claimed := owned("blue", "unseen", v1alpha1.ReclaimDelete)
+		recorded := owned("blue", "unseen", v1alpha1.ReclaimDelete)
 		awaitGoneFromCloud(owned("blue", "gone", v1alpha1.ReclaimDelete))
 		awaitResyncs(2)
-		Expect(w.Cloud.Addresses()).To(ConsistOf(HaveField("ID", claimed.ID)))
+		Expect(w.Cloud.Addresses()).To(ConsistOf(HaveField("ID", recorded.ID)))
 	})
 
 	It("does nothing while listings fail", func() {
@@ -101,7 +114,8 @@ var _ = on(sim.Simulated, "The orphan sweep", func() {
 		})
 		operator := w.Start(sweeping(orphan.Release))
 		w.Await(func(g Gomega) {
-			g.Expect(len(w.Cloud.Calls(func(call cloudmodel.Call) bool { return call.Err != nil }))).To(BeNumerically(">=", 6))
+			g.Expect(len(w.Cloud.Calls(func(call cloudmodel.Call) bool { return call.Err != nil }))).
+				To(BeNumerically(">=", 6))
 		})
 		Expect(operator.Writes()).To(BeZero())
 		Expect(w.Count(cloudmodel.OpRelease)).To(BeZero())

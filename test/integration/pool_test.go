@@ -18,7 +18,8 @@ func awaitCounts(name string, total, associated, free, waiting int32) {
 	GinkgoHelper()
 	w.Await(func(g Gomega) {
 		status := w.Pool(name).Status
-		g.Expect([]int32{status.Total, status.Associated, status.Free, status.WaitingNodes}).To(Equal([]int32{total, associated, free, waiting}))
+		g.Expect([]int32{status.Total, status.Associated, status.Free, status.WaitingNodes}).
+			To(Equal([]int32{total, associated, free, waiting}))
 	})
 }
 
@@ -84,7 +85,9 @@ var _ = on(everyCloud, "A pool", func() {
 			w.AddNode(node, asking)
 			had[node] = w.AwaitServed(node)
 		}
-		w.EditIP(had["b"].Tags[v1alpha1.TagName], func(ip *v1alpha1.ExternalIP) { ip.Spec.ReclaimPolicy = v1alpha1.ReclaimRetain })
+		w.EditIP(had["b"].Tags[v1alpha1.TagName], func(ip *v1alpha1.ExternalIP) {
+			ip.Spec.ReclaimPolicy = v1alpha1.ReclaimRetain
+		})
 		w.AwaitRest()
 
 		w.Operator().Kill()
@@ -148,12 +151,17 @@ var _ = on(theFake, "A pool", func() {
 	})
 
 	It("takes template changes to its members, and leaves a user's labels", func() {
-		w.AddPool("default", poolSpec{Template: v1alpha1.MemberTemplate{Metadata: v1alpha1.MemberMetadata{Labels: tags{"old": "1"}}}})
+		w.AddPool("default", poolSpec{
+			Template: v1alpha1.MemberTemplate{Metadata: v1alpha1.MemberMetadata{Labels: tags{"old": "1"}}},
+		})
 		w.AddNode("a", asking)
 		id := w.AwaitServed("a").ID
 		w.EditIP("default-1", func(ip *v1alpha1.ExternalIP) { ip.Labels["mine"] = "1" })
 		w.EditPool("default", func(spec *poolSpec) {
-			spec.Template = v1alpha1.MemberTemplate{Metadata: v1alpha1.MemberMetadata{Labels: tags{"new": "1"}}, Spec: v1alpha1.AddressSpec{Tags: tags{"team": "voice"}}}
+			spec.Template = v1alpha1.MemberTemplate{
+				Metadata: v1alpha1.MemberMetadata{Labels: tags{"new": "1"}},
+				Spec:     v1alpha1.AddressSpec{Tags: tags{"team": "voice"}},
+			}
 		})
 		w.Await(func(g Gomega) { g.Expect(w.Cloud.Address(id).Tags).To(HaveKeyWithValue("team", "voice")) })
 		Expect(w.IP("default-1")).To(And(HaveField("OwnerReferences", BeEmpty()),
@@ -218,13 +226,15 @@ var _ = on(theFake, "A pool", func() {
 		w.AddPool("default", poolSpec{NodeSelector: selecting(world.Labels{"role": "media"})})
 		w.AddNode("a", world.Labels{"role": "media"})
 		w.AwaitServed("a")
-		w.EditPool("default", func(spec *poolSpec) { spec.NodeSelector = selecting(world.Labels{"role": "not a value"}) })
+		w.EditPool("default", func(spec *poolSpec) {
+			spec.NodeSelector = selecting(world.Labels{"role": "not a value"})
+		})
 		w.AwaitPool("default", v1alpha1.ReasonInvalidSpec)
 		w.AwaitRest()
 		Expect(w.Count(cloudmodel.OpDisassociate)).To(BeZero())
 	})
 
-	It("gives no second address to a node that a user's ExternalIP names, and does not yield one that it serves", func() {
+	It("gives no second address to a node that a user's ExternalIP names, and yields none that it serves", func() {
 		w.AddIP("mine", ipSpec{NodeName: "a"})
 		w.AwaitReason("mine", v1alpha1.ReasonNodeNotFound)
 		w.AddPool("default", poolSpec{})

@@ -29,7 +29,7 @@ var _ = on(everyCloud, "An unkind cloud", func() {
 		Expect(w.CloudWrites()).To(Equal(2))
 	})
 
-	It("holds a deletion until an unanswered allocation has shown its result", func() {
+	It("delays a deletion until an unanswered allocation has shown its result", func() {
 		w.FailOnce(cloudmodel.OpAllocate, cloudmodel.Fault{LandAfter: world.Quick.Outcome / 2})
 		w.Start(func(o *app.Options) { o.Timing.Outcome = time.Minute })
 		w.AddIP("sip", ipSpec{})
@@ -77,19 +77,23 @@ var _ = on(everyCloud, "An unkind cloud", func() {
 		Expect(w.Count(cloudmodel.OpAllocate)).To(Equal(1))
 	})
 
-	DescribeTable("gives a reason, retries slowly and recovers", func(operation cloudmodel.Operation, refusal error, reason v1alpha1.Reason) {
-		w.Fail(operation, cloudmodel.Fault{Err: refusal})
-		w.Start()
-		began := time.Now()
-		w.AddIP("sip", ipSpec{NodeName: "a"})
-		ip := w.AwaitReason("sip", reason)
-		w.Await(func(g Gomega) { g.Expect(w.Count(operation)).To(BeNumerically(">=", 6)) })
-		Expect(time.Since(began)).To(BeNumerically(">", 20*world.Quick.Retry), "the retries back off")
-		Expect(len(w.Events(ip))).To(BeNumerically("<=", 3))
-		Expect(fmt.Sprint(w.History(), ip.Status, w.Events(ip))).NotTo(Or(ContainSubstring(sim.SecretAccessKey), ContainSubstring("simulated-secret")))
-		w.Heal()
-		w.AwaitOn("sip", "a")
-	},
+	DescribeTable(
+		"gives a reason, retries slowly and recovers",
+		func(operation cloudmodel.Operation, refusal error, reason v1alpha1.Reason) {
+			w.Fail(operation, cloudmodel.Fault{Err: refusal})
+			// Six tries at the usual SlowRetry would take a quarter of a minute.
+			w.Start(func(o *app.Options) { o.Timing.SlowRetry = 2 * world.Quick.Retry })
+			began := time.Now()
+			w.AddIP("sip", ipSpec{NodeName: "a"})
+			ip := w.AwaitReason("sip", reason)
+			w.Await(func(g Gomega) { g.Expect(w.Count(operation)).To(BeNumerically(">=", 6)) })
+			Expect(time.Since(began)).To(BeNumerically(">", 20*world.Quick.Retry), "the retries back off")
+			Expect(len(w.Events(ip))).To(BeNumerically("<=", 3))
+			Expect(fmt.Sprint(w.History(), ip.Status, w.Events(ip))).
+				NotTo(Or(ContainSubstring(sim.SecretAccessKey), ContainSubstring("simulated-secret")))
+			w.Heal()
+			w.AwaitOn("sip", "a")
+		},
 		Entry("with no right to list", cloudmodel.OpRead, cloudmodel.ErrDenied, v1alpha1.ReasonPermissionDenied),
 		Entry("over quota", cloudmodel.OpAllocate, cloudmodel.ErrQuota, v1alpha1.ReasonQuotaExceeded),
 		Entry("throttled", cloudmodel.OpAssociate, cloudmodel.ErrThrottled, v1alpha1.ReasonThrottled),
@@ -97,7 +101,7 @@ var _ = on(everyCloud, "An unkind cloud", func() {
 })
 
 var _ = on(theFake, "A stuck object", func() {
-	It("holds up no other, and many of them share a bounded rate of retries", func() {
+	It("delays no other, and many of them share a bounded rate of retries", func() {
 		const stuck = 30
 		w.AddNode("a", nil)
 		w.AddNode("b", nil)

@@ -57,7 +57,8 @@ var _ = on(sim.Simulated, "The operator", func() {
 		operator.Kill()
 		calls := w.Cloud.Calls(func(call cloudmodel.Call) bool { return call.Caller == "blue#2" && call.Err == nil })
 		Expect(calls).To(HaveEach(HaveField("Action", "DescribeAddresses")))
-		Expect(int64(len(calls))-operator.Listings()).To(BeNumerically("<=", 1), "each call is a listing, and one may be in flight")
+		Expect(int64(len(calls))-operator.Listings()).
+			To(BeNumerically("<=", 1), "each call is a listing, and one may be in flight")
 		Expect(operator.Writes()).To(BeZero())
 	})
 

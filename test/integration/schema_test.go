@@ -9,7 +9,12 @@ import (
 )
 
 func manifest(kind, name, spec string) string {
-	return fmt.Sprintf("apiVersion: externalip.dev/v1alpha1\nkind: %s\nmetadata: {name: %s}\nspec: %s", kind, name, spec)
+	return fmt.Sprintf(
+		"apiVersion: externalip.dev/v1alpha1\nkind: %s\nmetadata: {name: %s}\nspec: %s",
+		kind,
+		name,
+		spec,
+	)
 }
 
 func manyTags(count int) string {
@@ -52,7 +57,8 @@ var _ = on(theFake, "The API server", func() {
 		} {
 			Expect(w.Apply(manifest("ExternalIP", "sip", spec))).To(MatchError(ContainSubstring(message)), spec)
 		}
-		Expect(w.Apply(manifest("ExternalIP", strings.Repeat("a", 64), "{}"))).To(MatchError(ContainSubstring("metadata.name")))
+		Expect(w.Apply(manifest("ExternalIP", strings.Repeat("a", 64), "{}"))).
+			To(MatchError(ContainSubstring("metadata.name")))
 	})
 
 	It("refuses a pool that cannot work, and names the field", func() {
@@ -70,7 +76,8 @@ var _ = on(theFake, "The API server", func() {
 		} {
 			Expect(w.Apply(manifest("ExternalIPPool", "media", spec))).To(MatchError(ContainSubstring(message)), spec)
 		}
-		Expect(w.Apply(manifest("ExternalIPPool", strings.Repeat("a", 57), "{}"))).To(MatchError(ContainSubstring("metadata.name")))
+		Expect(w.Apply(manifest("ExternalIPPool", strings.Repeat("a", 57), "{}"))).
+			To(MatchError(ContainSubstring("metadata.name")))
 	})
 
 	It("refuses to change what only counts at allocation", func() {
@@ -82,12 +89,14 @@ var _ = on(theFake, "The API server", func() {
 		} {
 			name := fmt.Sprint("sip-", n)
 			Expect(w.Apply(manifest("ExternalIP", name, edit[0]))).To(Succeed())
-			Expect(w.Apply(manifest("ExternalIP", name, edit[1]))).To(MatchError(ContainSubstring("immutable")), edit[1])
+			Expect(w.Apply(manifest("ExternalIP", name, edit[1]))).
+				To(MatchError(ContainSubstring("immutable")), edit[1])
 		}
 	})
 
 	It("takes a bare object, which looks unhealthy until the operator has seen it, and the longest duration", func() {
-		Expect(w.Apply("{apiVersion: externalip.dev/v1alpha1, kind: ExternalIPPool, metadata: {name: bare}}\n")).To(Succeed())
+		Expect(w.Apply("{apiVersion: externalip.dev/v1alpha1, kind: ExternalIPPool, metadata: {name: bare}}\n")).
+			To(Succeed())
 		Expect(w.Pool("bare").Status.ObservedGeneration).To(BeEquivalentTo(-1))
 		Expect(w.Apply(manifest("ExternalIP", "sip", "{failoverAfter: 99999h99999h99999h99999h}"))).To(Succeed())
 		Expect(w.IP("sip").Status.ObservedGeneration).To(BeEquivalentTo(-1))

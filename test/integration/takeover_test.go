@@ -33,7 +33,8 @@ var _ = on(sim.Simulated, "Two clusters on one account", func() {
 		w.AddIP("sip", ipSpec{NodeName: "blue-a"})
 		ip := w.AwaitOn("sip", "blue-a").Status.PublicIPAddress
 		green.Must(green.Apply(strings.ReplaceAll(example("take-over.yaml"), "203.0.113.7", ip)))
-		Expect(world.Message(green.AwaitReason("sip", v1alpha1.ReasonNodeNotFound))).To(ContainSubstring("stays on instance " + world.InstanceOf(w.Node("blue-a"))))
+		Expect(world.Message(green.AwaitReason("sip", v1alpha1.ReasonNodeNotFound))).
+			To(ContainSubstring("stays on instance " + world.InstanceOf(w.Node("blue-a"))))
 		Expect(w.Count(cloudmodel.OpDisassociate)).To(BeZero(), "it stays until green has a node for it")
 		green.AddNode("green-a", nil)
 		green.AwaitOn("sip", "green-a")
@@ -47,7 +48,9 @@ var _ = on(sim.Simulated, "Two clusters on one account", func() {
 		green.DeleteIP("sip")
 		green.AwaitGone("sip")
 		w.AwaitOn("sip", "blue-a")
-		Expect([]int{w.Count(cloudmodel.OpAllocate), w.Count(cloudmodel.OpDisassociate), w.Count(cloudmodel.OpRelease)}).To(Equal([]int{1, 2, 0}))
+		Expect(w.Count(cloudmodel.OpAllocate)).To(Equal(1))
+		Expect(w.Count(cloudmodel.OpDisassociate)).To(Equal(2))
+		Expect(w.Count(cloudmodel.OpRelease)).To(BeZero())
 
 		By("a pool, one address for each waiting node, the unbound one first")
 		one, two := w.Cloud.Create(tags{"use": "edge"}), w.Cloud.Create(tags{"use": "edge"})

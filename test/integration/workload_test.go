@@ -23,7 +23,10 @@ func awaitTold(name, address string, gate corev1.ConditionStatus) {
 	w.Await(func(g Gomega) {
 		pod := w.Pod(name)
 		g.Expect(pod.Annotations[v1alpha1.AnnotationAddress]).To(Equal(address))
-		g.Expect(pod.Status.Conditions).To(ContainElement(And(HaveField("Type", BeEquivalentTo(v1alpha1.ReadinessGate)), HaveField("Status", gate))))
+		g.Expect(pod.Status.Conditions).To(ContainElement(And(
+			HaveField("Type", BeEquivalentTo(v1alpha1.ReadinessGate)),
+			HaveField("Status", gate),
+		)))
 	})
 }
 
@@ -35,7 +38,9 @@ var _ = on(theFake, "A labelled pod", func() {
 	})
 
 	It("is told its node's address for as long as the node has one", func() {
-		w.AddPod("server", "a", using(""), gated, func(pod *corev1.Pod) { pod.Annotations = tags{"example.com/note": "kept"} })
+		w.AddPod("server", "a", using(""), gated, func(pod *corev1.Pod) {
+			pod.Annotations = tags{"example.com/note": "kept"}
+		})
 		w.SetPodCondition("server", corev1.ContainersReady, corev1.ConditionTrue)
 		awaitTold("server", "", corev1.ConditionFalse)
 		w.AddIP("sip", ipSpec{NodeName: "a"})
@@ -71,7 +76,9 @@ var _ = on(theFake, "A labelled pod", func() {
 var _ = on(everyCloud, "An address that follows a pod", func() {
 	ready := func(pod string) { w.SetPodCondition(pod, corev1.ContainersReady, corev1.ConditionTrue) }
 	follow := func(failoverAfter time.Duration) {
-		w.AddIP("sip", ipSpec{FollowPod: &v1alpha1.FollowPod{Namespace: world.Namespace}, FailoverAfter: duration(failoverAfter)})
+		w.AddIP("sip", ipSpec{
+			FollowPod: &v1alpha1.FollowPod{Namespace: world.Namespace}, FailoverAfter: duration(failoverAfter),
+		})
 		w.AddPod("active", "a", using("sip"), gated)
 		w.AwaitOn("sip", "a")
 	}

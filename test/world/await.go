@@ -20,7 +20,8 @@ func (w *World) AwaitReason(name string, reason v1alpha1.Reason) (ip *v1alpha1.E
 		ip = w.IP(name)
 		g.Expect(ip).NotTo(gomega.BeNil(), "ExternalIP %s", name)
 		ready := meta.FindStatusCondition(ip.Status.Conditions, v1alpha1.ConditionReady)
-		g.Expect(ready != nil && ready.Reason == string(reason)).To(gomega.BeTrue(), "want %s for %s, have %+v", reason, name, ready)
+		g.Expect(ready != nil && ready.Reason == string(reason)).
+			To(gomega.BeTrue(), "want %s for %s, have %+v", reason, name, ready)
 		g.Expect(ready.ObservedGeneration).To(gomega.Equal(ip.Generation))
 	})
 	return ip
@@ -49,7 +50,8 @@ func (w *World) AwaitOn(name, node string) (ip *v1alpha1.ExternalIP) {
 		ip = w.IP(name)
 		g.Expect(ip).NotTo(gomega.BeNil(), "ExternalIP %s", name)
 		g.Expect(ip.Status.NodeName).To(gomega.Equal(node), Message(ip))
-		g.Expect(meta.IsStatusConditionTrue(ip.Status.Conditions, v1alpha1.ConditionAssociated)).To(gomega.BeTrue(), Message(ip))
+		g.Expect(meta.IsStatusConditionTrue(ip.Status.Conditions, v1alpha1.ConditionAssociated)).
+			To(gomega.BeTrue(), Message(ip))
 		g.Expect(w.On(InstanceOf(w.Node(node))).ID).To(gomega.Equal(ip.Status.AddressID))
 		g.Expect(w.Node(node).Labels).To(gomega.HaveKeyWithValue(v1alpha1.LabelAddress, ip.Status.PublicIPAddress))
 	})
@@ -69,7 +71,8 @@ func (w *World) AwaitPool(name string, reason v1alpha1.Reason) (pool *v1alpha1.E
 	w.Await(func(g gomega.Gomega) {
 		pool = w.Pool(name)
 		ready := meta.FindStatusCondition(pool.Status.Conditions, v1alpha1.ConditionReady)
-		g.Expect(ready != nil && ready.Reason == string(reason)).To(gomega.BeTrue(), "want %s for %s, have %+v", reason, name, ready)
+		g.Expect(ready != nil && ready.Reason == string(reason)).
+			To(gomega.BeTrue(), "want %s for %s, have %+v", reason, name, ready)
 		g.Expect(ready.ObservedGeneration).To(gomega.Equal(pool.Generation))
 	})
 	return pool
@@ -77,6 +80,11 @@ func (w *World) AwaitPool(name string, reason v1alpha1.Reason) (pool *v1alpha1.E
 
 // Events returns the Events about an object.
 func (w *World) Events(object client.Object) []corev1.Event {
+	if w.Shared {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		return slices.Clone(w.ledger.events[object.GetUID()])
+	}
 	var events corev1.EventList
 	w.Must(w.Client.List(w.Ctx, &events, client.MatchingFields{"involvedObject.uid": string(object.GetUID())}))
 	return events.Items

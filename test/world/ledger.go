@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -18,8 +19,8 @@ import (
 
 // ledger is what the checks of the promises remember. World.mu guards it.
 type ledger struct {
-	// words are what the API server has told each operator about each ExternalIP, not counting watches.
-	words map[wordKey][]word
+	// replies are what the API server has told each operator about each ExternalIP, not counting watches.
+	replies map[replyKey][]apiReply
 	// listedAt is when each operator last listed them all.
 	listedAt map[*Operator]time.Time
 	// published has the IP that each object last showed, and everPublished the id of every such address.
@@ -31,28 +32,36 @@ type ledger struct {
 	changedAt    map[string]time.Time
 	deletedNodes sets.Set[string]
 	summaries    map[types.UID]string
+	// addresses has the past of every address by its id, and events the Events about each object.
+	addresses map[string]addressRecord
+	events    map[types.UID][]corev1.Event
 }
 
-type wordKey struct {
+type replyKey struct {
 	operator *Operator
 	name     string
 }
 
-type word struct {
+// apiReply is an ExternalIP as the API server returned it.
+type apiReply struct {
 	ip *v1alpha1.ExternalIP
 	at time.Time
 }
 
 func newLedger() ledger {
 	return ledger{
-		words: map[wordKey][]word{}, listedAt: map[*Operator]time.Time{}, published: map[types.UID]string{},
+		replies: map[replyKey][]apiReply{}, listedAt: map[*Operator]time.Time{}, published: map[types.UID]string{},
 		everPublished: sets.New[string](), touchedAt: map[string]time.Time{}, createdAt: map[string]time.Time{},
 		changedAt: map[string]time.Time{}, deletedNodes: sets.New[string](), summaries: map[types.UID]string{},
+		addresses: map[string]addressRecord{}, events: map[types.UID][]corev1.Event{},
 	}
 }
 
 func (w *World) breaks(promise int, format string, args ...any) {
-	line := fmt.Sprintf("promise %d: %s", promise, fmt.Sprintf(format, args...))
+	w.recordBroken(fmt.Sprintf("promise %d: %s", promise, fmt.Sprintf(format, args...)))
+}
+
+func (w *World) recordBroken(line string) {
 	w.Logf("BROKEN %s", line)
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -84,8 +93,8 @@ func (w *World) observeReply(o *Operator, r Request, body []byte) {
 		w.ledger.listedAt[o] = now
 	}
 	for i := range reply.Items {
-		key := wordKey{o, reply.Items[i].Name}
-		w.ledger.words[key] = append(w.ledger.words[key], word{&reply.Items[i], now})
+		key := replyKey{o, reply.Items[i].Name}
+		w.ledger.replies[key] = append(w.ledger.replies[key], apiReply{&reply.Items[i], now})
 	}
 	w.mu.Unlock()
 	if r.Write() && reply.Kind == "ExternalIP" {
@@ -93,7 +102,7 @@ func (w *World) observeReply(o *Operator, r Request, body []byte) {
 	}
 }
 
-// checkPublished holds an object to its IP until the user gives that up.
+// checkPublished requires an object to keep its IP until the user gives that up.
 func (w *World) checkPublished(ip *v1alpha1.ExternalIP) {
 	status := ip.Status
 	summary := fmt.Sprintf("%s: wants=%q %s %s %s on=%q", ip.Name, ip.Spec.NodeName, status.State,
@@ -126,7 +135,8 @@ func (w *World) checkRequest(r Request, request *http.Request) {
 		Spec     json.RawMessage
 	}
 	body, _ := request.GetBody()
-	if text, _ := io.ReadAll(body); json.Unmarshal(text, &patch) != nil {
+	text, _ := io.ReadAll(body)
+	if json.Unmarshal(text, &patch) != nil {
 		return
 	}
 	switch {

@@ -30,9 +30,15 @@ func (w *World) AddNode(name string, labels Labels, edits ...func(*corev1.Node))
 // Register creates the Ready node of an instance.
 func (w *World) Register(name, instance string, labels Labels, edits ...func(*corev1.Node)) {
 	node := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: Labels{corev1.LabelTopologyRegion: w.Cloud.Style.Region, corev1.LabelTopologyZone: w.Cloud.Style.Region + "a"}},
-		Spec:       corev1.NodeSpec{ProviderID: w.Cloud.ProviderID(instance)},
-		Status:     corev1.NodeStatus{Conditions: readiness(true)},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: name,
+			Labels: Labels{
+				corev1.LabelTopologyRegion: w.Cloud.Style.Region,
+				corev1.LabelTopologyZone:   w.Cloud.Style.Region + "a",
+			},
+		},
+		Spec:   corev1.NodeSpec{ProviderID: w.Cloud.ProviderID(instance)},
+		Status: corev1.NodeStatus{Conditions: readiness(true)},
 	}
 	maps.Copy(node.Labels, labels)
 	for _, edit := range edits {
@@ -61,12 +67,14 @@ func readiness(ready bool) []corev1.NodeCondition {
 	if ready {
 		status = corev1.ConditionTrue
 	}
-	return []corev1.NodeCondition{{Type: corev1.NodeReady, Status: status, LastTransitionTime: metav1.Now(), LastHeartbeatTime: metav1.Now()}}
+	return []corev1.NodeCondition{
+		{Type: corev1.NodeReady, Status: status, LastTransitionTime: metav1.Now(), LastHeartbeatTime: metav1.Now()},
+	}
 }
 
 // EditNodeStatus does what a kubelet would, if the node exists.
 func (w *World) EditNodeStatus(name string, change func(*corev1.NodeStatus)) {
-	w.Must(retry.RetryOnConflict(persistent, func() error {
+	w.Must(retry.RetryOnConflict(conflictBackoff, func() error {
 		node := w.Node(name)
 		if node == nil {
 			return nil

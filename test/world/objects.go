@@ -51,7 +51,8 @@ func (w *World) Apply(manifest string) error {
 	objects, err := Decode(manifest)
 	w.Must(err)
 	for _, object := range objects {
-		if err := w.Client.Apply(w.Ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("user"), client.ForceOwnership); err != nil {
+		desired := client.ApplyConfigurationFromUnstructured(object)
+		if err := w.Client.Apply(w.Ctx, desired, client.FieldOwner("user"), client.ForceOwnership); err != nil {
 			return err
 		}
 	}
@@ -113,11 +114,12 @@ func (w *World) Nodes() []corev1.Node {
 	return list.Items
 }
 
-var persistent = wait.Backoff{Steps: 200, Duration: Quick.Poll / 10, Factor: 1.02, Jitter: 1}
+// conflictBackoff outlasts an operator that writes to the same object.
+var conflictBackoff = wait.Backoff{Steps: 200, Duration: Quick.Poll / 10, Factor: 1.02, Jitter: 1}
 
 // edit changes an object if it exists.
 func edit[T any, P kube.Object[T]](w *World, name string, change func(P)) {
-	w.Must(retry.RetryOnConflict(persistent, func() error {
+	w.Must(retry.RetryOnConflict(conflictBackoff, func() error {
 		object := find[T, P](w, name)
 		if object == nil {
 			return nil
@@ -153,7 +155,8 @@ func (w *World) DeletePool(name string) { remove[v1alpha1.ExternalIPPool](w, nam
 // Force removes an object, finalizers and all.
 func (w *World) Force(object client.Object) {
 	w.Must(client.IgnoreNotFound(w.Client.Delete(w.Ctx, object)))
-	w.Must(client.IgnoreNotFound(w.Client.Patch(w.Ctx, object, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`)))))
+	noFinalizers := client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))
+	w.Must(client.IgnoreNotFound(w.Client.Patch(w.Ctx, object, noFinalizers)))
 }
 
 // Forget loses every custom resource, as the loss of etcd would. No operator may be running.

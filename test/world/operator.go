@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -39,7 +38,7 @@ func init() {
 	klog.SetLogger(logr.Discard())
 }
 
-// Operator is one life of the operator, in this process, with the real controllers and the real provider.
+// Operator is one run of the operator, in this process, with the real controllers and the real provider.
 type Operator struct {
 	Options app.Options
 	Manager manager.Manager
@@ -65,8 +64,14 @@ func (w *World) scope() kube.Scope { return kube.Scope(w.mine()[v1alpha1.LabelWa
 // OperatorArgs are the flags that point the real binary at this world, and at nothing else.
 func (w *World) OperatorArgs(caller string) []string {
 	return []string{
-		"--provider=" + string(w.Cloud.Name), "--region=" + w.Cloud.Style.Region, "--cloud-endpoint=" + w.Cloud.Endpoint(caller), "--cluster-id=" + w.ID,
-		"--leader-elect", "--namespace=" + Namespace, "--health-probe-bind-address=0", "--dns-resolver=" + NoResolver,
+		"--provider=" + string(w.Cloud.Name),
+		"--region=" + w.Cloud.Style.Region,
+		"--cloud-endpoint=" + w.Cloud.Endpoint(caller),
+		"--cluster-id=" + w.ID,
+		"--leader-elect",
+		"--namespace=" + Namespace,
+		"--health-probe-bind-address=0",
+		"--dns-resolver=" + NoResolver,
 	}
 }
 
@@ -107,11 +112,21 @@ func (o *Operator) defaults() app.Options {
 	cloud, err := w.Cloud.Provider(w.Ctx, o.caller)
 	w.Must(err)
 	options := app.Options{
-		Cloud: cloud, Observer: listingCounter{&o.listings}, Limits: map[provider.Operation]provider.Limit{}, Namespace: Namespace, Scope: w.scope(),
-		TaintKeys: []string{v1alpha1.TaintNotReady, v1alpha1.TaintAutoscalerStartup}, OrphanPolicy: orphan.Report, OrphanGrace: time.Hour,
-		Resolver: dns.NewResolver(NoResolver),
+		Cloud:     cloud,
+		Observer:  listingCounter{&o.listings},
+		Limits:    map[provider.Operation]provider.Limit{},
+		Namespace: Namespace,
+		Scope:     w.scope(),
+		TaintKeys: []string{
+			v1alpha1.TaintNotReady,
+			v1alpha1.TaintAutoscalerStartup,
+		},
+		OrphanPolicy: orphan.Report,
+		OrphanGrace:  time.Hour,
+		Resolver:     dns.NewResolver(NoResolver),
 		Manager: manager.Options{
-			Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
+			Metrics:        metricsserver.Options{BindAddress: "0"},
+			Controller:     config.Controller{SkipNameValidation: new(true)},
 			MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return w.Mapper(), nil },
 			Logger:         funcr.New(o.log, funcr.Options{}),
 		},
@@ -127,10 +142,12 @@ func (o *Operator) defaults() app.Options {
 
 // log keeps the lines that say what went wrong.
 func (o *Operator) log(_, line string) {
-	if !o.dead.Load() && (strings.Contains(line, `"error"=`) || strings.Contains(line, `"cause"=`) || strings.Contains(line, `"Orphan"`)) {
+	if !o.dead.Load() && logOfInterest.MatchString(line) {
 		o.world.Logf("%s logs %s", o.caller, logNoise.ReplaceAllString(line, ""))
 	}
 }
+
+var logOfInterest = regexp.MustCompile(`"error"=|"cause"=|"Orphan"`)
 
 var logNoise = regexp.MustCompile(` ?"(level|reconcileID|controller|namespace)"=("[^"]*"|\d+)`)
 
@@ -148,7 +165,7 @@ func (o *Operator) Dead() bool { return o.dead.Load() }
 // Listings counts the complete listings that the operator has made.
 func (o *Operator) Listings() int64 { return o.listings.Load() }
 
-// Operators returns every life so far.
+// Operators returns every operator started so far.
 func (w *World) Operators() []*Operator {
 	w.mu.Lock()
 	defer w.mu.Unlock()

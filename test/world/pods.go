@@ -30,10 +30,13 @@ func (w *World) Pod(name string) *corev1.Pod {
 
 // SetPodCondition does what a kubelet would.
 func (w *World) SetPodCondition(name string, kind corev1.PodConditionType, status corev1.ConditionStatus) {
-	w.Must(retry.RetryOnConflict(persistent, func() error {
+	w.Must(retry.RetryOnConflict(conflictBackoff, func() error {
 		pod := w.Pod(name)
 		others := slices.DeleteFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind })
-		pod.Status.Conditions = slices.Concat(others, []corev1.PodCondition{{Type: kind, Status: status, LastTransitionTime: metav1.Now()}})
+		pod.Status.Conditions = slices.Concat(
+			others,
+			[]corev1.PodCondition{{Type: kind, Status: status, LastTransitionTime: metav1.Now()}},
+		)
 		return w.Client.Status().Update(w.Ctx, pod)
 	}))
 }
@@ -44,4 +47,11 @@ func (w *World) EvictPod(name string) { w.Must(w.Client.Delete(w.Ctx, w.Pod(name
 // RemovePod ends a pod at once.
 func (w *World) RemovePod(name string) {
 	w.Must(w.Client.Delete(w.Ctx, w.Pod(name), client.GracePeriodSeconds(0)))
+}
+
+// Pods returns this world's pods.
+func (w *World) Pods() []corev1.Pod {
+	var list corev1.PodList
+	w.Must(w.Client.List(w.Ctx, &list, w.mine()))
+	return list.Items
 }

@@ -37,7 +37,14 @@ func describe(address *cloudmodel.Address) string {
 		return "gone"
 	}
 	tag := func(key string) string { return cmp.Or(address.Tags[key], "-") }
-	return fmt.Sprintf("on=%q %s owner=%s/%s reclaim=%s", address.Instance, address.Phase, tag(v1alpha1.TagCluster), tag(v1alpha1.TagName), tag(v1alpha1.TagReclaim))
+	return fmt.Sprintf(
+		"on=%q %s owner=%s/%s reclaim=%s",
+		address.Instance,
+		address.Phase,
+		tag(v1alpha1.TagCluster),
+		tag(v1alpha1.TagName),
+		tag(v1alpha1.TagReclaim),
+	)
 }
 
 func (w *World) observeCloud(change cloudmodel.Change) {
@@ -53,6 +60,7 @@ func (w *World) observeCloud(change cloudmodel.Change) {
 
 	w.mu.Lock()
 	touchedAt, changedAt := w.ledger.touchedAt[id], w.ledger.changedAt[id]
+	w.ledger.addresses[id] = w.ledger.addresses[id].after(change, a.operator != nil)
 	changed := !reflect.DeepEqual(a.before, a.after)
 	if changed {
 		w.ledger.changedAt[id] = time.Now()
@@ -71,7 +79,8 @@ func (w *World) observeCloud(change cloudmodel.Change) {
 	a.raced = !w.Strict && touchedAt.After(gapBegan)
 
 	// No client can recall a request, and these two name no state that would make a late one fail.
-	a.raced = a.raced || change.Call.Late && (change.Call.Operation == cloudmodel.OpTag || change.Call.Operation == cloudmodel.OpDisassociate)
+	unconditional := change.Call.Operation == cloudmodel.OpTag || change.Call.Operation == cloudmodel.OpDisassociate
+	a.raced = a.raced || change.Call.Late && unconditional
 
 	switch change.Call.Operation {
 	case cloudmodel.OpAllocate:
@@ -90,13 +99,18 @@ func (w *World) observeCloud(change cloudmodel.Change) {
 	}
 }
 
-// warranted reports whether the API server showed the operator, just before the call, an object that allows it.
-func (a audit) warranted(allows func(*v1alpha1.ExternalIP) bool) bool {
+// authorized reports whether the API server showed the operator, just before the call, an object that allows it.
+func (a audit) authorized(allows func(*v1alpha1.ExternalIP) bool) bool {
 	since := a.call.At.Add(-a.operator.Options.Timing.Fresh - transit)
+	return a.anyReply(func(r apiReply) bool { return r.at.After(since) && !r.ip.Spec.Paused && allows(r.ip) })
+}
+
+// anyReply reports whether a reply to this operator passes a test, which runs under World.mu.
+func (a audit) anyReply(test func(apiReply) bool) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for key, words := range a.ledger.words {
-		if key.operator == a.operator && slices.ContainsFunc(words, func(w word) bool { return w.at.After(since) && !w.ip.Spec.Paused && allows(w.ip) }) {
+	for key, replies := range a.ledger.replies {
+		if key.operator == a.operator && slices.ContainsFunc(replies, test) {
 			return true
 		}
 	}
@@ -120,15 +134,20 @@ func series(attempt string) string {
 
 func (a audit) allocation(change cloudmodel.Change) {
 	tags := a.after.Tags
-	for _, key := range []string{v1alpha1.TagCluster, v1alpha1.TagName, v1alpha1.TagOrigin, v1alpha1.TagReclaim, v1alpha1.TagAttempt} {
+	required := []string{
+		v1alpha1.TagCluster, v1alpha1.TagName, v1alpha1.TagOrigin, v1alpha1.TagReclaim, v1alpha1.TagAttempt,
+	}
+	for _, key := range required {
 		if tags[key] == "" {
 			a.breaks(1, "%s was allocated without the tag %s", a.after.ID, key)
 		}
 	}
-	if !a.warranted(func(ip *v1alpha1.ExternalIP) bool {
+	if !a.authorized(func(ip *v1alpha1.ExternalIP) bool {
 		attempt := ip.Status.Attempt
-		return ip.Name == tags[v1alpha1.TagName] && slices.Contains(ip.Finalizers, v1alpha1.Finalizer) && ip.AddressID() == "" &&
-			ip.DeletionTimestamp == nil && attempt != nil && attempt.SentAt != nil && attempt.ID == tags[v1alpha1.TagAttempt]
+		saved := attempt != nil && attempt.SentAt != nil && attempt.ID == tags[v1alpha1.TagAttempt]
+		needsAddress := ip.AddressID() == "" && ip.DeletionTimestamp == nil
+		hasFinalizer := slices.Contains(ip.Finalizers, v1alpha1.Finalizer)
+		return ip.Name == tags[v1alpha1.TagName] && hasFinalizer && needsAddress && saved
 	}) {
 		a.breaks(1, "%s was allocated with no saved record of the attempt", a.after.ID)
 	}
@@ -137,7 +156,8 @@ func (a audit) allocation(change cloudmodel.Change) {
 		a.mu.Lock()
 		visibleAt, touched := a.ledger.createdAt[other.ID].Add(change.Lag), a.ledger.touchedAt[other.ID]
 		a.mu.Unlock()
-		if other.ID != a.after.ID && series(other.Tags[v1alpha1.TagAttempt]) == series(tags[v1alpha1.TagAttempt]) && touched.IsZero() &&
+		if other.ID != a.after.ID && series(other.Tags[v1alpha1.TagAttempt]) == series(tags[v1alpha1.TagAttempt]) &&
+			touched.IsZero() &&
 			(a.Strict || visibleAt.Before(a.call.At.Add(-a.operator.Options.Timing.Outcome/2))) {
 			a.breaks(1, "%s has both %s and %s", tags[v1alpha1.TagName], other.ID, a.after.ID)
 		}
@@ -155,8 +175,9 @@ func (a audit) association() {
 		a.breaks(4, "%s was stolen from %s", a.before.ID, a.before.Instance)
 	}
 	a.requireOurs(4)
-	if !a.warranted(func(ip *v1alpha1.ExternalIP) bool {
-		return a.has(ip) && ip.DeletionTimestamp == nil && ip.Status.Binding != nil && ip.Status.Binding.InstanceID == a.after.Instance
+	if !a.authorized(func(ip *v1alpha1.ExternalIP) bool {
+		return a.has(ip) && ip.DeletionTimestamp == nil && ip.Status.Binding != nil &&
+			ip.Status.Binding.InstanceID == a.after.Instance
 	}) {
 		a.breaks(4, "%s was bound to %s with no saved record of that", a.before.ID, a.after.Instance)
 	}
@@ -167,21 +188,31 @@ func (a audit) disassociation() {
 	if a.before.CascadeRelease && !a.raced {
 		a.breaks(3, "%s was unbound, which releases it", a.before.ID)
 	}
+	if a.raced {
+		return
+	}
 	var stillWanted *v1alpha1.ExternalIP
-	if !a.raced && !a.warranted(func(ip *v1alpha1.ExternalIP) bool {
+	mayLeave := func(ip *v1alpha1.ExternalIP) bool {
 		binding, takeOver := ip.Status.Binding, ip.Status.TakeOver
-		recorded := a.has(ip) && (binding != nil && binding.InstanceID == a.before.Instance || takeOver != nil && takeOver.InstanceID == a.before.Instance)
-		if recorded && binding != nil && ip.DeletionTimestamp == nil && ip.Spec.NodeName == binding.NodeName && !a.ledger.deletedNodes.Has(binding.NodeName) {
+		boundByUs := binding != nil && binding.InstanceID == a.before.Instance
+		takenOver := takeOver != nil && takeOver.InstanceID == a.before.Instance
+		if !a.has(ip) || !boundByUs && !takenOver {
+			return false
+		}
+		named := binding != nil && ip.Spec.NodeName == binding.NodeName
+		if named && ip.DeletionTimestamp == nil && !a.ledger.deletedNodes.Has(binding.NodeName) {
 			stillWanted = ip
 			return false
 		}
-		return recorded
-	}) {
-		if stillWanted == nil {
-			a.breaks(4, "%s was taken off %s, which no status records", a.before.ID, a.before.Instance)
-		} else if node, _ := kube.Find[corev1.Node](a.Ctx, a.Client, stillWanted.Spec.NodeName); node != nil {
-			a.breaks(4, "%s was taken off node %s, where it belongs", a.before.ID, node.Name)
-		}
+		return true
+	}
+	if a.authorized(mayLeave) {
+		return
+	}
+	if stillWanted == nil {
+		a.breaks(4, "%s was taken off %s, which no status records", a.before.ID, a.before.Instance)
+	} else if node, _ := kube.Find[corev1.Node](a.Ctx, a.Client, stillWanted.Spec.NodeName); node != nil {
+		a.breaks(4, "%s was taken off node %s, where it belongs", a.before.ID, node.Name)
 	}
 }
 
@@ -196,23 +227,25 @@ func (a audit) release() {
 	a.mu.Lock()
 	published, listedAt := a.ledger.everPublished.Has(a.before.ID), a.ledger.listedAt[a.operator]
 	a.mu.Unlock()
-	if a.warranted(func(ip *v1alpha1.ExternalIP) bool {
-		if a.has(ip) {
-			return ip.DeletionTimestamp != nil && (ip.Spec.ReclaimPolicy == v1alpha1.ReclaimDelete || ip.Spec.ReclaimPolicy == "" && (taggedDelete || byDefault || a.raced))
+	unwanted := func(ip *v1alpha1.ExternalIP) bool {
+		if !a.has(ip) {
+			// It may be a duplicate from one of this object's attempts.
+			attempt := ip.Status.Attempt
+			return !published && attempt != nil && series(attempt.ID) == series(tags[v1alpha1.TagAttempt])
 		}
-		return !published && ip.Status.Attempt != nil && series(ip.Status.Attempt.ID) == series(tags[v1alpha1.TagAttempt])
-	}) {
+		policy := ip.Spec.ReclaimPolicy
+		deletes := policy == v1alpha1.ReclaimDelete || policy == "" && (taggedDelete || byDefault || a.raced)
+		return ip.DeletionTimestamp != nil && deletes
+	}
+	if a.authorized(unwanted) {
 		return
 	}
 	// An orphan is one that a list, made just now, shows to have no object.
-	claimed := false
-	a.mu.Lock()
-	for key, words := range a.ledger.words {
-		claimed = claimed || key.operator == a.operator && slices.ContainsFunc(words, func(w word) bool { return w.at.Equal(listedAt) && a.has(w.ip) })
-	}
-	a.mu.Unlock()
-	if a.operator.Options.OrphanPolicy != orphan.Release || !taggedDelete && !a.raced || claimed || listedAt.Before(a.call.At.Add(-transit)) {
-		a.breaks(3, "%s was released without the API server's word that it is unwanted", a.before.ID)
+	hasObject := a.anyReply(func(r apiReply) bool { return r.at.Equal(listedAt) && a.has(r.ip) })
+	isOrphan := !hasObject && !listedAt.Before(a.call.At.Add(-transit))
+	mayRelease := a.operator.Options.OrphanPolicy == orphan.Release && (taggedDelete || a.raced)
+	if !isOrphan || !mayRelease {
+		a.breaks(3, "%s was released although the API server had not shown it to be unwanted", a.before.ID)
 	}
 }
 
@@ -227,9 +260,9 @@ func (a audit) tagging() {
 		a.requireOurs(4)
 		return
 	}
-	if !a.raced && !a.warranted(func(ip *v1alpha1.ExternalIP) bool {
+	if !a.raced && !a.authorized(func(ip *v1alpha1.ExternalIP) bool {
 		existing := ip.Spec.Existing
-		named := existing != nil && !existing.ObserveOnly && slices.Contains([]string{a.before.ID, a.before.IP}, string(existing.Address))
+		named := namesExisting(ip, &a.before) && !existing.ObserveOnly
 		if attempt := ip.Status.Attempt; from == "" && attempt != nil && attempt.AddressID == a.before.ID {
 			return true // The cloud has just delivered it to us, without our tag.
 		}

@@ -3,14 +3,13 @@ package world
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
+	"time"
 
 	"github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/controllers/orphan"
@@ -23,13 +22,16 @@ import (
 func (w *World) AwaitRest() {
 	var quietSince, lastWrites int64 = -1, -1
 	var unsettled error
+	var lastOperator *Operator
 	w.Await(func(g gomega.Gomega) {
 		o := w.Operator()
-		if writes := o.Writes() + int64(w.CloudWrites()); writes != lastWrites || !w.Cloud.Idle() {
-			quietSince, lastWrites = o.Listings(), writes
+		writes := o.Writes() + int64(w.CloudWrites())
+		if writes != lastWrites || o != lastOperator || !w.Cloud.Idle() {
+			quietSince, lastWrites, lastOperator = o.Listings(), writes, o
 		}
 		g.Expect(o.Listings() >= quietSince+2).To(gomega.BeTrue(), "no quiet resync yet; last seen: %v", unsettled)
-		if unsettled = w.unsettled(); unsettled != nil {
+		unsettled = w.unsettled()
+		if unsettled != nil {
 			quietSince = o.Listings() - 1
 		}
 		g.Expect(unsettled).NotTo(gomega.HaveOccurred())
@@ -43,11 +45,12 @@ type snapshot struct {
 	ips       []v1alpha1.ExternalIP
 	pools     []v1alpha1.ExternalIPPool
 	nodes     []corev1.Node
+	pods      []corev1.Pod
 	addresses []cloudmodel.Address
 }
 
 func (w *World) unsettled() (err error) {
-	s := snapshot{w, w.IPs(), w.Pools(), w.Nodes(), w.Cloud.Addresses()}
+	s := snapshot{w, w.IPs(), w.Pools(), w.Nodes(), w.Pods(), w.Cloud.Addresses()}
 	for i := range s.ips {
 		if fault := s.checkIP(&s.ips[i]); fault != "" {
 			err = errors.Join(err, fmt.Errorf("ExternalIP %s %s: %s", s.ips[i].Name, fault, Message(&s.ips[i])))
@@ -85,15 +88,20 @@ func (s snapshot) node(name string) *corev1.Node {
 }
 
 func (s snapshot) paused(ip *v1alpha1.ExternalIP) bool {
-	return ip.Spec.Paused || first(s.pools, func(p *v1alpha1.ExternalIPPool) bool { return p.Name == ip.Pool() && p.Spec.Paused }) != nil
+	return ip.Spec.Paused ||
+		first(s.pools, func(p *v1alpha1.ExternalIPPool) bool { return p.Name == ip.Pool() && p.Spec.Paused }) != nil
 }
 
 // occupied reports whether a node has, or is promised, an address that is not ip's.
 func (s snapshot) occupied(node *corev1.Node, ip *v1alpha1.ExternalIP) bool {
-	return first(s.addresses, func(a *cloudmodel.Address) bool { return a.Instance == InstanceOf(node) && a.ID != ip.AddressID() }) != nil ||
-		first(s.ips, func(other *v1alpha1.ExternalIP) bool {
-			return other.Name != ip.Name && s.paused(other) && other.Status.Binding != nil && other.Status.Binding.NodeName == node.Name
-		}) != nil
+	hasAnother := slices.ContainsFunc(s.addresses, func(a cloudmodel.Address) bool {
+		return a.Instance == InstanceOf(node) && a.ID != ip.AddressID()
+	})
+	promised := slices.ContainsFunc(s.ips, func(other v1alpha1.ExternalIP) bool {
+		binding := other.Status.Binding
+		return other.Name != ip.Name && s.paused(&other) && binding != nil && binding.NodeName == node.Name
+	})
+	return hasAnother || promised
 }
 
 func (s snapshot) running(node *corev1.Node) (exists bool) {
@@ -103,7 +111,8 @@ func (s snapshot) running(node *corev1.Node) (exists bool) {
 
 func (s snapshot) checkIP(ip *v1alpha1.ExternalIP) string {
 	status := ip.Status
-	switch paused := s.paused(ip); {
+	paused := s.paused(ip)
+	switch {
 	case status.ObservedGeneration != ip.Generation:
 		return "has not been seen"
 	case paused != meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionPaused):
@@ -112,80 +121,22 @@ func (s snapshot) checkIP(ip *v1alpha1.ExternalIP) string {
 		return ""
 	}
 	address := first(s.addresses, func(a *cloudmodel.Address) bool {
-		return a.ID == ip.AddressID() || ip.AddressID() == "" && ip.Spec.Existing != nil && slices.Contains([]string{a.ID, a.IP}, string(ip.Spec.Existing.Address))
+		return a.ID == ip.AddressID() || ip.AddressID() == "" && namesExisting(ip, a)
 	})
-	if address != nil && status.AddressID != "" && (status.PublicIPAddress != address.IP || status.InstanceID != address.Instance) {
+	if address != nil && status.AddressID != "" &&
+		(status.PublicIPAddress != address.IP || status.InstanceID != address.Instance) {
 		return "does not match the cloud's " + describe(address)
 	}
 	reason := placement.ProblemOf(status.Conditions, v1alpha1.ConditionReady).Reason
-	if !s.calledFor(ip, address, reason) {
+	if !s.justified(ip, address, reason) {
 		return fmt.Sprintf("has the reason %s, but the cloud has %s", reason, describe(address))
 	}
-	if ip.DeletionTimestamp != nil && (ip.Spec.ReclaimPolicy == v1alpha1.ReclaimRetain ||
-		!slices.Contains([]v1alpha1.Reason{v1alpha1.ReasonAssociatedElsewhere, v1alpha1.ReasonUntagged, v1alpha1.ReasonReleasedOnUnbind}, reason)) {
+	blocksRelease := reason == v1alpha1.ReasonAssociatedElsewhere || reason == v1alpha1.ReasonUntagged ||
+		reason == v1alpha1.ReasonReleasedOnUnbind
+	if ip.DeletionTimestamp != nil && (ip.Spec.ReclaimPolicy == v1alpha1.ReclaimRetain || !blocksRelease) {
 		return "has a stuck finalizer"
 	}
 	return ""
-}
-
-// calledFor reports whether a reason is true and may last.
-func (s snapshot) calledFor(ip *v1alpha1.ExternalIP, address *cloudmodel.Address, reason v1alpha1.Reason) bool {
-	if address == nil {
-		return reason == v1alpha1.ReasonLost && ip.AddressID() != "" || reason == v1alpha1.ReasonAddressNotFound && ip.Spec.Existing != nil ||
-			reason == v1alpha1.ReasonInvalidSpec
-	}
-	cluster, wanted := address.Tags[v1alpha1.TagCluster], s.node(ip.Spec.NodeName)
-	inPlace := wanted != nil && InstanceOf(wanted) == address.Instance
-	owned := ip.ObserveOnly() || cluster == s.ID && address.Tags[v1alpha1.TagName] == ip.Name && s.tagsInStep(ip, address)
-	// One that was taken over stays with the other cluster's instance until a node here wants it.
-	parked := !address.Bound() || address.Instance != "" && ip.Status.TakeOver != nil && ip.Status.TakeOver.InstanceID == address.Instance
-	switch reason {
-	case v1alpha1.ReasonAssociated:
-		return owned && (inPlace || ip.Spec.NodeName == "" && address.Bound() && (ip.Spec.NodeSelector != nil || ip.Spec.FollowPod != nil || ip.ObserveOnly()))
-	case v1alpha1.ReasonReserved:
-		return owned && parked && ip.Spec.NodeName == ""
-	case v1alpha1.ReasonNodeNotFound:
-		return owned && parked && wanted == nil
-	case v1alpha1.ReasonNodeOccupied:
-		return !inPlace && (wanted != nil && s.occupied(wanted, ip) || ip.Spec.FollowPod != nil)
-	case v1alpha1.ReasonInstanceNotFound:
-		return wanted != nil && !s.running(wanted) || ip.Spec.NodeName == "" && s.eligible(ip) == nil
-	case v1alpha1.ReasonNoEligibleNode:
-		return s.eligible(ip) == nil
-	case v1alpha1.ReasonAssociatedElsewhere, v1alpha1.ReasonReleasedOnUnbind, v1alpha1.ReasonAddressUnusable:
-		return address.Bound() && (!inPlace || ip.DeletionTimestamp != nil)
-	case v1alpha1.ReasonUntagged:
-		return cluster == ""
-	case v1alpha1.ReasonOwnedElsewhere:
-		return cluster != "" && cluster != s.ID
-	case v1alpha1.ReasonAddressInUse:
-		return first(s.ips, func(other *v1alpha1.ExternalIP) bool {
-			return other.Name != ip.Name && (other.AddressID() == address.ID || other.Name == address.Tags[v1alpha1.TagName])
-		}) != nil
-	case v1alpha1.ReasonInvalidSpec, v1alpha1.ReasonNoEligiblePod, v1alpha1.ReasonNotAssociated, v1alpha1.ReasonNodeUnsupported:
-		return true
-	default:
-		return false
-	}
-}
-
-func (s snapshot) tagsInStep(ip *v1alpha1.ExternalIP, address *cloudmodel.Address) bool {
-	policy := string(ip.Spec.ReclaimPolicy)
-	// Tencent Cloud takes no empty value. An object that is unready for another reason gives that one.
-	impossible := s.Cloud.Tencent != nil && slices.Contains(slices.Collect(maps.Values(ip.Spec.Tags)), "") &&
-		!meta.IsStatusConditionTrue(ip.Status.Conditions, v1alpha1.ConditionReady)
-	return (impossible || labels.SelectorFromValidatedSet(labels.Set(ip.Spec.Tags)).Matches(labels.Set(address.Tags))) &&
-		(policy == "" || address.Tags[v1alpha1.TagReclaim] == policy)
-}
-
-func ready(node *corev1.Node) bool { return node.Status.Conditions[0].Status == corev1.ConditionTrue }
-
-// eligible returns a node that a floating address could go to, or nil.
-func (s snapshot) eligible(ip *v1alpha1.ExternalIP) *corev1.Node {
-	selector, _ := metav1.LabelSelectorAsSelector(ip.Spec.NodeSelector)
-	return first(s.nodes, func(node *corev1.Node) bool {
-		return selector.Matches(labels.Set(node.Labels)) && ready(node) && !node.Spec.Unschedulable && s.running(node) && !s.occupied(node, ip)
-	})
 }
 
 func (s snapshot) checkNode(node *corev1.Node) string {
@@ -194,25 +145,35 @@ func (s snapshot) checkNode(node *corev1.Node) string {
 	})
 	shown, asks := node.Labels[v1alpha1.LabelAddress], node.Labels[v1alpha1.LabelPool]
 	pool := first(s.pools, func(p *v1alpha1.ExternalIPPool) bool { return p.Name == asks })
+	showsPaused := slices.ContainsFunc(s.ips, func(ip v1alpha1.ExternalIP) bool {
+		return s.paused(&ip) && ip.Status.PublicIPAddress == shown
+	})
 	switch {
 	case holder == nil && shown != "":
 		return "shows an address that it does not hold"
 	case holder != nil && (shown == "" || Tainted(node)):
 		return "holds an address and does not show it"
-	case holder != nil && !s.paused(holder) && shown != holder.Status.PublicIPAddress &&
-		first(s.ips, func(ip *v1alpha1.ExternalIP) bool { return s.paused(ip) && ip.Status.PublicIPAddress == shown }) == nil:
+	case holder != nil && !s.paused(holder) && shown != holder.Status.PublicIPAddress && !showsPaused:
 		return "shows the wrong address"
 	// Under a watch filter, a pool that does not exist is nobody's.
 	case holder != nil || asks == "" || pool == nil && s.Shared:
 		return ""
+	case timedOut(node) && Tainted(node):
+		return "has timed out and keeps its taint"
+	case timedOut(node):
+		return ""
+	case pool != nil && overdue(node, pool):
+		return "still waits after the taint's timeout"
 	case !Tainted(node):
 		return "waits without a taint"
 	}
 
-	spokenFor := first(s.ips, func(ip *v1alpha1.ExternalIP) bool {
+	assigned := first(s.ips, func(ip *v1alpha1.ExternalIP) bool {
 		return ip.Spec.NodeName == node.Name || ip.Status.NodeName == node.Name
 	}) != nil
-	if pool == nil || pool.Spec.Paused || pool.DeletionTimestamp != nil || spokenFor || node.Spec.Unschedulable || !ready(node) || s.occupied(node, &v1alpha1.ExternalIP{}) {
+	poolServes := pool != nil && !pool.Spec.Paused && pool.DeletionTimestamp == nil
+	available := ready(node) && !node.Spec.Unschedulable && !s.occupied(node, &v1alpha1.ExternalIP{})
+	if !poolServes || assigned || !available {
 		return ""
 	}
 	limit := pool.Spec.MaxAddresses
@@ -221,6 +182,16 @@ func (s snapshot) checkNode(node *corev1.Node) string {
 		return "waits for no reason"
 	}
 	return ""
+}
+
+// overdue reports whether a node that was never served has waited for longer than its pool allows.
+func overdue(node *corev1.Node, pool *v1alpha1.ExternalIPPool) bool {
+	timeout := pool.Spec.Taint.Timeout
+	if timeout == nil || metav1.HasAnnotation(node.ObjectMeta, v1alpha1.AnnotationServed) {
+		return false
+	}
+	since, err := time.Parse(time.RFC3339Nano, node.Annotations[v1alpha1.AnnotationWaitingSince])
+	return err == nil && time.Since(since) > timeout.Or(0)
 }
 
 func (s snapshot) checkPool(pool *v1alpha1.ExternalIPPool) string {
@@ -242,16 +213,23 @@ func (s snapshot) checkPool(pool *v1alpha1.ExternalIPPool) string {
 // leaked reports whether an address of ours that could be released has no object. Without the sweep's release,
 // one that a user has cut loose may stay, and only one that was never published counts.
 func (s snapshot) leaked(address cloudmodel.Address) bool {
-	if address.Tags[v1alpha1.TagCluster] != s.ID || address.Tags[v1alpha1.TagReclaim] != string(v1alpha1.ReclaimDelete) || address.Bound() {
+	if address.Tags[v1alpha1.TagCluster] != s.ID ||
+		address.Tags[v1alpha1.TagReclaim] != string(v1alpha1.ReclaimDelete) ||
+		address.Bound() {
 		return false
 	}
 	s.mu.Lock()
 	published := s.ledger.everPublished.Has(address.ID)
 	s.mu.Unlock()
-	return (!published || s.Operator().Options.OrphanPolicy == orphan.Release) && first(s.ips, func(ip *v1alpha1.ExternalIP) bool {
-		return ip.AddressID() == address.ID || s.paused(ip) && ip.Name == address.Tags[v1alpha1.TagName] ||
-			ip.Spec.Existing != nil && slices.Contains([]string{address.ID, address.IP}, string(ip.Spec.Existing.Address))
-	}) == nil && first(s.pools, func(p *v1alpha1.ExternalIPPool) bool {
-		return p.Name == address.Tags[v1alpha1.TagPool] && (p.Spec.Paused || p.DeletionTimestamp != nil)
-	}) == nil
+	if published && s.Operator().Options.OrphanPolicy != orphan.Release {
+		return false
+	}
+	hasObject := slices.ContainsFunc(s.ips, func(ip v1alpha1.ExternalIP) bool {
+		pausedOwner := s.paused(&ip) && ip.Name == address.Tags[v1alpha1.TagName]
+		return ip.AddressID() == address.ID || pausedOwner || namesExisting(&ip, &address)
+	})
+	hasInactivePool := slices.ContainsFunc(s.pools, func(pool v1alpha1.ExternalIPPool) bool {
+		return pool.Name == address.Tags[v1alpha1.TagPool] && (pool.Spec.Paused || pool.DeletionTimestamp != nil)
+	})
+	return !hasObject && !hasInactivePool
 }

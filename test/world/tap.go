@@ -49,7 +49,7 @@ type tap struct {
 	writes   atomic.Int64
 
 	mu sync.Mutex
-	// gates hold up the watches of a resource until they are closed.
+	// gates block the watches of a resource until they are closed.
 	gates   map[string]chan struct{}
 	watches []io.Closer
 }
@@ -92,11 +92,17 @@ func parse(request *http.Request) Request {
 	if parts[0] == "apis" {
 		parts = parts[1:]
 	}
-	if parts = parts[min(2, len(parts)):]; len(parts) > 2 && parts[0] == "namespaces" {
+	parts = parts[min(2, len(parts)):] // What follows the group and the version.
+	if len(parts) > 2 && parts[0] == "namespaces" {
 		parts = parts[2:]
 	}
 	parts = append(parts, "", "")
-	return Request{Method: request.Method, Resource: parts[0], Name: parts[1], Watch: request.URL.Query().Get("watch") == "true"}
+	return Request{
+		Method:   request.Method,
+		Resource: parts[0],
+		Name:     parts[1],
+		Watch:    request.URL.Query().Get("watch") == "true",
+	}
 }
 
 func (t *tap) roundTrip(next http.RoundTripper, request *http.Request) (*http.Response, error) {
@@ -105,15 +111,14 @@ func (t *tap) roundTrip(next http.RoundTripper, request *http.Request) (*http.Re
 	faults := w.apiFaults
 	w.mu.Unlock()
 	var fault APIFault
-	switch {
-	case r.Resource == "events" && w.Shared:
-		// Thousands of histories would spend their time on these.
-		return reply(request, http.StatusCreated, []byte(`{"apiVersion": "events.k8s.io/v1", "kind": "Event"}`)), nil
-	case r.Resource != "events" && faults != nil && !o.Dead():
+	if r.Resource != "events" && faults != nil && !o.Dead() {
 		fault = faults(r)
 	}
 	if o.Dead() {
 		return nil, errCut
+	}
+	if r.Resource == "events" {
+		return w.sendEvent(next, request)
 	}
 	if fault.Status != 0 || fault.LoseReply {
 		w.Logf("fault in %s %s/%s: status=%d replyLost=%t", r.Method, r.Resource, r.Name, fault.Status, fault.LoseReply)
@@ -121,7 +126,7 @@ func (t *tap) roundTrip(next http.RoundTripper, request *http.Request) (*http.Re
 	if fault.Status != 0 {
 		return refuse(request, fault.Status), nil
 	}
-	if r.Write() && r.Resource != "events" {
+	if r.Write() {
 		t.writes.Add(1)
 		w.checkRequest(r, request)
 	}
@@ -159,7 +164,10 @@ func (t *tap) confined(r Request, request *http.Request) *http.Request {
 	}
 	request = request.Clone(request.Context())
 	query := request.URL.Query()
-	query.Set("labelSelector", strings.TrimPrefix(query.Get("labelSelector")+","+v1alpha1.LabelWatchFilter+"="+w.ID, ","))
+	query.Set(
+		"labelSelector",
+		strings.TrimPrefix(query.Get("labelSelector")+","+v1alpha1.LabelWatchFilter+"="+w.ID, ","),
+	)
 	request.URL.RawQuery = query.Encode()
 	return request
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/onsi/gomega"
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -24,12 +25,20 @@ import (
 // Patience is how long a condition is waited for. Only a failing test uses it up.
 const Patience = 60 * time.Second
 
-// Quick keeps the order of the real intervals, at a small fraction of their length.
+// Quick keeps the order of the real intervals, at a small fraction of their length. Were the resync shorter than
+// the others, it would hide a missed wake-up. Fresh must leave a busy machine time for a read and a write.
 var Quick = timing.Timing{
-	Resync: 200 * time.Millisecond, Outcome: 1200 * time.Millisecond, ConsistencyWindow: 800 * time.Millisecond,
-	LateCall: 800 * time.Millisecond, LockTimeout: 800 * time.Millisecond, Lost: time.Second,
-	Fresh: 400 * time.Millisecond, Poll: 20 * time.Millisecond, Retry: 20 * time.Millisecond, SlowRetry: 50 * time.Millisecond,
-	DNS: 50 * time.Millisecond,
+	Poll:              20 * time.Millisecond,
+	Retry:             30 * time.Millisecond,
+	Fresh:             400 * time.Millisecond,
+	ConsistencyWindow: 700 * time.Millisecond,
+	LateCall:          700 * time.Millisecond,
+	LockTimeout:       700 * time.Millisecond,
+	SlowRetry:         700 * time.Millisecond,
+	DNS:               700 * time.Millisecond,
+	Resync:            900 * time.Millisecond,
+	Outcome:           900 * time.Millisecond,
+	Lost:              1100 * time.Millisecond,
 }
 
 // Roomy are cloud settings that get in no test's way.
@@ -57,11 +66,20 @@ type World struct {
 	ledger      ledger
 	cloudFaults func(cloudmodel.Call) cloudmodel.Fault
 	apiFaults   func(Request) APIFault
+	buckets     map[cloudmodel.Operation]*rate.Limiter
 }
 
 // New returns a world with no operator yet.
 func New(g gomega.Gomega, control *cluster.Cluster, cloud *sim.Cloud, id string) *World {
-	w := &World{Gomega: g, Cluster: control, Cloud: cloud, Ctx: context.Background(), ID: id, began: time.Now(), ledger: newLedger()}
+	w := &World{
+		Gomega:  g,
+		Cluster: control,
+		Cloud:   cloud,
+		Ctx:     context.Background(),
+		ID:      id,
+		began:   time.Now(),
+		ledger:  newLedger(),
+	}
 	cloud.Observe(w.observeCloud)
 	cloud.Intercept(w.interceptCloud)
 	return w
@@ -75,6 +93,7 @@ func (w *World) Name(short string) string {
 	return short
 }
 
+// mine selects the objects of this world.
 func (w *World) mine() client.MatchingLabels {
 	if w.Shared {
 		return client.MatchingLabels{v1alpha1.LabelWatchFilter: w.ID}
