@@ -25,7 +25,7 @@ without() {
 
 without "the intent record" pkg/lifecycle/intent.go '/^\tcase Allocate:$/,+1s/, SentAt: stamp(now)//'
 without "AllowReassociation=false" pkg/provider/aws/write.go '/AllowReassociation:/d'
-without "the ownership check" pkg/lifecycle/own.go 's/case d.owner.Cluster != d.ClusterID:/case false:/'
-without "the fresh read before release" pkg/inventory/writes.go \
-  's/err := inv.verifyAnew(ctx, id); err != nil/err := error(nil); err != nil/; s/^\tseen := inv.Find(id)$/&; seen.CheckedAt = time.Now()/'
-without "the read of the target" pkg/inventory/target.go 's/if other != id && !inv.justMoved(other) {/if false {/'
+without "the ownership check" pkg/lifecycle/states.go 's/case owner.Cluster != in.ClusterID:/case false:/'
+without "the fresh read before release" pkg/inventory/write.go \
+  's/if err := inv.verifyAnew(ctx, id); err/inv.entry(id).CheckedAt = time.Now(); if err := error(nil); err/'
+without "the read of the target" pkg/inventory/instances.go 's/if other != id && !inv.justMoved(other) {/if other == "" {/'

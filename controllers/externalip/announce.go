@@ -18,15 +18,17 @@ func (p *pass) announce(ctx context.Context, before *v1alpha1.ExternalIP) {
 		return
 	}
 	for _, kind := range []string{v1alpha1.ConditionPaused, v1alpha1.ConditionReady} {
-		old, news := placement.ProblemOf(before.Status.Conditions, kind), placement.ProblemOf(p.ip.Status.Conditions, kind)
+		old := placement.ProblemOf(before.Status.Conditions, kind)
+		news := placement.ProblemOf(p.ip.Status.Conditions, kind)
 		if news == old || news.Reason == "" {
 			continue
 		}
-		p.Events.AnnounceOn(p.ip, kind, news)
+		p.Events.AnnounceOn(p.ip, kind, placement.StoredProblem(news.Reason, news.Message, p.ip.Status.Remedy))
 		if !news.Routine() {
 			log.FromContext(ctx).Info("Waiting", "reason", news.Reason, "message", news.Message)
 		}
-		if news.Reason != old.Reason && before.Status.AddressID != "" && slices.Contains(metrics.DriftReasons, news.Reason) {
+		hadAddress := before.Status.AddressID != ""
+		if hadAddress && news.Reason != old.Reason && slices.Contains(metrics.DriftReasons, news.Reason) {
 			metrics.Drift.WithLabelValues(string(news.Reason)).Inc()
 		}
 	}
@@ -34,13 +36,16 @@ func (p *pass) announce(ctx context.Context, before *v1alpha1.ExternalIP) {
 
 // announceStep records the steps that leave no trace in a condition.
 func (p *pass) announceStep(step lifecycle.Step) {
-	switch ip := step.Address.IP; {
+	ip := step.Address.IP
+	switch {
 	case step.Repair:
 		metrics.Drift.WithLabelValues(string(v1alpha1.ReasonDetached)).Inc()
-		p.Events.Record(step.Object, placement.Problem{Reason: v1alpha1.ReasonDetached, Message: ip + " was found off node " + step.Target.Node.Name + " and is put back"})
+		p.Events.Record(step.Object, placement.Because(v1alpha1.ReasonDetached,
+			ip+" was found off node "+step.Target.Node.Name+" and is put back"))
 	case step.Action == lifecycle.Release:
-		p.Events.Record(step.Object, placement.Problem{Reason: v1alpha1.ReasonReleased, Message: ip + " is released"})
-	case step.Action == lifecycle.LetGo && ip != "":
-		p.Events.Record(step.Object, placement.Problem{Reason: v1alpha1.ReasonRetained, Message: ip + " stays allocated, and the cloud goes on billing for it"})
+		p.Events.Record(step.Object, placement.Because(v1alpha1.ReasonReleased, ip+" is released"))
+	case step.Action == lifecycle.RemoveFinalizer && ip != "":
+		p.Events.Record(step.Object, placement.Because(v1alpha1.ReasonRetained,
+			ip+" stays allocated, and the cloud goes on billing for it"))
 	}
 }

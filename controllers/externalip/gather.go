@@ -16,6 +16,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/ownership"
+	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
 	"externalip.dev/operator/pkg/placement"
@@ -34,7 +35,7 @@ type gatherer struct {
 func (p *pass) decide(ctx context.Context, confirming *lifecycle.Step) (lifecycle.Step, error) {
 	g := &gatherer{pass: p, confirming: confirming, nodes: map[string]placement.Node{}}
 	in := lifecycle.Input{
-		Settings: p.Settings, Object: p.ip, EditSeenAt: p.editSeenAt, Holds: p.holds, Nonce: rand.String(20),
+		Settings: p.Settings, Object: p.ip, EditSeenAt: p.editSeenAt, Backoffs: p.backoffs, Nonce: rand.String(20),
 		Invalid: p.Cloud.Validate(p.ip.Spec.AddressSpec),
 		// The listing's time is read first, so that it never vouches for more than the addresses show.
 		Listing: p.Inventory.Listing(),
@@ -149,8 +150,9 @@ func (g *gatherer) occupant(ctx context.Context, node placement.Node, ownAddress
 	others, err := kube.ByInstance.IPs(ctx, g.Client, node.Instance)
 	g.check(err)
 	for _, other := range others {
-		if binding := other.Status.Binding; other.Name != g.ip.Name && binding != nil && binding.Since != nil &&
-			binding.InstanceID == node.Instance && other.Status.AddressID != ownAddress {
+		binding := records.BindingOf(&other.Status)
+		expected := binding.Active() && binding.InstanceID == node.Instance
+		if expected && other.Name != g.ip.Name && other.Status.AddressID != ownAddress {
 			return "ExternalIP " + other.Name
 		}
 	}
@@ -161,9 +163,9 @@ func (g *gatherer) choose(ctx context.Context, in lifecycle.Input) placement.Cho
 	s := placement.Surroundings{
 		Now: in.Now, Holder: in.Location,
 		Occupant: func(node placement.Node) string { return g.occupant(ctx, node, in.Address.ID) },
-		Refused:  func(node placement.Node) bool { return g.holds.Refused(node.Instance, in.Now, g.Timing) },
+		Refused:  func(node placement.Node) bool { return g.backoffs.Refused(node.Instance, in.Now, g.Timing) },
 	}
-	if binding := g.ip.Status.Binding; !in.Address.Bound() && binding != nil && binding.Since != nil {
+	if binding := records.BindingOf(&g.ip.Status); !in.Address.Bound() && binding.Active() {
 		if last := g.nodeOn(ctx, binding.InstanceID); !s.Refused(last) && s.Occupant(last) == "" {
 			s.Holder = last
 		}

@@ -22,7 +22,7 @@ type task struct {
 func (p *pass) conclude(ctx context.Context, step lifecycle.Step, err error) {
 	logger := log.FromContext(ctx, "action", step.Action, "address", step.Address.ID, "node", step.Target.Node.Name)
 	if err != nil {
-		p.holds.Fail(step, err, time.Now(), p.Timing)
+		p.backoffs.Fail(step, err, time.Now(), p.Timing)
 		if !errors.Is(err, inventory.ErrUnsettled) && ctx.Err() == nil {
 			logger.Info("A cloud call failed", "cause", err.Error())
 		}
@@ -37,7 +37,7 @@ func (p *pass) conclude(ctx context.Context, step lifecycle.Step, err error) {
 		step.Object = nil // Only its key is needed, and thousands may be under way.
 		p.task = &task{step, address.WrittenAt}
 	} else {
-		p.holds.Succeed(step)
+		p.backoffs.Succeed(step)
 	}
 }
 
@@ -49,12 +49,15 @@ func (p *pass) concludeTask(ctx context.Context) {
 	step := p.task.step
 	switch address := p.Inventory.Find(step.Address.ID); {
 	case address.FailedAt.After(p.task.acceptedAt):
-		p.conclude(ctx, step, &provider.Error{Kind: provider.Rejected, Action: string(step.Action),
-			Message: "the cloud accepted the call and then did not carry it out, for a cause that only its console shows"})
+		p.conclude(ctx, step, &provider.Error{
+			Kind: provider.Rejected, Action: string(step.Action),
+			Message: "the cloud accepted the call and then did not carry it out, " +
+				"for a cause that only its console shows",
+		})
 	case address.Busy:
 		return
 	default:
-		p.holds.Succeed(step)
+		p.backoffs.Succeed(step)
 	}
 	p.task = nil
 }

@@ -43,7 +43,7 @@ type memory struct {
 	generation int64
 	editSeenAt time.Time
 	written    string
-	holds      lifecycle.Holds
+	backoffs   lifecycle.Backoffs
 	task       *task
 }
 
@@ -103,7 +103,7 @@ func (p *pass) run(ctx context.Context) (recheck time.Time, err error) {
 		case lifecycle.Read:
 			p.conclude(ctx, step, p.Inventory.Refresh(ctx, step.Address.ID))
 		default:
-			err = p.attempt(ctx, step)
+			err = p.write(ctx, step)
 		}
 		if err != nil {
 			return recheck, err
@@ -112,7 +112,7 @@ func (p *pass) run(ctx context.Context) (recheck time.Time, err error) {
 	return time.Now().Add(p.Timing.Poll), nil
 }
 
-// withUninstallCheck brings a held deletion back, since deleting the CRD sends no event for such an object.
+// withUninstallCheck brings a blocked deletion back, since deleting the CRD sends no event for such an object.
 func (p *pass) withUninstallCheck(recheck time.Time) time.Time {
 	if p.ip.DeletionTimestamp == nil {
 		return recheck
@@ -130,14 +130,17 @@ func (p *pass) abandon(ctx context.Context) error {
 func (r *Reconciler) recall(ip *v1alpha1.ExternalIP) *memory {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.memories == nil {
+		r.memories = map[string]*memory{}
+	}
 	m := r.memories[ip.Name]
 	if m == nil || m.uid != ip.UID {
-		m = &memory{uid: ip.UID, holds: lifecycle.Holds{}}
+		m = &memory{uid: ip.UID, backoffs: lifecycle.Backoffs{}}
 		r.memories[ip.Name] = m
 	}
 	if m.generation != ip.Generation {
 		m.generation, m.editSeenAt = ip.Generation, time.Now()
-		m.holds.Reconsider()
+		m.backoffs.Reconsider()
 	}
 	return m
 }

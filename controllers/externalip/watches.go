@@ -22,11 +22,10 @@ import (
 
 // SetupWithManager registers the controller.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
-	r.memories = map[string]*memory{}
 	cache := mgr.GetCache()
 	return kube.NewController(mgr, "externalip", workers, r.Timing).
 		WatchesRawSource(kube.Watch(cache, nil, kube.Itself[*v1alpha1.ExternalIP])).
-		WatchesRawSource(kube.Watch(cache, claimsChanged, r.rivalsOf)).
+		WatchesRawSource(kube.Watch(cache, addressOrNodeChanged, r.rivalsOf)).
 		WatchesRawSource(kube.Watch(cache, lookup.PlacementChanged(r.Cloud.InstanceID), r.concernedByNode)).
 		WatchesRawSource(kube.Watch(cache, nil, r.concernedByPod)).
 		WatchesRawSource(kube.Watch(cache, pausedChanged, r.membersOf)).
@@ -64,8 +63,10 @@ func (l *lookups) addSeekers(ctx context.Context) {
 	l.add(ctx, kube.ByTrait, unready, kube.Floating, kube.Following)
 }
 
-func claimsChanged(old, current *v1alpha1.ExternalIP) bool {
-	return old.AddressID() != current.AddressID() || kube.SpecChanged(old, current) || !equality.Semantic.DeepEqual(old.Status.Binding, current.Status.Binding)
+// addressOrNodeChanged reports a change to what an ExternalIP has or wants, which others may wait for.
+func addressOrNodeChanged(old, current *v1alpha1.ExternalIP) bool {
+	return old.AddressID() != current.AddressID() || kube.SpecChanged(old, current) ||
+		!equality.Semantic.DeepEqual(old.Status.Binding, current.Status.Binding)
 }
 
 // rivalsOf finds those that wait for ip's node or address.

@@ -21,7 +21,8 @@ func (s *Sweeper) loadReport(ctx context.Context) error {
 	if s.configMap != nil {
 		return nil
 	}
-	configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Scope.Name(report.Name)}}
+	configMap := &corev1.ConfigMap{}
+	configMap.Namespace, configMap.Name = s.Namespace, s.Scope.Name(report.Name)
 	if err := s.Live.Get(ctx, client.ObjectKeyFromObject(configMap), configMap); client.IgnoreNotFound(err) != nil {
 		return err
 	}
@@ -34,14 +35,14 @@ func (s *Sweeper) wasReported(id string) bool {
 	return slices.ContainsFunc(s.reported, func(a report.Unclaimed) bool { return a.ID == id && !a.Retained })
 }
 
-func (s *Sweeper) saveReport(ctx context.Context, unclaimed []report.Unclaimed) error {
-	orphans := slices.DeleteFunc(slices.Clone(unclaimed), func(a report.Unclaimed) bool { return a.Retained })
+func (s *Sweeper) saveReport(ctx context.Context, entries []report.Unclaimed) error {
+	orphans := slices.DeleteFunc(slices.Clone(entries), func(a report.Unclaimed) bool { return a.Retained })
 	metrics.Orphans.Set(float64(len(orphans)))
-	if slices.Equal(unclaimed, s.reported) {
+	if slices.Equal(entries, s.reported) {
 		return nil
 	}
-	metav1.SetMetaDataLabel(&s.configMap.ObjectMeta, v1alpha1.LabelReport, "unclaimed")
-	err := report.Write(s.configMap, unclaimed)
+	metav1.SetMetaDataLabel(&s.configMap.ObjectMeta, v1alpha1.LabelReport, "unclaimed") // The released value.
+	err := report.Write(s.configMap, entries)
 	if err == nil && s.configMap.ResourceVersion == "" {
 		err = s.Client.Create(ctx, s.configMap)
 	} else if err == nil {
@@ -53,16 +54,18 @@ func (s *Sweeper) saveReport(ctx context.Context, unclaimed []report.Unclaimed) 
 	}
 	for _, orphan := range orphans {
 		if !s.wasReported(orphan.ID) {
-			s.announce(ctx, orphan.ID, v1alpha1.ReasonOrphaned, fmt.Sprintf(
-				"%s (%s) is tagged for ExternalIP %s, but no object has it; apply an ExternalIP that adopts it, or release it", orphan.IP, orphan.ID, orphan.Name))
+			cause := fmt.Sprintf("%s (%s) is tagged for ExternalIP %s, but no object has it",
+				orphan.IP, orphan.ID, orphan.Name)
+			s.announce(ctx, orphan.ID, placement.Because(v1alpha1.ReasonOrphaned, cause).
+				WithRemedy("apply an ExternalIP that adopts it, or release it"))
 		}
 	}
-	s.reported = unclaimed
+	s.reported = entries
 	return nil
 }
 
 // announce records an Event on the report, since an orphan has no object of its own.
-func (s *Sweeper) announce(ctx context.Context, id string, reason v1alpha1.Reason, message string) {
-	log.FromContext(ctx).Info("Orphan", "address", id, "reason", reason, "message", message)
-	s.Events.Record(s.configMap.DeepCopy(), placement.Problem{Reason: reason, Message: message})
+func (s *Sweeper) announce(ctx context.Context, id string, news placement.Problem) {
+	log.FromContext(ctx).Info("Orphan", "address", id, "reason", news.Reason, "message", news.Message)
+	s.Events.Record(s.configMap.DeepCopy(), news)
 }

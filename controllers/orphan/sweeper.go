@@ -1,10 +1,9 @@
-// Package orphan finds addresses whose tags name this cluster and that no object claims.
+// Package orphan finds addresses whose tags name this cluster and that have no object.
 package orphan
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -30,8 +29,6 @@ const (
 	Release Policy = "Release"
 )
 
-var errClaimed = errors.New("the address is claimed or retained after all")
-
 // Sweeper runs on the leader, once the caches have synced. It makes no listing of its own.
 type Sweeper struct {
 	kube.Cluster
@@ -43,8 +40,8 @@ type Sweeper struct {
 	Policy    Policy
 	Grace     time.Duration
 
-	// unclaimedSince is in memory, so a restart begins the grace again and releases nothing.
-	unclaimedSince map[string]time.Time
+	// orphanSince is in memory, so a restart begins the grace again and releases nothing.
+	orphanSince map[string]time.Time
 	// configMap is nil until it has been read.
 	configMap *corev1.ConfigMap
 	reported  []report.Unclaimed
@@ -68,7 +65,7 @@ func (s *Sweeper) sweep(ctx context.Context) error {
 	}
 	// The cloud is read first: an address exists only after its object does.
 	addresses := s.Inventory.Addresses()
-	claims, err := readClaims(ctx, s.Client)
+	refs, err := readReferences(ctx, s.Client)
 	if err != nil {
 		return err
 	}
@@ -76,63 +73,43 @@ func (s *Sweeper) sweep(ctx context.Context) error {
 		return err
 	}
 
-	var (
-		unclaimed []report.Unclaimed
-		due       []provider.Address
-		since     = map[string]time.Time{}
-	)
+	addresses = slices.DeleteFunc(addresses, func(address provider.Address) bool {
+		return ownership.Of(address.Tags).Cluster != s.ClusterID || refs.cover(address)
+	})
+	slices.SortFunc(addresses, func(a, b provider.Address) int { return cmp.Compare(a.ID, b.ID) })
+	s.startClocks(addresses)
+	entries, due := s.judge(addresses, listing.At)
+	if err := s.saveReport(ctx, entries); err != nil {
+		return err
+	}
+	return s.releaseAll(ctx, due)
+}
+
+// startClocks begins the grace of addresses that have just lost their object, and ends that of all the others.
+func (s *Sweeper) startClocks(addresses []provider.Address) {
+	since := make(map[string]time.Time, len(addresses))
+	for _, address := range addresses {
+		since[address.ID] = cmp.Or(s.orphanSince[address.ID], time.Now())
+	}
+	s.orphanSince = since
+}
+
+// judge sorts addresses that have no object into those to report, and those of them to release.
+func (s *Sweeper) judge(addresses []provider.Address, listedAt time.Time) (
+	entries []report.Unclaimed, due []provider.Address,
+) {
 	for _, address := range addresses {
 		owner := ownership.Of(address.Tags)
-		if owner.Cluster != s.ClusterID || claims.cover(address) {
-			continue
+		graceOver := listedAt.After(s.orphanSince[address.ID].Add(s.Grace))
+		retained := owner.Reclaim != v1alpha1.ReclaimDelete
+		if graceOver || retained || s.wasReported(address.ID) {
+			entries = append(entries, report.Unclaimed{
+				ID: address.ID, IP: address.IP, Name: owner.Name, Retained: retained, Bound: address.Bound(),
+			})
 		}
-		since[address.ID] = cmp.Or(s.unclaimedSince[address.ID], time.Now())
-		expired, retained := listing.At.After(since[address.ID].Add(s.Grace)), owner.Reclaim != v1alpha1.ReclaimDelete
-		if expired || retained || s.wasReported(address.ID) {
-			unclaimed = append(unclaimed, report.Unclaimed{ID: address.ID, IP: address.IP, Name: owner.Name, Retained: retained, Bound: address.Bound()})
-		}
-		if expired && !retained && !address.Bound() && !address.Busy && s.Policy == Release {
+		if graceOver && !retained && !address.Bound() && !address.Busy && s.Policy == Release {
 			due = append(due, address)
 		}
 	}
-	s.unclaimedSince = since
-	slices.SortFunc(unclaimed, func(a, b report.Unclaimed) int { return cmp.Compare(a.ID, b.ID) })
-	if err := s.saveReport(ctx, unclaimed); err != nil {
-		return err
-	}
-	for _, address := range due {
-		if !s.Inventory.Admit(provider.OpRelease, address.ID, inventory.Bulk).IsZero() {
-			break
-		}
-		if releaseErr := s.release(ctx, address); releaseErr != nil {
-			// One that cannot be released waits another grace period, and holds up no other.
-			s.unclaimedSince[address.ID], err = time.Now(), errors.Join(err, releaseErr)
-		}
-	}
-	return err
-}
-
-func (s *Sweeper) release(ctx context.Context, address provider.Address) error {
-	unlock, locked := s.Inventory.Lock(address.ID)
-	if !locked {
-		return nil
-	}
-	defer unlock()
-	err := s.Inventory.Release(ctx, address.ID, ownership.Of(address.Tags).Name, func(fresh provider.Address) error {
-		claims, err := readClaims(ctx, s.Live)
-		if err != nil {
-			return err
-		}
-		uninstalling, err := kube.Uninstalling(ctx, s.Live, "externalips")
-		if err == nil && (uninstalling || claims.cover(fresh) || ownership.Of(fresh.Tags).Reclaim != v1alpha1.ReclaimDelete) {
-			return errClaimed
-		}
-		return err
-	})
-	if err == nil {
-		s.announce(ctx, address.ID, v1alpha1.ReasonReleased, "the orphan "+address.IP+" is released")
-	} else if errors.Is(err, errClaimed) || errors.Is(err, inventory.ErrUnsettled) {
-		return nil
-	}
-	return err
+	return entries, due
 }

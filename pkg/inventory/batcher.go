@@ -58,7 +58,8 @@ func (b *batcher) drain(ctx context.Context) {
 		b.queue = b.queue[1:]
 		b.mu.Unlock()
 
-		if next.err = err; err == nil {
+		next.err = err
+		if err == nil {
 			began := time.Now()
 			next.err = b.read(ctx, next.ids)
 			b.pacer.observe(began, next.err)

@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -32,31 +31,14 @@ type Observation struct {
 	ConfirmAt time.Time
 }
 
+// entry is all that is known of one address.
 type entry struct {
 	Observation
-	expected map[aspect]expectation
-	claim    claim
+	pending map[writtenField]pendingWrite
+	lock    instanceLock
 }
 
-// aspect is a part of an address that one write sets. A newer write to it replaces the older one.
-type aspect struct {
-	operation provider.Operation
-	tagKey    string
-}
-
-// expectation is what reads must show of our own write to be believed. address is nil if it is absent.
-type expectation struct {
-	until   time.Time
-	shownBy func(address *provider.Address) bool
-}
-
-// read is one answer of the cloud about one address.
-type read struct {
-	address *provider.Address
-	began   time.Time
-	byID    bool
-}
-
+// entry returns the entry for an id, which it adds if need be.
 func (inv *Inventory) entry(id string) *entry {
 	e := inv.entries[id]
 	if e == nil {
@@ -66,68 +48,7 @@ func (inv *Inventory) entry(id string) *entry {
 	return e
 }
 
-// merge believes a read whole or not at all.
-func (inv *Inventory) merge(id string, r read) []Change {
-	e := inv.entry(id)
-	if r.byID {
-		e.PolledAt = time.Now()
-	}
-	if r.began.Before(e.WrittenAt) {
-		return nil
-	}
-	if until := e.contradictedUntil(r); !until.IsZero() {
-		first := e.ConfirmAt.IsZero()
-		if e.ConfirmAt = until; first {
-			return []Change{{Versions: []provider.Address{e.Address}}}
-		}
-		return nil
-	}
-	if r.began.Before(e.ReadAt) {
-		// A newer read has overtaken this one, and vouches for the view at least as well.
-		if r.byID && e.Exists && r.address != nil {
-			e.CheckedAt = r.began
-		}
-		return nil
-	}
-	if e.Busy && (r.address == nil || !r.address.Busy) && !e.shownBy(r.address) {
-		e.FailedAt = time.Now()
-	}
-	maps.DeleteFunc(e.expected, func(_ aspect, x expectation) bool { return r.began.After(x.until) })
-	e.ReadAt, e.ConfirmAt = r.began, time.Time{}
-	if r.byID {
-		e.CheckedAt = r.began
-	}
-	if r.address != nil {
-		e.AbsentAt = time.Time{}
-		e.Released = false
-		return inv.set(e, *r.address, true)
-	}
-	if r.byID {
-		e.AbsentAt = r.began
-	}
-	return inv.set(e, provider.Address{ID: id}, false)
-}
-
-func (e *entry) shownBy(address *provider.Address) bool {
-	for _, x := range e.expected {
-		if !x.shownBy(address) {
-			return false
-		}
-	}
-	return true
-}
-
-// contradictedUntil returns zero if r may be believed. Only a read by id can overrule a write of ours.
-func (e *entry) contradictedUntil(r read) (until time.Time) {
-	for _, x := range e.expected {
-		overruled := r.byID && r.began.After(x.until)
-		if !x.shownBy(r.address) && !overruled && x.until.After(until) {
-			until = x.until
-		}
-	}
-	return until
-}
-
+// set stores what we believe of an address, and keeps the indexes in step.
 func (inv *Inventory) set(e *entry, address provider.Address, exists bool) []Change {
 	old := e.Address
 	if e.Exists == exists && reflect.DeepEqual(old, address) {
@@ -140,6 +61,7 @@ func (inv *Inventory) set(e *entry, address provider.Address, exists bool) []Cha
 	return []Change{{Versions: []provider.Address{old, address}, Instances: inv.reindex(e, instances)}}
 }
 
+// ourName returns the ExternalIP that an address's tags name, if they name this cluster.
 func (inv *Inventory) ourName(address provider.Address) string {
 	if address.Tags[v1alpha1.TagCluster] != inv.options.ClusterID {
 		return ""
@@ -147,8 +69,8 @@ func (inv *Inventory) ourName(address provider.Address) string {
 	return address.Tags[v1alpha1.TagName]
 }
 
-// instances are those that the address is on, or is about to be on.
-func (e *entry) instances() [2]string { return [2]string{e.Association.InstanceID, e.claim.instance} }
+// instances are the one that the address is on, and the one that it has locked.
+func (e *entry) instances() [2]string { return [2]string{e.Association.InstanceID, e.lock.instance} }
 
 // reindex returns the instances that are concerned, if any changed.
 func (inv *Inventory) reindex(e *entry, old [2]string) []string {
@@ -160,22 +82,4 @@ func (inv *Inventory) reindex(e *entry, old [2]string) []string {
 		inv.byInstance.move(e.ID, old[i], current[i])
 	}
 	return slices.DeleteFunc(slices.Concat(old[:], current[:]), func(id string) bool { return id == "" })
-}
-
-// expect notes a write of ours that has just ended.
-func (inv *Inventory) expect(e *entry, written aspect, shownBy func(*provider.Address) bool) {
-	if e.expected == nil {
-		e.expected = map[aspect]expectation{}
-	}
-	e.WrittenAt = time.Now()
-	e.expected[written] = expectation{until: e.WrittenAt.Add(inv.options.Timing.ConsistencyWindow), shownBy: shownBy}
-}
-
-func (inv *Inventory) expectTags(e *entry, change provider.TagChange) {
-	for key, value := range change.Set {
-		inv.expect(e, aspect{provider.OpTag, key}, func(a *provider.Address) bool { return a != nil && a.Tags[key] == value })
-	}
-	for _, key := range change.Remove {
-		inv.expect(e, aspect{provider.OpTag, key}, func(a *provider.Address) bool { return a != nil && a.Tags[key] == "" })
-	}
 }

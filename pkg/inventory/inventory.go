@@ -1,5 +1,7 @@
 // Package inventory is the operator's shared view of the cloud, and the only caller of a provider's reads and
 // writes. It lists once for everybody, batches reads, paces calls and remembers our own recent writes.
+//
+// Every write goes through Do, which owns the order of its steps.
 package inventory
 
 import (
@@ -40,9 +42,9 @@ type Inventory struct {
 	byIP        index
 	byName      index
 	byInstance  index
-	targets     map[string]target
-	absences    map[string]absence
-	anticipated map[string]time.Time
+	instances   map[string]instanceRead
+	notFound    map[string]notFoundRun
+	upcoming    map[string]time.Time
 	locked      sets.Set[string]
 	listing     Listing
 	subscribers []func(Change)
@@ -81,13 +83,14 @@ func New(cloud provider.Provider, options Options) *Inventory {
 		byIP:           index{},
 		byName:         index{},
 		byInstance:     index{},
-		targets:        map[string]target{},
-		absences:       map[string]absence{},
-		anticipated:    map[string]time.Time{},
+		instances:      map[string]instanceRead{},
+		notFound:       map[string]notFoundRun{},
+		upcoming:       map[string]time.Time{},
 		locked:         sets.New[string](),
 	}
 	for operation, limit := range cloud.Limits() {
-		inv.pacers[operation] = newPacer(operation, cmp.Or(options.Limits[operation], limit), options.Timing, options.Observer)
+		limit = cmp.Or(options.Limits[operation], limit)
+		inv.pacers[operation] = newPacer(operation, limit, options.Timing, options.Observer)
 	}
 	inv.addressReads = batcher{pacer: inv.pacers[provider.OpRead], read: inv.readAddresses}
 	inv.instanceReads = batcher{pacer: inv.pacers[provider.OpInstances], read: inv.readInstances}
@@ -157,21 +160,6 @@ func (inv *Inventory) Addresses() []provider.Address {
 	return addresses
 }
 
-// Lock gives the caller an address from its reads to its write, unless somebody else has it.
-func (inv *Inventory) Lock(id string) (unlock func(), ok bool) {
-	inv.mu.Lock()
-	defer inv.mu.Unlock()
-	if inv.locked.Has(id) {
-		return nil, false
-	}
-	inv.locked.Insert(id)
-	return func() {
-		inv.mu.Lock()
-		defer inv.mu.Unlock()
-		inv.locked.Delete(id)
-	}, true
-}
-
 // index maps a key to address ids.
 type index map[string][]string
 
@@ -180,7 +168,8 @@ func (x index) move(id, from, to string) {
 		return
 	}
 	if at := slices.Index(x[from], id); at >= 0 {
-		if x[from] = slices.Delete(x[from], at, at+1); len(x[from]) == 0 {
+		x[from] = slices.Delete(x[from], at, at+1)
+		if len(x[from]) == 0 {
 			delete(x, from)
 		}
 	}

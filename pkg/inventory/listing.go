@@ -3,13 +3,11 @@ package inventory
 import (
 	"context"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
 
-	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/provider"
 )
@@ -67,7 +65,8 @@ func (inv *Inventory) list(ctx context.Context) error {
 	inv.update(func() []Change {
 		first := inv.listing.At.IsZero()
 		var changes []Change
-		if inv.listing.Err = err; err == nil {
+		inv.listing.Err = err
+		if err == nil {
 			changes = inv.mergeListing(addresses, began)
 			inv.listing.At = began
 			inv.options.Observer.Listed()
@@ -86,21 +85,32 @@ func (inv *Inventory) mergeListing(addresses []provider.Address, began time.Time
 		listed[addresses[i].ID] = true
 		changes = append(changes, inv.merge(addresses[i].ID, read{address: &addresses[i], began: began})...)
 	}
-	longAgo := began.Add(-2 * inv.options.Timing.Lost)
-	for id, e := range inv.entries {
+	for id := range inv.entries {
 		if !listed[id] {
 			changes = append(changes, inv.merge(id, read{began: began})...)
 		}
-		if e.claim.instance != "" && began.After(e.claim.until) {
-			changes = append(changes, inv.setClaim(e, claim{})...)
+	}
+	return append(changes, inv.dropExpired(began)...)
+}
+
+// dropExpired ends the locks that have run their time, and forgets what nobody has asked about for long.
+func (inv *Inventory) dropExpired(now time.Time) (changes []Change) {
+	// An object that misses its address needs the entry until the address counts as lost.
+	longAgo := now.Add(-2 * inv.options.Timing.Lost)
+	for id, e := range inv.entries {
+		if e.lock.instance != "" && now.After(e.lock.until) {
+			changes = append(changes, inv.setLock(e, instanceLock{})...)
 		}
-		if !e.Exists && len(e.expected) == 0 && e.claim.instance == "" && e.PolledAt.Before(longAgo) {
+		inUse := e.Exists || len(e.pending) > 0 || e.lock.instance != ""
+		if !inUse && e.PolledAt.Before(longAgo) {
 			delete(inv.entries, id)
 		}
 	}
-	maps.DeleteFunc(inv.targets, func(_ string, t target) bool { return t.readAt.Before(longAgo) })
-	maps.DeleteFunc(inv.absences, func(_ string, a absence) bool { return began.Sub(a.last) > 2*absenceMemory*inv.options.Timing.Lost })
-	maps.DeleteFunc(inv.anticipated, func(_ string, since time.Time) bool { return since.Before(longAgo) })
+	maps.DeleteFunc(inv.instances, func(_ string, i instanceRead) bool { return i.readAt.Before(longAgo) })
+	maps.DeleteFunc(inv.upcoming, func(_ string, since time.Time) bool { return since.Before(longAgo) })
+	maps.DeleteFunc(inv.notFound, func(_ string, run notFoundRun) bool {
+		return now.Sub(run.last) > 2*inv.notFoundPause()
+	})
 	return changes
 }
 
@@ -116,68 +126,4 @@ func (inv *Inventory) confirmContradictions(ctx context.Context) {
 			reads.Go(func() { _ = inv.Refresh(ctx, id) }) // After a failure, the next listing asks again.
 		}
 	}
-}
-
-// Refresh reads an address by id, in one call with whoever else is asking.
-func (inv *Inventory) Refresh(ctx context.Context, id string) error {
-	return inv.addressReads.join(ctx, id)
-}
-
-// Verify makes sure that a write may rely on what Find says of an address.
-func (inv *Inventory) Verify(ctx context.Context, id string) error {
-	if inv.shareable(inv.Find(id).CheckedAt) {
-		return nil
-	}
-	return inv.verifyAnew(ctx, id)
-}
-
-func (inv *Inventory) verifyAnew(ctx context.Context, id string) error {
-	asked := time.Now()
-	if err := inv.Refresh(ctx, id); err != nil {
-		return err
-	}
-	if inv.Find(id).CheckedAt.Before(asked) {
-		return ErrUnsettled
-	}
-	return nil
-}
-
-// shareable leaves a read enough of its life for the Kubernetes writes that come before the call.
-func (inv *Inventory) shareable(readAt time.Time) bool {
-	return time.Since(readAt) < inv.options.Timing.Fresh/2
-}
-
-func (inv *Inventory) readAddresses(ctx context.Context, ids []string) error {
-	ids = inv.withSpares(ids)
-	began := time.Now()
-	addresses, err := inv.cloud.Get(ctx, ids)
-	if err != nil {
-		return err
-	}
-	found := make(map[string]*provider.Address, len(addresses))
-	for i := range addresses {
-		found[addresses[i].ID] = &addresses[i]
-	}
-	inv.update(func() (changes []Change) {
-		for _, id := range ids {
-			changes = append(changes, inv.merge(id, read{address: found[id], began: began, byID: true})...)
-		}
-		return changes
-	})
-	return nil
-}
-
-// withSpares fills a batch with our pools' free addresses: when one is wanted, more nodes are often on their way.
-func (inv *Inventory) withSpares(ids []string) []string {
-	inv.mu.RLock()
-	defer inv.mu.RUnlock()
-	for id, e := range inv.entries {
-		if len(ids) == provider.BatchSize {
-			break
-		}
-		if !e.Bound() && e.Tags[v1alpha1.TagPool] != "" && inv.ourName(e.Address) != "" && !slices.Contains(ids, id) {
-			ids = append(ids, id)
-		}
-	}
-	return ids
 }

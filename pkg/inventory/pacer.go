@@ -13,17 +13,17 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
-// Lane says how urgent a write is.
-type Lane int
+// Priority says how urgent a write is.
+type Priority int
 
-// The lanes.
+// The priorities.
 const (
 	// Urgent writes get an address to a node.
-	Urgent Lane = iota
+	Urgent Priority = iota
 	// Bulk writes tidy up. They leave part of the rate and half of the burst to the urgent ones.
 	Bulk
-	// Probe writes repeat one that was refused for good. Until some call succeeds, few of them go out.
-	Probe
+	// Retrial writes repeat one that was refused for good. Until some call succeeds, few of them go out.
+	Retrial
 )
 
 const (
@@ -35,21 +35,15 @@ const (
 	recovery = 0.05
 )
 
-// Admit returns zero if key may prepare a write now, or else when to ask again. A place in the queue is kept
-// for key, so no worker sleeps on a rate limit.
-func (inv *Inventory) Admit(operation provider.Operation, key string, lane Lane) time.Time {
-	return inv.pacers[operation].admit(key, lane, time.Now())
-}
-
 // pacer mirrors the cloud's token bucket for one operation.
 type pacer struct {
 	operation provider.Operation
 	limit     provider.Limit
 	intervals timing.Timing
 	observer  Observer
-	// A write passes bulk or probes if it is in that lane, then admission before its reads and Kubernetes
+	// A write passes bulk or retrials if it is in that lane, then admission before its reads and Kubernetes
 	// writes. Those take varying time, so wire spaces the calls themselves.
-	bulk, probes, admission, wire *rate.Limiter
+	bulk, retrials, admission, wire *rate.Limiter
 
 	mu       sync.Mutex
 	tickets  map[string]ticket
@@ -72,28 +66,28 @@ func newPacer(operation provider.Operation, limit provider.Limit, intervals timi
 	return &pacer{
 		operation: operation, limit: limit, intervals: intervals, observer: observer, tickets: map[string]ticket{}, share: 1,
 		bulk:      rate.NewLimiter(perSecond*bulkShare, max(burst/2, 1)),
-		probes:    rate.NewLimiter(rate.Every(intervals.SlowRetry/5), 5),
+		retrials:  rate.NewLimiter(rate.Every(intervals.SlowRetry/5), 5),
 		admission: rate.NewLimiter(perSecond, burst),
 		wire:      rate.NewLimiter(perSecond, burst),
 	}
 }
 
-func (p *pacer) admit(key string, lane Lane, now time.Time) time.Time {
+func (p *pacer) admit(key string, priority Priority, now time.Time) time.Time {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	stale := func(_ string, t ticket) bool { return now.Sub(t.due) > p.intervals.ConsistencyWindow }
-	if now.Sub(p.sweptAt) > p.intervals.ConsistencyWindow {
+	stale := func(_ string, t ticket) bool { return now.Sub(t.due) > p.intervals.LockTimeout }
+	if now.Sub(p.sweptAt) > p.intervals.LockTimeout {
 		maps.DeleteFunc(p.tickets, stale)
 		p.sweptAt = now
 	}
 
 	t, queued := p.tickets[key]
-	if !queued || stale(key, t) || !t.admits && lane == Urgent {
+	if !queued || stale(key, t) || !t.admits && priority == Urgent {
 		t = ticket{due: now}
-		if lane == Probe && p.failing && !p.probes.AllowN(now, 1) {
+		if priority == Retrial && p.failing && !p.retrials.AllowN(now, 1) {
 			return now.Add(wait.Jitter(p.intervals.SlowRetry, 1))
 		}
-		if lane == Bulk {
+		if priority == Bulk {
 			t.due = reserve(p.bulk, now)
 		}
 	}

@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -14,129 +13,82 @@ import (
 var adopting = placement.Because(v1alpha1.ReasonAdopting, "tagging the address as this cluster's")
 
 // adopt works towards recording the address that spec.existing names.
-func (d *decision) adopt() {
-	address, rival := d.Address, d.Rivals[d.Address.ID]
+func adopt(s situation) result {
 	switch {
-	case !d.found():
-	case rival.Name != "":
-		d.yield(rival)
-	case d.owner.Cluster == d.ClusterID && d.owner.Name == d.ip.Name:
-		d.unreserved = d.propose(Step{Action: Choose, Address: address}, adopting)
-	case d.Invalid != nil:
-		d.unreserved = placement.Because(v1alpha1.ReasonInvalidSpec, d.Invalid.Error())
-	case placement.Unusable(address.Address).Reason != "":
-		d.unreserved = placement.Unusable(address.Address)
-	case d.owner.Cluster != "" && d.owner.Cluster != d.ClusterID:
-		d.takeOver()
-	default:
-		d.unreserved = d.propose(d.adoption(), adopting)
+	case s.addressState != addressToAdopt:
+		return result{}
+	case s.deleting:
+		return finishAdoption(s)
 	}
+	return requestAdoption(s).last()
 }
 
-// found reports whether the address that spec.existing names exists.
-func (d *decision) found() bool {
-	if d.Address.Exists {
-		return true
+func requestAdoption(s situation) result {
+	rival, unusable := s.Rivals[s.Address.ID], placement.Unusable(s.Address.Address)
+	switch {
+	case !s.Address.Exists:
+		return existingNotFound(s)
+	case rival.Name != "":
+		return leaveToRival(s)
+	case s.owner.Cluster == s.ClusterID && s.owner.Name == s.Object.Name:
+		return s.try(Step{Action: Choose, Address: s.Address}, adopting)
+	case s.Invalid != nil:
+		return result{problem: s.invalidSpec()}
+	case unusable.Reason != "":
+		return result{problem: unusable}
+	case s.owner.Cluster != "" && s.owner.Cluster != s.ClusterID:
+		return requestTakeOver(s)
 	}
-	*d.status = v1alpha1.ExternalIPStatus{State: v1alpha1.StatePending, Conditions: d.status.Conditions, Attempt: d.status.Attempt, TakeOver: d.status.TakeOver}
-	d.unreserved = placement.NotFound(d.ip.Spec.Existing.Address)
+	return s.try(adoption(s), adopting)
+}
+
+// finishAdoption records an address that was tagged just before its object was deleted, so that it is untagged again.
+func finishAdoption(s situation) result {
+	tagged := s.owner.Cluster == s.ClusterID && s.owner.Name == s.Object.Name
+	switch {
+	case tagged && s.Rivals[s.Address.ID].Name == "":
+		return s.try(Step{Action: Choose, Address: s.Address}, beingDeleted).last()
+	case outcomeUnknown(s.Input):
+		return awaitOutcome(s).last()
+	}
+	return result{}.with(withAttemptEnded(s.status))
+}
+
+func existingNotFound(s situation) result {
+	status := emptied(s.status)
+	status.Attempt, status.TakeOver = s.status.Attempt, s.status.TakeOver
+	r := result{problem: placement.NotFound(s.Object.Spec.Existing.Address), state: v1alpha1.StatePending}
 	// The address may be newer than the listing. Creation times are rounded down to the second.
-	if d.Listing.At.Before(d.ip.CreationTimestamp.Add(time.Second)) {
-		d.step.WantsListing = true
-		d.recheck(d.Now.Add(d.Timing.Fresh))
+	if s.Listing.At.Before(s.Object.CreationTimestamp.Add(time.Second)) {
+		r.wantsListing, r.recheck = true, s.Now.Add(s.Timing.Fresh)
 	}
-	return false
+	return r.with(status)
 }
 
 // adoption is the only step that writes the cluster tag of an address that we did not allocate. It removes
 // no tag, as that would take a second call, and one that failed would leave the last owner's tags in part.
-func (d *decision) adoption() Step {
+func adoption(s situation) Step {
 	owner := ownership.Owner{
-		Cluster: d.ClusterID, Name: d.ip.Name, Pool: cmp.Or(d.ip.Pool(), d.owner.Pool), Attempt: d.owner.Attempt,
-		Origin: v1alpha1.OriginAdopted, Reclaim: cmp.Or(d.ip.Spec.ReclaimPolicy, v1alpha1.ReclaimRetain),
+		Cluster: s.ClusterID, Name: s.Object.Name, Pool: cmp.Or(s.Object.Pool(), s.owner.Pool),
+		Attempt: s.owner.Attempt, Origin: v1alpha1.OriginAdopted,
+		Reclaim: cmp.Or(s.Object.Spec.ReclaimPolicy, v1alpha1.ReclaimRetain),
 	}
-	return Step{Action: Adopt, Address: d.Address, Tags: provider.TagChange(owner.Change(d.Address.Tags)), Attempt: d.attemptID()}
+	tags := provider.TagChange(owner.Change(s.Address.Tags))
+	return Step{Action: Adopt, Address: s.Address, Tags: tags, Attempt: attemptID(s)}
 }
 
-// takeOverFrom returns the spec's value, and drops a record that is about another.
-func (d *decision) takeOverFrom() (from v1alpha1.ClusterID) {
-	if existing := d.ip.Spec.Existing; existing != nil {
-		from = existing.TakeOverFrom
+// requestTakeOver handles an address whose tags name another cluster.
+func requestTakeOver(s situation) result {
+	s.status.TakeOver = currentTakeOver(s.Object).DeepCopy()
+	named := string(takeOverFrom(s.Object)) == s.owner.Cluster
+	spent := s.status.TakeOver != nil && s.status.TakeOver.Spent
+	if named && !spent && !s.deleting {
+		progress := placement.Because(v1alpha1.ReasonTakingOver, "retagging the address from cluster "+s.owner.Cluster)
+		return s.try(adoption(s), progress).with(s.status)
 	}
-	if record := d.status.TakeOver; record != nil && record.From != from {
-		d.status.TakeOver = nil
+	problem := placement.OwnedElsewhere(s.Address.Address)
+	if named {
+		problem = problem.WithRemedy(problem.Remedy() + ", or unset it and set it again if it has been used")
 	}
-	return from
-}
-
-// takeOver handles an address whose tags name another cluster.
-func (d *decision) takeOver() {
-	from := d.takeOverFrom()
-	spent := d.status.TakeOver != nil && d.status.TakeOver.Spent
-	if string(from) == d.owner.Cluster && !spent && d.ip.DeletionTimestamp == nil {
-		d.unreserved = d.propose(d.adoption(), placement.Because(v1alpha1.ReasonTakingOver, "retagging the address from cluster "+d.owner.Cluster))
-		return
-	}
-	d.unreserved = placement.OwnedElsewhere(d.Address.Address)
-	if string(from) == d.owner.Cluster {
-		d.unreserved.Message += ", or unset it and set it again if it has been used"
-	}
-}
-
-// finishTakeOver reports whether an address that is ours by its tags may be moved yet.
-func (d *decision) finishTakeOver() bool {
-	from := d.takeOverFrom()
-	if from == "" {
-		return true
-	}
-	record := d.status.TakeOver
-	if record == nil {
-		// It was ours when the field was set, unless our view is out of date.
-		if d.Address.CheckedAt.Before(d.EditSeenAt) {
-			d.unmet = d.poll(d.Address, d.Now, placement.Because(v1alpha1.ReasonTakingOver, "checking whose the address is"))
-			return true
-		}
-		record = &v1alpha1.TakeOver{From: from}
-		d.status.TakeOver = record
-	}
-	record.Spent = true
-	if record.Since == nil {
-		if record.InstanceID != d.Address.Association.InstanceID && !d.Address.Busy {
-			record.InstanceID = ""
-		}
-		return true
-	}
-	due := record.Since.Add(d.Timing.Resync)
-	if d.Address.CheckedAt.After(due) {
-		record.Since = nil
-		return true
-	}
-	d.unbound = placement.Because(v1alpha1.ReasonTakingOver, fmt.Sprintf("giving cluster %s one resync period to let go; no action is needed", from))
-	if d.Now.Before(due) {
-		d.recheck(due)
-	} else {
-		d.unbound = d.poll(d.Address, due, d.unbound)
-	}
-	return false
-}
-
-// observe reports where an address that is managed elsewhere is.
-func (d *decision) observe() {
-	if !d.found() {
-		return
-	}
-	*d.status = v1alpha1.ExternalIPStatus{State: v1alpha1.StateReserved, Conditions: d.status.Conditions, InstanceID: d.status.InstanceID}
-	d.publish()
-	anywhere := d.Choice.Problem.Reason == v1alpha1.ReasonNoNodeWanted
-	switch {
-	case !d.Address.Bound() && anywhere:
-		d.unbound = d.Choice.Problem
-	case !d.Address.Bound():
-		d.unbound = placement.Because(v1alpha1.ReasonNotAssociated, d.Address.IP+" is not associated, and observeOnly forbids binding it")
-	case anywhere || d.Location.Name != "" && d.Location.Name == d.Choice.Node.Name:
-		d.status.State = v1alpha1.StateAssociated
-	default:
-		d.status.State = v1alpha1.StateAssociated
-		d.unbound = placement.Because(v1alpha1.ReasonAssociatedElsewhere, fmt.Sprintf("%s is on %s, and observeOnly forbids moving it", d.Address.IP, d.holder()))
-	}
+	return result{problem: problem}.with(s.status)
 }

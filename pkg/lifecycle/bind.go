@@ -4,48 +4,47 @@ import (
 	"fmt"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/records"
+	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/placement"
 )
 
-// bind moves an address of ours towards want. It leaves d.unbound zero only if it is there.
-func (d *decision) bind(want placement.Choice) {
-	address, at := d.Address, d.Address.Association.InstanceID
-	if d.recheck(want.Recheck); want.Provisional {
-		d.recheck(d.Now.Add(d.Timing.Resync))
-	}
+// bind brings an address of ours one step nearer to the node where it belongs.
+func bind(s situation) result {
+	var r result
 	switch {
-	case address.Busy || d.settling():
-		d.awaitCloud()
-	case at != "" && at == want.Node.Instance:
-		d.stay(want)
-	case want.Undecided:
-		d.unbound = want.Problem
-	case address.Bound():
-		d.leave(want)
+	case s.bindingState == bindingPending:
+		r = awaitCloud(s)
+	case s.bindingState == bindingInPlace:
+		r = stay(s)
+	case s.Choice.Undecided:
+		r = result{problem: s.Choice.Problem, about: aboutBinding}
+	case s.bindingState == bindingFree:
+		r = attach(s)
 	default:
-		d.attach(want)
+		r = leave(s, s.Choice)
 	}
+	r.recheck = timing.Earliest(r.recheck, s.Choice.Recheck)
+	if s.Choice.Provisional {
+		r.recheck = timing.Earliest(r.recheck, s.Now.Add(s.Timing.Resync))
+	}
+	return r
 }
 
-// settling reports whether the association that status records may yet show up. Until then nothing else is
-// tried, since a call that lands late would leave the address where no record says that it is ours.
-func (d *decision) settling() bool {
-	binding := d.status.Binding
-	return binding != nil && binding.Since != nil && binding.InstanceID != d.Address.Association.InstanceID &&
-		d.Address.ReadAt.Before(binding.Since.Add(d.Timing.ConsistencyWindow))
-}
-
-func (d *decision) awaitCloud() {
-	since, progress := d.Address.WrittenAt, placement.Because(v1alpha1.ReasonCloudBusy, "the cloud is working on the address; no action is needed")
-	if binding := d.status.Binding; binding != nil && binding.Since != nil {
-		d.status.State = v1alpha1.StateAssociating
-		since, progress = binding.Since.Time, associating(binding.NodeName)
-	} else if binding != nil {
-		d.status.State = v1alpha1.StateDisassociating
-		progress = disassociating(binding.InstanceID)
+func awaitCloud(s situation) result {
+	var r result
+	switch binding := records.BindingOf(&s.Object.Status); {
+	case binding.Active():
+		r = s.poll(s.Address, binding.ActiveSince(), associating(binding.NodeName)).showing(v1alpha1.StateAssociating)
+	case binding.Exists():
+		r = s.poll(s.Address, s.Address.WrittenAt, disassociating(binding.InstanceID)).
+			showing(v1alpha1.StateDisassociating)
+	default:
+		busy := placement.Because(v1alpha1.ReasonCloudBusy, "the cloud is working on the address")
+		r = s.poll(s.Address, s.Address.WrittenAt, busy.WithRemedy(noActionNeeded))
 	}
-	d.unbound = d.poll(d.Address, since, progress)
+	return r.concerning(aboutBinding)
 }
 
 func associating(node string) placement.Problem {
@@ -56,67 +55,81 @@ func disassociating(instance string) placement.Problem {
 	return placement.Because(v1alpha1.ReasonDisassociating, "taking the address off instance "+instance)
 }
 
-func (d *decision) stay(want placement.Choice) {
-	binding := d.status.Binding
-	if binding == nil || binding.Since == nil || binding.InstanceID != want.Node.Instance || want.Pod != "" && want.Pod != binding.PodUID {
-		binding = bindingTo(want, d.Now)
+// stay records that the address is in place. Its time there starts anew with each pod that it follows.
+func stay(s situation) result {
+	want, recorded := s.Choice, records.BindingOf(&s.Object.Status)
+	samePod := want.Pod == "" || want.Pod == recorded.PodUID
+	if !recorded.Active() || recorded.InstanceID != want.Node.Instance || !samePod {
+		s.status.Binding = bindingTo(want, s.Now)
 	}
-	binding.NodeName = want.Node.Name
-	d.status.Binding, d.unmet = binding, want.Problem
+	binding := s.status.Binding
+	binding.NodeName, binding.InterfaceID = want.Node.Name, s.Address.Association.InterfaceID
+	binding.Phase = v1alpha1.BindingBound
+	return result{problem: want.Problem, about: aboutSpec}.with(s.status)
 }
 
 // leave takes a bound address off its holder, if that association is ours to end.
-func (d *decision) leave(want placement.Choice) {
-	address, at := d.Address, d.Address.Association.InstanceID
-	recorded := d.status.Binding != nil && at == d.status.Binding.InstanceID
-	takenOver := d.status.TakeOver != nil && at != "" && at == d.status.TakeOver.InstanceID && d.ip.DeletionTimestamp == nil
-	if !recorded {
-		d.status.Binding = nil
+func leave(s situation, want placement.Choice) result {
+	address, takenOver := s.Address, s.bindingState == bindingTakenOver
+	if !records.BindingOf(&s.Object.Status).Names(address.Association.InstanceID) {
+		s.status.Binding = nil
 	}
-	step := Step{Action: Disassociate, Address: address, Lane: inventory.Bulk}
+	step := Step{Action: Disassociate, Address: address, Priority: inventory.Bulk}
 	if want.Node.Name != "" {
-		step.Lane = inventory.Urgent
+		step.Priority = inventory.Urgent
 		// An address that picks its own node only leaves for one that will take it.
-		if takenOver || d.ip.Spec.NodeName == "" {
+		if takenOver || s.Object.PlacementMode() != v1alpha1.PlacementNamed {
 			step.Target = want
 		}
 	}
+
+	var r result
 	switch {
-	case !recorded && !takenOver:
-		d.unbound = placement.Because(v1alpha1.ReasonAssociatedElsewhere, fmt.Sprintf(
-			"%s is on %s, where the operator did not put it; disassociate it there, or name that node in the spec", address.IP, d.holder()))
+	case s.bindingState == bindingForeign:
+		cause := fmt.Sprintf("%s is on %s, where the operator did not put it", address.IP, s.holder())
+		r.problem = placement.Because(v1alpha1.ReasonAssociatedElsewhere, cause).
+			WithRemedy("disassociate it there, or name that node in the spec")
 	case address.ReleasedOnUnbind:
-		d.unbound = placement.Because(v1alpha1.ReasonReleasedOnUnbind, fmt.Sprintf(
-			"the cloud would release %s if it left %s, so it stays; turn that setting off in the cloud's console", address.IP, d.holder()))
+		cause := fmt.Sprintf("the cloud would release %s if it left %s, so it stays", address.IP, s.holder())
+		r.problem = placement.Because(v1alpha1.ReasonReleasedOnUnbind, cause).
+			WithRemedy("turn that setting off in the cloud's console")
 	case takenOver && want.Node.Name == "":
-		d.unbound = placement.Because(want.Problem.Reason, fmt.Sprintf("%s stays on %s for now: %s", address.IP, d.holder(), want.Problem.Message))
-	case step.Target.Node.Name != "" && d.Occupant != "":
-		d.unbound = placement.Occupied(want.Node.Name, d.Occupant)
+		r.problem = staysFor(s, want.Problem)
+	case step.Target.Node.Name != "" && s.Occupant != "":
+		r.problem = placement.Occupied(want.Node.Name, s.Occupant)
 	default:
-		d.status.State = v1alpha1.StateDisassociating
-		d.unbound = d.propose(step, disassociating(at))
+		r = s.try(step, disassociating(address.Association.InstanceID)).showing(v1alpha1.StateDisassociating)
 	}
+	return r.concerning(aboutBinding).with(s.status)
+}
+
+// staysFor adds to a problem that the address stays where it is meanwhile.
+func staysFor(s situation, problem placement.Problem) placement.Problem {
+	return problem.WithCause(fmt.Sprintf("%s stays on %s for now: %s", s.Address.IP, s.holder(), problem.Cause()))
 }
 
 // attach binds a free address.
-func (d *decision) attach(want placement.Choice) {
-	previous := d.status.Binding
+func attach(s situation) result {
+	want, previous := s.Choice, records.BindingOf(&s.Object.Status)
+	repair := previous.Active() && previous.InstanceID == want.Node.Instance
+	keepRecord := false
+	var r result
 	switch {
 	case want.Node.Name == "":
-		d.unbound = want.Problem
-	case d.Invalid != nil && previous == nil:
-		d.unbound = placement.Because(v1alpha1.ReasonInvalidSpec, d.Invalid.Error())
-	case d.Address.Unusable != "":
-		d.unbound = placement.Unusable(d.Address.Address)
-	case d.Occupant != "":
-		d.unbound = placement.Occupied(want.Node.Name, d.Occupant)
+		r.problem = want.Problem
+	case s.Invalid != nil && !previous.Exists():
+		r.problem = s.invalidSpec()
+	case s.Address.Unusable != "":
+		r.problem = placement.Unusable(s.Address.Address)
+	case s.Occupant != "":
+		r.problem = placement.Occupied(want.Node.Name, s.Occupant)
 	default:
-		d.status.State = v1alpha1.StateAssociating
-		repair := previous != nil && previous.Since != nil && previous.InstanceID == want.Node.Instance
-		d.unbound = d.propose(Step{Action: Associate, Address: d.Address, Target: want, Repair: repair}, associating(want.Node.Name))
-		if repair && !d.Holds.Refused(want.Node.Instance, d.Now, d.Timing) {
-			return
-		}
+		step := Step{Action: Associate, Address: s.Address, Target: want, Repair: repair}
+		r = s.try(step, associating(want.Node.Name)).showing(v1alpha1.StateAssociating)
+		keepRecord = repair && !s.Backoffs.Refused(want.Node.Instance, s.Now, s.Timing)
 	}
-	d.status.Binding = nil
+	if !keepRecord {
+		s.status.Binding = nil
+	}
+	return r.concerning(aboutBinding).with(s.status)
 }

@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/ownership"
@@ -21,16 +19,18 @@ func Intend(step Step, clusterID string, now time.Time) *v1alpha1.ExternalIP {
 	status := &ip.Status
 	switch step.Action {
 	case Choose:
-		metav1.SetMetaDataAnnotation(&ip.ObjectMeta, v1alpha1.AnnotationAddressID, step.Address.ID)
-	case LetGo:
-		controllerutil.RemoveFinalizer(ip, v1alpha1.Finalizer)
+		metadataEdit{recordID: step.Address.ID}.applyTo(ip)
+	case RemoveFinalizer:
+		metadataEdit{removeFinalizer: true}.applyTo(ip)
 	case Allocate:
 		status.Attempt = &v1alpha1.Attempt{ID: step.Attempt, SentAt: stamp(now)}
 		status.TagKeys = slices.Sorted(maps.Keys(ip.Spec.Tags))
 	case Adopt:
 		status.Attempt = &v1alpha1.Attempt{ID: step.Attempt, SentAt: stamp(now)}
 		if from := ownership.Of(step.Address.Tags).Cluster; from != "" && from != clusterID {
-			status.TakeOver = &v1alpha1.TakeOver{From: v1alpha1.ClusterID(from), InstanceID: step.Address.Association.InstanceID, Since: stamp(now)}
+			status.TakeOver = &v1alpha1.TakeOver{
+				From: v1alpha1.ClusterID(from), InstanceID: step.Address.Association.InstanceID, Since: stamp(now),
+			}
 		}
 	case Associate:
 		status.Binding = bindingTo(step.Target, now)
@@ -40,36 +40,70 @@ func Intend(step Step, clusterID string, now time.Time) *v1alpha1.ExternalIP {
 }
 
 // Record returns the object with the outcome of a step's call. allocated is what Allocate returned.
-func Record(saved *v1alpha1.ExternalIP, action Action, allocated provider.Address, err error, now time.Time) *v1alpha1.ExternalIP {
+func Record(
+	saved *v1alpha1.ExternalIP, action Action, allocated provider.Address, err error, now time.Time,
+) *v1alpha1.ExternalIP {
 	ip := saved.DeepCopy()
-	status, kind := &ip.Status, provider.KindOf(err)
-	switch {
-	// The wait for an unknown outcome counts from here, since a timeout has used up part of it.
-	case kind == provider.OutcomeUnknown && (action == Allocate || action == Adopt):
-		status.Attempt.SentAt = stamp(now)
-	case kind == provider.OutcomeUnknown && action == Associate:
-		status.Binding.Since = stamp(now)
-	case kind == provider.OutcomeUnknown:
-	case action == Allocate && err == nil && !allocated.Busy:
-		metav1.SetMetaDataAnnotation(&ip.ObjectMeta, v1alpha1.AnnotationAddressID, allocated.ID)
-	case action == Allocate && err == nil:
-		status.Attempt.AddressID = allocated.ID
-	case action == Allocate && (kind == provider.TokenSpent || kind == provider.Rejected):
-		status.Attempt = &v1alpha1.Attempt{ID: nextAttemptID(status.Attempt.ID)}
-	case (action == Allocate || action == Adopt) && err != nil:
-		status.Attempt.SentAt = nil
-	case (action == Associate && err != nil || action == Disassociate && err == nil) && status.Binding != nil:
-		status.Binding.Since = nil
+	switch provider.KindOf(err) {
+	case "":
+		recordSuccess(ip, action, allocated)
+	case provider.OutcomeUnknown:
+		recordUnknownOutcome(&ip.Status, action, now)
+	default:
+		recordRefusal(&ip.Status, action, provider.KindOf(err))
 	}
 	return ip
+}
+
+func recordSuccess(ip *v1alpha1.ExternalIP, action Action, allocated provider.Address) {
+	switch {
+	case action == Allocate && allocated.Busy:
+		ip.Status.Attempt.AddressID = allocated.ID
+	case action == Allocate:
+		metadataEdit{recordID: allocated.ID}.applyTo(ip)
+	case action == Disassociate:
+		endBinding(&ip.Status, v1alpha1.BindingLeaving)
+	}
+}
+
+// recordUnknownOutcome starts the wait for the call's effect anew, since a timeout has used up part of it.
+func recordUnknownOutcome(status *v1alpha1.ExternalIPStatus, action Action, now time.Time) {
+	switch action {
+	case Allocate, Adopt:
+		status.Attempt.SentAt = stamp(now)
+	case Associate:
+		status.Binding.Since = stamp(now)
+	default:
+	}
+}
+
+func recordRefusal(status *v1alpha1.ExternalIPStatus, action Action, kind provider.Kind) {
+	switch {
+	case action == Allocate && (kind == provider.TokenSpent || kind == provider.Rejected):
+		status.Attempt = &v1alpha1.Attempt{ID: nextAttemptID(status.Attempt.ID)}
+	case action == Allocate || action == Adopt:
+		status.Attempt.SentAt = nil
+	case action == Associate:
+		endBinding(status, v1alpha1.BindingRefused)
+	}
+}
+
+func endBinding(status *v1alpha1.ExternalIPStatus, phase v1alpha1.BindingPhase) {
+	if status.Binding != nil {
+		status.Binding.Phase, status.Binding.Since = phase, nil
+	}
 }
 
 // SameIntent reports whether two versions of an object record the same call, so that its outcome fits both.
 func SameIntent(a, b *v1alpha1.ExternalIP) bool {
 	return a.UID == b.UID && a.AddressID() == b.AddressID() &&
-		equality.Semantic.DeepEqual(a.Status.Attempt, b.Status.Attempt) && equality.Semantic.DeepEqual(a.Status.Binding, b.Status.Binding)
+		equality.Semantic.DeepEqual(a.Status.Attempt, b.Status.Attempt) &&
+		equality.Semantic.DeepEqual(a.Status.Binding, b.Status.Binding)
 }
 
 func bindingTo(choice placement.Choice, now time.Time) *v1alpha1.Binding {
-	return &v1alpha1.Binding{NodeName: choice.Node.Name, InstanceID: choice.Node.Instance, PodUID: choice.Pod, Since: stamp(now)}
+	return &v1alpha1.Binding{
+		NodeName: choice.Node.Name, InstanceID: choice.Node.Instance, PodUID: choice.Pod,
+		Phase: v1alpha1.BindingRequested, Since: stamp(now),
+	}
 }

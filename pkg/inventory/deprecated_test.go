@@ -38,7 +38,7 @@ func test(t *testing.T, options Options, body func(rig)) {
 	})
 }
 
-func (r rig) allocate() Observation {
+func (r rig) newAddress() Observation {
 	address, err := r.Allocate(r.ctx, provider.Allocation{Tags: map[string]string{v1alpha1.TagCluster: "blue", v1alpha1.TagName: "sip"}})
 	r.Expect(err).NotTo(HaveOccurred())
 	return r.Find(address.ID)
@@ -57,7 +57,7 @@ func (r rig) calls(operation cloudmodel.Operation) int {
 
 func TestAContradictionIsDistrustedAndThenConfirmedByID(t *testing.T) {
 	test(t, Options{}, func(r rig) {
-		seen, instance := r.allocate(), r.account.Launch()
+		seen, instance := r.newAddress(), r.account.Launch()
 		r.Expect(r.bind(seen, instance)).To(Succeed())
 		r.account.Detach(seen.ID)
 		time.Sleep(14 * time.Second)
@@ -81,7 +81,7 @@ func TestOurOwnWritesOccupyAnInstanceThatReadsShowFree(t *testing.T) {
 	for _, fault := range []cloudmodel.Fault{{}, {LandAfter: 10 * time.Second}} {
 		test(t, Options{}, func(r rig) {
 			r.account.Tune(func(s *cloudmodel.Settings) { s.Lag = 3 * time.Second })
-			first, second, instance := r.allocate(), r.allocate(), r.account.Launch()
+			first, second, instance := r.newAddress(), r.newAddress(), r.account.Launch()
 			r.account.Intercept(func(call cloudmodel.Call) cloudmodel.Fault {
 				return map[cloudmodel.Operation]cloudmodel.Fault{cloudmodel.OpAssociate: fault}[call.Operation]
 			})
@@ -95,7 +95,7 @@ func TestOurOwnWritesOccupyAnInstanceThatReadsShowFree(t *testing.T) {
 
 func TestAnInstanceThatStaysUnknownIsSeldomTried(t *testing.T) {
 	test(t, Options{}, func(r rig) {
-		id, instance := r.allocate().ID, r.account.Launch()
+		id, instance := r.newAddress().ID, r.account.Launch()
 		var unknown atomic.Bool
 		unknown.Store(true)
 		r.account.Intercept(func(call cloudmodel.Call) (fault cloudmodel.Fault) {
@@ -120,7 +120,7 @@ func TestAnInstanceThatStaysUnknownIsSeldomTried(t *testing.T) {
 func TestNoWriteGoesOutOnAnOldReadOrWithoutTheLease(t *testing.T) {
 	var fenced error
 	test(t, Options{Fence: func() error { return fenced }}, func(r rig) {
-		seen, instance := r.allocate(), r.account.Launch()
+		seen, instance := r.newAddress(), r.account.Launch()
 		r.Expect(r.ClaimTarget(r.ctx, seen.ID, instance, v1alpha1.CloudOptions{})).To(Succeed())
 		r.account.Attach(r.account.Create(nil).ID, instance)
 		time.Sleep(2*time.Second + time.Millisecond)
@@ -141,7 +141,7 @@ func TestNoWriteGoesOutOnAnOldReadOrWithoutTheLease(t *testing.T) {
 
 func TestASlowAPIServerDoesNotStopAWrite(t *testing.T) {
 	test(t, Options{}, func(r rig) {
-		seen, instance := r.allocate(), r.account.Launch()
+		seen, instance := r.newAddress(), r.account.Launch()
 		r.Expect(r.ClaimTarget(r.ctx, seen.ID, instance, v1alpha1.CloudOptions{})).To(Succeed())
 		time.Sleep(5 * time.Second)
 		r.Expect(r.Associate(r.ctx, seen, instance, v1alpha1.CloudOptions{})).To(Succeed())

@@ -1,4 +1,4 @@
-package lifecycle
+package frozen
 
 import (
 	"externalip.dev/operator/api/v1alpha1"

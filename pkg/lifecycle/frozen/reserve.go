@@ -1,4 +1,4 @@
-package lifecycle
+package frozen
 
 import (
 	"cmp"
@@ -136,7 +136,7 @@ func (d *decision) allocate() {
 }
 
 // lane puts spares behind the addresses that a node waits for.
-func (d *decision) lane() inventory.Lane {
+func (d *decision) lane() inventory.Priority {
 	if d.Choice.Node.Name == "" {
 		return inventory.Bulk
 	}

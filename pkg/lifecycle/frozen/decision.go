@@ -1,4 +1,4 @@
-package lifecycle
+package frozen
 
 import (
 	"cmp"
@@ -45,7 +45,7 @@ func (d *decision) propose(step Step, progress placement.Problem) placement.Prob
 		d.recheck(hold.until)
 	case d.step.Action == Wait:
 		if hold.lasting {
-			step.Lane = inventory.Probe
+			step.Lane = inventory.Retrial
 		}
 		step.Object, step.Recheck, step.WantsListing = d.ip, d.step.Recheck, d.step.WantsListing
 		d.step = step

@@ -1,0 +1,123 @@
+package externalip
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/lifecycle"
+	"externalip.dev/operator/pkg/provider"
+)
+
+// errReconsidered means that fresh facts led to another decision.
+var errReconsidered = errors.New("the step is no longer wanted")
+
+// write takes a step through the inventory's protocol. A cloud's refusal becomes a backoff, so the errors that it
+// returns are Kubernetes's.
+func (p *pass) write(ctx context.Context, step lifecycle.Step) error {
+	if step.Upcoming != "" {
+		p.Inventory.Anticipate(step.Upcoming)
+	}
+	err := p.Inventory.Do(ctx, inventory.Write{
+		Call: step.Call(), Requester: p.ip.Name, Priority: step.Priority,
+		Confirm: func(ctx context.Context) (inventory.Call, error) {
+			confirmed, err := p.confirm(ctx, step)
+			if err != nil {
+				return inventory.Call{}, err
+			}
+			step = confirmed
+			return step.Call(), nil
+		},
+		Record: func(ctx context.Context, result inventory.Result) error { return p.record(ctx, step, result) },
+	})
+	if errors.Is(err, errReconsidered) {
+		return nil
+	}
+	return err
+}
+
+// confirm decides again on the API server's word, and saves the intent if the step stands.
+func (p *pass) confirm(ctx context.Context, step lifecycle.Step) (lifecycle.Step, error) {
+	confirmed, err := p.decide(ctx, &step)
+	if err != nil {
+		return step, err
+	}
+	if !sameCall(step, confirmed) {
+		// If it is the cache that is behind, it would give the same step again at once.
+		p.backoffs.Defer(step, time.Now(), p.Timing)
+		return step, errReconsidered
+	}
+
+	before := p.ip.ResourceVersion
+	if err := p.save(ctx, lifecycle.Intend(confirmed, p.ClusterID, time.Now())); err != nil {
+		return step, err
+	}
+	if p.ip == nil || p.ip.ResourceVersion != before {
+		return confirmed, nil
+	}
+	// With nothing to save, no conditional write has proved that our copy is current.
+	live, err := p.readLive(ctx)
+	if err != nil {
+		return step, err
+	}
+	if live.ResourceVersion != before {
+		return step, kube.ErrBehind
+	}
+	return confirmed, nil
+}
+
+func sameCall(a, b lifecycle.Step) bool {
+	return a.Action == b.Action && a.Address.ID == b.Address.ID && a.Target.Node.Instance == b.Target.Node.Instance
+}
+
+func (p *pass) readLive(ctx context.Context) (*v1alpha1.ExternalIP, error) {
+	var live v1alpha1.ExternalIP
+	err := p.Live.Get(ctx, client.ObjectKeyFromObject(p.ip), &live)
+	return &live, err
+}
+
+// record notes a result in memory, for the next decision, and in the status if an intent was saved there.
+func (p *pass) record(ctx context.Context, step lifecycle.Step, result inventory.Result) error {
+	if !result.NotBefore.IsZero() {
+		p.backoffs.Queue(step, result.NotBefore)
+		return nil
+	}
+	step.Address.ID = cmp.Or(step.Address.ID, result.Allocated.ID)
+	p.conclude(ctx, step, result.Err)
+	if !result.Confirmed || step.Action.Operation() == "" {
+		return nil
+	}
+	if provider.KindOf(result.Err) == provider.OutcomeUnknown {
+		p.backoffs.Unanswered(step, time.Now(), p.Timing)
+	}
+	return p.saveOutcome(ctx, step.Action, result)
+}
+
+// saveOutcome saves what a call did. That is true whatever was edited meanwhile, so a conflict does not lose it.
+func (p *pass) saveOutcome(ctx context.Context, action lifecycle.Action, result inventory.Result) error {
+	save := func() error {
+		return p.save(ctx, lifecycle.Record(p.ip, action, result.Allocated, result.Err, time.Now()))
+	}
+	conflict := save()
+	if !apierrors.IsConflict(conflict) {
+		return conflict
+	}
+	live, err := p.readLive(ctx)
+	if err != nil {
+		return err
+	}
+	if lifecycle.SameIntent(p.ip, live) {
+		p.ip = live
+		if err := save(); err != nil {
+			return err
+		}
+	}
+	return conflict // The pass starts over, with the edit.
+}

@@ -1,0 +1,73 @@
+package orphan
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/ownership"
+	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/provider"
+)
+
+var (
+	errWanted    = errors.New("the address has an object or is retained after all")
+	errNotMyTurn = errors.New("the rate limit has no room")
+)
+
+// releaseAll releases as many as the rate limit allows. The next sweep goes on with the rest.
+func (s *Sweeper) releaseAll(ctx context.Context, due []provider.Address) (failures error) {
+	for _, address := range due {
+		err := s.release(ctx, address)
+		switch {
+		case errors.Is(err, errNotMyTurn):
+			return failures
+		case err == nil:
+			released := placement.Because(v1alpha1.ReasonReleased, "the orphan "+address.IP+" is released")
+			s.announce(ctx, address.ID, released)
+		case !errors.Is(err, errWanted) && !errors.Is(err, inventory.ErrUnsettled):
+			// One that cannot be released waits another grace period, and delays no other.
+			s.orphanSince[address.ID] = time.Now()
+			failures = errors.Join(failures, err)
+		}
+	}
+	return failures
+}
+
+func (s *Sweeper) release(ctx context.Context, address provider.Address) error {
+	call := inventory.Call{
+		Operation: provider.OpRelease, Address: s.Inventory.Find(address.ID), Owner: ownership.Of(address.Tags).Name,
+	}
+	return s.Inventory.Do(ctx, inventory.Write{
+		Call: call, Requester: address.ID, Priority: inventory.Bulk,
+		Confirm: func(ctx context.Context) (inventory.Call, error) {
+			call.Address = s.Inventory.Find(address.ID)
+			return call, s.confirmUnwanted(ctx, call.Address.Address)
+		},
+		Record: func(_ context.Context, result inventory.Result) error {
+			if !result.NotBefore.IsZero() {
+				return errNotMyTurn
+			}
+			return result.Err
+		},
+	})
+}
+
+// confirmUnwanted gets the API server's word that no object has the address.
+func (s *Sweeper) confirmUnwanted(ctx context.Context, address provider.Address) error {
+	refs, err := readReferences(ctx, s.Live)
+	if err != nil {
+		return err
+	}
+	uninstalling, err := kube.Uninstalling(ctx, s.Live, "externalips")
+	if err != nil {
+		return err
+	}
+	if uninstalling || refs.cover(address) || ownership.Of(address.Tags).Reclaim != v1alpha1.ReclaimDelete {
+		return errWanted
+	}
+	return nil
+}

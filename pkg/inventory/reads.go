@@ -1,0 +1,82 @@
+package inventory
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/provider"
+)
+
+// Refresh reads an address by id, in one call with whoever else is asking.
+func (inv *Inventory) Refresh(ctx context.Context, id string) error {
+	return inv.addressReads.join(ctx, id)
+}
+
+// verify makes sure that a write may rely on what Find says of an address.
+func (inv *Inventory) verify(ctx context.Context, id string) error {
+	if inv.shareable(inv.Find(id).CheckedAt) {
+		return nil
+	}
+	return inv.verifyAnew(ctx, id)
+}
+
+// verifyAnew does the same with a read that begins now.
+func (inv *Inventory) verifyAnew(ctx context.Context, id string) error {
+	asked := time.Now()
+	if err := inv.Refresh(ctx, id); err != nil {
+		return err
+	}
+	if inv.Find(id).CheckedAt.Before(asked) {
+		return ErrUnsettled
+	}
+	return nil
+}
+
+// shareable leaves a read enough of its life for the Kubernetes writes that come before the call.
+func (inv *Inventory) shareable(readAt time.Time) bool {
+	return time.Since(readAt) < inv.options.Timing.Fresh/2
+}
+
+// aged reports whether a read may not last until the call. The Kubernetes writes between the two can take any
+// time, and starting over would only load a slow API server further, so such a read is repeated on its own.
+func (inv *Inventory) aged(readAt time.Time) bool {
+	return time.Since(readAt) > inv.options.Timing.Fresh*3/4
+}
+
+func (inv *Inventory) readAddresses(ctx context.Context, ids []string) error {
+	ids = inv.withSpares(ids)
+	began := time.Now()
+	addresses, err := inv.cloud.Get(ctx, ids)
+	if err != nil {
+		return err
+	}
+	found := make(map[string]*provider.Address, len(addresses))
+	for i := range addresses {
+		found[addresses[i].ID] = &addresses[i]
+	}
+	inv.update(func() (changes []Change) {
+		for _, id := range ids {
+			changes = append(changes, inv.merge(id, read{address: found[id], began: began, byID: true})...)
+		}
+		return changes
+	})
+	return nil
+}
+
+// withSpares fills a batch with our pools' free addresses: when one is wanted, more nodes are often on their way.
+func (inv *Inventory) withSpares(ids []string) []string {
+	inv.mu.RLock()
+	defer inv.mu.RUnlock()
+	for id, e := range inv.entries {
+		if len(ids) == provider.BatchSize {
+			break
+		}
+		spare := !e.Bound() && e.Tags[v1alpha1.TagPool] != "" && inv.ourName(e.Address) != ""
+		if spare && !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}

@@ -1,0 +1,97 @@
+package lifecycle
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/ownership"
+	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/provider"
+)
+
+var allocating = placement.Because(v1alpha1.ReasonAllocating, "the cloud is allocating an address")
+
+// allocate gets an address for an object that has none, and first looks for the result of any earlier call. For an
+// object that is being deleted it only looks, so that what it finds is cleaned up as usual.
+func allocate(s situation) result {
+	switch s.addressState {
+	case addressPromised:
+		return awaitDelivery(s).last()
+	case addressFoundByName:
+		return recordFound(s).last()
+	case addressRequested:
+		return awaitOutcome(s).last()
+	case addressNone:
+		status := withAttemptEnded(s.status)
+		if s.deleting {
+			return result{}.with(status)
+		}
+		return requestAllocation(s).with(status).last()
+	default:
+		return result{}
+	}
+}
+
+func requestAllocation(s situation) result {
+	if s.Invalid != nil {
+		return result{problem: s.invalidSpec()}
+	}
+	step := Step{Action: Allocate, Tags: firstTags(s), Attempt: attemptID(s), Upcoming: s.Choice.Node.Instance}
+	if s.Choice.Node.Name == "" {
+		step.Priority = inventory.Bulk // Spares go behind the addresses that a node waits for.
+	}
+	return s.try(step, allocating)
+}
+
+// foundByName returns the addresses that an earlier call made, or that an earlier object of this name left.
+func foundByName(in Input) (found []inventory.Observation) {
+	for _, address := range in.Named {
+		if !in.Rivals[address.ID].Recorded {
+			found = append(found, address)
+		}
+	}
+	return found
+}
+
+func recordFound(s situation) result {
+	// One that is bound comes first.
+	found := slices.MinFunc(foundByName(s.Input), func(a, b inventory.Observation) int {
+		return cmp.Or(cmp.Compare(b.Association.ID, a.Association.ID), cmp.Compare(a.ID, b.ID))
+	})
+	if found.Busy {
+		return s.poll(found, found.WrittenAt, allocating)
+	}
+	return s.try(Step{Action: Choose, Address: found}, allocating)
+}
+
+// awaitDelivery follows an address that the cloud has promised.
+func awaitDelivery(s situation) result {
+	address, sentAt := s.Address, s.status.Attempt.SentAt.Time
+	untagged := s.owner.Cluster == ""
+	switch {
+	case address.AbsentAt.After(sentAt.Add(s.Timing.Outcome)):
+		s.status.Attempt = &v1alpha1.Attempt{ID: nextAttemptID(s.status.Attempt.ID)}
+		return result{step: Step{Action: Save}, problem: allocating}.with(s.status)
+	case !address.Exists || address.Busy, untagged && s.Now.Before(sentAt.Add(s.Timing.ConsistencyWindow)):
+		return s.poll(address, sentAt, allocating)
+	case untagged:
+		// Its tags never arrived, but the cloud's reply proves that it is ours.
+		return s.try(Step{Action: Tag, Address: address, Tags: firstTags(s)}, allocating)
+	}
+	return s.try(Step{Action: Choose, Address: address}, allocating)
+}
+
+func firstTags(s situation) provider.TagChange {
+	spec := s.Object.Spec
+	owner := ownership.Owner{
+		Cluster: s.ClusterID, Name: s.Object.Name, Pool: s.Object.Pool(), Attempt: attemptID(s),
+		Origin: v1alpha1.OriginAllocated, Reclaim: cmp.Or(spec.ReclaimPolicy, v1alpha1.ReclaimDelete),
+	}
+	change := provider.TagChange(owner.Change(nil))
+	maps.Copy(change.Set, s.DefaultTags)
+	maps.Copy(change.Set, spec.Tags)
+	return change
+}

@@ -1,0 +1,21 @@
+package lifecycle
+
+import (
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"externalip.dev/operator/api/v1alpha1"
+)
+
+// awaitListing ends the decision until the cloud has been listed.
+func awaitListing(s situation) result {
+	if !s.Listing.At.IsZero() {
+		return result{}
+	}
+	// An outage at start-up says nothing about an object that was well.
+	wasReady := s.status.ObservedGeneration == s.Object.Generation &&
+		meta.IsStatusConditionTrue(s.status.Conditions, v1alpha1.ConditionReady)
+	if s.Listing.Err == nil || wasReady {
+		return result{ending: endSilently}
+	}
+	return result{problem: Explain(s.Listing.Err), about: aboutSpec, ending: endUnlisted}
+}

@@ -1,0 +1,72 @@
+package lifecycle
+
+import (
+	"cmp"
+	"time"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/records"
+	"externalip.dev/operator/pkg/placement"
+)
+
+// awaitMissing follows a recorded address that is not in the cloud until it returns or counts as lost, and one that
+// is being released until it has gone.
+func awaitMissing(s situation) result {
+	switch s.addressState {
+	case addressMissing:
+		r := confirmAbsence(s)
+		if s.deleting && records.ReleaseRequested(&s.Object.Status) {
+			r.problem, r.state = releasing, v1alpha1.StateReleasing
+		}
+		return r.last()
+	case addressLost:
+		r := reportLost(s)
+		if s.deleting {
+			r.step = Step{Action: Save} // The next decision lets the object go.
+		}
+		return r.last()
+	case addressReleasing:
+		s.status.ReleaseRequested = true
+		r := s.poll(s.Address, s.Address.WrittenAt, releasing)
+		return r.concerning(aboutBinding).showing(v1alpha1.StateReleasing).with(s.status).last()
+	case addressReleased:
+		return result{problem: beingDeleted}
+	default:
+		return result{}
+	}
+}
+
+func confirmAbsence(s situation) result {
+	if s.Address.AbsentAt.IsZero() && s.status.MissingSince == nil {
+		// A listing alone proves nothing.
+		r := s.try(Step{Action: Read, Address: s.Address}, placement.Problem{})
+		if r.problem.Reason == "" {
+			r.ending = endSilently
+		}
+		return r
+	}
+	status := unpublishLocation(s.status)
+	status.AddressID, status.MissingSince = s.Address.ID, cmp.Or(status.MissingSince, stamp(s.Now))
+	problem := placement.Because(v1alpha1.ReasonAddressMissing, "the cloud does not show "+s.Address.ID).
+		WithRemedy("it counts as lost if that lasts for " + s.Timing.Lost.String())
+	return s.poll(s.Address, status.MissingSince.Time, problem).showing(v1alpha1.StatePending).with(status)
+}
+
+func reportLost(s situation) result {
+	status := s.status
+	if !records.Lost(&status) {
+		status = unpublishLocation(status)
+		status.AddressID = s.Address.ID
+	}
+	status.LostAt, status.Binding = cmp.Or(status.LostAt, stamp(s.Now)), nil
+	cause := cmp.Or(status.PublicIPAddress, s.Address.ID) + " no longer exists and is not replaced"
+	problem := placement.Because(v1alpha1.ReasonLost, cause).
+		WithRemedy("to accept another address, remove the annotation " + v1alpha1.AnnotationAddressID)
+	return result{problem: problem, state: v1alpha1.StateLost}.with(status)
+}
+
+// absentFor reports whether reads by id have missed the address for longer than period.
+func absentFor(in Input, period time.Duration) bool {
+	since := in.Object.Status.MissingSince
+	return since != nil && in.Address.AbsentAt.After(since.Add(period))
+}

@@ -1,0 +1,149 @@
+package lifecycle
+
+import (
+	"errors"
+	"maps"
+	"time"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/provider"
+)
+
+// The longest delays, as multiples of the first.
+const (
+	// maxDoubled allows three doublings.
+	maxDoubled = 8
+	// dailyQuotaDelay, times Timing.SlowRetry, is half an hour.
+	dailyQuotaDelay = 120
+)
+
+const (
+	// quietFailures is how often reads may lag before that is worth a report.
+	quietFailures = 4
+	// passingFailures is how often a binding may fail for a passing cause before its node counts as refusing.
+	passingFailures = 2
+)
+
+// Backoffs delay the steps of one object that have failed or must wait their turn. Each step has its own, so a
+// denied tag does not slow a failover. They live in memory: after a restart every step is tried once more.
+type Backoffs map[backoffKey]backoff
+
+type backoffKey struct {
+	action   Action
+	instance string
+}
+
+type backoff struct {
+	until               time.Time
+	problem             placement.Problem
+	failures, deferrals int
+	// lasting means that the failure will not pass without somebody's help.
+	lasting bool
+	// outlastsEdits means that no edit of the object can help.
+	outlastsEdits bool
+}
+
+func (s Step) key() backoffKey { return backoffKey{s.Action, s.Target.Node.Instance} }
+
+// Queue delays a step until its turn comes.
+func (b Backoffs) Queue(step Step, until time.Time) {
+	queued := b[step.key()]
+	queued.until = until
+	if queued.failures == 0 {
+		queued.problem = placement.Because(v1alpha1.ReasonThrottled, "waiting its turn under the cloud's rate limit").
+			WithRemedy(noActionNeeded)
+	}
+	b[step.key()] = queued
+}
+
+// Defer delays a step for a moment, with nothing to report.
+func (b Backoffs) Defer(step Step, now time.Time, intervals timing.Timing) {
+	deferred := b[step.key()]
+	deferred.until = now.Add(timing.Backoff(intervals.Poll, maxDoubled*intervals.Poll, deferred.deferrals))
+	deferred.deferrals++
+	b[step.key()] = deferred
+}
+
+// Fail delays a step for a time that suits its error.
+func (b Backoffs) Fail(step Step, err error, now time.Time, intervals timing.Timing) {
+	previous, retry := b[step.key()], retryFor(err, intervals)
+	problem := Explain(err)
+	if occupied, ok := errors.AsType[*inventory.OccupiedError](err); ok {
+		problem = placement.Occupied(step.Target.Node.Name, occupied.Address)
+	}
+	if errors.Is(err, inventory.ErrUnsettled) && previous.failures < quietFailures {
+		problem = previous.problem
+	}
+	failures := previous.failures
+	if retry.lasting && problem.Reason != previous.problem.Reason {
+		failures = 0
+	}
+	b[step.key()] = backoff{
+		until:   now.Add(timing.Backoff(retry.first, retry.limit, failures)),
+		problem: problem, failures: failures + 1,
+		lasting: retry.lasting, outlastsEdits: provider.KindOf(err) == provider.DailyQuota,
+	}
+}
+
+// retry says how the delay after a failure grows.
+type retry struct {
+	first, limit time.Duration
+	lasting      bool
+}
+
+func retryFor(err error, intervals timing.Timing) retry {
+	if errors.Is(err, inventory.ErrUnsettled) {
+		return retry{first: intervals.Poll, limit: maxDoubled * intervals.Poll}
+	}
+	switch provider.KindOf(err) {
+	case provider.DailyQuota:
+		delay := dailyQuotaDelay * intervals.SlowRetry
+		return retry{first: delay, limit: delay, lasting: true}
+	case provider.Quota, provider.Denied, provider.Rejected, provider.HasPublicIP:
+		return retry{first: intervals.SlowRetry, limit: maxDoubled * intervals.SlowRetry, lasting: true}
+	case provider.InstanceNotFound, provider.TokenSpent:
+		return retry{first: intervals.Retry, limit: maxDoubled * intervals.SlowRetry}
+	default:
+		return retry{first: intervals.Retry, limit: intervals.Resync}
+	}
+}
+
+// Unanswered extends the backoff of a tag write until reads must show whether it landed. Tag writes name no state
+// that would make a repeat fail, so one made on a lagging read could strip the tags of the address's next owner.
+func (b Backoffs) Unanswered(step Step, now time.Time, intervals timing.Timing) {
+	if step.Action.Operation() != provider.OpTag {
+		return
+	}
+	extended := b[step.key()]
+	extended.until = timing.Latest(extended.until, now.Add(intervals.Upgraded().LateCall))
+	extended.outlastsEdits = true
+	b[step.key()] = extended
+}
+
+// Succeed forgets a step's failures.
+func (b Backoffs) Succeed(step Step) { delete(b, step.key()) }
+
+// Reconsider lets every step be tried again, as it should after an edit, except where no edit can help.
+func (b Backoffs) Reconsider() {
+	maps.DeleteFunc(b, func(_ backoffKey, delayed backoff) bool { return !delayed.outlastsEdits })
+}
+
+// Refused reports whether binding to an instance has failed lately, and may well fail again.
+func (b Backoffs) Refused(instance string, now time.Time, intervals timing.Timing) bool {
+	for key, failed := range b {
+		recent := now.Before(failed.until.Add(intervals.Resync))
+		if key.instance == instance && recent && failed.likelyToRecur() {
+			return true
+		}
+	}
+	return false
+}
+
+func (b backoff) likelyToRecur() bool {
+	reason := b.problem.Reason
+	return b.lasting || b.failures > passingFailures ||
+		reason == v1alpha1.ReasonInstanceNotFound || reason == v1alpha1.ReasonNodeOccupied
+}

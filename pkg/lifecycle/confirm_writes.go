@@ -1,0 +1,17 @@
+package lifecycle
+
+import "externalip.dev/operator/pkg/placement"
+
+// confirmWrites reads the address by id once other reads have contradicted a write of ours for the whole
+// consistency window. Later phases go on meanwhile, on the belief that the write stands.
+func confirmWrites(s situation) result {
+	due := s.Address.ConfirmAt
+	switch {
+	case due.IsZero():
+		return result{}
+	case s.Now.Before(due):
+		return result{recheck: due}
+	}
+	r := s.poll(s.Address, due, placement.Problem{})
+	return result{step: r.step, recheck: r.recheck}
+}

@@ -1,0 +1,35 @@
+package lifecycle
+
+import (
+	"fmt"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/placement"
+)
+
+// observe reports where an address that is managed elsewhere is.
+func observe(s situation) result {
+	if !s.Address.Exists {
+		return existingNotFound(s)
+	}
+	status := emptied(s.status)
+	status.InstanceID = s.status.InstanceID
+	r := result{about: aboutBinding, state: v1alpha1.StateReserved}.with(publish(s, status))
+	if s.Address.Bound() {
+		r.state = v1alpha1.StateAssociated
+	}
+
+	anywhere := s.Choice.Problem.Reason == v1alpha1.ReasonNoNodeWanted
+	inPlace := s.Location.Name != "" && s.Location.Name == s.Choice.Node.Name
+	switch {
+	case !s.Address.Bound() && anywhere:
+		r.problem = s.Choice.Problem
+	case !s.Address.Bound():
+		r.problem = placement.Because(v1alpha1.ReasonNotAssociated,
+			s.Address.IP+" is not associated, and observeOnly forbids binding it")
+	case !anywhere && !inPlace:
+		r.problem = placement.Because(v1alpha1.ReasonAssociatedElsewhere,
+			fmt.Sprintf("%s is on %s, and observeOnly forbids moving it", s.Address.IP, s.holder()))
+	}
+	return r
+}

@@ -1,0 +1,21 @@
+package lifecycle
+
+import (
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/placement"
+)
+
+// pause ends the decision for an object that is paused, or whose pool is.
+func pause(s situation) result {
+	var remedy string
+	switch {
+	case s.Object.Spec.Paused:
+		remedy = "unset spec.paused"
+	case s.Pool.Paused:
+		remedy = "unset spec.paused on pool " + s.Object.Pool()
+	default:
+		return result{}
+	}
+	paused := placement.Because(v1alpha1.ReasonPaused, "nothing is done for it").WithRemedy(remedy)
+	return result{problem: paused, about: aboutSpec, ending: endPaused}
+}

@@ -1,0 +1,34 @@
+package lifecycle
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"externalip.dev/operator/api/v1alpha1"
+)
+
+// publish returns a status that shows the address and where it is.
+func publish(s situation, status v1alpha1.ExternalIPStatus) v1alpha1.ExternalIPStatus {
+	address := s.Address
+	status.AddressID, status.PublicIPAddress = address.ID, address.IP
+	status.MissingSince, status.LostAt, status.ReleaseRequested = nil, nil, false
+	// While the cloud is at work, a new association does not carry traffic yet, and an old one may still.
+	if address.Busy && status.InstanceID != address.Association.InstanceID {
+		return unpublishLocation(status)
+	}
+	status.InstanceID, status.PrivateIPAddress = address.Association.InstanceID, address.Association.PrivateIP
+	status.NodeName, status.Zone = s.Location.Name, s.Location.Labels[corev1.LabelTopologyZone]
+	return status
+}
+
+func unpublishLocation(status v1alpha1.ExternalIPStatus) v1alpha1.ExternalIPStatus {
+	status.NodeName, status.InstanceID, status.PrivateIPAddress, status.Zone = "", "", "", ""
+	return status
+}
+
+// stateOf returns the state of a published address that nothing is being done to.
+func stateOf(status v1alpha1.ExternalIPStatus) v1alpha1.State {
+	if status.InstanceID != "" {
+		return v1alpha1.StateAssociated
+	}
+	return v1alpha1.StateReserved
+}

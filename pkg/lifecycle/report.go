@@ -1,0 +1,84 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/placement"
+)
+
+// condition is one that is to be written.
+type condition struct {
+	kind   string
+	isTrue bool
+	why    placement.Problem
+}
+
+// report is the only writer of the state and the conditions. It returns the finished step.
+func (d *decision) report(s situation) Step {
+	status := &d.object.Status
+	status.State = d.state
+	if d.ending == endUnlisted {
+		status.State = cmp.Or(d.state, v1alpha1.StatePending)
+	}
+	if d.ending != endPaused {
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionPaused)
+	}
+	if d.ending != endSilently && d.ending != endUnlisted {
+		status.ObservedGeneration = d.object.Generation
+	}
+	for _, c := range d.conditions(s) {
+		meta.SetStatusCondition(&status.Conditions, c.why.Condition(c.kind, c.isTrue, d.object.Generation, s.Now))
+		if c.kind != v1alpha1.ConditionReady {
+			continue
+		}
+		status.Remedy = c.why.Remedy()
+		if !c.isTrue && d.ending != endUnlisted { // The first listing wakes every object.
+			d.recheck = timing.Earliest(d.recheck, s.Now.Add(s.Timing.Resync))
+		}
+	}
+
+	step := d.step
+	step.Object, step.Recheck, step.WantsListing = d.object, d.recheck, d.wantsListing
+	return step
+}
+
+func (d *decision) conditions(s situation) []condition {
+	switch d.ending {
+	case endSilently:
+		return nil
+	case endPaused:
+		return []condition{{v1alpha1.ConditionPaused, true, d.problems[aboutSpec]}}
+	case endUnlisted:
+		return []condition{{v1alpha1.ConditionReady, false, d.problems[aboutSpec]}}
+	default:
+	}
+
+	ip := d.object.Status.PublicIPAddress
+	reserved := placement.Because(v1alpha1.ReasonReserved, ip+" is reserved")
+	associated := placement.Because(v1alpha1.ReasonAssociated, fmt.Sprintf("%s is on %s", ip, s.holder()))
+	notReserved := d.problems[aboutAddress]
+	notAssociated := cmp.Or(d.problems[aboutBinding], notReserved)
+
+	achieved, notReady := associated, cmp.Or(notReserved, notAssociated, d.problems[aboutSpec])
+	if notAssociated.Reason == v1alpha1.ReasonNoNodeWanted {
+		achieved, notReady = reserved, cmp.Or(notReserved, d.problems[aboutSpec])
+	}
+	return []condition{
+		unless(v1alpha1.ConditionReserved, notReserved, reserved),
+		unless(v1alpha1.ConditionAssociated, notAssociated, associated),
+		unless(v1alpha1.ConditionReady, notReady, achieved),
+	}
+}
+
+// unless returns a condition that is true unless there is a problem.
+func unless(kind string, problem, success placement.Problem) condition {
+	if problem.Reason != "" {
+		return condition{kind, false, problem}
+	}
+	return condition{kind, true, success}
+}

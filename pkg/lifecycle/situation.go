@@ -1,0 +1,113 @@
+package lifecycle
+
+import (
+	"cmp"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/ownership"
+	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/placement"
+)
+
+// A long wait is polled four times in the time that it has already lasted, and at least every 20 Timing.Poll.
+const (
+	pollsPerWait    = 4
+	maxPollInterval = 20
+)
+
+// situation is the input, and what follows from it at once.
+type situation struct {
+	Input
+	addressState addressState
+	bindingState bindingState
+	deleting     bool
+	// owner is what the address's tags say.
+	owner  ownership.Owner
+	origin v1alpha1.Origin
+	policy v1alpha1.ReclaimPolicy
+	// status is as the earlier phases left it. It is the phase's own copy, to change and to return.
+	status v1alpha1.ExternalIPStatus
+}
+
+func classify(in Input) situation {
+	owner := ownership.Of(in.Address.Tags)
+	// With no record that we made it, it is not ours to release by default.
+	origin := cmp.Or(owner.Origin, in.Object.Status.Origin, v1alpha1.OriginAdopted)
+	return situation{
+		Input:        in,
+		addressState: classifyAddress(in),
+		bindingState: classifyBinding(in),
+		deleting:     in.Object.DeletionTimestamp != nil,
+		owner:        owner,
+		origin:       origin,
+		policy:       reclaimPolicy(in, owner, origin),
+	}
+}
+
+func reclaimPolicy(in Input, owner ownership.Owner, origin v1alpha1.Origin) v1alpha1.ReclaimPolicy {
+	switch {
+	case in.Pool.Template.Spec.ReclaimPolicy == v1alpha1.ReclaimRetain:
+		return v1alpha1.ReclaimRetain // A pool's switch counts at once, and not only when it has reached this member.
+	case in.Object.Spec.ReclaimPolicy != "":
+		return in.Object.Spec.ReclaimPolicy
+	case owner.Cluster == in.ClusterID && owner.Reclaim != "":
+		return owner.Reclaim
+	case origin == v1alpha1.OriginAdopted || in.Object.Status.ReclaimPolicy == v1alpha1.ReclaimRetain:
+		return v1alpha1.ReclaimRetain // The loss of the tag may make us keep an address, but never release one.
+	}
+	return v1alpha1.ReclaimDelete
+}
+
+// try returns a result that takes a step, unless that is in backoff. Its problem says why the step is not done
+// yet: the last failure if there was one, so that a reason does not flicker with each retry.
+func (s situation) try(step Step, progress placement.Problem) result {
+	backoff := s.Backoffs[step.key()]
+	r := result{problem: cmp.Or(backoff.problem, progress)}
+	if s.Now.Before(backoff.until) {
+		r.recheck = backoff.until
+		return r
+	}
+	if backoff.lasting {
+		step.Priority = inventory.Retrial
+	}
+	r.step = step
+	return r
+}
+
+// poll returns a result that reads an address by id, less often the longer the wait has lasted.
+func (s situation) poll(address inventory.Observation, since time.Time, progress placement.Problem) result {
+	interval := min(max(s.Now.Sub(since)/pollsPerWait, s.Timing.Poll), maxPollInterval*s.Timing.Poll)
+	due := timing.Latest(address.PolledAt, address.WrittenAt).Add(interval)
+	if s.Now.Before(due) {
+		return result{problem: progress, recheck: due}
+	}
+	return s.try(Step{Action: Read, Address: address}, progress)
+}
+
+// holder names what the address is on.
+func (s situation) holder() string {
+	association := s.Address.Association
+	switch {
+	case s.Location.Name != "":
+		return "node " + s.Location.Name
+	case association.InstanceID != "":
+		return "instance " + association.InstanceID
+	}
+	return cmp.Or(association.InterfaceID, "a resource that is not an instance")
+}
+
+func (s situation) invalidSpec() placement.Problem {
+	return placement.Because(v1alpha1.ReasonInvalidSpec, s.Invalid.Error())
+}
+
+// recordedID returns the id that the object's annotation records, or "".
+func recordedID(ip *v1alpha1.ExternalIP) string { return ip.Annotations[v1alpha1.AnnotationAddressID] }
+
+// stamp has the precision that the API server stores, so that a saved status equals the one that was decided.
+func stamp(at time.Time) *metav1.MicroTime {
+	return &metav1.MicroTime{Time: at.Truncate(time.Microsecond)}
+}

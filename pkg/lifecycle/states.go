@@ -1,0 +1,184 @@
+package lifecycle
+
+import (
+	"externalip.dev/operator/internal/ownership"
+	"externalip.dev/operator/internal/records"
+)
+
+// addressState says what address an object has, and whether it may act on it.
+type addressState int
+
+const (
+	// addressObserved is managed elsewhere.
+	addressObserved addressState = iota
+
+	// In these states, the annotation that records the address disagrees with the status.
+
+	// addressRecordedByIP has its IP in the annotation, where its id belongs.
+	addressRecordedByIP
+	// addressRecordDropped has lost the annotation by accident, as with kubectl replace.
+	addressRecordDropped
+	// addressGivenUp is one that the user has replaced in the annotation, or whose loss they have accepted.
+	addressGivenUp
+
+	// In these states, the object has recorded no address yet.
+
+	// addressNone means that there is no address, and no call that could have made one.
+	addressNone
+	// addressRequested may have been made by a call that went unanswered.
+	addressRequested
+	// addressPromised has an id from the cloud, which has yet to deliver it.
+	addressPromised
+	// addressFoundByName has tags that name this object.
+	addressFoundByName
+	// addressToAdopt is the one that spec.existing names, if that exists.
+	addressToAdopt
+
+	// In these states, the recorded address is not in the cloud, or is on its way out.
+
+	// addressMissing is absent, which may yet be lag.
+	addressMissing
+	// addressLost has been absent for long enough to be sure.
+	addressLost
+	// addressReleasing is one whose release the cloud has accepted and not yet shown.
+	addressReleasing
+	// addressReleased is gone, as the deletion of its object wanted.
+	addressReleased
+
+	// In these states, the recorded address exists.
+
+	// addressInUse belongs to another ExternalIP of this cluster.
+	addressInUse
+	// addressNotAsSpecified is another one than spec.existing names.
+	addressNotAsSpecified
+	// addressUntagged has no cluster tag.
+	addressUntagged
+	// addressOwnedElsewhere has the tag of another cluster.
+	addressOwnedElsewhere
+	// addressOwned is the only state in which an address is bound, unbound or released.
+	addressOwned
+)
+
+func classifyAddress(in Input) addressState {
+	ip := in.Object
+	recorded, published := recordedID(ip), ip.Status.AddressID
+	switch {
+	case ip.ObserveOnly():
+		return addressObserved
+	case recorded != "" && recorded == in.Address.IP:
+		return addressRecordedByIP
+	case published != "" && published != recorded:
+		return classifyDisagreement(in)
+	case recorded == "":
+		return classifyUnrecorded(in)
+	case !in.Address.Exists:
+		return classifyAbsent(in)
+	}
+	return classifyPresent(in)
+}
+
+func classifyDisagreement(in Input) addressState {
+	ip := in.Object
+	switch {
+	case recordedID(ip) != "" || records.Lost(&ip.Status):
+		return addressGivenUp
+	case ip.Spec.Existing != nil && in.Address.Exists && in.Address.ID == ip.Status.AddressID:
+		return addressToAdopt // Adopting it anew also mends lost tags.
+	}
+	return addressRecordDropped
+}
+
+func classifyUnrecorded(in Input) addressState {
+	ip, attempt := in.Object, in.Object.Status.Attempt
+	switch {
+	case ip.Spec.Existing != nil:
+		return addressToAdopt
+	case ip.DeletionTimestamp != nil && attempt == nil:
+		return addressNone // An address that an earlier object of this name retained was never this one's.
+	case attempt != nil && attempt.SentAt != nil && attempt.AddressID != "":
+		return addressPromised
+	case len(foundByName(in)) > 0:
+		return addressFoundByName
+	case outcomeUnknown(in):
+		return addressRequested
+	}
+	return addressNone
+}
+
+func classifyAbsent(in Input) addressState {
+	status := &in.Object.Status
+	// After our own release, absence is no surprise, and only lag has to be ruled out.
+	released := in.Address.Released || records.ReleaseRequested(status) && absentFor(in, in.Timing.ConsistencyWindow)
+	switch {
+	case in.Object.DeletionTimestamp != nil && (released || records.Lost(status)):
+		return addressReleased
+	case records.Lost(status) || absentFor(in, in.Timing.Lost):
+		return addressLost
+	}
+	return addressMissing
+}
+
+func classifyPresent(in Input) addressState {
+	ip, owner := in.Object, ownership.Of(in.Address.Tags)
+	deleting := ip.DeletionTimestamp != nil
+	switch {
+	case deleting && in.Address.Released:
+		return addressReleasing
+	case owner.Cluster == in.ClusterID && owner.Name != ip.Name && in.Rivals[in.Address.ID].Recorded:
+		return addressInUse
+	case !deleting && ip.Spec.Existing != nil && !in.Address.Is(ip.Spec.Existing.Address):
+		return addressNotAsSpecified
+	case owner.Cluster == "":
+		return addressUntagged
+	case owner.Cluster != in.ClusterID:
+		return addressOwnedElsewhere
+	}
+	return addressOwned
+}
+
+// bindingState says where an address is, compared with where it belongs and where we put it.
+type bindingState int
+
+const (
+	// bindingFree means that the address is on nothing.
+	bindingFree bindingState = iota
+	// bindingPending means that the cloud is at work on it, or may yet show a binding that we asked for.
+	bindingPending
+	// bindingInPlace means that it is on the node where it belongs.
+	bindingInPlace
+	// bindingOutdated means that it is where we put it, and no longer belongs there.
+	bindingOutdated
+	// bindingTakenOver means that it is still on the instance of the cluster that we took it from.
+	bindingTakenOver
+	// bindingForeign means that somebody else put it where it is.
+	bindingForeign
+)
+
+func classifyBinding(in Input) bindingState {
+	ip, at := in.Object, in.Address.Association.InstanceID
+	deleting := ip.DeletionTimestamp != nil
+	takeOver := currentTakeOver(ip)
+	switch {
+	case in.Address.Busy || bindingMayYetShow(in):
+		return bindingPending
+	case !in.Address.Bound():
+		return bindingFree
+	case !deleting && at != "" && at == in.Choice.Node.Instance:
+		return bindingInPlace
+	case !deleting && at != "" && takeOver != nil && at == takeOver.InstanceID:
+		return bindingTakenOver
+	case records.BindingOf(&ip.Status).Names(at):
+		return bindingOutdated
+	}
+	return bindingForeign
+}
+
+// bindingMayYetShow reports whether reads may still come to show the association that the status records. Until
+// then nothing else is tried, since a call that lands late would leave the address where no record says it is ours.
+func bindingMayYetShow(in Input) bool {
+	binding := records.BindingOf(&in.Object.Status)
+	if !binding.Active() || binding.InstanceID == in.Address.Association.InstanceID {
+		return false
+	}
+	return in.Address.ReadAt.Before(binding.ActiveSince().Add(in.Timing.LateCall))
+}

@@ -1,0 +1,88 @@
+package lifecycle
+
+import (
+	"time"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/provider"
+)
+
+// Action is a kind of step.
+type Action string
+
+// The actions.
+const (
+	// Wait ends the pass once the object is saved.
+	Wait Action = ""
+	// Save is followed by another decision.
+	Save Action = "Save"
+	// Read asks the cloud about an address by id.
+	Read Action = "Read"
+	// Choose records an address as this object's own.
+	Choose Action = "Choose"
+	// RemoveFinalizer lets a deleted object go. Its value is the released name of this action.
+	RemoveFinalizer Action = "LetGo"
+
+	Allocate     Action = "Allocate"
+	Adopt        Action = "Adopt"
+	Associate    Action = "Associate"
+	Disassociate Action = "Disassociate"
+	Tag          Action = "Tag"
+	Configure    Action = "Configure"
+	Release      Action = "Release"
+)
+
+var operations = map[Action]provider.Operation{
+	Allocate:     provider.OpAllocate,
+	Adopt:        provider.OpTag,
+	Associate:    provider.OpAssociate,
+	Disassociate: provider.OpDisassociate,
+	Tag:          provider.OpTag,
+	Configure:    provider.OpConfigure,
+	Release:      provider.OpRelease,
+}
+
+// Operation returns the cloud write that the action makes, or "".
+func (a Action) Operation() provider.Operation { return operations[a] }
+
+// Step is a decision.
+type Step struct {
+	// Object is a copy of the input's, with the finalizer, annotation and status that are true now.
+	Object *v1alpha1.ExternalIP
+	Action Action
+	// Address is what the action concerns.
+	Address inventory.Observation
+	// Target must be vacant for the action to go ahead.
+	Target placement.Choice
+	Tags   provider.TagChange
+	// Upcoming is the instance that a later step will need a read of.
+	Upcoming string
+	// Attempt is the id that goes with Allocate and Adopt.
+	Attempt  string
+	Priority inventory.Priority
+	// Repair means that somebody else detached the address.
+	Repair bool
+	// WantsListing asks for the shared listing to come early.
+	WantsListing bool
+	// Recheck is when to decide again even if nothing changes.
+	Recheck time.Time
+
+	// Deprecated: use Priority.
+	Lane inventory.Priority
+}
+
+// Call returns what the inventory needs to carry out the step.
+func (s Step) Call() inventory.Call {
+	options := s.Object.Spec.CloudOptions
+	return inventory.Call{
+		Operation: s.Action.Operation(),
+		Address:   s.Address,
+		Target:    inventory.Target{InstanceID: s.Target.Node.Instance, Interface: options},
+		Tags:      s.Tags,
+		Token:     s.Attempt,
+		Options:   options,
+		Owner:     s.Object.Name,
+	}
+}

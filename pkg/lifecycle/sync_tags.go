@@ -1,0 +1,85 @@
+package lifecycle
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/provider"
+)
+
+var updating = placement.Because(v1alpha1.ReasonUpdating,
+	"bringing the address's tags and options in step with the spec")
+
+// syncTags keeps our own tags, and those of the spec, on the address.
+func syncTags(s situation) result {
+	if s.Address.Busy {
+		return result{}
+	}
+	change := ownershipChange(s)
+	if s.Invalid == nil {
+		user, keys := userTagChange(s)
+		maps.Copy(change.Set, user.Set)
+		change.Remove = append(change.Remove, user.Remove...)
+		s.status.TagKeys = keys
+	}
+
+	var r result
+	if !change.Empty() {
+		r = s.try(Step{Action: Tag, Address: s.Address, Tags: change, Priority: inventory.Bulk}, updating)
+	}
+	if s.Invalid != nil {
+		r.problem = s.invalidSpec()
+	}
+	return r.concerning(aboutSpec).with(s.status)
+}
+
+// ownershipChange keeps our tags current. It never writes the cluster tag, so it cannot undo a take-over.
+func ownershipChange(s situation) provider.TagChange {
+	owner := s.owner
+	owner.Name, owner.Pool, owner.Origin, owner.Reclaim = s.Object.Name, s.Object.Pool(), s.origin, s.policy
+	if owner.Origin == v1alpha1.OriginAdopted {
+		owner.Attempt = ""
+	}
+	return provider.TagChange(owner.Change(s.Address.Tags))
+}
+
+// userTagChange returns what would put spec.tags on the address, and the keys that are then ours to remove. A key
+// is ours only if we were the first to write it.
+func userTagChange(s situation) (provider.TagChange, []string) {
+	have, want := s.Address.Tags, s.Object.Spec.Tags
+	allocated := s.origin == v1alpha1.OriginAllocated
+	change, ours := provider.TagChange{Set: map[string]string{}}, sets.New[string]()
+	for key, value := range want {
+		current, exists := have[key]
+		if !exists || current != value {
+			change.Set[key] = value
+		}
+		if !exists || allocated {
+			ours.Insert(key)
+		}
+	}
+	// A key that has left the spec stays ours until the address shows that it is gone, or back at its default.
+	for _, key := range s.status.TagKeys {
+		_, wanted := want[key]
+		current, exists := have[key]
+		fallback, hasDefault := s.DefaultTags[key]
+		switch {
+		case wanted:
+			ours.Insert(key)
+		case hasDefault && allocated:
+			if current != fallback {
+				change.Set[key] = fallback
+				ours.Insert(key)
+			}
+		case exists:
+			change.Remove = append(change.Remove, key)
+			ours.Insert(key)
+		}
+	}
+	return change, slices.Sorted(maps.Keys(ours))
+}

@@ -1,0 +1,46 @@
+package lifecycle
+
+import (
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/placement"
+)
+
+var beingDeleted = placement.Because(v1alpha1.ReasonDeleting, "the object is being deleted")
+
+// unbind takes the address of a deleted object off its node.
+func unbind(s situation) result {
+	if s.addressState != addressOwned {
+		return result{}
+	}
+	// The reclaim tag goes first, so that the orphan sweep spares the address whatever becomes of the object. So
+	// does the name tag, which a release checks.
+	retain := s.policy == v1alpha1.ReclaimRetain
+	change := ownershipChange(s)
+	if !change.Empty() && !s.Address.Busy && (retain || s.owner.Name != s.Object.Name) {
+		return s.try(Step{Action: Tag, Address: s.Address, Tags: change}, beingDeleted).concerning(aboutBinding).last()
+	}
+
+	switch s.bindingState {
+	case bindingPending:
+		return awaitCloud(s).last()
+	case bindingFree:
+		s.status.Binding = nil
+		return result{}.with(s.status)
+	default:
+	}
+	r := leave(s, placement.Choice{})
+	mustStay := s.bindingState == bindingForeign || s.Address.ReleasedOnUnbind
+	switch {
+	case !mustStay:
+		return r.last()
+	case retain:
+		return result{status: r.status}
+	}
+	r.problem = orRetain(r.problem)
+	return r.last()
+}
+
+// orRetain adds the way out of a deletion that cannot release its address.
+func orRetain(problem placement.Problem) placement.Problem {
+	return problem.WithRemedy(problem.Remedy() + "; or set reclaimPolicy: Retain to let the object go")
+}

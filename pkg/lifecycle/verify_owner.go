@@ -1,0 +1,77 @@
+package lifecycle
+
+import (
+	"fmt"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/records"
+	"externalip.dev/operator/pkg/placement"
+)
+
+// verifyOwner publishes a recorded address that exists, and ends the decision unless the object may act on it. An
+// object that is being deleted goes on, to leave such an address as it is.
+func verifyOwner(s situation) result {
+	var r result
+	switch s.addressState {
+	case addressOwned:
+		status := publishRecorded(s)
+		status.Origin, status.ReclaimPolicy = s.origin, s.policy
+		return result{state: stateOf(status)}.with(status)
+	case addressInUse:
+		r = leaveToRival(s)
+	case addressNotAsSpecified, addressUntagged, addressOwnedElsewhere:
+		r = leaveAlone(s)
+	default:
+		return result{}
+	}
+
+	switch {
+	case !s.deleting:
+		return r.last()
+	case s.addressState == addressUntagged && s.policy == v1alpha1.ReclaimDelete:
+		r.problem = orRetain(r.problem) // It may well be ours, and would leak.
+		return r.last()
+	}
+	r.problem = placement.Problem{}
+	return r
+}
+
+func publishRecorded(s situation) v1alpha1.ExternalIPStatus {
+	status := publish(s, s.status)
+	if status.Attempt != nil && s.owner.Cluster == s.ClusterID {
+		status.Attempt = &v1alpha1.Attempt{ID: status.Attempt.ID}
+	}
+	return status
+}
+
+// leaveAlone reports an address that the object may not write to.
+func leaveAlone(s situation) result {
+	s.status = publishRecorded(s)
+	binding := records.BindingOf(&s.Object.Status)
+	if !binding.Names(s.Address.Association.InstanceID) && !bindingMayYetShow(s.Input) {
+		s.status.Binding = nil
+	}
+
+	var problem placement.Problem
+	switch s.addressState {
+	case addressOwnedElsewhere:
+		return requestTakeOver(s).showing(stateOf(s.status))
+	case addressUntagged:
+		cause := s.Address.IP + " has lost its ownership tag, so it is left alone"
+		problem = placement.Because(v1alpha1.ReasonUntagged, cause).
+			WithRemedy(fmt.Sprintf("if it is still this cluster's, tag it %s=%s", v1alpha1.TagCluster, s.ClusterID))
+	default:
+		cause := fmt.Sprintf("spec.existing.address is %s, but this object has %s",
+			s.Object.Spec.Existing.Address, s.Address.IP)
+		problem = placement.Because(v1alpha1.ReasonInvalidSpec, cause).
+			WithRemedy("use a new ExternalIP for another address")
+	}
+	return result{problem: problem, state: stateOf(s.status)}.with(s.status)
+}
+
+// leaveToRival reports an address that another object has, and so does not publish it.
+func leaveToRival(s situation) result {
+	cause := fmt.Sprintf("%s belongs to ExternalIP %s", s.Address.IP, s.Rivals[s.Address.ID].Name)
+	problem := placement.Because(v1alpha1.ReasonAddressInUse, cause).WithRemedy("delete one of the two")
+	return result{problem: problem, state: v1alpha1.StatePending}.with(emptied(s.status))
+}
