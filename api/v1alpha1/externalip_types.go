@@ -21,6 +21,8 @@ import (
 // +kubebuilder:printcolumn:name="Reclaim",type=string,priority=1,JSONPath=`.status.reclaimPolicy`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 // +kubebuilder:validation:XValidation:rule=`size(self.metadata.name) <= 63`,message="metadata.name takes at most 63 characters, since pods use it as a label value"
+// +kubebuilder:validation:XValidation:rule=`!self.?spec.existing.observeOnly.orValue(false) || oldSelf.?spec.existing.observeOnly.orValue(false) || !oldSelf.?status.addressID.hasValue() || self.spec.existing.address == oldSelf.status.addressID || self.spec.existing.address == oldSelf.?status.publicIPAddress.orValue(”)`,message="this object has another address than spec.existing.address, so it cannot observe that one; use a new ExternalIP"
+// +kubebuilder:validation:XValidation:rule=`!oldSelf.?spec.existing.observeOnly.orValue(false) || self.?spec.existing.hasValue()`,message="spec.existing cannot be removed from an observer; remove only observeOnly to adopt the address, or use a new ExternalIP for a new one"
 type ExternalIP struct {
 	metav1.TypeMeta `json:",inline"`
 	// +optional
@@ -192,6 +194,19 @@ type ExternalIPStatus struct {
 	// +optional
 	Binding *Binding `json:"binding,omitempty"`
 
+	// The move from one node to another that is under way.
+	// +optional
+	Move *Move `json:"move,omitempty"`
+
+	// When the address will leave a node or pod that is not Ready, unless that recovers first.
+	// +optional
+	PlannedMove *PlannedMove `json:"plannedMove,omitempty"`
+
+	// The instance that the operator last had the address on. It is cleared if the address is found detached, as
+	// it is when the instance ends. A pool gives a free member back to this instance.
+	// +optional
+	LastInstanceID string `json:"lastInstanceID,omitempty"`
+
 	// The use made of existing.takeOverFrom.
 	// +optional
 	TakeOver *TakeOver `json:"takeOver,omitempty"`
@@ -239,7 +254,7 @@ type Attempt struct {
 
 // BindingPhase says how far a binding has got.
 //
-// +kubebuilder:validation:Enum=Requested;Bound;Refused;Leaving
+// +kubebuilder:validation:Enum=Requested;Bound;Refused;Unbinding;Leaving
 type BindingPhase string
 
 // The phases of a binding.
@@ -250,6 +265,8 @@ const (
 	BindingBound BindingPhase = "Bound"
 	// BindingRefused means that the cloud refused the call.
 	BindingRefused BindingPhase = "Refused"
+	// BindingUnbinding means that the call that unbinds the address may have gone out.
+	BindingUnbinding BindingPhase = "Unbinding"
 	// BindingLeaving means that the cloud has accepted the call that unbinds the address.
 	BindingLeaving BindingPhase = "Leaving"
 )
@@ -274,9 +291,54 @@ type Binding struct {
 	// +optional
 	PodUID types.UID `json:"podUID,omitempty"`
 
-	// When the call went out, or the address was found in place. It is set in the phases Requested and Bound.
+	// When the call went out, or the address was found in place. It is unset in the phases Refused and Leaving.
 	// +optional
 	Since *metav1.MicroTime `json:"since,omitempty"`
+}
+
+// Place is a node and its instance.
+type Place struct {
+	// The node. It is empty if the instance has none in this cluster.
+	// +optional
+	NodeName string `json:"nodeName,omitempty"`
+
+	// The instance.
+	// +optional
+	InstanceID string `json:"instanceID,omitempty"`
+}
+
+// Move is saved before the first call of a move, so that the address can go back if the move fails.
+type Move struct {
+	// Where the address was.
+	From Place `json:"from"`
+
+	// Where it is going.
+	To Place `json:"to"`
+
+	// The pod that it follows there.
+	// +optional
+	PodUID types.UID `json:"podUID,omitempty"`
+
+	// When the first call went out.
+	Since metav1.MicroTime `json:"since"`
+
+	// Whether the move is a single call. Otherwise the address is unbound first.
+	// +optional
+	SingleCall bool `json:"singleCall,omitempty"`
+
+	// Whether the address leaves first so that addresses which wait for each other's nodes can move.
+	// +optional
+	Swap bool `json:"swap,omitempty"`
+}
+
+// PlannedMove is a failover that is not due yet.
+type PlannedMove struct {
+	// When it is due.
+	At metav1.MicroTime `json:"at"`
+
+	// The node that the address would go to now. It is empty if there is none, and then the address stays.
+	// +optional
+	NodeName string `json:"nodeName,omitempty"`
 }
 
 // TakeOver is saved before an address is retagged away from another cluster.

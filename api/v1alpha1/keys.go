@@ -30,6 +30,9 @@ const (
 	AnnotationAddress = KeyPrefix + "address"
 	// AnnotationFreeSince on a pool member starts its idle timeout.
 	AnnotationFreeSince = KeyPrefix + "free-since"
+	// AnnotationWantedBack on a deleted pool member whose release is refused lets it go, so that the pool can use its
+	// address again.
+	AnnotationWantedBack = KeyPrefix + "wanted-back"
 	// AnnotationTemplateKeys on a pool member lists the labels and annotations that came from the template.
 	AnnotationTemplateKeys = KeyPrefix + "template-keys"
 	// AnnotationWaitingSince on a Node is when it was first seen asking without an address.

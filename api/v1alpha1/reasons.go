@@ -53,6 +53,7 @@ const (
 	ReasonCloudRejected    Reason = "CloudRejected"
 	ReasonCloudUnavailable Reason = "CloudUnavailable"
 	ReasonInstanceNotFound Reason = "InstanceNotFound"
+	ReasonCloudMismatch    Reason = "CloudMismatch"
 )
 
 // Reasons that concern the address.
@@ -69,6 +70,7 @@ const (
 	ReasonNotAssociated       Reason = "NotAssociated"
 	ReasonReleasedOnUnbind    Reason = "ReleasedOnUnbind"
 	ReasonDetached            Reason = "Detached"
+	ReasonClusterIDShared     Reason = "ClusterIDShared"
 	ReasonOrphaned            Reason = "Orphaned"
 )
 
@@ -92,6 +94,8 @@ const (
 	ReasonPoolExhausted Reason = "PoolExhausted"
 	ReasonPoolAtMaximum Reason = "PoolAtMaximum"
 	ReasonPoolOverlap   Reason = "PoolOverlap"
+	ReasonNoNodeMatches Reason = "NoNodeMatches"
+	ReasonOtherLocation Reason = "OtherLocation"
 	ReasonMemberRefused Reason = "MemberRefused"
 	ReasonMemberPending Reason = "MemberPending"
 )

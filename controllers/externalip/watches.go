@@ -60,7 +60,7 @@ func unready(ip *v1alpha1.ExternalIP) bool {
 
 // addSeekers adds those that pick their own node and have no good one.
 func (l *lookups) addSeekers(ctx context.Context) {
-	l.add(ctx, kube.ByTrait, unready, kube.Floating, kube.Following)
+	l.add(ctx, kube.ByTrait, anyIP, kube.Seeking)
 }
 
 // addressOrNodeChanged reports a change to what an ExternalIP has or wants, which others may wait for.

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -23,7 +25,7 @@ const (
 	ByAddress Index = "address"
 	// ByInstance finds the node of an instance, and the ExternalIPs on it or on their way to it.
 	ByInstance Index = "instance"
-	// ByTrait finds ExternalIPs by one of the traits below, or by Membership.
+	// ByTrait finds ExternalIPs by a trait: Seeking, or a Membership.
 	ByTrait Index = "trait"
 	// ByUse finds pods by their label externalip.dev/use.
 	ByUse Index = "use"
@@ -31,11 +33,8 @@ const (
 	ByDNSName Index = "dnsName"
 )
 
-// The traits.
-const (
-	Floating  = "floating"
-	Following = "following"
-)
+// Seeking is the trait of an ExternalIP that picks its own node, and has found none that will take it.
+const Seeking = "seeking"
 
 // Membership is the trait of a pool's members.
 func Membership(pool string) string { return "pool/" + pool }
@@ -75,7 +74,8 @@ func AddIndexes(
 		addIndex(ctx, indexer, ByTrait, traitsOf),
 		addIndex(ctx, indexer, ByAddress, AddressesOf),
 		addIndex(ctx, indexer, ByInstance, func(ip *v1alpha1.ExternalIP) []string {
-			return []string{ip.Status.InstanceID, records.BindingOf(&ip.Status).InstanceID}
+			binding, move := records.BindingOf(&ip.Status), records.MoveOf(&ip.Status)
+			return []string{ip.Status.InstanceID, binding.InstanceID, move.From.InstanceID, move.To.InstanceID}
 		}),
 		addIndex(ctx, indexer, ByInstance, func(node *corev1.Node) []string {
 			instance, _ := identify(node)
@@ -102,7 +102,8 @@ func addIndex[T any, P Object[T]](
 
 // NodesOf names the nodes that ip concerns. Some may be empty or the same.
 func NodesOf(ip *v1alpha1.ExternalIP) []string {
-	return []string{ip.Spec.NodeName, ip.Status.NodeName, records.BindingOf(&ip.Status).NodeName}
+	binding, move := records.BindingOf(&ip.Status), records.MoveOf(&ip.Status)
+	return []string{ip.Spec.NodeName, ip.Status.NodeName, binding.NodeName, move.From.NodeName, move.To.NodeName}
 }
 
 // AddressesOf gives the ids and IPs that ip refers to. Some may be empty or the same.
@@ -121,11 +122,24 @@ func traitsOf(ip *v1alpha1.ExternalIP) (traits []string) {
 	if pool := ip.Pool(); pool != "" {
 		traits = append(traits, Membership(pool))
 	}
-	switch ip.PlacementMode() {
-	case v1alpha1.PlacementFloating:
-		traits = append(traits, Floating)
-	case v1alpha1.PlacementFollowing:
-		traits = append(traits, Following)
+	if isSeeking(ip) {
+		traits = append(traits, Seeking)
 	}
 	return traits
+}
+
+// isSeeking leaves out those that are on their way to a node. Waking them for each change to any node would make
+// the cost of a mass failover grow with the square of its size.
+func isSeeking(ip *v1alpha1.ExternalIP) bool {
+	mode, ready := ip.PlacementMode(), meta.FindStatusCondition(ip.Status.Conditions, v1alpha1.ConditionReady)
+	if mode != v1alpha1.PlacementFloating && mode != v1alpha1.PlacementFollowing {
+		return false
+	}
+	if ready == nil || ready.Status == metav1.ConditionTrue {
+		return false
+	}
+	onItsWay := []v1alpha1.Reason{
+		v1alpha1.ReasonAllocating, v1alpha1.ReasonAssociating, v1alpha1.ReasonDisassociating, v1alpha1.ReasonThrottled,
+	}
+	return !slices.Contains(onItsWay, v1alpha1.Reason(ready.Reason))
 }

@@ -7,6 +7,8 @@ package records
 import (
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"externalip.dev/operator/api/v1alpha1"
 )
 
@@ -42,11 +44,16 @@ func (b Binding) Exists() bool { return b.Phase != "" }
 
 // Active reports whether the address is on the binding's instance or is expected there.
 func (b Binding) Active() bool {
-	return b.Phase == v1alpha1.BindingRequested || b.Phase == v1alpha1.BindingBound
+	return b.Exists() && b.Phase != v1alpha1.BindingRefused && b.Phase != v1alpha1.BindingLeaving
 }
 
 // Names reports whether there is a binding, in any phase, and it is to this instance.
 func (b Binding) Names(instance string) bool { return b.Exists() && b.InstanceID == instance }
+
+// LeftOn reports whether an association is the binding's own, left on its interface after the instance has ended.
+func (b Binding) LeftOn(instance, networkInterface string) bool {
+	return instance == "" && b.InterfaceID != "" && b.InterfaceID == networkInterface
+}
 
 // ActiveSince returns when an active binding began, and otherwise zero.
 func (b Binding) ActiveSince() time.Time {
@@ -64,4 +71,18 @@ func Lost(status *v1alpha1.ExternalIPStatus) bool {
 // ReleaseRequested reports whether the operator has decided to release the address.
 func ReleaseRequested(status *v1alpha1.ExternalIPStatus) bool {
 	return status.ReleaseRequested || status.State == v1alpha1.StateReleasing
+}
+
+// MoveOf returns the move that a status records. It is zero if there is none.
+func MoveOf(status *v1alpha1.ExternalIPStatus) v1alpha1.Move {
+	return ptr.Deref(status.Move, v1alpha1.Move{})
+}
+
+// Reserves reports whether a status keeps other addresses off an instance: its address is there, a call may put it
+// there, or it may have to go back there.
+func Reserves(status *v1alpha1.ExternalIPStatus, instance string) bool {
+	binding, move := BindingOf(status), MoveOf(status)
+	return binding.Active() && binding.InstanceID == instance ||
+		move.SingleCall && move.To.InstanceID == instance ||
+		!move.Swap && move.From.InstanceID == instance
 }

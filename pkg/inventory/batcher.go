@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"externalip.dev/operator/pkg/provider"
@@ -13,6 +14,9 @@ import (
 type batcher struct {
 	pacer *pacer
 	read  func(ctx context.Context, ids []string) error
+
+	// latency is how long the last successful read took, in nanoseconds.
+	latency atomic.Int64
 
 	mu      sync.Mutex
 	queue   []*batch
@@ -25,29 +29,41 @@ type batch struct {
 	err  error
 }
 
-// join returns once a read of id that began after this call has ended.
-func (b *batcher) join(ctx context.Context, id string) error {
+// join returns once reads of the ids that began after this call have ended.
+func (b *batcher) join(ctx context.Context, ids ...string) error {
+	for _, joined := range b.enqueue(ctx, ids) {
+		select {
+		case <-joined.done:
+			if joined.err != nil {
+				return joined.err
+			}
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// enqueue returns the batches that the ids are in.
+func (b *batcher) enqueue(ctx context.Context, ids []string) (joined []*batch) {
 	b.mu.Lock()
-	if len(b.queue) == 0 || len(b.queue[len(b.queue)-1].ids) == provider.BatchSize {
-		b.queue = append(b.queue, &batch{done: make(chan struct{})})
+	defer b.mu.Unlock()
+	for _, id := range ids {
+		if len(b.queue) == 0 || len(b.queue[len(b.queue)-1].ids) == provider.BatchSize {
+			b.queue = append(b.queue, &batch{done: make(chan struct{})})
+		}
+		last := b.queue[len(b.queue)-1]
+		if !slices.Contains(last.ids, id) {
+			last.ids = append(last.ids, id)
+		}
+		joined = append(joined, last)
 	}
-	joined := b.queue[len(b.queue)-1]
-	if !slices.Contains(joined.ids, id) {
-		joined.ids = append(joined.ids, id)
-	}
-	if !b.running {
+	if !b.running && len(b.queue) > 0 {
 		b.running = true
 		// The read serves others too, and the provider bounds its time.
 		go b.drain(context.WithoutCancel(ctx))
 	}
-	b.mu.Unlock()
-
-	select {
-	case <-joined.done:
-		return joined.err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return slices.Compact(joined)
 }
 
 func (b *batcher) drain(ctx context.Context) {
@@ -63,6 +79,9 @@ func (b *batcher) drain(ctx context.Context) {
 			began := time.Now()
 			next.err = b.read(ctx, next.ids)
 			b.pacer.observe(began, next.err)
+			if next.err == nil {
+				b.latency.Store(int64(time.Since(began)))
+			}
 		}
 		close(next.done)
 

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"time"
@@ -27,7 +28,7 @@ func (inv *Inventory) callPaced(
 		return errBehindPace
 	}
 	for _, readAt := range reads {
-		if time.Since(readAt) > inv.options.Timing.Fresh {
+		if time.Since(readAt) > inv.maxReadAge() {
 			return ErrUnsettled
 		}
 	}
@@ -63,6 +64,10 @@ func (inv *Inventory) editAddress(ctx context.Context, edit addressEdit) error {
 			return err
 		})
 	}
+	if provider.KindOf(err) == provider.Denied && inv.changedSince(ctx, edit.seen) {
+		// A policy with conditions denies a call about something that has just gone, or changed hands.
+		err = ErrUnsettled
+	}
 	inv.update(func() []Change {
 		e := inv.entry(edit.seen.ID)
 		if err != nil {
@@ -73,6 +78,12 @@ func (inv *Inventory) editAddress(ctx context.Context, edit addressEdit) error {
 		return inv.set(e, edited, true)
 	})
 	return err
+}
+
+// changedSince reports whether a new read shows an address otherwise than it was seen.
+func (inv *Inventory) changedSince(ctx context.Context, seen Observation) bool {
+	err := inv.verifyAnew(ctx, seen.ID)
+	return errors.Is(err, ErrUnsettled) || err == nil && !reflect.DeepEqual(inv.Find(seen.ID).Address, seen.Address)
 }
 
 // reverify returns when the address was last read and found as it was seen.
@@ -123,30 +134,39 @@ func (inv *Inventory) allocate(ctx context.Context, request provider.Allocation)
 	return address, nil
 }
 
-func (inv *Inventory) associate(ctx context.Context, seen Observation, target Target) error {
+// bindCall is Provider.Associate, or Mover.Move.
+type bindCall func(
+	context.Context, provider.Address, provider.Instance, v1alpha1.CloudOptions,
+) (provider.Address, error)
+
+func (inv *Inventory) bind(ctx context.Context, call bindCall, seen Observation, target Target) error {
 	instance, err := inv.lockTargetForCall(ctx, seen.ID, target)
 	if err != nil {
 		return err
 	}
+	var (
+		bound    provider.Address
+		answered bool
+	)
 	err = inv.editAddress(ctx, addressEdit{
 		operation: provider.OpAssociate, seen: seen, otherReads: []time.Time{instance.readAt},
-		call: func() (provider.Address, error) {
-			return inv.cloud.Associate(ctx, seen.Address, instance.Instance, target.Interface)
+		call: func() (_ provider.Address, err error) {
+			bound, err = call(ctx, seen.Address, instance.Instance, target.Interface)
+			answered = true
+			return bound, err
 		},
-		accepted: func(e *entry) {
-			inv.addPendingWrite(e, associationField, func(a *provider.Address) bool {
-				return a != nil && !a.Busy && a.Association.InstanceID == target.InstanceID
-			})
-		},
+		accepted: func(e *entry) { inv.addPendingBinding(e, target.InstanceID) },
 	})
-	inv.update(func() []Change {
-		inv.noteBindResult(target.InstanceID, err)
+	inv.update(func() (changes []Change) {
+		if finished := err != nil || !bound.Busy; answered && finished {
+			changes = inv.noteBindResult(seen.ID, target.InstanceID, err)
+		}
 		var lock instanceLock
 		if provider.KindOf(err) == provider.OutcomeUnknown {
 			until := time.Now().Add(inv.options.Timing.LateCall)
 			lock = instanceLock{instance: target.InstanceID, until: until, callSent: true}
 		}
-		return inv.setLock(inv.entry(seen.ID), lock)
+		return append(changes, inv.setLock(inv.entry(seen.ID), lock)...)
 	})
 	return err
 }
@@ -168,7 +188,7 @@ func (inv *Inventory) lockTargetForCall(ctx context.Context, id string, target T
 			return nil
 		}
 		instance = inv.instances[target.InstanceID]
-		delete(inv.instances, target.InstanceID) // The call outdates the read.
+		inv.outdateInstance(target.InstanceID)
 		until := time.Now().Add(provider.CallTimeout + inv.options.Timing.LateCall)
 		return inv.setLock(inv.entry(id), instanceLock{instance: target.InstanceID, until: until, callSent: true})
 	})

@@ -22,7 +22,7 @@ const Probe = Retrial
 //
 // Deprecated: use Do, which takes all the steps of a write in their order.
 func (inv *Inventory) Admit(operation provider.Operation, key string, priority Priority) time.Time {
-	return inv.takeTurn(operation, key, priority)
+	return inv.pacers[operation].takeTurn(key, priority, time.Now())
 }
 
 // Lock gives the caller an address from its reads to its write, unless somebody else has it.
@@ -60,7 +60,7 @@ func (inv *Inventory) Allocate(ctx context.Context, request provider.Allocation)
 func (inv *Inventory) Associate(
 	ctx context.Context, seen Observation, instance string, options v1alpha1.CloudOptions,
 ) error {
-	return inv.associate(ctx, seen, Target{InstanceID: instance, Interface: options})
+	return inv.bind(ctx, inv.cloud.Associate, seen, Target{InstanceID: instance, Interface: options})
 }
 
 // Disassociate ends the association that was seen.

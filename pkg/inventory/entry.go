@@ -29,6 +29,10 @@ type Observation struct {
 	FailedAt time.Time
 	// ConfirmAt is set while reads contradict our write. From then on, a read by id settles it.
 	ConfirmAt time.Time
+	// Listed means that the last listing showed it.
+	Listed bool
+	// EndedInstance is one that we bound the address to, and that the cloud no longer knows.
+	EndedInstance string
 }
 
 // entry is all that is known of one address.

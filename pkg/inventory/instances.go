@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -22,19 +21,8 @@ type Target struct {
 type instanceRead struct {
 	provider.Instance
 	readAt time.Time
-}
-
-// notFoundRun is a run of bindings that the cloud refused for want of the instance. Some clouds tell that no other
-// way.
-type notFoundRun struct {
-	first, last time.Time
-	err         error
-}
-
-// notFoundPause is how long such a run is believed before a call tests it again.
-func (inv *Inventory) notFoundPause() time.Duration {
-	const timesLost = 10
-	return timesLost * inv.options.Timing.Lost
+	// outdated means that no write may rely on this read any more.
+	outdated bool
 }
 
 // Anticipate says that an address will soon be bound to an instance, so that the instance is read along with others.
@@ -57,7 +45,7 @@ func (inv *Inventory) lockTarget(ctx context.Context, id string, target Target) 
 		delete(inv.upcoming, target.InstanceID)
 		err = inv.checkTarget(id, target)
 		if err != nil {
-			delete(inv.instances, target.InstanceID) // The next try reads first.
+			inv.outdateInstance(target.InstanceID) // The next try reads first.
 			return nil
 		}
 		until := time.Now().Add(inv.options.Timing.LockTimeout)
@@ -66,25 +54,34 @@ func (inv *Inventory) lockTarget(ctx context.Context, id string, target Target) 
 	return err
 }
 
-func (inv *Inventory) instanceReadAt(instance string) time.Time {
+// instanceReadAt returns when a read that a write may rely on began, or zero.
+func (inv *Inventory) instanceReadAt(id string) time.Time {
 	inv.mu.RLock()
 	defer inv.mu.RUnlock()
-	return inv.instances[instance].readAt
+	if inv.instances[id].outdated {
+		return time.Time{}
+	}
+	return inv.instances[id].readAt
+}
+
+func (inv *Inventory) outdateInstance(id string) {
+	if instance, known := inv.instances[id]; known {
+		instance.outdated = true
+		inv.instances[id] = instance
+	}
 }
 
 // checkTarget says why an address may not be bound to a target, by what has been read.
 func (inv *Inventory) checkTarget(id string, target Target) error {
 	instance, known := inv.instances[target.InstanceID]
-	if !known {
+	if !known || instance.outdated {
 		return ErrUnsettled
 	}
 	if instance.ID == "" {
 		return instanceNotFound(target.InstanceID)
 	}
-	// A short run may only mean that the cloud lags behind the instance's launch.
-	run := inv.notFound[instance.ID]
-	if run.last.Sub(run.first) > inv.options.Timing.Lost && time.Since(run.last) < inv.notFoundPause() {
-		return run.err
+	if failure := inv.bindFailures[instance.ID]; inv.believedGone(failure) {
+		return failure.err
 	}
 	if occupant := inv.occupant(instance.ID, id); occupant != "" {
 		return &OccupiedError{instance.ID, occupant}
@@ -100,16 +97,6 @@ func (inv *Inventory) checkTarget(id string, target Target) error {
 func instanceNotFound(id string) error {
 	return &provider.Error{
 		Kind: provider.InstanceNotFound, Action: "reading " + id, Message: "the cloud knows no such instance",
-	}
-}
-
-func (inv *Inventory) noteBindResult(instance string, err error) {
-	switch {
-	case err == nil:
-		delete(inv.notFound, instance)
-	case provider.KindOf(err) == provider.InstanceNotFound:
-		now := time.Now()
-		inv.notFound[instance] = notFoundRun{first: cmp.Or(inv.notFound[instance].first, now), last: now, err: err}
 	}
 }
 
@@ -131,15 +118,32 @@ func (inv *Inventory) readInstances(ctx context.Context, ids []string) error {
 	if err != nil {
 		return err
 	}
-	inv.mu.Lock()
-	defer inv.mu.Unlock()
-	for _, id := range ids {
-		inv.instances[id] = instanceRead{readAt: began}
-	}
+	found := make(map[string]provider.Instance, len(instances))
 	for _, instance := range instances {
-		inv.instances[instance.ID] = instanceRead{instance, began}
+		found[instance.ID] = instance
 	}
+	inv.update(func() []Change {
+		var changed []string
+		for _, id := range ids {
+			old, known := inv.instances[id]
+			if !known {
+				old.ID = id // An instance that nobody has read is taken to be well.
+			}
+			if old.ID != found[id].ID || old.OrdinaryIP != found[id].OrdinaryIP {
+				changed = append(changed, id)
+			}
+			inv.instances[id] = instanceRead{Instance: found[id], readAt: began}
+		}
+		return instancesChanged(changed...)
+	})
 	return nil
+}
+
+func instancesChanged(ids ...string) []Change {
+	if len(ids) == 0 {
+		return nil
+	}
+	return []Change{{Instances: ids}}
 }
 
 // withUpcoming fills a batch with the instances that have been anticipated longest.

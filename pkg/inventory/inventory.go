@@ -6,6 +6,7 @@ package inventory
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"sync"
 	"time"
@@ -24,6 +25,9 @@ type Options struct {
 	Limits map[provider.Operation]provider.Limit
 	// Fence, if set, is asked just before each write, and stops it with an error.
 	Fence func() error
+	// Expected, if set, names what the cluster knows to be in the cloud. If none of it shows, the operator is looking
+	// at another account or region, and the listing fails with ErrCloudMismatch.
+	Expected func(context.Context) (Expected, error)
 	// Observer may be nil.
 	Observer Observer
 }
@@ -37,17 +41,17 @@ type Inventory struct {
 	instanceReads  batcher
 	listingsWanted chan struct{}
 
-	mu          sync.RWMutex
-	entries     map[string]*entry
-	byIP        index
-	byName      index
-	byInstance  index
-	instances   map[string]instanceRead
-	notFound    map[string]notFoundRun
-	upcoming    map[string]time.Time
-	locked      sets.Set[string]
-	listing     Listing
-	subscribers []func(Change)
+	mu           sync.RWMutex
+	entries      map[string]*entry
+	byIP         index
+	byName       index
+	byInstance   index
+	instances    map[string]instanceRead
+	bindFailures map[string]bindFailure
+	upcoming     map[string]time.Time
+	locked       sets.Set[string]
+	listing      Listing
+	subscribers  []func(Change)
 }
 
 // Listing describes the shared listing.
@@ -60,11 +64,11 @@ type Listing struct {
 
 // Change tells subscribers what to look at again.
 type Change struct {
-	// Everything is set by the first listing, and by failures before it.
+	// Everything is set when the cloud comes into view, or turns out not to be.
 	Everything bool
 	// Versions are the old and new states of an address.
 	Versions []provider.Address
-	// Instances have gained or lost an address.
+	// Instances have gained or lost an address, or their InstanceCheck has another verdict.
 	Instances []string
 }
 
@@ -84,7 +88,7 @@ func New(cloud provider.Provider, options Options) *Inventory {
 		byName:         index{},
 		byInstance:     index{},
 		instances:      map[string]instanceRead{},
-		notFound:       map[string]notFoundRun{},
+		bindFailures:   map[string]bindFailure{},
 		upcoming:       map[string]time.Time{},
 		locked:         sets.New[string](),
 	}

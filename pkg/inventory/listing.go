@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"sync"
 	"time"
@@ -61,9 +62,12 @@ func (inv *Inventory) list(ctx context.Context) error {
 	began := time.Now()
 	addresses, err := inv.cloud.List(ctx)
 	pacer.observe(began, err)
+	if err == nil {
+		err = inv.checkAccount(ctx, addresses)
+	}
 
 	inv.update(func() []Change {
-		first := inv.listing.At.IsZero()
+		before := inv.listing
 		var changes []Change
 		inv.listing.Err = err
 		if err == nil {
@@ -71,7 +75,9 @@ func (inv *Inventory) list(ctx context.Context) error {
 			inv.listing.At = began
 			inv.options.Observer.Listed()
 		}
-		if first {
+		recovered := before.Err != nil && err == nil
+		mismatchBegan := errors.Is(err, ErrCloudMismatch) && !errors.Is(before.Err, ErrCloudMismatch)
+		if before.At.IsZero() || recovered || mismatchBegan {
 			return []Change{{Everything: true}}
 		}
 		return changes
@@ -85,7 +91,8 @@ func (inv *Inventory) mergeListing(addresses []provider.Address, began time.Time
 		listed[addresses[i].ID] = true
 		changes = append(changes, inv.merge(addresses[i].ID, read{address: &addresses[i], began: began})...)
 	}
-	for id := range inv.entries {
+	for id, e := range inv.entries {
+		e.Listed = listed[id]
 		if !listed[id] {
 			changes = append(changes, inv.merge(id, read{began: began})...)
 		}
@@ -108,8 +115,8 @@ func (inv *Inventory) dropExpired(now time.Time) (changes []Change) {
 	}
 	maps.DeleteFunc(inv.instances, func(_ string, i instanceRead) bool { return i.readAt.Before(longAgo) })
 	maps.DeleteFunc(inv.upcoming, func(_ string, since time.Time) bool { return since.Before(longAgo) })
-	maps.DeleteFunc(inv.notFound, func(_ string, run notFoundRun) bool {
-		return now.Sub(run.last) > 2*inv.notFoundPause()
+	maps.DeleteFunc(inv.bindFailures, func(_ string, failure bindFailure) bool {
+		return now.Sub(failure.last) > bindFailureMemory*inv.options.Timing.Lost
 	})
 	return changes
 }

@@ -71,8 +71,5 @@ func (inv *Inventory) unlockInstance(id string) {
 func (inv *Inventory) setLock(e *entry, lock instanceLock) []Change {
 	old := e.instances()
 	e.lock = lock
-	if instances := inv.reindex(e, old); len(instances) > 0 {
-		return []Change{{Instances: instances}}
-	}
-	return nil
+	return instancesChanged(inv.reindex(e, old)...)
 }

@@ -7,6 +7,12 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
+// ErrNotCarriedOut describes a write whose Observation.FailedAt is set.
+var ErrNotCarriedOut error = &provider.Error{
+	Kind: provider.Rejected, Action: "waiting for the cloud",
+	Message: "it accepted the call and then did not carry it out, for a cause that only its console shows",
+}
+
 // read is one answer of the cloud about one address.
 type read struct {
 	// address is nil if the answer lacks it.
@@ -21,6 +27,8 @@ type pendingWrite struct {
 	until time.Time
 	// shownBy reports whether a read shows it. The address is nil if the read lacks it.
 	shownBy func(address *provider.Address) bool
+	// instance is set for a binding.
+	instance string
 }
 
 // writtenField is the part of an address that one write sets. A newer write to it replaces the older one.
@@ -81,11 +89,15 @@ func (e *entry) noteContradiction(until time.Time) []Change {
 }
 
 func (inv *Inventory) believe(e *entry, r read) []Change {
-	cloudHasFinished := e.Busy && (r.address == nil || !r.address.Busy)
-	if cloudHasFinished && !e.showsPendingWrites(r) {
-		e.FailedAt = time.Now()
+	var changes []Change
+	stillBusy := r.address != nil && r.address.Busy
+	if e.Busy && !stillBusy {
+		changes = inv.noteFinished(e, r)
 	}
-	maps.DeleteFunc(e.pending, func(_ writtenField, write pendingWrite) bool { return r.began.After(write.until) })
+	// A write that the cloud is still working on has no result yet, however long ago it was made.
+	if !stillBusy {
+		maps.DeleteFunc(e.pending, func(_ writtenField, write pendingWrite) bool { return r.began.After(write.until) })
+	}
 
 	e.ReadAt, e.ConfirmAt = r.began, time.Time{}
 	if r.byID {
@@ -93,12 +105,25 @@ func (inv *Inventory) believe(e *entry, r read) []Change {
 	}
 	if r.address != nil {
 		e.AbsentAt, e.Released = time.Time{}, false
-		return inv.set(e, *r.address, true)
+		return append(changes, inv.set(e, *r.address, true)...)
 	}
 	if r.byID {
 		e.AbsentAt = r.began
 	}
-	return inv.set(e, provider.Address{ID: e.ID}, false)
+	return append(changes, inv.set(e, provider.Address{ID: e.ID}, false)...)
+}
+
+// noteFinished records how the cloud's work on an address has ended.
+func (inv *Inventory) noteFinished(e *entry, r read) []Change {
+	var err error
+	if !e.showsPendingWrites(r) {
+		e.FailedAt = time.Now()
+		err = ErrNotCarriedOut
+	}
+	if binding := e.pending[associationField]; binding.instance != "" && binding.shownBy(r.address) == (err == nil) {
+		return inv.noteBindResult(e.ID, binding.instance, err)
+	}
+	return nil
 }
 
 func (e *entry) showsPendingWrites(r read) bool {
@@ -117,6 +142,15 @@ func (inv *Inventory) addPendingWrite(e *entry, field writtenField, shownBy func
 	}
 	e.WrittenAt = time.Now()
 	e.pending[field] = pendingWrite{until: e.WrittenAt.Add(inv.options.Timing.ConsistencyWindow), shownBy: shownBy}
+}
+
+func (inv *Inventory) addPendingBinding(e *entry, instance string) {
+	inv.addPendingWrite(e, associationField, func(a *provider.Address) bool {
+		return a != nil && !a.Busy && a.Association.InstanceID == instance
+	})
+	binding := e.pending[associationField]
+	binding.instance = instance
+	e.pending[associationField], e.EndedInstance = binding, ""
 }
 
 func (inv *Inventory) addPendingTags(e *entry, change provider.TagChange) {

@@ -30,110 +30,127 @@ const (
 	// headroom absorbs the jitter between our clock and the cloud's.
 	headroom  = 0.99
 	bulkShare = 0.8
-	// The rate halves on throttling, down to slowest, and regains recovery with each success.
-	slowest  = 0.05
-	recovery = 0.05
+	// The rate halves on throttling, down to the share slowest, and regains the share recovery with each success.
+	slowest  = 0.1
+	recovery = 0.1
+	// maxRetrials go out in each Timing.SlowRetry.
+	maxRetrials = 5
 )
 
 // pacer mirrors the cloud's token bucket for one operation.
 type pacer struct {
 	operation provider.Operation
-	limit     provider.Limit
 	intervals timing.Timing
 	observer  Observer
-	// A write passes bulk or retrials if it is in that lane, then admission before its reads and Kubernetes
-	// writes. Those take varying time, so wire spaces the calls themselves.
-	bulk, retrials, admission, wire *rate.Limiter
+	// wire spaces the calls themselves, since the reads and Kubernetes writes after a turn take varying time.
+	wire     *rate.Limiter
+	retrials *rate.Limiter
 
-	mu       sync.Mutex
-	tickets  map[string]ticket
-	share    float64
-	failing  bool
-	slowedAt time.Time
-	sweptAt  time.Time
+	mu sync.Mutex
+	// A write gets its turn from the main queue. One of the priority Bulk passes the bulk queue first.
+	main, bulk *queue
+	tickets    map[string]ticket
+	share      float64
+	failing    bool
+	slowedAt   time.Time
+	sweptAt    time.Time
 }
 
+// ticket is a requester's place in one of the queues.
 type ticket struct {
-	due time.Time
-	// admits is false for a place in the bulk lane, which only leads to the main queue.
-	admits bool
+	queue   *queue
+	number  float64
+	expires time.Time
 }
 
 func newPacer(operation provider.Operation, limit provider.Limit, intervals timing.Timing, observer Observer) *pacer {
-	perSecond := rate.Limit(limit.PerSecond * headroom)
-	burst := max(limit.Burst-1, 1)
-	observer.RateChanged(operation, float64(perSecond))
+	perSecond, burst := limit.PerSecond*headroom, max(limit.Burst-1, 1)
+	observer.RateChanged(operation, perSecond)
 	return &pacer{
-		operation: operation, limit: limit, intervals: intervals, observer: observer, tickets: map[string]ticket{}, share: 1,
-		bulk:      rate.NewLimiter(perSecond*bulkShare, max(burst/2, 1)),
-		retrials:  rate.NewLimiter(rate.Every(intervals.SlowRetry/5), 5),
-		admission: rate.NewLimiter(perSecond, burst),
-		wire:      rate.NewLimiter(perSecond, burst),
+		operation: operation, intervals: intervals, observer: observer, tickets: map[string]ticket{}, share: 1,
+		wire:     rate.NewLimiter(rate.Limit(perSecond), burst),
+		retrials: rate.NewLimiter(rate.Every(intervals.SlowRetry/maxRetrials), maxRetrials),
+		main:     newQueue(perSecond, burst),
+		bulk:     newQueue(perSecond*bulkShare, max(burst/2, 1)),
 	}
 }
 
-func (p *pacer) admit(key string, priority Priority, now time.Time) time.Time {
+// takeTurn returns zero and uses up the requester's turn, or else returns when to ask again.
+func (p *pacer) takeTurn(requester string, priority Priority, now time.Time) time.Time {
+	askAgain := p.awaitTurn(requester, priority, now)
+	if askAgain.IsZero() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.tickets, requester)
+	}
+	return askAgain
+}
+
+// awaitTurn does the same, but keeps a turn that has come for a later takeTurn.
+func (p *pacer) awaitTurn(requester string, priority Priority, now time.Time) time.Time {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	stale := func(_ string, t ticket) bool { return now.Sub(t.due) > p.intervals.LockTimeout }
-	if now.Sub(p.sweptAt) > p.intervals.LockTimeout {
-		maps.DeleteFunc(p.tickets, stale)
-		p.sweptAt = now
-	}
+	p.dropExpiredTickets(now)
 
-	t, queued := p.tickets[key]
-	if !queued || stale(key, t) || !t.admits && priority == Urgent {
-		t = ticket{due: now}
+	t, queued := p.tickets[requester]
+	becameUrgent := t.queue == p.bulk && priority == Urgent
+	if !queued || now.After(t.expires) || becameUrgent {
 		if priority == Retrial && p.failing && !p.retrials.AllowN(now, 1) {
 			return now.Add(wait.Jitter(p.intervals.SlowRetry, 1))
 		}
+		t.queue = p.main
 		if priority == Bulk {
-			t.due = reserve(p.bulk, now)
+			t.queue = p.bulk
 		}
+		t.number = t.queue.join(now)
 	}
-	if !t.admits && !t.due.After(now) {
-		t = ticket{due: reserve(p.admission, now), admits: true}
+	delay := t.queue.wait(t.number, now, p.intervals.Poll)
+	if delay == 0 && t.queue == p.bulk {
+		t.queue, t.number = p.main, p.main.join(now)
+		delay = t.queue.wait(t.number, now, p.intervals.Poll)
 	}
-	if t.due.After(now) {
-		p.tickets[key] = t
-		return t.due
+	t.expires = now.Add(delay + p.intervals.LockTimeout)
+	p.tickets[requester] = t
+	if delay == 0 {
+		return time.Time{}
 	}
-	delete(p.tickets, key)
-	return time.Time{}
+	return now.Add(delay)
 }
 
-func reserve(limiter *rate.Limiter, now time.Time) time.Time {
-	return now.Add(limiter.ReserveN(now, 1).DelayFrom(now))
+func (p *pacer) dropExpiredTickets(now time.Time) {
+	if now.Sub(p.sweptAt) > p.intervals.LockTimeout {
+		maps.DeleteFunc(p.tickets, func(_ string, t ticket) bool { return now.After(t.expires) })
+		p.sweptAt = now
+	}
 }
 
 func (p *pacer) wait(ctx context.Context) error { return p.wire.Wait(ctx) }
 
 // observe counts a call that has ended, and adapts the pace to it.
 func (p *pacer) observe(began time.Time, err error) {
-	kind := provider.KindOf(err)
 	p.observer.CallEnded(p.operation, time.Since(began), err)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.failing = err != nil
-	switch now := time.Now(); {
-	case err == nil && p.share < 1:
-		p.setShare(min(p.share+recovery, 1))
+	now := time.Now()
+	if err == nil && p.share < 1 {
+		p.setShare(min(p.share+recovery, 1), now)
+	}
 	// Calls that were already in flight say nothing about the new pace.
-	case kind == provider.Throttled && began.After(p.slowedAt):
+	if provider.KindOf(err) == provider.Throttled && began.After(p.slowedAt) {
 		p.slowedAt = now
-		p.setShare(max(p.share/2, slowest))
-		for _, limiter := range []*rate.Limiter{p.bulk, p.admission, p.wire} {
-			limiter.AllowN(now, max(int(limiter.TokensAt(now)), 0))
-		}
+		p.setShare(max(p.share/2, slowest), now)
+		p.main.drain()
+		p.bulk.drain()
+		p.wire.AllowN(now, max(int(p.wire.TokensAt(now)), 0))
 	}
 }
 
-func (p *pacer) setShare(share float64) {
+func (p *pacer) setShare(share float64, now time.Time) {
 	p.share = share
-	perSecond := rate.Limit(p.limit.PerSecond * headroom * share)
-	p.bulk.SetLimit(perSecond * bulkShare)
-	p.admission.SetLimit(perSecond)
-	p.wire.SetLimit(perSecond)
-	p.observer.RateChanged(p.operation, float64(perSecond))
+	p.main.setShare(share, now)
+	p.bulk.setShare(share, now)
+	p.wire.SetLimit(rate.Limit(p.main.rate))
+	p.observer.RateChanged(p.operation, p.main.rate)
 }

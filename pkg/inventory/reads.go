@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -11,6 +12,9 @@ import (
 
 // Refresh reads an address by id, in one call with whoever else is asking.
 func (inv *Inventory) Refresh(ctx context.Context, id string) error {
+	if err := inv.Listing().Err; errors.Is(err, ErrCloudMismatch) {
+		return err // Another account would only say that it does not have the address.
+	}
 	return inv.addressReads.join(ctx, id)
 }
 
@@ -28,22 +32,53 @@ func (inv *Inventory) verifyAnew(ctx context.Context, id string) error {
 	if err := inv.Refresh(ctx, id); err != nil {
 		return err
 	}
+	if inv.Find(id).CheckedAt.Before(asked) && inv.dropBindingToEndedInstance(ctx, id) {
+		if err := inv.Refresh(ctx, id); err != nil {
+			return err
+		}
+	}
 	if inv.Find(id).CheckedAt.Before(asked) {
 		return ErrUnsettled
 	}
 	return nil
 }
 
-// shareable leaves a read enough of its life for the Kubernetes writes that come before the call.
+// dropBindingToEndedInstance stops waiting for reads to show a binding whose instance has ended since, because they
+// never will. It returns whether there was one.
+func (inv *Inventory) dropBindingToEndedInstance(ctx context.Context, id string) (dropped bool) {
+	inv.mu.Lock()
+	instance := inv.entry(id).pending[associationField].instance
+	inv.mu.Unlock()
+	if instance == "" || inv.instanceReads.join(ctx, instance) != nil {
+		return false
+	}
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	e := inv.entry(id)
+	if inv.instances[instance].ID != "" || e.pending[associationField].instance != instance {
+		return false
+	}
+	delete(e.pending, associationField)
+	e.EndedInstance = instance
+	return true
+}
+
+// maxReadAge is how old the reads behind a write may be. Where the cloud answers slowly no read could be as fresh as
+// Timing.Fresh, so the limit leaves room for one read to queue behind another, twice over.
+func (inv *Inventory) maxReadAge() time.Duration {
+	const readsInARow = 4
+	latency := time.Duration(max(inv.addressReads.latency.Load(), inv.instanceReads.latency.Load()))
+	return max(inv.options.Timing.Fresh, readsInARow*latency)
+}
+
+// shareable leaves a read half of its life for the Kubernetes writes that come before the call.
 func (inv *Inventory) shareable(readAt time.Time) bool {
-	return time.Since(readAt) < inv.options.Timing.Fresh/2
+	return time.Since(readAt) < inv.maxReadAge()/2
 }
 
 // aged reports whether a read may not last until the call. The Kubernetes writes between the two can take any
 // time, and starting over would only load a slow API server further, so such a read is repeated on its own.
-func (inv *Inventory) aged(readAt time.Time) bool {
-	return time.Since(readAt) > inv.options.Timing.Fresh*3/4
-}
+func (inv *Inventory) aged(readAt time.Time) bool { return time.Since(readAt) > inv.maxReadAge()*3/4 }
 
 func (inv *Inventory) readAddresses(ctx context.Context, ids []string) error {
 	ids = inv.withSpares(ids)

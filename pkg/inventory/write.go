@@ -30,6 +30,13 @@ type Call struct {
 	Address Observation
 	// Target is where the address goes, with this call or the next. It must be vacant.
 	Target Target
+	// Move makes a binding take the address from where it was seen. The provider must be a provider.Mover.
+	Move bool
+	// Swap has the targets of addresses that wait for each other's instances, one of which this call unbinds. Each
+	// must be able to take an address, though it is not vacant yet.
+	Swap []Target
+	// Location is where in the region an allocation is needed, if that is known.
+	Location string
 	// Tags are for an allocation or a change of tags.
 	Tags provider.TagChange
 	// Token makes the repeat of an allocation harmless, where the cloud supports that.
@@ -69,7 +76,7 @@ type Result struct {
 // the target afresh, lets the caller decide again and save its intent, checks the Lease, makes the call, and lets
 // the caller record the result. It returns the error of Confirm or Record.
 func (inv *Inventory) Do(ctx context.Context, w Write) error {
-	if turn := inv.takeTurn(w.Operation, w.Requester, w.Priority); !turn.IsZero() {
+	if turn := inv.takeTurns(w); !turn.IsZero() {
 		return w.Record(ctx, Result{NotBefore: turn})
 	}
 
@@ -104,12 +111,18 @@ func (inv *Inventory) Do(ctx context.Context, w Write) error {
 	return w.Record(ctx, Result{Confirmed: true, Allocated: allocated, Err: err})
 }
 
-// takeTurn returns zero if the requester may go on now, or else when to ask again. No worker sleeps on a rate limit.
-func (inv *Inventory) takeTurn(operation provider.Operation, requester string, priority Priority) time.Time {
-	if operation == "" {
+// takeTurns returns zero if a write may go on now, or else when to ask again. No worker sleeps on a rate limit.
+func (inv *Inventory) takeTurns(w Write) time.Time {
+	if w.Operation == "" {
 		return time.Time{}
 	}
-	return inv.pacers[operation].admit(requester, priority, time.Now())
+	// An address leaves for another node only once the binding that follows has its turn too.
+	if w.Operation == provider.OpDisassociate && (w.Target.InstanceID != "" || len(w.Swap) > 0) {
+		if turn := inv.pacers[provider.OpAssociate].awaitTurn(w.Requester, Urgent, time.Now()); !turn.IsZero() {
+			return turn
+		}
+	}
+	return inv.pacers[w.Operation].takeTurn(w.Requester, w.Priority, time.Now())
 }
 
 // readFor brings up to date what a call relies on, and locks its target.
@@ -126,6 +139,8 @@ func (inv *Inventory) readFor(ctx context.Context, call Call) error {
 	}
 	if call.Target.InstanceID != "" {
 		targetErr = inv.lockTarget(ctx, call.Address.ID, call.Target)
+	} else if len(call.Swap) > 0 {
+		targetErr = inv.checkSwap(ctx, call.Swap)
 	}
 	reads.Wait()
 	return cmp.Or(addressErr, targetErr)
@@ -160,9 +175,14 @@ func (inv *Inventory) send(ctx context.Context, call Call) (allocated provider.A
 	case "":
 		return allocated, nil
 	case provider.OpAllocate:
-		return inv.allocate(ctx, provider.Allocation{Token: call.Token, Tags: call.Tags.Set, Options: call.Options})
+		return inv.allocate(ctx, provider.Allocation{
+			Token: call.Token, Tags: call.Tags.Set, Options: call.Options, Location: call.Location,
+		})
 	case provider.OpAssociate:
-		return allocated, inv.associate(ctx, call.Address, call.Target)
+		if mover, canMove := inv.cloud.(provider.Mover); canMove && call.Move {
+			return allocated, inv.bind(ctx, mover.Move, call.Address, call.Target)
+		}
+		return allocated, inv.bind(ctx, inv.cloud.Associate, call.Address, call.Target)
 	case provider.OpDisassociate:
 		return allocated, inv.disassociate(ctx, call.Address)
 	case provider.OpTag:

@@ -1,7 +1,10 @@
 package lifecycle
 
 import (
+	"errors"
+
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/placement"
 	"externalip.dev/operator/pkg/provider"
 )
@@ -33,6 +36,10 @@ var explanations = map[provider.Kind]explanation{
 
 // Explain gives the cloud's answer and what to do about it.
 func Explain(err error) placement.Problem {
+	if errors.Is(err, inventory.ErrCloudMismatch) {
+		return placement.Because(v1alpha1.ReasonCloudMismatch, err.Error()).
+			WithRemedy("nothing is changed until the operator's credentials and --region are those of the cluster")
+	}
 	known := explanations[provider.KindOf(err)]
 	return placement.Because(known.reason, err.Error()).WithRemedy(known.remedy)
 }

@@ -19,6 +19,8 @@ type Node struct {
 	Created time.Time
 	// Instance is empty until the node says which it is.
 	Instance string
+	// Location is the part of the region that its address must be in. It is empty if any will do.
+	Location string
 	// Unsupported says why the node can never hold an address.
 	Unsupported string
 	Ready       bool

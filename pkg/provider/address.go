@@ -49,6 +49,8 @@ type Instance struct {
 	AddressIDs []string
 	// OrdinaryIP is a public IP that binding would destroy for good.
 	OrdinaryIP string
+	// Unverified means that the cloud could not be asked whether the instance exists.
+	Unverified bool
 }
 
 // Interface is a network interface of an instance.

@@ -70,6 +70,8 @@ type Allocation struct {
 	Token   string
 	Tags    map[string]string
 	Options v1alpha1.CloudOptions
+	// Location is where a Locator allocates if the options name no place. Empty means the region.
+	Location string
 }
 
 // OnlyOptionsFor fails if options has another cloud's block.

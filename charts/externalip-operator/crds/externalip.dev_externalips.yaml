@@ -397,6 +397,7 @@ spec:
                     - Requested
                     - Bound
                     - Refused
+                    - Unbinding
                     - Leaving
                     type: string
                   podUID:
@@ -404,7 +405,7 @@ spec:
                     type: string
                   since:
                     description: When the call went out, or the address was found
-                      in place. It is set in the phases Requested and Bound.
+                      in place. It is unset in the phases Refused and Leaving.
                     format: date-time
                     type: string
                 required:
@@ -475,6 +476,11 @@ spec:
               instanceID:
                 description: The instance that the address is on.
                 type: string
+              lastInstanceID:
+                description: |-
+                  The instance that the operator last had the address on. It is cleared if the address is found detached, as
+                  it is when the instance ends. A pool gives a free member back to this instance.
+                type: string
               lostAt:
                 description: When the operator concluded that the address no longer
                   exists.
@@ -485,6 +491,51 @@ spec:
                   id.
                 format: date-time
                 type: string
+              move:
+                description: The move from one node to another that is under way.
+                properties:
+                  from:
+                    description: Where the address was.
+                    properties:
+                      instanceID:
+                        description: The instance.
+                        type: string
+                      nodeName:
+                        description: The node. It is empty if the instance has none
+                          in this cluster.
+                        type: string
+                    type: object
+                  podUID:
+                    description: The pod that it follows there.
+                    type: string
+                  since:
+                    description: When the first call went out.
+                    format: date-time
+                    type: string
+                  singleCall:
+                    description: Whether the move is a single call. Otherwise the
+                      address is unbound first.
+                    type: boolean
+                  swap:
+                    description: Whether the address leaves first so that addresses
+                      which wait for each other's nodes can move.
+                    type: boolean
+                  to:
+                    description: Where it is going.
+                    properties:
+                      instanceID:
+                        description: The instance.
+                        type: string
+                      nodeName:
+                        description: The node. It is empty if the instance has none
+                          in this cluster.
+                        type: string
+                    type: object
+                required:
+                - from
+                - since
+                - to
+                type: object
               nodeName:
                 description: The node that the address is on.
                 type: string
@@ -498,6 +549,21 @@ spec:
                 - allocated
                 - adopted
                 type: string
+              plannedMove:
+                description: When the address will leave a node or pod that is not
+                  Ready, unless that recovers first.
+                properties:
+                  at:
+                    description: When it is due.
+                    format: date-time
+                    type: string
+                  nodeName:
+                    description: The node that the address would go to now. It is
+                      empty if there is none, and then the address stays.
+                    type: string
+                required:
+                - at
+                type: object
               privateIPAddress:
                 description: The private address that it maps to.
                 type: string
@@ -572,6 +638,14 @@ spec:
         - message: metadata.name takes at most 63 characters, since pods use it as
             a label value
           rule: size(self.metadata.name) <= 63
+        - message: this object has another address than spec.existing.address, so
+            it cannot observe that one; use a new ExternalIP
+          rule: '!self.?spec.existing.observeOnly.orValue(false) || oldSelf.?spec.existing.observeOnly.orValue(false)
+            || !oldSelf.?status.addressID.hasValue() || self.spec.existing.address
+            == oldSelf.status.addressID || self.spec.existing.address == oldSelf.?status.publicIPAddress.orValue(”)'
+        - message: spec.existing cannot be removed from an observer; remove only observeOnly
+            to adopt the address, or use a new ExternalIP for a new one
+          rule: '!oldSelf.?spec.existing.observeOnly.orValue(false) || self.?spec.existing.hasValue()'
     served: true
     storage: true
     subresources:

@@ -11,6 +11,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/provider"
 )
 
 // Demand reads every pool.
@@ -18,6 +19,15 @@ func Demand(ctx context.Context, reader client.Reader) (placement.Demand, error)
 	var pools v1alpha1.ExternalIPPoolList
 	err := reader.List(ctx, &pools, client.UnsafeDisableDeepCopy)
 	return placement.NewDemand(pools.Items), err
+}
+
+// NodeOf sums a node up, with its location if the cloud has such a thing.
+func NodeOf(node *corev1.Node, cloud provider.Provider) placement.Node {
+	facts := placement.NodeOf(node, cloud.InstanceID)
+	if locator, ok := cloud.(provider.Locator); ok {
+		facts.Location = locator.NodeLocation(node)
+	}
+	return facts
 }
 
 // Holder returns the cached ExternalIP that is on a node, or nil. A node that comes back under the same name
