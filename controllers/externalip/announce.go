@@ -8,7 +8,6 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/metrics"
-	"externalip.dev/operator/pkg/lifecycle"
 	"externalip.dev/operator/pkg/placement"
 )
 
@@ -31,21 +30,5 @@ func (p *pass) announce(ctx context.Context, before *v1alpha1.ExternalIP) {
 		if hadAddress && news.Reason != old.Reason && slices.Contains(metrics.DriftReasons, news.Reason) {
 			metrics.Drift.WithLabelValues(string(news.Reason)).Inc()
 		}
-	}
-}
-
-// announceStep records the steps that leave no trace in a condition.
-func (p *pass) announceStep(step lifecycle.Step) {
-	ip := step.Address.IP
-	switch {
-	case step.Repair:
-		metrics.Drift.WithLabelValues(string(v1alpha1.ReasonDetached)).Inc()
-		p.Events.Record(step.Object, placement.Because(v1alpha1.ReasonDetached,
-			ip+" was found off node "+step.Target.Node.Name+" and is put back"))
-	case step.Action == lifecycle.Release:
-		p.Events.Record(step.Object, placement.Because(v1alpha1.ReasonReleased, ip+" is released"))
-	case step.Action == lifecycle.RemoveFinalizer && ip != "":
-		p.Events.Record(step.Object, placement.Because(v1alpha1.ReasonRetained,
-			ip+" stays allocated, and the cloud goes on billing for it"))
 	}
 }

@@ -5,11 +5,14 @@ import (
 	"errors"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/metrics"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
-	"externalip.dev/operator/pkg/provider"
+	"externalip.dev/operator/pkg/placement"
 )
 
 // task is a write that the cloud has accepted and not finished.
@@ -28,16 +31,23 @@ func (p *pass) conclude(ctx context.Context, step lifecycle.Step, err error) {
 		}
 		return
 	}
-	p.announceStep(step)
 	written := step.Action.Operation() != ""
 	if written {
 		logger.Info("Wrote to the cloud")
 	}
 	if address := p.Inventory.Find(step.Address.ID); written && address.Busy {
-		step.Object = nil // Only its key is needed, and thousands may be under way.
+		// Thousands may be under way, so only what an Event needs of the object is kept.
+		step.Object = &v1alpha1.ExternalIP{ObjectMeta: metav1.ObjectMeta{Name: step.Object.Name, UID: step.Object.UID}}
 		p.task = &task{step, address.WrittenAt}
-	} else {
-		p.backoffs.Succeed(step)
+		return
+	}
+	p.succeed(step)
+}
+
+func (p *pass) succeed(step lifecycle.Step) {
+	p.backoffs.Succeed(step)
+	if step.News.Reason != "" {
+		p.Events.Record(step.Object, step.News)
 	}
 }
 
@@ -49,15 +59,23 @@ func (p *pass) concludeTask(ctx context.Context) {
 	step := p.task.step
 	switch address := p.Inventory.Find(step.Address.ID); {
 	case address.FailedAt.After(p.task.acceptedAt):
-		p.conclude(ctx, step, &provider.Error{
-			Kind: provider.Rejected, Action: string(step.Action),
-			Message: "the cloud accepted the call and then did not carry it out, " +
-				"for a cause that only its console shows",
-		})
+		p.conclude(ctx, step, inventory.ErrNotCarriedOut)
 	case address.Busy:
 		return
 	default:
-		p.backoffs.Succeed(step)
+		p.succeed(step)
 	}
 	p.task = nil
+}
+
+// noteIntent notes what a confirmed step says about the past, which is true whatever comes of its call.
+func (p *pass) noteIntent(step lifecycle.Step) {
+	if step.Repair {
+		metrics.Drift.WithLabelValues(string(v1alpha1.ReasonDetached)).Inc()
+		p.Events.Record(step.Object, placement.Because(v1alpha1.ReasonDetached,
+			step.Address.IP+" was found off node "+step.Target.Node.Name+" and is put back"))
+	}
+	if step.Abandons.Node.Instance != "" {
+		p.backoffs.Abandon(step.Abandons, time.Now(), p.Timing)
+	}
 }

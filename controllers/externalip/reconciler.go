@@ -35,6 +35,9 @@ type Reconciler struct {
 
 	mu       sync.Mutex
 	memories map[string]*memory
+
+	destinations destinations
+	twin         twinCheck
 }
 
 // memory is what is kept of an object between passes. No promise depends on it.
@@ -70,6 +73,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, nil
 	}
 	recheck, err := p.run(ctx)
+	p.concludeTask(ctx) // The object may have gone on the very read that ended it.
 	p.announce(ctx, ip)
 	return kube.Result(recheck, err)
 }
@@ -149,4 +153,5 @@ func (r *Reconciler) forget(name string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.memories, name)
+	r.destinations.release(name)
 }

@@ -65,8 +65,9 @@ func (l *lookups) addSeekers(ctx context.Context) {
 
 // addressOrNodeChanged reports a change to what an ExternalIP has or wants, which others may wait for.
 func addressOrNodeChanged(old, current *v1alpha1.ExternalIP) bool {
+	before, after := &old.Status, &current.Status
 	return old.AddressID() != current.AddressID() || kube.SpecChanged(old, current) ||
-		!equality.Semantic.DeepEqual(old.Status.Binding, current.Status.Binding)
+		!equality.Semantic.DeepEqual(before.Binding, after.Binding) || !equality.Semantic.DeepEqual(before.Move, after.Move)
 }
 
 // rivalsOf finds those that wait for ip's node or address.

@@ -33,6 +33,7 @@ func (p *pass) write(ctx context.Context, step lifecycle.Step) error {
 				return inventory.Call{}, err
 			}
 			step = confirmed
+			p.noteIntent(step)
 			return step.Call(), nil
 		},
 		Record: func(ctx context.Context, result inventory.Result) error { return p.record(ctx, step, result) },
@@ -74,7 +75,8 @@ func (p *pass) confirm(ctx context.Context, step lifecycle.Step) (lifecycle.Step
 }
 
 func sameCall(a, b lifecycle.Step) bool {
-	return a.Action == b.Action && a.Address.ID == b.Address.ID && a.Target.Node.Instance == b.Target.Node.Instance
+	return a.Action == b.Action && a.Address.ID == b.Address.ID &&
+		a.Target.Node.Instance == b.Target.Node.Instance && len(a.Swap) == len(b.Swap)
 }
 
 func (p *pass) readLive(ctx context.Context) (*v1alpha1.ExternalIP, error) {

@@ -12,11 +12,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/ownership"
 	"externalip.dev/operator/internal/report"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/lifecycle"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -81,6 +83,17 @@ func (s *Sweeper) sweep(ctx context.Context) error {
 	entries, due := s.judge(addresses, listing.At)
 	if err := s.saveReport(ctx, entries); err != nil {
 		return err
+	}
+	if len(due) == 0 {
+		return nil
+	}
+	used, err := lookup.UsedByTwin(ctx, s.Client, s.ClusterID, s.Inventory.Addresses())
+	if err != nil {
+		return err
+	}
+	if len(used) > 0 {
+		s.Events.Announce(s.configMap.DeepCopy(), lifecycle.ClusterIDShared(s.ClusterID, used))
+		return nil
 	}
 	return s.releaseAll(ctx, due)
 }

@@ -28,6 +28,10 @@ var (
 		Name: "externalip_last_listing_timestamp_seconds",
 		Help: "When the cloud was last listed in full. Zero on a standby.",
 	})
+	CloudMismatch = registry.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "externalip_cloud_mismatch",
+		Help: "1 while the account and region in use show none of this cluster's addresses or instances.",
+	}, []string{"account", "region"})
 	Drift = registry.NewCounterVec(prometheus.CounterOpts{
 		Name: "externalip_drift_total", Help: "Changes that somebody else made to our addresses.",
 	}, []string{"reason"})

@@ -115,15 +115,17 @@ func (inv *Inventory) believe(e *entry, r read) []Change {
 
 // noteFinished records how the cloud's work on an address has ended.
 func (inv *Inventory) noteFinished(e *entry, r read) []Change {
-	var err error
 	if !e.showsPendingWrites(r) {
 		e.FailedAt = time.Now()
-		err = ErrNotCarriedOut
 	}
-	if binding := e.pending[associationField]; binding.instance != "" && binding.shownBy(r.address) == (err == nil) {
-		return inv.noteBindResult(e.ID, binding.instance, err)
+	switch binding := e.pending[associationField]; {
+	case binding.instance == "":
+		return nil
+	case binding.shownBy(r.address):
+		return inv.noteBindResult(e.ID, binding.instance, nil)
+	default:
+		return inv.noteBindResult(e.ID, binding.instance, ErrNotCarriedOut)
 	}
-	return nil
 }
 
 func (e *entry) showsPendingWrites(r read) bool {

@@ -42,6 +42,13 @@ func requestAdoption(s situation) result {
 	return s.try(adoption(s), adopting)
 }
 
+// adoptAgain puts back the tags that another tool has stripped, with the policy that the address had.
+func adoptAgain(s situation) result {
+	step := adoption(s)
+	step.Tags.Set[v1alpha1.TagReclaim] = string(s.policy)
+	return s.try(step, adopting)
+}
+
 // finishAdoption records an address that was tagged just before its object was deleted, so that it is untagged again.
 func finishAdoption(s situation) result {
 	tagged := s.owner.Cluster == s.ClusterID && s.owner.Name == s.Object.Name

@@ -39,7 +39,13 @@ func requestAllocation(s situation) result {
 	if s.Invalid != nil {
 		return result{problem: s.invalidSpec()}
 	}
-	step := Step{Action: Allocate, Tags: firstTags(s), Attempt: attemptID(s), Upcoming: s.Choice.Node.Instance}
+	if s.Listing.Err != nil {
+		return result{problem: Explain(s.Listing.Err)} // It may have an address already that we cannot see.
+	}
+	step := Step{
+		Action: Allocate, Tags: firstTags(s), Attempt: attemptID(s),
+		Upcoming: s.Choice.Node.Instance, Location: s.Choice.Node.Location,
+	}
 	if s.Choice.Node.Name == "" {
 		step.Priority = inventory.Bulk // Spares go behind the addresses that a node waits for.
 	}

@@ -1,13 +1,19 @@
 package lifecycle
 
 import (
+	"errors"
+
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/inventory"
 )
 
-// awaitListing ends the decision until the cloud has been listed.
+// awaitListing ends the decision until the cloud has been listed, and while it is not the cluster's own.
 func awaitListing(s situation) result {
+	if errors.Is(s.Listing.Err, inventory.ErrCloudMismatch) {
+		return result{problem: Explain(s.Listing.Err), about: aboutSpec, ending: endUnlisted}
+	}
 	if !s.Listing.At.IsZero() {
 		return result{}
 	}

@@ -45,6 +45,10 @@ func confirmAbsence(s situation) result {
 		}
 		return r
 	}
+	if s.Address.Listed && s.status.MissingSince == nil {
+		// Nor does a read by id alone: only a listing tells whether the credentials now lead to another account.
+		return result{wantsListing: true, recheck: s.Now.Add(s.Timing.Fresh), ending: endSilently}
+	}
 	status := unpublishLocation(s.status)
 	status.AddressID, status.MissingSince = s.Address.ID, cmp.Or(status.MissingSince, stamp(s.Now))
 	problem := placement.Because(v1alpha1.ReasonAddressMissing, "the cloud does not show "+s.Address.ID).
@@ -58,7 +62,8 @@ func reportLost(s situation) result {
 		status = unpublishLocation(status)
 		status.AddressID = s.Address.ID
 	}
-	status.LostAt, status.Binding = cmp.Or(status.LostAt, stamp(s.Now)), nil
+	status.LostAt = cmp.Or(status.LostAt, stamp(s.Now))
+	status.Binding, status.Move = nil, nil
 	cause := cmp.Or(status.PublicIPAddress, s.Address.ID) + " no longer exists and is not replaced"
 	problem := placement.Because(v1alpha1.ReasonLost, cause).
 		WithRemedy("to accept another address, remove the annotation " + v1alpha1.AnnotationAddressID)

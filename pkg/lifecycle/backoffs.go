@@ -18,6 +18,8 @@ const (
 	maxDoubled = 8
 	// dailyQuotaDelay, times Timing.SlowRetry, is half an hour.
 	dailyQuotaDelay = 120
+	// maxReturnDelay, times Timing.SlowRetry, is an hour.
+	maxReturnDelay = 240
 )
 
 const (
@@ -25,6 +27,8 @@ const (
 	quietFailures = 4
 	// passingFailures is how often a binding may fail for a passing cause before its node counts as refusing.
 	passingFailures = 2
+	// maxRefusingNodes is how many nodes may refuse an address for good before it stops trying others for a while.
+	maxRefusingNodes = 3
 )
 
 // Backoffs delay the steps of one object that have failed or must wait their turn. Each step has its own, so a
@@ -37,7 +41,7 @@ type backoffKey struct {
 }
 
 type backoff struct {
-	until               time.Time
+	until, failedAt     time.Time
 	problem             placement.Problem
 	failures, deferrals int
 	// lasting means that the failure will not pass without somebody's help.
@@ -82,8 +86,8 @@ func (b Backoffs) Fail(step Step, err error, now time.Time, intervals timing.Tim
 		failures = 0
 	}
 	b[step.key()] = backoff{
-		until:   now.Add(timing.Backoff(retry.first, retry.limit, failures)),
-		problem: problem, failures: failures + 1,
+		until:    now.Add(timing.Backoff(retry.first, retry.limit, failures)),
+		failedAt: now, problem: problem, failures: failures + 1,
 		lasting: retry.lasting, outlastsEdits: provider.KindOf(err) == provider.DailyQuota,
 	}
 }
@@ -104,6 +108,9 @@ func retryFor(err error, intervals timing.Timing) retry {
 		return retry{first: delay, limit: delay, lasting: true}
 	case provider.Quota, provider.Denied, provider.Rejected, provider.HasPublicIP:
 		return retry{first: intervals.SlowRetry, limit: maxDoubled * intervals.SlowRetry, lasting: true}
+	case provider.Throttled:
+		// The inventory paces these, so a long delay would only waste the time after the throttling has ended.
+		return retry{first: intervals.Retry, limit: maxDoubled * intervals.Retry}
 	case provider.InstanceNotFound, provider.TokenSpent:
 		return retry{first: intervals.Retry, limit: maxDoubled * intervals.SlowRetry}
 	default:
@@ -124,7 +131,28 @@ func (b Backoffs) Unanswered(step Step, now time.Time, intervals timing.Timing) 
 }
 
 // Succeed forgets a step's failures.
-func (b Backoffs) Succeed(step Step) { delete(b, step.key()) }
+func (b Backoffs) Succeed(step Step) {
+	delete(b, step.key())
+	if step.Action == Associate || step.Action == Move {
+		delete(b, returnKey(step.Target.Node.Instance))
+	}
+}
+
+// returnKey has the moves to an instance from which the address had to go back.
+func returnKey(instance string) backoffKey { return backoffKey{"Return", instance} }
+
+// Abandon notes that the address is going back because it could not be bound to a node. Each such try interrupts
+// a working node, so the delay grows fourfold.
+func (b Backoffs) Abandon(destination placement.Choice, now time.Time, intervals timing.Timing) {
+	key := returnKey(destination.Node.Instance)
+	failures := b[key].failures
+	delay := timing.Backoff(intervals.SlowRetry, maxReturnDelay*intervals.SlowRetry, 2*failures)
+	problem := destination.Problem
+	b[key] = backoff{
+		until: now.Add(delay), failedAt: now, failures: failures + 1, lasting: true,
+		problem: problem.WithRemedy(problem.Remedy() + "; an edit of the spec makes it try again at once"),
+	}
+}
 
 // Reconsider lets every step be tried again, as it should after an edit, except where no edit can help.
 func (b Backoffs) Reconsider() {
@@ -143,7 +171,33 @@ func (b Backoffs) Refused(instance string, now time.Time, intervals timing.Timin
 }
 
 func (b backoff) likelyToRecur() bool {
-	reason := b.problem.Reason
-	return b.lasting || b.failures > passingFailures ||
-		reason == v1alpha1.ReasonInstanceNotFound || reason == v1alpha1.ReasonNodeOccupied
+	switch b.problem.Reason {
+	case v1alpha1.ReasonInstanceNotFound, v1alpha1.ReasonNodeOccupied:
+		return true
+	case v1alpha1.ReasonThrottled:
+		return false // It says nothing about the node.
+	default:
+		return b.lasting || b.failures > passingFailures
+	}
+}
+
+// refusedEverywhere returns a backoff that is in force for every node, if so many have lately refused the address
+// that the cause is hardly in them. Otherwise it returns zero.
+func (b Backoffs) refusedEverywhere(now time.Time) (soonest backoff) {
+	refusing := 0
+	for key, failed := range b {
+		reason := failed.problem.Reason
+		byCloud := reason == v1alpha1.ReasonPermissionDenied || reason == v1alpha1.ReasonCloudRejected
+		if key.instance == "" || !byCloud || !now.Before(failed.until) || key == returnKey(key.instance) {
+			continue
+		}
+		refusing++
+		if soonest.until.IsZero() || failed.until.Before(soonest.until) {
+			soonest = failed
+		}
+	}
+	if refusing < maxRefusingNodes {
+		return backoff{}
+	}
+	return soonest
 }

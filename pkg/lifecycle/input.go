@@ -46,9 +46,31 @@ type Input struct {
 	Choice   placement.Choice
 	// Occupant is another address that has the chosen node.
 	Occupant string
+	// CanMove means that the cloud moves an address in one call.
+	CanMove bool
+	// Swap is set if the occupant waits, by itself or through others, for the node that this address is on. It has
+	// the targets of them all.
+	Swap []inventory.Target
+	// WayBack is the node that status.move began on, if that still exists and no other address has it.
+	WayBack placement.Node
+
+	// The rest is only needed for an object that is being deleted.
+
+	// Successor is another object that names the address.
+	Successor Successor
+	// UsedByTwin are the IPs that bear this cluster's id and that, to all appearances, another cluster has bound.
+	UsedByTwin []string
 
 	// Deprecated: use Backoffs.
 	Holds Holds
+}
+
+// Successor is an object that is to have an address once its ExternalIP has gone.
+type Successor struct {
+	// Name includes the kind. It is empty if there is no such object.
+	Name string
+	// KeepsNode means that it wants the address on the node that it is on.
+	KeepsNode bool
 }
 
 // Rival is another ExternalIP that an address may belong to.
@@ -61,8 +83,8 @@ type Rival struct {
 // Subject returns the id or IP of the address that a decision about ip turns on, or "".
 func Subject(ip *v1alpha1.ExternalIP) string {
 	switch {
-	case ip.Annotations[v1alpha1.AnnotationAddressID] != "" && !ip.ObserveOnly():
-		return ip.Annotations[v1alpha1.AnnotationAddressID]
+	case recordedID(ip) != "":
+		return recordedID(ip)
 	case ip.Spec.Existing != nil:
 		return string(ip.Spec.Existing.Address)
 	case ip.Status.AddressID == "" && ip.Status.Attempt != nil:

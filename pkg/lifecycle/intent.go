@@ -9,6 +9,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/ownership"
+	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/placement"
 	"externalip.dev/operator/pkg/provider"
 )
@@ -34,9 +35,29 @@ func Intend(step Step, clusterID string, now time.Time) *v1alpha1.ExternalIP {
 		}
 	case Associate:
 		status.Binding = bindingTo(step.Target, now)
+	case Move:
+		status.Move = moveOf(step, now)
+	case Disassociate:
+		status.Move = moveOf(step, now)
+		if records.BindingOf(status).Active() {
+			status.Binding.Phase = v1alpha1.BindingUnbinding
+		}
 	default:
 	}
 	return ip
+}
+
+// moveOf returns the record of the move that a step begins, or nil if it has no target.
+func moveOf(step Step, now time.Time) *v1alpha1.Move {
+	to := step.Target.Node
+	if to.Instance == "" {
+		return nil
+	}
+	return &v1alpha1.Move{
+		From:   v1alpha1.Place{NodeName: step.Object.Status.NodeName, InstanceID: step.Address.Association.InstanceID},
+		To:     v1alpha1.Place{NodeName: to.Name, InstanceID: to.Instance},
+		PodUID: step.Target.Pod, Since: *stamp(now), SingleCall: step.Action == Move, Swap: len(step.Swap) > 0,
+	}
 }
 
 // Record returns the object with the outcome of a step's call. allocated is what Allocate returned.
@@ -63,6 +84,8 @@ func recordSuccess(ip *v1alpha1.ExternalIP, action Action, allocated provider.Ad
 		metadataEdit{recordID: allocated.ID}.applyTo(ip)
 	case action == Disassociate:
 		endBinding(&ip.Status, v1alpha1.BindingLeaving)
+	case action == Move && ip.Status.Move != nil: // The CRDs of release 0.1 drop the record.
+		ip.Status = withMoveFinished(ip.Status)
 	}
 }
 
@@ -73,6 +96,10 @@ func recordUnknownOutcome(status *v1alpha1.ExternalIPStatus, action Action, now 
 		status.Attempt.SentAt = stamp(now)
 	case Associate:
 		status.Binding.Since = stamp(now)
+	case Move:
+		if status.Move != nil {
+			status.Move.Since = *stamp(now)
+		}
 	default:
 	}
 }
@@ -85,6 +112,11 @@ func recordRefusal(status *v1alpha1.ExternalIPStatus, action Action, kind provid
 		status.Attempt.SentAt = nil
 	case action == Associate:
 		endBinding(status, v1alpha1.BindingRefused)
+	case action == Move || action == Disassociate:
+		status.Move = nil
+		if records.BindingOf(status).Phase == v1alpha1.BindingUnbinding {
+			status.Binding.Phase = v1alpha1.BindingBound
+		}
 	}
 }
 
@@ -98,7 +130,8 @@ func endBinding(status *v1alpha1.ExternalIPStatus, phase v1alpha1.BindingPhase) 
 func SameIntent(a, b *v1alpha1.ExternalIP) bool {
 	return a.UID == b.UID && a.AddressID() == b.AddressID() &&
 		equality.Semantic.DeepEqual(a.Status.Attempt, b.Status.Attempt) &&
-		equality.Semantic.DeepEqual(a.Status.Binding, b.Status.Binding)
+		equality.Semantic.DeepEqual(a.Status.Binding, b.Status.Binding) &&
+		equality.Semantic.DeepEqual(a.Status.Move, b.Status.Move)
 }
 
 func bindingTo(choice placement.Choice, now time.Time) *v1alpha1.Binding {

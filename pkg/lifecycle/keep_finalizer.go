@@ -8,14 +8,21 @@ import (
 
 // keepFinalizer saves the finalizer before anything is asked of the cloud. An observer has none.
 func keepFinalizer(s situation) result {
-	hasFinalizer := slices.Contains(s.Object.Finalizers, v1alpha1.Finalizer)
 	switch {
-	case s.deleting && !hasFinalizer:
+	case s.deleting && !hasFinalizer(s.Object):
 		return result{ending: endSilently}
-	case s.addressState == addressObserved:
+	case s.addressState == addressObserved, s.addressState == addressOnceObserved:
 		return result{metadata: metadataEdit{removeFinalizer: true, dropRecord: true}}
-	case !hasFinalizer:
-		return result{metadata: metadataEdit{addFinalizer: true}, step: Step{Action: Save}, ending: endSilently}
+	case hasFinalizer(s.Object):
+		return result{}
 	}
-	return result{}
+	edit := metadataEdit{addFinalizer: true}
+	if s.addressState == addressRecordDropped {
+		edit.recordID = s.status.AddressID // With the finalizer alone back, a lost address would look given up.
+	}
+	return result{metadata: edit, step: Step{Action: Save}, ending: endSilently}
+}
+
+func hasFinalizer(ip *v1alpha1.ExternalIP) bool {
+	return slices.Contains(ip.Finalizers, v1alpha1.Finalizer)
 }

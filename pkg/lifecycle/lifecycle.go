@@ -13,13 +13,13 @@ var (
 	// managedPhases give an object its address, and the address its node.
 	managedPhases = []phase{
 		pause, keepFinalizer, awaitListing, confirmWrites,
-		restoreID, allocate, adopt, awaitMissing, verifyOwner, awaitTakeOver,
+		restoreID, allocate, adopt, awaitMissing, verifyOwner, finishMove, awaitTakeOver,
 		bind, syncTags, syncOptions, releaseDuplicates,
 	}
 	// deletionPhases first find out what the object has, so that nothing leaks, and then give that up.
 	deletionPhases = []phase{
 		pause, keepFinalizer, awaitListing, confirmWrites,
-		restoreID, allocate, adopt, awaitMissing, verifyOwner,
+		restoreID, allocate, adopt, awaitMissing, verifyOwner, finishMove,
 		unbind, releaseDuplicates, reclaim, removeFinalizer,
 	}
 	// observerPhases never write to the cloud.
@@ -48,7 +48,7 @@ func decide(in Input) Step {
 
 func phasesFor(s situation) []phase {
 	switch {
-	case s.addressState == addressObserved:
+	case s.addressState == addressObserved, s.addressState == addressOnceObserved:
 		return observerPhases
 	case s.deleting:
 		return deletionPhases

@@ -9,8 +9,16 @@ import (
 
 // observe reports where an address that is managed elsewhere is.
 func observe(s situation) result {
+	if s.addressState == addressOnceObserved {
+		cause := "this object observed " + s.status.PublicIPAddress + ", and spec.existing has been removed"
+		return result{problem: placement.Because(v1alpha1.ReasonInvalidSpec, cause).
+			WithRemedy("put spec.existing back, or use a new ExternalIP for a new address")}
+	}
 	if !s.Address.Exists {
 		return existingNotFound(s)
+	}
+	if s.Address.IP == "" {
+		return awaitIP(s)
 	}
 	status := emptied(s.status)
 	status.InstanceID = s.status.InstanceID

@@ -1,6 +1,9 @@
 package lifecycle
 
 import (
+	"fmt"
+	"strings"
+
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/ownership"
 	"externalip.dev/operator/pkg/inventory"
@@ -15,8 +18,10 @@ func reclaim(s situation) result {
 	switch {
 	case s.addressState != addressOwned:
 		return result{}
+	case s.Successor.Name != "":
+		return result{} // It keeps its tags, which that object then changes to its own.
 	case s.policy == v1alpha1.ReclaimDelete:
-		return release(s).concerning(aboutBinding).last()
+		return release(s)
 	case s.origin == v1alpha1.OriginAdopted:
 		return removeOurTags(s).concerning(aboutBinding).last()
 	}
@@ -24,13 +29,37 @@ func reclaim(s situation) result {
 }
 
 func release(s situation) result {
-	step := Step{Action: Release, Address: s.Address, Priority: inventory.Bulk}
+	step := Step{
+		Action: Release, Address: s.Address, Priority: inventory.Bulk,
+		News: placement.Because(v1alpha1.ReasonReleased, s.Address.IP+" is released"),
+	}
+	refused := s.Backoffs[step.key()].lasting
+	if _, wantedBack := s.Object.Annotations[v1alpha1.AnnotationWantedBack]; wantedBack && (refused || len(s.UsedByTwin) > 0) {
+		return result{} // It keeps its tags, from which its pool makes a new member.
+	}
+	if len(s.UsedByTwin) > 0 {
+		return result{problem: orRetain(ClusterIDShared(s.ClusterID, s.UsedByTwin)), about: aboutBinding}.last()
+	}
+
 	r := s.try(step, releasing)
-	if s.Backoffs[step.key()].lasting {
+	if refused {
 		r.problem = orRetain(r.problem)
 	}
 	s.status.ReleaseRequested = true
-	return r.showing(v1alpha1.StateReleasing).with(s.status)
+	return r.showing(v1alpha1.StateReleasing).concerning(aboutBinding).with(s.status).last()
+}
+
+// ClusterIDShared says why nothing is released while another cluster seems to run under this one's id.
+func ClusterIDShared(clusterID string, ips []string) placement.Problem {
+	const listed = 5
+	names := strings.Join(ips[:min(len(ips), listed)], ", ")
+	if len(ips) > listed {
+		names += fmt.Sprintf(" and %d more", len(ips)-listed)
+	}
+	cause := fmt.Sprintf("nothing is released, because another cluster seems to use the id %s: "+
+		"this one never bound %s, which bear that id and are on instances that are not its nodes", clusterID, names)
+	return placement.Because(v1alpha1.ReasonClusterIDShared, cause).
+		WithRemedy("if there is no such cluster, unbind them or remove their tag " + v1alpha1.TagCluster)
 }
 
 func removeOurTags(s situation) result {

@@ -21,7 +21,8 @@ func releaseDuplicates(s situation) result {
 	duplicate := s.Named[at]
 	progress := placement.Because(v1alpha1.ReasonReleasing,
 		"releasing "+duplicate.ID+", a duplicate from a call that was answered late")
-	r := s.try(Step{Action: Release, Address: duplicate, Priority: inventory.Bulk}, progress)
+	released := placement.Because(v1alpha1.ReasonReleased, "the duplicate "+duplicate.IP+" is released")
+	r := s.try(Step{Action: Release, Address: duplicate, Priority: inventory.Bulk, News: released}, progress)
 	if duplicate.Busy {
 		r = s.poll(duplicate, duplicate.WrittenAt, progress)
 	}

@@ -1,5 +1,10 @@
 package lifecycle
 
+import (
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/placement"
+)
+
 // removeFinalizer lets a deleted object go, once no earlier phase has anything left to do.
 func removeFinalizer(s situation) result {
 	leavesAddress := recordedID(s.Object) != "" && s.Address.Exists
@@ -10,5 +15,10 @@ func removeFinalizer(s situation) result {
 	if s.Address.ReadAt.Before(s.Address.WrittenAt) {
 		return s.poll(s.Address, s.Address.WrittenAt, beingDeleted).concerning(aboutBinding)
 	}
-	return s.try(Step{Action: RemoveFinalizer, Address: s.Address}, beingDeleted).concerning(aboutBinding)
+	cause := s.Address.IP + " stays allocated, and the cloud goes on billing for it"
+	if s.Successor.Name != "" {
+		cause = s.Address.IP + " stays allocated, because " + s.Successor.Name + " names it"
+	}
+	step := Step{Action: RemoveFinalizer, Address: s.Address, News: placement.Because(v1alpha1.ReasonRetained, cause)}
+	return s.try(step, beingDeleted).concerning(aboutBinding)
 }

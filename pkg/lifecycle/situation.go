@@ -91,13 +91,18 @@ func (s situation) poll(address inventory.Observation, since time.Time, progress
 // holder names what the address is on.
 func (s situation) holder() string {
 	association := s.Address.Association
-	switch {
-	case s.Location.Name != "":
-		return "node " + s.Location.Name
-	case association.InstanceID != "":
-		return "instance " + association.InstanceID
+	if association.InstanceID == "" {
+		return cmp.Or(association.InterfaceID, "a resource that is not an instance")
 	}
-	return cmp.Or(association.InterfaceID, "a resource that is not an instance")
+	return nameOf(s.Location.Name, association.InstanceID)
+}
+
+// nameOf names a node, or its instance if it has none.
+func nameOf(node, instance string) string {
+	if node != "" {
+		return "node " + node
+	}
+	return "instance " + instance
 }
 
 func (s situation) invalidSpec() placement.Problem {

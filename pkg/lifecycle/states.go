@@ -1,6 +1,9 @@
 package lifecycle
 
 import (
+	"time"
+
+	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/ownership"
 	"externalip.dev/operator/internal/records"
 )
@@ -11,6 +14,8 @@ type addressState int
 const (
 	// addressObserved is managed elsewhere.
 	addressObserved addressState = iota
+	// addressOnceObserved is one that the object observed until spec.existing was removed. It was never its own.
+	addressOnceObserved
 
 	// In these states, the annotation that records the address disagrees with the status.
 
@@ -51,6 +56,8 @@ const (
 	addressInUse
 	// addressNotAsSpecified is another one than spec.existing names.
 	addressNotAsSpecified
+	// addressToAdoptAgain was adopted, has lost its cluster tag, and is still what spec.existing names.
+	addressToAdoptAgain
 	// addressUntagged has no cluster tag.
 	addressUntagged
 	// addressOwnedElsewhere has the tag of another cluster.
@@ -63,7 +70,7 @@ func classifyAddress(in Input) addressState {
 	ip := in.Object
 	recorded, published := recordedID(ip), ip.Status.AddressID
 	switch {
-	case ip.ObserveOnly():
+	case ip.ObserveOnly() && observesItsOwn(in):
 		return addressObserved
 	case recorded != "" && recorded == in.Address.IP:
 		return addressRecordedByIP
@@ -77,11 +84,29 @@ func classifyAddress(in Input) addressState {
 	return classifyPresent(in)
 }
 
+// observesItsOwn reports whether an object has no address but the one that it is to observe. Otherwise observing
+// would change its IP, and cut the address that it has loose.
+func observesItsOwn(in Input) bool {
+	status, wanted := in.Object.Status, in.Object.Spec.Existing.Address
+	own := recordedID(in.Object)
+	if own == "" && status.Origin != "" {
+		own = status.AddressID
+	}
+	return own == "" || own == string(wanted) || status.PublicIPAddress == string(wanted) ||
+		in.Address.ID == own && in.Address.Is(wanted)
+}
+
 func classifyDisagreement(in Input) addressState {
 	ip := in.Object
 	switch {
-	case recordedID(ip) != "" || records.Lost(&ip.Status):
+	case recordedID(ip) != "":
 		return addressGivenUp
+	case records.Lost(&ip.Status) && hasFinalizer(ip):
+		return addressGivenUp
+	case records.Lost(&ip.Status):
+		return addressRecordDropped // Both went at once, which is a replaced object and no decision about the address.
+	case ip.Spec.Existing == nil && ip.Status.Origin == "" && in.Address.Tags[v1alpha1.TagName] != ip.Name:
+		return addressOnceObserved
 	case ip.Spec.Existing != nil && in.Address.Exists && in.Address.ID == ip.Status.AddressID:
 		return addressToAdopt // Adopting it anew also mends lost tags.
 	}
@@ -128,6 +153,8 @@ func classifyPresent(in Input) addressState {
 		return addressInUse
 	case !deleting && ip.Spec.Existing != nil && !in.Address.Is(ip.Spec.Existing.Address):
 		return addressNotAsSpecified
+	case owner.Cluster == "" && !deleting && ip.Spec.Existing != nil && ip.Status.Origin == v1alpha1.OriginAdopted:
+		return addressToAdoptAgain
 	case owner.Cluster == "":
 		return addressUntagged
 	case owner.Cluster != in.ClusterID:
@@ -144,6 +171,8 @@ const (
 	bindingFree bindingState = iota
 	// bindingPending means that the cloud is at work on it, or may yet show a binding that we asked for.
 	bindingPending
+	// bindingMoved means that a move in one call has taken effect, and the status does not say so yet.
+	bindingMoved
 	// bindingInPlace means that it is on the node where it belongs.
 	bindingInPlace
 	// bindingOutdated means that it is where we put it, and no longer belongs there.
@@ -155,30 +184,43 @@ const (
 )
 
 func classifyBinding(in Input) bindingState {
-	ip, at := in.Object, in.Address.Association.InstanceID
-	deleting := ip.DeletionTimestamp != nil
-	takeOver := currentTakeOver(ip)
+	ip, association := in.Object, in.Address.Association
+	at, deleting := association.InstanceID, ip.DeletionTimestamp != nil
+	binding, move, takeOver := records.BindingOf(&ip.Status), records.MoveOf(&ip.Status), currentTakeOver(ip)
 	switch {
+	case move.SingleCall && at == move.To.InstanceID:
+		return bindingMoved
 	case in.Address.Busy || bindingMayYetShow(in):
 		return bindingPending
 	case !in.Address.Bound():
 		return bindingFree
+	case onAnotherInterface(in):
+		return bindingForeign
 	case !deleting && at != "" && at == in.Choice.Node.Instance:
 		return bindingInPlace
 	case !deleting && at != "" && takeOver != nil && at == takeOver.InstanceID:
 		return bindingTakenOver
-	case records.BindingOf(&ip.Status).Names(at):
+	case binding.Names(at) || binding.LeftOn(at, association.InterfaceID):
 		return bindingOutdated
 	}
 	return bindingForeign
 }
 
-// bindingMayYetShow reports whether reads may still come to show the association that the status records. Until
+// onAnotherInterface reports whether the address is on the instance that we bound it to, but not where we did.
+func onAnotherInterface(in Input) bool {
+	binding, association := records.BindingOf(&in.Object.Status), in.Address.Association
+	known := binding.InterfaceID != "" && association.InterfaceID != ""
+	return known && binding.Names(association.InstanceID) && binding.InterfaceID != association.InterfaceID
+}
+
+// bindingMayYetShow reports whether reads may still come to show an association that the status records. Until
 // then nothing else is tried, since a call that lands late would leave the address where no record says it is ours.
 func bindingMayYetShow(in Input) bool {
-	binding := records.BindingOf(&in.Object.Status)
-	if !binding.Active() || binding.InstanceID == in.Address.Association.InstanceID {
-		return false
+	mayShow := func(instance string, since time.Time) bool {
+		return instance != in.Address.Association.InstanceID && instance != in.Address.EndedInstance &&
+			in.Address.ReadAt.Before(since.Add(in.Timing.LateCall))
 	}
-	return in.Address.ReadAt.Before(binding.ActiveSince().Add(in.Timing.LateCall))
+	binding, move := records.BindingOf(&in.Object.Status), records.MoveOf(&in.Object.Status)
+	return binding.Active() && mayShow(binding.InstanceID, binding.ActiveSince()) ||
+		move.SingleCall && mayShow(move.To.InstanceID, move.Since.Time)
 }

@@ -28,6 +28,7 @@ const (
 	Allocate     Action = "Allocate"
 	Adopt        Action = "Adopt"
 	Associate    Action = "Associate"
+	Move         Action = "Move"
 	Disassociate Action = "Disassociate"
 	Tag          Action = "Tag"
 	Configure    Action = "Configure"
@@ -38,6 +39,7 @@ var operations = map[Action]provider.Operation{
 	Allocate:     provider.OpAllocate,
 	Adopt:        provider.OpTag,
 	Associate:    provider.OpAssociate,
+	Move:         provider.OpAssociate,
 	Disassociate: provider.OpDisassociate,
 	Tag:          provider.OpTag,
 	Configure:    provider.OpConfigure,
@@ -54,9 +56,13 @@ type Step struct {
 	Action Action
 	// Address is what the action concerns.
 	Address inventory.Observation
-	// Target must be vacant for the action to go ahead.
+	// Target is where the address goes. It must be vacant for the action to go ahead, except in a swap.
 	Target placement.Choice
-	Tags   provider.TagChange
+	// Swap has the targets of a swap that the action begins.
+	Swap []inventory.Target
+	// Location is where in the region an allocation is needed.
+	Location string
+	Tags     provider.TagChange
 	// Upcoming is the instance that a later step will need a read of.
 	Upcoming string
 	// Attempt is the id that goes with Allocate and Adopt.
@@ -64,6 +70,10 @@ type Step struct {
 	Priority inventory.Priority
 	// Repair means that somebody else detached the address.
 	Repair bool
+	// Abandons is set if the action takes the address back: it has the node that it could not go to, and why.
+	Abandons placement.Choice
+	// News is for an Event, once the action has worked.
+	News placement.Problem
 	// WantsListing asks for the shared listing to come early.
 	WantsListing bool
 	// Recheck is when to decide again even if nothing changes.
@@ -76,13 +86,19 @@ type Step struct {
 // Call returns what the inventory needs to carry out the step.
 func (s Step) Call() inventory.Call {
 	options := s.Object.Spec.CloudOptions
-	return inventory.Call{
+	call := inventory.Call{
 		Operation: s.Action.Operation(),
 		Address:   s.Address,
-		Target:    inventory.Target{InstanceID: s.Target.Node.Instance, Interface: options},
+		Move:      s.Action == Move,
+		Swap:      s.Swap,
+		Location:  s.Location,
 		Tags:      s.Tags,
 		Token:     s.Attempt,
 		Options:   options,
 		Owner:     s.Object.Name,
 	}
+	if len(s.Swap) == 0 {
+		call.Target = inventory.Target{InstanceID: s.Target.Node.Instance, Interface: options}
+	}
+	return call
 }

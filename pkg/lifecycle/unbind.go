@@ -20,24 +20,24 @@ func unbind(s situation) result {
 		return s.try(Step{Action: Tag, Address: s.Address, Tags: change}, beingDeleted).concerning(aboutBinding).last()
 	}
 
-	switch s.bindingState {
-	case bindingPending:
-		return awaitCloud(s).last()
-	case bindingFree:
-		s.status.Binding = nil
-		return result{}.with(s.status)
-	default:
-	}
-	r := leave(s, placement.Choice{})
-	mustStay := s.bindingState == bindingForeign || s.Address.ReleasedOnUnbind
 	switch {
-	case !mustStay:
-		return r.last()
-	case retain:
-		return result{status: r.status}
+	case s.bindingState == bindingPending:
+		return awaitCloud(s).last()
+	case s.bindingState == bindingFree:
+		s.status.Binding, s.status.Move = nil, nil
+		return result{}.with(s.status)
+	case s.Successor.KeepsNode:
+		return result{}
 	}
-	r.problem = orRetain(r.problem)
-	return r.last()
+	s.status = withArrivalRecorded(s)
+	obstacle := whyItMustStay(s)
+	switch {
+	case obstacle.Reason == "":
+		return disassociate(s).concerning(aboutBinding).with(s.status).last()
+	case retain || s.Successor.Name != "":
+		return result{}.with(s.status)
+	}
+	return result{problem: orRetain(obstacle), about: aboutBinding}.with(s.status).last()
 }
 
 // orRetain adds the way out of a deletion that cannot release its address.

@@ -14,12 +14,15 @@ func verifyOwner(s situation) result {
 	var r result
 	switch s.addressState {
 	case addressOwned:
+		if s.Address.IP == "" && !s.deleting {
+			return awaitIP(s).last()
+		}
 		status := publishRecorded(s)
 		status.Origin, status.ReclaimPolicy = s.origin, s.policy
 		return result{state: stateOf(status)}.with(status)
 	case addressInUse:
 		r = leaveToRival(s)
-	case addressNotAsSpecified, addressUntagged, addressOwnedElsewhere:
+	case addressNotAsSpecified, addressToAdoptAgain, addressUntagged, addressOwnedElsewhere:
 		r = leaveAlone(s)
 	default:
 		return result{}
@@ -48,14 +51,19 @@ func publishRecorded(s situation) v1alpha1.ExternalIPStatus {
 func leaveAlone(s situation) result {
 	s.status = publishRecorded(s)
 	binding := records.BindingOf(&s.Object.Status)
-	if !binding.Names(s.Address.Association.InstanceID) && !bindingMayYetShow(s.Input) {
-		s.status.Binding = nil
+	if !bindingMayYetShow(s.Input) && s.bindingState != bindingMoved {
+		s.status.Move = nil
+		if !binding.Names(s.Address.Association.InstanceID) {
+			s.status.Binding = nil
+		}
 	}
 
 	var problem placement.Problem
 	switch s.addressState {
 	case addressOwnedElsewhere:
 		return requestTakeOver(s).showing(stateOf(s.status))
+	case addressToAdoptAgain:
+		return adoptAgain(s).showing(stateOf(s.status)).with(s.status)
 	case addressUntagged:
 		cause := s.Address.IP + " has lost its ownership tag, so it is left alone"
 		problem = placement.Because(v1alpha1.ReasonUntagged, cause).
@@ -71,7 +79,8 @@ func leaveAlone(s situation) result {
 
 // leaveToRival reports an address that another object has, and so does not publish it.
 func leaveToRival(s situation) result {
-	cause := fmt.Sprintf("%s belongs to ExternalIP %s", s.Address.IP, s.Rivals[s.Address.ID].Name)
-	problem := placement.Because(v1alpha1.ReasonAddressInUse, cause).WithRemedy("delete one of the two")
+	rival := s.Rivals[s.Address.ID].Name
+	problem := placement.Because(v1alpha1.ReasonAddressInUse, s.Address.IP+" belongs to ExternalIP "+rival).
+		WithRemedy(fmt.Sprintf("delete %s to pass the address on to this object, or else delete this one", rival))
 	return result{problem: problem, state: v1alpha1.StatePending}.with(emptied(s.status))
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -28,6 +29,8 @@ type Surroundings struct {
 	Refused func(Node) bool
 	// Contested means that another address waits for the holder.
 	Contested bool
+	// Location is the part of the region that the address is in. It is empty if that sets no limit.
+	Location string
 }
 
 // Choice is where an address belongs.
@@ -43,6 +46,10 @@ type Choice struct {
 	Undecided bool
 	// Recheck is when time alone would change the choice.
 	Recheck time.Time
+	// Next names the node that the address would fail over to at that time, if there is one now.
+	Next string
+	// RetryAt is when a node that is taken now may have come free.
+	RetryAt time.Time
 }
 
 // Choose picks the node for ip.
@@ -65,7 +72,7 @@ func named(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 			WithRemedy("create it or change spec.nodeName")}
 	}
 	node := s.Nodes[0]
-	obstacle := node.Obstacle()
+	obstacle := s.obstacle(node)
 	alreadyThere := node.Instance != "" && node.Name == s.Holder.Name
 	if obstacle.Reason == "" || alreadyThere {
 		return Choice{Node: node}
@@ -81,20 +88,45 @@ func floating(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 		if s.Holder.Ready || recordedHolder(ip, s).Name == "" {
 			return Choice{Node: s.Holder}
 		}
-		if due := failoverDue(ip, s.Holder.Since); s.Now.Before(due) {
-			return Choice{Node: s.Holder, Recheck: due}
+		if due := failoverDue(ip, s.Holder.Since, s.Nodes); s.Now.Before(due) {
+			return Choice{Node: s.Holder, Recheck: due, Next: bestNode(s).Name}
 		}
 	}
-	eligible := slices.DeleteFunc(slices.Clone(s.Nodes), func(n Node) bool { return n.Draining || !s.open(n) })
-	if len(eligible) == 0 {
-		const cause = "no node that matches spec.nodeSelector is Ready, schedulable and free of other addresses"
-		problem := Because(v1alpha1.ReasonNoEligibleNode, cause).WithRemedy("add or mend one")
-		return Choice{Node: recordedHolder(ip, s), Problem: problem}
+	if best := bestNode(s); best.Name != "" {
+		return Choice{Node: best}
+	}
+	cause := fmt.Sprintf("no node that matches spec.nodeSelector (%s) is Ready, schedulable and free of other addresses",
+		metav1.FormatLabelSelector(ip.Spec.NodeSelector))
+	if s.Location != "" {
+		cause += ", in " + s.Location
+	}
+	problem := Because(v1alpha1.ReasonNoEligibleNode, cause).WithRemedy("add such a node, or correct the selector")
+	return Choice{Node: recordedHolder(ip, s), Problem: problem}
+}
+
+// bestNode returns the node that a floating address should go to, or zero.
+func bestNode(s Surroundings) Node {
+	var candidates []*Node
+	for i := range s.Nodes {
+		if !s.Nodes[i].Draining {
+			candidates = append(candidates, &s.Nodes[i])
+		}
 	}
 	// The node that has been Ready longest is the least likely to flap.
-	return Choice{Node: slices.MinFunc(eligible, func(a, b Node) int {
-		return cmp.Or(trueFirst(!s.Refused(a), !s.Refused(b)), a.Since.Compare(b.Since), cmp.Compare(a.Name, b.Name))
-	})}
+	slices.SortFunc(candidates, func(a, b *Node) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Name, b.Name)) })
+	var refusing Node
+	for _, node := range candidates {
+		if !s.open(*node) {
+			continue
+		}
+		if !s.Refused(*node) {
+			return *node
+		}
+		if refusing.Name == "" {
+			refusing = *node
+		}
+	}
+	return refusing
 }
 
 func following(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
@@ -103,18 +135,20 @@ func following(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 
 	current, hasPod := podOnHolder(pods, s.Holder, followed)
 	if hasPod {
-		due := podFailoverDue(ip, current)
+		due := podFailoverDue(ip, current, pods)
 		foundInPlace := recordedHolder(ip, s).Name == ""
 		if foundInPlace || due.IsZero() || s.Now.Before(due) {
-			return Choice{Node: s.Holder, Pod: current.UID, Recheck: due}
+			stay := Choice{Node: s.Holder, Pod: current.UID, Recheck: due}
+			if best, found := bestPod(s, pods); found && !due.IsZero() && best.Node.Name != s.Holder.Name {
+				stay.Next = best.Node.Name
+			}
+			return stay
 		}
 	}
 
 	// The holder's pod competes with the rest, so that two unready pods do not pass the address to and fro.
-	for _, pod := range pods {
-		if s.open(pod.Node) {
-			return Choice{Node: pod.Node, Pod: pod.UID, Provisional: !pod.Ready}
-		}
+	if best, found := bestPod(s, pods); found {
+		return Choice{Node: best.Node, Pod: best.UID, Provisional: !best.Ready}
 	}
 
 	problem := whyNoPod(ip, s, pods)
@@ -149,6 +183,15 @@ func rankPods(s Surroundings, followed types.UID) []Pod {
 	})
 }
 
+// bestPod returns the first pod whose node the address could go to.
+func bestPod(s Surroundings, ranked []Pod) (Pod, bool) {
+	at := slices.IndexFunc(ranked, func(pod Pod) bool { return s.open(pod.Node) })
+	if at < 0 {
+		return Pod{}, false
+	}
+	return ranked[at], true
+}
+
 // podOnHolder returns the followed pod if it is on the holder. If none is followed, the best one there will do.
 func podOnHolder(ranked []Pod, holder Node, followed types.UID) (Pod, bool) {
 	for _, pod := range ranked {
@@ -163,7 +206,7 @@ func podOnHolder(ranked []Pod, holder Node, followed types.UID) (Pod, bool) {
 func whyNoPod(ip *v1alpha1.ExternalIP, s Surroundings, ranked []Pod) Problem {
 	for _, pod := range ranked {
 		if pod.Node.Ready {
-			return cmp.Or(pod.Node.Obstacle(), Occupied(pod.Node.Name, s.Occupant(pod.Node)))
+			return cmp.Or(s.obstacle(pod.Node), Occupied(pod.Node.Name, s.Occupant(pod.Node)))
 		}
 	}
 	cause := fmt.Sprintf("no pod in namespace %s with the label %s=%s is on a Ready node",
@@ -182,23 +225,37 @@ func recordedHolder(ip *v1alpha1.ExternalIP, s Surroundings) Node {
 
 // open reports whether the address could go to a node now.
 func (s Surroundings) open(node Node) bool {
-	return node.Ready && node.Obstacle().Reason == "" && s.Occupant(node) == ""
+	return node.Ready && s.obstacle(node).Reason == "" && s.Occupant(node) == ""
+}
+
+// obstacle says why the address may not be bound to a node, whatever other address that has.
+func (s Surroundings) obstacle(node Node) Problem {
+	if s.Location == "" || node.Location == "" || s.Location == node.Location {
+		return node.Obstacle()
+	}
+	cause := fmt.Sprintf("node %s is in %s, and the address can only be bound in %s", node.Name, node.Location, s.Location)
+	return Because(v1alpha1.ReasonOtherLocation, cause).
+		WithRemedy("choose a node in " + s.Location + ", or use a new ExternalIP for this node")
 }
 
 // podFailoverDue returns zero while a pod and its node are Ready.
-func podFailoverDue(ip *v1alpha1.ExternalIP, pod Pod) (due time.Time) {
+func podFailoverDue(ip *v1alpha1.ExternalIP, pod Pod, all []Pod) (due time.Time) {
+	var nodes []Node
+	for _, other := range all {
+		nodes = append(nodes, other.Node)
+	}
 	if !pod.Ready {
-		due = failoverDue(ip, pod.Since)
+		due = failoverDue(ip, pod.Since, nodes)
 	}
 	if !pod.Node.Ready {
-		due = timing.Earliest(due, failoverDue(ip, pod.Node.Since))
+		due = timing.Earliest(due, failoverDue(ip, pod.Node.Since, nodes))
 	}
 	return due
 }
 
 // failoverDue counts from binding at the earliest, which bounds the moves that flapping can cause.
-func failoverDue(ip *v1alpha1.ExternalIP, unreadySince time.Time) time.Time {
-	return timing.Latest(unreadySince, boundSince(ip)).Add(ip.FailoverAfter())
+func failoverDue(ip *v1alpha1.ExternalIP, unreadySince time.Time, nodes []Node) time.Time {
+	return timing.Latest(clockStart(unreadySince, nodes), boundSince(ip)).Add(ip.FailoverAfter())
 }
 
 func boundSince(ip *v1alpha1.ExternalIP) time.Time {

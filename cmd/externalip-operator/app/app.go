@@ -86,10 +86,12 @@ func addControllers(mgr manager.Manager, o Options, fence func() error) error {
 	if o.Observer == nil {
 		o.Observer = newCloudMetrics()
 	}
+	cluster, identify := kube.NewCluster(mgr, o.Scope), o.Cloud.InstanceID
 	view := inventory.New(o.Cloud, inventory.Options{
 		ClusterID: o.ClusterID, Timing: o.Timing, Limits: o.Limits, Fence: fence, Observer: o.Observer,
+		Expected: expectedInCloud(cluster, o.Cloud),
 	})
-	cluster, identify := kube.NewCluster(mgr, o.Scope), o.Cloud.InstanceID
+	reportMismatch(view)
 	sweeper := &orphan.Sweeper{
 		Cluster: cluster, Inventory: view, Timing: o.Timing, ClusterID: o.ClusterID,
 		Namespace: o.Namespace, Policy: o.OrphanPolicy, Grace: o.OrphanGrace,

@@ -1,0 +1,173 @@
+package externalip
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/controllers/internal/lookup"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/records"
+	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/provider"
+)
+
+// subject is an ExternalIP that a node is chosen for: the one being reconciled, or one whose wishes matter to it.
+type subject struct {
+	ip      *v1alpha1.ExternalIP
+	address provider.Address
+	// holder is the node that the address is on, or zero.
+	holder placement.Node
+}
+
+// choose picks the node for the object that is being reconciled.
+func (g *gatherer) choose(ctx context.Context, own subject, now time.Time) placement.Choice {
+	s, err := g.surroundings(ctx, own, now)
+	if err != nil {
+		problem := placement.Because(v1alpha1.ReasonInvalidSpec, "spec.nodeSelector: "+err.Error())
+		return placement.Choice{Undecided: true, Problem: problem.WithRemedy("correct the selector")}
+	}
+	if own.ip.PlacementMode() == v1alpha1.PlacementFloating {
+		return g.destinations.choose(own.ip, s, g.Timing)
+	}
+	return placement.Choose(own.ip, s)
+}
+
+// surroundings fails only for a selector that is not valid.
+func (g *gatherer) surroundings(ctx context.Context, of subject, now time.Time) (placement.Surroundings, error) {
+	s := placement.Surroundings{
+		Now: now, Holder: of.holder, Location: g.locationOf(of),
+		Occupant: func(node placement.Node) string { return g.occupant(ctx, of, node) },
+		Refused: func(node placement.Node) bool {
+			return of.ip == g.ip && g.backoffs.Refused(node.Instance, now, g.Timing)
+		},
+	}
+	// An address that is detached, or whose binding failed for a passing cause, still belongs to that node.
+	binding := records.BindingOf(&of.ip.Status)
+	if !of.address.Bound() && binding.Exists() && binding.Phase != v1alpha1.BindingLeaving {
+		if last := g.nodeOn(ctx, binding.InstanceID); !s.Refused(last) && s.Occupant(last) == "" {
+			s.Holder = last
+		}
+	}
+
+	switch of.ip.PlacementMode() {
+	case v1alpha1.PlacementNamed:
+		if node := g.node(ctx, of.ip.Spec.NodeName); node.Name != "" {
+			s.Nodes = []placement.Node{node}
+		}
+	case v1alpha1.PlacementFloating:
+		selector, err := placement.Selector(of.ip.Spec.NodeSelector)
+		if err != nil {
+			return s, err
+		}
+		s.Nodes = g.matching(ctx, of.ip.Name, selector, s)
+	case v1alpha1.PlacementFollowing:
+		s.Pods, s.Contested = g.pods(ctx, of.ip), g.contested(ctx, of.ip, s.Holder.Name)
+	default:
+	}
+	return s, nil
+}
+
+// locationOf returns the part of the region that an address is in, or is going to be allocated in.
+func (g *gatherer) locationOf(of subject) string {
+	locator, ok := g.Cloud.(provider.Locator)
+	if !ok {
+		return ""
+	}
+	return cmp.Or(of.address.Location, locator.RequestedLocation(of.ip.Spec.CloudOptions))
+}
+
+// occupant names another address that is on a node, or whose object has recorded that it belongs there.
+func (g *gatherer) occupant(ctx context.Context, of subject, node placement.Node) string {
+	if node.Instance == "" || of.address.Association.InstanceID == node.Instance {
+		return ""
+	}
+	if other := g.reserver(ctx, of, node); other != nil {
+		return "ExternalIP " + other.Name
+	}
+	return g.Inventory.Occupant(node.Instance, of.address.ID)
+}
+
+// reserver returns another ExternalIP whose status keeps addresses off a node, or nil.
+func (g *gatherer) reserver(ctx context.Context, of subject, node placement.Node) *v1alpha1.ExternalIP {
+	others, err := kube.ByInstance.IPs(ctx, g.Client, node.Instance)
+	g.check(err)
+	for i := range others {
+		other := &others[i]
+		isAnother := other.Name != of.ip.Name && other.Status.AddressID != of.address.ID
+		if isAnother && records.Reserves(&other.Status, node.Instance) {
+			return other
+		}
+	}
+	return nil
+}
+
+// matching returns the nodes that a floating address chooses among. It reads them all only if it has to.
+func (g *gatherer) matching(
+	ctx context.Context, name string, selector labels.Selector, s placement.Surroundings,
+) (nodes []placement.Node) {
+	matches := func(node placement.Node) bool { return node.Name != "" && selector.Matches(labels.Set(node.Labels)) }
+	if matches(s.Holder) {
+		nodes = append(nodes, s.Holder)
+		if s.Holder.Ready {
+			return nodes
+		}
+	}
+	// The node that it is on its way to will do, unless that has itself been unready since the holder has. Then
+	// only the others can tell whether there was an outage.
+	chosen := g.node(ctx, g.destinations.nodeOf(name))
+	stillGood := matches(chosen) && chosen.Ready && !chosen.Draining && chosen.Obstacle().Reason == "" &&
+		!s.Refused(chosen) && s.Occupant(chosen) == ""
+	if stillGood && (len(nodes) == 0 || !chosen.Since.After(s.Holder.Since)) {
+		return append(nodes, chosen)
+	}
+
+	var list corev1.NodeList
+	g.check(g.Client.List(ctx, &list, client.MatchingLabelsSelector{Selector: selector}, client.UnsafeDisableDeepCopy))
+	nodes = slices.Grow(nodes, len(list.Items))
+	for i := range list.Items {
+		node := lookup.NodeOf(&list.Items[i], g.Cloud)
+		if g.confirmsNode(node.Name) {
+			node = g.node(ctx, node.Name)
+		}
+		if matches(node) && node.Name != s.Holder.Name {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}
+
+func (g *gatherer) pods(ctx context.Context, ip *v1alpha1.ExternalIP) (pods []placement.Pod) {
+	var list corev1.PodList
+	g.check(g.reader().List(ctx, &list,
+		client.InNamespace(ip.Spec.FollowPod.Namespace), client.MatchingLabels{v1alpha1.LabelUse: ip.Name}))
+	for i := range list.Items {
+		pod := &list.Items[i]
+		if node := g.node(ctx, pod.Spec.NodeName); placement.Running(pod) && node.Name != "" {
+			pods = append(pods, placement.PodOf(pod, node))
+		}
+	}
+	return pods
+}
+
+// contested reports whether another ExternalIP names a node, or follows a pod on it.
+func (g *gatherer) contested(ctx context.Context, ip *v1alpha1.ExternalIP, node string) bool {
+	ips, ipsErr := kube.ByNode.IPs(ctx, g.Client, node)
+	pods, podsErr := kube.ByNode.Pods(ctx, g.Client, node)
+	g.check(errors.Join(ipsErr, podsErr))
+	namesIt := func(other v1alpha1.ExternalIP) bool { return other.Spec.NodeName == node }
+	drawsAnother := func(pod corev1.Pod) bool {
+		other, err := kube.Find[v1alpha1.ExternalIP](ctx, g.Client, pod.Labels[v1alpha1.LabelUse])
+		g.check(err)
+		return other != nil && other.Name != ip.Name && placement.Running(&pod) &&
+			other.PlacementMode() == v1alpha1.PlacementFollowing && other.Spec.FollowPod.Namespace == pod.Namespace
+	}
+	return slices.ContainsFunc(ips, namesIt) || slices.ContainsFunc(pods, drawsAnother)
+}

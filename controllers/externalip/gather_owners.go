@@ -1,0 +1,143 @@
+package externalip
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/controllers/internal/lookup"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/ownership"
+	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/lifecycle"
+	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/provider"
+)
+
+// This file finds who else an address may belong to.
+
+// rival finds another object that has an address's id, or else one that its tag names and that has no other.
+func (g *gatherer) rival(ctx context.Context, address inventory.Observation) lifecycle.Rival {
+	if !address.Exists {
+		return lifecycle.Rival{}
+	}
+	others, err := kube.ByAddress.IPs(ctx, g.Client, address.ID)
+	g.check(err)
+	var recorded []string
+	for i := range others {
+		other := &others[i]
+		hasID := other.Annotations[v1alpha1.AnnotationAddressID] == address.ID
+		if hasID && other.Name != g.ip.Name && !other.ObserveOnly() && g.Scope.Has(other) {
+			recorded = append(recorded, other.Name)
+		}
+	}
+	if len(recorded) > 0 {
+		return lifecycle.Rival{Name: slices.Min(recorded), Recorded: true}
+	}
+
+	owner := ownership.Of(address.Tags)
+	if owner.Cluster != g.ClusterID || owner.Name == g.ip.Name {
+		return lifecycle.Rival{}
+	}
+	named, err := kube.Find[v1alpha1.ExternalIP](ctx, g.reader(), owner.Name)
+	g.check(err)
+	if named == nil || named.ObserveOnly() {
+		return lifecycle.Rival{}
+	}
+	if wanted := named.AddressRef(); wanted != "" && !address.Is(wanted) {
+		return lifecycle.Rival{}
+	}
+	return lifecycle.Rival{Name: named.Name, Recorded: named.AddressID() != ""}
+}
+
+// successor finds another object whose spec names the address of one that is being deleted.
+func (g *gatherer) successor(ctx context.Context, in lifecycle.Input) lifecycle.Successor {
+	address := in.Address.Address
+	if !in.Address.Exists {
+		return lifecycle.Successor{}
+	}
+	var found lifecycle.Successor
+	for _, other := range g.mayName(ctx, address) {
+		existing := other.Spec.Existing
+		if other.Name == g.ip.Name || other.DeletionTimestamp != nil || existing == nil || !address.Is(existing.Address) {
+			continue
+		}
+		if found.Name == "" || !found.KeepsNode {
+			found = lifecycle.Successor{Name: "ExternalIP " + other.Name, KeepsNode: g.keepsNode(ctx, &other, in)}
+		}
+	}
+	if found.Name != "" {
+		return found
+	}
+
+	var pools v1alpha1.ExternalIPPoolList
+	g.check(g.reader().List(ctx, &pools, client.UnsafeDisableDeepCopy))
+	for _, pool := range pools.Items {
+		lists := pool.Spec.Existing != nil && slices.ContainsFunc(pool.Spec.Existing.Addresses, address.Is)
+		if lists && pool.Name != g.ip.Pool() && pool.DeletionTimestamp == nil {
+			asked := placement.NewDemand(pools.Items).Winner(in.Location.Labels)
+			return lifecycle.Successor{Name: "pool " + pool.Name, KeepsNode: in.Location.Name != "" && asked == pool.Name}
+		}
+	}
+	return lifecycle.Successor{}
+}
+
+// mayName returns the ExternalIPs that may name an address. For a release that is the API server's word. It has no
+// index, so that list leaves out the members of pools, which can be thousands and whose pools are read too.
+func (g *gatherer) mayName(ctx context.Context, address provider.Address) []v1alpha1.ExternalIP {
+	if g.confirming != nil && g.confirming.Action == lifecycle.Release {
+		noMember, err := labels.NewRequirement(v1alpha1.LabelPool, selection.DoesNotExist, nil)
+		g.check(err)
+		var list v1alpha1.ExternalIPList
+		g.check(g.Live.List(ctx, &list, client.MatchingLabelsSelector{Selector: labels.NewSelector().Add(*noMember)}))
+		return append(list.Items, g.cachedByAddress(ctx, address)...)
+	}
+	return g.cachedByAddress(ctx, address)
+}
+
+func (g *gatherer) cachedByAddress(ctx context.Context, address provider.Address) (ips []v1alpha1.ExternalIP) {
+	for _, ref := range []string{address.ID, address.IP} {
+		found, err := kube.ByAddress.IPs(ctx, g.Client, ref)
+		g.check(err)
+		ips = append(ips, found...)
+	}
+	return ips
+}
+
+// keepsNode reports whether another object would leave the address on the node that it is on.
+func (g *gatherer) keepsNode(ctx context.Context, other *v1alpha1.ExternalIP, in lifecycle.Input) bool {
+	if in.Location.Name == "" {
+		return false
+	}
+	s, err := g.surroundings(ctx, subject{ip: other, address: in.Address.Address, holder: in.Location}, in.Now)
+	return err == nil && placement.Choose(other, s).Node.Name == in.Location.Name
+}
+
+// twinCheck keeps the last answer of lookup.UsedByTwin, which reads every address and so would make the cost of a
+// mass deletion grow with the square of its size.
+type twinCheck struct {
+	mu  sync.Mutex
+	at  time.Time
+	ips []string
+}
+
+func (g *gatherer) usedByTwin(ctx context.Context) []string {
+	g.twin.mu.Lock()
+	defer g.twin.mu.Unlock()
+	if time.Since(g.twin.at) > g.Timing.Poll || g.twin.at.Before(g.Inventory.Listing().At) {
+		listed := !g.Inventory.Listing().At.IsZero()
+		ips, err := lookup.UsedByTwin(ctx, g.Client, g.ClusterID, g.Inventory.Addresses())
+		g.check(err)
+		g.twin.ips = ips
+		if err == nil && listed {
+			g.twin.at = time.Now()
+		}
+	}
+	return g.twin.ips
+}

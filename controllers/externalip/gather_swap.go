@@ -1,0 +1,103 @@
+package externalip
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/records"
+	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/placement"
+)
+
+// findSwap looks for addresses that each wait for the next one's node, and the last for that of the address being
+// reconciled. None of them can move unless one leaves first. It returns where this one would go, and the targets of
+// them all.
+func (g *gatherer) findSwap(ctx context.Context, own subject, now time.Time) (placement.Choice, []inventory.Target) {
+	if !own.isWhereWePutIt() || meta.IsStatusConditionTrue(own.ip.Status.Conditions, v1alpha1.ConditionReady) {
+		return placement.Choice{}, nil
+	}
+	visited := sets.New(own.ip.Name)
+	var walk func(from subject) (placement.Choice, []inventory.Target)
+	walk = func(from subject) (placement.Choice, []inventory.Target) {
+		for _, wish := range g.blockedWishes(ctx, from, now) {
+			target := inventory.Target{InstanceID: wish.choice.Node.Instance, Interface: from.ip.Spec.CloudOptions}
+			if wish.occupant.ip.Name == own.ip.Name {
+				return wish.choice, []inventory.Target{target}
+			}
+			if visited.Has(wish.occupant.ip.Name) || !g.waitsForANode(wish.occupant) {
+				continue
+			}
+			visited.Insert(wish.occupant.ip.Name)
+			if _, rest := walk(wish.occupant); len(rest) > 0 {
+				return wish.choice, append(rest, target)
+			}
+		}
+		return placement.Choice{}, nil
+	}
+	return walk(own)
+}
+
+// wish is a node that an address would move to if its occupant left.
+type wish struct {
+	choice   placement.Choice
+	occupant subject
+}
+
+// blockedWishes returns none for an address that can move as things are.
+func (g *gatherer) blockedWishes(ctx context.Context, of subject, now time.Time) (wishes []wish) {
+	s, err := g.surroundings(ctx, of, now)
+	if err != nil {
+		return nil
+	}
+	current := placement.Choose(of.ip, s)
+	if current.Problem.Reason == "" && s.Occupant(current.Node) == "" {
+		return nil
+	}
+	candidates := slices.Clone(s.Nodes)
+	for _, pod := range s.Pods {
+		candidates = append(candidates, pod.Node)
+	}
+	for _, node := range candidates {
+		occupant := g.reserver(ctx, of, node)
+		// One that is Ready is where it belongs, and the object being reconciled may have a newer status.
+		if occupant == nil ||
+			occupant.Name != g.ip.Name && meta.IsStatusConditionTrue(occupant.Status.Conditions, v1alpha1.ConditionReady) {
+			continue
+		}
+		vacated := s
+		vacated.Occupant = func(other placement.Node) string {
+			if other.Name == node.Name {
+				return ""
+			}
+			return s.Occupant(other)
+		}
+		if choice := placement.Choose(of.ip, vacated); choice.Node.Name == node.Name {
+			address := g.Inventory.Find(occupant.AddressID()).Address
+			wishes = append(wishes, wish{choice, subject{ip: occupant, address: address, holder: node}})
+		}
+	}
+	return wishes
+}
+
+// isWhereWePutIt reports whether an address is on a node, and may be taken off it.
+func (s subject) isWhereWePutIt() bool {
+	return s.holder.Name != "" && s.address.Association.InstanceID == s.holder.Instance &&
+		records.BindingOf(&s.ip.Status).Names(s.holder.Instance) &&
+		!s.address.Busy && !s.address.ReleasedOnUnbind && s.address.Unusable == ""
+}
+
+// waitsForANode reports whether another ExternalIP has said, for its current spec, that only an occupant keeps it
+// from moving.
+func (g *gatherer) waitsForANode(other subject) bool {
+	ip := other.ip
+	reason := placement.ProblemOf(ip.Status.Conditions, v1alpha1.ConditionReady).Reason
+	return other.isWhereWePutIt() && g.Scope.Has(ip) && ip.DeletionTimestamp == nil &&
+		ip.Status.ObservedGeneration == ip.Generation &&
+		!meta.IsStatusConditionTrue(ip.Status.Conditions, v1alpha1.ConditionPaused) &&
+		(reason == v1alpha1.ReasonNodeOccupied || reason == v1alpha1.ReasonNoEligibleNode)
+}

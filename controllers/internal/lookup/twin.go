@@ -1,0 +1,51 @@
+package lookup
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/pkg/provider"
+)
+
+// UsedByTwin returns the sorted IPs of addresses that bear this cluster's id, that this cluster never bound, and
+// that are on instances which are not its nodes. They suggest a twin: a copy of the cluster, or its original, that
+// runs under the same id and whose free addresses look like ours.
+func UsedByTwin(
+	ctx context.Context, cache client.Reader, clusterID string, addresses []provider.Address,
+) (ips []string, err error) {
+	for _, address := range addresses {
+		instance := address.Association.InstanceID
+		if instance == "" || address.Tags[v1alpha1.TagCluster] != clusterID {
+			continue
+		}
+		nodes, err := kube.ByInstance.Nodes(ctx, cache, instance)
+		if err != nil {
+			return nil, err
+		}
+		if len(nodes) > 0 {
+			continue
+		}
+		byID, idErr := kube.ByAddress.IPs(ctx, cache, address.ID)
+		byIP, ipErr := kube.ByAddress.IPs(ctx, cache, address.IP)
+		if err := errors.Join(idErr, ipErr); err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(slices.Concat(byID, byIP), handledHere) {
+			ips = append(ips, address.IP)
+		}
+	}
+	slices.Sort(ips)
+	return ips, nil
+}
+
+// handledHere reports whether this cluster has itself tagged or bound an object's address. An object that was
+// copied here only found it.
+func handledHere(ip v1alpha1.ExternalIP) bool {
+	status := ip.Status
+	return status.Attempt != nil || status.Binding != nil || status.Move != nil || status.LastInstanceID != ""
+}

@@ -1,0 +1,89 @@
+package lifecycle
+
+import (
+	"fmt"
+	"time"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/records"
+	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/placement"
+)
+
+// attach binds a free address: to the node where it belongs, or back to where it was if a move has failed.
+func attach(s situation) result {
+	previous := records.BindingOf(&s.Object.Status)
+	if previous.Phase == v1alpha1.BindingBound {
+		s.status.LastInstanceID = "" // We did not unbind it.
+	}
+	if s.WayBack.Name == "" || s.Object.PlacementMode() == v1alpha1.PlacementNone {
+		s.status.Move = nil
+	}
+	// The record keeps an address that picks its own node on that node, through failures that pass.
+	sameNode := previous.Names(s.Choice.Node.Instance) && previous.Phase != v1alpha1.BindingLeaving
+	if !sameNode || s.Occupant != "" || s.Backoffs.Refused(previous.InstanceID, s.Now, s.Timing) {
+		s.status.Binding = nil
+	}
+
+	r := associate(s, sameNode && previous.Phase == v1alpha1.BindingBound)
+	if failure := whyTheMoveFailed(s); failure.Reason != "" {
+		r = goBack(s, failure, r)
+	} else if move := records.MoveOf(&s.status); move.Swap {
+		r.recheck = timing.Earliest(r.recheck, swapDeadline(s))
+	}
+	return r.concerning(aboutBinding).with(s.status)
+}
+
+func associate(s situation, repair bool) result {
+	want := s.Choice
+	switch {
+	case want.Node.Name == "":
+		return result{problem: want.Problem}
+	case s.Address.Unusable != "":
+		return result{problem: placement.Unusable(s.Address.Address)}
+	case s.Occupant != "":
+		return result{problem: placement.Occupied(want.Node.Name, s.Occupant)}
+	}
+	step := Step{Action: Associate, Address: s.Address, Target: want, Repair: repair}
+	return s.tryBinding(step, associating(want.Node.Name)).showing(v1alpha1.StateAssociating)
+}
+
+// swapDeadline is when an address that left first stops waiting for the others to make room.
+func swapDeadline(s situation) time.Time { return s.status.Move.Since.Add(s.Timing.Resync) }
+
+// whyTheMoveFailed says why an address that has left its node cannot be bound where it belongs, if that is so.
+func whyTheMoveFailed(s situation) placement.Problem {
+	move, want := s.status.Move, s.Choice
+	if move == nil || want.Node.Instance == move.From.InstanceID {
+		return placement.Problem{}
+	}
+	blocked := want.Node.Name == "" || s.Occupant != ""
+	failed := s.Backoffs[backoffKey{Associate, want.Node.Instance}]
+	switch {
+	case blocked && move.Swap && s.Now.Before(swapDeadline(s)):
+		return placement.Problem{}
+	case want.Node.Name == "":
+		return want.Problem
+	case s.Occupant != "":
+		return placement.Occupied(want.Node.Name, s.Occupant)
+	case failed.likelyToRecur() && !failed.failedAt.Before(move.Since.Time):
+		return failed.problem
+	}
+	return s.Backoffs.refusedEverywhere(s.Now).problem
+}
+
+// goBack binds the address to the node that it left. While that fails too, onwards is tried instead.
+func goBack(s situation, failure placement.Problem, onwards result) result {
+	destination := placement.Choice{Problem: failure, Node: s.Choice.Node}
+	if destination.Node.Name == "" {
+		destination.Node = placement.Node{Name: s.status.Move.To.NodeName, Instance: s.status.Move.To.InstanceID}
+	}
+	step := Step{Action: Associate, Address: s.Address, Target: placement.Choice{Node: s.WayBack}, Abandons: destination}
+	if delayed := s.Backoffs[step.key()]; delayed.likelyToRecur() && s.Now.Before(delayed.until) {
+		onwards.recheck = timing.Earliest(onwards.recheck, delayed.until)
+		return onwards
+	}
+	r := s.try(step, placement.Problem{}).showing(v1alpha1.StateAssociating)
+	r.problem = failure.WithCause(fmt.Sprintf("%s goes back to node %s: %s", s.Address.IP, s.WayBack.Name, failure.Cause()))
+	return r
+}
