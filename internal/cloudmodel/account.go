@@ -39,10 +39,21 @@ type Address struct {
 	Kind, Source, BorderGroup string
 	BandwidthMbps             int32
 	Locked, CascadeRelease    bool
+	// Name is Tencent's AddressName.
+	Name string
+	// PTRSet means that the address has a reverse DNS record, so that EC2 and the fake refuse to release it.
+	PTRSet bool
 }
 
-// Holder is what an address is bound to. Instance is empty for a NAT gateway.
-type Holder struct{ AssociationID, Instance, Interface, PrivateIP string }
+// Holder is what an address is bound to. Instance is empty for a NAT gateway and for a bare interface.
+type Holder struct {
+	AssociationID, Instance, Interface, PrivateIP string
+	// BareInterface means that the interface has outlived its instance.
+	BareInterface bool
+}
+
+// OnGateway reports whether a NAT gateway has the address.
+func (a Address) OnGateway() bool { return a.Bound() && a.Instance == "" && !a.BareInterface }
 
 // Bound reports whether the address has a holder.
 func (a Address) Bound() bool { return a.Holder != Holder{} }
@@ -53,6 +64,12 @@ type Instance struct {
 	Interfaces []Interface
 	OrdinaryIP string
 	Pending    bool
+	// BorderGroup is the EC2 network border group. Empty means the region.
+	BorderGroup string
+	// RefusesBinding fails every binding for good, and no read shows why.
+	RefusesBinding bool
+	// Terminating means that Tencent still lists the instance, which is being ended.
+	Terminating bool
 }
 
 // Interface is a network interface.
@@ -62,10 +79,17 @@ type Interface struct{ ID, PrivateIP string }
 type Style struct {
 	AddressID, InstanceID, ProviderID string // formats
 	Region, Kind                      string
+	// ProviderIDIn, if set, gives the providerID of an instance that has a border group.
+	ProviderIDIn func(borderGroup, instance string) string
 }
+
+// DefaultAccountID is the id of an account whose settings name none.
+const DefaultAccountID = "123456789012"
 
 // Settings may be changed while the account is in use.
 type Settings struct {
+	// AccountID is what the cloud calls the account. Empty means DefaultAccountID.
+	AccountID string
 	// Quota is the most addresses there may be.
 	Quota int
 	// Lag is how far reads are behind, and TagLag how much further their tags are.
@@ -156,6 +180,9 @@ func (a *Account) transact(tx Tx, do func(*Tx)) {
 	tx.account, tx.Settings = a, a.settings
 	do(&tx)
 }
+
+// Identity returns the id of the account.
+func (tx *Tx) Identity() string { return cmp.Or(tx.AccountID, DefaultAccountID) }
 
 // Serial returns a number that the account has not used.
 func (tx *Tx) Serial() int {
@@ -271,7 +298,12 @@ func (tx *Tx) Bind(address Address, instance string, eni Interface) Address {
 	for _, displaced := range tx.Where(inTheWay) {
 		tx.Unbind(displaced)
 	}
-	address.Holder = Holder{fmt.Sprintf("eipassoc-%017x", tx.Serial()), instance, eni.ID, eni.PrivateIP}
+	address.Holder = Holder{
+		AssociationID: fmt.Sprintf("eipassoc-%017x", tx.Serial()),
+		Instance:      instance,
+		Interface:     eni.ID,
+		PrivateIP:     eni.PrivateIP,
+	}
 	tx.Put(address)
 	return address
 }

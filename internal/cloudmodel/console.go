@@ -32,18 +32,43 @@ func (a *Account) Launch(edits ...func(*Instance)) (id string) {
 
 // ProviderID returns what the Node of an instance has in its spec.
 func (a *Account) ProviderID(instance string) string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if group := a.instances[instance].BorderGroup; group != "" && a.Style.ProviderIDIn != nil {
+		return a.Style.ProviderIDIn(group, instance)
+	}
 	return fmt.Sprintf(a.Style.ProviderID, instance)
 }
 
+// EditInstance changes an instance, if it exists.
+func (a *Account) EditInstance(id string, edit func(*Instance)) {
+	a.ByHand(func(tx *Tx) {
+		if instance, exists := tx.Instance(id); exists {
+			edit(&instance)
+			tx.PutInstance(instance)
+		}
+	})
+}
+
 // Terminate ends an instance. Its addresses stay allocated.
-func (a *Account) Terminate(instance string) {
+func (a *Account) Terminate(instance string) { a.terminate(instance, (*Tx).Unbind) }
+
+// TerminateLeavingInterface ends an instance whose interfaces outlive it, with their addresses still on them.
+func (a *Account) TerminateLeavingInterface(instance string) {
+	a.terminate(instance, func(tx *Tx, address Address) {
+		address.Instance, address.BareInterface = "", true
+		tx.Put(address)
+	})
+}
+
+func (a *Account) terminate(instance string, eachAddress func(*Tx, Address)) {
 	a.ByHand(func(tx *Tx) {
 		if _, exists := a.instances[instance]; exists {
 			delete(a.instances, instance)
 			a.terminated++
 		}
 		for _, address := range tx.Where(func(address *Address) bool { return address.Instance == instance }) {
-			tx.Unbind(address)
+			eachAddress(tx, address)
 		}
 	})
 }
@@ -66,11 +91,14 @@ func (a *Account) Edit(id string, edit func(*Address)) {
 }
 
 // Attach moves an address to an instance's primary interface.
-func (a *Account) Attach(id, instance string) {
+func (a *Account) Attach(id, instance string) { a.AttachToInterface(id, instance, 0) }
+
+// AttachToInterface moves an address to the interface that an instance has at a device index.
+func (a *Account) AttachToInterface(id, instance string, deviceIndex int) {
 	a.with(id, func(tx *Tx, address Address) {
 		if target, exists := tx.Instance(instance); exists {
 			address.Phase = Settled
-			tx.Bind(address, instance, target.Interfaces[0])
+			tx.Bind(address, instance, target.Interfaces[deviceIndex])
 		}
 	})
 }

@@ -10,6 +10,8 @@ const (
 	Passed   Verdict = "ok"
 	Failed   Verdict = "FAILED"
 	Untested Verdict = "untested"
+	// Warning means that something optional is missing.
+	Warning Verdict = "warning"
 )
 
 // Finding is one line of a Check.
@@ -26,4 +28,12 @@ func QuotaFinding(what string, used, limit int) Finding {
 		finding.Verdict = Failed
 	}
 	return finding
+}
+
+// AccountFinding names the account in use. The operator works without knowing it, so this never fails.
+func AccountFinding(identity Identity, err error) Finding {
+	if err != nil {
+		return Finding{Subject: "account", Verdict: Untested, Detail: err.Error()}
+	}
+	return Finding{Subject: "account", Verdict: Passed, Detail: identity.Account}
 }

@@ -19,7 +19,11 @@ func TransportError(action string, err error) *Error {
 func transportCause(err error) string {
 	opErr, isNetwork := errors.AsType[*net.OpError](err)
 	certErr, isCertificate := errors.AsType[*tls.CertificateVerificationError](err)
+	dnsErr, isLookup := errors.AsType[*net.DNSError](err)
 	switch {
+	case isLookup:
+		// The resolver's own text names a local port, which differs each time.
+		return "cannot connect to the endpoint: the DNS lookup of " + dnsErr.Name + " failed"
 	case isNetwork && opErr.Op == "dial":
 		return "cannot connect to the endpoint: " + rootCause(opErr).Error()
 	case errors.Is(err, context.DeadlineExceeded):

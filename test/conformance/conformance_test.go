@@ -28,6 +28,7 @@ type subject struct {
 	options   v1alpha1.CloudOptions
 	interval  time.Duration
 	run       string
+	skip      func(...any)
 }
 
 var contract = map[string]func(*subject){
@@ -35,6 +36,8 @@ var contract = map[string]func(*subject){
 	"tags are set and removed, and no more":    (*subject).tags,
 	"a bound address is not taken":             (*subject).noStealing,
 	"an id that does not exist hides no other": (*subject).unknownIDs,
+	"a move leaves one holder":                 (*subject).move,
+	"the account has a name":                   (*subject).identity,
 	"check changes nothing":                    (*subject).check,
 }
 
@@ -46,6 +49,7 @@ func newSubject(t *testing.T, cloud provider.Provider, instances [2]string) *sub
 		instances: instances,
 		interval:  5 * time.Millisecond,
 		run:       rand.String(8),
+		skip:      t.Skip,
 	}
 	t.Cleanup(s.cleanUp)
 	return s
@@ -175,6 +179,30 @@ func (s *subject) noStealing() {
 	_, err := s.Associate(s.ctx, free, s.instance(s.instances[1]), s.options)
 	s.Expect(provider.KindOf(err)).To(Equal(provider.Busy))
 	s.await(free.ID, func(a provider.Address) bool { return a.Association.InstanceID == s.instances[0] })
+}
+
+func (s *subject) move() {
+	mover, canMove := s.Provider.(provider.Mover)
+	if !canMove {
+		s.skip("the cloud cannot move an address in one call")
+	}
+	address := s.associate(s.allocate(), s.instances[0])
+	var moved provider.Address
+	s.retry(func() (err error) {
+		moved, err = mover.Move(s.ctx, address, s.instance(s.instances[1]), s.options)
+		return err
+	})
+	s.Expect(moved.Association.InstanceID).To(Equal(s.instances[1]))
+	s.await(address.ID, func(a provider.Address) bool { return a.Association == moved.Association })
+	s.eventually(func(g Gomega) { g.Expect(s.instance(s.instances[0]).AddressIDs).To(BeEmpty()) })
+}
+
+func (s *subject) identity() {
+	identity, err := s.Provider.(provider.Identifier).Identity(s.ctx)
+	s.Expect(err).NotTo(HaveOccurred())
+	s.Expect(identity.Account).To(MatchRegexp(`^[0-9]+$`))
+	s.Expect(s.Check(s.ctx, "conformance")).To(ContainElement(
+		provider.Finding{Subject: "account", Verdict: provider.Passed, Detail: identity.Account}))
 }
 
 func (s *subject) unknownIDs() {

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/test/sim"
@@ -24,11 +26,11 @@ var variants = []struct {
 }{
 	{cloud: sim.Fake},
 	{cloud: sim.AWS},
-	{cloud: sim.AWS, ec2: ec2sim.Quirks{DefaultVPC: true, SharedBuckets: true, RepeatFails: true}},
+	{cloud: sim.AWS, ec2: ec2sim.Quirks{DefaultVPC: true, SharedBuckets: true, RepeatFails: true, ScopedPolicy: true}},
 	{cloud: sim.Tencent},
 	{cloud: sim.Tencent, tencent: tencentsim.Quirks{
 		OrdinaryIPBlocks: true, HidesAnycast: true, TagsMustExist: true, TokensOutliveAddresses: true,
-		NewestFirst: true, OmitsTaskID: true, Legacy: true,
+		NewestFirst: true, OmitsTaskID: true, Legacy: true, DeniesDescribeInstances: true,
 	}},
 }
 
@@ -87,7 +89,7 @@ func TestErrorsHaveMeaningsAndNoCallIsRepeated(t *testing.T) {
 	})
 }
 
-func TestReadsAreWholeOrFail(t *testing.T) {
+func TestReadsAreWhole(t *testing.T) {
 	onEachVariant(t, func(s *subject, cloud *sim.Cloud) {
 		cloud.Tune(func(settings *cloudmodel.Settings) { settings.Lag = 0 })
 		var ids, instances []string
@@ -112,8 +114,103 @@ func TestReadsAreWholeOrFail(t *testing.T) {
 			}
 			return cloudmodel.Fault{}
 		})
-		if listed, err := s.List(s.ctx); err == nil {
-			s.Expect(listed).To(HaveLen(250))
+		listed, err := s.List(s.ctx)
+		s.Expect(err).NotTo(HaveOccurred())
+		listedIDs := sets.New[string]()
+		for _, address := range listed {
+			listedIDs.Insert(address.ID)
 		}
+		s.Expect(listedIDs.Insert(ids[0])).To(HaveLen(250))
+	})
+}
+
+func TestIdentityIsOneReadAndKeepsTheRegionOnFailure(t *testing.T) {
+	onEachVariant(t, func(s *subject, cloud *sim.Cloud) {
+		identifier := s.Provider.(provider.Identifier)
+		cloud.Tune(func(settings *cloudmodel.Settings) { settings.AccountID = "42" })
+		s.Expect(identifier.Identity(s.ctx)).To(Equal(provider.Identity{Account: "42", Region: cloud.Style.Region}))
+
+		var fault atomic.Pointer[cloudmodel.Fault]
+		cloud.Intercept(func(cloudmodel.Call) cloudmodel.Fault { return *fault.Load() })
+		for kind, injected := range map[provider.Kind]error{
+			provider.Throttled:      cloudmodel.ErrThrottled,
+			provider.Denied:         cloudmodel.ErrDenied,
+			provider.OutcomeUnknown: cloudmodel.ErrInternal,
+		} {
+			fault.Store(&cloudmodel.Fault{Err: injected})
+			identity, err := identifier.Identity(s.ctx)
+			s.Expect(provider.KindOf(err)).To(Equal(kind), "%v", err)
+			s.Expect(identity).To(Equal(provider.Identity{Region: cloud.Style.Region}))
+		}
+		fault.Store(&cloudmodel.Fault{})
+		s.Expect(cloud.Calls(func(cloudmodel.Call) bool { return true })).To(And(
+			HaveLen(4), HaveEach(HaveField("Operation", cloudmodel.OpRead))))
+	})
+}
+
+func TestAnInstanceThatRefusesChangesNothing(t *testing.T) {
+	onEachVariant(t, func(s *subject, cloud *sim.Cloud) {
+		refusing := s.instance(cloud.Launch(func(instance *cloudmodel.Instance) { instance.RefusesBinding = true }))
+		s.Expect(s.CanBind(refusing, s.options)).To(Succeed(), "no read shows it")
+		address := s.allocate()
+		_, err := s.Associate(s.ctx, address, refusing, s.options)
+		s.Expect(provider.KindOf(err)).To(Equal(provider.Rejected), "%v", err)
+
+		mover, canMove := s.Provider.(provider.Mover)
+		s.Expect(canMove).To(Equal(cloud.Name != sim.Tencent))
+		if !canMove {
+			return
+		}
+		address = s.associate(address, s.instances[0])
+		_, err = mover.Move(s.ctx, address, refusing, s.options)
+		s.Expect(provider.KindOf(err)).To(Equal(provider.Rejected), "%v", err)
+		s.Expect(cloud.Address(address.ID).AssociationID).To(Equal(address.Association.ID))
+
+		before := len(cloud.Calls(cloudmodel.Call.Write))
+		s.Expect(mover.Move(s.ctx, address, s.instance(s.instances[1]), s.options)).Error().To(Succeed())
+		s.Expect(cloud.Calls(cloudmodel.Call.Write)).To(HaveLen(before + 1))
+		s.await(address.ID, func(a provider.Address) bool { return a.Association.InstanceID == s.instances[1] })
+	})
+}
+
+func TestAnEndedInstanceIsLeftOutUnlessTheCloudWillNotSay(t *testing.T) {
+	onEachVariant(t, func(s *subject, cloud *sim.Cloud) {
+		cloud.Terminate(s.instances[0])
+		found, err := s.Instances(s.ctx, s.instances[:])
+		s.Expect(err).NotTo(HaveOccurred())
+		if cloud.Tencent != nil && cloud.Tencent.DeniesDescribeInstances {
+			s.Expect(found).To(And(HaveLen(2), HaveEach(HaveField("Unverified", true))))
+		} else {
+			s.Expect(found).To(ConsistOf(And(HaveField("ID", s.instances[1]), HaveField("Unverified", false))))
+		}
+	})
+}
+
+func TestAnAddressOnAnotherInterfaceOrABareOneShowsAndCanBeUnbound(t *testing.T) {
+	onEachVariant(t, func(s *subject, cloud *sim.Cloud) {
+		address := s.associate(s.allocate(), s.instances[0])
+		primary := address.Association.InterfaceID
+		cloud.AttachToInterface(address.ID, s.instances[0], 1)
+		address = s.await(address.ID, func(a provider.Address) bool { return a.Association.InterfaceID != primary })
+		s.Expect(address.Association.InstanceID).To(Equal(s.instances[0]))
+
+		cloud.TerminateLeavingInterface(s.instances[0])
+		bare := s.await(address.ID, func(a provider.Address) bool { return a.Association.InstanceID == "" })
+		s.Expect(bare.Association.InterfaceID).To(Equal(address.Association.InterfaceID))
+		s.release(bare)
+	})
+}
+
+func TestTheAttemptShowsAsATagUntilItIsRemoved(t *testing.T) {
+	onEachVariant(t, func(s *subject, cloud *sim.Cloud) {
+		tags := map[string]string{runTag: s.run, v1alpha1.TagOrigin: "allocated", v1alpha1.TagAttempt: "abc-1"}
+		allocated, err := s.Allocate(s.ctx, provider.Allocation{Token: "abc-1", Tags: tags})
+		s.Expect(err).NotTo(HaveOccurred())
+		address := s.await(allocated.ID, showing(provider.TagChange{Set: tags}))
+		s.Expect(cloud.AttemptOf(cloud.Address(address.ID))).To(Equal("abc-1"))
+
+		removal := provider.TagChange{Remove: []string{v1alpha1.TagAttempt}}
+		s.retry(func() error { return s.Tag(s.ctx, address, removal) })
+		s.Expect(s.await(address.ID, showing(removal)).Tags).To(HaveKey(v1alpha1.TagOrigin))
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/pkg/provider/aws"
@@ -59,7 +60,7 @@ func New(name Name, settings cloudmodel.Settings) (*Cloud, error) {
 		cloud.Account = cloudmodel.New(ec2sim.Style, settings)
 		cloud.EC2 = &ec2sim.Simulator{
 			Account: cloud.Account,
-			Quirks:  ec2sim.Quirks{DefaultVPC: true, RepeatFails: true},
+			Quirks:  ec2sim.Quirks{DefaultVPC: true, RepeatFails: true, ScopedPolicy: true},
 		}
 	case Tencent:
 		cloud.Account = cloudmodel.New(tencentsim.Style, settings)
@@ -102,6 +103,17 @@ func (c *Cloud) Provider(ctx context.Context, caller string) (provider.Provider,
 		return aws.New(ctx, config)
 	}
 	return tencent.New(ctx, config)
+}
+
+// AttemptOf returns the id of the attempt that allocated an address, wherever this cloud carries it, or "".
+func (c *Cloud) AttemptOf(address cloudmodel.Address) string {
+	if tagged := address.Tags[v1alpha1.TagAttempt]; tagged != "" || c.Name != Tencent {
+		return tagged
+	}
+	if attempt, named := strings.CutPrefix(address.Name, "externalip-"); named {
+		return attempt
+	}
+	return ""
 }
 
 // Close closes the ports.

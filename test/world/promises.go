@@ -134,17 +134,18 @@ func series(attempt string) string {
 
 func (a audit) allocation(change cloudmodel.Change) {
 	tags := a.after.Tags
-	required := []string{
-		v1alpha1.TagCluster, v1alpha1.TagName, v1alpha1.TagOrigin, v1alpha1.TagReclaim, v1alpha1.TagAttempt,
+	attemptID := a.Cloud.AttemptOf(a.after)
+	if attemptID == "" {
+		a.breaks(1, "%s was allocated without the id of its attempt", a.after.ID)
 	}
-	for _, key := range required {
+	for _, key := range []string{v1alpha1.TagCluster, v1alpha1.TagName, v1alpha1.TagOrigin, v1alpha1.TagReclaim} {
 		if tags[key] == "" {
 			a.breaks(1, "%s was allocated without the tag %s", a.after.ID, key)
 		}
 	}
 	if !a.authorized(func(ip *v1alpha1.ExternalIP) bool {
 		attempt := ip.Status.Attempt
-		saved := attempt != nil && attempt.SentAt != nil && attempt.ID == tags[v1alpha1.TagAttempt]
+		saved := attempt != nil && attempt.SentAt != nil && attempt.ID == attemptID
 		needsAddress := ip.AddressID() == "" && ip.DeletionTimestamp == nil
 		hasFinalizer := slices.Contains(ip.Finalizers, v1alpha1.Finalizer)
 		return ip.Name == tags[v1alpha1.TagName] && hasFinalizer && needsAddress && saved
@@ -156,8 +157,7 @@ func (a audit) allocation(change cloudmodel.Change) {
 		a.mu.Lock()
 		visibleAt, touched := a.ledger.createdAt[other.ID].Add(change.Lag), a.ledger.touchedAt[other.ID]
 		a.mu.Unlock()
-		if other.ID != a.after.ID && series(other.Tags[v1alpha1.TagAttempt]) == series(tags[v1alpha1.TagAttempt]) &&
-			touched.IsZero() &&
+		if other.ID != a.after.ID && series(a.Cloud.AttemptOf(other)) == series(attemptID) && touched.IsZero() &&
 			(a.Strict || visibleAt.Before(a.call.At.Add(-a.operator.Options.Timing.Outcome/2))) {
 			a.breaks(1, "%s has both %s and %s", tags[v1alpha1.TagName], other.ID, a.after.ID)
 		}
@@ -231,7 +231,7 @@ func (a audit) release() {
 		if !a.has(ip) {
 			// It may be a duplicate from one of this object's attempts.
 			attempt := ip.Status.Attempt
-			return !published && attempt != nil && series(attempt.ID) == series(tags[v1alpha1.TagAttempt])
+			return !published && attempt != nil && series(attempt.ID) == series(a.Cloud.AttemptOf(a.before))
 		}
 		policy := ip.Spec.ReclaimPolicy
 		deletes := policy == v1alpha1.ReclaimDelete || policy == "" && (taggedDelete || byDefault || a.raced)

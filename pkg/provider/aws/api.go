@@ -4,9 +4,15 @@ import (
 	"context"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 )
 
 type action[Input, Output any] func(context.Context, *Input, ...func(*ec2.Options)) (*Output, error)
+
+// getCallerIdentity is the one action of STS that we call.
+type getCallerIdentity func(
+	context.Context, *sts.GetCallerIdentityInput, ...func(*sts.Options),
+) (*sts.GetCallerIdentityOutput, error)
 
 // api lists the actions that we call, and not the client: once reflection can reach that, the linker keeps all
 // of EC2's several hundred.

@@ -2,6 +2,7 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
 	corev1 "k8s.io/api/core/v1"
 
@@ -20,9 +22,16 @@ import (
 )
 
 type cloud struct {
-	ec2    api
-	region string
+	ec2               api
+	getCallerIdentity getCallerIdentity
+	region            string
 }
+
+var (
+	_ provider.Mover      = (*cloud)(nil)
+	_ provider.Locator    = (*cloud)(nil)
+	_ provider.Identifier = (*cloud)(nil)
+)
 
 // New returns the provider. It makes no call.
 func New(ctx context.Context, cfg provider.Config) (provider.Provider, error) {
@@ -45,17 +54,28 @@ func New(ctx context.Context, cfg provider.Config) (provider.Provider, error) {
 }
 
 func newCloud(sdk aws.Config, endpoint string) *cloud {
-	client := ec2.NewFromConfig(sdk, func(o *ec2.Options) {
-		// AllocateAddress has no client token, so a retry after a lost reply would allocate twice.
-		o.Retryer = aws.NopRetryer{}
-		o.RetryMaxAttempts = 0
-		o.Credentials = deniedOnFailure{o.Credentials}
+	// AllocateAddress has no client token, so a retry after a lost reply would allocate twice.
+	sdk.Retryer = func() aws.Retryer { return aws.NopRetryer{} }
+	sdk.RetryMaxAttempts = 0
+	sdk.Credentials = explainedCredentials{sdk.Credentials}
+	ec2Client := ec2.NewFromConfig(sdk, func(o *ec2.Options) {
 		o.HTTPClient = plainBodies{o.HTTPClient}
-		if endpoint != "" {
-			o.BaseEndpoint = &endpoint
-		}
+		o.BaseEndpoint = cmp.Or(optional(endpoint), o.BaseEndpoint)
 	})
-	return &cloud{ec2: apiOf(client), region: sdk.Region}
+	stsClient := sts.NewFromConfig(sdk, func(o *sts.Options) {
+		o.HTTPClient = plainBodies{o.HTTPClient}
+		o.BaseEndpoint = cmp.Or(optional(endpoint), o.BaseEndpoint)
+	})
+	return &cloud{ec2: apiOf(ec2Client), getCallerIdentity: stsClient.GetCallerIdentity, region: sdk.Region}
+}
+
+// Identity needs no permission.
+func (c *cloud) Identity(ctx context.Context) (provider.Identity, error) {
+	reply, err := c.getCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
+	if err != nil {
+		return provider.Identity{Region: c.region}, classify("GetCallerIdentity", err)
+	}
+	return provider.Identity{Account: aws.ToString(reply.Account), Region: c.region}, nil
 }
 
 var providerIDPattern = regexp.MustCompile(`^(?:aws://.*/)?(i-[0-9a-f]+)$`)

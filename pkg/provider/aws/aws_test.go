@@ -44,4 +44,5 @@ func TestMissingCredentialsAreADenial(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	_, err = unsigned.Allocate(t.Context(), provider.Allocation{})
 	g.Expect(provider.KindOf(err)).To(Equal(provider.Denied), "%v", err)
+	g.Expect(err).To(MatchError(ContainSubstring("none found")))
 }

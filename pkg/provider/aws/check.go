@@ -14,7 +14,10 @@ import (
 )
 
 func (c *cloud) Check(ctx context.Context, clusterID string) []provider.Finding {
-	findings := []provider.Finding{{Subject: "region", Verdict: provider.Passed, Detail: c.region}}
+	findings := []provider.Finding{
+		{Subject: "region", Verdict: provider.Passed, Detail: c.region},
+		provider.AccountFinding(c.Identity(ctx)),
+	}
 	addresses, err := c.List(ctx)
 	listing := provider.Finding{Subject: "credentials, ec2:DescribeAddresses", Verdict: provider.Passed}
 	if err != nil {
@@ -27,7 +30,7 @@ func (c *cloud) Check(ctx context.Context, clusterID string) []provider.Finding 
 	ownership := map[string]string{v1alpha1.TagCluster: clusterID}
 	_, err = c.ec2.DescribeNetworkInterfaces(ctx, &ec2.DescribeNetworkInterfacesInput{DryRun: dryRun})
 	findings = append(findings, permission("DescribeNetworkInterfaces", err))
-	allocate := allocateInput(provider.Allocation{Tags: ownership})
+	allocate := c.allocateInput(provider.Allocation{Tags: ownership})
 	allocate.DryRun = dryRun
 	_, err = c.ec2.AllocateAddress(ctx, allocate)
 	findings = append(findings, permission("AllocateAddress", err))

@@ -1,12 +1,10 @@
 package aws
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/smithy-go"
 
@@ -38,6 +36,9 @@ var kinds = map[string]provider.Kind{
 	"UnauthorizedOperation": provider.Denied,
 	"RequestExpired":        provider.Denied,
 	"SignatureDoesNotMatch": provider.Denied,
+	"AccessDenied":          provider.Denied,
+	"InvalidClientTokenId":  provider.Denied,
+	"ExpiredToken":          provider.Denied,
 	// Also the answer for an address that is now another account's, but never proof of that.
 	"AuthFailure": provider.Denied,
 }
@@ -67,20 +68,4 @@ func classify(action string, err error) error {
 	// The encoded part of a denial is long, and differs each time.
 	message, _, _ := strings.Cut(apiErr.ErrorMessage(), " Encoded authorization failure message")
 	return &provider.Error{Kind: kind, Action: action, Code: apiErr.ErrorCode(), Message: message}
-}
-
-// deniedOnFailure marks a failure to get credentials as such: the call was never sent, so its outcome is known.
-type deniedOnFailure struct{ source aws.CredentialsProvider }
-
-func (d deniedOnFailure) Retrieve(ctx context.Context) (aws.Credentials, error) {
-	credentials, err := d.source.Retrieve(ctx)
-	if err == nil {
-		return credentials, nil
-	}
-	denied := &provider.Error{Kind: provider.Denied, Action: "getting AWS credentials",
-		Message: "none found; set up IRSA, Pod Identity or a Secret"}
-	if apiErr, ok := errors.AsType[smithy.APIError](err); ok {
-		denied.Code, denied.Message = apiErr.ErrorCode(), apiErr.ErrorMessage()
-	}
-	return aws.Credentials{}, denied
 }

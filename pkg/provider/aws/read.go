@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -40,7 +41,7 @@ func (c *cloud) describeAddresses(ctx context.Context, filters ...types.Filter) 
 func toAddress(from types.Address) provider.Address {
 	address := provider.Address{
 		ID:       aws.ToString(from.AllocationId),
-		IP:       aws.ToString(from.PublicIp),
+		IP:       cmp.Or(aws.ToString(from.PublicIp), aws.ToString(from.CarrierIp)),
 		Location: aws.ToString(from.NetworkBorderGroup),
 		Tags:     make(map[string]string, len(from.Tags)),
 	}

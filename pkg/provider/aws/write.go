@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -16,29 +17,33 @@ import (
 )
 
 func (c *cloud) Allocate(ctx context.Context, request provider.Allocation) (provider.Address, error) {
-	reply, err := c.ec2.AllocateAddress(ctx, allocateInput(request))
+	reply, err := c.ec2.AllocateAddress(ctx, c.allocateInput(request))
 	if err != nil {
 		return provider.Address{}, classify("AllocateAddress", err)
 	}
 	return provider.Address{
 		ID:       aws.ToString(reply.AllocationId),
-		IP:       aws.ToString(reply.PublicIp),
+		IP:       cmp.Or(aws.ToString(reply.PublicIp), aws.ToString(reply.CarrierIp)),
 		Location: aws.ToString(reply.NetworkBorderGroup),
 		Tags:     request.Tags,
 	}, nil
 }
 
-func allocateInput(request provider.Allocation) *ec2.AllocateAddressInput {
-	options := ptr.Deref(request.Options.AWS, v1alpha1.AWSOptions{})
+func (c *cloud) allocateInput(request provider.Allocation) *ec2.AllocateAddressInput {
+	options := optionsOf(request.Options)
 	return &ec2.AllocateAddressInput{
 		Domain:             types.DomainTypeVpc,
 		PublicIpv4Pool:     optional(options.PublicIPv4Pool),
 		IpamPoolId:         optional(options.IPAMPoolID),
-		NetworkBorderGroup: optional(options.NetworkBorderGroup),
+		NetworkBorderGroup: optional(c.borderGroupFor(request.Options, request.Location)),
 		TagSpecifications: []types.TagSpecification{
 			{ResourceType: types.ResourceTypeElasticIp, Tags: toTags(request.Tags)},
 		},
 	}
+}
+
+func optionsOf(options v1alpha1.CloudOptions) v1alpha1.AWSOptions {
+	return ptr.Deref(options.AWS, v1alpha1.AWSOptions{})
 }
 
 func (*cloud) CanBind(instance provider.Instance, options v1alpha1.CloudOptions) error {
@@ -47,7 +52,7 @@ func (*cloud) CanBind(instance provider.Instance, options v1alpha1.CloudOptions)
 }
 
 func chosenInterface(instance provider.Instance, options v1alpha1.CloudOptions) (provider.Interface, error) {
-	index := ptr.Deref(options.AWS, v1alpha1.AWSOptions{}).DeviceIndex
+	index := optionsOf(options).DeviceIndex
 	at := slices.IndexFunc(instance.Interfaces, func(eni provider.Interface) bool { return eni.DeviceIndex == index })
 	if at < 0 {
 		return provider.Interface{}, &provider.Error{Kind: provider.Rejected, Action: "AssociateAddress",
@@ -56,9 +61,30 @@ func chosenInterface(instance provider.Instance, options v1alpha1.CloudOptions) 
 	return instance.Interfaces[at], nil
 }
 
-// Associate binds by interface: binding by instance fails once the VPC CNI has added a second one.
+// reassociation says whether AssociateAddress may take an address from what it is bound to.
+type reassociation bool
+
+const (
+	forbidReassociation reassociation = false
+	allowReassociation  reassociation = true
+)
+
 func (c *cloud) Associate(
 	ctx context.Context, address provider.Address, instance provider.Instance, options v1alpha1.CloudOptions,
+) (provider.Address, error) {
+	return c.associate(ctx, address, instance, options, forbidReassociation)
+}
+
+func (c *cloud) Move(
+	ctx context.Context, address provider.Address, instance provider.Instance, options v1alpha1.CloudOptions,
+) (provider.Address, error) {
+	return c.associate(ctx, address, instance, options, allowReassociation)
+}
+
+// associate binds by interface: binding by instance fails once the VPC CNI has added a second one.
+func (c *cloud) associate(
+	ctx context.Context, address provider.Address, instance provider.Instance, options v1alpha1.CloudOptions,
+	allowed reassociation,
 ) (provider.Address, error) {
 	eni, err := chosenInterface(instance, options)
 	if err != nil {
@@ -68,7 +94,7 @@ func (c *cloud) Associate(
 		AllocationId:       &address.ID,
 		NetworkInterfaceId: &eni.ID,
 		// Left out, this defaults to taking the address from its holder.
-		AllowReassociation: aws.Bool(false),
+		AllowReassociation: aws.Bool(bool(allowed)),
 	})
 	if err != nil {
 		return address, classify("AssociateAddress", err)

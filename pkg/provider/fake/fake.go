@@ -24,6 +24,11 @@ type cloud struct {
 	caller  string
 }
 
+var (
+	_ provider.Mover      = (*cloud)(nil)
+	_ provider.Identifier = (*cloud)(nil)
+)
+
 // New returns a provider whose calls the account logs under the name caller.
 func New(account *cloudmodel.Account, caller string) provider.Provider {
 	return &cloud{account, caller}
@@ -153,16 +158,51 @@ func (c *cloud) Associate(
 	_ context.Context, address provider.Address, instance provider.Instance, _ v1alpha1.CloudOptions,
 ) (provider.Address, error) {
 	return c.edit(cloudmodel.OpAssociate, address.ID, func(tx *cloudmodel.Tx, address cloudmodel.Address) error {
-		target, exists := tx.Instance(instance.ID)
-		switch {
-		case !exists:
-			return refusal(provider.InstanceNotFound, "no instance "+instance.ID)
-		case address.Bound() || target.Pending:
-			return refusal(provider.Busy, "the address is bound or the instance is starting")
+		target, err := bindable(tx, instance.ID)
+		if err != nil {
+			return err
+		}
+		if address.Bound() {
+			return refusal(provider.Busy, "the address is bound")
 		}
 		tx.Bind(address, target.ID, target.Interfaces[0])
 		return nil
 	})
+}
+
+func (c *cloud) Move(
+	_ context.Context, address provider.Address, instance provider.Instance, _ v1alpha1.CloudOptions,
+) (provider.Address, error) {
+	return c.edit(cloudmodel.OpAssociate, address.ID, func(tx *cloudmodel.Tx, address cloudmodel.Address) error {
+		target, err := bindable(tx, instance.ID)
+		if err != nil {
+			return err
+		}
+		if address.OnGateway() {
+			return refusal(provider.Denied, "the address belongs to a NAT gateway")
+		}
+		tx.Bind(address, target.ID, target.Interfaces[0])
+		return nil
+	})
+}
+
+// bindable returns an instance if it can take an address.
+func bindable(tx *cloudmodel.Tx, id string) (cloudmodel.Instance, error) {
+	instance, exists := tx.Instance(id)
+	switch {
+	case !exists:
+		return instance, refusal(provider.InstanceNotFound, "no instance "+id)
+	case instance.Pending:
+		return instance, refusal(provider.Busy, "the instance is starting")
+	case instance.RefusesBinding:
+		return instance, refusal(provider.Rejected, "instance "+id+" takes no address")
+	}
+	return instance, nil
+}
+
+func (c *cloud) Identity(context.Context) (provider.Identity, error) {
+	account, err := call(c, cloudmodel.OpRead, func(tx *cloudmodel.Tx) (string, error) { return tx.Identity(), nil })
+	return provider.Identity{Account: account, Region: c.account.Style.Region}, err
 }
 
 func (c *cloud) Disassociate(_ context.Context, seen provider.Address) (provider.Address, error) {
@@ -179,6 +219,9 @@ func (c *cloud) Release(_ context.Context, address provider.Address) error {
 	_, err := c.edit(cloudmodel.OpRelease, address.ID, func(tx *cloudmodel.Tx, address cloudmodel.Address) error {
 		if address.Locked {
 			return refusal(provider.Rejected, "the address is locked")
+		}
+		if address.PTRSet {
+			return refusal(provider.Rejected, "the address has a reverse DNS record")
 		}
 		tx.Delete(address.ID)
 		return nil
@@ -205,5 +248,5 @@ func (c *cloud) Check(ctx context.Context, _ string) []provider.Finding {
 	if _, err := c.List(ctx); err != nil {
 		return []provider.Finding{{Subject: "listing", Verdict: provider.Failed, Detail: err.Error()}}
 	}
-	return []provider.Finding{{Subject: "listing", Verdict: provider.Passed}}
+	return []provider.Finding{{Subject: "listing", Verdict: provider.Passed}, provider.AccountFinding(c.Identity(ctx))}
 }

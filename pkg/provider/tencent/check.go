@@ -7,13 +7,16 @@ import (
 )
 
 func (c *cloud) Check(ctx context.Context, _ string) []provider.Finding {
-	findings := []provider.Finding{{Subject: "region", Verdict: provider.Passed, Detail: c.region}}
+	findings := []provider.Finding{
+		{Subject: "region", Verdict: provider.Passed, Detail: c.region},
+		provider.AccountFinding(c.Identity(ctx)),
+	}
 	listing := provider.Finding{Subject: "credentials, DescribeAddresses", Verdict: provider.Passed}
 	if _, err := c.List(ctx); err != nil {
 		listing.Verdict, listing.Detail = provider.Failed, err.Error()
 		return append(findings, listing)
 	}
-	findings = append(findings, listing,
+	findings = append(findings, listing, c.checkDescribeInstances(ctx),
 		provider.Finding{Subject: "AllocateAddresses", Verdict: provider.Untested, Detail: "the API has no dry run"})
 
 	// These requests name nothing, so they can change nothing. A denial proves that a permission is missing.
@@ -34,6 +37,19 @@ func (c *cloud) Check(ctx context.Context, _ string) []provider.Finding {
 		findings = append(findings, finding)
 	}
 	return append(findings, c.checkQuotas(ctx)...)
+}
+
+func (c *cloud) checkDescribeInstances(ctx context.Context) provider.Finding {
+	finding := provider.Finding{Subject: "cvm:DescribeInstances (optional)", Verdict: provider.Passed}
+	err := send(ctx, c.client, describeInstances{Limit: 1})
+	if isRefusal(err) {
+		finding.Verdict = provider.Warning
+		finding.Detail = "without it, the operator only learns that a node's instance is gone when a binding fails, " +
+			"and may allocate an address for that node first: " + err.Error()
+	} else if err != nil {
+		finding.Verdict, finding.Detail = provider.Untested, err.Error()
+	}
+	return finding
 }
 
 func (c *cloud) checkQuotas(ctx context.Context) []provider.Finding {

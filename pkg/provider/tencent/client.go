@@ -21,6 +21,8 @@ type action struct{ service, version, name string }
 
 func vpcAction(name string) action { return action{"vpc", "2017-03-12", name} }
 func tagAction(name string) action { return action{"tag", "2018-08-13", name} }
+func cvmAction(name string) action { return action{"cvm", "2017-03-12", name} }
+func stsAction(name string) action { return action{"sts", "2018-08-13", name} }
 
 // request is the body of a call.
 type request interface{ action() action }
@@ -89,8 +91,11 @@ func call[Reply any](ctx context.Context, c *client, body request) (Reply, error
 	if err != nil {
 		return reply.Response, &provider.Error{Kind: provider.Rejected, Action: action.name, Message: err.Error()}
 	}
-	err = c.sdk.Send(sent, &reply)
-	return reply.Response, classify(action.name, err)
+	err = classify(action.name, c.sdk.Send(sent, &reply))
+	if rejectsKey(provider.CodeOf(err)) {
+		c.credentials.rejected.Store(true)
+	}
+	return reply.Response, err
 }
 
 // send is call for a reply that says nothing of use.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -33,6 +34,9 @@ type credentials struct {
 	// role is only touched inside flight.
 	role    common.CredentialIface
 	current atomic.Pointer[common.Credential]
+	// rejected makes load get the role anew. The SDK only logs a failed renewal and goes on with the expired key,
+	// which would hide the cause.
+	rejected atomic.Bool
 }
 
 func newCredentials(stsHost string) *credentials { return &credentials{stsHost: stsHost} }
@@ -53,22 +57,64 @@ func (c *credentials) refresh(ctx context.Context) error {
 		}
 		return nil, err
 	})
-	denied := &provider.Error{
-		Kind: provider.Denied, Action: "getting Tencent Cloud credentials", Message: "no reply in time",
-	}
 	select {
 	case <-ctx.Done():
+		return provider.TransportError(gettingRole(), ctx.Err())
 	case result := <-loaded:
-		if result.Err == nil {
-			return nil
+		if result.Err != nil {
+			return explainCredentialsError(result.Err)
 		}
-		denied.Message = result.Err.Error()
-		// The SDK quotes replies that it cannot parse, and these contain keys.
-		if sdkErr, ok := errors.AsType[*tcerrors.TencentCloudSDKError](result.Err); ok {
-			denied.Code, denied.Message = sdkErr.Code, "set up a Secret, TKE OIDC or a CVM role"
-		}
+		return nil
 	}
-	return denied
+}
+
+const gettingCredentials = "getting Tencent Cloud credentials"
+
+// gettingRole names the service that a role's key comes from.
+func gettingRole() string {
+	if usesOIDC() {
+		return gettingCredentials + " from STS"
+	}
+	return gettingCredentials + " from the metadata service"
+}
+
+func usesOIDC() bool { return os.Getenv("TKE_WEB_IDENTITY_TOKEN_FILE") != "" }
+
+// explainCredentialsError never repeats the SDK's messages: they quote replies that it cannot parse, keys and all.
+func explainCredentialsError(err error) error {
+	if _, isNetwork := errors.AsType[*url.Error](err); isNetwork {
+		return provider.TransportError(gettingRole(), err)
+	}
+	sdkErr, fromSDK := errors.AsType[*tcerrors.TencentCloudSDKError](err)
+	if !fromSDK {
+		return &provider.Error{Kind: provider.Denied, Action: gettingCredentials, Message: err.Error()}
+	}
+	explained := &provider.Error{Kind: provider.Denied, Action: gettingCredentials, Code: sdkErr.Code}
+	switch {
+	case usesOIDC():
+		return explainSTSError(sdkErr)
+	case strings.HasPrefix(sdkErr.Message, "no credential found"):
+		explained.Message = "none found, and the metadata service named no role; " +
+			"set up a Secret, TKE OIDC or a CVM role"
+	default:
+		explained.Message = "the environment, the profile file or the CVM role gives no usable key; " +
+			"check the one in use"
+	}
+	return explained
+}
+
+func explainSTSError(err *tcerrors.TencentCloudSDKError) error {
+	if strings.HasPrefix(err.Code, "ClientError") {
+		return provider.TransportError(gettingRole(), err)
+	}
+	explained := &provider.Error{Kind: kindOf(err.Code), Action: gettingRole(), Code: err.Code}
+	if explained.Kind == provider.Throttled || explained.Kind == provider.OutcomeUnknown {
+		explained.Message = "the service cannot answer at the moment"
+		return explained
+	}
+	explained.Kind = provider.Denied
+	explained.Message = "the role was refused; check TKE_ROLE_ARN, TKE_PROVIDER_ID and whom the role trusts"
+	return explained
 }
 
 func (c *credentials) load() (*common.Credential, error) {
@@ -80,6 +126,9 @@ func (c *credentials) load() (*common.Credential, error) {
 	}
 	if os.Getenv(envSecretID) != "" {
 		return staticKey("the environment", os.Getenv)
+	}
+	if c.rejected.Swap(false) {
+		c.role = nil
 	}
 	if c.role == nil {
 		source, err := c.roleSource()
@@ -105,7 +154,7 @@ func staticKey(source string, lookup func(name string) string) (*common.Credenti
 }
 
 func (c *credentials) roleSource() (common.Provider, error) {
-	if os.Getenv("TKE_WEB_IDENTITY_TOKEN_FILE") == "" {
+	if !usesOIDC() {
 		return common.DefaultProviderChain(), nil // The profile file, then the CVM role.
 	}
 	oidc, err := common.DefaultTkeOIDCRoleArnProvider()

@@ -17,6 +17,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/pkg/provider/tencent"
 	tencentsim "externalip.dev/operator/test/sim/tencent"
@@ -45,9 +46,17 @@ func TestOIDCKeysAreRenewed(t *testing.T) {
 	}
 	g, cloud, _ := start(t)
 	var lastToken atomic.Value
+	var stsFault atomic.Value
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if request.Header.Get("X-TC-Action") != "AssumeRoleWithWebIdentity" {
 			cloud.Handler("test").ServeHTTP(w, request)
+			return
+		}
+		switch stsFault.Load() {
+		case "drops the connection":
+			panic(http.ErrAbortHandler)
+		case "refuses":
+			fmt.Fprint(w, `{"Response": {"Error": {"Code": "InvalidParameter.RoleArn", "Message": "rotated"}}}`)
 			return
 		}
 		var asked struct{ WebIdentityToken string }
@@ -75,6 +84,18 @@ func TestOIDCKeysAreRenewed(t *testing.T) {
 		g.Expect(tested.List(t.Context())).To(BeEmpty())
 		g.Expect(lastToken.Load()).To(Equal(projected))
 	}
+
+	// The SDK goes on with the old key when it cannot renew it. Once that has expired, the cause must show.
+	stsFault.Store("drops the connection")
+	cloud.Intercept(func(cloudmodel.Call) cloudmodel.Fault {
+		return cloudmodel.Fault{Err: cloudmodel.Refuse("AuthFailure.TokenFailure", "The token has expired.")}
+	})
+	g.Expect(tested.List(t.Context())).Error().To(HaveField("Code", "AuthFailure.TokenFailure"))
+	g.Expect(tested.List(t.Context())).Error().To(And(
+		HaveField("Kind", provider.OutcomeUnknown), MatchError(ContainSubstring("from STS: the reply was lost"))))
+	stsFault.Store("refuses")
+	g.Expect(tested.List(t.Context())).Error().To(And(HaveField("Kind", provider.Denied),
+		MatchError(ContainSubstring("TKE_ROLE_ARN")), Not(MatchError(ContainSubstring("rotated")))))
 }
 
 // withoutKeys leaves the SDK a profile file that may not exist, and a metadata service on loopback.

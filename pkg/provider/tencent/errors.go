@@ -1,6 +1,7 @@
 package tencent
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 
@@ -58,17 +59,21 @@ func classify(action string, err error) error {
 	return refusal(action, sdkErr.Code, sdkErr.Message)
 }
 
-func refusal(action, code, message string) error {
+func kindOf(code string) provider.Kind {
 	family, detail, _ := strings.Cut(code, ".")
-	err := &provider.Error{Kind: provider.Rejected, Action: action, Code: code, Message: message}
-	for _, key := range []string{code, detail, family} {
-		if kind, ok := kinds[key]; ok {
-			err.Kind = kind
-			break
-		}
-	}
-	if family == "AuthFailure" && detail != "UnauthorizedOperation" {
+	return cmp.Or(kinds[code], kinds[detail], kinds[family], provider.Rejected)
+}
+
+func refusal(action, code, message string) error {
+	err := &provider.Error{Kind: kindOf(code), Action: action, Code: code, Message: message}
+	if rejectsKey(code) {
 		err.Message = "the credentials were not accepted" // The cloud's text may quote them.
 	}
 	return err
+}
+
+// rejectsKey tells a key that is not accepted from one that lacks a permission.
+func rejectsKey(code string) bool {
+	family, detail, _ := strings.Cut(code, ".")
+	return family == "AuthFailure" && detail != "UnauthorizedOperation"
 }

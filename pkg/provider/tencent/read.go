@@ -2,16 +2,12 @@ package tencent
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"externalip.dev/operator/pkg/provider"
 )
 
-const (
-	pageSize     = 100
-	ordinaryType = "WanIP"
-)
+const ordinaryType = "WanIP"
 
 // Without this filter a listing may hide everything but plain EIPs.
 func elasticTypes(more ...string) filter {
@@ -31,30 +27,6 @@ func (c *cloud) Get(ctx context.Context, ids []string) ([]provider.Address, erro
 	return c.addresses(ctx, describeAddresses{AddressIDs: ids, Filters: []filter{elasticTypes()}})
 }
 
-// Instances reports every id as existing: only AssociateAddress will tell otherwise.
-func (c *cloud) Instances(ctx context.Context, ids []string) ([]provider.Instance, error) {
-	filters := []filter{{"instance-id", ids}, elasticTypes(ordinaryType)}
-	bound, err := c.describe(ctx, describeAddresses{Filters: filters})
-	if err != nil {
-		return nil, err
-	}
-	instances := make([]provider.Instance, len(ids))
-	for i, id := range ids {
-		instances[i].ID = id
-		for _, address := range bound {
-			if address.InstanceID != id {
-				continue
-			}
-			if address.Type == ordinaryType {
-				instances[i].OrdinaryIP = address.IP
-			} else {
-				instances[i].AddressIDs = append(instances[i].AddressIDs, address.ID)
-			}
-		}
-	}
-	return instances, nil
-}
-
 func (c *cloud) addresses(ctx context.Context, query describeAddresses) ([]provider.Address, error) {
 	found, err := c.describe(ctx, query)
 	if err != nil {
@@ -63,34 +35,9 @@ func (c *cloud) addresses(ctx context.Context, query describeAddresses) ([]provi
 	addresses := make([]provider.Address, len(found))
 	for i, address := range found {
 		addresses[i] = toAddress(address)
+		c.presentAttempt(addresses[i], address.Name)
 	}
 	return addresses, nil
-}
-
-// describe reads every page. Offsets shift when addresses come and go, so it fails rather than miss one.
-func (c *cloud) describe(ctx context.Context, query describeAddresses) ([]address, error) {
-	found := map[string]address{}
-	query.Limit = pageSize
-	for total := 0; ; query.Offset += pageSize {
-		page, err := call[addressPage](ctx, c.client, query)
-		if err != nil {
-			return nil, err
-		}
-		for _, address := range page.AddressSet {
-			found[address.ID] = address
-		}
-		shrank := page.TotalCount < total
-		total = page.TotalCount
-		last := query.Offset+pageSize >= total
-		if shrank || last && len(found) != total {
-			return nil, &provider.Error{
-				Kind: provider.Busy, Action: query.action().name, Message: "the list changed between pages",
-			}
-		}
-		if last {
-			return slices.Collect(maps.Values(found)), nil
-		}
-	}
 }
 
 func toAddress(from address) provider.Address {

@@ -3,7 +3,6 @@ package tencent
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -30,7 +29,7 @@ func (c *cloud) Tag(ctx context.Context, address provider.Address, change provid
 			return err
 		}
 	}
-	for keys := range slices.Chunk(slices.Sorted(maps.Keys(change.Set)), tagsPerCall) {
+	for keys := range slices.Chunk(keysToWrite(change.Set), tagsPerCall) {
 		body := tagResources{ResourceList: resources}
 		for _, key := range keys {
 			body.Tags = append(body.Tags, createTag{key, change.Set[key]})
@@ -39,6 +38,7 @@ func (c *cloud) Tag(ctx context.Context, address provider.Address, change provid
 			return err
 		}
 	}
+	c.noteAttemptChange(address.ID, change)
 	return nil
 }
 

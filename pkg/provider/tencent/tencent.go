@@ -11,7 +11,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
@@ -26,7 +28,13 @@ type cloud struct {
 	// legacyAccount is nil until the account's type has been read.
 	legacyAccount atomic.Pointer[bool]
 	createdPairs  *cache.LRUExpireCache
+	// removedAttempts has the ids of the addresses whose names no longer count as an attempt tag.
+	removedAttempts sync.Map
+	// verifyAgainAt is when to try DescribeInstances again after it was refused, or nil.
+	verifyAgainAt atomic.Pointer[time.Time]
 }
+
+var _ provider.Identifier = (*cloud)(nil)
 
 // New returns the provider. It makes no call.
 func New(ctx context.Context, cfg provider.Config) (provider.Provider, error) {
@@ -46,6 +54,12 @@ func New(ctx context.Context, cfg provider.Config) (provider.Provider, error) {
 		return nil, err
 	}
 	return &cloud{client: client, createdPairs: cache.NewLRUExpireCache(maxCreatedPairs)}, nil
+}
+
+// Identity needs no permission.
+func (c *cloud) Identity(ctx context.Context) (provider.Identity, error) {
+	reply, err := call[callerIdentity](ctx, c.client, getCallerIdentity{})
+	return provider.Identity{Account: reply.AccountID, Region: c.region}, err
 }
 
 // TKE labels nodes with a region's short name, which the API does not take.
@@ -121,7 +135,7 @@ func (*cloud) Limits() map[provider.Operation]provider.Limit {
 	for _, operation := range provider.Operations() {
 		limits[operation] = provider.Limit{Burst: 10, PerSecond: 10}
 	}
-	// Both kinds of read are DescribeAddresses, and share its 20 a second.
+	// Both kinds of read call DescribeAddresses, and share its 20 a second.
 	limits[provider.OpRead] = provider.Limit{Burst: 12, PerSecond: 12}
 	limits[provider.OpInstances] = provider.Limit{Burst: 8, PerSecond: 8}
 	return limits

@@ -14,6 +14,7 @@ type filter struct {
 type address struct {
 	ID             string `json:"AddressId"`
 	IP             string `json:"AddressIp"`
+	Name           string `json:"AddressName"`
 	Status         string `json:"AddressStatus"`
 	Type           string `json:"AddressType"`
 	InstanceID     string `json:"InstanceId"`
@@ -40,6 +41,7 @@ type addressPage struct {
 
 type allocateAddresses struct {
 	ClientToken             string
+	AddressName             string `json:",omitempty"`
 	AddressType             v1alpha1.TencentAddressType
 	AnycastZone             v1alpha1.TencentAnycastZone `json:",omitempty"`
 	InternetChargeType      v1alpha1.TencentChargeType  `json:",omitempty"`
@@ -86,6 +88,24 @@ type quotas struct {
 	}
 }
 
+type describeInstances struct {
+	InstanceIDs []string `json:"InstanceIds,omitempty"`
+	Limit       int
+}
+
+type instancePage struct {
+	InstanceSet []struct {
+		ID    string `json:"InstanceId"`
+		State string `json:"InstanceState"`
+	}
+}
+
+type getCallerIdentity struct{}
+
+type callerIdentity struct {
+	AccountID string `json:"AccountId"`
+}
+
 type createTag struct{ TagKey, TagValue string }
 
 type tagResources struct {
@@ -114,3 +134,5 @@ func (describeAddressQuota) action() action       { return vpcAction("DescribeAd
 func (createTag) action() action                  { return tagAction("CreateTag") }
 func (tagResources) action() action               { return tagAction("TagResources") }
 func (unTagResources) action() action             { return tagAction("UnTagResources") }
+func (describeInstances) action() action          { return cvmAction("DescribeInstances") }
+func (getCallerIdentity) action() action          { return stsAction("GetCallerIdentity") }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/provider"
@@ -17,6 +15,7 @@ func (c *cloud) Allocate(ctx context.Context, request provider.Allocation) (prov
 	options := optionsOf(request.Options)
 	body := allocateAddresses{
 		ClientToken:             request.Token,
+		AddressName:             nameFor(request.Tags),
 		AddressType:             cmp.Or(options.AddressType, v1alpha1.TencentAnycastEIP),
 		AnycastZone:             options.AnycastZone,
 		InternetChargeType:      options.ChargeType,
@@ -26,7 +25,7 @@ func (c *cloud) Allocate(ctx context.Context, request provider.Allocation) (prov
 	if body.AddressType != v1alpha1.TencentAnycastEIP && c.isLegacyAccount(ctx) {
 		body.InternetChargeType, body.InternetMaxBandwidthOut = "", 0
 	}
-	for _, key := range slices.Sorted(maps.Keys(request.Tags)) {
+	for _, key := range keysToWrite(request.Tags) {
 		body.Tags = append(body.Tags, addressTag{key, request.Tags[key]})
 	}
 

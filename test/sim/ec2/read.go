@@ -15,7 +15,8 @@ const maxFilterValues = 200
 
 type addressXML struct {
 	AllocationID  string   `xml:"allocationId"`
-	PublicIP      string   `xml:"publicIp"`
+	PublicIP      string   `xml:"publicIp,omitempty"`
+	CarrierIP     string   `xml:"carrierIp,omitempty"`
 	Domain        string   `xml:"domain"`
 	BorderGroup   string   `xml:"networkBorderGroup"`
 	AssociationID string   `xml:"associationId,omitempty"`
@@ -39,13 +40,22 @@ type eniXML struct {
 }
 
 type associationXML struct {
-	PublicIP     string `xml:"publicIp"`
+	PublicIP     string `xml:"publicIp,omitempty"`
+	CarrierIP    string `xml:"carrierIp,omitempty"`
 	AllocationID string `xml:"allocationId,omitempty"`
 }
 
 type limitXML struct {
 	Name  string `xml:"attributeName"`
 	Value int    `xml:"attributeValueSet>item>attributeValue"`
+}
+
+// ipsOf returns an address's IP under the name that EC2 gives it.
+func ipsOf(address cloudmodel.Address) (publicIP, carrierIP string) {
+	if isWavelength(address.BorderGroup) {
+		return "", address.IP
+	}
+	return address.IP, ""
 }
 
 // filter returns a test for the one filter that an action supports here. Values may hold wildcards.
@@ -90,7 +100,6 @@ func (*Simulator) describeAddresses(tx *cloudmodel.Tx, q query) (answer reply, e
 		}
 		item := addressXML{
 			AllocationID:  a.ID,
-			PublicIP:      a.IP,
 			Domain:        "vpc",
 			BorderGroup:   a.BorderGroup,
 			AssociationID: a.AssociationID,
@@ -98,6 +107,7 @@ func (*Simulator) describeAddresses(tx *cloudmodel.Tx, q query) (answer reply, e
 			InterfaceID:   a.Interface,
 			PrivateIP:     a.PrivateIP,
 		}
+		item.PublicIP, item.CarrierIP = ipsOf(a)
 		for key, value := range a.Tags {
 			item.Tags = append(item.Tags, tagXML{key, value})
 		}
@@ -113,7 +123,9 @@ func (*Simulator) describeInterfaces(tx *cloudmodel.Tx, q query) (answer reply, 
 	}
 	associations := map[string]*associationXML{}
 	for _, address := range tx.Visible() {
-		associations[address.Interface] = &associationXML{address.IP, address.ID}
+		association := &associationXML{AllocationID: address.ID}
+		association.PublicIP, association.CarrierIP = ipsOf(address)
+		associations[address.Interface] = association
 	}
 	var all []eniXML
 	for _, instance := range tx.Instances() {

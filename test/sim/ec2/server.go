@@ -19,6 +19,16 @@ const AccessKeyID = "AKIASIMULATED"
 // Style is how EC2 spells things.
 var Style = cloudmodel.Style{
 	AddressID: "eipalloc-%017x", InstanceID: "i-%017x", ProviderID: "aws:///eu-west-1a/%s", Region: "eu-west-1",
+	ProviderIDIn: func(borderGroup, instance string) string { return "aws:///" + zoneIn(borderGroup) + "/" + instance },
+}
+
+func isWavelength(borderGroup string) bool { return strings.Contains(borderGroup, "-wlz-") }
+
+func zoneIn(borderGroup string) string {
+	if isWavelength(borderGroup) {
+		return borderGroup
+	}
+	return borderGroup + "a"
 }
 
 // Quirks are behaviours that depend on the account, or that the documentation leaves open.
@@ -29,6 +39,8 @@ type Quirks struct {
 	SharedBuckets bool
 	// RepeatFails refuses to associate an address with the interface that has it already.
 	RepeatFails bool
+	// ScopedPolicy denies unbinding an association that has gone, since it has no tags for the policy to match.
+	ScopedPolicy bool
 }
 
 // Simulator serves one account.
@@ -44,6 +56,7 @@ type reply struct {
 	Return        bool         `xml:"return,omitempty"`
 	AllocationID  string       `xml:"allocationId,omitempty"`
 	PublicIP      string       `xml:"publicIp,omitempty"`
+	CarrierIP     string       `xml:"carrierIp,omitempty"`
 	BorderGroup   string       `xml:"networkBorderGroup,omitempty"`
 	AssociationID string       `xml:"associationId,omitempty"`
 	Addresses     []addressXML `xml:"addressesSet>item"`
@@ -79,6 +92,10 @@ var (
 // Handler serves the API, and logs its calls under the name caller.
 func (s *Simulator) Handler(caller string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if request.FormValue("Action") == getCallerIdentity {
+			s.serveIdentity(caller, w, request)
+			return
+		}
 		answer, err := s.serve(caller, request)
 		if errors.Is(err, cloudmodel.ErrNoReply) {
 			panic(http.ErrAbortHandler)
@@ -95,11 +112,15 @@ func (s *Simulator) Handler(caller string) http.Handler {
 	})
 }
 
+func hasOurKey(request *http.Request) bool {
+	return strings.HasPrefix(request.Header.Get("Authorization"), "AWS4-HMAC-SHA256 Credential="+AccessKeyID+"/")
+}
+
 func (s *Simulator) serve(caller string, request *http.Request) (*reply, error) {
 	if err := request.ParseForm(); err != nil {
 		return nil, cloudmodel.Refuse("MalformedQueryString", err.Error())
 	}
-	if !strings.HasPrefix(request.Header.Get("Authorization"), "AWS4-HMAC-SHA256 Credential="+AccessKeyID+"/") {
+	if !hasOurKey(request) {
 		return nil, cloudmodel.Refuse("AuthFailure", "AWS was not able to validate the provided access credentials")
 	}
 	q := query{request.Form}

@@ -46,7 +46,9 @@ func (*Simulator) allocate(tx *cloudmodel.Tx, q query) (reply, error) {
 	address.Source = cmp.Or(q.Get("PublicIpv4Pool"), q.Get("IpamPoolId"))
 	address.BorderGroup = cmp.Or(q.Get("NetworkBorderGroup"), address.BorderGroup)
 	tx.Put(address)
-	return reply{AllocationID: address.ID, PublicIP: address.IP, BorderGroup: address.BorderGroup}, nil
+	answer := reply{AllocationID: address.ID, BorderGroup: address.BorderGroup}
+	answer.PublicIP, answer.CarrierIP = ipsOf(address)
+	return answer, nil
 }
 
 func find(tx *cloudmodel.Tx, id, code string) (cloudmodel.Address, error) {
@@ -87,12 +89,14 @@ func (s *Simulator) associate(tx *cloudmodel.Tx, q query) (reply, error) {
 	switch {
 	case err != nil:
 		return reply{}, err
-	case address.Bound() && address.Instance == "":
+	case address.OnGateway():
 		return reply{}, cloudmodel.Refuse("AuthFailure", "You do not have permission to access the specified resource.")
 	case instance.Pending:
 		return reply{}, cloudmodel.Refuse("IncorrectInstanceState",
 			"The pending instance is not in a valid state for this operation")
-	case address.BorderGroup != Style.Region:
+	case instance.RefusesBinding:
+		return reply{}, cloudmodel.Refuse("Gateway.NotAttached", "The network is not attached to any internet gateway")
+	case address.BorderGroup != cmp.Or(instance.BorderGroup, Style.Region):
 		return reply{}, cloudmodel.Refuse("OperationNotPermitted",
 			"Cannot associate addresses across network border groups")
 	case address.Bound() && q.Get("AllowReassociation") == "false" && (address.Interface != eni.ID || s.RepeatFails):
@@ -101,13 +105,15 @@ func (s *Simulator) associate(tx *cloudmodel.Tx, q query) (reply, error) {
 	return reply{Return: true, AssociationID: tx.Bind(address, instance.ID, eni).AssociationID}, nil
 }
 
-func (*Simulator) disassociate(tx *cloudmodel.Tx, q query) (reply, error) {
+func (s *Simulator) disassociate(tx *cloudmodel.Tx, q query) (reply, error) {
 	id := q.Get("AssociationId")
 	found := tx.Where(func(address *cloudmodel.Address) bool { return address.Bound() && address.AssociationID == id })
 	switch {
+	case len(found) == 0 && s.ScopedPolicy:
+		return reply{}, cloudmodel.ErrDenied
 	case len(found) == 0:
 		return reply{}, cloudmodel.Refuse("InvalidAssociationID.NotFound", "The association ID '"+id+"' does not exist")
-	case found[0].Instance == "":
+	case found[0].OnGateway():
 		return reply{}, cloudmodel.Refuse("AuthFailure", "You do not have permission to access the specified resource.")
 	}
 	tx.Unbind(found[0])
@@ -123,6 +129,8 @@ func (s *Simulator) release(tx *cloudmodel.Tx, q query) (reply, error) {
 		return reply{}, cloudmodel.Refuse("InvalidAddress.NotFound", "Address "+address.IP+" not found.")
 	case address.Locked:
 		return reply{}, cloudmodel.Refuse("InvalidAddress.Locked", "The address is locked to your account.")
+	case address.PTRSet:
+		return reply{}, cloudmodel.Refuse("InvalidAddress.PtrSet", "The address has a PTR record associated with it.")
 	case address.Bound() && !s.DefaultVPC:
 		return reply{}, cloudmodel.Refuse("InvalidIPAddress.InUse", "Address "+address.IP+" is in use.")
 	}

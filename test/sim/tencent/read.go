@@ -31,6 +31,7 @@ type describeRequest struct {
 type addressJSON struct {
 	ID             string  `json:"AddressId"`
 	IP             *string `json:"AddressIp"`
+	Name           string  `json:"AddressName"`
 	Status         string  `json:"AddressStatus"`
 	Type           string  `json:"AddressType"`
 	InstanceID     *string `json:"InstanceId"`
@@ -62,12 +63,15 @@ func toJSON(from cloudmodel.Address) addressJSON {
 	switch {
 	case from.Phase == cloudmodel.Creating:
 		from.IP = ""
+	case from.Phase == cloudmodel.Settled && from.BareInterface:
+		status = "BIND_ENI"
 	case from.Phase == cloudmodel.Settled && from.Bound():
 		status, from.Instance = "BIND", cmp.Or(from.Instance, "nat-00000001")
 	}
 	address := addressJSON{
 		ID:             from.ID,
 		IP:             nullable(from.IP),
+		Name:           cmp.Or(from.Name, "未命名"),
 		Status:         status,
 		Type:           from.Kind,
 		InstanceID:     nullable(from.Instance),
@@ -158,4 +162,8 @@ func (s *Simulator) describeAccount(*cloudmodel.Tx, struct{}) (reply, error) {
 		return reply{NetworkAccountType: "LEGACY"}, nil
 	}
 	return reply{NetworkAccountType: "STANDARD"}, nil
+}
+
+func (*Simulator) callerIdentity(tx *cloudmodel.Tx, _ struct{}) (reply, error) {
+	return reply{AccountID: tx.Identity()}, nil
 }

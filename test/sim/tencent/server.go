@@ -1,5 +1,5 @@
-// Package tencent simulates the address and tag actions of Tencent Cloud's API 3.0, for the real SDK to talk to.
-// Its request types are its own, so that a misspelt field in the provider is an unknown parameter here.
+// Package tencent simulates the address, tag, instance and identity actions of Tencent Cloud's API 3.0, for the real
+// SDK to talk to. Its request types are its own, so that a misspelt field in the provider is an unknown parameter here.
 package tencent
 
 import (
@@ -44,6 +44,8 @@ type Quirks struct {
 	OmitsTaskID bool
 	// Legacy is an account that buys bandwidth with its instances.
 	Legacy bool
+	// DeniesDescribeInstances is a policy without that optional permission.
+	DeniesDescribeInstances bool
 }
 
 // Simulator serves one account. The account's lock guards its private fields.
@@ -55,7 +57,8 @@ type Simulator struct {
 
 	allocations int
 	tokens      map[string]string
-	pairs       sets.Set[tag]
+	// tagValues has every value that each key has ever had.
+	tagValues map[string]sets.Set[string]
 }
 
 // reply is the body of an answer. Each action fills in its own fields.
@@ -67,6 +70,8 @@ type reply struct {
 	AddressSet         json.RawMessage     `json:",omitempty"`
 	FailedResources    []failedResource    `json:",omitempty"`
 	QuotaSet           []quota             `json:",omitempty"`
+	InstanceSet        []instanceJSON      `json:",omitzero"`
+	AccountID          string              `json:"AccountId,omitempty"`
 	NetworkAccountType string              `json:",omitempty"`
 }
 
@@ -88,7 +93,7 @@ func strictly[Request any](serve func(*Simulator, *cloudmodel.Tx, Request) (repl
 }
 
 var (
-	versions = map[string]string{"vpc": "2017-03-12", "tag": "2018-08-13"}
+	versions = map[string]string{"vpc": "2017-03-12", "cvm": "2017-03-12", "tag": "2018-08-13", "sts": "2018-08-13"}
 	actions  = map[string]struct {
 		operation cloudmodel.Operation
 		perSecond int
@@ -103,6 +108,8 @@ var (
 		"vpc/DescribeAddresses":          {cloudmodel.OpRead, 20, strictly((*Simulator).describe)},
 		"vpc/DescribeAddressQuota":       {cloudmodel.OpRead, 10, strictly((*Simulator).describeQuota)},
 		"vpc/DescribeNetworkAccountType": {cloudmodel.OpRead, 10, strictly((*Simulator).describeAccount)},
+		"cvm/DescribeInstances":          {cloudmodel.OpInstances, 40, strictly((*Simulator).describeInstances)},
+		"sts/GetCallerIdentity":          {cloudmodel.OpRead, 20, strictly((*Simulator).callerIdentity)},
 		"tag/CreateTag":                  {cloudmodel.OpTag, 10, strictly((*Simulator).createTag)},
 		"tag/TagResources":               {cloudmodel.OpTag, 10, strictly((*Simulator).tagResources)},
 		"tag/UnTagResources":             {cloudmodel.OpTag, 10, strictly((*Simulator).untagResources)},
@@ -170,7 +177,7 @@ func (s *Simulator) serve(caller string, request *http.Request) (*reply, error) 
 	bucket := cloudmodel.Bucket{Name: name, Burst: action.perSecond, PerSecond: rate.Limit(action.perSecond)}
 	return answer, s.Account.Serve(call, bucket, func(tx *cloudmodel.Tx) (err error) {
 		if s.tokens == nil {
-			s.tokens, s.pairs = map[string]string{}, sets.New[tag]()
+			s.tokens, s.tagValues = map[string]string{}, map[string]sets.Set[string]{}
 		}
 		*answer, err = action.serve(s, tx, body)
 		return err

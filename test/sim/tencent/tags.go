@@ -3,12 +3,15 @@ package tencent
 import (
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"externalip.dev/operator/internal/cloudmodel"
 )
 
 const (
-	maxTags        = 50
-	maxTagsPerCall = 10
+	maxTags         = 50
+	maxTagsPerCall  = 10
+	maxValuesPerKey = 1000
 )
 
 type tag struct{ Key, Value string }
@@ -21,19 +24,42 @@ func (t tag) check() error {
 	return nil
 }
 
+func (s *Simulator) hasPair(t tag) bool { return s.tagValues[t.Key].Has(t.Value) }
+
+// checkPair also refuses a new value for a key that is full. Pairs outlive the resources that have them.
+func (s *Simulator) checkPair(t tag) error {
+	if !s.hasPair(t) && s.tagValues[t.Key].Len() >= maxValuesPerKey {
+		return cloudmodel.Refuse("LimitExceeded.TagValue", "The tag key "+t.Key+" has too many values.")
+	}
+	return t.check()
+}
+
+func (s *Simulator) addPair(t tag) {
+	if s.tagValues[t.Key] == nil {
+		s.tagValues[t.Key] = sets.New[string]()
+	}
+	s.tagValues[t.Key].Insert(t.Value)
+}
+
+// TagValues returns every value that a key has been given through the API.
+func (s *Simulator) TagValues(key string) (values []string) {
+	s.Account.ByHand(func(*cloudmodel.Tx) { values = sets.List(s.tagValues[key]) })
+	return values
+}
+
 type pair struct{ TagKey, TagValue string }
 
 type failedResource struct{ Resource, Code, Message string }
 
 func (s *Simulator) createTag(_ *cloudmodel.Tx, request pair) (reply, error) {
 	created := tag{request.TagKey, request.TagValue}
-	if err := created.check(); err != nil {
+	if err := s.checkPair(created); err != nil {
 		return reply{}, err
 	}
-	if s.pairs.Has(created) {
+	if s.hasPair(created) {
 		return reply{}, cloudmodel.Refuse("ResourceInUse.TagDuplicate", "The tag already exists.")
 	}
-	s.pairs.Insert(created)
+	s.addPair(created)
 	return reply{}, nil
 }
 
@@ -44,14 +70,14 @@ type tagRequest struct {
 
 func (s *Simulator) tagResources(tx *cloudmodel.Tx, request tagRequest) (reply, error) {
 	for _, p := range request.Tags {
-		if err := (tag{p.TagKey, p.TagValue}).check(); err != nil {
+		if err := s.checkPair(tag{p.TagKey, p.TagValue}); err != nil {
 			return reply{}, err
 		}
 	}
 	return editTags(tx, request.ResourceList, len(request.Tags), func(tags map[string]string) {
 		for _, p := range request.Tags {
 			tags[p.TagKey] = p.TagValue
-			s.pairs.Insert(tag{p.TagKey, p.TagValue})
+			s.addPair(tag{p.TagKey, p.TagValue})
 		}
 	})
 }

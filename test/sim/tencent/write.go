@@ -3,6 +3,7 @@ package tencent
 import (
 	"cmp"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -20,7 +21,10 @@ const (
 
 func task(tx *cloudmodel.Tx) reply { return reply{TaskID: strconv.Itoa(firstTaskID + tx.Serial())} }
 
+var namePattern = regexp.MustCompile(`^[-\w\p{Han}]{0,128}$`)
+
 type allocateRequest struct {
+	AddressName                                               string
 	ClientToken, AddressType, AnycastZone, InternetChargeType string
 	BandwidthPackageID                                        string `json:"BandwidthPackageId"`
 	InternetMaxBandwidthOut                                   int32
@@ -37,6 +41,8 @@ func (s *Simulator) checkAllocation(request allocateRequest) error {
 	case len(request.ClientToken) > maxTokenLength,
 		!slices.Contains([]string{"", "EIP", anycast, "HighQualityEIP"}, request.AddressType):
 		return cloudmodel.Refuse("InvalidParameterValue", "ClientToken or AddressType is invalid.")
+	case !namePattern.MatchString(request.AddressName):
+		return cloudmodel.Refuse("InvalidParameterValue", "AddressName is invalid.")
 	case request.AnycastZone != "" && request.AddressType != anycast,
 		request.BandwidthPackageID != "" && request.InternetChargeType != "BANDWIDTH_PACKAGE",
 		s.Legacy && !isAnycast && (chargeType != "" || request.InternetMaxBandwidthOut != 0):
@@ -45,10 +51,10 @@ func (s *Simulator) checkAllocation(request allocateRequest) error {
 		return cloudmodel.Refuse("InvalidParameterValue.BandwidthOutOfRange", "The bandwidth is out of range.")
 	}
 	for _, pair := range request.Tags {
-		if err := pair.check(); err != nil {
+		if err := s.checkPair(pair); err != nil {
 			return err
 		}
-		if s.TagsMustExist && !s.pairs.Has(pair) {
+		if s.TagsMustExist && !s.hasPair(pair) {
 			return cloudmodel.Refuse("InvalidParameterValue.TagNotExisted", "The tag does not exist.")
 		}
 	}
@@ -87,7 +93,9 @@ func (s *Simulator) create(tx *cloudmodel.Tx, request allocateRequest) string {
 	address := tx.NewAddress(map[string]string{"qcs:tag:createdBy": "simulated"})
 	for _, pair := range request.Tags {
 		address.Tags[pair.Key] = pair.Value
+		s.addPair(pair)
 	}
+	address.Name = request.AddressName
 	address.Phase = cloudmodel.Creating
 	address.Kind, address.Source = cmp.Or(request.AddressType, "EIP"), request.AnycastZone
 	if !s.Legacy || address.Kind == anycast {
@@ -140,7 +148,9 @@ func (s *Simulator) associate(tx *cloudmodel.Tx, request associateRequest) (repl
 		return reply{}, err
 	case !exists:
 		return reply{}, cloudmodel.Refuse("InvalidInstanceId.NotFound", "The instance does not exist.")
-	case instance.Pending:
+	case instance.RefusesBinding:
+		return reply{}, cloudmodel.Refuse("InvalidInstance.NotSupported", "The instance does not support an EIP.")
+	case instance.Pending || instance.Terminating:
 		return reply{}, cloudmodel.Refuse("InvalidParameterValue.InvalidInstanceState",
 			"The instance's state does not permit this operation.")
 	case len(tx.Where(onPrimary)) > 0:
@@ -172,7 +182,7 @@ func (*Simulator) disassociate(tx *cloudmodel.Tx, request disassociateRequest) (
 	if err != nil {
 		return reply{}, err
 	}
-	if address.Instance == "" {
+	if address.OnGateway() {
 		return reply{}, cloudmodel.Refuse("UnsupportedOperation", "An EIP cannot be unbound from a NAT gateway here.")
 	}
 	return begin(tx, address, cloudmodel.Unbinding, (*cloudmodel.Tx).Unbind), nil

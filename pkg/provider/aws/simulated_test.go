@@ -1,0 +1,115 @@
+package aws_test
+
+import (
+	"fmt"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/pkg/provider"
+	"externalip.dev/operator/test/sim"
+)
+
+func start(t *testing.T) (*WithT, *sim.Cloud, provider.Provider) {
+	sim.Isolate()
+	g := NewWithT(t)
+	cloud, err := sim.New(sim.AWS, cloudmodel.Settings{Quota: 5})
+	g.Expect(err).NotTo(HaveOccurred())
+	t.Cleanup(cloud.Close)
+	tested, err := cloud.Provider(t.Context(), "test")
+	g.Expect(err).NotTo(HaveOccurred())
+	return g, cloud, tested
+}
+
+func only[T any](found []T, err error) T {
+	if err != nil || len(found) != 1 {
+		panic(fmt.Sprintf("want one result, got %v, %v", found, err))
+	}
+	return found[0]
+}
+
+func TestNodeLocation(t *testing.T) {
+	g, _, tested := start(t)
+	for _, c := range []struct{ label, providerID, want string }{
+		{"eu-west-1b", "", "eu-west-1"},
+		{"eu-west-1-dub-2a", "aws:///eu-west-1a/i-0a", "eu-west-1-dub-2"},
+		{"eu-west-1-wl1-dub-wlz-1", "", "eu-west-1-wl1-dub-wlz-1"},
+		{"", "aws:///eu-west-1-dub-1b/i-0a", "eu-west-1-dub-1"},
+		{"rack-7", "aws:///eu-west-1a/i-0a", "eu-west-1"},
+		{"us-east-1a", "", ""},
+		{"eu-west-10a", "", ""},
+		{"", "aws:////i-0a", ""},
+		{"", "i-0a", ""},
+	} {
+		node := &corev1.Node{Spec: corev1.NodeSpec{ProviderID: c.providerID}}
+		node.Labels = map[string]string{corev1.LabelTopologyZone: c.label}
+		g.Expect(tested.(provider.Locator).NodeLocation(node)).To(Equal(c.want), "%+v", c)
+	}
+}
+
+func TestAnAddressIsAllocatedWhereItsNodeCanBindIt(t *testing.T) {
+	for _, group := range []string{"eu-west-1-dub-1", "eu-west-1-wl1-dub-wlz-1"} {
+		g, cloud, tested := start(t)
+		id := cloud.Launch(func(instance *cloudmodel.Instance) { instance.BorderGroup = group })
+		instance := only(tested.Instances(t.Context(), []string{id}))
+		node := &corev1.Node{Spec: corev1.NodeSpec{ProviderID: cloud.ProviderID(id)}}
+
+		regional, err := tested.Allocate(t.Context(), provider.Allocation{Location: "eu-west-1"})
+		g.Expect(err).NotTo(HaveOccurred())
+		_, err = tested.Associate(t.Context(), regional, instance, v1alpha1.CloudOptions{})
+		g.Expect(provider.KindOf(err)).To(Equal(provider.Rejected))
+
+		request := provider.Allocation{Location: tested.(provider.Locator).NodeLocation(node)}
+		local, err := tested.Allocate(t.Context(), request)
+		g.Expect(err).NotTo(HaveOccurred())
+		there := And(HaveField("Location", group), HaveField("IP", cloud.Address(local.ID).IP))
+		g.Expect(local).To(there)
+		g.Expect(tested.Get(t.Context(), []string{local.ID})).To(ConsistOf(there))
+		g.Expect(tested.Associate(t.Context(), local, instance, v1alpha1.CloudOptions{})).Error().To(Succeed())
+
+		request.Options.AWS = &v1alpha1.AWSOptions{NetworkBorderGroup: "eu-west-1"}
+		g.Expect(tested.(provider.Locator).RequestedLocation(request.Options)).To(Equal("eu-west-1"))
+		g.Expect(tested.Allocate(t.Context(), request)).To(HaveField("Location", "eu-west-1"), "the options come first")
+	}
+}
+
+func TestABareInterfaceGivesUpItsAddressAndAGatewayDoesNot(t *testing.T) {
+	g, cloud, tested := start(t)
+	id, ended := cloud.Create(nil).ID, cloud.Launch()
+	target := only(tested.Instances(t.Context(), []string{cloud.Launch()}))
+	move := func() error {
+		address := only(tested.Get(t.Context(), []string{id}))
+		_, err := tested.(provider.Mover).Move(t.Context(), address, target, v1alpha1.CloudOptions{})
+		return err
+	}
+	cloud.Attach(id, ended)
+	cloud.TerminateLeavingInterface(ended)
+	g.Expect(move()).To(Succeed())
+	g.Expect(cloud.Address(id).Instance).To(Equal(target.ID))
+	cloud.AttachToGateway(id)
+	g.Expect(provider.CodeOf(move())).To(Equal("AuthFailure"))
+}
+
+func TestUnbindingAnAssociationThatHasGone(t *testing.T) {
+	for scoped, want := range map[bool]provider.Kind{true: provider.Denied, false: provider.NotFound} {
+		g, cloud, tested := start(t)
+		cloud.EC2.ScopedPolicy = scoped
+		id := cloud.Create(nil).ID
+		cloud.Attach(id, cloud.Launch())
+		address := only(tested.List(t.Context()))
+		cloud.Detach(id)
+		_, err := tested.Disassociate(t.Context(), address)
+		g.Expect(provider.KindOf(err)).To(Equal(want))
+	}
+}
+
+func TestAReverseDNSRecordBlocksARelease(t *testing.T) {
+	g, cloud, tested := start(t)
+	cloud.Edit(cloud.Create(nil).ID, func(address *cloudmodel.Address) { address.PTRSet = true })
+	g.Expect(tested.Release(t.Context(), only(tested.List(t.Context())))).To(And(
+		HaveField("Kind", provider.Rejected), HaveField("Code", "InvalidAddress.PtrSet")))
+	g.Expect(cloud.Addresses()).To(HaveLen(1))
+}
