@@ -28,6 +28,8 @@ type addressRecord struct {
 	// releasedAt is when an operator's release ended it, and releasedFor the object that its tags named then.
 	releasedAt  time.Time
 	releasedFor string
+	// detached means that it has left an instance when the operator did not mean it to.
+	detached bool
 	// clusters are the values that its cluster tag has had.
 	clusters []string
 }
@@ -43,6 +45,11 @@ func (r addressRecord) after(change cloudmodel.Change, byOperator bool) addressR
 		if r.gone && byOperator {
 			r.releasedAt, r.releasedFor = time.Now(), latest.Tags[v1alpha1.TagName]
 		}
+	}
+	if before != nil && after != nil && before.Instance != "" && before.Instance != after.Instance {
+		intended := byOperator && !call.Late && call.Operation == cloudmodel.OpDisassociate
+		failedToBind := change.Deferred && before.Phase == cloudmodel.Binding
+		r.detached = r.detached || !intended && !failedToBind
 	}
 	return r
 }
@@ -126,6 +133,7 @@ func (w *World) auditOf(event corev1.Event) eventAudit {
 
 // eventChecks return why an Event is false, or "".
 var eventChecks = map[v1alpha1.Reason]func(eventAudit) string{
+	v1alpha1.ReasonDetached: eventAudit.checkDetached,
 	v1alpha1.ReasonReleased: eventAudit.checkReleased,
 	v1alpha1.ReasonRetained: eventAudit.checkRetained,
 	v1alpha1.ReasonLost:     eventAudit.checkLost,
@@ -145,6 +153,13 @@ func (a eventAudit) versions(name string, uid types.UID) (versions []apiReply) {
 		}
 	}
 	return versions
+}
+
+func (a eventAudit) checkDetached() string {
+	if !a.address.detached {
+		return "nobody detached the address"
+	}
+	return ""
 }
 
 func (a eventAudit) checkReleased() string {
