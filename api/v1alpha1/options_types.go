@@ -29,6 +29,7 @@ func (o CloudOptions) WithMutable(from CloudOptions) CloudOptions {
 	aws.DeviceIndex = fromAWS.DeviceIndex
 	tencent, fromTencent := valueOf(o.Tencent), valueOf(from.Tencent)
 	tencent.BandwidthMbps, tencent.ReplacePublicIP = fromTencent.BandwidthMbps, fromTencent.ReplacePublicIP
+	tencent.InitialBandwidthMbps = fromTencent.InitialBandwidthMbps
 	return CloudOptions{AWS: nilIfZero(aws), Tencent: nilIfZero(tencent)}
 }
 
@@ -97,6 +98,7 @@ type TencentChargeType string
 // +kubebuilder:validation:XValidation:rule=`!has(self.anycastZone) || self.?addressType.orValue('AnycastEIP') == 'AnycastEIP'`,message="anycastZone needs addressType AnycastEIP"
 // +kubebuilder:validation:XValidation:rule=`!has(self.bandwidthPackageID) || has(self.chargeType) && self.chargeType == 'BANDWIDTH_PACKAGE'`,message="bandwidthPackageID needs chargeType BANDWIDTH_PACKAGE"
 // +kubebuilder:validation:XValidation:rule=`self.?bandwidthMbps.orValue(0) <= 100 || (has(self.chargeType) ? self.chargeType == 'BANDWIDTH_PACKAGE' : self.?addressType.orValue('AnycastEIP') == 'AnycastEIP')`,message="bandwidthMbps above 100 needs chargeType BANDWIDTH_PACKAGE, or AnycastEIP with no chargeType"
+// +kubebuilder:validation:XValidation:rule=`self.?initialBandwidthMbps.orValue(0) <= 100 || (has(self.chargeType) ? self.chargeType == 'BANDWIDTH_PACKAGE' : self.?addressType.orValue('AnycastEIP') == 'AnycastEIP')`,message="initialBandwidthMbps above 100 needs chargeType BANDWIDTH_PACKAGE, or AnycastEIP with no chargeType"
 type TencentOptions struct {
 	// Defaults to AnycastEIP. Immutable.
 	// +optional
@@ -106,11 +108,18 @@ type TencentOptions struct {
 	// +optional
 	AnycastZone TencentAnycastZone `json:"anycastZone,omitempty"`
 
-	// The outbound limit. A new address defaults to 100; unset, an existing one keeps its own.
+	// The outbound limit. If unset, a new address gets initialBandwidthMbps and an existing one keeps its own.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=2000
 	// +optional
 	BandwidthMbps int32 `json:"bandwidthMbps,omitempty"`
+
+	// The outbound limit of a newly allocated address, if bandwidthMbps is unset. It never changes an existing
+	// address. Defaults to 100.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2000
+	// +optional
+	InitialBandwidthMbps int32 `json:"initialBandwidthMbps,omitempty"`
 
 	// Defaults to the cloud's choice. Immutable.
 	// +optional

@@ -278,8 +278,8 @@ spec:
                     - ANYCAST_ZONE_GLOBAL
                     type: string
                   bandwidthMbps:
-                    description: The outbound limit. A new address defaults to 100;
-                      unset, an existing one keeps its own.
+                    description: The outbound limit. If unset, a new address gets
+                      initialBandwidthMbps and an existing one keeps its own.
                     format: int32
                     maximum: 2000
                     minimum: 1
@@ -298,6 +298,14 @@ spec:
                     - BANDWIDTH_POSTPAID_BY_HOUR
                     - BANDWIDTH_PACKAGE
                     type: string
+                  initialBandwidthMbps:
+                    description: |-
+                      The outbound limit of a newly allocated address, if bandwidthMbps is unset. It never changes an existing
+                      address. Defaults to 100.
+                    format: int32
+                    maximum: 2000
+                    minimum: 1
+                    type: integer
                   replacePublicIP:
                     description: Bind even to a node that has an ordinary public IP,
                       which is then lost for good.
@@ -313,6 +321,11 @@ spec:
                 - message: bandwidthMbps above 100 needs chargeType BANDWIDTH_PACKAGE,
                     or AnycastEIP with no chargeType
                   rule: 'self.?bandwidthMbps.orValue(0) <= 100 || (has(self.chargeType)
+                    ? self.chargeType == ''BANDWIDTH_PACKAGE'' : self.?addressType.orValue(''AnycastEIP'')
+                    == ''AnycastEIP'')'
+                - message: initialBandwidthMbps above 100 needs chargeType BANDWIDTH_PACKAGE,
+                    or AnycastEIP with no chargeType
+                  rule: 'self.?initialBandwidthMbps.orValue(0) <= 100 || (has(self.chargeType)
                     ? self.chargeType == ''BANDWIDTH_PACKAGE'' : self.?addressType.orValue(''AnycastEIP'')
                     == ''AnycastEIP'')'
             type: object

@@ -35,6 +35,8 @@ func TestOptionsReachTheCloud(t *testing.T) {
 			AddressType: "EIP", ChargeType: "BANDWIDTH_PACKAGE", BandwidthPackageID: "bwp-1", BandwidthMbps: 500,
 		}, false, "EIP", 500},
 		{v1alpha1.TencentOptions{AddressType: "HighQualityEIP"}, false, "HighQualityEIP", 100},
+		{v1alpha1.TencentOptions{InitialBandwidthMbps: 30}, false, "AnycastEIP", 30},
+		{v1alpha1.TencentOptions{InitialBandwidthMbps: 30, BandwidthMbps: 40}, false, "AnycastEIP", 40},
 		{v1alpha1.TencentOptions{AddressType: "EIP"}, true, "EIP", 0},
 	} {
 		g, cloud, tested := start(t)

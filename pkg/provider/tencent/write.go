@@ -19,7 +19,7 @@ func (c *cloud) Allocate(ctx context.Context, request provider.Allocation) (prov
 		AddressType:             cmp.Or(options.AddressType, v1alpha1.TencentAnycastEIP),
 		AnycastZone:             options.AnycastZone,
 		InternetChargeType:      options.ChargeType,
-		InternetMaxBandwidthOut: cmp.Or(options.BandwidthMbps, defaultBandwidthMbps),
+		InternetMaxBandwidthOut: cmp.Or(options.BandwidthMbps, options.InitialBandwidthMbps, defaultBandwidthMbps),
 		BandwidthPackageID:      options.BandwidthPackageID,
 	}
 	if body.AddressType != v1alpha1.TencentAnycastEIP && c.isLegacyAccount(ctx) {
