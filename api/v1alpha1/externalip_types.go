@@ -21,7 +21,7 @@ import (
 // +kubebuilder:printcolumn:name="Reclaim",type=string,priority=1,JSONPath=`.status.reclaimPolicy`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 // +kubebuilder:validation:XValidation:rule=`size(self.metadata.name) <= 63`,message="metadata.name takes at most 63 characters, since pods use it as a label value"
-// +kubebuilder:validation:XValidation:rule=`!self.?spec.existing.observeOnly.orValue(false) || oldSelf.?spec.existing.observeOnly.orValue(false) || !oldSelf.?status.addressID.hasValue() || self.spec.existing.address == oldSelf.status.addressID || self.spec.existing.address == oldSelf.?status.publicIPAddress.orValue(”)`,message="this object has another address than spec.existing.address, so it cannot observe that one; use a new ExternalIP"
+// +kubebuilder:validation:XValidation:rule=`!self.?spec.existing.observeOnly.orValue(false) || oldSelf.?spec.existing.observeOnly.orValue(false) || !oldSelf.?status.addressID.hasValue() || self.spec.existing.address == oldSelf.status.addressID || self.spec.existing.address == oldSelf.?status.publicIPAddress.orValue("")`,message="this object has another address than spec.existing.address, so it cannot observe that one; use a new ExternalIP"
 // +kubebuilder:validation:XValidation:rule=`!oldSelf.?spec.existing.observeOnly.orValue(false) || self.?spec.existing.hasValue()`,message="spec.existing cannot be removed from an observer; remove only observeOnly to adopt the address, or use a new ExternalIP for a new one"
 type ExternalIP struct {
 	metav1.TypeMeta `json:",inline"`

@@ -47,6 +47,8 @@ type model struct {
 	// cloud gives each life of the operator its provider.
 	cloud  func(caller string) provider.Provider
 	events *events.FakeRecorder
+	// limits count from the next restart.
+	limits map[provider.Operation]provider.Limit
 
 	life  *life
 	lives int
@@ -134,7 +136,7 @@ func (m *model) restart() {
 		Settings: lifecycle.Settings{ClusterID: clusterID, Timing: timing.Default()},
 		Cloud:    cloud,
 	}
-	l.Inventory = inventory.New(cloud, inventory.Options{ClusterID: clusterID, Timing: l.Timing})
+	l.Inventory = inventory.New(cloud, inventory.Options{ClusterID: clusterID, Timing: l.Timing, Limits: m.limits})
 	l.Inventory.Subscribe(func(inventory.Change) { l.changed.Store(true) })
 
 	var ctx context.Context
@@ -294,7 +296,7 @@ var edge = &metav1.LabelSelector{MatchLabels: map[string]string{"role": "edge"}}
 func (m *model) addNode(name string, edits ...func(*cloudmodel.Instance)) (instance string) {
 	instance = m.account.Launch(edits...)
 	m.must(m.cluster.Create(m.ctx, &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: edge.MatchLabels},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"role": "edge", "name": name}},
 		Spec:       corev1.NodeSpec{ProviderID: m.account.ProviderID(instance)},
 	}))
 	m.setReady(name, true)

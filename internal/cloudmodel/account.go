@@ -119,6 +119,9 @@ type Change struct {
 // Others returns every address. It may only be called by an observer.
 func (c Change) Others() []Address { return c.tx.Where(func(*Address) bool { return true }) }
 
+// Instance returns a machine that has not been terminated. It may only be called by an observer.
+func (c Change) Instance(id string) (Instance, bool) { return c.tx.Instance(id) }
+
 // Account is safe for concurrent use.
 type Account struct {
 	Style Style

@@ -45,7 +45,9 @@ func TestMerge(t *testing.T) {
 		"an overtaken read": {bound, []answer{{2 * late, bound, false}, {late, free, true}},
 			belief{exists: true, bound: true, checked: true}},
 		"a task that ends well": {busy, []answer{{soon, bound, true}}, belief{exists: true, bound: true, checked: true}},
-		"a task that fails":     {busy, []answer{{late, free, true}}, belief{exists: true, checked: true, failed: true}},
+		"a slow task that fails": {busy, []answer{{late, busy, true}, {2 * late, free, true}},
+			belief{exists: true, checked: true, failed: true}},
+		"a task that fails": {busy, []answer{{late, free, true}}, belief{exists: true, checked: true, failed: true}},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			cloud := fake.New(cloudmodel.New(fake.Style, cloudmodel.Settings{}), "test")

@@ -62,7 +62,7 @@ type Input struct {
 	UsedByTwin []string
 
 	// Deprecated: use Backoffs.
-	Holds Holds
+	Holds Backoffs
 }
 
 // Successor is an object that is to have an address once its ExternalIP has gone.

@@ -60,7 +60,7 @@ func TestRecordSavesWhatCameOfACall(t *testing.T) {
 		"binding unanswered":   {binding, false, provider.OutcomeUnknown, bindingIs("Requested", Equal(stamp(ended)))},
 		"binding denied":       {binding, false, provider.Denied, bindingIs("Refused", BeNil())},
 		"unbound":              {unbinding, false, "", bindingIs("Leaving", BeNil())},
-		"unbinding unanswered": {unbinding, false, provider.OutcomeUnknown, bindingIs("Bound", Equal(stamp(longAgo)))},
+		"unbinding unanswered": {unbinding, false, provider.OutcomeUnknown, bindingIs("Unbinding", Equal(stamp(longAgo)))},
 		"unbinding denied":     {unbinding, false, provider.Denied, bindingIs("Bound", Equal(stamp(longAgo)))},
 	} {
 		var err error

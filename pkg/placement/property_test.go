@@ -282,7 +282,11 @@ func TestAFloatingAddressMovesOnlyWithCause(t *testing.T) {
 			}
 			chosen := Choose(ip, s).Node
 			moves := chosen.Name != s.Holder.Name
-			if moves != (due && slices.ContainsFunc(s.Nodes, eligible)) || moves && !eligible(chosen) {
+			// Unless a node was Ready throughout, or has been for long enough, all may be coming back from an outage.
+			witness := holder < 0 || slices.ContainsFunc(s.Nodes, func(n Node) bool {
+				return n.Ready && (!n.Since.After(s.Holder.Since) || s.Now.Sub(n.Since) >= ip.FailoverAfter())
+			})
+			if moves != (due && witness && slices.ContainsFunc(s.Nodes, eligible)) || moves && !eligible(chosen) {
 				t.Fatalf("from %+v to %+v, among %+v", s.Holder, chosen, s.Nodes)
 			}
 			if moves {

@@ -80,16 +80,19 @@ func (h *history) run() {
 	h.Start(h.configure)
 	moves := slices.Concat(userMoves(), podMoves(), faultMoves())
 	for range movesPerHistory {
-		next := h.draw(moves)
-		h.Logf("MOVE %s", next.name)
-		next.play(h)
-		// The pause is part of the history: it decides how far the operator gets before the next move.
-		short := 8 * world.Quick.Poll
-		time.Sleep(h.upTo(oneOf(h, short, short, short+h.lag, world.Quick.Resync+h.lag)))
+		h.play(h.draw(moves))
 	}
 	h.Logf("MOVE faults stop")
 	h.heal()
 	h.AwaitRest()
+}
+
+func (h *history) play(next move) {
+	h.Logf("MOVE %s", next.name)
+	next.play(h)
+	// The pause is part of the history: it decides how far the operator gets before the next move.
+	short := 8 * world.Quick.Poll
+	time.Sleep(h.upTo(oneOf(h, short, short, short+h.lag, world.Quick.Resync+h.lag)))
 }
 
 func (h *history) setScene() {

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/onsi/gomega"
+
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/test/world"
@@ -55,7 +57,59 @@ func faultMoves() []move {
 			return cloudmodel.Fault{Err: refusals[roll(len(refusals))]}
 		})},
 		move{"fail requests to the API server, and cut watches", 3, failAPI},
+		move{"let a node refuse every address", 2, refuseBindings},
+		move{"fail every read for a while", 1, loseSight},
+		move{"run against another account for a while", 1, useAnotherAccount},
 	)
+}
+
+func refuseBindings(h *history) {
+	node := h.Node(h.node())
+	if node == nil {
+		return
+	}
+	refuse := func(refuses bool) {
+		h.Cloud.EditInstance(world.InstanceOf(node), func(i *cloudmodel.Instance) { i.RefusesBinding = refuses })
+	}
+	refuse(true)
+	h.resume = append(h.resume, func() { refuse(false) })
+}
+
+// loseSight gives the operator work once it must have noticed. The audit fails any write.
+func loseSight(h *history) {
+	time.Sleep(h.Blind())
+	for range 3 {
+		h.play(h.draw(userMoves()))
+	}
+	h.Heal()
+}
+
+// useAnotherAccount expects an operator with the wrong credentials to allocate nothing and to change no node.
+func useAnotherAccount(h *history) {
+	h.heal()
+	h.Operator().Kill()
+	served := map[string]string{}
+	for _, ip := range h.IPs() {
+		node := h.Node(ip.Status.NodeName)
+		if node != nil && ip.Status.InstanceID == world.InstanceOf(node) && ip.DeletionTimestamp == nil &&
+			node.Labels[v1alpha1.LabelAddress] == ip.Status.PublicIPAddress && !ip.ObserveOnly() {
+			served[node.Name] = ip.Status.PublicIPAddress
+		}
+	}
+	// With no address and node to miss, one account looks like another.
+	if len(served) > 0 {
+		other, misled := h.AnotherAccount()
+		defer other.Close()
+		h.Start(h.configure, misled)
+		createIP(h)
+		time.Sleep(world.Quick.Lost + world.Quick.Resync) // Long enough to do harm.
+		h.Operator().Kill()
+		h.Expect(other.Calls(cloudmodel.Call.Write)).To(gomega.BeEmpty(), "promise 9")
+		for node, ip := range served {
+			h.Expect(h.Node(node).Labels).To(gomega.HaveKeyWithValue(v1alpha1.LabelAddress, ip), "promise 9")
+		}
+	}
+	h.Start(h.configure)
 }
 
 // lostOrLate lands an allocation up to half as late again as the search for it ends, and another write within a
@@ -117,6 +171,16 @@ func driftMoves() []move {
 		{"terminate an instance before its Node", 1, onNode(func(h *history, instance string, _ cloudmodel.Address) {
 			h.Cloud.Terminate(instance)
 		})},
+		{"terminate an instance and keep its interface", 1, onNode(func(h *history, instance string, _ cloudmodel.Address) {
+			if h.Cloud.EC2 != nil {
+				h.Cloud.TerminateLeavingInterface(instance)
+			}
+		})},
+		{"move to the second interface by hand", 1, func(h *history) {
+			if address := h.address(); h.Cloud.EC2 != nil && address.Instance != "" {
+				h.Cloud.AttachToInterface(address.ID, address.Instance, 1)
+			}
+		}},
 		{"release by hand", 1, func(h *history) { h.Cloud.Destroy(h.address().ID) }},
 		{"untag by hand", 1, func(h *history) {
 			key := oneOf(h, v1alpha1.TagCluster, v1alpha1.TagReclaim, v1alpha1.TagPool, "team")

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/test/world"
 )
 
@@ -60,6 +61,17 @@ var stories = []story{
 	{"move", bound, func(w *world.World) {
 		w.EditIP(w.Name("sip"), func(ip *v1alpha1.ExternalIP) { ip.Spec.NodeName = w.Name("b") })
 		w.AwaitOn(w.Name("sip"), w.Name("b"))
+	}},
+	{"go back", bound, func(w *world.World) {
+		b := world.InstanceOf(w.Node(w.Name("b")))
+		w.Cloud.EditInstance(b, func(i *cloudmodel.Instance) { i.RefusesBinding = true })
+		sendTo(w, w.Name("sip"), "b")
+		w.Await(func(g gomega.Gomega) {
+			ip := w.IP(w.Name("sip"))
+			g.Expect(world.Message(ip)).To(gomega.ContainSubstring("stays on node " + w.Name("a")))
+			g.Expect(w.On(world.InstanceOf(w.Node(w.Name("a")))).ID).To(gomega.Equal(ip.AddressID()))
+		})
+		sendTo(w, w.Name("sip"), "a")
 	}},
 	{"delete", bound, remove},
 	{"retain", bound, func(w *world.World) {

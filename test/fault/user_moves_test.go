@@ -10,6 +10,8 @@ import (
 
 var edge = &metav1.LabelSelector{MatchLabels: map[string]string{"role": "edge"}}
 
+var misspelt = &metav1.LabelSelector{MatchLabels: map[string]string{"role": "egde"}}
+
 func (h *history) policy() v1alpha1.ReclaimPolicy {
 	return oneOf(h, "", "", v1alpha1.ReclaimRetain, v1alpha1.ReclaimDelete)
 }
@@ -17,9 +19,10 @@ func (h *history) policy() v1alpha1.ReclaimPolicy {
 func (h *history) place() func(*ipSpec) {
 	failoverAfter := duration(world.Quick.Resync)
 	named := ipSpec{NodeName: h.node()}
+	typo := ipSpec{NodeName: "no-such-node"}
 	floating := ipSpec{NodeSelector: edge, FailoverAfter: failoverAfter}
 	following := ipSpec{FollowPod: &v1alpha1.FollowPod{Namespace: world.Namespace}, FailoverAfter: failoverAfter}
-	chosen := oneOf(h, ipSpec{}, named, named, named, floating, floating, following, following)
+	chosen := oneOf(h, ipSpec{}, named, named, named, typo, floating, floating, following, following)
 	return func(spec *ipSpec) {
 		spec.NodeName, spec.NodeSelector, spec.FollowPod = chosen.NodeName, chosen.NodeSelector, chosen.FollowPod
 		spec.FailoverAfter = chosen.FailoverAfter
@@ -31,7 +34,7 @@ func (h *history) poolSpec() poolSpec {
 		MaxAddresses:   oneOf(h, nil, new(int32(1)), new(int32(2))),
 		SpareAddresses: oneOf[int32](h, 0, 0, 1),
 		IdleTimeout:    oneOf(h, nil, duration(world.Quick.Poll)),
-		NodeSelector:   oneOf(h, nil, nil, edge),
+		NodeSelector:   oneOf(h, nil, nil, nil, nil, edge, edge, misspelt),
 		Paused:         h.chance(5),
 		Handover: v1alpha1.Handover{
 			Policy:        oneOf(h, "", v1alpha1.HandoverWhenDrained, v1alpha1.HandoverWhenDraining),
@@ -89,6 +92,7 @@ func userMoves() []move {
 			place := h.place()
 			h.EditIP(h.ip(), func(ip *v1alpha1.ExternalIP) { place(&ip.Spec) })
 		}},
+		{"swap the nodes of two ExternalIPs", 3, swapNodes},
 		{"delete an ExternalIP", 6, func(h *history) { h.DeleteIP(h.anyIP()) }},
 		{"change a policy", 3, func(h *history) {
 			policy := h.policy()
@@ -126,6 +130,18 @@ func userMoves() []move {
 			}
 		}},
 		{"delete a pool", 1, func(h *history) { h.DeletePool(h.pool()) }},
+	}
+}
+
+func swapNodes(h *history) {
+	one, other := h.IP(h.Name("x0")), h.IP(h.named("x", 3))
+	if one == nil || other == nil {
+		return
+	}
+	for name, node := range map[string]string{one.Name: other.Status.NodeName, other.Name: one.Status.NodeName} {
+		h.EditIP(name, func(ip *v1alpha1.ExternalIP) {
+			ip.Spec.NodeName, ip.Spec.NodeSelector, ip.Spec.FollowPod = node, nil, nil
+		})
 	}
 }
 

@@ -23,8 +23,6 @@ import (
 type addressRecord struct {
 	id, ip string
 	gone   bool
-	// releaseAccepted means that the cloud has begun to release it.
-	releaseAccepted bool
 	// releasedAt is when an operator's release ended it, and releasedFor the object that its tags named then.
 	releasedAt  time.Time
 	releasedFor string
@@ -40,11 +38,8 @@ func (r addressRecord) after(change cloudmodel.Change, byOperator bool) addressR
 	latest := cmp.Or(after, before)
 	r.id, r.ip, r.gone = latest.ID, cmp.Or(latest.IP, r.ip), after == nil
 	r.clusters = append(r.clusters, latest.Tags[v1alpha1.TagCluster])
-	if call.Operation == cloudmodel.OpRelease {
-		r.releaseAccepted = true
-		if r.gone && byOperator {
-			r.releasedAt, r.releasedFor = time.Now(), latest.Tags[v1alpha1.TagName]
-		}
+	if call.Operation == cloudmodel.OpRelease && r.gone && byOperator {
+		r.releasedAt, r.releasedFor = time.Now(), latest.Tags[v1alpha1.TagName]
 	}
 	if before != nil && after != nil && before.Instance != "" && before.Instance != after.Instance {
 		intended := byOperator && !call.Late && call.Operation == cloudmodel.OpDisassociate
@@ -163,7 +158,7 @@ func (a eventAudit) checkDetached() string {
 }
 
 func (a eventAudit) checkReleased() string {
-	if !a.address.gone && !a.address.releaseAccepted {
+	if !a.address.gone {
 		return "the cloud has not released the address"
 	}
 	return ""

@@ -1,10 +1,14 @@
 package world
 
 import (
+	"time"
+
 	"golang.org/x/time/rate"
 
+	"externalip.dev/operator/cmd/externalip-operator/app"
 	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/pkg/provider"
+	"externalip.dev/operator/test/sim"
 )
 
 // calling returns the operator that made a call, or nil if it was none of this world's.
@@ -21,8 +25,37 @@ func (w *World) calling(call cloudmodel.Call) *Operator {
 func (w *World) Inject(faults func(cloudmodel.Call) cloudmodel.Fault) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.cloudFaults = faults
+	w.cloudFaults, w.ledger.blindSince = faults, time.Time{}
 }
+
+// Blind fails every read, and no write, until the next use of Inject. It returns how long the operator may take to
+// notice.
+func (w *World) Blind() time.Duration {
+	w.Inject(func(call cloudmodel.Call) (fault cloudmodel.Fault) {
+		if !call.Write() {
+			fault.Err = cloudmodel.ErrInternal
+		}
+		return fault
+	})
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.ledger.blindSince = time.Now()
+	return Quick.Resync + transit
+}
+
+// AnotherAccount returns an empty account, and the option that points an operator at it.
+func (w *World) AnotherAccount() (*sim.Cloud, Option) {
+	settings := Roomy
+	settings.AccountID = OtherAccountID
+	other, err := sim.New(w.Cloud.Name, settings)
+	w.Must(err)
+	cloud, err := other.Provider(w.Ctx, "misled")
+	w.Must(err)
+	return other, func(options *app.Options) { options.Cloud = cloud }
+}
+
+// OtherAccountID is the id of AnotherAccount.
+const OtherAccountID = "999999999999"
 
 // Throttle makes the cloud refuse the calls of a kind that exceed a limit. Heal does not end that.
 func (w *World) Throttle(operation cloudmodel.Operation, limit provider.Limit) {

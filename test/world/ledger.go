@@ -29,9 +29,12 @@ type ledger struct {
 	// touchedAt is when somebody else last changed an address, and createdAt when it came to be.
 	touchedAt, createdAt map[string]time.Time
 	// changedAt is when anybody last changed it.
-	changedAt    map[string]time.Time
+	changedAt map[string]time.Time
+	// deletedNodes has the instances whose Node has been deleted.
 	deletedNodes sets.Set[string]
-	summaries    map[types.UID]string
+	// blindSince is set while every read fails.
+	blindSince time.Time
+	summaries  map[types.UID]string
 	// addresses has the past of every address by its id, and events the Events about each object.
 	addresses map[string]addressRecord
 	events    map[types.UID][]corev1.Event

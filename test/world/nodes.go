@@ -96,9 +96,11 @@ func (w *World) Cordon(name string) {
 
 // DeleteNode deletes a Node, and leaves its instance running.
 func (w *World) DeleteNode(name string) {
-	w.mu.Lock()
-	w.ledger.deletedNodes.Insert(name)
-	w.mu.Unlock()
+	if node := w.Node(name); node != nil {
+		w.mu.Lock()
+		w.ledger.deletedNodes.Insert(InstanceOf(node))
+		w.mu.Unlock()
+	}
 	remove[corev1.Node](w, name)
 }
 

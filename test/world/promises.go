@@ -8,12 +8,9 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/controllers/orphan"
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/internal/kube"
 )
 
 // ForeignTag starts the keys of tags that are somebody else's.
@@ -26,6 +23,7 @@ const transit = 2 * time.Second
 type audit struct {
 	*World
 	operator      *Operator
+	change        cloudmodel.Change
 	call          cloudmodel.Call
 	before, after cloudmodel.Address
 	// raced means that somebody else changed the address too recently for any read to show it.
@@ -48,7 +46,7 @@ func describe(address *cloudmodel.Address) string {
 }
 
 func (w *World) observeCloud(change cloudmodel.Change) {
-	a := audit{World: w, operator: w.calling(change.Call), call: change.Call}
+	a := audit{World: w, operator: w.calling(change.Call), change: change, call: change.Call}
 	if change.Before != nil {
 		a.before = *change.Before
 	}
@@ -78,10 +76,13 @@ func (w *World) observeCloud(change cloudmodel.Change) {
 	gapBegan := change.Call.At.Add(-a.operator.Options.Timing.Fresh - change.Lag - transit/10)
 	a.raced = !w.Strict && touchedAt.After(gapBegan)
 
-	// No client can recall a request, and these two name no state that would make a late one fail.
-	unconditional := change.Call.Operation == cloudmodel.OpTag || change.Call.Operation == cloudmodel.OpDisassociate
+	// No client can recall a request, and a tag write, an unbinding and a move name no state that would make a late
+	// one fail.
+	unconditional := change.Call.Operation == cloudmodel.OpTag || change.Call.Operation == cloudmodel.OpDisassociate ||
+		change.Call.Operation == cloudmodel.OpAssociate && a.before.Bound()
 	a.raced = a.raced || change.Call.Late && unconditional
 
+	a.requireSight()
 	switch change.Call.Operation {
 	case cloudmodel.OpAllocate:
 		a.allocation(change)
@@ -165,21 +166,27 @@ func (a audit) allocation(change cloudmodel.Change) {
 }
 
 func (a audit) association() {
-	switch {
-	case !a.after.Bound():
+	if !a.after.Bound() {
 		if !a.raced {
 			a.breaks(4, "%s was displaced from %s", a.before.ID, a.before.Instance)
 		}
 		return
-	case a.before.Bound() && a.before.Instance != a.after.Instance:
-		a.breaks(4, "%s was stolen from %s", a.before.ID, a.before.Instance)
 	}
-	a.requireOurs(4)
-	if !a.authorized(func(ip *v1alpha1.ExternalIP) bool {
-		return a.has(ip) && ip.DeletionTimestamp == nil && ip.Status.Binding != nil &&
-			ip.Status.Binding.InstanceID == a.after.Instance
-	}) {
-		a.breaks(4, "%s was bound to %s with no saved record of that", a.before.ID, a.after.Instance)
+	moves := a.before.Bound() && a.before.Instance != a.after.Instance
+	if moves {
+		a.disassociation()
+	} else {
+		a.requireOurs(4)
+	}
+	// Only a call that was meant as a move may take an address from anything, however it came to be there.
+	recorded := func(ip *v1alpha1.ExternalIP) bool {
+		binding, move := ip.Status.Binding, ip.Status.Move
+		asMove := move != nil && move.SingleCall && move.To.InstanceID == a.after.Instance
+		asBinding := !moves && binding != nil && binding.InstanceID == a.after.Instance
+		return a.has(ip) && ip.DeletionTimestamp == nil && (asMove || asBinding)
+	}
+	if !a.authorized(recorded) {
+		a.breaks(4, "%s went from %q to %s with no saved record of that", a.before.ID, a.before.Instance, a.after.Instance)
 	}
 }
 
@@ -191,28 +198,45 @@ func (a audit) disassociation() {
 	if a.raced {
 		return
 	}
-	var stillWanted *v1alpha1.ExternalIP
-	mayLeave := func(ip *v1alpha1.ExternalIP) bool {
+	recorded := func(ip *v1alpha1.ExternalIP) bool {
 		binding, takeOver := ip.Status.Binding, ip.Status.TakeOver
 		boundByUs := binding != nil && binding.InstanceID == a.before.Instance
+		leftBehind := binding != nil && a.before.BareInterface && binding.InterfaceID == a.before.Interface
 		takenOver := takeOver != nil && takeOver.InstanceID == a.before.Instance
-		if !a.has(ip) || !boundByUs && !takenOver {
-			return false
-		}
-		named := binding != nil && ip.Spec.NodeName == binding.NodeName
-		if named && ip.DeletionTimestamp == nil && !a.ledger.deletedNodes.Has(binding.NodeName) {
-			stillWanted = ip
-			return false
-		}
-		return true
+		return a.has(ip) && (boundByUs || leftBehind || takenOver)
 	}
-	if a.authorized(mayLeave) {
+	if !a.authorized(recorded) {
+		a.breaks(4, "%s was taken off %s, which no status records", a.before.ID, a.before.Instance)
 		return
 	}
-	if stillWanted == nil {
-		a.breaks(4, "%s was taken off %s, which no status records", a.before.ID, a.before.Instance)
-	} else if node, _ := kube.Find[corev1.Node](a.Ctx, a.Client, stillWanted.Spec.NodeName); node != nil {
-		a.breaks(4, "%s was taken off node %s, where it belongs", a.before.ID, node.Name)
+	if !a.authorized(func(ip *v1alpha1.ExternalIP) bool { return recorded(ip) && a.mayLeave(ip) }) {
+		a.breaks(8, "%s was taken off the working instance %s with nowhere to go", a.before.ID, a.before.Instance)
+	}
+}
+
+// mayLeave reports whether an object has cause to take its address off its holder. It runs under World.mu.
+func (a audit) mayLeave(ip *v1alpha1.ExternalIP) bool {
+	spec, status := ip.Spec, ip.Status
+	placed := spec.NodeName != "" || spec.NodeSelector != nil
+	working := !a.before.BareInterface && !a.ledger.deletedNodes.Has(a.before.Instance)
+	if ip.DeletionTimestamp != nil || !working || !placed && status.Move == nil {
+		return true // An address that follows a pod also yields its node once that pod has gone.
+	}
+	if status.Move == nil || status.Move.To.InstanceID == a.before.Instance {
+		return false
+	}
+	// A destination can end just after it was checked, and not every role may check it.
+	_, exists := a.change.Instance(status.Move.To.InstanceID)
+	return exists || !a.Strict || a.Cloud.Tencent != nil && a.Cloud.Tencent.DeniesDescribeInstances
+}
+
+// requireSight fails a write by an operator that has had the time to notice that it cannot read the cloud.
+func (a audit) requireSight() {
+	a.mu.Lock()
+	since := a.ledger.blindSince
+	a.mu.Unlock()
+	if !since.IsZero() && a.call.At.After(since.Add(a.operator.Options.Timing.Resync+transit)) {
+		a.breaks(9, "%s went out although no read has worked since %s", a.call.Action, since.Format(time.TimeOnly))
 	}
 }
 
@@ -236,6 +260,12 @@ func (a audit) release() {
 		policy := ip.Spec.ReclaimPolicy
 		deletes := policy == v1alpha1.ReclaimDelete || policy == "" && (taggedDelete || byDefault || a.raced)
 		return ip.DeletionTimestamp != nil && deletes
+	}
+	namedByAnother := a.anyReply(func(r apiReply) bool {
+		return r.at.Equal(listedAt) && r.ip.DeletionTimestamp == nil && namesExisting(r.ip, &a.before)
+	})
+	if namedByAnother {
+		a.breaks(3, "%s was released although another ExternalIP names it", a.before.ID)
 	}
 	if a.authorized(unwanted) {
 		return
@@ -266,7 +296,8 @@ func (a audit) tagging() {
 		if attempt := ip.Status.Attempt; from == "" && attempt != nil && attempt.AddressID == a.before.ID {
 			return true // The cloud has just delivered it to us, without our tag.
 		}
-		return named && (from == "" && !a.has(ip) || from != "" && string(existing.TakeOverFrom) == from)
+		mayAdopt := !a.has(ip) || ip.Status.Origin == v1alpha1.OriginAdopted
+		return named && (from == "" && mayAdopt || from != "" && string(existing.TakeOverFrom) == from)
 	}) {
 		a.breaks(4, "the cluster tag of %s went from %q to %q with no adoption or take-over", a.before.ID, from, to)
 	}

@@ -11,12 +11,16 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/pkg/placement"
 )
 
 // justified reports whether the reason of an ExternalIP's Ready condition is true and may last.
 func (s snapshot) justified(ip *v1alpha1.ExternalIP, address *cloudmodel.Address, reason v1alpha1.Reason) bool {
 	if reason == v1alpha1.ReasonInvalidSpec {
 		return s.invalid(ip, address)
+	}
+	if reason == v1alpha1.ReasonCloudMismatch {
+		return s.nothingShows()
 	}
 	if address == nil {
 		return reason == v1alpha1.ReasonLost && ip.AddressID() != "" ||
@@ -34,6 +38,9 @@ func (s snapshot) justified(ip *v1alpha1.ExternalIP, address *cloudmodel.Address
 	// One that was taken over stays with the other cluster's instance until a node here wants it.
 	takeOver := ip.Status.TakeOver
 	unused := !address.Bound() || address.Instance != "" && takeOver != nil && takeOver.InstanceID == address.Instance
+	// An address stays on a node that works until the one that is named can take it.
+	binding := ip.Status.Binding
+	stays := binding != nil && binding.InstanceID == address.Instance && s.node(binding.NodeName) != nil
 
 	switch reason {
 	case v1alpha1.ReasonAssociated:
@@ -41,9 +48,9 @@ func (s snapshot) justified(ip *v1alpha1.ExternalIP, address *cloudmodel.Address
 	case v1alpha1.ReasonReserved:
 		return owned && unused && !placed
 	case v1alpha1.ReasonNodeNotFound:
-		return owned && unused && spec.NodeName != "" && len(candidates) == 0
+		return owned && (unused || stays) && spec.NodeName != "" && len(candidates) == 0
 	case v1alpha1.ReasonNodeOccupied:
-		return !onNamedNode && spec.NodeSelector == nil &&
+		return !onNamedNode && spec.NodeSelector == nil && !s.deadlocked(ip) &&
 			slices.ContainsFunc(candidates, func(n *corev1.Node) bool { return s.occupied(n, ip) })
 	case v1alpha1.ReasonInstanceNotFound:
 		ended := slices.ContainsFunc(candidates, func(n *corev1.Node) bool { return !s.running(n) })
@@ -59,9 +66,13 @@ func (s snapshot) justified(ip *v1alpha1.ExternalIP, address *cloudmodel.Address
 	case v1alpha1.ReasonNotAssociated:
 		return ip.ObserveOnly() && placed && !address.Bound()
 	case v1alpha1.ReasonAssociatedElsewhere, v1alpha1.ReasonReleasedOnUnbind, v1alpha1.ReasonAddressUnusable:
-		return address.Bound() && (!onNamedNode || ip.DeletionTimestamp != nil)
+		onAnotherInterface := binding != nil && binding.InterfaceID != "" && binding.InterfaceID != address.Interface
+		return address.Bound() && (!onNamedNode || onAnotherInterface || ip.DeletionTimestamp != nil)
+	case v1alpha1.ReasonClusterIDShared:
+		return ip.DeletionTimestamp != nil && s.twinShows()
 	case v1alpha1.ReasonUntagged:
-		return cluster == ""
+		adoptsAgain := spec.Existing != nil && ip.Status.Origin == v1alpha1.OriginAdopted && ip.DeletionTimestamp == nil
+		return cluster == "" && !adoptsAgain
 	case v1alpha1.ReasonOwnedElsewhere:
 		return cluster != "" && cluster != s.ID
 	case v1alpha1.ReasonAddressInUse:
@@ -72,6 +83,43 @@ func (s snapshot) justified(ip *v1alpha1.ExternalIP, address *cloudmodel.Address
 	default:
 		return false
 	}
+}
+
+// nothingShows reports whether the cloud has none of the cluster's addresses and instances, so that it cannot be
+// told from another account.
+func (s snapshot) nothingShows() bool {
+	for i := range s.nodes {
+		if s.running(&s.nodes[i]) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(s.ips, func(ip v1alpha1.ExternalIP) bool {
+		return s.Cloud.Address(ip.AddressID()).ID != ""
+	})
+}
+
+// twinShows reports whether an address with the cluster's id is on an instance that is no node of it.
+func (s snapshot) twinShows() bool {
+	return slices.ContainsFunc(s.addresses, func(a cloudmodel.Address) bool {
+		isNode := slices.ContainsFunc(s.nodes, func(node corev1.Node) bool { return InstanceOf(&node) == a.Instance })
+		return a.Tags[v1alpha1.TagCluster] == s.ID && a.Instance != "" && !isNode
+	})
+}
+
+// deadlocked reports whether an ExternalIP is one of several that each name the next one's node and could move.
+func (s snapshot) deadlocked(start *v1alpha1.ExternalIP) bool {
+	for ip, steps := start, 0; steps < len(s.ips); steps++ {
+		wanted := ip.Spec.NodeName
+		ip = first(s.ips, func(other *v1alpha1.ExternalIP) bool {
+			waits := placement.ProblemOf(other.Status.Conditions, v1alpha1.ConditionReady).Reason ==
+				v1alpha1.ReasonNodeOccupied
+			return wanted != "" && other.Status.NodeName == wanted && waits && !s.paused(other)
+		})
+		if ip == nil || ip == start {
+			return ip == start
+		}
+	}
+	return false
 }
 
 // candidates returns the nodes that an ExternalIP's spec picks: by name, by selector, or by the pods on them.

@@ -51,6 +51,12 @@ type snapshot struct {
 
 func (w *World) unsettled() (err error) {
 	s := snapshot{w, w.IPs(), w.Pools(), w.Nodes(), w.Pods(), w.Cloud.Addresses()}
+	mismatch := slices.ContainsFunc(s.ips, func(ip v1alpha1.ExternalIP) bool {
+		return placement.ProblemOf(ip.Status.Conditions, v1alpha1.ConditionReady).Reason == v1alpha1.ReasonCloudMismatch
+	})
+	if mismatch && s.nothingShows() {
+		return nil // The operator then changes nothing, so nothing else need match.
+	}
 	for i := range s.ips {
 		if fault := s.checkIP(&s.ips[i]); fault != "" {
 			err = errors.Join(err, fmt.Errorf("ExternalIP %s %s: %s", s.ips[i].Name, fault, Message(&s.ips[i])))
@@ -132,9 +138,26 @@ func (s snapshot) checkIP(ip *v1alpha1.ExternalIP) string {
 		return fmt.Sprintf("has the reason %s, but the cloud has %s", reason, describe(address))
 	}
 	blocksRelease := reason == v1alpha1.ReasonAssociatedElsewhere || reason == v1alpha1.ReasonUntagged ||
-		reason == v1alpha1.ReasonReleasedOnUnbind
+		reason == v1alpha1.ReasonReleasedOnUnbind || reason == v1alpha1.ReasonClusterIDShared
 	if ip.DeletionTimestamp != nil && (ip.Spec.ReclaimPolicy == v1alpha1.ReclaimRetain || !blocksRelease) {
 		return "has a stuck finalizer"
+	}
+	return s.checkNothingStranded(ip, address)
+}
+
+// checkNothingStranded looks for what promise 8 rules out: an address that has not gone back, and a member that is
+// tied to a node which cannot use it.
+func (s snapshot) checkNothingStranded(ip *v1alpha1.ExternalIP, address *cloudmodel.Address) string {
+	if move := ip.Status.Move; move != nil && address != nil && !address.Bound() {
+		if from := s.node(move.From.NodeName); from != nil && s.running(from) && !s.occupied(from, ip) {
+			return "has left node " + from.Name + " for nothing"
+		}
+	}
+	unverifiable := s.Cloud.Tencent != nil && s.Cloud.Tencent.DeniesDescribeInstances
+	pool := first(s.pools, func(p *v1alpha1.ExternalIPPool) bool { return p.Name == ip.Pool() })
+	reason := placement.ProblemOf(ip.Status.Conditions, v1alpha1.ConditionReady).Reason
+	if pool != nil && pool.DeletionTimestamp == nil && !unverifiable && reason == v1alpha1.ReasonInstanceNotFound {
+		return "is tied to a node whose instance has ended"
 	}
 	return ""
 }
@@ -162,9 +185,9 @@ func (s snapshot) checkNode(node *corev1.Node) string {
 		return "has timed out and keeps its taint"
 	case timedOut(node):
 		return ""
-	case pool != nil && overdue(node, pool):
+	case pool != nil && overdue(node, pool) && !s.occupied(node, &v1alpha1.ExternalIP{}):
 		return "still waits after the taint's timeout"
-	case !Tainted(node):
+	case !Tainted(node) && !s.occupied(node, &v1alpha1.ExternalIP{}):
 		return "waits without a taint"
 	}
 
@@ -172,7 +195,7 @@ func (s snapshot) checkNode(node *corev1.Node) string {
 		return ip.Spec.NodeName == node.Name || ip.Status.NodeName == node.Name
 	}) != nil
 	poolServes := pool != nil && !pool.Spec.Paused && pool.DeletionTimestamp == nil
-	available := ready(node) && !node.Spec.Unschedulable && !s.occupied(node, &v1alpha1.ExternalIP{})
+	available := ready(node) && s.running(node) && !node.Spec.Unschedulable && !s.occupied(node, &v1alpha1.ExternalIP{})
 	if !poolServes || assigned || !available {
 		return ""
 	}
@@ -221,7 +244,7 @@ func (s snapshot) leaked(address cloudmodel.Address) bool {
 	s.mu.Lock()
 	published := s.ledger.everPublished.Has(address.ID)
 	s.mu.Unlock()
-	if published && s.Operator().Options.OrphanPolicy != orphan.Release {
+	if published && s.Operator().Options.OrphanPolicy != orphan.Release || s.twinShows() {
 		return false
 	}
 	hasObject := slices.ContainsFunc(s.ips, func(ip v1alpha1.ExternalIP) bool {
