@@ -6,6 +6,7 @@ chart=charts/externalip-operator
 
 # Unlike `go tool`, `go run` shares compiled packages with the other builds whatever GOFLAGS says.
 go run sigs.k8s.io/controller-tools/cmd/controller-gen object crd paths=./api/... output:crd:dir=config/crd/bases
+go run ./hack/selectorschema config/crd/bases/*.yaml
 cp config/crd/bases/*.yaml "$chart/crds/"
 
 render() {

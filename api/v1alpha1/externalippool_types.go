@@ -132,7 +132,8 @@ type ExistingAddresses struct {
 	// +optional
 	Tags map[string]string `json:"tags,omitempty"`
 
-	// The cluster that addresses may be taken from: one for each waiting node, unbound ones first.
+	// The cluster that addresses may be taken from: one for each waiting node, unbound ones first. It counts
+	// once for each address, each time that it is set.
 	// +optional
 	TakeOverFrom ClusterID `json:"takeOverFrom,omitempty"`
 
@@ -167,11 +168,12 @@ type Handover struct {
 
 // TaintOptions say when a node's taint is lifted.
 type TaintOptions struct {
-	// Lift it from a node that was never served after this long. Defaults to never.
+	// Lift it from a node that was never served after this long, and 2s at least. It also ends
+	// waitForNodeAddress. Defaults to never.
 	// +optional
 	Timeout *Duration `json:"timeout,omitempty"`
 
-	// Hold it until the Node's status shows the IP, which can take five minutes.
+	// Keep it until the Node's status shows the IP, which can take five minutes.
 	// +optional
 	WaitForNodeAddress bool `json:"waitForNodeAddress,omitempty"`
 }
@@ -194,6 +196,10 @@ type ExternalIPPoolStatus struct {
 	// +optional
 	WaitingNodes int32 `json:"waitingNodes"`
 
+	// The use made of existing.takeOverFrom.
+	// +optional
+	TakeOver *PoolTakeOver `json:"takeOver,omitempty"`
+
 	// What you can do about the Ready condition. It is the last part of that condition's message.
 	// +optional
 	Remedy string `json:"remedy,omitempty"`
@@ -207,4 +213,15 @@ type ExternalIPPoolStatus struct {
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// PoolTakeOver makes existing.takeOverFrom count once for each address, even if its member is deleted.
+type PoolTakeOver struct {
+	// The value of takeOverFrom that this record is about.
+	From ClusterID `json:"from"`
+
+	// The addresses that have been this cluster's since takeOverFrom was set, and so are not taken again.
+	// +listType=atomic
+	// +optional
+	AddressIDs []string `json:"addressIDs,omitempty"`
 }

@@ -33,6 +33,10 @@ const (
 	// AnnotationWantedBack on a deleted pool member whose release is refused lets it go, so that the pool can use its
 	// address again.
 	AnnotationWantedBack = KeyPrefix + "wanted-back"
+	// AnnotationSelectedBy on a pool member is the pool's selector as it was when the member's node last matched it.
+	AnnotationSelectedBy = KeyPrefix + "selected-by"
+	// AnnotationClusterID on a pool is the cluster whose addresses it uses, which shows a restore into another.
+	AnnotationClusterID = KeyPrefix + "cluster-id"
 	// AnnotationTemplateKeys on a pool member lists the labels and annotations that came from the template.
 	AnnotationTemplateKeys = KeyPrefix + "template-keys"
 	// AnnotationWaitingSince on a Node is when it was first seen asking without an address.

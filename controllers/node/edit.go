@@ -23,6 +23,12 @@ type input struct {
 	// asks names the pool that the node asks. pool is nil if that does not exist.
 	asks string
 	pool *v1alpha1.ExternalIPPool
+	// undecided means that an invalid selector leaves it unknown what the node asks for.
+	undecided bool
+	// minTimeout gives the pool time to serve a node, however short taint.timeout is.
+	minTimeout time.Duration
+	// existing is what the cloud shows on an instance whose node has no ExternalIP.
+	existing existingAddress
 	// ownsAddress and ownsWait say whether the ExternalIP and the pool are this installation's.
 	ownsAddress, ownsWait bool
 }
@@ -64,7 +70,7 @@ func editWait(in input) result {
 	switch {
 	case in.bound != nil && (in.ownsAddress || in.ownsWait && in.asks != ""):
 		return endWait(in)
-	case in.bound != nil || !in.ownsWait:
+	case in.bound != nil || !in.ownsWait || in.undecided:
 		return result{node: in.node.DeepCopy()}
 	case in.asks == "":
 		return cancelWait(in)
@@ -72,35 +78,63 @@ func editWait(in input) result {
 		out := cancelWait(in)
 		out.news = in.facts.Obstacle()
 		return out
+	case in.existing == existingUntagged:
+		return cancelWait(in)
+	case in.existing == existingTagged || in.existing == existingUnknown && !isWaiting(in.node):
+		return result{node: in.node.DeepCopy()}
 	}
 	return wait(in)
 }
 
 // endWait is for a node that has an address.
 func endWait(in input) result {
+	ip := in.bound.Status.PublicIPAddress
 	out := result{node: in.node.DeepCopy()}
-	if since, waiting := waitStart(in.node); waiting {
+	since, waiting := waitStart(in)
+	alreadyCounted := in.facts.Served && in.node.Labels[v1alpha1.LabelAddress] == ip
+	if waiting && !alreadyCounted {
 		out.waited = in.now.Sub(since)
 	}
-	removeAnnotations(out.node, v1alpha1.AnnotationWaitingSince, v1alpha1.AnnotationTimedOut, v1alpha1.AnnotationServed)
+	removeAnnotations(out.node, v1alpha1.AnnotationWaitingSince, v1alpha1.AnnotationTimedOut)
 	if in.asks != "" {
 		annotate(out.node, v1alpha1.AnnotationServed, "true")
+	} else if !in.undecided {
+		removeAnnotations(out.node, v1alpha1.AnnotationServed)
 	}
-	ip := in.bound.Status.PublicIPAddress
-	shown := slices.ContainsFunc(in.node.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Address == ip })
-	if in.pool != nil && in.pool.Spec.Taint.WaitForNodeAddress && !shown && in.taintKeys.on(in.node) {
-		cause := "has " + ip + " and stays tainted until its status shows that, which can take five minutes"
-		out.news = placement.Because(v1alpha1.ReasonNodeAddressPending, cause).WithRemedy("no action is needed")
+	if !waitsForStatus(in, ip) {
+		in.taintKeys.lift(out.node)
 		return out
 	}
-	in.taintKeys.lift(out.node)
+
+	cause := "has " + ip + " and stays tainted until its status shows that, which can take five minutes"
+	deadline := taintDeadline(in, since)
+	switch {
+	case deadline.IsZero():
+		out.news = placement.Because(v1alpha1.ReasonNodeAddressPending, cause).
+			WithRemedy("if it takes longer, check the cloud controller manager or set the pool's taint.timeout")
+	case in.now.Before(deadline):
+		recordWaitStart(out.node, since)
+		out.recheck = deadline
+		out.news = placement.Because(v1alpha1.ReasonNodeAddressPending,
+			cause+", or until taint.timeout runs out at "+deadline.UTC().Format(time.RFC3339))
+	default:
+		in.taintKeys.lift(out.node)
+		out.news = placement.Because(v1alpha1.ReasonServed,
+			"has "+ip+", and taint.timeout has lifted its taint although its status does not show that IP")
+	}
 	return out
+}
+
+// waitsForStatus reports whether the pool wants the taint kept because the Node's status does not show the IP.
+func waitsForStatus(in input, ip string) bool {
+	shown := slices.ContainsFunc(in.node.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Address == ip })
+	return in.pool != nil && in.pool.Spec.Taint.WaitForNodeAddress && !shown && in.taintKeys.on(in.node)
 }
 
 // cancelWait undoes our part of a wait. A taint that the node brought along without ever waiting is not ours.
 func cancelWait(in input) result {
 	out := result{node: in.node.DeepCopy()}
-	if metav1.HasAnnotation(in.node.ObjectMeta, v1alpha1.AnnotationWaitingSince) || in.facts.Served {
+	if isWaiting(in.node) || in.facts.Served {
 		in.taintKeys.lift(out.node)
 	}
 	removeAnnotations(out.node, v1alpha1.AnnotationWaitingSince, v1alpha1.AnnotationServed)
@@ -109,18 +143,18 @@ func cancelWait(in input) result {
 
 // wait is for a node that asks and has no address.
 func wait(in input) result {
-	since, waiting := waitStart(in.node)
-	if !waiting {
-		since = in.now
+	since, waiting := waitStart(in)
+	var deadline time.Time
+	if !in.facts.Served {
+		deadline = taintDeadline(in, since)
 	}
-	deadline := taintDeadline(in, since)
 	if in.facts.TimedOut || !deadline.IsZero() && !in.now.Before(deadline) {
 		return timeOut(in)
 	}
 
 	out := result{node: in.node.DeepCopy(), recheck: deadline}
 	if !waiting {
-		annotate(out.node, v1alpha1.AnnotationWaitingSince, since.UTC().Format(time.RFC3339Nano))
+		recordWaitStart(out.node, since)
 	}
 	in.taintKeys.add(out.node)
 	if in.pool == nil {
@@ -133,10 +167,10 @@ func wait(in input) result {
 
 // taintDeadline returns when the taint of a node that has waited since then times out, or zero if it never does.
 func taintDeadline(in input, since time.Time) time.Time {
-	if in.pool == nil || in.pool.Spec.Taint.Timeout == nil || in.facts.Served {
+	if in.pool == nil || in.pool.Spec.Taint.Timeout == nil {
 		return time.Time{}
 	}
-	return since.Add(in.pool.Spec.Taint.Timeout.Or(0))
+	return since.Add(max(in.pool.Spec.Taint.Timeout.Or(0), in.minTimeout))
 }
 
 // timeOut lets pods onto a node that has no address.
@@ -152,9 +186,21 @@ func timeOut(in input) result {
 	return out
 }
 
-func waitStart(node *corev1.Node) (since time.Time, waiting bool) {
-	since, err := time.Parse(time.RFC3339Nano, node.Annotations[v1alpha1.AnnotationWaitingSince])
-	return since, err == nil
+func isWaiting(node *corev1.Node) bool {
+	return metav1.HasAnnotation(node.ObjectMeta, v1alpha1.AnnotationWaitingSince)
+}
+
+// waitStart returns when the node's wait began, which is now if none is recorded.
+func waitStart(in input) (since time.Time, recorded bool) {
+	since, err := time.Parse(time.RFC3339Nano, in.node.Annotations[v1alpha1.AnnotationWaitingSince])
+	if err != nil {
+		return in.now, false
+	}
+	return since, true
+}
+
+func recordWaitStart(node *corev1.Node, since time.Time) {
+	annotate(node, v1alpha1.AnnotationWaitingSince, since.UTC().Format(time.RFC3339Nano))
 }
 
 func annotate(node *corev1.Node, key, value string) {

@@ -12,6 +12,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/provider"
 )
 
 const (
@@ -146,4 +147,62 @@ func TestANodeWithAnAddress(t *testing.T) {
 			given: func(in *input) { in.ownsAddress = false },
 			after: marks{annotations: []string{served}}, waited: time.Minute},
 	})
+}
+
+func TestTheTaintTimeout(t *testing.T) {
+	untilShown := func(d time.Duration) v1alpha1.TaintOptions {
+		options := timeout(d)
+		options.WaitForNodeAddress = true
+		return options
+	}
+	counting := marks{label: testIP, annotations: append(holding.annotations, waitingSince), taints: waiting.taints}
+	runEdit(t, []editCase{
+		{name: "leaves time to serve a node", taint: timeout(0), given: func(in *input) { in.minTimeout = time.Second },
+			after: waiting, recheckIn: time.Second},
+		{name: "runs on while the status lacks the IP", holds: true, taint: untilShown(5 * time.Minute),
+			before: waiting,
+			after:  counting, reason: v1alpha1.ReasonNodeAddressPending, waited: time.Minute,
+			recheckIn: 4 * time.Minute},
+		{name: "then lifts the taint and leaves the address", holds: true, taint: untilShown(time.Minute),
+			before: counting, after: holding, reason: v1alpha1.ReasonServed},
+	})
+}
+
+func TestANodeIsNotChangedOnAGuess(t *testing.T) {
+	undecided := func(in *input) { in.asks, in.pool, in.undecided = "", nil, true }
+	has := func(existing existingAddress) func(*input) { return func(in *input) { in.existing = existing } }
+	runEdit(t, []editCase{
+		{name: "an invalid selector lifts no taint", before: waiting, given: undecided, after: waiting},
+		{name: "and leaves a served node as it is", holds: true, before: holding, given: undecided, after: holding},
+		{name: "no taint before the first listing", given: has(existingUnknown)},
+		{name: "no taint while adoption is pending", given: has(existingUntagged)},
+		{name: "nor an earlier one", before: waiting, given: has(existingUntagged)},
+		{name: "no taint while its member is rebuilt", given: has(existingTagged)},
+		{name: "no timeout just after binding", before: waiting, taint: timeout(0), given: has(existingTagged),
+			after: waiting},
+	})
+}
+
+func TestWhichAddressesAPoolIsAboutToAdopt(t *testing.T) {
+	pool := &v1alpha1.ExternalIPPool{ObjectMeta: metav1.ObjectMeta{Name: "p"}}
+	pool.Spec.Existing = &v1alpha1.ExistingAddresses{Tags: map[string]string{"use": "edge"}}
+	members := map[string]string{v1alpha1.TagCluster: "blue", v1alpha1.TagPool: "p"}
+	for name, c := range map[string]struct {
+		tags     map[string]string
+		instance string
+		busy     bool
+		want     existingAddress
+	}{
+		"selected":        {tags: pool.Spec.Existing.Tags, instance: "i-1", want: existingUntagged},
+		"tagged":          {tags: members, instance: "i-1", want: existingTagged},
+		"somebody else's": {instance: "i-1", want: existingNone},
+		"not bound yet":   {tags: members, want: existingNone},
+		"on the move":     {tags: members, instance: "i-1", busy: true, want: existingNone},
+	} {
+		address := provider.Address{ID: "a-1", Tags: c.tags, Busy: c.busy}
+		address.Association.InstanceID = c.instance
+		if got := classify(address, "i-1", pool); got != c.want {
+			t.Errorf("%s: got %d, want %d", name, got, c.want)
+		}
+	}
 }

@@ -10,12 +10,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/metrics"
 	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/placement"
 )
 
@@ -28,6 +30,8 @@ type Reconciler struct {
 	Identify placement.Identify
 	// TaintKeys are all lifted. The first is added.
 	TaintKeys []string
+	// Inventory, if set, spares the taint to a node that has an address which its pool is about to adopt.
+	Inventory *inventory.Inventory
 }
 
 // SetupWithManager registers the controller.
@@ -37,6 +41,7 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 		WatchesRawSource(kube.Watch(cache, kube.NodeChanged, kube.Itself[*corev1.Node])).
 		WatchesRawSource(kube.Watch(cache, kube.LocationChanged, holderOf)).
 		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, r.nodesOf)).
+		WatchesRawSource(source.Func(r.watchCloud)).
 		Complete(r)
 }
 
@@ -83,13 +88,18 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 }
 
 func (r *Reconciler) gather(ctx context.Context, node *corev1.Node) (input, error) {
-	in := input{node: node, facts: placement.NodeOf(node, r.Identify), taintKeys: r.TaintKeys, now: time.Now()}
+	in := input{
+		node: node, facts: placement.NodeOf(node, r.Identify), now: time.Now(),
+		taintKeys: r.TaintKeys, minTimeout: r.Timing.Fresh,
+	}
 	demand, err := lookup.Demand(ctx, r.Client)
 	if err != nil {
 		return in, err
 	}
 	in.asks = demand.Winner(node.Labels)
 	in.pool = demand.Pool(in.asks)
+	in.undecided = in.asks == "" && !demand.Complete() || in.pool != nil && demand.Unreadable(in.asks)
+	in.existing = r.existingOn(in.facts.Instance, in.pool)
 	in.bound, err = lookup.Holder(ctx, r.Client, in.facts)
 	if err != nil {
 		return in, err

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/pkg/placement"
 )
@@ -42,6 +43,11 @@ func (r *Reconciler) apply(ctx context.Context, in placement.PoolInput, writes [
 // takesAway reports whether a write would take an address from a node or from the pool.
 func takesAway(write placement.Write) bool {
 	return write.New == nil || leavesNode(write)
+}
+
+// assignsFreeMember reports whether a write gives a node a member that no node had.
+func assignsFreeMember(write placement.Write) bool {
+	return write.Old != nil && write.New != nil && write.Old.Spec.NodeName == "" && write.New.Spec.NodeName != ""
 }
 
 // leavesNode reports whether a write frees a member or passes it to another node.
@@ -82,15 +88,15 @@ func (r *Reconciler) write(ctx context.Context, in placement.PoolInput, write pl
 	return nil
 }
 
-// nodeIsCurrent reports whether the API server shows a node as the plan saw it.
+// nodeIsCurrent reports whether the API server shows a member's node as the plan saw it.
 func (r *Reconciler) nodeIsCurrent(ctx context.Context, in placement.PoolInput, name string) (bool, error) {
 	live, err := kube.Find[corev1.Node](ctx, r.Live, name)
 	if err != nil {
 		return false, err
 	}
 	at := slices.IndexFunc(in.Nodes, func(node placement.Node) bool { return node.Name == name })
-	if live == nil || !in.Demand.Asks(in.Pool.Name, live.Labels) {
-		return at < 0, nil
+	if live == nil || at < 0 {
+		return live == nil && at < 0, nil
 	}
-	return at >= 0 && reflect.DeepEqual(in.Nodes[at], placement.NodeOf(live, r.Cloud.InstanceID)), nil
+	return reflect.DeepEqual(in.Nodes[at], lookup.NodeOf(live, r.Cloud)), nil
 }

@@ -4,23 +4,15 @@ package pool
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
-	"k8s.io/apimachinery/pkg/util/validation/field"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
@@ -28,12 +20,13 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
-// restPerObject spaces the passes of a pool. A pass reads every node and member, so in a large cluster
-// changes are gathered for a moment, which keeps the cost of each one flat.
-const restPerObject = 100 * time.Microsecond
-
-// pollsPerDrainCheck spaces the lists of a draining node's pods, which no watch shows.
-const pollsPerDrainCheck = 8
+const (
+	// restPerObject spaces the passes of a pool. A pass reads every node and member, so in a large cluster
+	// changes are gathered for a moment, which keeps the cost of each one flat.
+	restPerObject = 100 * time.Microsecond
+	// pollsPerDrainCheck spaces the lists of a draining node's pods, which no watch shows.
+	pollsPerDrainCheck = 8
+)
 
 // Reconciler writes pools' members and status. It has one worker, so two pools never race for an address.
 type Reconciler struct {
@@ -47,8 +40,12 @@ type Reconciler struct {
 	memories map[string]*memory
 }
 
+// memory is what one pass of a pool leaves for the next.
 type memory struct {
+	uid        types.UID
 	generation int64
+	// editSeenAt is when this process first saw that generation. It is zero if an earlier one did.
+	editSeenAt time.Time
 	restUntil  time.Time
 }
 
@@ -62,27 +59,32 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		delete(r.memories, request.Name)
 		return reconcile.Result{}, nil
 	}
-	recheck, err := r.reconcile(ctx, pool)
-	return kube.Result(recheck, err)
-}
-
-func (r *Reconciler) reconcile(ctx context.Context, pool *v1alpha1.ExternalIPPool) (recheck time.Time, err error) {
 	if pool.DeletionTimestamp != nil {
-		uninstalling, err := kube.Uninstalling(ctx, r.Live, "externalippools")
-		if err != nil {
-			return recheck, err
-		}
-		if uninstalling || !controllerutil.ContainsFinalizer(pool, v1alpha1.Finalizer) {
-			return recheck, r.editFinalizer(ctx, pool, controllerutil.RemoveFinalizer)
-		}
-		recheck = time.Now().Add(r.Timing.Resync)
-	} else if !pool.Spec.Paused {
-		if err := r.editFinalizer(ctx, pool, controllerutil.AddFinalizer); err != nil {
-			return recheck, err
+		return kube.Result(r.reconcileDeleted(ctx, pool))
+	}
+	if !pool.Spec.Paused {
+		if err := r.addFinalizer(ctx, pool); err != nil {
+			return kube.Result(time.Time{}, err)
 		}
 	}
+	return kube.Result(r.reconcile(ctx, pool))
+}
 
-	m := r.recall(pool)
+func (r *Reconciler) reconcileDeleted(ctx context.Context, pool *v1alpha1.ExternalIPPool) (time.Time, error) {
+	uninstalling, err := kube.Uninstalling(ctx, r.Live, "externalippools")
+	if err != nil {
+		return time.Time{}, err
+	}
+	if uninstalling || !controllerutil.ContainsFinalizer(pool, v1alpha1.Finalizer) {
+		return time.Time{}, r.removeFinalizer(ctx, pool)
+	}
+	recheck, err := r.reconcile(ctx, pool)
+	// No watch would show that the CRD is being deleted.
+	return timing.Earliest(recheck, time.Now().Add(r.Timing.Resync)), err
+}
+
+func (r *Reconciler) reconcile(ctx context.Context, pool *v1alpha1.ExternalIPPool) (time.Time, error) {
+	m := r.remember(pool)
 	if time.Now().Before(m.restUntil) {
 		return m.restUntil, nil
 	}
@@ -90,94 +92,114 @@ func (r *Reconciler) reconcile(ctx context.Context, pool *v1alpha1.ExternalIPPoo
 	// know the members that only tags remember.
 	caughtUp, err := r.unseen.dropSeen(ctx, r.Cluster)
 	if err != nil || !caughtUp {
-		return recheck, cmp.Or(err, kube.ErrBehind)
+		return time.Time{}, cmp.Or(err, kube.ErrBehind)
 	}
-	if listing := r.Inventory.Listing(); listing.At.IsZero() {
-		return recheck, r.reportUnlisted(ctx, pool, listing.Err)
+	listing := r.Inventory.Listing()
+	if listing.At.IsZero() {
+		return time.Time{}, r.reportUnlisted(ctx, pool, listing.Err)
 	}
 
 	in, err := r.gather(ctx, pool)
 	if err != nil {
-		return recheck, err
+		return time.Time{}, err
 	}
+	in.ListingProblem = explain(listing.Err)
+	in.ListingOutdated = pool.Spec.Existing != nil && listing.At.Before(m.editSeenAt)
 	m.restUntil = time.Now().Add(time.Duration(len(in.Nodes)+len(in.IPs)) * restPerObject)
-	plan := placement.PlanPool(in)
-	if len(plan.Draining) > 0 {
-		if in.Drained, err = r.drained(ctx, plan.Draining); err != nil {
-			return recheck, err
-		}
-		plan = placement.PlanPool(in)
-		recheck = timing.Earliest(recheck, time.Now().Add(pollsPerDrainCheck*r.Timing.Poll))
-	}
-	if pool.DeletionTimestamp != nil && !pool.Spec.Paused && plan.Total == 0 {
-		return time.Time{}, r.editFinalizer(ctx, pool, controllerutil.RemoveFinalizer)
-	}
-	writeErr := r.apply(ctx, in, plan.Writes)
-	err = cmp.Or(writeErr, r.report(ctx, pool, withRefusal(plan, writeErr)))
-	if len(plan.Writes) > 0 {
-		// Some may have been skipped as stale, so the pool goes round until a plan has none.
-		err = cmp.Or(err, kube.ErrBehind)
-	}
-	return timing.Earliest(recheck, plan.Recheck), err
+	return r.carryOut(ctx, in, listing.Err)
 }
 
-func (r *Reconciler) recall(pool *v1alpha1.ExternalIPPool) *memory {
+// carryOut plans, writes and reports. It returns when time alone would change the plan.
+func (r *Reconciler) carryOut(ctx context.Context, in placement.PoolInput, listingErr error) (time.Time, error) {
+	pool := in.Pool
+	plan, err := r.plan(ctx, in)
+	if err != nil {
+		return time.Time{}, err
+	}
+	if pool.DeletionTimestamp != nil && !pool.Spec.Paused && plan.Total == 0 {
+		return time.Time{}, r.removeFinalizer(ctx, pool)
+	}
+
+	writeErr := r.apply(ctx, in, plan.Writes)
+	if plan.RecordCluster {
+		err = r.recordCluster(ctx, pool)
+	}
+	reportErr := r.report(ctx, pool, withListingFailure(withRefusal(plan, writeErr), pool, listingErr))
+	nextRead, readErr := r.rereadUnfit(ctx, in)
+	err = cmp.Or(writeErr, err, reportErr, readErr)
+	if len(plan.Writes) > 0 || len(plan.Unread) > 0 {
+		// Writes may have been skipped as stale, so the pool goes round, with backoff, until nothing is left to do.
+		err = cmp.Or(err, kube.ErrBehind)
+	}
+	return timing.Earliest(plan.Recheck, nextRead), err
+}
+
+// plan makes a plan, and makes it again after each read that it asks for.
+func (r *Reconciler) plan(ctx context.Context, in placement.PoolInput) (placement.Plan, error) {
+	plan := placement.PlanPool(in)
+	// A node that has a free member waiting for it does not wait for the reads of others. They come next time.
+	if len(plan.Unread) > 0 && !slices.ContainsFunc(plan.Writes, assignsFreeMember) {
+		readErr := r.readInstances(ctx, plan.Unread)
+		in.Instances = r.instanceChecks(in, readErr)
+		plan = placement.PlanPool(in)
+	}
+	if len(plan.Draining) > 0 {
+		drained, err := r.drained(ctx, plan.Draining)
+		if err != nil {
+			return plan, err
+		}
+		in.Drained = drained
+		plan = placement.PlanPool(in)
+		plan.Recheck = timing.Earliest(plan.Recheck, time.Now().Add(pollsPerDrainCheck*r.Timing.Poll))
+	}
+	// A listing that finds nothing new, or that fails, wakes nobody.
+	if in.ListingOutdated && in.ListingProblem.Reason == "" {
+		plan.Recheck = timing.Earliest(plan.Recheck, time.Now().Add(r.Timing.Poll))
+	} else if len(plan.Waiting) > 0 {
+		plan.Recheck = timing.Earliest(plan.Recheck, time.Now().Add(r.Timing.Resync))
+	}
+	return plan, nil
+}
+
+// remember returns a pool's memory, and asks for a listing after an edit that may name addresses newer than the last.
+func (r *Reconciler) remember(pool *v1alpha1.ExternalIPPool) *memory {
 	m := r.memories[pool.Name]
-	if m == nil {
-		m = &memory{generation: pool.Status.ObservedGeneration}
+	if m == nil || m.uid != pool.UID {
+		m = &memory{uid: pool.UID, generation: pool.Status.ObservedGeneration}
 		r.memories[pool.Name] = m
 	}
-	if m.generation != pool.Generation && pool.Spec.Existing != nil {
-		r.Inventory.RequestListing() // The addresses that it names may be newer than the last one.
+	if m.generation != pool.Generation {
+		m.generation, m.editSeenAt = pool.Generation, time.Now()
+		if pool.Spec.Existing != nil {
+			r.Inventory.RequestListing()
+		}
 	}
-	m.generation = pool.Generation
 	return m
 }
 
-func (r *Reconciler) editFinalizer(
-	ctx context.Context, pool *v1alpha1.ExternalIPPool, edit func(client.Object, string) bool,
-) error {
+// addFinalizer also records the cluster on a new pool. One that has a record already came from a backup.
+func (r *Reconciler) addFinalizer(ctx context.Context, pool *v1alpha1.ExternalIPPool) error {
+	if controllerutil.ContainsFinalizer(pool, v1alpha1.Finalizer) {
+		return nil
+	}
 	old := pool.DeepCopy()
-	if !edit(pool, v1alpha1.Finalizer) {
+	controllerutil.AddFinalizer(pool, v1alpha1.Finalizer)
+	if !metav1.HasAnnotation(pool.ObjectMeta, v1alpha1.AnnotationClusterID) {
+		metav1.SetMetaDataAnnotation(&pool.ObjectMeta, v1alpha1.AnnotationClusterID, r.ClusterID)
+	}
+	return kube.Patch(ctx, r.Client, old, pool)
+}
+
+func (r *Reconciler) removeFinalizer(ctx context.Context, pool *v1alpha1.ExternalIPPool) error {
+	old := pool.DeepCopy()
+	if !controllerutil.RemoveFinalizer(pool, v1alpha1.Finalizer) {
 		return nil
 	}
 	return kube.Patch(ctx, r.Client, old, pool)
 }
 
-func (r *Reconciler) gather(ctx context.Context, pool *v1alpha1.ExternalIPPool) (placement.PoolInput, error) {
-	var (
-		nodes corev1.NodeList
-		ips   v1alpha1.ExternalIPList
-	)
-	demand, err := lookup.Demand(ctx, r.Client)
-	err = errors.Join(err,
-		r.Client.List(ctx, &nodes, client.UnsafeDisableDeepCopy),
-		r.Client.List(ctx, &ips, client.UnsafeDisableDeepCopy))
-	// Addresses are read after objects: one whose object has gone is then never seen as it was before.
-	in := placement.PoolInput{
-		Now: time.Now(), ClusterID: r.ClusterID, Pool: pool, Invalid: r.validate(pool),
-		Demand: demand, IPs: ips.Items, Addresses: r.Inventory.Addresses(),
-	}
-	in.Nodes = make([]placement.Node, 0, len(nodes.Items))
-	for i := range nodes.Items {
-		if node := &nodes.Items[i]; demand.Asks(pool.Name, node.Labels) {
-			in.Nodes = append(in.Nodes, placement.NodeOf(node, r.Cloud.InstanceID))
-		}
-	}
-	return in, err
-}
-
-// validate finds what the schema cannot.
-func (r *Reconciler) validate(pool *v1alpha1.ExternalIPPool) error {
-	if _, err := metav1.LabelSelectorAsSelector(pool.Spec.NodeSelector); err != nil {
-		return fmt.Errorf("spec.nodeSelector: %w", err)
-	}
-	template, path := pool.Spec.Template, field.NewPath("spec", "template", "metadata")
-	faults := append(metavalidation.ValidateLabels(template.Metadata.Labels, path.Child("labels")),
-		apivalidation.ValidateAnnotations(template.Metadata.Annotations, path.Child("annotations"))...)
-	if len(faults) > 0 {
-		// Maps have no order, and the message must not change from pass to pass.
-		return slices.MinFunc(faults, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
-	}
-	return r.Cloud.Validate(template.Spec)
+func (r *Reconciler) recordCluster(ctx context.Context, pool *v1alpha1.ExternalIPPool) error {
+	old := pool.DeepCopy()
+	metav1.SetMetaDataAnnotation(&pool.ObjectMeta, v1alpha1.AnnotationClusterID, r.ClusterID)
+	return kube.Patch(ctx, r.Client, old, pool)
 }

@@ -3,6 +3,7 @@ package pool
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
 	"externalip.dev/operator/pkg/placement"
 )
@@ -25,7 +27,7 @@ func (r *Reconciler) report(ctx context.Context, pool *v1alpha1.ExternalIPPool, 
 	for _, wait := range plan.Waiting {
 		r.Events.Announce(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: wait.Node, UID: wait.UID}}, wait.Problem)
 	}
-	for _, note := range plan.Notes[:min(len(plan.Notes), announcedNotes)] {
+	for _, note := range slices.Concat(plan.Faults, plan.Notes[:min(len(plan.Notes), announcedNotes)]) {
 		r.Events.AnnounceOn(pool, note.Message, note)
 	}
 	return r.saveStatus(ctx, pool, withStatus(pool, plan))
@@ -37,14 +39,24 @@ func withRefusal(plan placement.Plan, writeErr error) placement.Plan {
 	if !apierrors.IsForbidden(writeErr) && !apierrors.IsInvalid(writeErr) {
 		return plan
 	}
-	refused := placement.Because(v1alpha1.ReasonMemberRefused, "the API server refuses a member").
-		WithRemedy("check admission policies and quotas: " + writeErr.Error())
+	refused := placement.Because(v1alpha1.ReasonMemberRefused, "the API server refuses a member: "+writeErr.Error()).
+		WithRemedy("check admission policies and quotas")
 	plan.Notes = slices.Concat([]placement.Problem{refused}, plan.Notes)
 	plan.Waiting = slices.Clone(plan.Waiting)
 	for i := range plan.Waiting {
 		if plan.Waiting[i].Reason == v1alpha1.ReasonMemberPending {
 			plan.Waiting[i].Problem = refused
 		}
+	}
+	return plan
+}
+
+// withListingFailure returns the plan with the failure to list the cloud as its first fault, where that matters.
+// One failed listing is no news to a pool that has nothing to do.
+func withListingFailure(plan placement.Plan, pool *v1alpha1.ExternalIPPool, listingErr error) placement.Plan {
+	hasWork := len(plan.Waiting) > 0 || pool.DeletionTimestamp != nil
+	if listingErr != nil && (hasWork || errors.Is(listingErr, inventory.ErrCloudMismatch)) {
+		plan.Faults = slices.Concat([]placement.Problem{lifecycle.Explain(listingErr)}, plan.Faults)
 	}
 	return plan
 }
@@ -56,6 +68,7 @@ func withStatus(old *v1alpha1.ExternalIPPool, plan placement.Plan) *v1alpha1.Ext
 	status.ObservedGeneration = pool.Generation
 	status.Total, status.Associated, status.Free = plan.Total, plan.Associated, plan.Free
 	status.WaitingNodes = int32(len(plan.Waiting)) //nolint:gosec // A cluster has far fewer nodes.
+	status.TakeOver = plan.TakeOver
 	if pool.Spec.Paused {
 		paused := placement.Because(v1alpha1.ReasonPaused,
 			"nothing is done for the pool or its members until spec.paused is unset")
@@ -63,7 +76,8 @@ func withStatus(old *v1alpha1.ExternalIPPool, plan placement.Plan) *v1alpha1.Ext
 		return pool
 	}
 	meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionPaused)
-	setReady(pool, len(plan.Waiting) == 0 && pool.DeletionTimestamp == nil, summary(pool, plan))
+	ready := len(plan.Waiting) == 0 && len(plan.Faults) == 0 && pool.DeletionTimestamp == nil
+	setReady(pool, ready, summary(pool, plan))
 	return pool
 }
 
@@ -78,6 +92,9 @@ func setCondition(pool *v1alpha1.ExternalIPPool, kind string, isTrue bool, probl
 
 // summary picks what most needs the reader's attention.
 func summary(pool *v1alpha1.ExternalIPPool, plan placement.Plan) placement.Problem {
+	if len(plan.Faults) > 0 {
+		return plan.Faults[0]
+	}
 	if pool.DeletionTimestamp != nil {
 		return placement.Because(v1alpha1.ReasonDeleting, "waiting for its members to go").
 			WithRemedy("see kubectl get externalips.externalip.dev -l " + v1alpha1.LabelPool + "=" + pool.Name)
@@ -92,7 +109,7 @@ func summary(pool *v1alpha1.ExternalIPPool, plan placement.Plan) placement.Probl
 	wait := mostPressing(plan.Waiting)
 	problem := wait.WithCause("node " + wait.Node + " waits: " + wait.Cause())
 	if wait.Reason == v1alpha1.ReasonPoolExhausted && note.Reason != "" {
-		return problem.WithRemedy(problem.Remedy() + "; also, " + note.Message)
+		return problem.WithCause(problem.Cause() + ", and " + note.Cause())
 	}
 	return problem
 }

@@ -48,18 +48,27 @@ func (r *Reconciler) pools(
 	return requests, err
 }
 
+// concernedByNode finds the pools that a node asks or matches, and those that have a member for it.
 func (r *Reconciler) concernedByNode(ctx context.Context, node *corev1.Node) ([]reconcile.Request, error) {
 	demand, err := lookup.Demand(ctx, r.Client)
 	if err != nil {
 		return nil, err
 	}
-	return r.pools(ctx, func(pool *v1alpha1.ExternalIPPool) bool { return demand.Asks(pool.Name, node.Labels) })
+	ips, err := kube.ByNode.IPs(ctx, r.Client, node.Name)
+	if err != nil {
+		return nil, err
+	}
+	return r.pools(ctx, func(pool *v1alpha1.ExternalIPPool) bool {
+		hasMember := slices.ContainsFunc(ips, func(ip v1alpha1.ExternalIP) bool { return ip.Pool() == pool.Name })
+		return hasMember || demand.Asks(pool.Name, node.Labels) || demand.Selects(pool.Name, node.Labels)
+	})
 }
 
-// concernedByIP finds an object's own pool, those that might adopt its address, and those that its nodes ask.
+// concernedByIP finds an object's own pool, those that might adopt or have its address, and those of its nodes.
 func (r *Reconciler) concernedByIP(ctx context.Context, ip *v1alpha1.ExternalIP) ([]reconcile.Request, error) {
+	tagged := r.Inventory.Find(string(ip.AddressRef())).Tags[v1alpha1.TagPool]
 	requests, err := r.pools(ctx, func(pool *v1alpha1.ExternalIPPool) bool {
-		return pool.Name == ip.Pool() || pool.Spec.Existing != nil
+		return pool.Name == ip.Pool() || pool.Name == tagged || pool.Spec.Existing != nil
 	})
 	if err != nil {
 		return nil, err
@@ -89,7 +98,7 @@ func (r *Reconciler) watchCloud(ctx context.Context, queue kube.Queue) error {
 
 // concerns reports whether a change in the cloud could change a pool's plan.
 func concerns(change inventory.Change, pool *v1alpha1.ExternalIPPool) bool {
-	if change.Everything {
+	if change.Everything || len(change.Instances) > 0 && pool.Status.WaitingNodes > 0 {
 		return true
 	}
 	anyAddressMatters := pool.Spec.Existing != nil || pool.Status.WaitingNodes > 0

@@ -47,9 +47,11 @@ func (p *planner) taggedAsMember(address provider.Address) bool {
 	return ip.Pool() != ""
 }
 
-// selected reports whether the pool's spec.existing picks an address.
-func (p *planner) selected(address provider.Address) bool {
-	existing := p.Pool.Spec.Existing
+func (p *planner) selected(address provider.Address) bool { return SelectsAddress(p.Pool, address) }
+
+// SelectsAddress reports whether a pool's spec.existing picks an address.
+func SelectsAddress(pool *v1alpha1.ExternalIPPool, address provider.Address) bool {
+	existing := pool.Spec.Existing
 	if existing == nil || address.ID == "" {
 		return false
 	}
@@ -64,22 +66,9 @@ func (p *planner) selected(address provider.Address) bool {
 	return len(existing.Tags) > 0
 }
 
-func (p *planner) takeOverFrom() v1alpha1.ClusterID {
-	if p.Pool.Spec.Existing == nil {
-		return ""
-	}
-	return p.Pool.Spec.Existing.TakeOverFrom
-}
-
-// mayTakeOver reports whether an address is selected and belongs to the cluster that the pool may take from.
-func (p *planner) mayTakeOver(address provider.Address) bool {
-	cluster := address.Tags[v1alpha1.TagCluster]
-	return cluster != "" && cluster != p.ClusterID && cluster == string(p.takeOverFrom()) && p.selected(address)
-}
-
 // adopt adds a member for each existing address that is free or on a node that asks.
 func (p *planner) adopt() {
-	if p.Pool.Spec.Existing == nil || p.Invalid != nil {
+	if p.Pool.Spec.Existing == nil {
 		return
 	}
 	p.noteListed()
@@ -106,7 +95,7 @@ func (p *planner) adoptOne(address provider.Address, onOurNode bool) {
 	case Unusable(address).Reason != "":
 		p.note(Unusable(address))
 	case elsewhere && !p.mayTakeOver(address):
-		p.note(OwnedElsewhere(address))
+		p.note(p.whyNotTakenOver(address))
 	case elsewhere && !onOurNode:
 		p.canTakeOver = append(p.canTakeOver, address)
 	case ownerExists:
@@ -119,6 +108,8 @@ func (p *planner) adoptOne(address provider.Address, onOurNode bool) {
 		p.note(Because(v1alpha1.ReasonAssociatedElsewhere, cause).WithRemedy("it is adopted once it is free"))
 	case p.hasRoom():
 		p.add(address)
+	default:
+		p.adoptsMore = true
 	}
 }
 

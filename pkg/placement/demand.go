@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -22,7 +21,7 @@ func NewDemand(pools []v1alpha1.ExternalIPPool) Demand {
 	for i := range pools {
 		pool := &pools[i]
 		demand.oldestFirst = append(demand.oldestFirst, pool)
-		if selector, err := metav1.LabelSelectorAsSelector(pool.Spec.NodeSelector); err == nil {
+		if selector, err := Selector(pool.Spec.NodeSelector); err == nil {
 			demand.selectors[pool.Name] = selector
 		}
 	}
@@ -61,6 +60,21 @@ func (d Demand) Asks(pool string, nodeLabels map[string]string) bool {
 	if named := nodeLabels[v1alpha1.LabelPool]; named != "" {
 		return named == pool
 	}
-	selector, valid := d.selectors[pool]
-	return !valid || selector.Matches(labels.Set(nodeLabels))
+	return d.Unreadable(pool) || d.Selects(pool, nodeLabels)
 }
+
+// Selects reports whether a pool's selector matches a node, whichever pool the node's label names.
+func (d Demand) Selects(pool string, nodeLabels map[string]string) bool {
+	selector, valid := d.selectors[pool]
+	return valid && selector.Matches(labels.Set(nodeLabels))
+}
+
+// Unreadable reports whether it is unknown which nodes a pool selects, because its selector is invalid or it does
+// not exist.
+func (d Demand) Unreadable(pool string) bool {
+	_, valid := d.selectors[pool]
+	return !valid
+}
+
+// Complete reports whether every pool's selector is valid, so that a node with no Winner surely asks none.
+func (d Demand) Complete() bool { return len(d.selectors) == len(d.oldestFirst) }

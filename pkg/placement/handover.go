@@ -25,7 +25,7 @@ func (p *planner) handoverCandidates() (candidates []*member, undecided []string
 }
 
 func (p *planner) mustGiveWay(node *Node, m *member) bool {
-	if p.unreadyTooLong(node, m) {
+	if p.unreadyTooLong(node, m) || p.failsTrial(node, m) {
 		return true
 	}
 	switch p.Pool.HandoverPolicy() {
@@ -45,7 +45,7 @@ func (p *planner) unreadyDeadline(node *Node, m *member) time.Time {
 	if after == nil || node.Ready {
 		return time.Time{}
 	}
-	since := node.Since
+	since := clockStart(node.Since, p.Nodes)
 	if m != nil && m.old != nil {
 		since = timing.Latest(since, boundSince(m.old))
 	}
@@ -57,10 +57,26 @@ func (p *planner) unreadyTooLong(node *Node, m *member) bool {
 	return !deadline.IsZero() && !p.Now.Before(deadline)
 }
 
-// recheckUnreadyNodes asks for another plan when an unready node stops waiting or must give way.
-func (p *planner) recheckUnreadyNodes() {
-	for _, node := range p.asking {
-		p.recheck(p.unreadyDeadline(node, nil))
-		p.recheck(p.unreadyDeadline(node, p.assigned[node.Name]))
+// callsOffHandover reports whether a member that was assigned to another node has yet to leave a node that no
+// longer has to give way.
+func (p *planner) callsOffHandover(holder *Node, m *member) bool {
+	if m.old == nil || !m.associationRecorded() || p.unreadyTooLong(holder, m) {
+		return false
+	}
+	return !holder.Draining
+}
+
+// sendBack returns a member that has just lost its destination to the node that it came from. Left free, it would
+// stay unbound.
+func (p *planner) sendBack() {
+	for _, m := range p.members {
+		if m.node != "" || m.old == nil || m.old.Spec.NodeName == "" || m.old.Status.Move == nil || !p.movable(m) {
+			continue
+		}
+		from := m.old.Status.Move.From
+		node := p.nodes[from.NodeName]
+		if node != nil && node.Instance == from.InstanceID && p.assigned[node.Name] == nil && p.accepts(node, m) {
+			p.assign(m, node.Name)
+		}
 	}
 }

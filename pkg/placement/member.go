@@ -23,6 +23,8 @@ type member struct {
 	remove bool
 	// leaves deletes it under the policy Retain.
 	leaves bool
+	// wantedBack calls off a deletion that is stuck.
+	wantedBack bool
 }
 
 // frozen members are left as they are.
@@ -64,8 +66,31 @@ func (m *member) freeSince() time.Time {
 	return since
 }
 
+// lastInstance returns the instance that the address is on or was last on, or "".
+func (m *member) lastInstance() string {
+	if m.old == nil {
+		return m.address.Association.InstanceID
+	}
+	return cmp.Or(m.address.Association.InstanceID, m.old.Status.LastInstanceID)
+}
+
 // newlyFree reports whether the idle time of a free member begins with this plan.
-func (m *member) newlyFree() bool { return m.freeSince().IsZero() || m.old.Spec.NodeName != "" }
+func (p *planner) newlyFree(m *member) bool {
+	if m.freeSince().IsZero() {
+		return true
+	}
+	return m.old.Spec.NodeName != "" && !p.onTrial(m, m.old.Spec.NodeName)
+}
+
+// fits reports whether a member's address is, or will be, where the node can use it.
+func (p *planner) fits(m *member, node *Node) bool {
+	if m.address.ID == "" {
+		return sameLocation(p.Location, node.Location)
+	}
+	return sameLocation(m.address.Location, node.Location)
+}
+
+func sameLocation(a, b string) bool { return a == "" || b == "" || a == b }
 
 // readyProblem returns what a member's Ready condition says.
 func (m *member) readyProblem() Problem {
@@ -73,7 +98,7 @@ func (m *member) readyProblem() Problem {
 	return StoredProblem(ready.Reason, ready.Message, m.old.Status.Remedy)
 }
 
-// movable reports whether a member could be bound to any node that it is given.
+// movable reports whether a member could be bound to any node of its location that it is given.
 func (p *planner) movable(m *member) bool {
 	if m.frozen() || m.remove || m.leaves {
 		return false
@@ -81,27 +106,39 @@ func (p *planner) movable(m *member) bool {
 	if m.address.ID == "" {
 		return m.old == nil || m.old.AddressRef() == ""
 	}
-	beingAdopted := m.address.Tags[v1alpha1.TagCluster] == "" && (m.old == nil || m.old.AddressID() == "")
-	if !p.ours(m.address) && !beingAdopted {
-		return false
-	}
-	if Unusable(m.address).Reason != "" {
+	if !p.ours(m.address) && !p.beingAdopted(m) {
 		return false
 	}
 	if !m.address.Bound() {
-		return true
+		return m.address.Unusable == ""
 	}
-	if m.old == nil || m.address.ReleasedOnUnbind {
+	if m.old == nil || m.address.ReleasedOnUnbind || m.address.Unusable != "" {
 		return false
 	}
 	return m.address.Busy || m.associationRecorded()
 }
 
+// beingAdopted reports whether a member's address is about to get our tags, for the first time or again.
+func (p *planner) beingAdopted(m *member) bool {
+	if m.address.Tags[v1alpha1.TagCluster] != "" {
+		return false
+	}
+	if m.old == nil || m.old.AddressID() == "" {
+		return true
+	}
+	return m.old.Spec.Existing != nil && m.old.Status.Origin != v1alpha1.OriginAllocated && p.selected(m.address)
+}
+
 // associationRecorded reports whether the member's status makes the address's association ours to end.
 func (m *member) associationRecorded() bool {
-	status, instance := &m.old.Status, m.address.Association.InstanceID
-	takenOver := status.TakeOver != nil && status.TakeOver.InstanceID == instance
-	return takenOver || records.BindingOf(status).Names(instance)
+	status, association := &m.old.Status, m.address.Association
+	binding := records.BindingOf(status)
+	if association.InstanceID == "" {
+		// An interface can outlive its instance, and keep the address.
+		return association.InterfaceID != "" && association.InterfaceID == binding.InterfaceID
+	}
+	takenOver := status.TakeOver != nil && status.TakeOver.InstanceID == association.InstanceID
+	return takenOver || binding.Names(association.InstanceID)
 }
 
 // policy is the one that a member will have once the template has reached it.
@@ -113,8 +150,8 @@ func (p *planner) policy(m *member) v1alpha1.ReclaimPolicy {
 	return policy
 }
 
-// preferred orders free members: those that can be bound at once, then those that are kept anyway, so that
-// the others can be released, then the one that was in use last.
+// preferred orders the free members to keep: those that can be bound at once, then those that are kept anyway, so
+// that the others can be released, then the one that was in use last.
 func (p *planner) preferred(a, b *member) int {
 	since := func(m *member) time.Time { return cmp.Or(m.freeSince(), p.Now) }
 	return cmp.Or(

@@ -23,10 +23,20 @@ type planner struct {
 	assigned map[string]*member
 	// canTakeOver are other clusters' addresses that this pool may take.
 	canTakeOver []provider.Address
+	// takenOver has the ids in the plan's TakeOver.
+	takenOver sets.Set[string]
+	// adoptsMore means that only maxAddresses keeps an existing address out of the pool.
+	adoptsMore bool
+	// restored is set if the pool came from another cluster that still has its addresses.
+	restored Problem
+	// comingBack has, by node, the member whose deletion is called off for it.
+	comingBack map[string]*member
 
 	// asking has the nodes that ask this pool, oldest first, and nodes has the same by name.
 	asking []*Node
 	nodes  map[string]*Node
+	// noLongerSelected are those of them that ask only by the selector that their member recorded.
+	noLongerSelected sets.Set[string]
 	// onInstance has the addresses by instance, and byRef by id and by IP.
 	onInstance, byRef addressIndex
 	// objectNames are those of all ExternalIPs. usedNames adds those in our addresses' tags.
@@ -37,6 +47,8 @@ type planner struct {
 	objectOf map[string]string
 	// servedByOthers are the nodes that an ExternalIP outside this pool names or is on.
 	servedByOthers sets.Set[string]
+	// namedByOthers are the ids of the addresses that an ExternalIP outside this pool names.
+	namedByOthers sets.Set[string]
 }
 
 // addressIndex has pointers because a pass over thousands of copies would set the operator's peak memory.
@@ -57,17 +69,22 @@ func newPlanner(in PoolInput) *planner {
 		nextIndex:      1,
 		objectOf:       map[string]string{},
 		servedByOthers: sets.New[string](),
+		namedByOthers:  sets.New[string](),
+		takenOver:      sets.New[string](),
+		comingBack:     map[string]*member{},
 	}
-	p.indexNodes()
 	p.indexAddresses()
 	p.indexObjects()
+	p.indexNodes()
 	return p
 }
 
 func (p *planner) indexNodes() {
+	p.noLongerSelected = p.keptByEarlierSelector()
 	for i := range p.Nodes {
 		node := &p.Nodes[i]
-		if p.Demand.Asks(p.Pool.Name, node.Labels) && node.Unsupported == "" {
+		asks := p.Demand.Asks(p.Pool.Name, node.Labels) || p.noLongerSelected.Has(node.Name)
+		if asks && node.Unsupported == "" {
 			p.asking = append(p.asking, node)
 			p.nodes[node.Name] = node
 		}
@@ -99,8 +116,10 @@ func (p *planner) indexObjects() {
 			p.members = append(p.members, &member{old: ip, name: ip.Name, node: ip.Spec.NodeName, address: address})
 		} else {
 			p.servedByOthers.Insert(ip.Spec.NodeName, ip.Status.NodeName)
+			p.namedByOthers.Insert(address.ID)
 		}
 	}
+	p.namedByOthers.Delete("")
 	slices.SortFunc(p.members, func(a, b *member) int { return cmp.Compare(a.name, b.name) })
 }
 
@@ -148,6 +167,25 @@ func (p *planner) recheck(at time.Time) {
 }
 
 func (p *planner) note(problem Problem) { p.plan.Notes = append(p.plan.Notes, problem) }
+
+// recheckNodes asks for another plan when time alone changes what a node may have or must give up.
+func (p *planner) recheckNodes() {
+	for _, node := range p.asking {
+		p.recheck(p.unreadyDeadline(node, nil))
+		p.recheck(p.unreadyDeadline(node, p.assigned[node.Name]))
+		if check := p.Instances[node.Instance]; check.bindRefused() {
+			p.recheck(check.RetryAt)
+			p.recheck(check.forgivenAt())
+		}
+	}
+}
+
+func (p *planner) seesCloud() bool { return p.ListingProblem.Reason == "" }
+
+// mayAllocate reports whether the pool may ask the cloud for a new address now, maxAddresses aside.
+func (p *planner) mayAllocate() bool {
+	return p.Pool.MayAllocate() && !p.ListingOutdated && p.restored.Reason == ""
+}
 
 func (p *planner) belowMaximum(count int) bool {
 	return p.Pool.Spec.MaxAddresses == nil || count < int(*p.Pool.Spec.MaxAddresses)

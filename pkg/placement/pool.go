@@ -18,13 +18,21 @@ type PoolInput struct {
 	// Invalid is what cannot be done of the pool's spec.
 	Invalid error
 	Demand  Demand
-	// Nodes has at least those that ask this pool.
+	// Nodes has at least those that ask this pool, match its selector, or are named by a member.
 	Nodes []Node
+	// Instances has, by id, the instances that have not been read or that refuse an address.
+	Instances map[string]InstanceCheck
+	// Location is the one that the template insists on, or "".
+	Location string
 	// Drained names the nodes that are known to run only DaemonSet and static pods.
 	Drained sets.Set[string]
 	// IPs and Addresses are all of them, members or not.
 	IPs       []v1alpha1.ExternalIP
 	Addresses []provider.Address
+	// ListingProblem says why the last listing of the cloud failed, if it did.
+	ListingProblem Problem
+	// ListingOutdated means that Addresses may be older than spec.existing.
+	ListingOutdated bool
 }
 
 // Plan is what a pool should do and say.
@@ -33,10 +41,19 @@ type Plan struct {
 	Writes []Write
 	// Waiting has the oldest node first.
 	Waiting []Wait
-	// Notes are faults that need not keep a node waiting.
+	// Faults keep the pool from being Ready even if no node waits.
+	Faults []Problem
+	// Notes are worth saying, but leave the pool Ready.
 	Notes []Problem
 	// Draining names the nodes whose pods would decide a handover.
 	Draining []string
+	// Unread names the instances that must be read before the pool allocates for them or hands over to them.
+	Unread []string
+
+	// TakeOver is the pool's status.takeOver.
+	TakeOver *v1alpha1.PoolTakeOver
+	// RecordCluster means that the pool's cluster-id annotation should now name this cluster.
+	RecordCluster bool
 
 	Total, Associated, Free int32
 	// Recheck is when time alone would change the plan.
@@ -56,6 +73,8 @@ type Wait struct {
 // PlanPool decides a pool's members and their nodes.
 func PlanPool(in PoolInput) Plan {
 	p := newPlanner(in)
+	p.recordTakeOver()
+	p.checkForRestore()
 	switch {
 	case in.Pool.Spec.Paused:
 		p.reviewAssignments()
@@ -63,17 +82,24 @@ func PlanPool(in PoolInput) Plan {
 		return p.plan
 	case in.Pool.DeletionTimestamp != nil:
 		p.deleteAll()
+	case in.Invalid != nil:
+		p.keepAssignments()
+	case !p.seesCloud():
+		p.keepAssignments()
+		p.serve()
 	default:
 		p.rebuild()
 		p.adopt()
 		p.reviewAssignments()
 		p.keepInPlace()
+		p.sendBack()
 		p.markDeselected()
 		p.serve()
 		p.addSpares()
+		p.deleteStalledSpares()
 		p.deleteSurplus()
-		p.recheckUnreadyNodes()
 	}
+	p.recheckNodes()
 	p.report()
 	p.render()
 	return p.plan

@@ -135,9 +135,9 @@ type poolCase struct {
 	// given makes any other change to the input.
 	given func(*PoolInput)
 
-	writes  []string
-	waiting reasons
-	notes   []v1alpha1.Reason
+	writes        []string
+	waiting       reasons
+	faults, notes []v1alpha1.Reason
 	// also must match the whole plan.
 	also types.GomegaMatcher
 }
@@ -179,6 +179,13 @@ func describe(write Write) string {
 	return "create " + write.New.Name + place
 }
 
+func reasonsOf(problems []Problem) (found []v1alpha1.Reason) {
+	for _, problem := range problems {
+		found = append(found, problem.Reason)
+	}
+	return found
+}
+
 func runPool(t *testing.T, cases []poolCase) {
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
@@ -186,7 +193,6 @@ func runPool(t *testing.T, cases []poolCase) {
 			var (
 				writes  []string
 				waiting reasons
-				notes   []v1alpha1.Reason
 			)
 			for _, write := range plan.Writes {
 				writes = append(writes, describe(write))
@@ -197,12 +203,10 @@ func runPool(t *testing.T, cases []poolCase) {
 				}
 				waiting[wait.Node] = wait.Reason
 			}
-			for _, note := range plan.Notes {
-				notes = append(notes, note.Reason)
-			}
 			g.Expect(writes).To(Equal(c.writes), "writes")
 			g.Expect(waiting).To(Equal(c.waiting), "waiting")
-			g.Expect(notes).To(Equal(c.notes), "notes")
+			g.Expect(reasonsOf(plan.Faults)).To(Equal(c.faults), "faults")
+			g.Expect(reasonsOf(plan.Notes)).To(Equal(c.notes), "notes")
 			g.Expect(plan).To(cmp.Or(c.also, And()))
 		})
 	}

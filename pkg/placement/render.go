@@ -69,10 +69,14 @@ func (p *planner) object(m *member) *v1alpha1.ExternalIP {
 	ip := &v1alpha1.ExternalIP{ObjectMeta: metav1.ObjectMeta{Name: m.name, Finalizers: []string{v1alpha1.Finalizer}}}
 	if m.old != nil {
 		*ip = *m.old
-	} else if p.Invalid == nil {
+	} else {
 		ip.Spec.CloudOptions = p.Pool.Spec.Template.Spec.CloudOptions
 	}
 	ip.Spec.ReclaimPolicy = p.specPolicy(m, ip.Spec.ReclaimPolicy)
+	if m.wantedBack && !metav1.HasAnnotation(ip.ObjectMeta, v1alpha1.AnnotationWantedBack) {
+		ip.Annotations = copyOf(ip.Annotations)
+		ip.Annotations[v1alpha1.AnnotationWantedBack] = "true"
+	}
 	if m.frozen() {
 		return ip
 	}
@@ -81,12 +85,13 @@ func (p *planner) object(m *member) *v1alpha1.ExternalIP {
 	ip.Labels, ip.Annotations = copyOf(ip.Labels), copyOf(ip.Annotations)
 	if p.Invalid == nil {
 		applyTemplate(ip, p.Pool.Spec.Template)
+		p.recordSelector(m, ip)
 	}
 	ip.Labels[v1alpha1.LabelPool] = p.Pool.Name
 	setOrDelete(ip.Labels, v1alpha1.LabelWatchFilter, p.Pool.Labels[v1alpha1.LabelWatchFilter])
-	if m.node != "" {
+	if m.node != "" && !p.onTrial(m, m.node) {
 		delete(ip.Annotations, v1alpha1.AnnotationFreeSince)
-	} else if m.newlyFree() {
+	} else if m.node == "" && p.newlyFree(m) {
 		ip.Annotations[v1alpha1.AnnotationFreeSince] = p.Now.UTC().Format(time.RFC3339Nano)
 	}
 	if p.rebuiltFromAllocation(m) {
@@ -140,7 +145,7 @@ func (p *planner) existingFor(m *member) *v1alpha1.ExistingAddress {
 func (p *planner) takeOverFor(m *member, current v1alpha1.ClusterID) v1alpha1.ClusterID {
 	from := p.takeOverFrom()
 	// A member that is ours gets the field too, which uses it up: two pools that name each other do not fight.
-	wanted := p.selected(m.address) && (p.ours(m.address) || m.node != "")
+	wanted := p.selected(m.address) && (p.ours(m.address) || m.node != "" && !p.takenOver.Has(m.address.ID))
 	if current == from || wanted {
 		return from
 	}

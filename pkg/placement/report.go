@@ -3,6 +3,7 @@ package placement
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -26,20 +27,23 @@ func (p *planner) report() {
 			p.plan.Free++
 		}
 	}
+	advice := p.newAdvice()
 	for _, node := range p.asking {
 		expectsMember := p.assigned[node.Name] != nil && !node.Draining
 		if !holders.Has(node.Name) && (expectsMember || p.entitled(node)) {
-			p.plan.Waiting = append(p.plan.Waiting, Wait{node.Name, node.UID, p.whyWaiting(node)})
+			p.plan.Waiting = append(p.plan.Waiting, Wait{node.Name, node.UID, p.whyWaiting(node, advice)})
 		}
 	}
-	if p.Invalid != nil {
-		p.plan.Notes = slices.Insert(p.plan.Notes, 0, Because(v1alpha1.ReasonInvalidSpec, p.Invalid.Error()))
-	}
+	p.reportFaults()
+	p.noteTimedOut(holders)
 	p.noteOverlap()
 }
 
 // noteOverlap reports the first node that matches this pool and is served by another.
 func (p *planner) noteOverlap() {
+	if p.Demand.Unreadable(p.Pool.Name) {
+		return
+	}
 	for _, node := range p.asking {
 		winner := p.Demand.Winner(node.Labels)
 		if winner != p.Pool.Name && winner != "" && p.assigned[node.Name] == nil {
@@ -50,43 +54,70 @@ func (p *planner) noteOverlap() {
 	}
 }
 
-func (p *planner) whyWaiting(node *Node) Problem {
-	pool, occupant := p.Pool, p.onInstance.at(node.Instance)
-	switch {
-	case pool.Spec.Paused:
-		return Because(v1alpha1.ReasonPaused, "pool "+pool.Name+" is paused").WithRemedy("unset its spec.paused")
-	case pool.DeletionTimestamp != nil:
-		return Because(v1alpha1.ReasonDeleting, "pool "+pool.Name+" is being deleted")
-	case p.assigned[node.Name] != nil:
-		return whyNotBound(p.assigned[node.Name])
-	case node.Obstacle().Reason != "":
-		return node.Obstacle()
-	case occupant.ID != "":
-		return Occupied(node.Name, occupant.IP)
-	case p.Invalid != nil:
-		return Because(v1alpha1.ReasonInvalidSpec, "pool "+pool.Name+": "+p.Invalid.Error())
-	case !p.hasRoom():
-		cause := fmt.Sprintf("pool %s is at its maximum of %d addresses", pool.Name, *pool.Spec.MaxAddresses)
-		return Because(v1alpha1.ReasonPoolAtMaximum, cause).
-			WithRemedy("raise maxAddresses, or " + handoverAdvice[pool.HandoverPolicy()])
-	}
-	return Because(v1alpha1.ReasonPoolExhausted, "pool "+pool.Name+" has no free address and may not allocate").
-		WithRemedy("add one to existing, or " + handoverAdvice[pool.HandoverPolicy()])
-}
-
-// whyNotBound passes on the problem of a member that has not reached its node.
-func whyNotBound(m *member) Problem {
-	if !m.reassigned() {
-		if problem := m.readyProblem(); !problem.Routine() {
-			return problem.WithCause("ExternalIP " + m.name + ": " + problem.Cause())
+// noteTimedOut reports the nodes that no longer count as waiting, and still have no address.
+func (p *planner) noteTimedOut(holders sets.Set[string]) {
+	var names []string
+	for _, node := range p.asking {
+		if node.TimedOut && p.responsibleFor(node) && !holders.Has(node.Name) {
+			names = append(names, node.Name)
 		}
 	}
-	return Because(v1alpha1.ReasonMemberPending, "ExternalIP "+m.name+" is on its way").
-		WithRemedy("no action is needed")
+	if len(names) > 0 {
+		p.note(Because(v1alpha1.ReasonNodeTimedOut, "taint.timeout has left "+nameNodes(names)+" without an address").
+			WithRemedy("to bind one anyway, remove the Node's annotation " + v1alpha1.AnnotationTimedOut))
+	}
 }
 
-var handoverAdvice = map[v1alpha1.HandoverPolicy]string{
-	v1alpha1.HandoverWhenGone:     "delete a node that holds one (handover policy WhenGone)",
-	v1alpha1.HandoverWhenDrained:  "drain a node that holds one (handover policy WhenDrained)",
-	v1alpha1.HandoverWhenDraining: "cordon a node that holds one (handover policy WhenDraining)",
+// reportFaults says what keeps the pool from being Ready, whether or not a node waits.
+func (p *planner) reportFaults() {
+	if p.Pool.DeletionTimestamp != nil {
+		return
+	}
+	var invalid Problem
+	if p.Invalid != nil {
+		invalid = p.invalidSpec()
+	}
+	for _, fault := range []Problem{invalid, p.restored, p.selectorMatchesNothing(), p.sparesRefused()} {
+		if fault.Reason != "" {
+			p.plan.Faults = append(p.plan.Faults, fault)
+		}
+	}
+}
+
+func (p *planner) invalidSpec() Problem {
+	return Because(v1alpha1.ReasonInvalidSpec, "pool "+p.Pool.Name+": "+p.Invalid.Error()).
+		WithRemedy("correct its spec, as it changes no node until then")
+}
+
+// sparesRefused passes on why the cloud gives the pool no more spares, if that is so.
+func (p *planner) sparesRefused() Problem {
+	if p.plan.Free >= p.Pool.Spec.SpareAddresses {
+		return Problem{}
+	}
+	for _, m := range p.members {
+		if m.node == "" && !m.remove && m.stalled() {
+			problem := m.readyProblem()
+			cause := fmt.Sprintf("pool %s has %d of its %d spareAddresses: %s",
+				p.Pool.Name, p.plan.Free, p.Pool.Spec.SpareAddresses, problem.Cause())
+			return problem.WithCause(cause).WithRemedy(anyOf(problem.Remedy(), "lower spareAddresses"))
+		}
+	}
+	return Problem{}
+}
+
+// nameNodes words a list of nodes that may be long.
+func nameNodes(names []string) string {
+	const shown = 3
+	switch {
+	case len(names) == 1:
+		return "node " + names[0]
+	case len(names) <= shown:
+		return "the nodes " + strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("the nodes %s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}
+
+// anyOf words alternative steps, leaving out empty ones.
+func anyOf(steps ...string) string {
+	return strings.Join(slices.DeleteFunc(steps, func(step string) bool { return step == "" }), ", or ")
 }

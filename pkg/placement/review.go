@@ -26,6 +26,15 @@ func (p *planner) reviewAssignments() {
 	}
 }
 
+// keepAssignments takes every member's node as it is, for a pool that must not act on what it sees.
+func (p *planner) keepAssignments() {
+	for _, m := range p.members {
+		if m.node != "" && !m.deleting() {
+			p.assigned[m.node] = m
+		}
+	}
+}
+
 // keepsNode reports whether a member's node still asks for it and may have it.
 func (p *planner) keepsNode(m *member) bool {
 	node, asks := p.nodes[m.node]
@@ -36,7 +45,13 @@ func (p *planner) keepsNode(m *member) bool {
 	if m.on(node) {
 		return other == nil || !other.frozen()
 	}
-	return other == nil && !node.TimedOut && !p.servedByOthers.Has(node.Name)
+	return other == nil && p.accepts(node, m)
+}
+
+// accepts reports whether nothing is known that would keep a member from being bound to a node now.
+func (p *planner) accepts(node *Node, m *member) bool {
+	return !node.TimedOut && !p.servedByOthers.Has(node.Name) && !p.Instances[node.Instance].refuses(p.Now) &&
+		p.fits(m, node)
 }
 
 // obsolete reports whether a blank member could only ever get an address that the pool does not want.
@@ -53,20 +68,23 @@ func (p *planner) obsolete(m *member) bool {
 	}
 	template := p.Pool.Spec.Template.Spec.CloudOptions
 	sameImmutableOptions := reflect.DeepEqual(m.old.Spec.WithMutable(template), template.WithMutable(template))
-	return p.Invalid == nil && !sameImmutableOptions
+	return !sameImmutableOptions
 }
 
-// keepInPlace gives each node the free member that is already on it.
+// keepInPlace gives each node the member that is already on it, unless that is being handed over.
 func (p *planner) keepInPlace() {
 	onInstance := map[string]*member{}
 	for _, m := range p.members {
-		if m.node == "" && !m.frozen() && !m.remove && m.address.Association.InstanceID != "" {
+		if !m.frozen() && !m.remove && m.address.Association.InstanceID != "" {
 			onInstance[m.address.Association.InstanceID] = m
 		}
 	}
 	for _, node := range p.asking {
 		m, current := onInstance[node.Instance], p.assigned[node.Name]
-		if m != nil && m.node == "" && (current == nil || !current.frozen()) {
+		if m == nil || m == current || current != nil && current.frozen() {
+			continue
+		}
+		if m.node == "" || !m.on(p.nodes[m.node]) && p.callsOffHandover(node, m) {
 			p.assign(m, node.Name)
 		}
 	}

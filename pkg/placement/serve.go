@@ -3,6 +3,9 @@ package placement
 import (
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -14,75 +17,207 @@ func (p *planner) entitled(node *Node) bool {
 
 // needsMember reports whether a node could be bound now, and has no member that will get an address.
 func (p *planner) needsMember(node *Node) bool {
-	if current := p.assigned[node.Name]; current != nil && !current.stalled() {
+	if current := p.assigned[node.Name]; current != nil && (!current.stalled() || !p.seesCloud()) {
 		return false
 	}
-	return node.Instance != "" && p.onInstance[node.Instance] == nil && p.entitled(node)
+	return node.Instance != "" && p.onInstance[node.Instance] == nil && p.entitled(node) &&
+		!p.Instances[node.Instance].refuses(p.Now)
 }
 
-// serve finds a member for each node that needs one, oldest first.
+// mayServeOneMore reports whether maxAddresses lets a node have a member. It may be lower than the pool's size.
+func (p *planner) mayServeOneMore(node *Node) bool {
+	return p.assigned[node.Name] != nil || p.belowMaximum(len(p.assigned))
+}
+
+// sources are the members that serve has yet to give out, best first.
+type sources struct {
+	free []*member
+	// takeBack belong to another cluster, and stuck are being deleted in vain.
+	takeBack, stuck []*member
+	// handover are on nodes that must give way, and undecided names the nodes that might have to.
+	handover  []*member
+	undecided []string
+}
+
+// serve finds a member for each node that needs one: oldest first, but those that have refused a binding last.
 func (p *planner) serve() {
-	free := p.free()
-	candidates, undecided := p.handoverCandidates()
+	p.returnToLastInstance()
+
+	from := sources{free: p.free(), takeBack: p.membersThat(p.mayTakeBack), stuck: p.membersThat(p.mayComeBack)}
+	from.handover, from.undecided = p.handoverCandidates()
+	// A member is kept for its last instance for as long as others are free.
+	slices.SortStableFunc(from.free, func(a, b *member) int {
+		unused := func(m *member) bool { return m.address.ID != "" && m.lastInstance() == "" }
+		return trueFirst(unused(a), unused(b))
+	})
+
+	var refusedBefore []*Node
 	for _, node := range p.asking {
-		if !p.needsMember(node) {
+		if p.Instances[node.Instance].bindRefused() {
+			refusedBefore = append(refusedBefore, node)
+		} else if p.needsMember(node) {
+			p.serveNode(node, &from)
+		}
+	}
+	for _, node := range refusedBefore {
+		if p.needsMember(node) {
+			p.serveNode(node, &from)
+		}
+	}
+}
+
+// returnToLastInstance gives each node the free member that its instance had before.
+func (p *planner) returnToLastInstance() {
+	byInstance := map[string]*member{}
+	for _, m := range slices.Backward(p.free()) {
+		byInstance[m.lastInstance()] = m
+	}
+	for _, node := range p.asking {
+		m := byInstance[node.Instance]
+		if m == nil || m.node != "" || p.Instances[node.Instance].bindRefused() {
 			continue
 		}
-		found := p.supply(&free, p.assigned[node.Name] != nil)
-		if found == nil && !p.unreadyTooLong(node, nil) {
-			p.plan.Draining = undecided
-			if len(candidates) > 0 {
-				found, candidates = candidates[0], candidates[1:]
-			}
-		}
-		if found != nil {
-			p.assign(found, node.Name)
+		if p.needsMember(node) && p.mayServeOneMore(node) && p.fits(m, node) {
+			p.assign(m, node.Name)
 		}
 	}
 }
 
-// free returns the members that could go to a node, best first.
-func (p *planner) free() (free []*member) {
-	for _, m := range p.members {
-		if m.node == "" && p.movable(m) {
-			free = append(free, m)
+// serveNode gives a node a free member at once. Whatever costs money or another node's address waits until the
+// instance is known to be fit.
+func (p *planner) serveNode(node *Node, from *sources) {
+	if m := p.takeFree(node, from); m != nil {
+		p.assign(m, node.Name)
+		return
+	}
+	check := p.Instances[node.Instance]
+	if !p.seesCloud() || check.bindRefused() && p.Now.Before(check.forgivenAt()) {
+		return
+	}
+	next := p.nextSource(node, from)
+	if next == noSource {
+		if !p.unreadyTooLong(node, nil) {
+			p.plan.Draining = from.undecided
+		}
+		return
+	}
+	if check.Unread {
+		p.plan.Unread = append(p.plan.Unread, node.Instance)
+		return
+	}
+	p.serveFrom(next, node, from)
+}
+
+// takeFree removes the best free member for a node from the sources, or returns nil.
+func (p *planner) takeFree(node *Node, from *sources) *member {
+	if !p.mayServeOneMore(node) {
+		return nil
+	}
+	check := p.Instances[node.Instance]
+	// A member with no address yet is no better than a stalled one, and would be an allocation for a trial.
+	needsAddress := p.assigned[node.Name] != nil || check.bindRefused()
+	suits := func(m *member) bool { return p.fits(m, node) && (m.address.ID != "" || !needsAddress) }
+	if check.bindRefused() {
+		// The fault may have been the address's.
+		another := func(m *member) bool { return suits(m) && m.address.ID != check.RefusedAddressID }
+		if m := takeFirst(&from.free, another); m != nil {
+			return m
 		}
 	}
+	return takeFirst(&from.free, suits)
+}
+
+// source is a way to serve a node for which no member is free.
+type source int
+
+// The sources, in the order in which they are tried.
+const (
+	noSource source = iota
+	fromTakeBack
+	fromTakeOver
+	fromAllocation
+	fromStuckRelease
+	fromHandover
+)
+
+func (p *planner) nextSource(node *Node, from *sources) source {
+	fits := p.fitting(node)
+	oneMore := p.mayServeOneMore(node)
+	grows := oneMore && p.hasRoom()
+	hasStalledMember := p.assigned[node.Name] != nil
+	switch {
+	case oneMore && slices.ContainsFunc(from.takeBack, fits):
+		return fromTakeBack
+	case grows && slices.ContainsFunc(p.canTakeOver, inLocationOf(node)):
+		return fromTakeOver
+	case grows && p.mayAllocate() && !hasStalledMember && sameLocation(p.Location, node.Location):
+		return fromAllocation
+	case oneMore && slices.ContainsFunc(from.stuck, fits):
+		return fromStuckRelease
+	case !p.ListingOutdated && !p.unreadyTooLong(node, nil) && slices.ContainsFunc(from.handover, fits):
+		return fromHandover
+	}
+	return noSource
+}
+
+func (p *planner) serveFrom(next source, node *Node, from *sources) {
+	fits := p.fitting(node)
+	switch next {
+	case fromTakeBack:
+		p.assign(takeFirst(&from.takeBack, fits), node.Name)
+	case fromTakeOver:
+		p.assign(p.add(takeFirst(&p.canTakeOver, inLocationOf(node))), node.Name)
+	case fromAllocation:
+		p.assign(p.add(provider.Address{}), node.Name)
+	case fromStuckRelease:
+		// The object goes and leaves its tags, from which a later plan rebuilds it.
+		m := takeFirst(&from.stuck, fits)
+		m.wantedBack = true
+		p.comingBack[node.Name] = m
+	default:
+		p.assign(takeFirst(&from.handover, fits), node.Name)
+	}
+}
+
+// mayComeBack reports whether a member's deletion is stuck while its address could serve a node.
+func (p *planner) mayComeBack(m *member) bool {
+	if !m.deleting() || m.old.Spec.Paused || !p.taggedAsMember(m.address) || p.deselected(m) {
+		return false
+	}
+	usable := !m.address.Bound() && !m.address.Busy && m.address.Unusable == "" && !p.namedByOthers.Has(m.address.ID)
+	asked := metav1.HasAnnotation(m.old.ObjectMeta, v1alpha1.AnnotationWantedBack)
+	return usable && (asked || !m.readyProblem().Routine())
+}
+
+// free returns the members that could go to a node, those most worth keeping first.
+func (p *planner) free() []*member {
+	free := p.membersThat(func(m *member) bool { return m.node == "" && p.movable(m) })
 	slices.SortFunc(free, p.preferred)
 	return free
 }
 
-// supply takes a free member or adds one, or returns nil. In place of a stalled one, only a real address will do.
-func (p *planner) supply(free *[]*member, replacing bool) *member {
-	if !replacing && !p.belowMaximum(len(p.assigned)) {
-		return nil
+func (p *planner) membersThat(test func(*member) bool) (found []*member) {
+	for _, m := range p.members {
+		if test(m) {
+			found = append(found, m)
+		}
 	}
-	if len(*free) > 0 && (!replacing || (*free)[0].address.ID != "") {
-		found := (*free)[0]
-		*free = (*free)[1:]
-		return found
-	}
-	if at := slices.IndexFunc(p.members, p.mayTakeBack); at >= 0 {
-		return p.members[at]
-	}
-	switch {
-	case p.Invalid != nil || !p.hasRoom():
-		return nil
-	case len(p.canTakeOver) > 0:
-		address := p.canTakeOver[0]
-		p.canTakeOver = p.canTakeOver[1:]
-		return p.add(address)
-	case p.Pool.MayAllocate() && !replacing:
-		return p.add(provider.Address{})
-	}
-	return nil
+	return found
 }
 
-// mayTakeBack reports whether a free member may take its address back from another cluster.
-func (p *planner) mayTakeBack(m *member) bool {
-	if m.node != "" || m.old == nil || m.frozen() || m.remove || !p.mayTakeOver(m.address) {
-		return false
+func (p *planner) fitting(node *Node) func(*member) bool {
+	return func(m *member) bool { return p.fits(m, node) }
+}
+
+func inLocationOf(node *Node) func(provider.Address) bool {
+	return func(address provider.Address) bool { return sameLocation(address.Location, node.Location) }
+}
+
+// takeFirst removes and returns the first item that passes a test, or returns zero.
+func takeFirst[T any](items *[]T, test func(T) bool) (found T) {
+	if at := slices.IndexFunc(*items, test); at >= 0 {
+		found = (*items)[at]
+		*items = slices.Delete(*items, at, at+1)
 	}
-	record := m.old.Status.TakeOver
-	return record == nil || !record.Spent || record.From != p.takeOverFrom()
+	return found
 }

@@ -115,8 +115,9 @@ spec:
                     maxProperties: 50
                     type: object
                   takeOverFrom:
-                    description: 'The cluster that addresses may be taken from: one
-                      for each waiting node, unbound ones first.'
+                    description: |-
+                      The cluster that addresses may be taken from: one for each waiting node, unbound ones first. It counts
+                      once for each address, each time that it is set.
                     maxLength: 128
                     type: string
                     x-kubernetes-validations:
@@ -182,11 +183,18 @@ spec:
                         key:
                           description: key is the label key that the selector applies
                             to.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           type: string
                         operator:
                           description: |-
                             operator represents a key's relationship to a set of values.
                             Valid operators are In, NotIn, Exists and DoesNotExist.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
                           type: string
                         values:
                           description: |-
@@ -195,6 +203,7 @@ spec:
                             the values array must be empty. This array is replaced during a strategic
                             merge patch.
                           items:
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                             type: string
                           type: array
                           x-kubernetes-list-type: atomic
@@ -202,16 +211,28 @@ spec:
                       - key
                       - operator
                       type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values, and Exists and DoesNotExist
+                          take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                          && size(self.values) > 0)
+                    maxItems: 64
                     type: array
                     x-kubernetes-list-type: atomic
                   matchLabels:
                     additionalProperties:
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
                     description: |-
                       matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
                       map is equivalent to an element of matchExpressions, whose key field is "key", the
                       operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    maxProperties: 64
                     type: object
+                    x-kubernetes-validations:
+                    - message: every key must be a label key, such as role or example.com/role,
+                        without spaces
+                      rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                 type: object
                 x-kubernetes-map-type: atomic
                 x-kubernetes-validations:
@@ -231,8 +252,9 @@ spec:
                 description: When the taint is lifted.
                 properties:
                   timeout:
-                    description: Lift it from a node that was never served after this
-                      long. Defaults to never.
+                    description: |-
+                      Lift it from a node that was never served after this long, and 2s at least. It also ends
+                      waitForNodeAddress. Defaults to never.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -240,7 +262,7 @@ spec:
                         24h (there is no d)
                       rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
                   waitForNodeAddress:
-                    description: Hold it until the Node's status shows the IP, which
+                    description: Keep it until the Node's status shows the IP, which
                       can take five minutes.
                     type: boolean
                 type: object
@@ -498,6 +520,27 @@ spec:
                 description: What you can do about the Ready condition. It is the
                   last part of that condition's message.
                 type: string
+              takeOver:
+                description: The use made of existing.takeOverFrom.
+                properties:
+                  addressIDs:
+                    description: The addresses that have been this cluster's since
+                      takeOverFrom was set, and so are not taken again.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  from:
+                    description: The value of takeOverFrom that this record is about.
+                    maxLength: 128
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be a cluster id: letters, digits and -_.:/@,
+                        without spaces'
+                      rule: self.matches('^[A-Za-z0-9][-A-Za-z0-9_.:/@]*$')
+                required:
+                - from
+                type: object
               total:
                 description: All members.
                 format: int32

@@ -1,0 +1,52 @@
+package pool
+
+import (
+	"errors"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/lifecycle"
+	"externalip.dev/operator/pkg/placement"
+)
+
+func TestReady(t *testing.T) {
+	problem := placement.Because(v1alpha1.ReasonQuotaExceeded, "the cause").WithRemedy("the remedy")
+	pending := placement.Wait{Node: "a", Problem: placement.Because(v1alpha1.ReasonMemberPending, "soon")}
+	failure := errors.New("no route")
+	for name, c := range map[string]struct {
+		plan       placement.Plan
+		listingErr error
+		ready      bool
+		want       placement.Problem
+	}{
+		"at rest":      {ready: true, want: placement.Because(v1alpha1.ReasonServed, "no node waits")},
+		"with a note":  {plan: placement.Plan{Notes: []placement.Problem{problem}}, ready: true, want: problem},
+		"with a fault": {plan: placement.Plan{Faults: []placement.Problem{problem}}, want: problem},
+		"with a wait that needs attention": {
+			plan: placement.Plan{Waiting: []placement.Wait{pending, {Node: "b", Problem: problem}}},
+			want: problem.WithCause("node b waits: the cause"),
+		},
+		"after a failed listing": {
+			listingErr: failure, ready: true, want: placement.Because(v1alpha1.ReasonServed, "no node waits"),
+		},
+		"after a failed listing while a node waits": {
+			plan: placement.Plan{Waiting: []placement.Wait{pending}}, listingErr: failure,
+			want: lifecycle.Explain(failure),
+		},
+		"in another account": {
+			listingErr: inventory.ErrCloudMismatch, want: lifecycle.Explain(inventory.ErrCloudMismatch),
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, pool := NewWithT(t), &v1alpha1.ExternalIPPool{}
+			status := withStatus(pool, withListingFailure(c.plan, pool, c.listingErr)).Status
+			g.Expect(meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady)).To(Equal(c.ready))
+			g.Expect(placement.ProblemOf(status.Conditions, v1alpha1.ConditionReady).Message).To(Equal(c.want.Message))
+			g.Expect(status.Remedy).To(Equal(c.want.Remedy()))
+		})
+	}
+}

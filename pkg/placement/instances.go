@@ -1,0 +1,43 @@
+package placement
+
+import "time"
+
+// refusalMemory is how long after a refused binding a node causes no allocation and no handover.
+const refusalMemory = time.Hour
+
+// InstanceCheck is what the cloud has said about binding to an instance. It is zero for one that has been read and
+// refuses nothing.
+type InstanceCheck struct {
+	// Unread means that the instance has not been read. ReadFailure says why, if it was tried.
+	Unread      bool
+	ReadFailure Problem
+	// Unfit says why the last read shows that it cannot take an address.
+	Unfit Problem
+	// Refusal is the last binding that the cloud refused for good, with no success since.
+	Refusal Problem
+	// RefusedAddressID is the address of that binding.
+	RefusedAddressID string
+	// RefusedAt is when that was, and RetryAt is when the next trial is due.
+	RefusedAt, RetryAt time.Time
+}
+
+func (c InstanceCheck) bindRefused() bool { return c.Refusal.Reason != "" }
+
+// refuses reports whether the instance must be given no member at all.
+func (c InstanceCheck) refuses(now time.Time) bool {
+	return c.Unfit.Reason != "" || c.bindRefused() && now.Before(c.RetryAt)
+}
+
+// forgivenAt returns when the instance may again have more than a free member.
+func (c InstanceCheck) forgivenAt() time.Time { return c.RefusedAt.Add(refusalMemory) }
+
+// onTrial reports whether a member that is given to the named node only tests whether the cloud still refuses that.
+func (p *planner) onTrial(m *member, name string) bool {
+	node := p.nodes[name]
+	return node != nil && !m.on(node) && p.Instances[node.Instance].bindRefused()
+}
+
+// failsTrial reports whether a member on trial is stuck, and so must not keep another node waiting.
+func (p *planner) failsTrial(node *Node, m *member) bool {
+	return p.onTrial(m, node.Name) && !m.reassigned() && !m.readyProblem().Routine()
+}
