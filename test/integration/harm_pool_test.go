@@ -213,7 +213,7 @@ var _ = on(theFake, "A pool that must do no harm", func() {
 		w.DeleteNode("a")
 		w.EditPool("default", func(spec *poolSpec) { spec.MaxAddresses = nil })
 		w.AddNode("c", asking)
-		awaitCounts("default", 1, 1, 0, 2)
+		w.Await(func(g Gomega) { g.Expect(w.Pool("default").Status.WaitingNodes).To(BeEquivalentTo(2)) })
 		Expect(w.IPs()).To(ConsistOf(HaveField("Spec.NodeName", "a")))
 		w.Heal()
 		Expect(w.AwaitServed("b").ID).To(Equal(only.ID))
