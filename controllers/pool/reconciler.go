@@ -137,12 +137,6 @@ func (r *Reconciler) carryOut(ctx context.Context, in placement.PoolInput, listi
 // plan makes a plan, and makes it again after each read that it asks for.
 func (r *Reconciler) plan(ctx context.Context, in placement.PoolInput) (placement.Plan, error) {
 	plan := placement.PlanPool(in)
-	// A node that has a free member waiting for it does not wait for the reads of others. They come next time.
-	if len(plan.Unread) > 0 && !slices.ContainsFunc(plan.Writes, assignsFreeMember) {
-		readErr := r.readInstances(ctx, plan.Unread)
-		in.Instances = r.instanceChecks(in, readErr)
-		plan = placement.PlanPool(in)
-	}
 	if len(plan.Draining) > 0 {
 		drained, err := r.drained(ctx, plan.Draining)
 		if err != nil {
@@ -150,6 +144,14 @@ func (r *Reconciler) plan(ctx context.Context, in placement.PoolInput) (placemen
 		}
 		in.Drained = drained
 		plan = placement.PlanPool(in)
+	}
+	// A node that has a free member waiting for it does not wait for the reads of others. They come next time.
+	if len(plan.Unread) > 0 && !slices.ContainsFunc(plan.Writes, assignsFreeMember) {
+		readErr := r.readInstances(ctx, plan.Unread)
+		in.Instances = r.instanceChecks(in, readErr)
+		plan = placement.PlanPool(in)
+	}
+	if in.Drained != nil {
 		plan.Recheck = timing.Earliest(plan.Recheck, time.Now().Add(pollsPerDrainCheck*r.Timing.Poll))
 	}
 	// A listing that finds nothing new, or that fails, wakes nobody.
