@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"runtime/debug"
@@ -38,6 +39,9 @@ func run(ctx context.Context, flags *runFlags) error {
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
 
+	if err := awaitAPIServer(ctx, flags.probeAddress); err != nil || ctx.Err() != nil {
+		return err
+	}
 	options, err := flags.options(ctx)
 	if err != nil {
 		return err
@@ -55,7 +59,11 @@ func run(ctx context.Context, flags *runFlags) error {
 		return err
 	}
 	logger.Info("Starting", "version", version.Version, "provider", flags.provider, "clusterID", options.ClusterID)
-	return mgr.Start(ctx)
+	err = mgr.Start(ctx)
+	if errors.Is(err, app.ErrSteppedDown) {
+		return nil
+	}
+	return err
 }
 
 func (f *runFlags) options(ctx context.Context) (options app.Options, err error) {

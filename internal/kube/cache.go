@@ -45,8 +45,24 @@ func CacheOptions() (cache.Options, error) {
 func newInformer(
 	source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers,
 ) toolscache.SharedIndexInformer {
-	pages := paged(toolscache.ToListerWatcherWithContext(source))
+	pages := paged(retrying(toolscache.ToListerWatcherWithContext(source)))
 	return toolscache.NewSharedIndexInformer(pages, example, resync, indexers)
+}
+
+// retrying hides an outage of the API server from an informer, whose own backoff grows to a minute.
+func retrying(source toolscache.ListerWatcherWithContext) *toolscache.ListWatch {
+	return &toolscache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return RetryWhileUnavailable(ctx, func() (runtime.Object, error) {
+				return source.ListWithContext(ctx, options)
+			})
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			return RetryWhileUnavailable(ctx, func() (watch.Interface, error) {
+				return source.WatchWithContext(ctx, options)
+			})
+		},
+	}
 }
 
 // paged lists in pages and trims each as it comes. Where the API server cannot stream, an informer would

@@ -1,6 +1,8 @@
 package kube
 
 import (
+	"time"
+
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -32,11 +34,13 @@ func NewCluster(mgr manager.Manager, scope Scope) Cluster {
 	}
 }
 
-// NewController starts a controller's definition. After errors it backs off to one resync period at most,
-// since the default of a quarter of an hour would outlast an outage of the API server.
+// maxBackoff bounds how long work that failed waits once the API server is back. The default is a quarter of an hour.
+const maxBackoff = 10 * time.Second
+
+// NewController starts a controller's definition.
 func NewController(mgr manager.Manager, name string, workers int, intervals timing.Timing) *builder.Builder {
 	const retriesPerPoll = 10 // The first retry is quick, since most follow a cache that is a moment behind.
-	firstDelay, maxDelay := intervals.Poll/retriesPerPoll, intervals.Resync
+	firstDelay, maxDelay := intervals.Poll/retriesPerPoll, min(intervals.Resync, maxBackoff)
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstDelay, maxDelay)
 	return builder.ControllerManagedBy(mgr).Named(name).WithOptions(controller.Options{
 		MaxConcurrentReconciles: workers,

@@ -36,6 +36,7 @@ var rows = []struct {
 	{"40 nodes on free members", sim.AWS, freeMembers},
 	{"One node, one failover", sim.AWS, quietLatency},
 	{"Leader stopped by SIGTERM", sim.AWS, handover},
+	{"The API server returns after a minute", sim.AWS, apiServerReturns},
 	{"Restart and rest, 1,000 nodes", sim.AWS, restart},
 	{"5,000 nodes, 50,000 pods", sim.AWS, scale},
 }

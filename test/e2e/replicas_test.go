@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -55,10 +54,7 @@ var _ = Describe("Two replicas", func() {
 		expectOneAddressEach()
 		probes := freeAddress()
 		standby = spawnOperator("standby", "--health-probe-bind-address="+probes)
-		w.Await(func(g Gomega) {
-			status, _ := get(g, "http://"+probes+"/readyz", "")
-			g.Expect(status).To(Equal(http.StatusOK))
-		})
+		awaitProbe(probes, "/readyz", http.StatusOK)
 		Expect(callsBy("standby", anyCall)).To(BeEmpty())
 	}
 
@@ -86,26 +82,19 @@ var _ = Describe("Two replicas", func() {
 
 		standby.End(syscall.SIGTERM)
 		Expect(standby.ProcessState.ExitCode()).To(BeZero())
-		elected := run("kubectl", "get", "lease", release, "-o", "jsonpath={.spec.holderIdentity}")
-		Expect(strings.TrimSpace(elected)).To(BeEmpty())
+		Expect(leaseField(".spec.holderIdentity")).To(BeEmpty())
 	})
 })
 
 var _ = It("The operator stays live and ready while the cloud is down, and stops at once while it cannot sync", func() {
 	begin(sim.AWS, cluster.Start)
 	w.Fail(cloudmodel.OpRead, cloudmodel.Fault{Err: cloudmodel.ErrInternal})
-	probe := func(address, path string, want int) {
-		w.Await(func(g Gomega) {
-			status, _ := get(g, "http://"+address+path, "")
-			g.Expect(status).To(Equal(want))
-		})
-	}
 	probes := freeAddress()
 	spawnOperator("operator", "--health-probe-bind-address="+probes)
 	w.AddIP("sip", v1alpha1.ExternalIPSpec{})
 	w.AwaitReason("sip", v1alpha1.ReasonCloudUnavailable)
-	probe(probes, "/healthz", http.StatusOK)
-	probe(probes, "/readyz", http.StatusOK)
+	awaitProbe(probes, "/healthz", http.StatusOK)
+	awaitProbe(probes, "/readyz", http.StatusOK)
 
 	run("kubectl", "create", "namespace", namespace)
 	run("kubectl", "-n", namespace, "create", "serviceaccount", "powerless")
@@ -113,8 +102,8 @@ var _ = It("The operator stays live and ready while the cloud is down, and stops
 	w.Must(err)
 	probes = freeAddress()
 	blind := spawnOperator("blind", "--health-probe-bind-address="+probes, "--kubeconfig="+kubeconfig)
-	probe(probes, "/healthz", http.StatusOK)
-	probe(probes, "/readyz", http.StatusInternalServerError)
+	awaitProbe(probes, "/healthz", http.StatusOK)
+	awaitProbe(probes, "/readyz", http.StatusInternalServerError)
 	w.Must(blind.Process.Signal(syscall.SIGTERM))
 	Eventually(blind.Exited).WithTimeout(world.Patience).Should(BeClosed())
 })

@@ -52,14 +52,14 @@ func New(ctx context.Context, config *rest.Config, options Options) (manager.Man
 	settings := options.Manager
 	settings.Scheme = kube.NewScheme()
 	settings.NewCache = newInterruptibleCache(ctx)
-	var fence func() error
+	var lock *lease
 	if options.LeaderElect {
-		lease, err := newLease(config, options.Namespace, options.Scope.Name(kube.Component))
+		var err error
+		lock, err = connectLease(config, options.Namespace, options.Scope.Name(kube.Component))
 		if err != nil {
 			return nil, err
 		}
-		lease.configure(&settings)
-		fence = lease.checkLeading
+		lock.configure(&settings)
 	}
 	mgr, err := manager.New(config, settings)
 	if err != nil {
@@ -71,7 +71,16 @@ func New(ctx context.Context, config *rest.Config, options Options) (manager.Man
 	} else if err != nil {
 		return nil, fmt.Errorf("setting up the caches: %w", err)
 	}
-	return mgr, errors.Join(addControllers(mgr, options, fence), addProbes(mgr))
+	if options.Observer == nil {
+		options.Observer = newCloudMetrics()
+	}
+	var fence func() error
+	if lock != nil {
+		health := &cloudHealth{Observer: options.Observer, list: options.Cloud.List}
+		options.Observer, fence = health, lock.checkLeading
+		err = mgr.Add(&succession{lease: lock, checks: []healthCheck{health}, logger: mgr.GetLogger()})
+	}
+	return mgr, errors.Join(err, addControllers(mgr, options, fence), addProbes(mgr))
 }
 
 // addInformers asks for the informers before any controller does, which keeps a standby's caches warm.
@@ -83,9 +92,6 @@ func addInformers(ctx context.Context, mgr manager.Manager, cloud provider.Provi
 }
 
 func addControllers(mgr manager.Manager, o Options, fence func() error) error {
-	if o.Observer == nil {
-		o.Observer = newCloudMetrics()
-	}
 	cluster, identify := kube.NewCluster(mgr, o.Scope), o.Cloud.InstanceID
 	view := inventory.New(o.Cloud, inventory.Options{
 		ClusterID: o.ClusterID, Timing: o.Timing, Limits: o.Limits, Fence: fence, Observer: o.Observer,
@@ -112,7 +118,7 @@ func addControllers(mgr manager.Manager, o Options, fence func() error) error {
 			Cluster: cluster, ClusterID: o.ClusterID, Timing: o.Timing, Cloud: o.Cloud, Inventory: view,
 		}).SetupWithManager(mgr),
 		(&node.Reconciler{
-			Cluster: cluster, Timing: o.Timing, Identify: identify, TaintKeys: o.TaintKeys,
+			Cluster: cluster, Timing: o.Timing, Identify: identify, TaintKeys: o.TaintKeys, Inventory: view,
 		}).SetupWithManager(mgr),
 		(&pod.Reconciler{Cluster: cluster, Timing: o.Timing, Identify: identify}).SetupWithManager(mgr),
 		(&dns.Reconciler{
