@@ -66,5 +66,11 @@ var _ = It("kubectl externalip finds the cause of each wait", func() {
 	Expect(err).To(MatchError(ContainSubstring(`no node or ExternalIP "nobody"`)))
 
 	operator.End(syscall.SIGTERM)
-	awaitWhy("sip", "no replica holds the Lease", "operator's pods")
+	w.AddNode("healthy", world.Asking("default"))
+	awaitWhy("sip", "the operator is down", "operator's pods")
+	Expect(run("kubectl-externalip", "why", "healthy")).To(
+		MatchRegexp(`^NO +operator +the operator is down.*\n\nWhat to do: .*\n$`))
+	Expect(run("kubectl-externalip", "status")).To(
+		And(HavePrefix("The operator is down"), Not(ContainSubstring("healthy"))))
+	Expect(run("kubectl-externalip", "status", "-o", "json")).NotTo(ContainSubstring("NodeUnsupported"))
 })

@@ -89,7 +89,11 @@ func (s *Snapshot) Status() *Status {
 		node := &s.nodes[i]
 		if pool := s.demand.Winner(node.Labels); pool != "" && !served[node.Name] {
 			var why Explanation
-			s.explainNode(&why, node)
+			if s.leaderless {
+				why.addProblem("operator", operatorDown)
+			} else {
+				s.explainNode(&why, node)
+			}
 			status.WaitingNodes = append(status.WaitingNodes, WaitingNode{node.Name, pool, why.Reason, why.Advice})
 		}
 	}
@@ -102,13 +106,15 @@ func headline(conditions []metav1.Condition) v1alpha1.Reason {
 	return cmp.Or(paused.Reason, ready.Reason)
 }
 
-// Print writes a table for each part that has anything in it.
+// Print writes a table for each part that has anything in it, unless the operator is down.
 func (s *Status) Print(to io.Writer) error {
+	if s.Leaderless {
+		_, err := fmt.Fprintf(to, "The operator is down: no replica renews its Lease.\n\nWhat to do: %s\n\n"+
+			"To see what it last recorded, add -o yaml.\n", checkOperator)
+		return err
+	}
 	const padding = 3
 	table := tabwriter.NewWriter(to, 0, 0, padding, ' ', 0)
-	if s.Leaderless {
-		fmt.Fprint(table, "No replica of the operator holds its Lease, so this may be out of date.\n\n")
-	}
 	section(table, "POOL\tTOTAL\tASSOCIATED\tFREE\tWAITING\tREASON", s.Pools, func(p Pool) []string {
 		return []string{
 			p.Name, fmt.Sprint(p.Total), fmt.Sprint(p.Associated), fmt.Sprint(p.Free), fmt.Sprint(p.Waiting),

@@ -16,6 +16,9 @@ import (
 
 const checkOperator = "check that the operator's pods run and read their log"
 
+// operatorDown is all that is said while no replica leads, since every other diagnosis rests on the operator's work.
+var operatorDown = placement.Because("", "the operator is down: no replica renews its Lease").WithRemedy(checkOperator)
+
 // Why explains a node or an ExternalIP. node/ or extip/ before the name says which, where both exist.
 func (s *Snapshot) Why(target string) (*Explanation, error) {
 	kind, name, qualified := strings.Cut(strings.TrimSpace(target), "/")
@@ -27,28 +30,24 @@ func (s *Snapshot) Why(target string) (*Explanation, error) {
 	isNode := at >= 0 && slices.Contains([]string{"", "node", "nodes"}, kind)
 	isIP := ip != nil && (kind == "" || kind == "extip" || strings.HasPrefix(kind, "externalip"))
 
-	e := s.begin()
-	switch {
-	case isNode && isIP:
+	if isNode && isIP {
 		return nil, fmt.Errorf("both a node and an ExternalIP are named %s; write node/%[1]s or extip/%[1]s", name)
+	}
+	if !isNode && !isIP {
+		return nil, fmt.Errorf("there is no node or ExternalIP %q", target)
+	}
+
+	e := &Explanation{}
+	switch {
+	case s.leaderless:
+		e.addProblem("operator", operatorDown)
 	case isNode:
 		s.explainNode(e, &s.nodes[at])
-	case isIP:
-		explainIP(e, ip)
 	default:
-		return nil, fmt.Errorf("there is no node or ExternalIP %q", target)
+		explainIP(e, ip)
 	}
 	e.Advice = cmp.Or(e.Advice, "nothing")
 	return e, nil
-}
-
-func (s *Snapshot) begin() *Explanation {
-	e := &Explanation{}
-	if s.leaderless {
-		cause := "no replica holds the Lease, so what follows may be out of date"
-		e.addProblem("operator", placement.Because("", cause).WithRemedy(checkOperator))
-	}
-	return e
 }
 
 func (s *Snapshot) explainNode(e *Explanation, node *corev1.Node) {
@@ -142,9 +141,10 @@ func (s *Snapshot) whyUnserved(node *corev1.Node, pool *v1alpha1.ExternalIPPool)
 	case facts.TimedOut, facts.Instance == "" && summary.Reason != v1alpha1.ReasonPoolExhausted:
 		return facts.Obstacle()
 	case !waiting:
-		remedy := fmt.Sprintf("check that its providerID %q is an instance of the operator's cloud", facts.Instance)
-		return placement.Because(v1alpha1.ReasonNodeUnsupported, "the operator does not count it as waiting").
-			WithRemedy(remedy)
+		// An operator that has just died looks the same as one that cannot serve the node.
+		remedy := fmt.Sprintf("%s; if they do, check that the providerID %q is an instance of their cloud",
+			checkOperator, facts.Instance)
+		return placement.Because("", "the operator has not marked the node as waiting").WithRemedy(remedy)
 	case facts.Draining:
 		return placement.Because("", "the node is draining, so it does not wait for one").
 			WithRemedy("uncordon it if it is to stay")

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -79,5 +80,29 @@ func TestAWaitingNodeGetsTheAdviceThatIsAboutIt(t *testing.T) {
 			event.Annotations = map[string]string{v1alpha1.AnnotationRemedy: fromEvent}
 			NewWithT(t).Expect(withWaitingNode(status, event).Why("n1")).To(HaveField("Advice", test.advice))
 		})
+	}
+}
+
+func TestNothingElseIsSaidWhileTheOperatorIsDown(t *testing.T) {
+	g := NewWithT(t)
+	snapshot := withWaitingNode(v1alpha1.ExternalIPPoolStatus{}, corev1.Event{})
+	snapshot.nodes[0].Annotations = nil
+	snapshot.leaderless = true
+
+	g.Expect(snapshot.Why("n1")).To(Equal(&Explanation{
+		Chain: []Link{{Subject: "operator", Detail: operatorDown.Cause()}}, Advice: checkOperator,
+	}))
+	status := snapshot.Status()
+	g.Expect(status.WaitingNodes).To(ConsistOf(WaitingNode{Name: "n1", Pool: "edge", Advice: checkOperator}))
+	var text strings.Builder
+	g.Expect(status.Print(&text)).To(Succeed())
+	g.Expect(text.String()).To(And(HavePrefix("The operator is down"), Not(ContainSubstring("n1"))))
+}
+
+func TestOnlyTheOperatorCallsANodeUnsupported(t *testing.T) {
+	for _, said := range []v1alpha1.Reason{"", v1alpha1.ReasonNodeUnsupported} {
+		snapshot := withWaitingNode(v1alpha1.ExternalIPPoolStatus{}, corev1.Event{Reason: string(said)})
+		snapshot.nodes[0].Annotations = nil
+		NewWithT(t).Expect(snapshot.Why("n1")).To(HaveField("Reason", said))
 	}
 }
