@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -27,6 +28,25 @@ spec:
     spec:
       containers: [{name: old, image: %q}]
       volumes: [{name: config, configMap: {name: old-config}}]
+`
+
+const kubeipDaemonSet = `
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: old, namespace: kube-system}
+spec:
+  selector: {matchLabels: {app: old}}
+  template:
+    metadata: {labels: {app: old}}
+    spec:
+      tolerations: [{operator: Exists}]
+      containers:
+      - name: old
+        image: doitintl/kubeip-agent
+        env:
+        - {name: FILTER, value: "Name=tag:env,Values=prod;Name=tag:kubeip,Values=reserved"}
+        - {name: TAINT_KEY, value: kubeip.com/not-ready}
+        - {name: AWS_SECRET_ACCESS_KEY, value: must-not-be-printed}
 `
 
 func kubestaticCRD(kind string) string {
@@ -60,8 +80,9 @@ func follow(source string) (printed string) {
 			Expect(command).NotTo(MatchRegexp(`externalips[ /]`), "each command names the API group")
 			run("bash", "-o", "pipefail", "-c", `cd "$0"; CHART=$1; `+command, dir, chart)
 			if strings.HasPrefix(command, "helm ") {
-				replicas := run("kubectl", "-n", "kube-system", "get", "deploy/old", "-o", "jsonpath={.spec.replicas}")
-				Expect(replicas).To(Equal("0"))
+				running := run("kubectl", "-n", "kube-system", "get", "deployments,daemonsets",
+					"-o", "jsonpath={.items[?(@.spec.replicas!=0)].kind}{.items[?(@.kind=='DaemonSet')].kind}")
+				Expect(running).To(BeEmpty(), "the old operator is stopped first")
 				startInstalled("--cloud-endpoint="+w.Cloud.Endpoint("operator"), "--dns-resolver="+world.NoResolver)
 			}
 		}
@@ -71,16 +92,18 @@ func follow(source string) (printed string) {
 	return printed
 }
 
+// expectAdoptedInPlace takes each node's address as it was before the migration, which may only add our own tags.
 func expectAdoptedInPlace(addresses map[string]cloudmodel.Address) {
 	for node, address := range addresses {
 		served := w.AwaitServed(node)
 		Expect(served.ID).To(Equal(address.ID))
+		Expect(served.BandwidthMbps).To(Equal(address.BandwidthMbps))
 		Expect(served.Tags).To(HaveKeyWithValue(v1alpha1.TagReclaim, "Retain"))
-		for key, value := range address.Tags {
-			Expect(served.Tags).To(HaveKeyWithValue(key, value))
-		}
+		others := maps.Clone(served.Tags)
+		maps.DeleteFunc(others, func(key, _ string) bool { return strings.HasPrefix(key, v1alpha1.KeyPrefix) })
+		Expect(others).To(Equal(address.Tags))
 	}
-	Expect(w.CloudWrites()).To(Equal(w.Count(cloudmodel.OpTag) + w.Count(cloudmodel.OpConfigure)))
+	Expect(w.CloudWrites()).To(Equal(w.Count(cloudmodel.OpTag)))
 }
 
 func expectOldTemplateServed(labels world.Labels, taint string) cloudmodel.Address {
@@ -148,8 +171,16 @@ node: {labels: {tke.cloud.tencent.com/need-aia-ip: 'true'}}`)
 		optedIn := world.Labels{"tke.cloud.tencent.com/need-aia-ip": "true"}
 		addresses := map[string]cloudmodel.Address{}
 		for node, labels := range map[string]world.Labels{"one": optedIn, "two": optedIn, "unlabelled": nil} {
-			address := w.Cloud.Create(map[string]string{"aia-official-cluster-uuid": "u-1", "aia-node-name": node})
-			w.Cloud.Edit(address.ID, func(a *cloudmodel.Address) { a.Kind, a.BandwidthMbps = "AnycastEIP", 300 })
+			address := w.Cloud.Create(map[string]string{
+				"aia-official-cluster-uuid": "u-1", "aia-node-name": node, "team": "changed by hand",
+			})
+			address.BandwidthMbps = 300
+			if node == "two" {
+				address.BandwidthMbps = 500 // Somebody raised it by hand.
+			}
+			w.Cloud.Edit(address.ID, func(a *cloudmodel.Address) {
+				a.Kind, a.BandwidthMbps = "AnycastEIP", address.BandwidthMbps
+			})
 			w.Cloud.Attach(address.ID, w.AddNode(node, labels, func(n *corev1.Node) {
 				n.Annotations = map[string]string{"tke.cloud.tencent.com/anycast-ip-id": address.ID}
 			}))
@@ -161,5 +192,25 @@ node: {labels: {tke.cloud.tencent.com/need-aia-ip: 'true'}}`)
 		Expect(expectOldTemplateServed(optedIn, "tke.cloud.tencent.com/no-aia-ip")).To(And(
 			HaveField("BandwidthMbps", int32(300)),
 			HaveField("Tags", And(HaveKeyWithValue("team", "on: call"), HaveKeyWithValue("cost", "42")))))
+		Expect(w.Count(cloudmodel.OpConfigure)).To(BeZero())
+	})
+
+	It("migrates from a kubeip that has no node selector", func() {
+		begin(sim.AWS, cluster.StartEmpty)
+		w.Must(w.Apply(kubeipDaemonSet))
+		reserved := map[string]string{"env": "prod", "kubeip": "reserved"}
+		addresses := map[string]cloudmodel.Address{}
+		for _, node := range []string{"one", "two"} {
+			addresses[node] = w.Cloud.Create(reserved)
+			w.Cloud.Attach(addresses[node].ID, w.AddNode(node, nil))
+		}
+		unrelated := w.Cloud.Create(map[string]string{"env": "test", "kubeip": "reserved"})
+		free := w.Cloud.Create(reserved)
+
+		Expect(follow("kubeip")).NotTo(ContainSubstring("must-not-be-printed"))
+		expectAdoptedInPlace(addresses)
+		Expect(expectOldTemplateServed(nil, "kubeip.com/not-ready").ID).To(Equal(free.ID))
+		Expect(w.Cloud.Address(unrelated.ID)).To(Equal(unrelated))
+		Expect(w.Count(cloudmodel.OpAllocate)).To(BeZero())
 	})
 })

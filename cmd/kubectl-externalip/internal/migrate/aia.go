@@ -41,17 +41,21 @@ func fromAIA(ctx context.Context, reader client.Reader) (*Plan, error) {
 	// aia's key stays first, since TKE's autoscaler knows that it is temporary.
 	taintKeys := []string{aiaTaint, v1alpha1.TaintNotReady, v1alpha1.TaintAutoscalerStartup}
 	plan := &Plan{Values: Values{Provider: "tencent", Region: config.Region.LongName, TaintKeys: taintKeys}}
+	plan.setDefaultTags(config.AIA.Tags)
 	plan.adoptAIA(config, nodes.Items, strings.TrimSpace(uuid.Data[aiaUUID]))
 	plan.caveat("The annotations %s and -address stay on today's nodes, but are not kept current. "+
 		"Read the label %s instead.", aiaAddressID, v1alpha1.LabelAddress)
 	plan.caveat("aia released an address with its node. Adopted ones are now kept for the next node; " +
 		"set the template's reclaimPolicy to Delete to release idle ones.")
 	plan.caveat("aia's credentials are not copied.")
-	plan.Steps = slices.Concat(
-		[]Step{stop("aia-ip-controller", "While it runs, it releases the address of any node that is deleted.", running)},
-		plan.takeOver("aia"),
-		[]Step{{Text: "Uninstall aia. Before ever starting it again, remove the tag " + aiaUUID +
-			" from the addresses: it releases by that tag."}})
+	plan.Steps = []Step{
+		stop("aia-ip-controller", "While it runs, it releases the address of any node that is deleted.", running),
+		saveStep("aia"),
+		installStep(),
+		plan.adoptStep(),
+		{Text: "Uninstall aia. Before ever starting it again, remove the tag " + aiaUUID +
+			" from the addresses: it releases by that tag."},
+	}
 	return plan, nil
 }
 
@@ -86,23 +90,29 @@ func (p *Plan) adoptAIA(config aiaConfig, nodes []corev1.Node, uuid string) {
 	p.addPool("aia", spec)
 }
 
+// aiaTemplate has only options that apply when an address is allocated, so that no adopted one is changed.
 func (p *Plan) aiaTemplate(config aiaConfig) v1alpha1.AddressSpec {
 	const maxWithoutPackage = 100
-	options := v1alpha1.TencentOptions{AddressType: config.AIA.AddressType, BandwidthMbps: config.AIA.Bandwidth}
+	options := v1alpha1.TencentOptions{AddressType: config.AIA.AddressType, InitialBandwidthMbps: config.AIA.Bandwidth}
 	if options.AddressType == "" || options.AddressType == v1alpha1.TencentAnycastEIP {
 		options.AnycastZone = config.AIA.AnycastZone
-	} else if options.BandwidthMbps > maxWithoutPackage {
-		p.caveat("A bandwidth of %d Mbps needs a bandwidth package for the type %s. "+
-			"Set chargeType and bandwidthMbps in the pool's template.", options.BandwidthMbps, options.AddressType)
-		options.BandwidthMbps = 0
+	} else if options.InitialBandwidthMbps > maxWithoutPackage {
+		p.caveat("A bandwidth of %d Mbps needs a bandwidth package for the type %s. Set chargeType and "+
+			"initialBandwidthMbps in the pool's template.", options.InitialBandwidthMbps, options.AddressType)
+		options.InitialBandwidthMbps = 0
 	}
-	tags := v1alpha1.Tags{}
-	for _, key := range slices.Sorted(maps.Keys(config.AIA.Tags)) {
-		if value := config.AIA.Tags[key]; value == "" || strings.HasPrefix(key, "qcs:") {
-			p.caveat("The tag %q is reserved or has no value.", key)
-		} else {
-			tags[key] = value
+	return v1alpha1.AddressSpec{CloudOptions: v1alpha1.CloudOptions{Tencent: &options}}
+}
+
+func (p *Plan) setDefaultTags(tags map[string]string) {
+	p.Values.DefaultTags = map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(tags)) {
+		reserved := strings.HasPrefix(key, "qcs:") || strings.HasPrefix(key, v1alpha1.KeyPrefix)
+		malformed := key == "" || key != strings.TrimSpace(key) || strings.Contains(key, "=")
+		if reserved || malformed || tags[key] == "" {
+			p.caveat("The tag %q has no value, or a key that defaultTags cannot take.", key)
+			continue
 		}
+		p.Values.DefaultTags[key] = tags[key]
 	}
-	return v1alpha1.AddressSpec{Tags: tags, CloudOptions: v1alpha1.CloudOptions{Tencent: &options}}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -78,20 +77,22 @@ func fromKubestatic(ctx context.Context, reader client.Reader) (*Plan, error) {
 			rule.Metadata.Name, cmp.Or(rule.Status.FirewallRuleID, "unknown"))
 	}
 
-	plan.Steps = slices.Concat([]Step{
+	plan.Steps = []Step{
 		{
 			Text:     "Keep a copy of kubestatic's objects, for a rollback.",
 			Commands: []string{"kubectl get " + kubestaticIPs + " -o yaml > kubestatic-backup.yaml"},
 		},
 		stop("kubestatic", "Pausing its objects is not enough, and deleting one while it runs "+
 			"detaches the address and may release it.", running),
-	}, plan.takeOver("kubestatic"), []Step{
+		saveStep("kubestatic"),
+		installStep(),
+		plan.adoptStep(),
 		{Text: "Remove kubestatic's objects, finalizers first. Its tags stay on the addresses.", Commands: []string{
 			"kubectl get " + kubestaticIPs +
 				` -o name | xargs -r kubectl patch --type=merge -p '{"metadata":{"finalizers":null}}'`,
 			"kubectl delete " + kubestaticIPs + " --all",
 		}},
-	})
+	}
 	return plan, nil
 }
 

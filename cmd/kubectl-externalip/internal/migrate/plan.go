@@ -18,6 +18,7 @@ import (
 var sources = map[string]func(context.Context, client.Reader) (*Plan, error){
 	"kubestatic": fromKubestatic,
 	"aia":        fromAIA,
+	"kubeip":     fromKubeIP,
 }
 
 // Sources names the operators that can be migrated from.
@@ -51,6 +52,8 @@ type Values struct {
 	Provider  string   `json:"provider"`
 	Region    string   `json:"region,omitempty"`
 	TaintKeys []string `json:"taintKeys"`
+	// DefaultTags reach only the addresses that the operator allocates. A template's would reach adopted ones too.
+	DefaultTags map[string]string `json:"defaultTags,omitempty"`
 }
 
 // Manifests adopt the addresses. ExternalIPs come first, so that no pool serves a node that one of them names.

@@ -32,17 +32,39 @@ func stop(name, why string, found []appsv1.Deployment) Step {
 	for _, deployment := range found {
 		step.Commands = append(step.Commands,
 			fmt.Sprintf("kubectl -n %s scale deployments.apps/%s --replicas=0", deployment.Namespace, deployment.Name),
-			fmt.Sprintf("kubectl -n %s wait pods --for=delete --selector=%s --timeout=5m",
-				deployment.Namespace, quoted(metav1.FormatLabelSelector(deployment.Spec.Selector))))
+			awaitPodsGone(deployment.Namespace, deployment.Spec.Selector))
 	}
 	return step
+}
+
+func awaitPodsGone(namespace string, selector *metav1.LabelSelector) string {
+	return fmt.Sprintf("kubectl -n %s wait pods --for=delete --selector=%s --timeout=5m",
+		namespace, quoted(metav1.FormatLabelSelector(selector)))
 }
 
 func quoted(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // takeOver are the steps from a stopped operator to adopted addresses.
-func (p *Plan) takeOver(source string) []Step {
-	adopt := Step{
+func saveStep(source string) Step {
+	return Step{Text: "Save the values and manifests.", Commands: []string{
+		"kubectl externalip migrate --from " + source + " --only values > externalip-values.yaml",
+		"kubectl externalip migrate --from " + source + " --only manifests > externalip-manifests.yaml",
+	}}
+}
+
+func installStep() Step {
+	return Step{
+		Text: "Install externalip-operator. Set CHART to its chart, and add your values for the image and the " +
+			"credentials, which must allow adoption.",
+		Commands: []string{
+			`helm upgrade --install externalip-operator "$CHART" -n externalip-system --create-namespace ` +
+				"-f externalip-values.yaml",
+		},
+	}
+}
+
+func (p *Plan) adoptStep() Step {
+	step := Step{
 		Text:     "Adopt the addresses, and wait until that is done. This only adds tags.",
 		Commands: []string{"kubectl apply -f externalip-manifests.yaml"},
 	}
@@ -51,23 +73,12 @@ func (p *Plan) takeOver(source string) []Step {
 		names = append(names, ip.Metadata.Name)
 	}
 	if len(names) > 0 {
-		adopt.Commands = append(adopt.Commands,
+		step.Commands = append(step.Commands,
 			"kubectl wait externalips.externalip.dev --for=condition=Reserved --timeout=5m "+strings.Join(names, " "))
 	}
 	for _, pool := range p.Manifests.Pools {
-		adopt.Commands = append(adopt.Commands,
+		step.Commands = append(step.Commands,
 			"kubectl wait externalippools.externalip.dev --for=condition=Ready --timeout=5m "+pool.Metadata.Name)
 	}
-	return []Step{
-		{Text: "Save the values and manifests, now that nothing changes them.", Commands: []string{
-			"kubectl externalip migrate --from " + source + " --only values > externalip-values.yaml",
-			"kubectl externalip migrate --from " + source + " --only manifests > externalip-manifests.yaml",
-		}},
-		{Text: "Install externalip-operator. Set CHART to its chart, and add your values for the image " +
-			"and the credentials, which must allow adoption.", Commands: []string{
-			`helm upgrade --install externalip-operator "$CHART" -n externalip-system --create-namespace ` +
-				"-f externalip-values.yaml",
-		}},
-		adopt,
-	}
+	return step
 }
