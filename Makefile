@@ -40,7 +40,7 @@ test: test-unit test-integration test-fault test-e2e ## Run the four suites belo
 
 test-unit: ## Unit, property and conformance tests.
 	go test $(TESTFLAGS) ./api/... ./cmd/... ./controllers/... ./internal/... ./pkg/... \
-		./test/sim/... ./test/conformance ./test/docs ./test/structure
+		./test/sim/... ./test/conformance ./test/docs ./test/structure ./hack
 
 test-integration: tools ## The controllers against a real API server, on every cloud.
 	$(GINKGO) ./test/integration

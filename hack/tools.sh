@@ -5,13 +5,49 @@ cd "$(dirname "$0")/.."
 tools=$PWD/.tools
 mkdir -p "$tools/bin"
 
-kubernetes=1.34
-helm=4.2
-golangci_lint=2.12
+# Each package manager checks what it fetches: micromamba, go, pip and apt against their indexes, and setup-envtest
+# against its list of releases. `download` does the same for the rest. promtool is the one that the system offers.
+kubernetes=1.34.3
+etcd=3.4.16
+setup_envtest=0.25.3
+envtest_kubernetes=1.34.1 # envtest is not built for every patch release.
+helm=4.2.0
+golangci_lint=2.12.2
+moto=5.1.22
 
-have() { for name; do [[ -x $tools/bin/$name || -x ${KUBEBUILDER_ASSETS:-/nonexistent}/$name ]] || return 1; done; }
+have() {
+  local name
+  for name; do
+    [[ -x $tools/bin/$name || -x ${KUBEBUILDER_ASSETS:-/nonexistent}/$name ]] || return 1
+  done
+}
 found() { command -v "$1" >/dev/null; }
-link() { for path; do ln -sf "$path" "$tools/bin/"; done; }
+fail() {
+  echo "$0: $*" >&2
+  exit 1
+}
+
+link() {
+  [[ -x $1 ]] || fail "$1 was not installed"
+  ln -sf "$1" "$tools/bin/"
+}
+
+sha256() { if found sha256sum; then sha256sum "$1"; else shasum -a 256 "$1"; fi; }
+
+# download installs the program at a URL if it matches the publisher's checksum file beside it. That catches a
+# damaged or cut-off download, but not a publisher whose two files were both replaced.
+download() {
+  local url=$1 partial=$tools/${1##*/}.partial expected actual
+  expected=$(curl --fail --silent --show-error --location "$url.sha256")
+  curl --fail --silent --show-error --location --output "$partial" "$url"
+  actual=$(sha256 "$partial")
+  if [[ ${actual%% *} != "${expected%% *}" ]]; then
+    rm "$partial"
+    fail "$url does not match its published checksum"
+  fi
+  chmod +x "$partial"
+  mv "$partial" "$tools/bin/${url##*/}"
+}
 
 conda() {
   local prefix=$tools/conda-$1
@@ -21,22 +57,25 @@ conda() {
 }
 
 control_plane() {
+  local name assets
   if found micromamba; then
-    conda cluster "kubernetes-server=$kubernetes" "kubernetes-client=$kubernetes" etcd
+    conda cluster "kubernetes-server=$kubernetes" "kubernetes-client=$kubernetes" "etcd=$etcd"
     for name in etcd kube-apiserver kubectl kube-scheduler kube-controller-manager; do
       have "$name" || link "$tools/conda-cluster/bin/$name"
     done
     return
   fi
   if ! have etcd kube-apiserver kubectl; then
-    link "$(go run sigs.k8s.io/controller-runtime/tools/setup-envtest@release-0.22 use "$kubernetes.x" --bin-dir "$tools/envtest" -p path)"/*
+    assets=$(go run "sigs.k8s.io/controller-runtime/tools/setup-envtest@v$setup_envtest" \
+      use "$envtest_kubernetes" --bin-dir "$tools/envtest" -p path) || fail "setup-envtest failed"
+    for name in etcd kube-apiserver kubectl; do
+      link "$assets/$name"
+    done
   fi
   # envtest has neither of these two. Kubernetes publishes them for Linux only, and elsewhere their specs are skipped.
   [[ $(go env GOOS) == linux ]] || return 0
   for name in kube-scheduler kube-controller-manager; do
-    have "$name" && continue
-    curl --fail --silent --show-error --location --output "$tools/bin/$name" "https://dl.k8s.io/v$kubernetes.3/bin/linux/$(go env GOARCH)/$name"
-    chmod +x "$tools/bin/$name"
+    have "$name" || download "https://dl.k8s.io/v$envtest_kubernetes/bin/linux/$(go env GOARCH)/$name"
   done
 }
 
@@ -64,11 +103,11 @@ golangci-lint)
 moto)
   have moto_server && exit
   if found micromamba; then
-    conda moto 'moto>=5' flask-cors python=3.12
+    conda moto "moto=$moto" flask-cors python=3.12
     link "$tools/conda-moto/bin/moto_server"
   else
     python3 -m venv "$tools/moto"
-    "$tools/moto/bin/pip" install --quiet 'moto[server,ec2]>=5'
+    "$tools/moto/bin/pip" install --quiet "moto[server,ec2]==$moto"
     link "$tools/moto/bin/moto_server"
   fi
   ;;
@@ -77,7 +116,8 @@ promtool)
   if found promtool; then
     link "$(command -v promtool)"
   elif found apt-get; then
-    # conda-forge's Prometheus lacks promtool. Debian's package is only unpacked, with lists of its own, so this needs no root.
+    # conda-forge's Prometheus lacks promtool. Debian's package is only unpacked, with lists of its own, so this
+    # needs no root.
     mkdir -p "$tools/apt/lists/partial"
     cd "$tools/apt"
     apt=(apt-get -qq -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" -o "APT::Sandbox::User=$(id -un)")
@@ -86,8 +126,7 @@ promtool)
     dpkg-deb --extract ./*.deb .
     link "$PWD/usr/bin/promtool"
   else
-    echo "Install promtool, which comes with Prometheus, and put it on the PATH." >&2
-    exit 1
+    fail "install promtool, which comes with Prometheus, and put it on the PATH"
   fi
   ;;
 *)
