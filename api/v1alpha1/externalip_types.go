@@ -49,6 +49,8 @@ type ExternalIPList struct {
 // ExternalIPSpec says which address is wanted and where. With no place, it is only reserved.
 //
 // +kubebuilder:validation:XValidation:rule=`[has(self.nodeName), has(self.nodeSelector), has(self.followPod)].filter(x, x).size() <= 1`,message="set at most one of nodeName, nodeSelector and followPod"
+// +kubebuilder:validation:XValidation:rule=`!(has(self.existing) && has(self.aws) && has(self.aws.address))`,message="aws.address allocates an address and existing adopts one, so set only one of them"
+// +kubebuilder:validation:XValidation:rule=`has(self.aws) && has(self.aws.address) ? has(oldSelf.aws) && has(oldSelf.aws.address) && self.aws.address == oldSelf.aws.address : !(has(oldSelf.aws) && has(oldSelf.aws.address))`,message="aws.address is immutable"
 // +kubebuilder:validation:XValidation:rule=`has(self.aws) && has(self.aws.publicIPv4Pool) ? has(oldSelf.aws) && has(oldSelf.aws.publicIPv4Pool) && self.aws.publicIPv4Pool == oldSelf.aws.publicIPv4Pool : !(has(oldSelf.aws) && has(oldSelf.aws.publicIPv4Pool))`,message="aws.publicIPv4Pool is immutable"
 // +kubebuilder:validation:XValidation:rule=`has(self.aws) && has(self.aws.ipamPoolID) ? has(oldSelf.aws) && has(oldSelf.aws.ipamPoolID) && self.aws.ipamPoolID == oldSelf.aws.ipamPoolID : !(has(oldSelf.aws) && has(oldSelf.aws.ipamPoolID))`,message="aws.ipamPoolID is immutable"
 // +kubebuilder:validation:XValidation:rule=`has(self.aws) && has(self.aws.networkBorderGroup) ? has(oldSelf.aws) && has(oldSelf.aws.networkBorderGroup) && self.aws.networkBorderGroup == oldSelf.aws.networkBorderGroup : !(has(oldSelf.aws) && has(oldSelf.aws.networkBorderGroup))`,message="aws.networkBorderGroup is immutable"

@@ -98,6 +98,7 @@ type MemberTemplate struct {
 	Metadata MemberMetadata `json:"metadata,omitzero"`
 
 	// The address options of members.
+	// +kubebuilder:validation:XValidation:rule=`!(has(self.aws) && has(self.aws.address))`,message="aws.address names one IP, so set it on an ExternalIP and not in a pool's template"
 	// +optional
 	Spec AddressSpec `json:"spec,omitzero"`
 }

@@ -48,10 +48,21 @@ func nilIfZero[T comparable](block T) *T {
 	return &block
 }
 
+// IPv4Address is an IPv4 address in dotted form.
+//
+// +kubebuilder:validation:MaxLength=15
+// +kubebuilder:validation:XValidation:rule=`self.matches('^((25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])[.]){3}(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])$')`,message="must be an IPv4 address such as 203.0.113.7, without spaces"
+type IPv4Address string
+
 // AWSOptions configure an Elastic IP.
 //
 // +kubebuilder:validation:XValidation:rule=`!(has(self.publicIPv4Pool) && has(self.ipamPoolID))`,message="publicIPv4Pool and ipamPoolID exclude each other"
 type AWSOptions struct {
+	// Allocate exactly this IP and never another: one of a BYOIP or IPAM pool, or a released one that AWS can still
+	// recover. It is not allowed in a pool's template or beside existing. Immutable.
+	// +optional
+	Address IPv4Address `json:"address,omitempty"`
+
 	// Allocate from this pool of your own addresses (BYOIP). Immutable.
 	// +optional
 	PublicIPv4Pool ResourceID `json:"publicIPv4Pool,omitempty"`

@@ -126,10 +126,12 @@ func (c Change) Instance(id string) (Instance, bool) { return c.tx.Instance(id) 
 type Account struct {
 	Style Style
 
-	mu         sync.Mutex
-	settings   Settings
-	history    map[string][]version
-	instances  map[string]Instance
+	mu        sync.Mutex
+	settings  Settings
+	history   map[string][]version
+	instances map[string]Instance
+	// foreignIPs have gone to other accounts.
+	foreignIPs []string
 	serial     int
 	terminated int
 	calls      []Call
@@ -247,6 +249,16 @@ func (tx *Tx) Where(test func(*Address) bool) (found []Address) {
 	}
 	slices.SortFunc(found, func(a, b Address) int { return cmp.Compare(a.ID, b.ID) })
 	return found
+}
+
+// Recoverable reports whether an IP that the account does not have was once its own, and is nobody else's now.
+func (tx *Tx) Recoverable(ip string) bool {
+	for _, versions := range tx.account.history {
+		if first := versions[0].address; first != nil && first.IP == ip {
+			return !slices.Contains(tx.account.foreignIPs, ip)
+		}
+	}
+	return false
 }
 
 // Count returns how many addresses there are.

@@ -116,6 +116,11 @@ func (a *Account) Detach(id string) { a.with(id, (*Tx).Unbind) }
 // Destroy releases an address, bound or not.
 func (a *Account) Destroy(id string) { a.with(id, func(tx *Tx, _ Address) { tx.Delete(id) }) }
 
+// GiveToAnotherAccount lets somebody else allocate a released IP, so that it cannot be recovered.
+func (a *Account) GiveToAnotherAccount(ip string) {
+	a.ByHand(func(*Tx) { a.foreignIPs = append(a.foreignIPs, ip) })
+}
+
 // Address returns an address, which is zero if it does not exist.
 func (a *Account) Address(id string) (found Address) {
 	a.with(id, func(_ *Tx, address Address) { found = address })

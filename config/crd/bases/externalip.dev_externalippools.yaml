@@ -298,6 +298,16 @@ spec:
                       aws:
                         description: Options for --provider=aws.
                         properties:
+                          address:
+                            description: |-
+                              Allocate exactly this IP and never another: one of a BYOIP or IPAM pool, or a released one that AWS can still
+                              recover. It is not allowed in a pool's template or beside existing. Immutable.
+                            maxLength: 15
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be an IPv4 address such as 203.0.113.7,
+                                without spaces
+                              rule: self.matches('^((25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])[.]){3}(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])$')
                           deviceIndex:
                             description: The network interface to bind to. Defaults
                               to 0. A change counts from the next binding.
@@ -431,6 +441,9 @@ spec:
                             == ''AnycastEIP'')'
                     type: object
                     x-kubernetes-validations:
+                    - message: aws.address names one IP, so set it on an ExternalIP
+                        and not in a pool's template
+                      rule: '!(has(self.aws) && has(self.aws.address))'
                     - message: aws and tencent exclude each other
                       rule: '!(has(self.aws) && has(self.tencent))'
                 type: object

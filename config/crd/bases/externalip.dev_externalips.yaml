@@ -78,6 +78,16 @@ spec:
               aws:
                 description: Options for --provider=aws.
                 properties:
+                  address:
+                    description: |-
+                      Allocate exactly this IP and never another: one of a BYOIP or IPAM pool, or a released one that AWS can still
+                      recover. It is not allowed in a pool's template or beside existing. Immutable.
+                    maxLength: 15
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be an IPv4 address such as 203.0.113.7, without
+                        spaces
+                      rule: self.matches('^((25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])[.]){3}(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])$')
                   deviceIndex:
                     description: The network interface to bind to. Defaults to 0.
                       A change counts from the next binding.
@@ -353,6 +363,13 @@ spec:
             - message: set at most one of nodeName, nodeSelector and followPod
               rule: '[has(self.nodeName), has(self.nodeSelector), has(self.followPod)].filter(x,
                 x).size() <= 1'
+            - message: aws.address allocates an address and existing adopts one, so
+                set only one of them
+              rule: '!(has(self.existing) && has(self.aws) && has(self.aws.address))'
+            - message: aws.address is immutable
+              rule: 'has(self.aws) && has(self.aws.address) ? has(oldSelf.aws) &&
+                has(oldSelf.aws.address) && self.aws.address == oldSelf.aws.address
+                : !(has(oldSelf.aws) && has(oldSelf.aws.address))'
             - message: aws.publicIPv4Pool is immutable
               rule: 'has(self.aws) && has(self.aws.publicIPv4Pool) ? has(oldSelf.aws)
                 && has(oldSelf.aws.publicIPv4Pool) && self.aws.publicIPv4Pool == oldSelf.aws.publicIPv4Pool

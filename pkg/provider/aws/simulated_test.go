@@ -2,6 +2,7 @@ package aws_test
 
 import (
 	"fmt"
+	"net/netip"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -112,4 +113,48 @@ func TestAReverseDNSRecordBlocksARelease(t *testing.T) {
 	g.Expect(tested.Release(t.Context(), only(tested.List(t.Context())))).To(And(
 		HaveField("Kind", provider.Rejected), HaveField("Code", "InvalidAddress.PtrSet")))
 	g.Expect(cloud.Addresses()).To(HaveLen(1))
+}
+
+func TestAnExactIPIsAllocatedOrNothingIs(t *testing.T) {
+	g, cloud, tested := start(t)
+	cloud.EC2.Pools = map[string]netip.Prefix{
+		"ipv4pool-ec2-1": netip.MustParsePrefix("203.0.113.0/24"),
+		"ipam-pool-1":    netip.MustParsePrefix("198.51.100.0/24"),
+	}
+	released := func() v1alpha1.IPv4Address {
+		address := cloud.Create(nil)
+		cloud.Destroy(address.ID)
+		return v1alpha1.IPv4Address(address.IP)
+	}
+	recoverable, taken, overQuota := released(), released(), released()
+	cloud.GiveToAnotherAccount(string(taken))
+	cloud.Tune(func(settings *cloudmodel.Settings) { settings.Quota = 3 })
+
+	// Each row finds the account as the rows before it left it.
+	for _, c := range []struct {
+		options v1alpha1.AWSOptions
+		refusal provider.Kind
+	}{
+		{options: v1alpha1.AWSOptions{Address: recoverable}},
+		{options: v1alpha1.AWSOptions{Address: recoverable}, refusal: provider.Rejected},
+		{options: v1alpha1.AWSOptions{Address: taken}, refusal: provider.Rejected},
+		{options: v1alpha1.AWSOptions{Address: "192.0.2.1"}, refusal: provider.Rejected},
+		{options: v1alpha1.AWSOptions{Address: "192.0.2.1", IPAMPoolID: "ipam-pool-1"}, refusal: provider.Rejected},
+		{options: v1alpha1.AWSOptions{Address: "198.51.100.7", IPAMPoolID: "ipam-pool-1"}},
+		{options: v1alpha1.AWSOptions{Address: "203.0.113.7", PublicIPv4Pool: "ipv4pool-ec2-1"}},
+		{options: v1alpha1.AWSOptions{Address: overQuota}, refusal: provider.Quota},
+	} {
+		before, wanted := cloud.Addresses(), string(c.options.Address)
+		request := provider.Allocation{Options: v1alpha1.CloudOptions{AWS: &c.options}}
+		address, err := tested.Allocate(t.Context(), request)
+		g.Expect(provider.KindOf(err)).To(Equal(c.refusal), "%+v: %v", c, err)
+		if c.refusal == provider.Rejected {
+			g.Expect(err).To(MatchError(ContainSubstring("aws.address " + wanted)))
+		}
+		if err != nil {
+			g.Expect(cloud.Addresses()).To(Equal(before))
+			continue
+		}
+		g.Expect([]string{address.IP, cloud.Address(address.ID).IP}).To(HaveEach(wanted))
+	}
 }

@@ -3,6 +3,7 @@ package aws
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,21 +19,39 @@ import (
 
 func (c *cloud) Allocate(ctx context.Context, request provider.Allocation) (provider.Address, error) {
 	reply, err := c.ec2.AllocateAddress(ctx, c.allocateInput(request))
+	wantedIP := string(optionsOf(request.Options).Address)
 	if err != nil {
-		return provider.Address{}, classify("AllocateAddress", err)
+		return provider.Address{}, explainAllocation(wantedIP, classify("AllocateAddress", err))
 	}
 	return provider.Address{
 		ID:       aws.ToString(reply.AllocationId),
-		IP:       cmp.Or(aws.ToString(reply.PublicIp), aws.ToString(reply.CarrierIp)),
+		IP:       cmp.Or(aws.ToString(reply.PublicIp), aws.ToString(reply.CarrierIp), wantedIP),
 		Location: aws.ToString(reply.NetworkBorderGroup),
 		Tags:     request.Tags,
 	}, nil
+}
+
+// explainAllocation names the IP that was asked for, if any. EC2 says "not found" of one that it cannot give, which
+// here is no lag to be waited out.
+func explainAllocation(wantedIP string, err error) error {
+	refused, ok := errors.AsType[*provider.Error](err)
+	if wantedIP == "" || !ok || refused.Kind != provider.NotFound && refused.Kind != provider.Rejected {
+		return err
+	}
+	return &provider.Error{
+		Kind:   provider.Rejected,
+		Action: refused.Action,
+		Code:   refused.Code,
+		Message: fmt.Sprintf("aws.address %s must be free in a pool of this account, or released by it and "+
+			"not allocated by anybody since: %s", wantedIP, refused.Message),
+	}
 }
 
 func (c *cloud) allocateInput(request provider.Allocation) *ec2.AllocateAddressInput {
 	options := optionsOf(request.Options)
 	return &ec2.AllocateAddressInput{
 		Domain:             types.DomainTypeVpc,
+		Address:            optional(options.Address),
 		PublicIpv4Pool:     optional(options.PublicIPv4Pool),
 		IpamPoolId:         optional(options.IPAMPoolID),
 		NetworkBorderGroup: optional(c.borderGroupFor(request.Options, request.Location)),

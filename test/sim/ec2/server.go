@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"strings"
 
@@ -47,6 +48,8 @@ type Quirks struct {
 type Simulator struct {
 	Account *cloudmodel.Account
 	Quirks
+	// Pools gives the range of each BYOIP or IPAM pool from which a particular IP may be asked for.
+	Pools map[string]netip.Prefix
 }
 
 // reply is the body of a successful answer. Each action fills in its own fields.

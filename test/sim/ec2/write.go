@@ -2,6 +2,7 @@ package ec2
 
 import (
 	"cmp"
+	"net/netip"
 	"strings"
 	"unicode/utf8"
 
@@ -30,7 +31,21 @@ func setTags(on map[string]string, tags map[string]*string) error {
 	return nil
 }
 
-func (*Simulator) allocate(tx *cloudmodel.Tx, q query) (reply, error) {
+// checkWantedIP refuses an IP that is neither free in the named pool nor, with no pool named, recoverable.
+func (s *Simulator) checkWantedIP(tx *cloudmodel.Tx, wanted, pool string) error {
+	ip, err := netip.ParseAddr(wanted)
+	switch {
+	case err != nil:
+		return cloudmodel.Refuse("InvalidParameterValue", "Invalid value '"+wanted+"' for address.")
+	case len(tx.Where(func(address *cloudmodel.Address) bool { return address.IP == wanted })) > 0:
+		return cloudmodel.Refuse("InvalidParameterValue", "The address "+wanted+" is already allocated.")
+	case pool != "" && !s.Pools[pool].Contains(ip), pool == "" && !tx.Recoverable(wanted):
+		return cloudmodel.Refuse("InvalidAddress.NotFound", "Address "+wanted+" not found.")
+	}
+	return nil
+}
+
+func (s *Simulator) allocate(tx *cloudmodel.Tx, q query) (reply, error) {
 	tags := map[string]string{}
 	if err := setTags(tags, q.tags("TagSpecification.1.Tag")); err != nil {
 		return reply{}, err
@@ -39,11 +54,17 @@ func (*Simulator) allocate(tx *cloudmodel.Tx, q query) (reply, error) {
 		return reply{}, cloudmodel.Refuse("InvalidParameterValue",
 			"That is not a valid taggable resource type for this operation.")
 	}
+	pool := cmp.Or(q.Get("PublicIpv4Pool"), q.Get("IpamPoolId"))
+	if q.Has("Address") {
+		if err := s.checkWantedIP(tx, q.Get("Address"), pool); err != nil {
+			return reply{}, err
+		}
+	}
 	if !q.Has("PublicIpv4Pool") && tx.Count() >= tx.Quota {
 		return reply{}, cloudmodel.ErrQuota
 	}
 	address := tx.NewAddress(tags)
-	address.Source = cmp.Or(q.Get("PublicIpv4Pool"), q.Get("IpamPoolId"))
+	address.IP, address.Source = cmp.Or(q.Get("Address"), address.IP), pool
 	address.BorderGroup = cmp.Or(q.Get("NetworkBorderGroup"), address.BorderGroup)
 	tx.Put(address)
 	answer := reply{AllocationID: address.ID, BorderGroup: address.BorderGroup}
