@@ -3,12 +3,13 @@ IMAGE_REPOSITORY ?= externalip-operator
 PROVIDER ?= aws
 HISTORIES ?= 1000
 SEED ?= 1
+PROCS ?= 3
 
 export VERSION IMAGE_REPOSITORY
 export PATH := $(if $(KUBEBUILDER_ASSETS),$(KUBEBUILDER_ASSETS):)$(CURDIR)/.tools/bin:$(PATH)
 
 # These specs spend their time waiting, so several processes share them, each with its own API server.
-GINKGO = go run github.com/onsi/ginkgo/v2/ginkgo --procs=3 --no-color --timeout=20m $(TESTFLAGS)
+GINKGO = go run github.com/onsi/ginkgo/v2/ginkgo --procs=$(PROCS) --no-color --timeout=20m $(TESTFLAGS)
 
 .PHONY: help
 help: ## List the targets.
@@ -42,6 +43,7 @@ test-unit: ## Unit, property and conformance tests.
 	go test $(TESTFLAGS) ./api/... ./cmd/... ./controllers/... ./internal/... ./pkg/... \
 		./test/sim/... ./test/conformance ./test/docs ./test/structure ./hack
 
+test-integration: PROCS = 6
 test-integration: tools ## The controllers against a real API server, on every cloud.
 	$(GINKGO) ./test/integration
 

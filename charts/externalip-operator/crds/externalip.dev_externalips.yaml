@@ -692,7 +692,7 @@ spec:
             it cannot observe that one; use a new ExternalIP
           rule: '!self.?spec.existing.observeOnly.orValue(false) || oldSelf.?spec.existing.observeOnly.orValue(false)
             || !oldSelf.?status.addressID.hasValue() || self.spec.existing.address
-            == oldSelf.status.addressID || self.spec.existing.address == oldSelf.?status.publicIPAddress.orValue(”)'
+            == oldSelf.status.addressID || self.spec.existing.address == oldSelf.?status.publicIPAddress.orValue("")'
         - message: spec.existing cannot be removed from an observer; remove only observeOnly
             to adopt the address, or use a new ExternalIP for a new one
           rule: '!oldSelf.?spec.existing.observeOnly.orValue(false) || self.?spec.existing.hasValue()'
