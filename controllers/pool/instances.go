@@ -32,7 +32,7 @@ func (r *Reconciler) instanceChecks(in placement.PoolInput, readErr error) map[s
 		}
 		checks[node.Instance] = placement.InstanceCheck{
 			Unread: known.ReadAt.IsZero(), ReadFailure: explain(readErr), Unfit: explain(known.ReadErr),
-			Refusal: explain(known.BindErr), RefusedAddressID: known.BindAddressID,
+			Refusal: explain(known.BindErr), Refusals: known.BindFailures, RefusedAddressID: known.BindAddressID,
 			RefusedAt: known.BindFailedAt, RetryAt: known.BindRetryAt,
 		}
 	}

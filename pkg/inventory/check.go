@@ -29,6 +29,8 @@ type InstanceCheck struct {
 
 	// BindErr is why the cloud refused the last binding, if that will not pass by itself.
 	BindErr error
+	// BindFailures counts such refusals in a row.
+	BindFailures int
 	// BindAddressID is the address that it refused.
 	BindAddressID string
 	// BindFailedAt is when it did, and BindRetryAt when another try is due.
@@ -63,6 +65,7 @@ func (inv *Inventory) InstanceCheck(id string, options v1alpha1.CloudOptions) In
 		const longest = 8 // times the first delay
 		first := inv.options.Timing.SlowRetry
 		check.BindErr, check.BindAddressID, check.BindFailedAt = failure.err, failure.addressID, failure.last
+		check.BindFailures = failure.count
 		check.BindRetryAt = failure.last.Add(timing.Backoff(first, longest*first, failure.count-1))
 		if inv.believedGone(failure) {
 			check.BindRetryAt = failure.last.Add(notFoundPause * inv.options.Timing.Lost)

@@ -2,8 +2,13 @@ package placement
 
 import "time"
 
-// refusalMemory is how long after a refused binding a node causes no allocation and no handover.
-const refusalMemory = time.Hour
+// After a refused binding, a node causes no allocation and no handover for a time. That time grows fast with each
+// refusal in a row, since a failed handover interrupts the node that gave way.
+const (
+	firstRefusalPause   = time.Minute
+	refusalPauseFactor  = 4
+	longestRefusalPause = time.Hour
+)
 
 // InstanceCheck is what the cloud has said about binding to an instance. It is zero for one that has been read and
 // refuses nothing.
@@ -15,6 +20,8 @@ type InstanceCheck struct {
 	Unfit Problem
 	// Refusal is the last binding that the cloud refused for good, with no success since.
 	Refusal Problem
+	// Refusals counts those in a row.
+	Refusals int
 	// RefusedAddressID is the address of that binding.
 	RefusedAddressID string
 	// RefusedAt is when that was, and RetryAt is when the next trial is due.
@@ -29,7 +36,13 @@ func (c InstanceCheck) refuses(now time.Time) bool {
 }
 
 // forgivenAt returns when the instance may again have more than a free member.
-func (c InstanceCheck) forgivenAt() time.Time { return c.RefusedAt.Add(refusalMemory) }
+func (c InstanceCheck) forgivenAt() time.Time {
+	pause := firstRefusalPause
+	for range c.Refusals - 1 {
+		pause = min(pause*refusalPauseFactor, longestRefusalPause)
+	}
+	return c.RefusedAt.Add(pause)
+}
 
 // onTrial reports whether a member that is given to the named node only tests whether the cloud still refuses that.
 func (p *planner) onTrial(m *member, name string) bool {

@@ -138,7 +138,9 @@ func (m *member) associationRecorded() bool {
 		return association.InterfaceID != "" && association.InterfaceID == binding.InterfaceID
 	}
 	takenOver := status.TakeOver != nil && status.TakeOver.InstanceID == association.InstanceID
-	return takenOver || binding.Names(association.InstanceID)
+	move := records.MoveOf(status)
+	movedInOneCall := move.SingleCall && move.To.InstanceID == association.InstanceID
+	return takenOver || movedInOneCall || binding.Names(association.InstanceID)
 }
 
 // policy is the one that a member will have once the template has reached it.

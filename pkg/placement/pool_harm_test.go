@@ -75,9 +75,12 @@ func checked(node string, check InstanceCheck) func(*PoolInput) {
 }
 
 // refusedAgo is a refusal of p-1 that is tried again after a minute.
-func refusedAgo(d time.Duration) InstanceCheck {
+// refusedAgo is an instance that has long been refusing.
+func refusedAgo(d time.Duration) InstanceCheck { return refusedTimes(10, d) }
+
+func refusedTimes(times int, d time.Duration) InstanceCheck {
 	return InstanceCheck{
-		Refusal: Because(rejected, "no gateway"), RefusedAddressID: "id-p-1",
+		Refusal: Because(rejected, "no gateway"), Refusals: times, RefusedAddressID: "id-p-1",
 		RefusedAt: ago(d), RetryAt: ago(d).Add(time.Minute),
 	}
 }
@@ -138,7 +141,10 @@ func TestANodeThatCannotTakeAnAddress(t *testing.T) {
 			writes:  []string{"update p-1 on b"}, waiting: reasons{"a": rejected, "b": pending}},
 		{name: "gets no allocation for an hour", nodes: []Node{a}, given: trialDue,
 			waiting: reasons{"a": rejected}, also: rechecksIn(55 * time.Minute)},
-		{name: "gets one after that", nodes: []Node{a}, given: checked("a", refusedAgo(time.Hour)),
+		{name: "waits only four minutes after its second refusal", nodes: []Node{a},
+			given:   checked("a", refusedTimes(2, 3*time.Minute)),
+			waiting: reasons{"a": rejected}, also: rechecksIn(time.Minute)},
+		{name: "gets one after the pause", nodes: []Node{a}, given: checked("a", refusedAgo(time.Hour)),
 			writes: []string{"create p-1 on a"}, waiting: reasons{"a": rejected}},
 	})
 }
