@@ -242,7 +242,7 @@ type ExternalIPStatus struct {
 
 // Attempt is saved before the cloud is asked for an address, so that the result can be found again.
 type Attempt struct {
-	// Goes with the call, as a tag and as the client token.
+	// Goes with the call: as a tag on AWS, and as the client token and in the address's name on Tencent Cloud.
 	ID string `json:"id"`
 
 	// When the call went out. Unset once its outcome is known.

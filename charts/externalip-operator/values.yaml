@@ -16,9 +16,9 @@ pools:
 defaultTags: {}
 # How often the cloud is listed, which finds drift.
 resyncPeriod: 30s
-# Report, or Release to free unbound Delete addresses of this cluster that no object claims.
+# Report, or Release to free unbound Delete addresses of this cluster that have no object.
 orphanPolicy: Report
-# How long an address must be unclaimed to count as an orphan.
+# How long an address must be without an object to count as an orphan.
 orphanGrace: 10m
 # Taints to lift once a node has an address. The first is added where a waiting node has none. The operator's own
 # pods tolerate them all.

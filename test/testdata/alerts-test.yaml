@@ -36,7 +36,7 @@ tests:
         eval_time: 16m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "Addresses that no object claims are being billed", runbook_url: "docs/troubleshooting.md#externaliporphans"}
+            exp_annotations: {summary: "Addresses that have no object are being billed", runbook_url: "docs/troubleshooting.md#externaliporphans"}
   - interval: 1m
     input_series: [{series: 'externalip_cloud_calls_total{action="allocate",result="quota"}', values: 0x10 1+1x10}]
     alert_rule_test:
@@ -46,6 +46,17 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, action: allocate, result: quota}
             exp_annotations: {summary: "The cloud refuses calls for lack of permission or quota", runbook_url: "docs/troubleshooting.md#externalipcloudrefusing"}
+  - interval: 1m
+    input_series:
+      - {series: externalip_cloud_mismatch, values: 0x4 stale}
+      - {series: 'externalip_cloud_mismatch{account="123456789012",region="eu-west-1"}', values: _x5 1x10}
+    alert_rule_test:
+      - {alertname: ExternalIPCloudMismatch, eval_time: 6m}
+      - alertname: ExternalIPCloudMismatch
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical, account: "123456789012", region: eu-west-1}
+            exp_annotations: {summary: "Account 123456789012 in region eu-west-1 is not the one that the cluster runs in", runbook_url: "docs/troubleshooting.md#externalipcloudmismatch"}
   - interval: 1m
     input_series: [{series: 'externalip_cloud_calls_total{action="read",result="throttled"}', values: 0+1x20}]
     alert_rule_test:

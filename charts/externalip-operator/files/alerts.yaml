@@ -26,7 +26,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Addresses that no object claims are being billed
+          summary: Addresses that have no object are being billed
           runbook_url: docs/troubleshooting.md#externaliporphans
       - alert: ExternalIPCloudRefusing
         expr: sum by (action, result) (increase(externalip_cloud_calls_total{result=~"denied|quota|daily_quota"}[10m])) > 0
@@ -35,6 +35,13 @@ groups:
         annotations:
           summary: The cloud refuses calls for lack of permission or quota
           runbook_url: docs/troubleshooting.md#externalipcloudrefusing
+      - alert: ExternalIPCloudMismatch
+        expr: max by (account, region) (externalip_cloud_mismatch) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Account {{ $labels.account }} in region {{ $labels.region }} is not the one that the cluster runs in
+          runbook_url: docs/troubleshooting.md#externalipcloudmismatch
       - alert: ExternalIPThrottled
         expr: sum by (action) (increase(externalip_cloud_calls_total{result="throttled"}[5m])) > 0
         for: 15m
