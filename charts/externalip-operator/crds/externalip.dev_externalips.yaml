@@ -418,7 +418,8 @@ spec:
                       delivered.
                     type: string
                   id:
-                    description: Goes with the call, as a tag and as the client token.
+                    description: 'Goes with the call: as a tag on AWS, and as the
+                      client token and in the address''s name on Tencent Cloud.'
                     type: string
                   sentAt:
                     description: When the call went out. Unset once its outcome is
