@@ -25,7 +25,9 @@ func (d *destinations) nodeOf(ip string) string {
 }
 
 // choose picks a node that no other address has chosen, and keeps it for this one.
-func (d *destinations) choose(ip *v1alpha1.ExternalIP, s placement.Surroundings, intervals timing.Timing) placement.Choice {
+func (d *destinations) choose(
+	ip *v1alpha1.ExternalIP, s placement.Surroundings, intervals timing.Timing,
+) placement.Choice {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	occupant, passedOver := s.Occupant, false

@@ -65,7 +65,8 @@ func (g *gatherer) successor(ctx context.Context, in lifecycle.Input) lifecycle.
 	var found lifecycle.Successor
 	for _, other := range g.mayName(ctx, address) {
 		existing := other.Spec.Existing
-		if other.Name == g.ip.Name || other.DeletionTimestamp != nil || existing == nil || !address.Is(existing.Address) {
+		namesIt := existing != nil && address.Is(existing.Address)
+		if !namesIt || other.Name == g.ip.Name || other.DeletionTimestamp != nil {
 			continue
 		}
 		if found.Name == "" || !found.KeepsNode {
@@ -82,7 +83,8 @@ func (g *gatherer) successor(ctx context.Context, in lifecycle.Input) lifecycle.
 		lists := pool.Spec.Existing != nil && slices.ContainsFunc(pool.Spec.Existing.Addresses, address.Is)
 		if lists && pool.Name != g.ip.Pool() && pool.DeletionTimestamp == nil {
 			asked := placement.NewDemand(pools.Items).Winner(in.Location.Labels)
-			return lifecycle.Successor{Name: "pool " + pool.Name, KeepsNode: in.Location.Name != "" && asked == pool.Name}
+			keepsNode := in.Location.Name != "" && asked == pool.Name
+			return lifecycle.Successor{Name: "pool " + pool.Name, KeepsNode: keepsNode}
 		}
 	}
 	return lifecycle.Successor{}

@@ -64,9 +64,11 @@ func (g *gatherer) blockedWishes(ctx context.Context, of subject, now time.Time)
 	}
 	for _, node := range candidates {
 		occupant := g.reserver(ctx, of, node)
+		if occupant == nil {
+			continue
+		}
 		// One that is Ready is where it belongs, and the object being reconciled may have a newer status.
-		if occupant == nil ||
-			occupant.Name != g.ip.Name && meta.IsStatusConditionTrue(occupant.Status.Conditions, v1alpha1.ConditionReady) {
+		if occupant.Name != g.ip.Name && !unready(occupant) {
 			continue
 		}
 		vacated := s

@@ -92,7 +92,8 @@ func audit(m *model, change cloudmodel.Change) {
 	case cloudmodel.OpAllocate:
 		name := change.After.Tags[v1alpha1.TagName]
 		for _, other := range change.Others() {
-			m.Expect(other.ID == change.After.ID || other.Tags[v1alpha1.TagName] != name).To(BeTrue(), "%s has two", name)
+			m.Expect(other.ID == change.After.ID || other.Tags[v1alpha1.TagName] != name).
+				To(BeTrue(), "%s has two", name)
 		}
 	case cloudmodel.OpAssociate:
 		m.Expect(change.After.Bound()).To(BeTrue(), "%s was displaced", change.After.ID)

@@ -67,7 +67,8 @@ func (l *lookups) addSeekers(ctx context.Context) {
 func addressOrNodeChanged(old, current *v1alpha1.ExternalIP) bool {
 	before, after := &old.Status, &current.Status
 	return old.AddressID() != current.AddressID() || kube.SpecChanged(old, current) ||
-		!equality.Semantic.DeepEqual(before.Binding, after.Binding) || !equality.Semantic.DeepEqual(before.Move, after.Move)
+		!equality.Semantic.DeepEqual(before.Binding, after.Binding) ||
+		!equality.Semantic.DeepEqual(before.Move, after.Move)
 }
 
 // rivalsOf finds those that wait for ip's node or address.

@@ -31,7 +31,8 @@ func readReferences(ctx context.Context, reader client.Reader) (references, erro
 		reader.List(ctx, &ips, client.UnsafeDisableDeepCopy),
 		reader.List(ctx, &pools, client.UnsafeDisableDeepCopy))
 	r := references{
-		addresses: sets.New[string](), ips: sets.New[string](), pools: sets.New[string](), undecided: sets.New[string](),
+		addresses: sets.New[string](), ips: sets.New[string](),
+		pools: sets.New[string](), undecided: sets.New[string](),
 	}
 	for i := range ips.Items {
 		ip := &ips.Items[i]

@@ -50,7 +50,9 @@ type index struct {
 }
 
 // New returns a cluster that has these objects as they are. identify names the instance behind a node.
-func New(now clock.PassiveClock, identify func(*corev1.Node) (string, error), objects ...client.Object) (*Cluster, error) {
+func New(
+	now clock.PassiveClock, identify func(*corev1.Node) (string, error), objects ...client.Object,
+) (*Cluster, error) {
 	c := &Cluster{clock: now, kinds: map[string]*kind{}}
 	if err := kube.AddIndexes(context.Background(), c, identify); err != nil {
 		return nil, err

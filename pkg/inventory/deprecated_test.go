@@ -39,7 +39,8 @@ func test(t *testing.T, options Options, body func(rig)) {
 }
 
 func (r rig) newAddress() Observation {
-	address, err := r.Allocate(r.ctx, provider.Allocation{Tags: map[string]string{v1alpha1.TagCluster: "blue", v1alpha1.TagName: "sip"}})
+	tags := map[string]string{v1alpha1.TagCluster: "blue", v1alpha1.TagName: "sip"}
+	address, err := r.Allocate(r.ctx, provider.Allocation{Tags: tags})
 	r.Expect(err).NotTo(HaveOccurred())
 	return r.Find(address.ID)
 }
@@ -124,7 +125,8 @@ func TestNoWriteGoesOutOnAnOldReadOrWithoutTheLease(t *testing.T) {
 		r.Expect(r.ClaimTarget(r.ctx, seen.ID, instance, v1alpha1.CloudOptions{})).To(Succeed())
 		r.account.Attach(r.account.Create(nil).ID, instance)
 		time.Sleep(2*time.Second + time.Millisecond)
-		r.Expect(r.Associate(r.ctx, seen, instance, v1alpha1.CloudOptions{})).To(MatchError(ContainSubstring("already has")))
+		r.Expect(r.Associate(r.ctx, seen, instance, v1alpha1.CloudOptions{})).
+			To(MatchError(ContainSubstring("already has")))
 
 		r.Expect(r.Release(r.ctx, seen.ID, "sip", func(provider.Address) error {
 			r.account.Attach(seen.ID, r.account.Launch())
@@ -134,7 +136,8 @@ func TestNoWriteGoesOutOnAnOldReadOrWithoutTheLease(t *testing.T) {
 		r.account.Detach(seen.ID)
 
 		fenced = errors.New("the lease is lost")
-		r.Expect(r.Release(r.ctx, seen.ID, "sip", func(provider.Address) error { return nil })).To(MatchError(ContainSubstring("lease")))
+		r.Expect(r.Release(r.ctx, seen.ID, "sip", func(provider.Address) error { return nil })).
+			To(MatchError(ContainSubstring("lease")))
 		r.Expect(r.account.Calls(cloudmodel.Call.Write)).To(HaveLen(1))
 	})
 }
@@ -167,7 +170,8 @@ func TestReadsShareCallsAndALoneOneDoesNotWait(t *testing.T) {
 }
 
 func TestAnUrgentWriteDoesNotQueueBehindBulk(t *testing.T) {
-	test(t, Options{Limits: map[provider.Operation]provider.Limit{provider.OpDisassociate: {Burst: 50, PerSecond: 5}}}, func(r rig) {
+	limits := map[provider.Operation]provider.Limit{provider.OpDisassociate: {Burst: 50, PerSecond: 5}}
+	test(t, Options{Limits: limits}, func(r rig) {
 		var admitted atomic.Int64
 		for n := range 1000 {
 			go func() {
@@ -187,14 +191,16 @@ func TestAnUrgentWriteDoesNotQueueBehindBulk(t *testing.T) {
 }
 
 func TestThePaceHalvesOnThrottlingAndRecovers(t *testing.T) {
-	test(t, Options{Limits: map[provider.Operation]provider.Limit{provider.OpAllocate: {Burst: 50, PerSecond: 5}}}, func(r rig) {
+	limits := map[provider.Operation]provider.Limit{provider.OpAllocate: {Burst: 50, PerSecond: 5}}
+	test(t, Options{Limits: limits}, func(r rig) {
 		pacer := r.pacers[provider.OpAllocate]
 		began := time.Now()
 		time.Sleep(time.Second)
 		for range 10 {
 			pacer.observe(began, &provider.Error{Kind: provider.Throttled})
 		}
-		r.Expect(float64(pacer.wire.Limit())).To(BeNumerically("~", 2.5*headroom), "calls that were in flight together count once")
+		r.Expect(float64(pacer.wire.Limit())).To(BeNumerically("~", 2.5*headroom),
+			"calls that were in flight together count once")
 		r.Expect(r.Admit(provider.OpAllocate, "next", Urgent)).NotTo(BeZero())
 		for range 10 {
 			pacer.observe(time.Now(), nil)

@@ -33,18 +33,23 @@ func TestMerge(t *testing.T) {
 		want     belief
 	}{
 		"a listing that shows it": {bound, []answer{{soon, bound, false}}, belief{exists: true, bound: true}},
-		"a read by id that does":  {bound, []answer{{soon, bound, true}}, belief{exists: true, bound: true, checked: true}},
-		"one begun before it":     {bound, []answer{{-soon, free, true}}, belief{exists: true, bound: true}},
-		"one that lags":           {bound, []answer{{soon, free, true}}, belief{exists: true, bound: true, contradicted: true}},
-		"a late listing":          {bound, []answer{{late, nil, false}}, belief{exists: true, bound: true, contradicted: true}},
-		"a late read by id":       {bound, []answer{{late, free, true}}, belief{exists: true, checked: true}},
-		"that misses it":          {bound, []answer{{late, nil, true}}, belief{checked: true, absent: true}},
+		"a read by id that does": {bound, []answer{{soon, bound, true}},
+			belief{exists: true, bound: true, checked: true}},
+		"one begun before it": {bound, []answer{{-soon, free, true}}, belief{exists: true, bound: true}},
+		"one that lags": {bound, []answer{{soon, free, true}},
+			belief{exists: true, bound: true, contradicted: true}},
+		"a late listing": {bound, []answer{{late, nil, false}},
+			belief{exists: true, bound: true, contradicted: true}},
+		"a late read by id": {bound, []answer{{late, free, true}}, belief{exists: true, checked: true}},
+		"that misses it":    {bound, []answer{{late, nil, true}}, belief{checked: true, absent: true}},
 		"lag after it has shown": {bound, []answer{{soon, bound, false}, {2 * soon, free, false}},
 			belief{exists: true, bound: true, contradicted: true}},
-		"drift after the window": {bound, []answer{{late, bound, false}, {2 * late, free, false}}, belief{exists: true}},
+		"drift after the window": {bound, []answer{{late, bound, false}, {2 * late, free, false}},
+			belief{exists: true}},
 		"an overtaken read": {bound, []answer{{2 * late, bound, false}, {late, free, true}},
 			belief{exists: true, bound: true, checked: true}},
-		"a task that ends well": {busy, []answer{{soon, bound, true}}, belief{exists: true, bound: true, checked: true}},
+		"a task that ends well": {busy, []answer{{soon, bound, true}},
+			belief{exists: true, bound: true, checked: true}},
 		"a slow task that fails": {busy, []answer{{late, busy, true}, {2 * late, free, true}},
 			belief{exists: true, checked: true, failed: true}},
 		"a task that fails": {busy, []answer{{late, free, true}}, belief{exists: true, checked: true, failed: true}},
@@ -53,7 +58,8 @@ func TestMerge(t *testing.T) {
 			cloud := fake.New(cloudmodel.New(fake.Style, cloudmodel.Settings{}), "test")
 			inv := New(cloud, Options{Timing: timing.Default()})
 			e, writtenAt := inv.entry("a-1"), time.Now()
-			inv.addPendingWrite(e, associationField, func(a *provider.Address) bool { return a != nil && a.Bound() && !a.Busy })
+			inv.addPendingWrite(e, associationField,
+				func(a *provider.Address) bool { return a != nil && a.Bound() && !a.Busy })
 			inv.set(e, *c.accepted, true)
 			time.Sleep(time.Minute)
 			for _, a := range c.answers {

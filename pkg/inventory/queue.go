@@ -18,7 +18,9 @@ type queue struct {
 }
 
 func newQueue(perSecond float64, burst int) *queue {
-	return &queue{fullRate: perSecond, rate: perSecond, burst: float64(burst), issued: float64(burst), issuedAt: time.Now()}
+	return &queue{
+		fullRate: perSecond, rate: perSecond, burst: float64(burst), issued: float64(burst), issuedAt: time.Now(),
+	}
 }
 
 func (q *queue) advance(now time.Time) {

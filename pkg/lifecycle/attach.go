@@ -78,12 +78,14 @@ func goBack(s situation, failure placement.Problem, onwards result) result {
 	if destination.Node.Name == "" {
 		destination.Node = placement.Node{Name: s.status.Move.To.NodeName, Instance: s.status.Move.To.InstanceID}
 	}
-	step := Step{Action: Associate, Address: s.Address, Target: placement.Choice{Node: s.WayBack}, Abandons: destination}
+	back := placement.Choice{Node: s.WayBack}
+	step := Step{Action: Associate, Address: s.Address, Target: back, Abandons: destination}
 	if delayed := s.Backoffs[step.key()]; delayed.likelyToRecur() && s.Now.Before(delayed.until) {
 		onwards.recheck = timing.Earliest(onwards.recheck, delayed.until)
 		return onwards
 	}
 	r := s.try(step, placement.Problem{}).showing(v1alpha1.StateAssociating)
-	r.problem = failure.WithCause(fmt.Sprintf("%s goes back to node %s: %s", s.Address.IP, s.WayBack.Name, failure.Cause()))
+	cause := fmt.Sprintf("%s goes back to node %s: %s", s.Address.IP, s.WayBack.Name, failure.Cause())
+	r.problem = failure.WithCause(cause)
 	return r
 }

@@ -141,7 +141,9 @@ func wantsMissingNode(in *Input) {
 // on puts the address on a node in the cloud, whatever the status records.
 func on(node placement.Node) fact {
 	return func(in *Input) {
-		in.Address.Association = provider.Association{ID: "x", InstanceID: node.Instance, InterfaceID: "eni-" + node.Name}
+		in.Address.Association = provider.Association{
+			ID: "x", InstanceID: node.Instance, InterfaceID: "eni-" + node.Name,
+		}
 		in.Location = node
 	}
 }

@@ -38,8 +38,10 @@ func TestRecordSavesWhatCameOfACall(t *testing.T) {
 	var (
 		allocating, adopting = all(), all(existing(addressIP), inCloud)
 		binding, unbinding   = all(owned, wants(nodeA)), all(owned, boundTo(nodeA))
-		attemptIs            = func(want v1alpha1.Attempt) types.GomegaMatcher { return HaveField("Status.Attempt", &want) }
-		bindingIs            = func(phase v1alpha1.BindingPhase, since types.GomegaMatcher) types.GomegaMatcher {
+		attemptIs            = func(want v1alpha1.Attempt) types.GomegaMatcher {
+			return HaveField("Status.Attempt", &want)
+		}
+		bindingIs = func(phase v1alpha1.BindingPhase, since types.GomegaMatcher) types.GomegaMatcher {
 			return HaveField("Status.Binding", And(HaveField("Phase", phase), HaveField("Since", since)))
 		}
 	)
@@ -50,18 +52,20 @@ func TestRecordSavesWhatCameOfACall(t *testing.T) {
 		want  types.GomegaMatcher
 	}{
 		"allocated": {allocating, false, "", HaveField("AddressID()", "a-2")},
-		"promised":  {allocating, true, "", attemptIs(v1alpha1.Attempt{ID: "series-1", SentAt: stamp(start), AddressID: "a-2"})},
+		"promised": {allocating, true, "",
+			attemptIs(v1alpha1.Attempt{ID: "series-1", SentAt: stamp(start), AddressID: "a-2"})},
 		"allocation unanswered": {allocating, false, provider.OutcomeUnknown,
 			attemptIs(v1alpha1.Attempt{ID: "series-1", SentAt: stamp(ended)})},
-		"over quota":           {allocating, false, provider.Quota, attemptIs(v1alpha1.Attempt{ID: "series-1"})},
-		"token spent":          {allocating, false, provider.TokenSpent, attemptIs(v1alpha1.Attempt{ID: "series-2"})},
-		"adoption denied":      {adopting, false, provider.Denied, attemptIs(v1alpha1.Attempt{ID: "series-1"})},
-		"bound":                {binding, false, "", bindingIs("Requested", Equal(stamp(start)))},
-		"binding unanswered":   {binding, false, provider.OutcomeUnknown, bindingIs("Requested", Equal(stamp(ended)))},
-		"binding denied":       {binding, false, provider.Denied, bindingIs("Refused", BeNil())},
-		"unbound":              {unbinding, false, "", bindingIs("Leaving", BeNil())},
-		"unbinding unanswered": {unbinding, false, provider.OutcomeUnknown, bindingIs("Unbinding", Equal(stamp(longAgo)))},
-		"unbinding denied":     {unbinding, false, provider.Denied, bindingIs("Bound", Equal(stamp(longAgo)))},
+		"over quota":         {allocating, false, provider.Quota, attemptIs(v1alpha1.Attempt{ID: "series-1"})},
+		"token spent":        {allocating, false, provider.TokenSpent, attemptIs(v1alpha1.Attempt{ID: "series-2"})},
+		"adoption denied":    {adopting, false, provider.Denied, attemptIs(v1alpha1.Attempt{ID: "series-1"})},
+		"bound":              {binding, false, "", bindingIs("Requested", Equal(stamp(start)))},
+		"binding unanswered": {binding, false, provider.OutcomeUnknown, bindingIs("Requested", Equal(stamp(ended)))},
+		"binding denied":     {binding, false, provider.Denied, bindingIs("Refused", BeNil())},
+		"unbound":            {unbinding, false, "", bindingIs("Leaving", BeNil())},
+		"unbinding unanswered": {unbinding, false, provider.OutcomeUnknown,
+			bindingIs("Unbinding", Equal(stamp(longAgo)))},
+		"unbinding denied": {unbinding, false, provider.Denied, bindingIs("Bound", Equal(stamp(longAgo)))},
 	} {
 		var err error
 		if c.kind != "" {

@@ -60,7 +60,8 @@ func TestBeforeAnyDecision(t *testing.T) {
 		{"that fails", unlisted(refusal(provider.Denied)), Wait, "Pending", "PermissionDenied"},
 		{"but it was Ready", all(owned, wasReady, unlisted(refusal(provider.Denied))), Wait, "Reserved", "Reserved"},
 		{"contradicted", all(owned, func(in *Input) { in.Address.ConfirmAt = start }), Read, "Reserved", "Reserved"},
-		{"only lately", all(owned, func(in *Input) { in.Address.ConfirmAt = start.Add(1) }), Wait, "Reserved", "Reserved"},
+		{"only lately", all(owned, func(in *Input) { in.Address.ConfirmAt = start.Add(1) }),
+			Wait, "Reserved", "Reserved"},
 	})
 }
 
@@ -74,7 +75,8 @@ func TestAnObjectThatHasNoAddressYet(t *testing.T) {
 		{"that made nothing", attempt(time.Minute, ""), Allocate, "Pending", "Allocating"},
 		{"that made one", all(attempt(time.Second, ""), named("a-2", "series-1")), Choose, "Pending", "Allocating"},
 		{"a retained one", named("a-2", ""), Choose, "Pending", "Allocating"},
-		{"that is busy", all(named("a-2", ""), func(in *Input) { in.Named[0].Busy = true }), Read, "Pending", "Allocating"},
+		{"that is busy", all(named("a-2", ""), func(in *Input) { in.Named[0].Busy = true }),
+			Read, "Pending", "Allocating"},
 		{"promised", all(promised, busy), Read, "Pending", "Allocating"},
 		{"delivered", all(promised, tagged(v1alpha1.TagCluster, "blue")), Choose, "Pending", "Allocating"},
 		{"with its tags lagging", promised, Read, "Pending", "Allocating"},
@@ -105,7 +107,8 @@ func TestAdoption(t *testing.T) {
 		{"taken over once already", all(toAdopt, elsewhere, takingOver, spent), Wait, "Pending", "OwnedElsewhere"},
 		{"just retagged", all(takenOverOn(nodeA, stamp(start)), wants(nodeB)), Wait, "Associated", "TakingOver"},
 		{"retagged long ago", all(takenOverOn(nodeA, stamp(longAgo)), wants(nodeA)), Wait, "Associated", "Associated"},
-		{"and not read since", all(takenOverOn(nodeA, stamp(longAgo)), func(in *Input) { in.Address.CheckedAt = longAgo }),
+		{"and not read since",
+			all(takenOverOn(nodeA, stamp(longAgo)), func(in *Input) { in.Address.CheckedAt = longAgo }),
 			Read, "Associated", "TakingOver"},
 		{"ours when the field is set", all(adopted, takingOver), Wait, "Reserved", "Reserved"},
 		{"by an old read", all(adopted, takingOver, justEdited), Read, "Reserved", "TakingOver"},
@@ -172,11 +175,14 @@ func TestBinding(t *testing.T) {
 			Read, "Disassociating", "Disassociating"},
 		{"in place", all(owned, wants(nodeA), boundTo(nodeA)), Wait, "Associated", "Associated"},
 		{"found in place", all(owned, wants(nodeA), on(nodeA)), Wait, "Associated", "Associated"},
-		{"detached", all(owned, wants(nodeA), binding(nodeA, "Bound", longAgo)), Associate, "Associating", "Associating"},
+		{"detached", all(owned, wants(nodeA), binding(nodeA, "Bound", longAgo)),
+			Associate, "Associating", "Associating"},
 		{"wanted nowhere", all(owned, boundTo(nodeA)), Disassociate, "Disassociating", "Disassociating"},
-		{"wanted on another", all(owned, wants(nodeB), boundTo(nodeA)), Disassociate, "Disassociating", "Disassociating"},
+		{"wanted on another", all(owned, wants(nodeB), boundTo(nodeA)),
+			Disassociate, "Disassociating", "Disassociating"},
 		{"undecided", all(owned, wantsMissingNode, undecided, boundTo(nodeA)), Wait, "Associated", "NodeNotFound"},
-		{"moved by hand", all(owned, wants(nodeA), boundTo(nodeA), on(nodeB)), Wait, "Associated", "AssociatedElsewhere"},
+		{"moved by hand", all(owned, wants(nodeA), boundTo(nodeA), on(nodeB)),
+			Wait, "Associated", "AssociatedElsewhere"},
 		{"released if it left", all(owned, boundTo(nodeA), func(in *Input) { in.Address.ReleasedOnUnbind = true }),
 			Wait, "Associated", "ReleasedOnUnbind"},
 		{"taken over", all(takenOverOn(nodeA, nil), wants(nodeB)), Disassociate, "Disassociating", "Disassociating"},
@@ -211,7 +217,8 @@ func TestDeletion(t *testing.T) {
 			outcome{Read, "Associating"}, outcome{Read, "Associating"}},
 		{"bound by hand", all(owned, on(nodeA)), outcome{Wait, "AssociatedElsewhere"}, goes},
 		{"released on unbinding", all(owned, boundTo(nodeA), cascading), outcome{Wait, "ReleasedOnUnbind"}, goes},
-		{"locked", all(owned, failed(Release, placement.Node{}, provider.Rejected)), outcome{Wait, "CloudRejected"}, goes},
+		{"locked", all(owned, failed(Release, placement.Node{}, provider.Rejected)),
+			outcome{Wait, "CloudRejected"}, goes},
 		{"with a write not shown", all(owned, unshown), outcome{Release, "Releasing"}, outcome{Read, "Deleting"}},
 		{"under another name", all(owned, tagged(v1alpha1.TagName, "old")), retags, retags},
 		{"untagged", all(owned, untagged), outcome{Wait, "Untagged"}, goes},
@@ -259,12 +266,15 @@ func TestOnlyTagsThatWeWroteAreRemoved(t *testing.T) {
 		remove []string
 		ours   []string
 	}{
-		"added":               {all(adopted, spec(v1alpha1.Tags{"k": "v"})), map[string]string{"k": "v"}, nil, []string{"k"}},
-		"there before":        {all(adopted, tagged("k", "v"), spec(v1alpha1.Tags{"k": "v"})), nil, nil, nil},
-		"dropped":             {all(owned, tagged("k", "v"), spec(nil, "k")), map[string]string{}, []string{"k"}, []string{"k"}},
+		"added": {all(adopted, spec(v1alpha1.Tags{"k": "v"})),
+			map[string]string{"k": "v"}, nil, []string{"k"}},
+		"there before": {all(adopted, tagged("k", "v"), spec(v1alpha1.Tags{"k": "v"})), nil, nil, nil},
+		"dropped": {all(owned, tagged("k", "v"), spec(nil, "k")),
+			map[string]string{}, []string{"k"}, []string{"k"}},
 		"dropped and removed": {all(owned, spec(nil, "k")), nil, nil, nil},
 		"back to its default": {
-			all(owned, tagged("cost", "sip"), spec(nil, "cost")), map[string]string{"cost": "all"}, nil, []string{"cost"},
+			all(owned, tagged("cost", "sip"), spec(nil, "cost")),
+			map[string]string{"cost": "all"}, nil, []string{"cost"},
 		},
 	} {
 		g, step := NewWithT(t), Next(given(c.facts))

@@ -34,7 +34,8 @@ func release(s situation) result {
 		News: placement.Because(v1alpha1.ReasonReleased, s.Address.IP+" is released"),
 	}
 	refused := s.Backoffs[step.key()].lasting
-	if _, wantedBack := s.Object.Annotations[v1alpha1.AnnotationWantedBack]; wantedBack && (refused || len(s.UsedByTwin) > 0) {
+	_, wantedBack := s.Object.Annotations[v1alpha1.AnnotationWantedBack]
+	if wantedBack && (refused || len(s.UsedByTwin) > 0) {
 		return result{} // It keeps its tags, from which its pool makes a new member.
 	}
 	if len(s.UsedByTwin) > 0 {

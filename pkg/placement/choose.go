@@ -95,7 +95,8 @@ func floating(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 	if best := bestNode(s); best.Name != "" {
 		return Choice{Node: best}
 	}
-	cause := fmt.Sprintf("no node that matches spec.nodeSelector (%s) is Ready, schedulable and free of other addresses",
+	cause := fmt.Sprintf(
+		"no node that matches spec.nodeSelector (%s) is Ready, schedulable and free of other addresses",
 		metav1.FormatLabelSelector(ip.Spec.NodeSelector))
 	if s.Location != "" {
 		cause += ", in " + s.Location
@@ -113,7 +114,9 @@ func bestNode(s Surroundings) Node {
 		}
 	}
 	// The node that has been Ready longest is the least likely to flap.
-	slices.SortFunc(candidates, func(a, b *Node) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(candidates, func(a, b *Node) int {
+		return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Name, b.Name))
+	})
 	var refusing Node
 	for _, node := range candidates {
 		if !s.open(*node) {
@@ -233,7 +236,8 @@ func (s Surroundings) obstacle(node Node) Problem {
 	if s.Location == "" || node.Location == "" || s.Location == node.Location {
 		return node.Obstacle()
 	}
-	cause := fmt.Sprintf("node %s is in %s, and the address can only be bound in %s", node.Name, node.Location, s.Location)
+	cause := fmt.Sprintf("node %s is in %s, and the address can only be bound in %s",
+		node.Name, node.Location, s.Location)
 	return Because(v1alpha1.ReasonOtherLocation, cause).
 		WithRemedy("choose a node in " + s.Location + ", or use a new ExternalIP for this node")
 }
