@@ -69,11 +69,13 @@ func (g *gatherer) successor(ctx context.Context, in lifecycle.Input) lifecycle.
 		if !namesIt || other.Name == g.ip.Name || other.DeletionTimestamp != nil {
 			continue
 		}
-		if found.Name == "" || !found.KeepsNode {
-			found = lifecycle.Successor{Name: "ExternalIP " + other.Name, KeepsNode: g.keepsNode(ctx, &other, in)}
+		if found.Name == "" || !found.KeepsNode && !other.ObserveOnly() {
+			found = lifecycle.Successor{
+				Name: "ExternalIP " + other.Name, KeepsNode: g.keepsNode(ctx, &other, in), Observes: other.ObserveOnly(),
+			}
 		}
 	}
-	if found.Name != "" {
+	if found.Name != "" && !found.Observes {
 		return found
 	}
 
@@ -87,7 +89,7 @@ func (g *gatherer) successor(ctx context.Context, in lifecycle.Input) lifecycle.
 			return lifecycle.Successor{Name: "pool " + pool.Name, KeepsNode: keepsNode}
 		}
 	}
-	return lifecycle.Successor{}
+	return found
 }
 
 // mayName returns the ExternalIPs that may name an address. For a release that is the API server's word. It has no

@@ -342,3 +342,41 @@ func TestASelectorOnOurOwnLabelIsStable(t *testing.T) {
 		m.expect("sip", "a", v1alpha1.ReasonAssociated)
 	})
 }
+
+func TestAThrottledWayBackCountsAsOneFailedMove(t *testing.T) {
+	withModel(t, twoCalls, func(m *model) {
+		m.bound(spec{NodeName: "a"})
+		b := m.addNode("b", refusing)
+		bindings := 0
+		m.inject(func(call cloudmodel.Call) (fault cloudmodel.Fault) {
+			if call.Operation != cloudmodel.OpAssociate {
+				return fault
+			}
+			bindings++
+			if bindings >= 2 && bindings <= 5 {
+				fault.Err = cloudmodel.ErrThrottled
+			}
+			return fault
+		})
+		m.moveTo("sip", "b")
+		m.run(14 * time.Second)
+		m.account.EditInstance(b, func(instance *cloudmodel.Instance) { instance.RefusesBinding = false })
+		m.run(time.Minute)
+		m.expect("sip", "b", v1alpha1.ReasonAssociated)
+	})
+}
+
+func TestManyRefusingNodesInterruptAWorkingOneSeldom(t *testing.T) {
+	withModel(t, twoCalls, func(m *model) {
+		m.bound(floating)
+		for i := range 10 {
+			m.addNode(fmt.Sprint("refusing-", i), refusing)
+		}
+		node := m.node("a")
+		delete(node.Labels, "role")
+		m.must(m.cluster.Update(m.ctx, node))
+		m.run(time.Hour)
+		m.Expect(m.where("sip")).To(Equal("a"))
+		m.Expect(m.calls(cloudmodel.OpDisassociate)).To(BeNumerically("<=", 5))
+	})
+}

@@ -76,6 +76,6 @@ func (p *pass) noteIntent(step lifecycle.Step) {
 			step.Address.IP+" was found off node "+step.Target.Node.Name+" and is put back"))
 	}
 	if step.Abandons.Node.Instance != "" {
-		p.backoffs.Abandon(step.Abandons, time.Now(), p.Timing)
+		p.backoffs.Abandon(step, time.Now(), p.Timing)
 	}
 }

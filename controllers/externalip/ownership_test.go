@@ -136,3 +136,41 @@ func TestAnAddressThatWasMovedByHandIsNoSignOfACopy(t *testing.T) {
 		m.Expect(m.account.Addresses()).To(HaveLen(1))
 	})
 }
+
+func TestACopyOfTheClusterLeavesTheTagsOfWhatTheOriginalAdopted(t *testing.T) {
+	withModel(t, oneCall, func(m *model) {
+		create := func(name string, origin v1alpha1.Origin, policy v1alpha1.ReclaimPolicy) cloudmodel.Address {
+			return m.account.Create(map[string]string{
+				v1alpha1.TagCluster: clusterID, v1alpha1.TagName: name,
+				v1alpha1.TagOrigin: string(origin), v1alpha1.TagReclaim: string(policy),
+			})
+		}
+		inUse := create("in-use", v1alpha1.OriginAdopted, v1alpha1.ReclaimRetain)
+		create("free", v1alpha1.OriginAllocated, v1alpha1.ReclaimDelete)
+		m.account.Attach(inUse.ID, m.account.Launch())
+		m.addIP("in-use", naming(inUse, ""))
+		m.addIP("free", spec{})
+		m.restart()
+		m.run(time.Minute)
+		m.deleteIP("free")
+		m.deleteIP("in-use")
+		m.run(5 * time.Minute)
+		m.Expect(m.account.Addresses()).To(HaveLen(2))
+		m.Expect(m.account.Address(inUse.ID).Tags).To(Equal(inUse.Tags))
+	})
+}
+
+func TestAnObserverDoesNotKeepOurTagsOnAnAdoptedAddress(t *testing.T) {
+	withModel(t, oneCall, func(m *model) {
+		address := m.account.Create(nil)
+		observing := naming(address, "")
+		observing.Existing.ObserveOnly = true
+		m.addIP("owner", naming(address, ""))
+		m.addIP("observer", observing)
+		m.run(time.Minute)
+		m.deleteIP("owner")
+		m.run(time.Minute)
+		m.Expect(m.ip("owner")).To(BeNil())
+		m.Expect(m.account.Address(address.ID).Tags).To(BeEmpty())
+	})
+}

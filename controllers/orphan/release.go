@@ -26,8 +26,7 @@ func (s *Sweeper) releaseAll(ctx context.Context, due []provider.Address) (failu
 		case errors.Is(err, errNotMyTurn):
 			return failures
 		case err == nil:
-			released := placement.Because(v1alpha1.ReasonReleased, "the orphan "+address.IP+" is released")
-			s.announce(ctx, address.ID, released)
+			s.releasing = append(s.releasing, address)
 		case !errors.Is(err, errWanted) && !errors.Is(err, inventory.ErrUnsettled):
 			// One that cannot be released waits another grace period, and delays no other.
 			s.orphanSince[address.ID] = time.Now()
@@ -35,6 +34,24 @@ func (s *Sweeper) releaseAll(ctx context.Context, due []provider.Address) (failu
 		}
 	}
 	return failures
+}
+
+// announceReleased records an Event for each release that the cloud has finished.
+func (s *Sweeper) announceReleased(ctx context.Context) {
+	var unfinished []provider.Address
+	for _, address := range s.releasing {
+		switch current := s.Inventory.Find(address.ID); {
+		case !current.Exists:
+			s.announce(ctx, address.ID, released(address))
+		case current.Released:
+			unfinished = append(unfinished, address)
+		}
+	}
+	s.releasing = unfinished
+}
+
+func released(address provider.Address) placement.Problem {
+	return placement.Because(v1alpha1.ReasonReleased, "the orphan "+address.IP+" is released")
 }
 
 func (s *Sweeper) release(ctx context.Context, address provider.Address) error {

@@ -44,6 +44,8 @@ type Sweeper struct {
 
 	// orphanSince is in memory, so a restart begins the grace again and releases nothing.
 	orphanSince map[string]time.Time
+	// releasing has the addresses whose release the cloud has accepted, and may still fail.
+	releasing []provider.Address
 	// configMap is nil until it has been read.
 	configMap *corev1.ConfigMap
 	reported  []report.Unclaimed
@@ -74,6 +76,8 @@ func (s *Sweeper) sweep(ctx context.Context) error {
 	if err := s.loadReport(ctx); err != nil {
 		return err
 	}
+
+	defer s.announceReleased(ctx)
 
 	addresses = slices.DeleteFunc(addresses, func(address provider.Address) bool {
 		return ownership.Of(address.Tags).Cluster != s.ClusterID || refs.cover(address)

@@ -58,7 +58,7 @@ func whyTheMoveFailed(s situation) placement.Problem {
 		return placement.Problem{}
 	}
 	blocked := want.Node.Name == "" || s.Occupant != ""
-	failed := s.Backoffs[backoffKey{Associate, want.Node.Instance}]
+	failed := s.Backoffs[keyOf(Associate, want.Node.Instance)]
 	switch {
 	case blocked && move.Swap && s.Now.Before(swapDeadline(s)):
 		return placement.Problem{}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/placement"
@@ -38,6 +39,8 @@ type Backoffs map[backoffKey]backoff
 type backoffKey struct {
 	action   Action
 	instance string
+	// abandoned is set, in place of an action, for moves from which the address had to go back.
+	abandoned bool
 }
 
 type backoff struct {
@@ -50,7 +53,11 @@ type backoff struct {
 	outlastsEdits bool
 }
 
-func (s Step) key() backoffKey { return backoffKey{s.Action, s.Target.Node.Instance} }
+func keyOf(action Action, instance string) backoffKey {
+	return backoffKey{action: action, instance: instance}
+}
+
+func (s Step) key() backoffKey { return keyOf(s.Action, s.Target.Node.Instance) }
 
 // Queue delays a step until its turn comes.
 func (b Backoffs) Queue(step Step, until time.Time) {
@@ -133,24 +140,35 @@ func (b Backoffs) Unanswered(step Step, now time.Time, intervals timing.Timing) 
 // Succeed forgets a step's failures.
 func (b Backoffs) Succeed(step Step) {
 	delete(b, step.key())
-	if step.Action == Associate || step.Action == Move {
-		delete(b, returnKey(step.Target.Node.Instance))
+	if step.Action != Associate && step.Action != Move {
+		return
+	}
+	delete(b, abandonedKey(step.Target.Node.Instance))
+	if step.Abandons.Node.Instance == "" {
+		delete(b, abandonedKey(anyInstance))
 	}
 }
 
-// returnKey has the moves to an instance from which the address had to go back.
-func returnKey(instance string) backoffKey { return backoffKey{"Return", instance} }
+const anyInstance = ""
 
-// Abandon notes that the address is going back because it could not be bound to a node. Each such try interrupts
-// a working node, so the delay grows fourfold.
-func (b Backoffs) Abandon(destination placement.Choice, now time.Time, intervals timing.Timing) {
-	key := returnKey(destination.Node.Instance)
-	failures := b[key].failures
-	delay := timing.Backoff(intervals.SlowRetry, maxReturnDelay*intervals.SlowRetry, 2*failures)
-	problem := destination.Problem
-	b[key] = backoff{
-		until: now.Add(delay), failedAt: now, failures: failures + 1, lasting: true,
-		problem: problem.WithRemedy(problem.Remedy() + "; an edit of the spec makes it try again at once"),
+// abandonedKey has the moves to an instance from which the address had to go back.
+func abandonedKey(instance string) backoffKey { return backoffKey{instance: instance, abandoned: true} }
+
+// Abandon notes a step by which the address goes back, because it could not be bound to a node. Each such move
+// interrupts a working node, so the delay grows fourfold.
+func (b Backoffs) Abandon(step Step, now time.Time, intervals timing.Timing) {
+	problem := step.Abandons.Problem
+	problem = problem.WithRemedy(problem.Remedy() + "; an edit of the spec makes it try again at once")
+	began := records.MoveOf(&step.Object.Status).Since.Time
+	for _, key := range []backoffKey{abandonedKey(step.Abandons.Node.Instance), abandonedKey(anyInstance)} {
+		previous := b[key]
+		if previous.failures > 0 && !previous.failedAt.Before(began) {
+			continue // This is another try at going back from the same move.
+		}
+		delay := timing.Backoff(intervals.SlowRetry, maxReturnDelay*intervals.SlowRetry, 2*previous.failures)
+		b[key] = backoff{
+			until: now.Add(delay), failedAt: now, failures: previous.failures + 1, lasting: true, problem: problem,
+		}
 	}
 }
 
@@ -188,7 +206,7 @@ func (b Backoffs) refusedEverywhere(now time.Time) (soonest backoff) {
 	for key, failed := range b {
 		reason := failed.problem.Reason
 		byCloud := reason == v1alpha1.ReasonPermissionDenied || reason == v1alpha1.ReasonCloudRejected
-		if key.instance == "" || !byCloud || !now.Before(failed.until) || key == returnKey(key.instance) {
+		if key.instance == "" || !byCloud || !now.Before(failed.until) || key.abandoned {
 			continue
 		}
 		refusing++

@@ -38,7 +38,8 @@ var explanations = map[provider.Kind]explanation{
 func Explain(err error) placement.Problem {
 	if errors.Is(err, inventory.ErrCloudMismatch) {
 		return placement.Because(v1alpha1.ReasonCloudMismatch, err.Error()).
-			WithRemedy("nothing is changed until the operator's credentials and --region are those of the cluster")
+			WithRemedy("nothing is changed until the operator's credentials and --region are those of the cluster; " +
+				"if they already are, allow it to describe instances, so that it can find the nodes")
 	}
 	known := explanations[provider.KindOf(err)]
 	return placement.Because(known.reason, err.Error()).WithRemedy(known.remedy)

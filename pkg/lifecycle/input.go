@@ -71,6 +71,8 @@ type Successor struct {
 	Name string
 	// KeepsNode means that it wants the address on the node that it is on.
 	KeepsNode bool
+	// Observes means that it only observes the address, and so will not tag it.
+	Observes bool
 }
 
 // Rival is another ExternalIP that an address may belong to.

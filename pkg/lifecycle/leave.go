@@ -95,7 +95,12 @@ func move(s situation, step Step) result {
 		return result{problem: staysFor(s, placement.Unusable(s.Address.Address))}
 	}
 	instance := s.Choice.Node.Instance
-	for _, key := range []backoffKey{returnKey(instance), {Associate, instance}, {Move, instance}} {
+	obstacles := []backoffKey{abandonedKey(instance), keyOf(Associate, instance), keyOf(Move, instance)}
+	if s.Object.PlacementMode() == v1alpha1.PlacementFloating && s.Location.Ready {
+		// Otherwise it would interrupt its node once for each of the others.
+		obstacles = append(obstacles, abandonedKey(anyInstance))
+	}
+	for _, key := range obstacles {
 		if failed := s.Backoffs[key]; key != step.key() && s.Now.Before(failed.until) {
 			return result{problem: staysFor(s, failed.problem), recheck: failed.until}
 		}

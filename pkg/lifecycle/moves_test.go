@@ -37,7 +37,8 @@ func leftNodeA(ago time.Duration) fact {
 }
 
 func wentBack(in *Input) {
-	in.Backoffs.Abandon(placement.Choice{Node: nodeB, Problem: Explain(refusal(provider.Rejected))}, start, in.Timing)
+	destination := placement.Choice{Node: nodeB, Problem: Explain(refusal(provider.Rejected))}
+	in.Backoffs.Abandon(Step{Object: in.Object, Abandons: destination}, start, in.Timing)
 }
 
 func deniedOn(instances ...string) fact {
@@ -133,7 +134,7 @@ func TestTheDelayAfterGoingBackGrowsFourfoldToAnHour(t *testing.T) {
 	g, in := NewWithT(t), given()
 	for _, delay := range []time.Duration{15 * time.Second, time.Minute, 4 * time.Minute, 16 * time.Minute, time.Hour} {
 		wentBack(&in)
-		g.Expect(in.Backoffs[returnKey(nodeB.Instance)].until).To(Equal(start.Add(delay)))
+		g.Expect(in.Backoffs[abandonedKey(nodeB.Instance)].until).To(Equal(start.Add(delay)))
 	}
 	in.Backoffs.Succeed(Step{Action: Associate, Target: placement.Choice{Node: nodeB}})
 	g.Expect(in.Backoffs).To(BeEmpty())

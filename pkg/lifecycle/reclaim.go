@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -18,10 +19,14 @@ func reclaim(s situation) result {
 	switch {
 	case s.addressState != addressOwned:
 		return result{}
-	case s.Successor.Name != "":
+	case s.Successor.Name != "" && !s.Successor.Observes:
 		return result{} // It keeps its tags, which that object then changes to its own.
+	case s.Successor.Name != "" && s.policy == v1alpha1.ReclaimDelete:
+		return result{} // Somebody relies on it still.
 	case s.policy == v1alpha1.ReclaimDelete:
 		return release(s)
+	case slices.Contains(s.UsedByTwin, s.Address.IP):
+		return result{} // Its tags are the other cluster's, and the only sign of that cluster.
 	case s.origin == v1alpha1.OriginAdopted:
 		return removeOurTags(s).concerning(aboutBinding).last()
 	}

@@ -313,7 +313,7 @@ func TestAPoolTakesAnAddressOverOnce(t *testing.T) {
 	}
 	runPool(t, []poolCase{
 		{name: "records what is ours, and forgets what is released", spec: spec, given: record("green", "released"),
-			entries: []entry{testMember("p-1", adopted)}, writes: []string{"update p-1 free"},
+			entries: []entry{testMember("p-1", adopted)},
 			also: HaveField("TakeOver.AddressIDs", ConsistOf("id-p-1"))},
 		{name: "does not take it again when its member is gone", spec: spec, nodes: a, given: record("green", "x"),
 			entries: greens, waiting: reasons{"a": exhausted}, notes: []v1alpha1.Reason{v1alpha1.ReasonOwnedElsewhere},

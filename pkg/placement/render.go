@@ -144,8 +144,7 @@ func (p *planner) existingFor(m *member) *v1alpha1.ExistingAddress {
 // takeOverFor returns the takeOverFrom that a member should have in place of current.
 func (p *planner) takeOverFor(m *member, current v1alpha1.ClusterID) v1alpha1.ClusterID {
 	from := p.takeOverFrom()
-	// A member that is ours gets the field too, which uses it up: two pools that name each other do not fight.
-	wanted := p.selected(m.address) && (p.ours(m.address) || m.node != "" && !p.takenOver.Has(m.address.ID))
+	wanted := m.node != "" && p.mayTakeOver(m.address)
 	if current == from || wanted {
 		return from
 	}

@@ -39,7 +39,7 @@ var _ = Describe("Two replicas", func() {
 			w.AwaitServed(fmt.Sprint("node-", n+1))
 		}
 		Expect(w.Cloud.Addresses()).To(HaveLen(nodes))
-		Expect(w.Count(cloudmodel.OpDisassociate) + w.Count(cloudmodel.OpRelease)).To(BeZero())
+		Expect(w.Departures() + w.Count(cloudmodel.OpRelease)).To(BeZero())
 	}
 	// signalAt sends the leader a signal once a call has taken effect and before it is answered.
 	signalAt := func(operation cloudmodel.Operation, signal syscall.Signal) {

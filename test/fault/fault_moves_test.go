@@ -171,7 +171,7 @@ func driftMoves() []move {
 		{"terminate an instance before its Node", 1, onNode(func(h *history, instance string, _ cloudmodel.Address) {
 			h.Cloud.Terminate(instance)
 		})},
-		{"terminate an instance and keep its interface", 1, onNode(func(h *history, instance string, _ cloudmodel.Address) {
+		{"terminate an instance, not its interface", 1, onNode(func(h *history, instance string, _ cloudmodel.Address) {
 			if h.Cloud.EC2 != nil {
 				h.Cloud.TerminateLeavingInterface(instance)
 			}

@@ -9,6 +9,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/cmd/externalip-operator/app"
 	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/test/sim"
 	"externalip.dev/operator/test/world"
 )
 
@@ -58,7 +59,11 @@ var _ = on(everyCloud, "An ExternalIP", func() {
 		w.DeleteIP("sip")
 		w.AwaitGone("sip")
 		Expect(w.Cloud.Addresses()).To(BeEmpty())
-		Expect(w.CloudWrites()).To(Equal(6))
+		writes := 5
+		if w.Cloud.Name == sim.Tencent {
+			writes++ // It has no call that moves an address.
+		}
+		Expect(w.CloudWrites()).To(Equal(writes))
 	})
 
 	It("gets a retained address back by name", func() {

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/test/world"
 )
 
@@ -38,7 +37,7 @@ var _ = on(everyCloud, "A floating address", func() {
 		w.AwaitReason("edge", v1alpha1.ReasonNoEligibleNode)
 		w.AwaitRest()
 		w.AwaitOn("edge", "b")
-		Expect(w.Count(cloudmodel.OpDisassociate)).To(Equal(1))
+		Expect(w.Departures()).To(Equal(1))
 	})
 
 	It("bears an unready holder for failoverAfter, but not one that stops matching", func() {
@@ -59,7 +58,7 @@ var _ = on(everyCloud, "A floating address", func() {
 		w.AwaitReason("edge", v1alpha1.ReasonAssociatedElsewhere)
 		w.SetReady("a", true)
 		w.AwaitRest()
-		Expect(w.Count(cloudmodel.OpDisassociate)).To(BeZero())
+		Expect(w.Departures()).To(BeZero())
 	})
 
 	It("passes over nodes that are cordoned, occupied or dead", func() {

@@ -120,7 +120,7 @@ var _ = on(theFake, "A pool that must do no harm", func() {
 		w.EditPool("default", func(spec *poolSpec) { spec.NodeSelector = selecting(world.Labels{"role": "egde"}) })
 		Expect(awaitPoolNotReady("default", v1alpha1.ReasonNoNodeMatches)).To(ContainSubstring("role=egde"))
 		awaitCounts("default", 2, 2, 0, 0)
-		Expect(w.Count(cloudmodel.OpDisassociate)).To(BeZero())
+		Expect(w.Departures()).To(BeZero())
 
 		w.DeleteNode("a")
 		awaitCounts("default", 2, 1, 1, 0)

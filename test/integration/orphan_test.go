@@ -69,7 +69,7 @@ var _ = on(sim.Simulated, "The orphan sweep", func() {
 	It("releases on request, and only what is free, ours, without an object and marked Delete", func() {
 		bound := owned("blue", "bound", v1alpha1.ReclaimDelete)
 		filtered := owned("blue", "filtered", v1alpha1.ReclaimDelete)
-		w.Cloud.Attach(bound.ID, w.Cloud.Launch())
+		w.Cloud.Attach(bound.ID, w.AddNode("a", nil))
 		owned("blue", "kept", v1alpha1.ReclaimRetain)
 		owned("green", "theirs", v1alpha1.ReclaimDelete)
 		w.Cloud.Create(nil)

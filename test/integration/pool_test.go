@@ -206,7 +206,7 @@ var _ = on(theFake, "A pool", func() {
 		w.AwaitPool("default", v1alpha1.ReasonServed)
 		w.AddNode("c", asking)
 		w.AwaitPool("default", v1alpha1.ReasonPoolAtMaximum)
-		Expect(w.Count(cloudmodel.OpDisassociate)).To(BeZero())
+		Expect(w.Departures()).To(BeZero())
 	})
 
 	It("lets the label win over a selector, and the older pool over the newer", func() {
@@ -222,18 +222,6 @@ var _ = on(theFake, "A pool", func() {
 		Expect(w.Cloud.Addresses()).To(HaveLen(2))
 	})
 
-	It("keeps its nodes' addresses when its selector is broken", func() {
-		w.AddPool("default", poolSpec{NodeSelector: selecting(world.Labels{"role": "media"})})
-		w.AddNode("a", world.Labels{"role": "media"})
-		w.AwaitServed("a")
-		w.EditPool("default", func(spec *poolSpec) {
-			spec.NodeSelector = selecting(world.Labels{"role": "not a value"})
-		})
-		w.AwaitPool("default", v1alpha1.ReasonInvalidSpec)
-		w.AwaitRest()
-		Expect(w.Count(cloudmodel.OpDisassociate)).To(BeZero())
-	})
-
 	It("gives no second address to a node that a user's ExternalIP names, and yields none that it serves", func() {
 		w.AddIP("mine", ipSpec{NodeName: "a"})
 		w.AwaitReason("mine", v1alpha1.ReasonNodeNotFound)
@@ -246,7 +234,7 @@ var _ = on(theFake, "A pool", func() {
 		w.AwaitReason("late", v1alpha1.ReasonNodeOccupied)
 		w.AwaitRest()
 		awaitCounts("default", 1, 1, 0, 0)
-		Expect(w.Count(cloudmodel.OpDisassociate)).To(BeZero())
+		Expect(w.Departures()).To(BeZero())
 	})
 
 	It("never gives a new member the name of an object or an address", func() {

@@ -59,7 +59,7 @@ var _ = on(theFake, "A stale cache", func() {
 		w.AwaitReason("sip", v1alpha1.ReasonAssociatedElsewhere)
 		resume()
 		w.AwaitOn("sip", "b")
-		Expect(w.Count(cloudmodel.OpDisassociate)).To(BeZero())
+		Expect(w.Departures()).To(BeZero())
 	})
 
 	It("does not make a pool create its members twice", func() {

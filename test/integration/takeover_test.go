@@ -35,7 +35,7 @@ var _ = on(sim.Simulated, "Two clusters on one account", func() {
 		green.Must(green.Apply(strings.ReplaceAll(example("take-over.yaml"), "203.0.113.7", ip)))
 		Expect(world.Message(green.AwaitReason("sip", v1alpha1.ReasonNodeNotFound))).
 			To(ContainSubstring("stays on instance " + world.InstanceOf(w.Node("blue-a"))))
-		Expect(w.Count(cloudmodel.OpDisassociate)).To(BeZero(), "it stays until green has a node for it")
+		Expect(w.Departures()).To(BeZero(), "it stays until green has a node for it")
 		green.AddNode("green-a", nil)
 		green.AwaitOn("sip", "green-a")
 		Expect(world.Message(w.AwaitReason("sip", v1alpha1.ReasonOwnedElsewhere))).To(ContainSubstring("green"))
@@ -49,7 +49,7 @@ var _ = on(sim.Simulated, "Two clusters on one account", func() {
 		green.AwaitGone("sip")
 		w.AwaitOn("sip", "blue-a")
 		Expect(w.Count(cloudmodel.OpAllocate)).To(Equal(1))
-		Expect(w.Count(cloudmodel.OpDisassociate)).To(Equal(2))
+		Expect(w.Departures() + green.Departures()).To(Equal(2))
 		Expect(w.Count(cloudmodel.OpRelease)).To(BeZero())
 
 		By("a pool, one address for each waiting node, the unbound one first")

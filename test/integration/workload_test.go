@@ -100,7 +100,7 @@ var _ = on(everyCloud, "An address that follows a pod", func() {
 		w.AwaitOn("sip", "a")
 		w.EvictPod("active")
 		awaitTold("standby", w.AwaitOn("sip", "b").Status.PublicIPAddress, corev1.ConditionTrue)
-		Expect(w.Count(cloudmodel.OpDisassociate)).To(Equal(1))
+		Expect(w.Departures()).To(Equal(1))
 	})
 
 	It("moves once in a rolling update, however long the pods stay unready", func() {
@@ -113,7 +113,7 @@ var _ = on(everyCloud, "An address that follows a pod", func() {
 		w.RemovePod("active")
 		w.AwaitRest()
 		w.AwaitOn("sip", "b")
-		Expect(w.Count(cloudmodel.OpDisassociate)).To(Equal(1))
+		Expect(w.Departures()).To(Equal(1))
 	})
 
 	It("leaves a pod whose node stays unready", func() {

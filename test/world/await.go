@@ -106,6 +106,16 @@ func (w *World) Count(operation cloudmodel.Operation) int {
 	return len(w.Cloud.Calls(func(call cloudmodel.Call) bool { return call.Operation == operation }))
 }
 
+// Departures returns how often an operator has taken an address off an instance, by unbinding or moving it.
+func (w *World) Departures() (count int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, address := range w.ledger.addresses {
+		count += address.departures
+	}
+	return count
+}
+
 // CloudWrites returns how many calls have asked for a change.
 func (w *World) CloudWrites() int { return len(w.Cloud.Calls(cloudmodel.Call.Write)) }
 

@@ -23,11 +23,15 @@ import (
 type addressRecord struct {
 	id, ip string
 	gone   bool
+	// wasGone stays set if the address comes back.
+	wasGone bool
 	// releasedAt is when an operator's release ended it, and releasedFor the object that its tags named then.
 	releasedAt  time.Time
 	releasedFor string
 	// detached means that it has left an instance when the operator did not mean it to.
 	detached bool
+	// departures counts how often an operator took it off an instance.
+	departures int
 	// clusters are the values that its cluster tag has had.
 	clusters []string
 }
@@ -37,12 +41,17 @@ func (r addressRecord) after(change cloudmodel.Change, byOperator bool) addressR
 	before, after, call := change.Before, change.After, change.Call
 	latest := cmp.Or(after, before)
 	r.id, r.ip, r.gone = latest.ID, cmp.Or(latest.IP, r.ip), after == nil
+	r.wasGone = r.wasGone || r.gone
+	if byOperator && before != nil && after != nil && before.Instance != "" && before.Instance != after.Instance {
+		r.departures++
+	}
 	r.clusters = append(r.clusters, latest.Tags[v1alpha1.TagCluster])
 	if call.Operation == cloudmodel.OpRelease && r.gone && byOperator {
 		r.releasedAt, r.releasedFor = time.Now(), latest.Tags[v1alpha1.TagName]
 	}
 	if before != nil && after != nil && before.Instance != "" && before.Instance != after.Instance {
-		intended := byOperator && !call.Late && call.Operation == cloudmodel.OpDisassociate
+		moved := call.Operation == cloudmodel.OpAssociate && after.Instance != ""
+		intended := byOperator && !call.Late && (call.Operation == cloudmodel.OpDisassociate || moved)
 		failedToBind := change.Deferred && before.Phase == cloudmodel.Binding
 		r.detached = r.detached || !intended && !failedToBind
 	}
@@ -179,7 +188,7 @@ func (a eventAudit) checkRetained() string {
 }
 
 func (a eventAudit) checkLost() string {
-	if a.address.id != "" && !a.address.gone {
+	if a.address.id != "" && !a.address.wasGone {
 		return "the address exists"
 	}
 	return ""

@@ -186,7 +186,8 @@ func (a audit) association() {
 		return a.has(ip) && ip.DeletionTimestamp == nil && (asMove || asBinding)
 	}
 	if !a.authorized(recorded) {
-		a.breaks(4, "%s went from %q to %s with no saved record of that", a.before.ID, a.before.Instance, a.after.Instance)
+		a.breaks(4, "%s went from %q to %s with no saved record of that",
+			a.before.ID, a.before.Instance, a.after.Instance)
 	}
 }
 
