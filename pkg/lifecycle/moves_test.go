@@ -133,6 +133,7 @@ func readyProblem(step Step) placement.Problem {
 func TestTheDelayAfterGoingBackGrowsFourfoldToAnHour(t *testing.T) {
 	g, in := NewWithT(t), given()
 	for _, delay := range []time.Duration{15 * time.Second, time.Minute, 4 * time.Minute, 16 * time.Minute, time.Hour} {
+		moveBegan(-time.Second)(&in) // After the last failure, so that it is another move.
 		wentBack(&in)
 		g.Expect(in.Backoffs[abandonedKey(nodeB.Instance)].until).To(Equal(start.Add(delay)))
 	}
