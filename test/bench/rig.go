@@ -97,14 +97,17 @@ func (r *rig) timeUntilServed(count int, act func()) time.Duration {
 	return time.Since(began)
 }
 
+// register adds nodes that ask the pool for an address.
+func (r *rig) register(prefix string, count int) {
+	inParallel(count, func(n int) {
+		r.AddNode(fmt.Sprint(prefix, n), world.Asking("default"), world.Taint(v1alpha1.TaintNotReady))
+	})
+}
+
 // arrive registers nodes at once, and returns how long they take and the calls that are made meanwhile.
 func (r *rig) arrive(prefix string, count int) (time.Duration, []cloudmodel.Call) {
 	began := time.Now()
-	took := r.timeUntilServed(count, func() {
-		inParallel(count, func(n int) {
-			r.AddNode(fmt.Sprint(prefix, n), world.Asking("default"), world.Taint(v1alpha1.TaintNotReady))
-		})
-	})
+	took := r.timeUntilServed(count, func() { r.register(prefix, count) })
 	return took, r.callsSince(began)
 }
 

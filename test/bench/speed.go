@@ -8,26 +8,31 @@ import (
 	"time"
 
 	"github.com/onsi/gomega"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/test/world"
 )
 
 const (
 	crowd  = 100
 	trials = 5
+	// EC2 gives each kind of write a bucket of this size and rate.
+	awsBurst, awsPerSecond = 50, 5
 )
 
-// lastToken is when a bucket lets the last of the crowd through.
-func lastToken(burst, perSecond float64) float64 { return (crowd - burst) / perSecond }
+// lastToken is when a bucket lets the last of that many calls through.
+func lastToken(calls, burst, perSecond float64) float64 { return (calls - burst) / perSecond }
+
+// figureAgainstLimit prints a time beside the least that the cloud allows, which is in seconds.
+func figureAgainstLimit(took time.Duration, limit, allowance float64) {
+	figure("until the last is served", took.Seconds(), allowance*limit, "s",
+		fmt.Sprintf("%.2f × the limit of %.1f s", took.Seconds()/limit, limit))
+}
 
 func newNodes(r *rig, limit, allowance float64) (callsPerNode float64) {
 	r.begin(v1alpha1.ExternalIPPoolSpec{})
 	took, calls := r.arrive("node-", crowd)
-	figure("until the last is served", took.Seconds(), allowance*limit, "s",
-		fmt.Sprintf("%.2f × the limit of %.1f s", took.Seconds()/limit, limit))
+	figureAgainstLimit(took, limit, allowance)
 	throttled := 0
 	for _, call := range calls {
 		if errors.Is(call.Err, cloudmodel.ErrThrottled) {
@@ -39,12 +44,13 @@ func newNodes(r *rig, limit, allowance float64) (callsPerNode float64) {
 }
 
 func newNodesOnAWS(r *rig) {
-	figure("calls a node", newNodes(r, lastToken(50, 5)+2*writeLatency.Seconds(), 1.15), 2.4, "", "")
+	limit := lastToken(crowd, awsBurst, awsPerSecond) + 2*writeLatency.Seconds()
+	figure("calls a node", newNodes(r, limit, 1.15), 2.4, "", "")
 }
 
 // A write settles a second after it lands, which is half way through its call.
 func newNodesOnTencent(r *rig) {
-	newNodes(r, lastToken(10, 10)+2*(settle+writeLatency/2).Seconds(), 1.25)
+	newNodes(r, lastToken(crowd, 10, 10)+2*(settle+writeLatency/2).Seconds(), 1.25)
 }
 
 func freeMembers(r *rig) {
@@ -78,17 +84,14 @@ func quietLatency(r *rig) {
 		return took
 	}), 0.6, "s", floor(1))
 
-	edge := world.Labels{"role": "edge"}
 	r.AddNode("edge-0", edge)
-	r.AddIP("edge", v1alpha1.ExternalIPSpec{
-		NodeSelector: &metav1.LabelSelector{MatchLabels: edge}, FailoverAfter: &v1alpha1.Duration{},
-	})
+	r.AddIP("edge", floatingOnEdge())
 	r.AwaitOn("edge", "edge-0")
 	figure("one failover, worst of 5", worstOf(func(n int) time.Duration {
 		r.AddNode(fmt.Sprint("edge-", n+1), edge)
 		r.quiesce()
 		return r.timeUntilServed(1, func() { r.SetReady(fmt.Sprint("edge-", n), false) })
-	}), 1, "s", floor(2))
+	}), 1, "s", floor(1))
 }
 
 func handover(r *rig) {
