@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -22,15 +23,8 @@ func (inv *Inventory) callPaced(
 	ctx context.Context, operation provider.Operation, reads []time.Time, call func() error,
 ) error {
 	pacer := inv.pacers[operation]
-	patience, cancel := context.WithTimeout(ctx, inv.options.Timing.Fresh)
-	defer cancel()
-	if pacer.wait(patience) != nil {
-		return errBehindPace
-	}
-	for _, readAt := range reads {
-		if time.Since(readAt) > inv.maxReadAge() {
-			return ErrUnsettled
-		}
+	if err := inv.awaitToken(ctx, pacer, reads); err != nil {
+		return err
 	}
 	if inv.options.Fence != nil {
 		if err := inv.options.Fence(); err != nil {
@@ -41,6 +35,27 @@ func (inv *Inventory) callPaced(
 	err := call()
 	pacer.observe(began, err)
 	return err
+}
+
+// awaitToken takes a token only if the reads will still be fresh when it comes. Otherwise, at a slow pace, every
+// token could go to a write that is then not sent, and no success would ever speed the pace up again.
+func (inv *Inventory) awaitToken(ctx context.Context, pacer *pacer, reads []time.Time) error {
+	deadline := time.Now().Add(inv.options.Timing.Fresh)
+	for _, readAt := range reads {
+		deadline = timing.Earliest(deadline, readAt.Add(inv.maxReadAge()))
+	}
+	patience, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	err := pacer.wait(patience)
+	for _, readAt := range reads {
+		if time.Since(readAt) > inv.maxReadAge() {
+			return ErrUnsettled
+		}
+	}
+	if err != nil {
+		return errBehindPace
+	}
+	return nil
 }
 
 // addressEdit is a call that changes an address which exists.
