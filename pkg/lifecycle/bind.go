@@ -66,10 +66,12 @@ func stay(s situation) result {
 	binding.NodeName, binding.InterfaceID = want.Node.Name, s.Address.Association.InterfaceID
 	binding.Phase = v1alpha1.BindingBound
 	s.status.Move, s.status.LastInstanceID = nil, want.Node.Instance
+	r := result{problem: want.Problem, about: aboutSpec}
 	if want.Recheck.After(s.Now) {
 		s.status.PlannedMove = &v1alpha1.PlannedMove{At: *stamp(want.Recheck), NodeName: want.Next}
+		r.recheck = s.Now.Add(s.Timing.Resync) // A change to another node can alter the plan, and wakes nobody.
 	}
-	return result{problem: want.Problem, about: aboutSpec}.with(s.status)
+	return r.with(s.status)
 }
 
 // tryBinding is try for a step that takes the address towards a node.

@@ -203,13 +203,13 @@ var _ = on(sim.Simulated, "A floating address", func() {
 
 var _ = on(theFake, "A floating address", func() {
 	It("starts its clock again after an outage of every node, and says when and where it will move", func() {
-		const failoverAfter = 3 * time.Second
+		const failoverAfter = time.Hour
 		w.AddNode("spare", nil)
 		address := startBound(ipSpec{NodeSelector: selecting(edgeRole), FailoverAfter: duration(failoverAfter)})
 		w.SetReady("spare", false)
 		w.EditNode("spare", func(node *corev1.Node) { maps.Copy(node.Labels, edgeRole) })
 		w.SetReady("n1", false)
-		w.AwaitReason("sip", v1alpha1.ReasonNoEligibleNode)
+		w.Await(func(g Gomega) { g.Expect(w.IP("sip").Status.PlannedMove).To(HaveField("NodeName", "")) })
 		changedAt := func(node string) time.Time { return w.Node(node).Status.Conditions[0].LastTransitionTime.Time }
 		// A condition's time has whole seconds, so the return must fall in a later one to tell the two clocks apart.
 		w.Await(func(g Gomega) { g.Expect(time.Since(changedAt("n1"))).To(BeNumerically(">", time.Second)) })
