@@ -32,11 +32,11 @@ func (s *Sweeper) loadReport(ctx context.Context) error {
 }
 
 func (s *Sweeper) wasReported(id string) bool {
-	return slices.ContainsFunc(s.reported, func(a report.Unclaimed) bool { return a.ID == id && !a.Retained })
+	return slices.ContainsFunc(s.reported, func(a report.Entry) bool { return a.ID == id && !a.Retained })
 }
 
-func (s *Sweeper) saveReport(ctx context.Context, entries []report.Unclaimed) error {
-	orphans := slices.DeleteFunc(slices.Clone(entries), func(a report.Unclaimed) bool { return a.Retained })
+func (s *Sweeper) saveReport(ctx context.Context, entries []report.Entry) error {
+	orphans := slices.DeleteFunc(slices.Clone(entries), func(a report.Entry) bool { return a.Retained })
 	metrics.Orphans.Set(float64(len(orphans)))
 	if slices.Equal(entries, s.reported) {
 		return nil

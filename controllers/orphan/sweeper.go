@@ -48,7 +48,7 @@ type Sweeper struct {
 	releasing []provider.Address
 	// configMap is nil until it has been read.
 	configMap *corev1.ConfigMap
-	reported  []report.Unclaimed
+	reported  []report.Entry
 }
 
 // Start sweeps until ctx ends.
@@ -113,14 +113,14 @@ func (s *Sweeper) startClocks(addresses []provider.Address) {
 
 // judge sorts addresses that have no object into those to report, and those of them to release.
 func (s *Sweeper) judge(addresses []provider.Address, listedAt time.Time) (
-	entries []report.Unclaimed, due []provider.Address,
+	entries []report.Entry, due []provider.Address,
 ) {
 	for _, address := range addresses {
 		owner := ownership.Of(address.Tags)
 		graceOver := listedAt.After(s.orphanSince[address.ID].Add(s.Grace))
 		retained := owner.Reclaim != v1alpha1.ReclaimDelete
 		if graceOver || retained || s.wasReported(address.ID) {
-			entries = append(entries, report.Unclaimed{
+			entries = append(entries, report.Entry{
 				ID: address.ID, IP: address.IP, Name: owner.Name, Retained: retained, Bound: address.Bound(),
 			})
 		}

@@ -12,10 +12,11 @@ import (
 // Name starts the name of the ConfigMap.
 const Name = "externalip-report"
 
+// key keeps its released value.
 const key = "unclaimed.json"
 
-// Unclaimed is an address whose tags name this cluster and that no object claims.
-type Unclaimed struct {
+// Entry is an address whose tags name this cluster and that has no object.
+type Entry struct {
 	ID string `json:"id"`
 	IP string `json:"ip"`
 	// Name is the ExternalIP that its tags name.
@@ -26,7 +27,7 @@ type Unclaimed struct {
 }
 
 // Read returns the addresses that a ConfigMap lists.
-func Read(from *corev1.ConfigMap) (addresses []Unclaimed, err error) {
+func Read(from *corev1.ConfigMap) (addresses []Entry, err error) {
 	if text := from.Data[key]; text != "" {
 		if err := json.Unmarshal([]byte(text), &addresses); err != nil {
 			return nil, fmt.Errorf("reading ConfigMap %s/%s: %w", from.Namespace, from.Name, err)
@@ -36,7 +37,7 @@ func Read(from *corev1.ConfigMap) (addresses []Unclaimed, err error) {
 }
 
 // Write lists addresses in a ConfigMap.
-func Write(to *corev1.ConfigMap, addresses []Unclaimed) error {
+func Write(to *corev1.ConfigMap, addresses []Entry) error {
 	text, err := json.Marshal(addresses)
 	to.Data = map[string]string{key: string(text)}
 	return err

@@ -38,16 +38,23 @@ func (p *planner) mustGiveWay(node *Node, m *member) bool {
 	}
 }
 
-// unreadyDeadline returns when a node will have been unready for notReadyAfter, or zero. For its member, if one is
-// given, that counts from binding at the earliest, since a new node is often unready until it has its address.
 func (p *planner) unreadyDeadline(node *Node, m *member) time.Time {
-	after := p.Pool.Spec.Handover.NotReadyAfter
+	if m == nil {
+		return UnreadyDeadline(p.Pool, nil, *node, p.Nodes)
+	}
+	return UnreadyDeadline(p.Pool, m.old, *node, p.Nodes)
+}
+
+// UnreadyDeadline returns when one of the nodes that ask a pool will have been unready for notReadyAfter, or zero.
+// With a member, that counts from binding at the earliest, since a new node is often unready until it has its address.
+func UnreadyDeadline(pool *v1alpha1.ExternalIPPool, member *v1alpha1.ExternalIP, node Node, asking []Node) time.Time {
+	after := pool.Spec.Handover.NotReadyAfter
 	if after == nil || node.Ready {
 		return time.Time{}
 	}
-	since := clockStart(node.Since, p.Nodes)
-	if m != nil && m.old != nil {
-		since = timing.Latest(since, boundSince(m.old))
+	since := clockStart(node.Since, asking)
+	if member != nil {
+		since = timing.Latest(since, boundSince(member))
 	}
 	return since.Add(after.Or(0))
 }

@@ -48,12 +48,12 @@ var _ = on(sim.Simulated, "The orphan sweep", func() {
 			key := client.ObjectKey{Namespace: world.Namespace, Name: "externalip-report"}
 			g.Expect(w.Client.Get(w.Ctx, key, &list)).To(Succeed())
 			g.Expect(report.Read(&list)).To(ConsistOf(
-				report.Unclaimed{
+				report.Entry{
 					ID:   stray.ID,
 					IP:   stray.IP,
 					Name: "gone",
 				},
-				report.Unclaimed{ID: retained.ID, IP: retained.IP, Name: "kept", Retained: true},
+				report.Entry{ID: retained.ID, IP: retained.IP, Name: "kept", Retained: true},
 			))
 		})
 		Expect(w.AwaitEvent(&list, v1alpha1.ReasonOrphaned)).To(ContainSubstring(stray.IP))

@@ -25,11 +25,13 @@ import (
 
 // Snapshot is the cluster at one moment.
 type Snapshot struct {
-	ips       []v1alpha1.ExternalIP
-	pools     []v1alpha1.ExternalIPPool
-	nodes     []corev1.Node
-	demand    placement.Demand
-	unclaimed []report.Unclaimed
+	now    time.Time
+	ips    []v1alpha1.ExternalIP
+	pools  []v1alpha1.ExternalIPPool
+	nodes  []corev1.Node
+	demand placement.Demand
+	// withoutObject are the addresses that the operator reports as having no object.
+	withoutObject []report.Entry
 	// events has the latest of our Events about each node.
 	events map[types.UID]corev1.Event
 	// leaderless means that the operator has a Lease and that no replica renews it.
@@ -70,7 +72,7 @@ func Read(ctx context.Context, reader client.Reader) (*Snapshot, error) {
 
 	s := &Snapshot{
 		ips: ips.Items, pools: pools.Items, nodes: nodes.Items, demand: placement.NewDemand(pools.Items),
-		events: map[types.UID]corev1.Event{}, leaderless: leaderless(leases.Items),
+		events: map[types.UID]corev1.Event{}, leaderless: leaderless(leases.Items), now: time.Now(),
 	}
 	for _, event := range events.Items {
 		if node := event.InvolvedObject.UID; lastSeen(event).After(lastSeen(s.events[node])) {
@@ -78,11 +80,11 @@ func Read(ctx context.Context, reader client.Reader) (*Snapshot, error) {
 		}
 	}
 	for i := range reports.Items {
-		unclaimed, err := report.Read(&reports.Items[i])
+		entries, err := report.Read(&reports.Items[i])
 		if err != nil {
 			return nil, err
 		}
-		s.unclaimed = append(s.unclaimed, unclaimed...)
+		s.withoutObject = append(s.withoutObject, entries...)
 	}
 	return s, nil
 }
@@ -130,6 +132,20 @@ func (s *Snapshot) ip(test func(*v1alpha1.ExternalIP) bool) *v1alpha1.ExternalIP
 		}
 	}
 	return nil
+}
+
+// node returns nil if there is no such node.
+func (s *Snapshot) node(name string) *corev1.Node {
+	at := slices.IndexFunc(s.nodes, func(node corev1.Node) bool { return node.Name == name })
+	if at < 0 {
+		return nil
+	}
+	return &s.nodes[at]
+}
+
+// factsOf sums a node up. Only the operator knows its cloud's ids, so here any providerID stands for an instance.
+func factsOf(node *corev1.Node) placement.Node {
+	return placement.NodeOf(node, func(node *corev1.Node) (string, error) { return node.Spec.ProviderID, nil })
 }
 
 // Names returns the nodes and ExternalIPs that start with prefix.

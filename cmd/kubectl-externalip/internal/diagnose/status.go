@@ -17,11 +17,12 @@ import (
 
 // Status is the whole picture.
 type Status struct {
-	Leaderless   bool               `json:"leaderless,omitempty"`
-	Pools        []Pool             `json:"pools"`
-	Addresses    []Address          `json:"addresses"`
-	WaitingNodes []WaitingNode      `json:"waitingNodes"`
-	Unclaimed    []report.Unclaimed `json:"unclaimed"`
+	Leaderless   bool          `json:"leaderless,omitempty"`
+	Pools        []Pool        `json:"pools"`
+	Addresses    []Address     `json:"addresses"`
+	WaitingNodes []WaitingNode `json:"waitingNodes"`
+	// WithoutObject keeps its released key.
+	WithoutObject []report.Entry `json:"unclaimed"`
 	// Idle counts the addresses that are billed and on no node, those without an object included.
 	Idle int `json:"idle"`
 }
@@ -58,7 +59,7 @@ type WaitingNode struct {
 func (s *Snapshot) Status() *Status {
 	status := &Status{
 		Leaderless: s.leaderless, Pools: []Pool{}, Addresses: []Address{}, WaitingNodes: []WaitingNode{},
-		Unclaimed: append([]report.Unclaimed{}, s.unclaimed...),
+		WithoutObject: append([]report.Entry{}, s.withoutObject...),
 	}
 	for _, pool := range s.pools {
 		counts := pool.Status
@@ -80,7 +81,7 @@ func (s *Snapshot) Status() *Status {
 			status.Idle++
 		}
 	}
-	for _, address := range s.unclaimed {
+	for _, address := range s.withoutObject {
 		if !address.Bound {
 			status.Idle++
 		}
@@ -130,7 +131,7 @@ func (s *Status) Print(to io.Writer) error {
 	section(table, "WAITING NODE\tPOOL\tREASON\tWHAT TO DO", s.WaitingNodes, func(n WaitingNode) []string {
 		return []string{n.Name, n.Pool, string(n.Reason), n.Advice}
 	})
-	section(table, "UNCLAIMED\tIP\tTAGGED FOR\tKIND", s.Unclaimed, func(a report.Unclaimed) []string {
+	section(table, "ADDRESS WITHOUT OBJECT\tIP\tTAGGED FOR\tKIND", s.WithoutObject, func(a report.Entry) []string {
 		kind := "orphan"
 		if a.Retained {
 			kind = "retained"

@@ -44,7 +44,7 @@ func (s *Snapshot) Why(target string) (*Explanation, error) {
 	case isNode:
 		s.explainNode(e, &s.nodes[at])
 	default:
-		explainIP(e, ip)
+		s.explainIP(e, ip)
 	}
 	e.Advice = cmp.Or(e.Advice, "nothing")
 	return e, nil
@@ -74,7 +74,7 @@ func (s *Snapshot) explainNode(e *Explanation, node *corev1.Node) {
 		e.addProblem("address", s.whyUnserved(node, s.demand.Pool(asks)))
 		return
 	}
-	explainIP(e, ip)
+	s.explainIP(e, ip)
 	event := s.lastEvent(node)
 	if bound != nil && event.Reason == v1alpha1.ReasonNodeAddressPending && len(node.Spec.Taints) > 0 {
 		e.addProblem("taint", event)
@@ -130,8 +130,7 @@ func unseen(conditions []metav1.Condition, remedy string, generation int64) plac
 
 // whyUnserved explains a node that its pool has given no member.
 func (s *Snapshot) whyUnserved(node *corev1.Node, pool *v1alpha1.ExternalIPPool) placement.Problem {
-	// Only the operator knows its cloud's ids, so here any providerID stands for an instance.
-	facts := placement.NodeOf(node, func(node *corev1.Node) (string, error) { return node.Spec.ProviderID, nil })
+	facts := factsOf(node)
 	event := s.lastEvent(node)
 	summary := storedProblem(pool.Status.Conditions, v1alpha1.ConditionReady, pool.Status.Remedy)
 	_, waiting := node.Annotations[v1alpha1.AnnotationWaitingSince]
@@ -177,7 +176,7 @@ func moreExact(event, summary placement.Problem) placement.Problem {
 	return event
 }
 
-func explainIP(e *Explanation, ip *v1alpha1.ExternalIP) {
+func (s *Snapshot) explainIP(e *Explanation, ip *v1alpha1.ExternalIP) {
 	subject, conditions := "ExternalIP "+ip.Name, ip.Status.Conditions
 	switch {
 	case meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionPaused):
@@ -188,6 +187,15 @@ func explainIP(e *Explanation, ip *v1alpha1.ExternalIP) {
 		return
 	}
 	e.addOK(subject, describeSpec(ip))
+	explainConditions(e, ip)
+	if problem := s.failover(ip); problem.Message != "" {
+		e.addProblem("failover", problem)
+	}
+}
+
+// explainConditions stops at the first condition that is false.
+func explainConditions(e *Explanation, ip *v1alpha1.ExternalIP) {
+	conditions := ip.Status.Conditions
 	for _, step := range []struct{ subject, condition string }{
 		{"address", v1alpha1.ConditionReserved},
 		{"binding", v1alpha1.ConditionAssociated},
