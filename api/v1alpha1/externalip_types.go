@@ -86,6 +86,11 @@ type ExternalIPSpec struct {
 	// +optional
 	Paused bool `json:"paused,omitempty"`
 
+	// Refuse deletion. If the object is deleted anyway, it stays and is served until this is unset. A pool sets
+	// and clears this on its members.
+	// +optional
+	DeletionProtection bool `json:"deletionProtection,omitempty"`
+
 	// A name to publish through external-dns and to check.
 	// +optional
 	DNSName DNSName `json:"dnsName,omitempty"`
@@ -233,7 +238,7 @@ type ExternalIPStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Ready, Reserved and Associated; Paused and DNSReady where they apply.
+	// Ready, Reserved and Associated; Paused, DeletionBlocked and DNSReady where they apply.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

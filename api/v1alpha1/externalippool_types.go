@@ -44,11 +44,17 @@ type ExternalIPPoolList struct {
 // ExternalIPPoolSpec says which nodes a pool serves and with what. It may be empty.
 //
 // +kubebuilder:validation:XValidation:rule=`!has(self.maxAddresses) || self.?spareAddresses.orValue(0) <= self.maxAddresses`,message="spareAddresses must not exceed maxAddresses"
+// +kubebuilder:validation:XValidation:rule=`!self.?selectorOnly.orValue(false) || has(self.nodeSelector)`,message="selectorOnly requires nodeSelector"
 type ExternalIPPoolSpec struct {
 	// Nodes that match ask for an address, as do those labelled externalip.dev/pool=<this pool>.
 	// +kubebuilder:validation:XValidation:rule=`size(self.?matchLabels.orValue({})) + size(self.?matchExpressions.orValue([])) > 0`,message="must not be empty"
 	// +optional
 	NodeSelector *metav1.LabelSelector `json:"nodeSelector,omitempty"`
+
+	// Give addresses only to nodes that match nodeSelector, so that the pool label alone admits no node. A node
+	// that has an address by its label alone keeps it.
+	// +optional
+	SelectorOnly bool `json:"selectorOnly,omitempty"`
 
 	// What members look like. Changes reach them where the field is mutable.
 	// +optional
@@ -85,6 +91,11 @@ type ExternalIPPoolSpec struct {
 	// A name for all bound addresses, to publish through external-dns and to check.
 	// +optional
 	DNSName DNSName `json:"dnsName,omitempty"`
+
+	// Refuse deletion of the pool and its members. The pool still shrinks. If it is deleted anyway, it stays and
+	// serves its nodes until this is unset.
+	// +optional
+	DeletionProtection bool `json:"deletionProtection,omitempty"`
 
 	// Do nothing for this pool or its members.
 	// +optional
@@ -209,7 +220,7 @@ type ExternalIPPoolStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Ready; Paused and DNSReady where they apply.
+	// Ready; Paused, DeletionBlocked and DNSReady where they apply.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

@@ -12,6 +12,8 @@ const (
 	ConditionPaused = "Paused"
 	// ConditionDNSReady means that dnsName resolves to the addresses.
 	ConditionDNSReady = "DNSReady"
+	// ConditionDeletionBlocked is present while spec.deletionProtection keeps a deleted object.
+	ConditionDeletionBlocked = "DeletionBlocked"
 )
 
 // Reason is the cause given in a condition or an Event.
@@ -98,7 +100,12 @@ const (
 	ReasonOtherLocation Reason = "OtherLocation"
 	ReasonMemberRefused Reason = "MemberRefused"
 	ReasonMemberPending Reason = "MemberPending"
+	// ReasonNodeNotSelected is about a node that has the label of a selectorOnly pool and does not match its selector.
+	ReasonNodeNotSelected Reason = "NodeNotSelected"
 )
+
+// ReasonDeletionProtected means that an object was deleted, and stays because of spec.deletionProtection.
+const ReasonDeletionProtected Reason = "DeletionProtected"
 
 // Reasons that concern DNS.
 const (

@@ -122,6 +122,11 @@ spec:
                 x-kubernetes-validations:
                 - message: publicIPv4Pool and ipamPoolID exclude each other
                   rule: '!(has(self.publicIPv4Pool) && has(self.ipamPoolID))'
+              deletionProtection:
+                description: |-
+                  Refuse deletion. If the object is deleted anyway, it stays and is served until this is unset. A pool sets
+                  and clears this on its members.
+                type: boolean
               dnsName:
                 description: A name to publish through external-dns and to check.
                 maxLength: 253
@@ -464,8 +469,8 @@ spec:
                 - nodeName
                 type: object
               conditions:
-                description: Ready, Reserved and Associated; Paused and DNSReady where
-                  they apply.
+                description: Ready, Reserved and Associated; Paused, DeletionBlocked
+                  and DNSReady where they apply.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -75,6 +75,11 @@ spec:
             description: ExternalIPPoolSpec says which nodes a pool serves and with
               what. It may be empty.
             properties:
+              deletionProtection:
+                description: |-
+                  Refuse deletion of the pool and its members. The pool still shrinks. If it is deleted anyway, it stays and
+                  serves its nodes until this is unset.
+                type: boolean
               dnsName:
                 description: A name for all bound addresses, to publish through external-dns
                   and to check.
@@ -241,6 +246,11 @@ spec:
                     > 0
               paused:
                 description: Do nothing for this pool or its members.
+                type: boolean
+              selectorOnly:
+                description: |-
+                  Give addresses only to nodes that match nodeSelector, so that the pool label alone admits no node. A node
+                  that has an address by its label alone keeps it.
                 type: boolean
               spareAddresses:
                 description: How many free members to keep reserved ahead of need.
@@ -452,6 +462,8 @@ spec:
             - message: spareAddresses must not exceed maxAddresses
               rule: '!has(self.maxAddresses) || self.?spareAddresses.orValue(0) <=
                 self.maxAddresses'
+            - message: selectorOnly requires nodeSelector
+              rule: '!self.?selectorOnly.orValue(false) || has(self.nodeSelector)'
           status:
             default:
               observedGeneration: -1
@@ -462,7 +474,8 @@ spec:
                 format: int32
                 type: integer
               conditions:
-                description: Ready; Paused and DNSReady where they apply.
+                description: Ready; Paused, DeletionBlocked and DNSReady where they
+                  apply.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
