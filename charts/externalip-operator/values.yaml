@@ -107,6 +107,11 @@ networkPolicy:
   # The peers that may scrape. Empty means any.
   metricsFrom: []
 
+admissionPolicy:
+  # A ValidatingAdmissionPolicy that refuses to delete an object with spec.deletionProtection. Without it, such an
+  # object is marked as deleted, and stays until the field is unset.
+  enabled: true
+
 rbac:
   # Add the custom resources to the built-in roles view and admin.
   aggregate: true

@@ -55,6 +55,11 @@ func (r *Reconciler) publish(ctx context.Context, n *named, targets []string) er
 	}
 	_, err = controllerutil.CreateOrUpdate(ctx, r.Client, endpoint, func() error {
 		endpoint.Object["spec"] = spec
+		if n.protected {
+			// A foreground deletion has the garbage collector delete dependents at once, though their owner stays.
+			endpoint.SetOwnerReferences(nil)
+			return nil
+		}
 		return controllerutil.SetOwnerReference(n.object, endpoint, r.Client.Scheme())
 	})
 	if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {

@@ -29,15 +29,22 @@ type named struct {
 	object     client.Object
 	name       string
 	paused     bool
+	protected  bool
 	conditions *[]metav1.Condition
 }
 
 func ofIP(ip *v1alpha1.ExternalIP) *named {
-	return &named{kindIP, ip, string(ip.Spec.DNSName), ip.Spec.Paused, &ip.Status.Conditions}
+	return &named{
+		kind: kindIP, object: ip, name: string(ip.Spec.DNSName), conditions: &ip.Status.Conditions,
+		paused: ip.Spec.Paused, protected: ip.Spec.DeletionProtection,
+	}
 }
 
 func ofPool(pool *v1alpha1.ExternalIPPool) *named {
-	return &named{kindPool, pool, string(pool.Spec.DNSName), pool.Spec.Paused, &pool.Status.Conditions}
+	return &named{
+		kind: kindPool, object: pool, name: string(pool.Spec.DNSName), conditions: &pool.Status.Conditions,
+		paused: pool.Spec.Paused, protected: pool.Spec.DeletionProtection,
+	}
 }
 
 func (n *named) request() reconcile.Request {

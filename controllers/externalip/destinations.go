@@ -67,7 +67,7 @@ func (d *destinations) forget(ip string) {
 // isOnItsWay reports whether nothing but ordinary progress stands between an object and its node.
 func isOnItsWay(ip *v1alpha1.ExternalIP) bool {
 	conditions := ip.Status.Conditions
-	return ip.DeletionTimestamp == nil && !ip.ObserveOnly() &&
+	return !ip.Deleting() && !ip.ObserveOnly() &&
 		!meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionPaused) &&
 		!meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionAssociated) &&
 		placement.ProblemOf(conditions, v1alpha1.ConditionReady).Routine()

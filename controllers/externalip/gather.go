@@ -69,7 +69,7 @@ func (g *gatherer) gather(ctx context.Context) lifecycle.Input {
 	in.Location = g.nodeOn(ctx, in.Address.Association.InstanceID)
 	in.Now = time.Now()
 
-	if g.ip.DeletionTimestamp != nil {
+	if g.ip.Deleting() {
 		in.Successor = g.successor(ctx, in)
 		in.UsedByTwin = g.usedByTwin(ctx)
 		return in

@@ -66,7 +66,7 @@ func (g *gatherer) successor(ctx context.Context, in lifecycle.Input) lifecycle.
 	for _, other := range g.mayName(ctx, address) {
 		existing := other.Spec.Existing
 		namesIt := existing != nil && address.Is(existing.Address)
-		if !namesIt || other.Name == g.ip.Name || other.DeletionTimestamp != nil {
+		if !namesIt || other.Name == g.ip.Name || other.Deleting() {
 			continue
 		}
 		if found.Name == "" || !found.KeepsNode && !other.ObserveOnly() {
@@ -83,9 +83,9 @@ func (g *gatherer) successor(ctx context.Context, in lifecycle.Input) lifecycle.
 	g.check(g.reader().List(ctx, &pools, client.UnsafeDisableDeepCopy))
 	for _, pool := range pools.Items {
 		lists := pool.Spec.Existing != nil && slices.ContainsFunc(pool.Spec.Existing.Addresses, address.Is)
-		if lists && pool.Name != g.ip.Pool() && pool.DeletionTimestamp == nil {
-			asked := placement.NewDemand(pools.Items).Winner(in.Location.Labels)
-			keepsNode := in.Location.Name != "" && asked == pool.Name
+		if lists && pool.Name != g.ip.Pool() && !pool.Deleting() {
+			serves := placement.NewDemand(pools.Items).MustServe(pool.Name, in.Location.Labels)
+			keepsNode := in.Location.Name != "" && serves
 			return lifecycle.Successor{Name: "pool " + pool.Name, KeepsNode: keepsNode}
 		}
 	}

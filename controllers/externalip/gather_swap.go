@@ -98,7 +98,7 @@ func (s subject) isWhereWePutIt() bool {
 func (g *gatherer) waitsForANode(other subject) bool {
 	ip := other.ip
 	reason := placement.ProblemOf(ip.Status.Conditions, v1alpha1.ConditionReady).Reason
-	return other.isWhereWePutIt() && g.Scope.Has(ip) && ip.DeletionTimestamp == nil &&
+	return other.isWhereWePutIt() && g.Scope.Has(ip) && !ip.Deleting() &&
 		ip.Status.ObservedGeneration == ip.Generation &&
 		!meta.IsStatusConditionTrue(ip.Status.Conditions, v1alpha1.ConditionPaused) &&
 		(reason == v1alpha1.ReasonNodeOccupied || reason == v1alpha1.ReasonNoEligibleNode)

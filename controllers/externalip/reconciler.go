@@ -79,7 +79,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 }
 
 func (p *pass) run(ctx context.Context) (recheck time.Time, err error) {
-	if p.ip.DeletionTimestamp != nil {
+	if p.ip.DeletionTimestamp != nil { // Even if it is protected, since no protection outlasts the CRD.
 		switch uninstalling, err := kube.Uninstalling(ctx, p.Live, "externalips"); {
 		case err != nil:
 			return recheck, err
@@ -116,7 +116,7 @@ func (p *pass) run(ctx context.Context) (recheck time.Time, err error) {
 	return time.Now().Add(p.Timing.Poll), nil
 }
 
-// withUninstallCheck brings a blocked deletion back, since deleting the CRD sends no event for such an object.
+// withUninstallCheck brings a deleted object back, since deleting the CRD sends no event for such an object.
 func (p *pass) withUninstallCheck(recheck time.Time) time.Time {
 	if p.ip.DeletionTimestamp == nil {
 		return recheck

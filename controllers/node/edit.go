@@ -23,6 +23,8 @@ type input struct {
 	// asks names the pool that the node asks. pool is nil if that does not exist.
 	asks string
 	pool *v1alpha1.ExternalIPPool
+	// refusal says why that pool gives the node no address, if it is selectorOnly and does not select the node.
+	refusal placement.Problem
 	// undecided means that an invalid selector leaves it unknown what the node asks for.
 	undecided bool
 	// minTimeout gives the pool time to serve a node, however short taint.timeout is.
@@ -152,7 +154,7 @@ func wait(in input) result {
 		return timeOut(in)
 	}
 
-	out := result{node: in.node.DeepCopy(), recheck: deadline}
+	out := result{node: in.node.DeepCopy(), news: in.refusal, recheck: deadline}
 	if !waiting {
 		recordWaitStart(out.node, since)
 	}

@@ -113,6 +113,8 @@ func TestANodeWithoutAnAddress(t *testing.T) {
 			after: marks{annotations: waiting.annotations, taints: brought.taints}},
 		{name: "waits for a missing pool", given: func(in *input) { in.pool = nil },
 			after: waiting, reason: v1alpha1.ReasonPoolNotFound},
+		{name: "is tainted and told why if its pool refuses it", after: waiting, reason: v1alpha1.ReasonNodeNotSelected,
+			given: func(in *input) { in.refusal = placement.Because(v1alpha1.ReasonNodeNotSelected, "no match") }},
 		{name: "waits for the timeout", before: waiting, taint: timeout(5 * time.Minute),
 			after: waiting, recheckIn: 4 * time.Minute},
 		{name: "times out", before: waiting, taint: timeout(time.Minute), after: gaveUp,

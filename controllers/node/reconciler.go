@@ -98,6 +98,7 @@ func (r *Reconciler) gather(ctx context.Context, node *corev1.Node) (input, erro
 	}
 	in.asks = demand.Winner(node.Labels)
 	in.pool = demand.Pool(in.asks)
+	in.refusal = demand.Refusal(node.Labels)
 	in.undecided = in.asks == "" && !demand.Complete() || in.pool != nil && demand.Unreadable(in.asks)
 	in.existing = r.existingOn(in.facts.Instance, in.pool)
 	in.bound, err = lookup.Holder(ctx, r.Client, in.facts)

@@ -42,7 +42,13 @@ func (r *Reconciler) apply(ctx context.Context, in placement.PoolInput, writes [
 
 // takesAway reports whether a write would take an address from a node or from the pool.
 func takesAway(write placement.Write) bool {
-	return write.New == nil || leavesNode(write)
+	return write.New == nil || leavesNode(write) || liftsProtection(write)
+}
+
+// liftsProtection reports whether a write lets a member be deleted. One that was deleted already then goes at once.
+func liftsProtection(write placement.Write) bool {
+	return write.Old != nil && write.New != nil &&
+		write.Old.Spec.DeletionProtection && !write.New.Spec.DeletionProtection
 }
 
 // assignsFreeMember reports whether a write gives a node a member that no node had.

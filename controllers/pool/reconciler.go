@@ -70,6 +70,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	return kube.Result(r.reconcile(ctx, pool))
 }
 
+// reconcileDeleted is also for a pool whose deletion is blocked, since no protection outlasts the CRD.
 func (r *Reconciler) reconcileDeleted(ctx context.Context, pool *v1alpha1.ExternalIPPool) (time.Time, error) {
 	uninstalling, err := kube.Uninstalling(ctx, r.Live, "externalippools")
 	if err != nil {
@@ -116,7 +117,7 @@ func (r *Reconciler) carryOut(ctx context.Context, in placement.PoolInput, listi
 	if err != nil {
 		return time.Time{}, err
 	}
-	if pool.DeletionTimestamp != nil && !pool.Spec.Paused && plan.Total == 0 {
+	if pool.Deleting() && !pool.Spec.Paused && plan.Total == 0 {
 		return time.Time{}, r.removeFinalizer(ctx, pool)
 	}
 

@@ -54,7 +54,7 @@ func withRefusal(plan placement.Plan, writeErr error) placement.Plan {
 // withListingFailure returns the plan with the failure to list the cloud as its first fault, where that matters.
 // One failed listing is no news to a pool that has nothing to do.
 func withListingFailure(plan placement.Plan, pool *v1alpha1.ExternalIPPool, listingErr error) placement.Plan {
-	hasWork := len(plan.Waiting) > 0 || pool.DeletionTimestamp != nil
+	hasWork := len(plan.Waiting) > 0 || pool.Deleting()
 	if listingErr != nil && (hasWork || errors.Is(listingErr, inventory.ErrCloudMismatch)) {
 		plan.Faults = slices.Concat([]placement.Problem{lifecycle.Explain(listingErr)}, plan.Faults)
 	}
@@ -69,6 +69,11 @@ func withStatus(old *v1alpha1.ExternalIPPool, plan placement.Plan) *v1alpha1.Ext
 	status.Total, status.Associated, status.Free = plan.Total, plan.Associated, plan.Free
 	status.WaitingNodes = int32(len(plan.Waiting)) //nolint:gosec // A cluster has far fewer nodes.
 	status.TakeOver = plan.TakeOver
+	if pool.DeletionBlocked() {
+		setCondition(pool, v1alpha1.ConditionDeletionBlocked, true, placement.PoolDeletionBlocked(pool))
+	} else {
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionDeletionBlocked)
+	}
 	if pool.Spec.Paused {
 		paused := placement.Because(v1alpha1.ReasonPaused,
 			"nothing is done for the pool or its members until spec.paused is unset")
@@ -76,7 +81,7 @@ func withStatus(old *v1alpha1.ExternalIPPool, plan placement.Plan) *v1alpha1.Ext
 		return pool
 	}
 	meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionPaused)
-	ready := len(plan.Waiting) == 0 && len(plan.Faults) == 0 && pool.DeletionTimestamp == nil
+	ready := len(plan.Waiting) == 0 && len(plan.Faults) == 0 && !pool.Deleting()
 	setReady(pool, ready, summary(pool, plan))
 	return pool
 }
@@ -95,7 +100,7 @@ func summary(pool *v1alpha1.ExternalIPPool, plan placement.Plan) placement.Probl
 	if len(plan.Faults) > 0 {
 		return plan.Faults[0]
 	}
-	if pool.DeletionTimestamp != nil {
+	if pool.Deleting() {
 		return placement.Because(v1alpha1.ReasonDeleting, "waiting for its members to go").
 			WithRemedy("see kubectl get externalips.externalip.dev -l " + v1alpha1.LabelPool + "=" + pool.Name)
 	}
@@ -143,7 +148,8 @@ func (r *Reconciler) saveStatus(ctx context.Context, old, changed *v1alpha1.Exte
 	if err := r.Client.Status().Update(ctx, changed); err != nil {
 		return err
 	}
-	for _, kind := range []string{v1alpha1.ConditionPaused, v1alpha1.ConditionReady} {
+	kinds := []string{v1alpha1.ConditionPaused, v1alpha1.ConditionDeletionBlocked, v1alpha1.ConditionReady}
+	for _, kind := range kinds {
 		before := placement.ProblemOf(old.Status.Conditions, kind)
 		after := placement.ProblemOf(changed.Status.Conditions, kind)
 		if after.Reason != before.Reason && after.Reason != "" && after.Reason != v1alpha1.ReasonServed {

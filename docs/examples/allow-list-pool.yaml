@@ -14,3 +14,4 @@ spec:
       reclaimPolicy: Retain
   handover:
     policy: WhenDraining
+  deletionProtection: true

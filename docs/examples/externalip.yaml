@@ -4,3 +4,4 @@ metadata:
   name: sip
 spec:
   nodeName: node-a
+  deletionProtection: true

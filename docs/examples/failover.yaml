@@ -8,3 +8,4 @@ spec:
       role: edge
   failoverAfter: 30s
   reclaimPolicy: Retain
+  deletionProtection: true

@@ -8,3 +8,4 @@ spec:
     address: 203.0.113.7
     takeOverFrom: blue
   reclaimPolicy: Retain
+  deletionProtection: true

@@ -12,6 +12,7 @@ spec:
     namespace: voip
   reclaimPolicy: Retain
   dnsName: turn.example.com
+  deletionProtection: true
 ---
 apiVersion: apps/v1
 kind: Deployment

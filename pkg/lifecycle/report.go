@@ -31,6 +31,13 @@ func (d *decision) report(s situation) Step {
 	if d.ending != endSilently && d.ending != endUnlisted {
 		status.ObservedGeneration = d.object.Generation
 	}
+	if s.Object.DeletionBlocked() {
+		blocked := placement.DeletionBlocked(s.Object)
+		meta.SetStatusCondition(&status.Conditions,
+			blocked.Condition(v1alpha1.ConditionDeletionBlocked, true, d.object.Generation, s.Now))
+	} else {
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionDeletionBlocked)
+	}
 	for _, c := range d.conditions(s) {
 		meta.SetStatusCondition(&status.Conditions, c.why.Condition(c.kind, c.isTrue, d.object.Generation, s.Now))
 		if c.kind != v1alpha1.ConditionReady {

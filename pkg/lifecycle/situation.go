@@ -41,7 +41,7 @@ func classify(in Input) situation {
 		Input:        in,
 		addressState: classifyAddress(in),
 		bindingState: classifyBinding(in),
-		deleting:     in.Object.DeletionTimestamp != nil,
+		deleting:     in.Object.Deleting(),
 		owner:        owner,
 		origin:       origin,
 		policy:       reclaimPolicy(in, owner, origin),

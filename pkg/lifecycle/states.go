@@ -118,7 +118,7 @@ func classifyUnrecorded(in Input) addressState {
 	switch {
 	case ip.Spec.Existing != nil:
 		return addressToAdopt
-	case ip.DeletionTimestamp != nil && attempt == nil:
+	case ip.Deleting() && attempt == nil:
 		return addressNone // An address that an earlier object of this name retained was never this one's.
 	case attempt != nil && attempt.SentAt != nil && attempt.AddressID != "":
 		return addressPromised
@@ -135,7 +135,7 @@ func classifyAbsent(in Input) addressState {
 	// After our own release, absence is no surprise, and only lag has to be ruled out.
 	released := in.Address.Released || records.ReleaseRequested(status) && absentFor(in, in.Timing.ConsistencyWindow)
 	switch {
-	case in.Object.DeletionTimestamp != nil && (released || records.Lost(status)):
+	case in.Object.Deleting() && (released || records.Lost(status)):
 		return addressReleased
 	case records.Lost(status) || absentFor(in, in.Timing.Lost):
 		return addressLost
@@ -145,7 +145,7 @@ func classifyAbsent(in Input) addressState {
 
 func classifyPresent(in Input) addressState {
 	ip, owner := in.Object, ownership.Of(in.Address.Tags)
-	deleting := ip.DeletionTimestamp != nil
+	deleting := ip.Deleting()
 	switch {
 	case deleting && in.Address.Released:
 		return addressReleasing
@@ -185,7 +185,7 @@ const (
 
 func classifyBinding(in Input) bindingState {
 	ip, association := in.Object, in.Address.Association
-	at, deleting := association.InstanceID, ip.DeletionTimestamp != nil
+	at, deleting := association.InstanceID, ip.Deleting()
 	binding, move, takeOver := records.BindingOf(&ip.Status), records.MoveOf(&ip.Status), currentTakeOver(ip)
 	switch {
 	case move.SingleCall && at == move.To.InstanceID:

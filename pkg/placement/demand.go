@@ -41,7 +41,8 @@ func (d Demand) Pool(name string) *v1alpha1.ExternalIPPool {
 	return nil
 }
 
-// Winner names the pool that must serve a node with these labels, or "". The pool may not exist.
+// Winner names the pool that must serve a node with these labels, or "". The pool may not exist, or
+// may refuse the node: see Refusal.
 func (d Demand) Winner(nodeLabels map[string]string) string {
 	if named := nodeLabels[v1alpha1.LabelPool]; named != "" {
 		return named

@@ -32,7 +32,7 @@ func (m *member) frozen() bool {
 	return m.deleting() || m.old != nil && m.old.Spec.Paused
 }
 
-func (m *member) deleting() bool { return m.old != nil && m.old.DeletionTimestamp != nil }
+func (m *member) deleting() bool { return m.old != nil && m.old.Deleting() }
 
 // blank members have no address and no call in flight, so nothing is lost with them.
 func (m *member) blank() bool {

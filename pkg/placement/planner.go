@@ -81,10 +81,11 @@ func newPlanner(in PoolInput) *planner {
 
 func (p *planner) indexNodes() {
 	p.noLongerSelected = p.keptByEarlierSelector()
+	relabelled := p.relabelled()
 	for i := range p.Nodes {
 		node := &p.Nodes[i]
 		asks := p.Demand.Asks(p.Pool.Name, node.Labels) || p.noLongerSelected.Has(node.Name)
-		if asks && node.Unsupported == "" {
+		if asks && node.Unsupported == "" && !relabelled.Has(node.Name) {
 			p.asking = append(p.asking, node)
 			p.nodes[node.Name] = node
 		}
@@ -194,7 +195,9 @@ func (p *planner) belowMaximum(count int) bool {
 func (p *planner) hasRoom() bool { return p.belowMaximum(len(p.members)) }
 
 // responsibleFor reports whether this pool, and no other that the node asks, must serve it.
-func (p *planner) responsibleFor(node *Node) bool { return p.Demand.Winner(node.Labels) == p.Pool.Name }
+func (p *planner) responsibleFor(node *Node) bool {
+	return p.Demand.MustServe(p.Pool.Name, node.Labels)
+}
 
 func (p *planner) ours(address provider.Address) bool {
 	return address.Tags[v1alpha1.TagCluster] == p.ClusterID

@@ -79,8 +79,9 @@ func PlanPool(in PoolInput) Plan {
 	case in.Pool.Spec.Paused:
 		p.reviewAssignments()
 		p.report()
+		p.noteProtectionNotCopied()
 		return p.plan
-	case in.Pool.DeletionTimestamp != nil:
+	case in.Pool.Deleting():
 		p.deleteAll()
 	case in.Invalid != nil:
 		p.keepAssignments()

@@ -39,7 +39,8 @@ func (p *planner) render() {
 	}
 }
 
-// writeFor returns a member's next write. One that is to be deleted first gets the policy that it must go under.
+// writeFor returns a member's next write. One that is to be deleted first gets the policy that it must go under,
+// and loses its protection.
 func (p *planner) writeFor(m *member) (write Write, needed bool) {
 	wanted := p.object(m)
 	if m.old == nil {
@@ -47,12 +48,13 @@ func (p *planner) writeFor(m *member) (write Write, needed bool) {
 	}
 	outdated := !same(m.old, wanted)
 	if m.remove {
-		outdated = m.old.Spec.ReclaimPolicy != wanted.Spec.ReclaimPolicy
+		outdated = m.old.Spec.ReclaimPolicy != wanted.Spec.ReclaimPolicy ||
+			m.old.Spec.DeletionProtection != wanted.Spec.DeletionProtection
 	}
 	if outdated {
 		return Write{Old: m.old, New: wanted.DeepCopy()}, true
 	}
-	return Write{Old: m.old}, (m.remove || m.leaves) && m.old.DeletionTimestamp == nil
+	return Write{Old: m.old}, (m.remove || m.leaves) && !m.old.Deleting()
 }
 
 func (m *member) reassigned() bool {
@@ -73,6 +75,7 @@ func (p *planner) object(m *member) *v1alpha1.ExternalIP {
 		ip.Spec.CloudOptions = p.Pool.Spec.Template.Spec.CloudOptions
 	}
 	ip.Spec.ReclaimPolicy = p.specPolicy(m, ip.Spec.ReclaimPolicy)
+	ip.Spec.DeletionProtection = p.protects(m)
 	if m.wantedBack && !metav1.HasAnnotation(ip.ObjectMeta, v1alpha1.AnnotationWantedBack) {
 		ip.Annotations = copyOf(ip.Annotations)
 		ip.Annotations[v1alpha1.AnnotationWantedBack] = "true"

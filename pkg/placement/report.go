@@ -37,6 +37,7 @@ func (p *planner) report() {
 	p.reportFaults()
 	p.noteTimedOut(holders)
 	p.noteOverlap()
+	p.noteRefused()
 }
 
 // noteOverlap reports the first node that matches this pool and is served by another.
@@ -70,7 +71,7 @@ func (p *planner) noteTimedOut(holders sets.Set[string]) {
 
 // reportFaults says what keeps the pool from being Ready, whether or not a node waits.
 func (p *planner) reportFaults() {
-	if p.Pool.DeletionTimestamp != nil {
+	if p.Pool.Deleting() {
 		return
 	}
 	var invalid Problem

@@ -51,7 +51,7 @@ func (p *planner) keepsNode(m *member) bool {
 // accepts reports whether nothing is known that would keep a member from being bound to a node now.
 func (p *planner) accepts(node *Node, m *member) bool {
 	return !node.TimedOut && !p.servedByOthers.Has(node.Name) && !p.Instances[node.Instance].refuses(p.Now) &&
-		p.fits(m, node)
+		p.fits(m, node) && p.admits(node, m)
 }
 
 // obsolete reports whether a blank member could only ever get an address that the pool does not want.
@@ -81,7 +81,7 @@ func (p *planner) keepInPlace() {
 	}
 	for _, node := range p.asking {
 		m, current := onInstance[node.Instance], p.assigned[node.Name]
-		if m == nil || m == current || current != nil && current.frozen() {
+		if m == nil || m == current || current != nil && current.frozen() || !p.admits(node, m) {
 			continue
 		}
 		if m.node == "" || !m.on(p.nodes[m.node]) && p.callsOffHandover(node, m) {

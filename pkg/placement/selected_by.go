@@ -20,7 +20,7 @@ func (p *planner) recordSelector(m *member, ip *v1alpha1.ExternalIP) {
 		return
 	}
 	freed := m.node == ""
-	asksByLabel := node != nil && node.Labels[v1alpha1.LabelPool] != ""
+	asksByLabel := node != nil && node.Labels[v1alpha1.LabelPool] != "" && !p.Pool.Spec.SelectorOnly
 	if freed || asksByLabel {
 		delete(ip.Annotations, v1alpha1.AnnotationSelectedBy)
 	}

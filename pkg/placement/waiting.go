@@ -38,7 +38,7 @@ func (p *planner) whyWaiting(node *Node, advice advice) Problem {
 	switch {
 	case pool.Spec.Paused:
 		return Because(v1alpha1.ReasonPaused, "pool "+pool.Name+" is paused").WithRemedy("unset its spec.paused")
-	case pool.DeletionTimestamp != nil:
+	case pool.Deleting():
 		return Because(v1alpha1.ReasonDeleting, "pool "+pool.Name+" is being deleted")
 	case check.Unfit.Reason != "":
 		return check.Unfit
@@ -120,6 +120,9 @@ func (p *planner) whyNoMember(node *Node, advice advice) Problem {
 		raise += " and add an address to existing"
 	} else if unwanted != nil && pool.MayAllocate() && p.belowMaximum(len(p.members)-1) {
 		makeRoom = "delete ExternalIP " + unwanted.name + ", which this node cannot use"
+		if p.protects(unwanted) {
+			makeRoom += ", after unsetting the pool's deletionProtection"
+		}
 	}
 	cause := fmt.Sprintf("pool %s is at its maximum of %d addresses", pool.Name, *pool.Spec.MaxAddresses)
 	if where != "" {

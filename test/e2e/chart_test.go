@@ -83,6 +83,26 @@ tencent: {international: true, oidc: {roleARN: r, providerID: p}}`)
 			ContainSubstring(`externalip.dev/watch-filter: "Team_A"`)))
 	})
 
+	It("ships an admission policy under the release's name, unless that is turned off", func() {
+		named := HaveField("GetName()", release+"-deletion-protection")
+		for values, count := range map[string]int{
+			"{}": 2, "admissionPolicy: null": 2, "admissionPolicy: {enabled: false}": 0,
+		} {
+			manifest, err := render(values)
+			Expect(err).NotTo(HaveOccurred(), manifest)
+			objects, err := world.Decode(manifest)
+			Expect(err).NotTo(HaveOccurred())
+			var kinds []string
+			for _, object := range objects {
+				if strings.HasPrefix(object.GetKind(), "ValidatingAdmissionPolicy") {
+					Expect(object).To(named)
+					kinds = append(kinds, object.GetKind())
+				}
+			}
+			Expect(kinds).To(HaveLen(count), values)
+		}
+	})
+
 	It("offers the monitoring objects", func() {
 		manifest, err := render(`
 networkPolicy: {enabled: true}

@@ -122,6 +122,10 @@ var _ = DescribeTable("Helm installs an operator that serves both routes, and an
 		g.Expect(run("kubectl", "get", "clusterrole", "view", "-o", "yaml")).To(ContainSubstring("externalippools"))
 	})
 
+	By("refusing to delete the protected example")
+	_, err := w.Run(w.Ctx, "", "kubectl", "delete", "extip", "sip", "--cascade=foreground", "--wait=false")
+	Expect(err).To(MatchError(ContainSubstring("sip has spec.deletionProtection")))
+
 	By("uninstalling")
 	writes := w.CloudWrites()
 	operator.stop()
@@ -151,6 +155,7 @@ var _ = DescribeTable("Helm installs an operator that serves both routes, and an
 	Expect(w.CloudWrites()).To(Equal(writes))
 
 	By("tearing down in the order that the notes give")
+	run("kubectl", "patch", "externalips", "sip", "--type=merge", "-p", `{"spec":{"deletionProtection":false}}`)
 	run("kubectl", "delete", "externalippools.externalip.dev", "--all", "--timeout=1m")
 	run("kubectl", "delete", "externalips.externalip.dev", "--all", "--timeout=1m")
 	Expect(w.Cloud.Addresses()).To(ConsistOf(HaveField("Tags", HaveKeyWithValue(v1alpha1.TagName, "gone"))))
@@ -177,6 +182,10 @@ var _ = It("kustomize gives the same install, and deleting the CRDs releases not
 		g.Expect(run("kubectl", "-n", namespace, "get", "dnsendpoints", "-o", "yaml")).To(ContainSubstring(address.IP))
 	})
 
+	By("deleting the CRDs, which no protection stops")
+	w.EditPool("default", func(spec *v1alpha1.ExternalIPPoolSpec) { spec.DeletionProtection = true })
+	run("kubectl", "wait", "extip/default-1", "--for=jsonpath={.spec.deletionProtection}=true", "--timeout=1m")
+	Expect(w.Client.Delete(w.Ctx, w.Pool("default"))).To(MatchError(ContainSubstring("has spec.deletionProtection")))
 	run("kubectl", "delete", "crd", "externalippools.externalip.dev", "--timeout=1m")
 	run("kubectl", "delete", "crd", "externalips.externalip.dev", "--timeout=1m")
 	operator.stop()

@@ -91,7 +91,7 @@ func useAnotherAccount(h *history) {
 	served := map[string]string{}
 	for _, ip := range h.IPs() {
 		node := h.Node(ip.Status.NodeName)
-		if node != nil && ip.Status.InstanceID == world.InstanceOf(node) && ip.DeletionTimestamp == nil &&
+		if node != nil && ip.Status.InstanceID == world.InstanceOf(node) && !ip.Deleting() &&
 			node.Labels[v1alpha1.LabelAddress] == ip.Status.PublicIPAddress && !ip.ObserveOnly() {
 			served[node.Name] = ip.Status.PublicIPAddress
 		}

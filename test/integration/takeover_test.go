@@ -45,6 +45,7 @@ var _ = on(sim.Simulated, "Two clusters on one account", func() {
 		w.AwaitOn("sip", "blue-a")
 		green.AwaitReason("sip", v1alpha1.ReasonOwnedElsewhere)
 		bothRest()
+		green.EditIP("sip", unprotect)
 		green.DeleteIP("sip")
 		green.AwaitGone("sip")
 		w.AwaitOn("sip", "blue-a")

@@ -175,7 +175,7 @@ func (a eventAudit) checkReleased() string {
 
 func (a eventAudit) checkRetained() string {
 	about := a.event.InvolvedObject
-	deleting := func(version apiReply) bool { return version.ip.DeletionTimestamp != nil }
+	deleting := func(version apiReply) bool { return version.ip.Deleting() }
 	switch {
 	case a.address.id == "":
 		return "there was never such an address"

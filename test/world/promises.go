@@ -147,7 +147,7 @@ func (a audit) allocation(change cloudmodel.Change) {
 	if !a.authorized(func(ip *v1alpha1.ExternalIP) bool {
 		attempt := ip.Status.Attempt
 		saved := attempt != nil && attempt.SentAt != nil && attempt.ID == attemptID
-		needsAddress := ip.AddressID() == "" && ip.DeletionTimestamp == nil
+		needsAddress := ip.AddressID() == "" && !ip.Deleting()
 		hasFinalizer := slices.Contains(ip.Finalizers, v1alpha1.Finalizer)
 		return ip.Name == tags[v1alpha1.TagName] && hasFinalizer && needsAddress && saved
 	}) {
@@ -183,7 +183,7 @@ func (a audit) association() {
 		binding, move := ip.Status.Binding, ip.Status.Move
 		asMove := move != nil && move.SingleCall && move.To.InstanceID == a.after.Instance
 		asBinding := !moves && binding != nil && binding.InstanceID == a.after.Instance
-		return a.has(ip) && ip.DeletionTimestamp == nil && (asMove || asBinding)
+		return a.has(ip) && !ip.Deleting() && (asMove || asBinding)
 	}
 	if !a.authorized(recorded) {
 		a.breaks(4, "%s went from %q to %s with no saved record of that",
@@ -220,7 +220,7 @@ func (a audit) mayLeave(ip *v1alpha1.ExternalIP) bool {
 	spec, status := ip.Spec, ip.Status
 	placed := spec.NodeName != "" || spec.NodeSelector != nil
 	working := !a.before.BareInterface && !a.ledger.deletedNodes.Has(a.before.Instance)
-	if ip.DeletionTimestamp != nil || !working || !placed && status.Move == nil {
+	if ip.Deleting() || !working || !placed && status.Move == nil {
 		return true // An address that follows a pod also yields its node once that pod has gone.
 	}
 	if status.Move == nil || status.Move.To.InstanceID == a.before.Instance {
@@ -260,10 +260,10 @@ func (a audit) release() {
 		}
 		policy := ip.Spec.ReclaimPolicy
 		deletes := policy == v1alpha1.ReclaimDelete || policy == "" && (taggedDelete || byDefault || a.raced)
-		return ip.DeletionTimestamp != nil && deletes
+		return ip.Deleting() && deletes
 	}
 	namedByAnother := a.anyReply(func(r apiReply) bool {
-		return r.at.Equal(listedAt) && r.ip.DeletionTimestamp == nil && namesExisting(r.ip, &a.before)
+		return r.at.Equal(listedAt) && !r.ip.Deleting() && namesExisting(r.ip, &a.before)
 	})
 	if namedByAnother {
 		a.breaks(3, "%s was released although another ExternalIP names it", a.before.ID)

@@ -67,11 +67,11 @@ func (s snapshot) justified(ip *v1alpha1.ExternalIP, address *cloudmodel.Address
 		return ip.ObserveOnly() && placed && !address.Bound()
 	case v1alpha1.ReasonAssociatedElsewhere, v1alpha1.ReasonReleasedOnUnbind, v1alpha1.ReasonAddressUnusable:
 		onAnotherInterface := binding != nil && binding.InterfaceID != "" && binding.InterfaceID != address.Interface
-		return address.Bound() && (!onNamedNode || onAnotherInterface || ip.DeletionTimestamp != nil)
+		return address.Bound() && (!onNamedNode || onAnotherInterface || ip.Deleting())
 	case v1alpha1.ReasonClusterIDShared:
-		return ip.DeletionTimestamp != nil && s.twinShows()
+		return ip.Deleting() && s.twinShows()
 	case v1alpha1.ReasonUntagged:
-		adoptsAgain := spec.Existing != nil && ip.Status.Origin == v1alpha1.OriginAdopted && ip.DeletionTimestamp == nil
+		adoptsAgain := spec.Existing != nil && ip.Status.Origin == v1alpha1.OriginAdopted && !ip.Deleting()
 		return cluster == "" && !adoptsAgain
 	case v1alpha1.ReasonOwnedElsewhere:
 		return cluster != "" && cluster != s.ID

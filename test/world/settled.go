@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/controllers/orphan"
@@ -123,6 +124,8 @@ func (s snapshot) checkIP(ip *v1alpha1.ExternalIP) string {
 		return "has not been seen"
 	case paused != meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionPaused):
 		return "has the wrong Paused condition"
+	case ip.DeletionBlocked() != meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionDeletionBlocked):
+		return "has the wrong DeletionBlocked condition"
 	case paused:
 		return ""
 	}
@@ -139,7 +142,7 @@ func (s snapshot) checkIP(ip *v1alpha1.ExternalIP) string {
 	}
 	blocksRelease := reason == v1alpha1.ReasonAssociatedElsewhere || reason == v1alpha1.ReasonUntagged ||
 		reason == v1alpha1.ReasonReleasedOnUnbind || reason == v1alpha1.ReasonClusterIDShared
-	if ip.DeletionTimestamp != nil && (ip.Spec.ReclaimPolicy == v1alpha1.ReclaimRetain || !blocksRelease) {
+	if ip.Deleting() && (ip.Spec.ReclaimPolicy == v1alpha1.ReclaimRetain || !blocksRelease) {
 		return "has a stuck finalizer"
 	}
 	return s.checkNothingStranded(ip, address)
@@ -156,7 +159,7 @@ func (s snapshot) checkNothingStranded(ip *v1alpha1.ExternalIP, address *cloudmo
 	unverifiable := s.Cloud.Tencent != nil && s.Cloud.Tencent.DeniesDescribeInstances
 	pool := first(s.pools, func(p *v1alpha1.ExternalIPPool) bool { return p.Name == ip.Pool() })
 	reason := placement.ProblemOf(ip.Status.Conditions, v1alpha1.ConditionReady).Reason
-	if pool != nil && pool.DeletionTimestamp == nil && !unverifiable && reason == v1alpha1.ReasonInstanceNotFound {
+	if pool != nil && !pool.Deleting() && !unverifiable && reason == v1alpha1.ReasonInstanceNotFound {
 		return "is tied to a node whose instance has ended"
 	}
 	return ""
@@ -194,7 +197,7 @@ func (s snapshot) checkNode(node *corev1.Node) string {
 	assigned := first(s.ips, func(ip *v1alpha1.ExternalIP) bool {
 		return ip.Spec.NodeName == node.Name || ip.Status.NodeName == node.Name
 	}) != nil
-	poolServes := pool != nil && !pool.Spec.Paused && pool.DeletionTimestamp == nil
+	poolServes := pool != nil && !pool.Spec.Paused && !pool.Deleting() && admits(pool, node)
 	available := ready(node) && s.running(node) && !node.Spec.Unschedulable && !s.occupied(node, &v1alpha1.ExternalIP{})
 	if !poolServes || assigned || !available {
 		return ""
@@ -205,6 +208,12 @@ func (s snapshot) checkNode(node *corev1.Node) string {
 		return "waits for no reason"
 	}
 	return ""
+}
+
+// admits reports whether a pool's label is enough for a node, or else its selector matches.
+func admits(pool *v1alpha1.ExternalIPPool, node *corev1.Node) bool {
+	selector, err := metav1.LabelSelectorAsSelector(pool.Spec.NodeSelector)
+	return !pool.Spec.SelectorOnly || err == nil && selector.Matches(labels.Set(node.Labels))
 }
 
 // overdue reports whether a node that was never served has waited for longer than its pool allows.
@@ -227,7 +236,7 @@ func (s snapshot) checkPool(pool *v1alpha1.ExternalIPPool) string {
 	switch {
 	case pool.Status.ObservedGeneration != pool.Generation || pool.Status.Total != total:
 		return "has a stale status"
-	case pool.DeletionTimestamp != nil && total == 0 && !pool.Spec.Paused:
+	case pool.Deleting() && total == 0 && !pool.Spec.Paused:
 		return "has a stuck finalizer"
 	}
 	return ""
@@ -252,7 +261,7 @@ func (s snapshot) leaked(address cloudmodel.Address) bool {
 		return ip.AddressID() == address.ID || pausedOwner || namesExisting(&ip, &address)
 	})
 	hasInactivePool := slices.ContainsFunc(s.pools, func(pool v1alpha1.ExternalIPPool) bool {
-		return pool.Name == address.Tags[v1alpha1.TagPool] && (pool.Spec.Paused || pool.DeletionTimestamp != nil)
+		return pool.Name == address.Tags[v1alpha1.TagPool] && (pool.Spec.Paused || pool.Deleting())
 	})
 	return !hasObject && !hasInactivePool
 }

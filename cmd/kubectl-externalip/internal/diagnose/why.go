@@ -69,6 +69,13 @@ func (s *Snapshot) explainNode(e *Explanation, node *corev1.Node) {
 			return
 		}
 		e.addOK("pool "+name, countsOf(s.demand.Pool(name)))
+		if refusal := s.demand.Refusal(node.Labels); refusal.Reason != "" {
+			if ip == nil {
+				e.addProblem("selector", refusal)
+				return
+			}
+			e.addOK("selector", refusal.Cause()+", but it keeps the address that it already has")
+		}
 	}
 	if ip == nil {
 		e.addProblem("address", s.whyUnserved(node, s.demand.Pool(asks)))
@@ -78,6 +85,9 @@ func (s *Snapshot) explainNode(e *Explanation, node *corev1.Node) {
 	event := s.lastEvent(node)
 	if bound != nil && event.Reason == v1alpha1.ReasonNodeAddressPending && len(node.Spec.Taints) > 0 {
 		e.addProblem("taint", event)
+	}
+	if pool := s.demand.Pool(ip.Pool()); pool != nil && pool.DeletionBlocked() {
+		e.addProblem("deletion", placement.PoolDeletionBlocked(pool))
 	}
 }
 
@@ -211,10 +221,13 @@ func explainConditions(e *Explanation, ip *v1alpha1.ExternalIP) {
 			e.addOK(step.subject, problem.Message)
 		}
 	}
+	if ip.DeletionBlocked() {
+		e.addProblem("deletion", placement.DeletionBlocked(ip))
+	}
 }
 
 func describeSpec(ip *v1alpha1.ExternalIP) string {
-	if ip.DeletionTimestamp != nil {
+	if ip.Deleting() {
 		return "is being deleted"
 	}
 	switch ip.PlacementMode() {

@@ -1,0 +1,40 @@
+package diagnose
+
+import (
+	"testing"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/placement"
+)
+
+func TestANodeThatItsPoolRefuses(t *testing.T) {
+	g := NewWithT(t)
+	snapshot := withWaitingNode(v1alpha1.ExternalIPPoolStatus{}, corev1.Event{})
+	snapshot.pools[0].Spec = v1alpha1.ExternalIPPoolSpec{
+		SelectorOnly: true, NodeSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"role": "edge"}},
+	}
+	snapshot.demand = placement.NewDemand(snapshot.pools)
+	g.Expect(snapshot.Why("n1")).To(HaveField("Reason", v1alpha1.ReasonNodeNotSelected))
+
+	snapshot.ips = []v1alpha1.ExternalIP{{
+		ObjectMeta: metav1.ObjectMeta{Name: "edge-1", Labels: map[string]string{v1alpha1.LabelPool: "edge"}},
+		Status:     v1alpha1.ExternalIPStatus{NodeName: "n1"},
+	}}
+	g.Expect(snapshot.Why("n1")).To(And(HaveField("Advice", "nothing"),
+		HaveField("Chain", ContainElement(HaveField("Detail", ContainSubstring("keeps the address"))))))
+}
+
+func TestABlockedDeletionIsExplained(t *testing.T) {
+	ip := v1alpha1.ExternalIP{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: "sip", DeletionTimestamp: new(metav1.Now()), Finalizers: []string{v1alpha1.Finalizer},
+		},
+		Spec: v1alpha1.ExternalIPSpec{DeletionProtection: true},
+	}
+	NewWithT(t).Expect((&Snapshot{ips: []v1alpha1.ExternalIP{ip}}).Why("sip")).To(And(
+		HaveField("Reason", v1alpha1.ReasonDeletionProtected), HaveField("Advice", ContainSubstring("Retain"))))
+}
