@@ -34,7 +34,7 @@ func TestABlockedDeletionChangesNothingButOneCondition(t *testing.T) {
 			live, blocked := Next(given(facts, protected)), Next(given(facts, protected, deleted))
 			conditions := &blocked.Object.Status.Conditions
 			g.Expect(placement.ProblemOf(*conditions, v1alpha1.ConditionDeletionBlocked).Message).
-				To(And(ContainSubstring("cannot be cancelled"), ContainSubstring("first set spec.reclaimPolicy to Retain")))
+				To(MatchRegexp("cannot be cancelled.*first set spec.reclaimPolicy to Retain"))
 
 			meta.RemoveStatusCondition(conditions, v1alpha1.ConditionDeletionBlocked)
 			if len(*conditions) == 0 {

@@ -90,7 +90,8 @@ func (p *planner) noteRefused() {
 			WithRemedy("make each node match, or remove its label " + v1alpha1.LabelPool + " to free its address"))
 	}
 	if len(others) > 0 {
-		cause := fmt.Sprintf("pool %s has spec.selectorOnly and refuses %s, which spec.nodeSelector (%s) does not match",
+		cause := fmt.Sprintf(
+			"pool %s has spec.selectorOnly and refuses %s, which spec.nodeSelector (%s) does not match",
 			p.Pool.Name, nameNodes(others), selector)
 		p.note(Because(v1alpha1.ReasonNodeNotSelected, cause).
 			WithRemedy("make each node match, or remove its label " + v1alpha1.LabelPool))

@@ -70,7 +70,9 @@ var _ = on(theFake, "Protection", func() {
 
 	It("fails a deleted address over without the policy, and keeps its IP by the steps in its message", func() {
 		edge := world.Labels{"role": "edge"}
-		spec := ipSpec{NodeSelector: selecting(edge), FailoverAfter: duration(time.Millisecond), DeletionProtection: true}
+		spec := ipSpec{
+			NodeSelector: selecting(edge), FailoverAfter: duration(time.Millisecond), DeletionProtection: true,
+		}
 		w.AddNode("a", edge)
 		w.Start()
 		w.AddIP("edge", spec)
