@@ -38,3 +38,16 @@ func TestABlockedDeletionIsExplained(t *testing.T) {
 	NewWithT(t).Expect((&Snapshot{ips: []v1alpha1.ExternalIP{ip}}).Why("sip")).To(And(
 		HaveField("Reason", v1alpha1.ReasonDeletionProtected), HaveField("Advice", ContainSubstring("Retain"))))
 }
+
+func TestTheStatusShowsABlockedDeletionUnlessSomethingIsBroken(t *testing.T) {
+	conditions := func(ready metav1.ConditionStatus, reason v1alpha1.Reason) []metav1.Condition {
+		return []metav1.Condition{
+			{Type: v1alpha1.ConditionReady, Status: ready, Reason: string(reason)},
+			{Type: v1alpha1.ConditionDeletionBlocked, Reason: string(v1alpha1.ReasonDeletionProtected)},
+		}
+	}
+	g := NewWithT(t)
+	g.Expect(headline(conditions(metav1.ConditionTrue, v1alpha1.ReasonAssociated))).
+		To(Equal(v1alpha1.ReasonDeletionProtected))
+	g.Expect(headline(conditions(metav1.ConditionFalse, v1alpha1.ReasonLost))).To(Equal(v1alpha1.ReasonLost))
+}

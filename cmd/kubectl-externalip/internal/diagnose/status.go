@@ -104,6 +104,10 @@ func (s *Snapshot) Status() *Status {
 func headline(conditions []metav1.Condition) v1alpha1.Reason {
 	paused := placement.ProblemOf(conditions, v1alpha1.ConditionPaused)
 	ready := placement.ProblemOf(conditions, v1alpha1.ConditionReady)
+	blocked := placement.ProblemOf(conditions, v1alpha1.ConditionDeletionBlocked)
+	if meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReady) {
+		return cmp.Or(paused.Reason, blocked.Reason, ready.Reason)
+	}
 	return cmp.Or(paused.Reason, ready.Reason)
 }
 
