@@ -214,6 +214,11 @@ type ExternalIPStatus struct {
 	// +optional
 	LastInstanceID string `json:"lastInstanceID,omitempty"`
 
+	// The last ten bindings, oldest first.
+	// +listType=atomic
+	// +optional
+	History []HistoryEntry `json:"history,omitempty"`
+
 	// The use made of existing.takeOverFrom.
 	// +optional
 	TakeOver *TakeOver `json:"takeOver,omitempty"`

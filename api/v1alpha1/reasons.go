@@ -85,6 +85,7 @@ const (
 	ReasonNodeHasPublicIP    Reason = "NodeHasPublicIP"
 	ReasonNodeTimedOut       Reason = "NodeTimedOut"
 	ReasonNodeAddressPending Reason = "NodeAddressPending"
+	ReasonAddressRemoved     Reason = "AddressRemoved"
 	ReasonNoEligibleNode     Reason = "NoEligibleNode"
 	ReasonNoEligiblePod      Reason = "NoEligiblePod"
 	ReasonExternalIPNotFound Reason = "ExternalIPNotFound"

@@ -5,6 +5,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/cmd/kubectl-externalip/internal/diagnose"
 	"externalip.dev/operator/cmd/kubectl-externalip/internal/migrate"
@@ -35,24 +38,65 @@ func (g *globals) statusCommand() *cobra.Command {
 }
 
 func (g *globals) whyCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:               "why NODE|EXTERNALIP",
-		Short:             "Trace a node or an ExternalIP to the cloud's answer, and say what to do",
-		Example:           "  kubectl externalip why node-a\n  kubectl externalip why extip/sip",
-		Args:              cobra.ExactArgs(1),
+	var namespace string
+	command := &cobra.Command{
+		Use:   "why NODE|EXTERNALIP|POOL|pod/POD",
+		Short: "Trace a node, an ExternalIP, a pool or a pod to the cloud's answer, and say what to do",
+		Example: "  kubectl externalip why node-a\n  kubectl externalip why extip/sip\n" +
+			"  kubectl externalip why pool/default\n  kubectl externalip why pod/turn-0 -n voice",
+		Args:              oneTarget,
 		ValidArgsFunction: g.completeName,
 		RunE: func(command *cobra.Command, args []string) error {
-			snapshot, err := g.snapshot(command)
-			if err != nil {
-				return err
-			}
-			explanation, err := snapshot.Why(args[0])
+			explanation, err := g.why(command, args[0], namespace)
 			if err != nil {
 				return err
 			}
 			return g.format.print(command.OutOrStdout(), explanation)
 		},
 	}
+	command.Flags().StringVarP(&namespace, "namespace", "n", "", "A pod's namespace. Defaults to the context's.")
+	return command
+}
+
+func (g *globals) why(command *cobra.Command, argument, namespace string) (*diagnose.Explanation, error) {
+	target, err := diagnose.ParseTarget(argument)
+	if err != nil {
+		return nil, err
+	}
+	reader, err := g.connect()
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := diagnose.Read(command.Context(), reader)
+	if err != nil {
+		return nil, err
+	}
+	if target.Kind != diagnose.KindPod {
+		return snapshot.Why(argument)
+	}
+
+	if namespace == "" {
+		if namespace, _, err = g.kubeconfig.ToRawKubeConfigLoader().Namespace(); err != nil {
+			return nil, err
+		}
+	}
+	var pod corev1.Pod
+	err = reader.Get(command.Context(), client.ObjectKey{Namespace: namespace, Name: target.Name}, &pod)
+	if apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("there is no pod %q in namespace %s; give its namespace with -n", target.Name, namespace)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return snapshot.WhyPod(&pod), nil
+}
+
+// oneTarget checks for one argument, and shows its form to those who write the kind and the name apart.
+func oneTarget(command *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("give one name, or KIND/NAME with no space: kubectl externalip %s", command.Use)
+	}
+	return nil
 }
 
 func (g *globals) completeName(command *cobra.Command, args []string, prefix string) (
@@ -62,7 +106,7 @@ func (g *globals) completeName(command *cobra.Command, args []string, prefix str
 	if err != nil || len(args) > 0 {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	return snapshot.Names(prefix), cobra.ShellCompDirectiveNoFileComp
+	return snapshot.Names(prefix, command.Name() == "why"), cobra.ShellCompDirectiveNoFileComp
 }
 
 func (g *globals) migrateCommand() *cobra.Command {

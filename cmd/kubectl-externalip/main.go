@@ -40,7 +40,7 @@ type globals struct {
 
 func newCommand() *cobra.Command {
 	g := &globals{kubeconfig: genericclioptions.NewConfigFlags(true)}
-	g.kubeconfig.Namespace = nil // Everything that it shows is cluster-scoped.
+	g.kubeconfig.Namespace = nil // Only a pod has one, so why has a flag of its own.
 	root := &cobra.Command{
 		Use:           "kubectl-externalip",
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl externalip"},
@@ -52,7 +52,7 @@ func newCommand() *cobra.Command {
 	g.kubeconfig.AddFlags(root.PersistentFlags())
 	root.PersistentFlags().VarP(&g.format, "output", "o", "json or yaml. Defaults to text.")
 	cobra.CheckErr(root.RegisterFlagCompletionFunc("output", choices(string(formatJSON), string(formatYAML))))
-	root.AddCommand(g.statusCommand(), g.whyCommand(), g.migrateCommand())
+	root.AddCommand(g.statusCommand(), g.whyCommand(), g.historyCommand(), g.listCommand(), g.migrateCommand())
 	return root
 }
 

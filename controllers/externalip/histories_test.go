@@ -49,6 +49,7 @@ func playHistory(m *model, seed uint64) int64 {
 		m.addNode(node)
 	}
 	m.account.Observe(func(change cloudmodel.Change) { audit(m, change) })
+	truth := m.watchBindings()
 
 	m.addIP("x", v1alpha1.ExternalIPSpec{NodeName: "a"})
 	for range moves {
@@ -72,6 +73,7 @@ func playHistory(m *model, seed uint64) int64 {
 	}
 	m.run(3 * time.Minute)
 	expectSettled(m)
+	m.expectTrueHistories(truth)
 	return m.steps.Load()
 }
 

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/metrics"
@@ -23,11 +22,11 @@ type task struct {
 
 // conclude notes how a step went, for the next decision and the log.
 func (p *pass) conclude(ctx context.Context, step lifecycle.Step, err error) {
-	logger := log.FromContext(ctx, "action", step.Action, "address", step.Address.ID, "node", step.Target.Node.Name)
+	logger := stepLogger(ctx, step)
 	if err != nil {
 		p.backoffs.Fail(step, err, time.Now(), p.Timing)
 		if !errors.Is(err, inventory.ErrUnsettled) && ctx.Err() == nil {
-			logger.Info("A cloud call failed", "cause", err.Error())
+			logger.Info("A cloud call failed", "error", err.Error())
 		}
 		return
 	}
@@ -36,8 +35,12 @@ func (p *pass) conclude(ctx context.Context, step lifecycle.Step, err error) {
 		logger.Info("Wrote to the cloud")
 	}
 	if address := p.Inventory.Find(step.Address.ID); written && address.Busy {
-		// Thousands may be under way, so only what an Event needs of the object is kept.
-		step.Object = &v1alpha1.ExternalIP{ObjectMeta: metav1.ObjectMeta{Name: step.Object.Name, UID: step.Object.UID}}
+		// Thousands may be under way, so only what an Event and the log need of the object is kept.
+		ip := step.Object
+		step.Object = &v1alpha1.ExternalIP{
+			ObjectMeta: metav1.ObjectMeta{Name: ip.Name, UID: ip.UID, DeletionTimestamp: ip.DeletionTimestamp},
+			Status:     v1alpha1.ExternalIPStatus{AddressID: ip.AddressID()},
+		}
 		p.task = &task{step, address.WrittenAt}
 		return
 	}

@@ -22,6 +22,7 @@ func (p *pass) save(ctx context.Context, wanted *v1alpha1.ExternalIP) error {
 			return err
 		}
 		if gone {
+			p.announceRemoval(ctx, p.ip, wanted)
 			p.ip = nil
 			return nil
 		}
@@ -35,6 +36,7 @@ func (p *pass) save(ctx context.Context, wanted *v1alpha1.ExternalIP) error {
 	if err := p.Client.Status().Update(ctx, changed); err != nil {
 		return err
 	}
+	p.announceRemoval(ctx, p.ip, wanted)
 	p.ip, p.written = changed, changed.ResourceVersion
 	return nil
 }

@@ -92,6 +92,7 @@ func (p *pass) record(ctx context.Context, step lifecycle.Step, result inventory
 		return nil
 	}
 	step.Address.ID = cmp.Or(step.Address.ID, result.Allocated.ID)
+	step.Address.IP = cmp.Or(step.Address.IP, result.Allocated.IP)
 	p.conclude(ctx, step, result.Err)
 	if !result.Confirmed || step.Action.Operation() == "" {
 		return nil

@@ -64,10 +64,11 @@ func (s *Sweeper) release(ctx context.Context, address provider.Address) error {
 			call.Address = s.Inventory.Find(address.ID)
 			return call, s.confirmUnwanted(ctx, call.Address.Address)
 		},
-		Record: func(_ context.Context, result inventory.Result) error {
+		Record: func(ctx context.Context, result inventory.Result) error {
 			if !result.NotBefore.IsZero() {
 				return errNotMyTurn
 			}
+			logRelease(ctx, call, result)
 			return result.Err
 		},
 	})

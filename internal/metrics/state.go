@@ -11,6 +11,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/records"
 )
 
 const collectTimeout = 5 * time.Second
@@ -18,6 +19,8 @@ const collectTimeout = 5 * time.Second
 var (
 	addresses = prometheus.NewDesc("externalip_addresses",
 		"ExternalIPs by state and pool.", []string{"state", "pool"}, nil)
+	addressInfo = prometheus.NewDesc("externalip_address_info",
+		"The ExternalIP, pool and node of each IP. Always 1.", []string{"ip", "name", "pool", "node"}, nil)
 	waitingNodes = prometheus.NewDesc("externalip_waiting_nodes",
 		"Nodes that ask for an address and have none. The pool is empty if it does not exist.", []string{"pool"}, nil)
 )
@@ -33,6 +36,7 @@ type State struct {
 // Describe implements prometheus.Collector.
 func (State) Describe(descriptions chan<- *prometheus.Desc) {
 	descriptions <- addresses
+	descriptions <- addressInfo
 	descriptions <- waitingNodes
 }
 
@@ -64,8 +68,14 @@ func (s State) collectAddresses(ctx context.Context, samples chan<- prometheus.M
 	}
 	counts := map[series]float64{}
 	for i := range ips.Items {
-		if ip := &ips.Items[i]; s.Scope.Has(ip) {
-			counts[series{cmp.Or(ip.Status.State, v1alpha1.StatePending), ip.Pool()}]++
+		ip := &ips.Items[i]
+		if !s.Scope.Has(ip) {
+			continue
+		}
+		counts[series{cmp.Or(ip.Status.State, v1alpha1.StatePending), ip.Pool()}]++
+		// A lost IP may be somebody else's by now.
+		if ip.Status.PublicIPAddress != "" && !records.Lost(&ip.Status) {
+			samples <- gauge(addressInfo, 1, ip.Status.PublicIPAddress, ip.Name, ip.Pool(), ip.Status.NodeName)
 		}
 	}
 	for labels, count := range counts {

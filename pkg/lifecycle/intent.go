@@ -36,9 +36,9 @@ func Intend(step Step, clusterID string, now time.Time) *v1alpha1.ExternalIP {
 	case Associate:
 		status.Binding = bindingTo(step.Target, now)
 	case Move:
-		status.Move = moveOf(step, now)
+		status.Move, status.History = moveOf(step, now), withEndCause(status, step.Cause)
 	case Disassociate:
-		status.Move = moveOf(step, now)
+		status.Move, status.History = moveOf(step, now), withEndCause(status, step.Cause)
 		if records.BindingOf(status).Active() {
 			status.Binding.Phase = v1alpha1.BindingUnbinding
 		}
@@ -113,7 +113,7 @@ func recordRefusal(status *v1alpha1.ExternalIPStatus, action Action, kind provid
 	case action == Associate:
 		endBinding(status, v1alpha1.BindingRefused)
 	case action == Move || action == Disassociate:
-		status.Move = nil
+		status.Move, status.History = nil, withEndCause(status, "")
 		if records.BindingOf(status).Phase == v1alpha1.BindingUnbinding {
 			status.Binding.Phase = v1alpha1.BindingBound
 		}

@@ -1,8 +1,8 @@
 // Package lifecycle decides the next step for one ExternalIP. It has no client and no clock.
 //
 // Next classifies the address and its binding once (states.go), runs an ordered list of phases, which each return a
-// result, and then writes the state and the conditions (report.go). For a step that touches the cloud, Intend gives
-// the object to save before the call, and Record gives the one to save after it.
+// result, and then writes the state and the conditions (report.go), and the history (history.go). For a step that
+// touches the cloud, Intend gives the object to save before the call, and Record gives the one to save after it.
 package lifecycle
 
 // phase looks at one concern. It works on its own copy of the situation, so all that it does is in its result.
@@ -43,7 +43,7 @@ func decide(in Input) Step {
 			break
 		}
 	}
-	return d.report(s)
+	return withCause(s, withHistory(s, d.report(s), d.ending))
 }
 
 func phasesFor(s situation) []phase {

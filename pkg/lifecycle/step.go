@@ -68,6 +68,10 @@ type Step struct {
 	// Attempt is the id that goes with Allocate and Adopt.
 	Attempt  string
 	Priority inventory.Priority
+	// Cause is why the action binds, moves or unbinds the address.
+	Cause v1alpha1.Cause
+	// OldNode is where such an address is or last was: a node, or an instance that had none.
+	OldNode string
 	// Repair means that somebody else detached the address.
 	Repair bool
 	// Abandons is set if the action takes the address back: it has the node that it could not go to, and why.

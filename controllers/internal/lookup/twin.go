@@ -47,5 +47,9 @@ func UsedByTwin(
 // copied here only found it.
 func handledHere(ip v1alpha1.ExternalIP) bool {
 	status := ip.Status
-	return status.Attempt != nil || status.Binding != nil || status.Move != nil || status.LastInstanceID != ""
+	boundHere := func(entry v1alpha1.HistoryEntry) bool {
+		return entry.IP == status.PublicIPAddress && entry.Cause != v1alpha1.CauseFound
+	}
+	return status.Attempt != nil || status.Binding != nil || status.Move != nil || status.LastInstanceID != "" ||
+		slices.ContainsFunc(status.History, boundHere)
 }

@@ -75,6 +75,9 @@ func Read(ctx context.Context, reader client.Reader) (*Snapshot, error) {
 		events: map[types.UID]corev1.Event{}, leaderless: leaderless(leases.Items), now: time.Now(),
 	}
 	for _, event := range events.Items {
+		if event.Reason == string(v1alpha1.ReasonAddressRemoved) {
+			continue // It is about the past, and would hide why the node waits now.
+		}
 		if node := event.InvolvedObject.UID; lastSeen(event).After(lastSeen(s.events[node])) {
 			s.events[node] = event
 		}
@@ -148,13 +151,18 @@ func factsOf(node *corev1.Node) placement.Node {
 	return placement.NodeOf(node, func(node *corev1.Node) (string, error) { return node.Spec.ProviderID, nil })
 }
 
-// Names returns the nodes and ExternalIPs that start with prefix.
-func (s *Snapshot) Names(prefix string) (names []string) {
+// Names returns the nodes, ExternalIPs and, if asked, pools that start with prefix.
+func (s *Snapshot) Names(prefix string, withPools bool) (names []string) {
 	for _, node := range s.nodes {
 		names = append(names, node.Name)
 	}
 	for _, ip := range s.ips {
 		names = append(names, ip.Name)
+	}
+	if withPools {
+		for _, pool := range s.pools {
+			names = append(names, "pool/"+pool.Name)
+		}
 	}
 	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, prefix) })
 }

@@ -3,8 +3,6 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -19,35 +17,43 @@ const checkOperator = "check that the operator's pods run and read their log"
 // operatorDown is all that is said while no replica leads, since every other diagnosis rests on the operator's work.
 var operatorDown = placement.Because("", "the operator is down: no replica renews its Lease").WithRemedy(checkOperator)
 
-// Why explains a node or an ExternalIP. node/ or extip/ before the name says which, where both exist.
-func (s *Snapshot) Why(target string) (*Explanation, error) {
-	kind, name, qualified := strings.Cut(strings.TrimSpace(target), "/")
-	if !qualified {
-		kind, name = "", kind
+// Why explains a node, an ExternalIP or a pool. node/, extip/ or pool/ before the name says which. Without that, a
+// pool is meant only if nothing else has the name.
+func (s *Snapshot) Why(argument string) (*Explanation, error) {
+	target, err := ParseTarget(argument)
+	if err != nil {
+		return nil, err
 	}
-	at := slices.IndexFunc(s.nodes, func(node corev1.Node) bool { return node.Name == name })
-	ip := s.ip(func(ip *v1alpha1.ExternalIP) bool { return ip.Name == name })
-	isNode := at >= 0 && slices.Contains([]string{"", "node", "nodes"}, kind)
-	isIP := ip != nil && (kind == "" || kind == "extip" || strings.HasPrefix(kind, "externalip"))
-
-	if isNode && isIP {
-		return nil, fmt.Errorf("both a node and an ExternalIP are named %s; write node/%[1]s or extip/%[1]s", name)
-	}
-	if !isNode && !isIP {
-		return nil, fmt.Errorf("there is no node or ExternalIP %q", target)
-	}
-
-	e := &Explanation{}
+	node, pool := s.node(target.Name), s.demand.Pool(target.Name)
+	ip := s.ip(func(ip *v1alpha1.ExternalIP) bool {
+		return ip.Name == target.Name || ip.Status.PublicIPAddress == target.Name
+	})
+	isNode, isIP := node != nil && target.mayBe(KindNode), ip != nil && target.mayBe(KindExternalIP)
 	switch {
-	case s.leaderless:
-		e.addProblem("operator", operatorDown)
+	case isNode && isIP:
+		return nil, target.ambiguous()
 	case isNode:
-		s.explainNode(e, &s.nodes[at])
-	default:
-		s.explainIP(e, ip)
+		return s.explain(func(e *Explanation) { s.explainNode(e, node) }), nil
+	case isIP:
+		return s.explain(func(e *Explanation) { s.explainIP(e, ip) }), nil
+	case pool != nil && target.mayBe(KindPool):
+		return s.explain(func(e *Explanation) { s.explainPool(e, pool) }), nil
+	case target.Kind != "":
+		return nil, fmt.Errorf("there is no %s %q", target.Kind, target.Name)
+	}
+	return nil, fmt.Errorf("there is no node, ExternalIP or pool %q; for a pod, write pod/%[1]s", target.Name)
+}
+
+// explain builds a chain, unless the operator is down.
+func (s *Snapshot) explain(addLinks func(*Explanation)) *Explanation {
+	e := &Explanation{}
+	if s.leaderless {
+		e.addProblem("operator", operatorDown)
+	} else {
+		addLinks(e)
 	}
 	e.Advice = cmp.Or(e.Advice, "nothing")
-	return e, nil
+	return e
 }
 
 func (s *Snapshot) explainNode(e *Explanation, node *corev1.Node) {

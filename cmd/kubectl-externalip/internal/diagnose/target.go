@@ -1,0 +1,54 @@
+package diagnose
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Kind is a kind of object that a command can be asked about.
+type Kind string
+
+// The kinds, as messages name them.
+const (
+	KindNode       Kind = "node"
+	KindExternalIP Kind = "ExternalIP"
+	KindPool       Kind = "pool"
+	KindPod        Kind = "pod"
+)
+
+// kinds has the names that kubectl takes, and pool.
+var kinds = map[string]Kind{
+	"no": KindNode, "node": KindNode, "nodes": KindNode,
+	"extip": KindExternalIP, "externalip": KindExternalIP, "externalips": KindExternalIP,
+	"pool": KindPool, "pools": KindPool, "extippool": KindPool, "externalippool": KindPool, "externalippools": KindPool,
+	"po": KindPod, "pod": KindPod, "pods": KindPod,
+}
+
+// Target is an argument of the form NAME or KIND/NAME.
+type Target struct {
+	// Kind is empty if the argument gives none.
+	Kind Kind
+	Name string
+}
+
+// ParseTarget also takes what kubectl get -o name and list -o cidr print.
+func ParseTarget(argument string) (Target, error) {
+	target := Target{Name: strings.TrimSuffix(strings.TrimSpace(argument), "/32")}
+	if prefix, name, qualified := strings.Cut(target.Name, "/"); qualified {
+		resource, _, _ := strings.Cut(strings.ToLower(prefix), ".")
+		target = Target{Kind: kinds[resource], Name: name}
+		if target.Kind == "" {
+			return Target{}, fmt.Errorf("%q is not node, extip, pool or pod; write NAME or KIND/NAME", prefix)
+		}
+	}
+	if target.Name == "" || strings.Contains(target.Name, "/") {
+		return Target{}, fmt.Errorf("%q is not NAME or KIND/NAME", argument)
+	}
+	return target, nil
+}
+
+func (t Target) mayBe(kind Kind) bool { return t.Kind == "" || t.Kind == kind }
+
+func (t Target) ambiguous() error {
+	return fmt.Errorf("both a node and an ExternalIP are named %s; write node/%[1]s or extip/%[1]s", t.Name)
+}
