@@ -54,10 +54,9 @@ func (m *model) expectTrueHistories(truth *trueHistory) {
 	defer truth.mu.Unlock()
 	for _, ip := range m.ips() {
 		history := records.History(ip.Status.History)
-		m.Expect(explains(history, truth.bindings[ip.Status.PublicIPAddress])).
-			To(BeTrue(), "%s has %+v, and the cloud had %+v", ip.Name, history, truth.bindings[ip.Status.PublicIPAddress])
-		m.Expect(cmp.Or(history.Current(), &v1alpha1.HistoryEntry{})).
-			To(And(HaveField("InstanceID", ip.Status.InstanceID), HaveField("EndCause", BeEmpty())))
+		bindings := truth.bindings[ip.Status.PublicIPAddress]
+		m.Expect(explains(history, bindings)).To(BeTrue(), "%s has %+v, and the cloud %+v", ip.Name, history, bindings)
+		m.Expect(cmp.Or(history.Current(), &v1alpha1.HistoryEntry{}).InstanceID).To(Equal(ip.Status.InstanceID))
 
 		var reached time.Time
 		for _, entry := range history {

@@ -67,8 +67,8 @@ func nextHistory(s situation, history records.History, status *v1alpha1.External
 	if current := history.Current(); current != nil {
 		if samePlace {
 			current.NodeName = cmp.Or(status.NodeName, current.NodeName)
-			if !s.Address.Busy && !beingTakenOff(status, current.InstanceID) {
-				current.EndCause = ""
+			if s.bindingState == bindingInPlace {
+				current.EndCause = "" // The move is called off.
 			}
 			return history
 		}

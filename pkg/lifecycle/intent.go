@@ -113,7 +113,11 @@ func recordRefusal(status *v1alpha1.ExternalIPStatus, action Action, kind provid
 	case action == Associate:
 		endBinding(status, v1alpha1.BindingRefused)
 	case action == Move || action == Disassociate:
-		status.Move, status.History = nil, withEndCause(status, "")
+		status.Move = nil
+		// After these refusals the call is soon repeated, and an earlier one that went unanswered may yet show.
+		if kind != provider.NotFound && kind != provider.Busy && kind != provider.Throttled {
+			status.History = withEndCause(status, "")
+		}
 		if records.BindingOf(status).Phase == v1alpha1.BindingUnbinding {
 			status.Binding.Phase = v1alpha1.BindingBound
 		}

@@ -63,6 +63,7 @@ func expectMetricsToServeTheChart(operator installed) {
 		Equal([]int{http.StatusUnauthorized, http.StatusUnauthorized, http.StatusForbidden}))
 	Expect(served).To(And(
 		ContainSubstring(`externalip_addresses{pool="default",state="Associated"} 1`),
+		MatchRegexp(`externalip_address_info\{ip="[0-9.]+",name="default-\d",node="node-.",pool="default"\} 1`),
 		ContainSubstring(`externalip_cloud_calls_total{action="allocate",result="ok"} 2`),
 		ContainSubstring("externalip_time_to_address_seconds_count 1")))
 

@@ -79,6 +79,7 @@ var _ = on(sim.Simulated, "The orphan sweep", func() {
 		awaitGoneFromCloud(stray)
 		awaitResyncs(2)
 		Expect(w.Cloud.Addresses()).To(And(HaveLen(5), ContainElement(HaveField("ID", filtered.ID))))
+		Expect(w.History()).To(MatchRegexp(`Wrote to the cloud.*%s.*"gone".*had no ExternalIP`, stray.IP))
 	})
 
 	It("does not spare an address for an object of its name that adopts another", func() {
