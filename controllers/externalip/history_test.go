@@ -60,7 +60,8 @@ func (m *model) expectTrueHistories(truth *trueHistory) {
 
 		var reached time.Time
 		for _, entry := range history {
-			m.Expect(entry.Cause).To(BeElementOf(v1alpha1.CauseAssigned, v1alpha1.CauseRepaired, v1alpha1.CauseMovedBack))
+			m.Expect(entry.Cause).
+				To(BeElementOf(v1alpha1.CauseAssigned, v1alpha1.CauseRepaired, v1alpha1.CauseMovedBack))
 			m.Expect(entry.InstanceID).To(Equal(m.instanceOf(entry.NodeName)))
 			m.Expect(entry.From.Time).To(BeTemporally(">=", reached))
 			reached = time.Now()

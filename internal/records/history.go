@@ -9,13 +9,14 @@ import (
 // History is the bindings of an object, oldest first.
 type History []v1alpha1.HistoryEntry
 
-// HistoryOf returns a copy of status.history. If none is stored, it has the present binding as far as that is known.
+// HistoryOf returns a copy of status.history. If none is stored, it has what is known of the present binding.
 func HistoryOf(status *v1alpha1.ExternalIPStatus) History {
 	if len(status.History) > 0 || status.InstanceID == "" {
 		return slices.Clone(status.History)
 	}
 	present := v1alpha1.HistoryEntry{
-		IP: status.PublicIPAddress, NodeName: status.NodeName, InstanceID: status.InstanceID, Cause: v1alpha1.CauseFound,
+		IP: status.PublicIPAddress, NodeName: status.NodeName, InstanceID: status.InstanceID,
+		Cause: v1alpha1.CauseFound,
 	}
 	if binding := BindingOf(status); binding.Names(status.InstanceID) {
 		present.From, present.Cause = binding.Since, v1alpha1.CauseUnrecorded

@@ -42,7 +42,8 @@ func unbound(in *Input) {
 func movingToB(singleCall bool) fact {
 	return func(in *Input) {
 		in.Object.Status.Move = &v1alpha1.Move{
-			From: v1alpha1.Place{NodeName: "a", InstanceID: "i-a"}, To: v1alpha1.Place{NodeName: "b", InstanceID: "i-b"},
+			From:  v1alpha1.Place{NodeName: "a", InstanceID: "i-a"},
+			To:    v1alpha1.Place{NodeName: "b", InstanceID: "i-b"},
 			Since: *stamp(minuteAgo), SingleCall: singleCall,
 		}
 	}
@@ -66,6 +67,7 @@ func summary(history []v1alpha1.HistoryEntry) string {
 
 func TestTheHistoryFollowsTheAddress(t *testing.T) {
 	onA := all(onAWith(""), wants(nodeA))
+	poolPaused := func(in *Input) { in.Pool.Paused = true }
 	requested := func(node placement.Node) fact { return binding(node, v1alpha1.BindingRequested, minuteAgo) }
 	missing := all(owned, entered(nodeA, minuteAgo, v1alpha1.CauseMissing), func(in *Input) {
 		in.Object.Status.MissingSince = stamp(minuteAgo)
@@ -81,7 +83,7 @@ func TestTheHistoryFollowsTheAddress(t *testing.T) {
 		"found in place":      {all(owned, wants(nodeA), on(nodeA)), "a Found 0.."},
 		"observed":            {all(inCloud, existing(addressIP), observeOnly, on(nodeA)), "a Found 0.."},
 		"at rest":             {onA, "a Assigned 3600.."},
-		"paused":              {all(onA, unbound, func(in *Input) { in.Object.Spec.Paused = true }), "a Assigned 3600.."},
+		"paused":              {all(onA, unbound, poolPaused), "a Assigned 3600.."},
 		"its Node is deleted": {all(onA, func(in *Input) { in.Location = placement.Node{} }), "a Assigned 3600.."},
 		"stored by release 0.1": {
 			all(owned, wants(nodeA), boundTo(nodeA), func(in *Input) { in.Object.Status.Binding.Phase = "" }),
@@ -102,7 +104,8 @@ func TestTheHistoryFollowsTheAddress(t *testing.T) {
 			all(onAWith("SpecChanged"), movingToB(false), wants(nodeB), unbound), "a Assigned 3600..60 SpecChanged",
 		},
 		"a move that went back": {
-			all(owned, entered(nodeA, minuteAgo, "SpecChanged"), movingToB(false), wants(nodeB), requested(nodeA), on(nodeA)),
+			all(owned, entered(nodeA, minuteAgo, "SpecChanged"), movingToB(false), wants(nodeB),
+				requested(nodeA), on(nodeA)),
 			"a Assigned 3600..60 SpecChanged, a MovedBack 60..",
 		},
 		"detached by hand": {all(onA, unbound), "a Assigned 3600..0 Detached"},
@@ -118,7 +121,8 @@ func TestTheHistoryFollowsTheAddress(t *testing.T) {
 			all(owned, entered(nodeA, start, "SpecChanged"), on(nodeA)), "a Assigned 3600..0 SpecChanged",
 		},
 		"bound by hand after the unbinding": {
-			all(owned, entered(nodeA, minuteAgo, "SpecChanged"), on(nodeA)), "a Assigned 3600..60 SpecChanged, a Found 0..",
+			all(owned, entered(nodeA, minuteAgo, "SpecChanged"), on(nodeA)),
+			"a Assigned 3600..60 SpecChanged, a Found 0..",
 		},
 		"missing":            {all(onA, absentSince(time.Second)), "a Assigned 3600..0 Missing"},
 		"missing, then back": {all(missing, wants(nodeA), on(nodeA)), "a Assigned 3600.."},
