@@ -41,6 +41,20 @@ func (ip *ExternalIP) FailoverAfter() time.Duration {
 	return ip.Spec.FailoverAfter.Or(30 * time.Second)
 }
 
+// ReleaseAfter returns how long the release of ip's address waits. pool is the spec of its pool, or zero. A template
+// counts at once, and not only when it has reached its member.
+func (ip *ExternalIP) ReleaseAfter(pool *ExternalIPPoolSpec, fallback time.Duration) time.Duration {
+	return pool.Template.Spec.ReleaseAfter.Or(ip.Spec.ReleaseAfter.Or(fallback))
+}
+
+// RequestedIP returns the only IP that ip may allocate, or "" if any will do.
+func (ip *ExternalIP) RequestedIP() string {
+	if ip.Spec.AWS == nil {
+		return ""
+	}
+	return string(ip.Spec.AWS.Address)
+}
+
 // IdleTimeout returns spec.idleTimeout or its default.
 func (p *ExternalIPPool) IdleTimeout() time.Duration {
 	return p.Spec.IdleTimeout.Or(10 * time.Minute)

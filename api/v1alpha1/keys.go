@@ -69,3 +69,13 @@ const (
 	TagPool    = KeyPrefix + "pool"
 	TagAttempt = KeyPrefix + "attempt"
 )
+
+// Cloud tags that mark an address for a later release.
+const (
+	// TagReleaseDate is the day on which the release is due, in UTC, such as 2026-01-31.
+	TagReleaseDate = KeyPrefix + "release-date"
+	// TagReleaseTime is the time of that day, such as 14:30:00Z.
+	TagReleaseTime = KeyPrefix + "release-time"
+	// TagLastInstance is the instance that a pool member was serving when it was deleted.
+	TagLastInstance = KeyPrefix + "last-instance"
+)

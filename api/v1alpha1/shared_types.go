@@ -74,6 +74,11 @@ type AddressSpec struct {
 	// +optional
 	ReclaimPolicy ReclaimPolicy `json:"reclaimPolicy,omitempty"`
 
+	// How long an address waits, unbound and still billed, before the policy Delete releases it. Applying the
+	// object again meanwhile brings back the same IP. 0s releases at once. Defaults to the operator's --release-after.
+	// +optional
+	ReleaseAfter *Duration `json:"releaseAfter,omitempty"`
+
 	// Cloud tags to keep on the address. Tags that others wrote are left alone.
 	// +optional
 	Tags Tags `json:"tags,omitempty"`

@@ -38,7 +38,7 @@ type runFlags struct {
 	cloudFlags
 	defaultTags, rateLimits                    pairs
 	taintKeys                                  []string
-	resyncPeriod, orphanGrace                  time.Duration
+	resyncPeriod, orphanGrace, releaseAfter    time.Duration
 	orphanPolicy, watchFilter                  string
 	namespace, dnsResolver                     string
 	metricsAddress, metricsCerts, probeAddress string
@@ -52,6 +52,8 @@ func (f *runFlags) bind(flags *pflag.FlagSet) {
 		"Tags for every address that the operator allocates. Put a pair that holds a comma in double quotes.")
 	flags.DurationVar(&f.resyncPeriod, "resync-period", timing.Default().Resync,
 		"How often the cloud is listed, which finds drift.")
+	flags.DurationVar(&f.releaseAfter, "release-after", 0,
+		"How long an address waits for its release where spec.releaseAfter is unset, so that a deletion can be undone.")
 	flags.StringVar(&f.orphanPolicy, "orphan-policy", string(orphan.Report),
 		"Report, or Release to free unbound Delete addresses of ours that have no object.")
 	flags.DurationVar(&f.orphanGrace, "orphan-grace", defaultOrphanGrace,
@@ -92,6 +94,8 @@ func (f *runFlags) validate() error {
 		return fmt.Errorf("--orphan-policy must be %s or %s, not %q", orphan.Report, orphan.Release, policy)
 	case f.resyncPeriod < time.Second:
 		return errors.New("--resync-period must be at least 1s")
+	case f.releaseAfter < 0:
+		return errors.New("--release-after must not be negative")
 	case f.orphanGrace < 0:
 		return errors.New("--orphan-grace must not be negative")
 	case len(f.taintKeys) == 0:

@@ -29,6 +29,7 @@ func TestABadFlagGivesOneLineThatNamesIt(t *testing.T) {
 		"--cloud-endpoint=localhost:80", "--cloud-endpoint=http://u:p@127.0.0.1",
 		"--default-tags=novalue", "--default-tags=externalip.dev/name=x", "--default-tags=aws:x=y",
 		"--resync-period=1d", "--resync-period=0s",
+		"--release-after=-1h", "--release-after=7d",
 		"--orphan-policy=Delete", "--orphan-grace=-1m", "--taint-keys=", "--taint-keys=a:NoSchedule",
 		"--watch-filter=a b", "--namespace=A",
 		"--rate-limits=describe=1/1", "--rate-limits=read=5", "--rate-limits=read=1/NaN",

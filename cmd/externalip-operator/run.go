@@ -82,6 +82,7 @@ func (f *runFlags) options(ctx context.Context) (options app.Options, err error)
 	if f.metricsSecure {
 		options.Manager.Metrics.FilterProvider = metrics.Authorized
 	}
+	options.ReleaseAfter = f.releaseAfter
 	options.DefaultTags, options.Timing = f.defaultTags, timing.Default()
 	options.Timing.Resync = f.resyncPeriod
 	if options.Limits, err = f.limits(); err != nil {

@@ -241,6 +241,7 @@ spec:
             - --metrics-bind-address=:8443
             - --health-probe-bind-address=:8081
             - --resync-period=30s
+            - --release-after=0s
             - --orphan-policy=Report
             - --orphan-grace=10m
             - --taint-keys=externalip.dev/not-ready,startup-taint.cluster-autoscaler.kubernetes.io/externalip

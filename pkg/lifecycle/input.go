@@ -14,6 +14,8 @@ type Settings struct {
 	ClusterID   string
 	DefaultTags map[string]string
 	Timing      timing.Timing
+	// ReleaseAfter is the default of spec.releaseAfter.
+	ReleaseAfter time.Duration
 }
 
 // Input is everything that a decision depends on.

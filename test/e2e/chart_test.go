@@ -59,6 +59,7 @@ var _ = Describe("The chart", func() {
 	},
 		Entry(nil, "provider: AWS", "provider"),
 		Entry(nil, "region: ' eu-west-1'", "region"),
+		Entry(nil, "releaseAfter: 7d", "releaseAfter"),
 		Entry(nil, "orphanGrace: 1d", "orphanGrace"),
 		Entry(nil, "replicaCount: 1", "replicaCount"),
 		Entry(nil, "taintKeys: []", "taintKeys"),

@@ -363,6 +363,16 @@ spec:
                         - Retain
                         - Delete
                         type: string
+                      releaseAfter:
+                        description: |-
+                          How long an address waits, unbound and still billed, before the policy Delete releases it. Applying the
+                          object again meanwhile brings back the same IP. 0s releases at once. Defaults to the operator's --release-after.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration in ms, s, m or h, such as 30s
+                            or 24h (there is no d)
+                          rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
                       tags:
                         additionalProperties:
                           type: string

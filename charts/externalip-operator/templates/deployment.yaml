@@ -63,6 +63,9 @@ spec:
             - --metrics-bind-address=:{{ .Values.metrics.port }}
             - --health-probe-bind-address=:8081
             - --resync-period={{ .Values.resyncPeriod }}
+            {{- with .Values.releaseAfter }}
+            - --release-after={{ . }}
+            {{- end }}
             - --orphan-policy={{ .Values.orphanPolicy }}
             - --orphan-grace={{ .Values.orphanGrace }}
             - --taint-keys={{ join "," .Values.taintKeys }}
