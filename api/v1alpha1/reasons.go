@@ -30,6 +30,12 @@ const (
 	ReasonHandover   Reason = "Handover"
 )
 
+// Reasons that report on a release that waits.
+const (
+	ReasonReleaseScheduled Reason = "ReleaseScheduled"
+	ReasonReleaseCancelled Reason = "ReleaseCancelled"
+)
+
 // Reasons for a wait that ends by itself.
 const (
 	ReasonAllocating     Reason = "Allocating"

@@ -1,6 +1,7 @@
 package externalip
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -50,7 +51,8 @@ func (g *gatherer) rival(ctx context.Context, address inventory.Observation) lif
 	if named == nil || named.ObserveOnly() {
 		return lifecycle.Rival{}
 	}
-	if wanted := named.AddressRef(); wanted != "" && !address.Is(wanted) {
+	wanted := cmp.Or(named.AddressRef(), v1alpha1.AddressRef(named.RequestedIP()))
+	if wanted != "" && !address.Is(wanted) {
 		return lifecycle.Rival{}
 	}
 	return lifecycle.Rival{Name: named.Name, Recorded: named.AddressID() != ""}

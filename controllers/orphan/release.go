@@ -9,6 +9,7 @@ import (
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/ownership"
 	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/lifecycle"
 	"externalip.dev/operator/pkg/placement"
 	"externalip.dev/operator/pkg/provider"
 )
@@ -28,8 +29,7 @@ func (s *Sweeper) releaseAll(ctx context.Context, due []provider.Address) (failu
 		case err == nil:
 			s.releasing = append(s.releasing, address)
 		case !errors.Is(err, errWanted) && !errors.Is(err, inventory.ErrUnsettled):
-			// One that cannot be released waits another grace period, and delays no other.
-			s.orphanSince[address.ID] = time.Now()
+			s.backOff(address, err)
 			failures = errors.Join(failures, err)
 		}
 	}
@@ -51,7 +51,24 @@ func (s *Sweeper) announceReleased(ctx context.Context) {
 }
 
 func released(address provider.Address) placement.Problem {
+	if ownership.AwaitsRelease(address.Tags) {
+		return placement.Because(v1alpha1.ReasonReleased, address.IP+" is released, since its releaseAfter has passed")
+	}
 	return placement.Because(v1alpha1.ReasonReleased, "the orphan "+address.IP+" is released")
+}
+
+// backOff makes an address that cannot be released wait, so that it delays no other.
+func (s *Sweeper) backOff(address provider.Address, err error) {
+	if !ownership.AwaitsRelease(address.Tags) {
+		s.orphanSince[address.ID] = time.Now() // It gets another grace period.
+		return
+	}
+	s.refusedAt[address.ID] = time.Now()
+	if refusal, byCloud := errors.AsType[*provider.Error](err); byCloud {
+		problem := lifecycle.Explain(refusal)
+		cause := address.IP + " is due and cannot be released: " + problem.Cause()
+		s.Events.Record(s.configMap.DeepCopy(), problem.WithCause(cause))
+	}
 }
 
 func (s *Sweeper) release(ctx context.Context, address provider.Address) error {
@@ -62,6 +79,9 @@ func (s *Sweeper) release(ctx context.Context, address provider.Address) error {
 		Call: call, Requester: address.ID, Priority: inventory.Bulk,
 		Confirm: func(ctx context.Context) (inventory.Call, error) {
 			call.Address = s.Inventory.Find(address.ID)
+			if ownership.MarkOf(call.Address.Tags) != ownership.MarkOf(address.Tags) {
+				return call, errWanted // It was judged by a mark that it no longer has.
+			}
 			return call, s.confirmUnwanted(ctx, call.Address.Address)
 		},
 		Record: func(ctx context.Context, result inventory.Result) error {

@@ -32,11 +32,11 @@ func (s *Sweeper) loadReport(ctx context.Context) error {
 }
 
 func (s *Sweeper) wasReported(id string) bool {
-	return slices.ContainsFunc(s.reported, func(a report.Entry) bool { return a.ID == id && !a.Retained })
+	return slices.ContainsFunc(s.reported, func(a report.Entry) bool { return a.ID == id && a.Orphan() })
 }
 
 func (s *Sweeper) saveReport(ctx context.Context, entries []report.Entry) error {
-	orphans := slices.DeleteFunc(slices.Clone(entries), func(a report.Entry) bool { return a.Retained })
+	orphans := slices.DeleteFunc(slices.Clone(entries), func(a report.Entry) bool { return !a.Orphan() })
 	metrics.Orphans.Set(float64(len(orphans)))
 	if slices.Equal(entries, s.reported) {
 		return nil
@@ -56,6 +56,10 @@ func (s *Sweeper) saveReport(ctx context.Context, entries []report.Entry) error 
 		if !s.wasReported(orphan.ID) {
 			cause := fmt.Sprintf("%s (%s) is tagged for ExternalIP %s, but no object has it",
 				orphan.IP, orphan.ID, orphan.Name)
+			if orphan.UnreadableMark {
+				cause += fmt.Sprintf(", and it is never released because its tags %s and %s do not give a time",
+					v1alpha1.TagReleaseDate, v1alpha1.TagReleaseTime)
+			}
 			s.announce(ctx, orphan.ID, placement.Because(v1alpha1.ReasonOrphaned, cause).
 				WithRemedy("apply an ExternalIP that adopts it, or release it"))
 		}

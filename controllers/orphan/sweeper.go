@@ -1,4 +1,5 @@
-// Package orphan finds addresses whose tags name this cluster and that have no object.
+// Package orphan finds addresses whose tags name this cluster and that have no object. It also releases
+// those that were marked for a later release, once they are due.
 package orphan
 
 import (
@@ -46,6 +47,8 @@ type Sweeper struct {
 	orphanSince map[string]time.Time
 	// releasing has the addresses whose release the cloud has accepted, and may still fail.
 	releasing []provider.Address
+	// refusedAt is when the cloud last refused to release a marked address.
+	refusedAt map[string]time.Time
 	// configMap is nil until it has been read.
 	configMap *corev1.ConfigMap
 	reported  []report.Entry
@@ -83,8 +86,12 @@ func (s *Sweeper) sweep(ctx context.Context) error {
 		return ownership.Of(address.Tags).Cluster != s.ClusterID || refs.cover(address)
 	})
 	slices.SortFunc(addresses, func(a, b provider.Address) int { return cmp.Compare(a.ID, b.ID) })
-	s.startClocks(addresses)
-	entries, due := s.judge(addresses, listing.At)
+	marked, others := splitMarked(addresses)
+	s.forgetRefusals(marked)
+	s.startClocks(others)
+	entries, due := s.judge(others, listing.At)
+	markedEntries, markedDue := s.judgeMarked(marked, time.Now())
+	entries, due = append(entries, markedEntries...), append(due, markedDue...)
 	if err := s.saveReport(ctx, entries); err != nil {
 		return err
 	}
@@ -119,12 +126,14 @@ func (s *Sweeper) judge(addresses []provider.Address, listedAt time.Time) (
 		owner := ownership.Of(address.Tags)
 		graceOver := listedAt.After(s.orphanSince[address.ID].Add(s.Grace))
 		retained := owner.Reclaim != v1alpha1.ReclaimDelete
-		if graceOver || retained || s.wasReported(address.ID) {
+		unreadable := ownership.AwaitsRelease(address.Tags) // Those with a time are judged by that.
+		if graceOver || retained || unreadable || s.wasReported(address.ID) {
 			entries = append(entries, report.Entry{
 				ID: address.ID, IP: address.IP, Name: owner.Name, Retained: retained, Bound: address.Bound(),
+				UnreadableMark: unreadable,
 			})
 		}
-		if graceOver && !retained && !address.Bound() && !address.Busy && s.Policy == Release {
+		if graceOver && !retained && !unreadable && !address.Bound() && !address.Busy && s.Policy == Release {
 			due = append(due, address)
 		}
 	}

@@ -34,7 +34,7 @@ func (r *Reconciler) gather(ctx context.Context, pool *v1alpha1.ExternalIPPool) 
 	// Addresses are read after objects: one whose object has gone is then never seen as it was before.
 	in := placement.PoolInput{
 		Now: time.Now(), ClusterID: r.ClusterID, Pool: pool, Invalid: r.validate(pool),
-		Demand: demand, IPs: ips.Items, Addresses: r.Inventory.Addresses(),
+		Demand: demand, IPs: ips.Items, Addresses: r.Inventory.Addresses(), ReleaseAfter: r.ReleaseAfter,
 	}
 	if locator, ok := r.Cloud.(provider.Locator); ok {
 		in.Location = locator.RequestedLocation(pool.Spec.Template.Spec.CloudOptions)

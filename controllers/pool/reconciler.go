@@ -35,6 +35,8 @@ type Reconciler struct {
 	Timing    timing.Timing
 	Cloud     provider.Provider
 	Inventory *inventory.Inventory
+	// ReleaseAfter is the default of spec.releaseAfter.
+	ReleaseAfter time.Duration
 
 	unseen   unseenWrites
 	memories map[string]*memory

@@ -24,7 +24,14 @@ type Entry struct {
 	// Retained means that it is kept on purpose, and so is no orphan.
 	Retained bool `json:"retained,omitempty"`
 	Bound    bool `json:"bound,omitempty"`
+	// ReleaseAt is when a marked address is due for release, in RFC 3339. Such an address is no orphan.
+	ReleaseAt string `json:"releaseAt,omitempty"`
+	// UnreadableMark means that the address is marked with something that is no time, and so is never released.
+	UnreadableMark bool `json:"unreadableMark,omitempty"`
 }
+
+// Orphan reports whether the address is neither kept on purpose nor waiting for its release.
+func (a Entry) Orphan() bool { return !a.Retained && a.ReleaseAt == "" }
 
 // Read returns the addresses that a ConfigMap lists.
 func Read(from *corev1.ConfigMap) (addresses []Entry, err error) {

@@ -30,6 +30,8 @@ func requestAdoption(s situation) result {
 		return existingNotFound(s)
 	case rival.Name != "":
 		return leaveToRival(s)
+	case s.Address.Busy && ownership.AwaitsRelease(s.Address.Tags):
+		return s.poll(s.Address, s.Address.WrittenAt, adopting) // Its release may have begun.
 	case s.owner.Cluster == s.ClusterID && s.owner.Name == s.Object.Name:
 		return s.try(Step{Action: Choose, Address: s.Address}, adopting)
 	case s.Invalid != nil:

@@ -49,13 +49,17 @@ func requestAllocation(s situation) result {
 	if s.Choice.Node.Name == "" {
 		step.Priority = inventory.Bulk // Spares go behind the addresses that a node waits for.
 	}
-	return s.try(step, allocating)
+	r := s.try(step, allocating)
+	r.problem = mentionMarked(r.problem, s.MarkedIPs)
+	return r
 }
 
-// foundByName returns the addresses that an earlier call made, or that an earlier object of this name left.
+// foundByName returns the addresses that an earlier call made, or that an earlier object of this name left. An
+// object that asks for a particular IP finds no other.
 func foundByName(in Input) (found []inventory.Observation) {
+	requested := in.Object.RequestedIP()
 	for _, address := range in.Named {
-		if !in.Rivals[address.ID].Recorded {
+		if !in.Rivals[address.ID].Recorded && (requested == "" || address.IP == requested) {
 			found = append(found, address)
 		}
 	}
@@ -63,9 +67,10 @@ func foundByName(in Input) (found []inventory.Observation) {
 }
 
 func recordFound(s situation) result {
-	// One that is bound comes first.
+	// One that is bound comes first, and among marked ones that which was given up last.
 	found := slices.MinFunc(foundByName(s.Input), func(a, b inventory.Observation) int {
-		return cmp.Or(cmp.Compare(b.Association.ID, a.Association.ID), cmp.Compare(a.ID, b.ID))
+		dueA, dueB := ownership.MarkOf(a.Tags).Due, ownership.MarkOf(b.Tags).Due
+		return cmp.Or(cmp.Compare(b.Association.ID, a.Association.ID), dueB.Compare(dueA), cmp.Compare(a.ID, b.ID))
 	})
 	if found.Busy {
 		return s.poll(found, found.WrittenAt, allocating)

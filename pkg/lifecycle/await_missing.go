@@ -2,12 +2,16 @@ package lifecycle
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/placement"
 )
+
+// awsAddressIDPrefix tells an address of AWS, the only cloud in which a released IP can be asked for.
+const awsAddressIDPrefix = "eipalloc-"
 
 // awaitMissing follows a recorded address that is not in the cloud until it returns or counts as lost, and one that
 // is being released until it has gone.
@@ -65,9 +69,27 @@ func reportLost(s situation) result {
 	status.LostAt = cmp.Or(status.LostAt, stamp(s.Now))
 	status.Binding, status.Move = nil, nil
 	cause := cmp.Or(status.PublicIPAddress, s.Address.ID) + " no longer exists and is not replaced"
-	problem := placement.Because(v1alpha1.ReasonLost, cause).
-		WithRemedy("to accept another address, remove the annotation " + v1alpha1.AnnotationAddressID)
+	problem := placement.Because(v1alpha1.ReasonLost, cause).WithRemedy(lostRemedy(s, status.PublicIPAddress))
 	return result{problem: problem, state: v1alpha1.StateLost}.with(status)
+}
+
+// lostRemedy says how to get a lost IP back where the cloud allows that, and how to go on without it.
+func lostRemedy(s situation, ip string) string {
+	const (
+		removeRecord = "remove the annotation " + v1alpha1.AnnotationAddressID
+		acceptOther  = "to accept another address, " + removeRecord
+		recoverable  = "AWS can give it back until another account allocates it: "
+	)
+	switch {
+	case s.Object.RequestedIP() != "":
+		return recoverable + "to ask for it again, " + removeRecord
+	case !strings.HasPrefix(s.Address.ID, awsAddressIDPrefix) || ip == "":
+		return acceptOther
+	case s.Object.Pool() != "":
+		return recoverable + "create an ExternalIP with spec.aws.address: " + ip + "; " + acceptOther
+	}
+	return recoverable + "delete this ExternalIP and create it again with spec.aws.address: " + ip +
+		" and no spec.existing; or, " + acceptOther
 }
 
 // absentFor reports whether reads by id have missed the address for longer than period.

@@ -177,6 +177,11 @@ func (b Backoffs) Reconsider() {
 	maps.DeleteFunc(b, func(_ backoffKey, delayed backoff) bool { return !delayed.outlastsEdits })
 }
 
+// OverQuota reports whether the last allocation failed because the account has no room.
+func (b Backoffs) OverQuota() bool {
+	return b[backoffKey{action: Allocate}].problem.Reason == v1alpha1.ReasonQuotaExceeded
+}
+
 // Refused reports whether binding to an instance has failed lately, and may well fail again.
 func (b Backoffs) Refused(instance string, now time.Time, intervals timing.Timing) bool {
 	for key, failed := range b {

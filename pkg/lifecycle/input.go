@@ -42,6 +42,8 @@ type Input struct {
 	Named []inventory.Observation
 	// Rivals are other objects that have or name one of those addresses, by its id.
 	Rivals map[string]Rival
+	// MarkedIPs are those of the cluster that wait for their release. They are only needed if Backoffs.OverQuota.
+	MarkedIPs []string
 
 	// Location is the node that the address is on, if any.
 	Location placement.Node

@@ -14,13 +14,13 @@ var (
 	managedPhases = []phase{
 		pause, keepFinalizer, awaitListing, confirmWrites,
 		restoreID, allocate, adopt, awaitMissing, verifyOwner, finishMove, awaitTakeOver,
-		bind, syncTags, syncOptions, releaseDuplicates,
+		unmark, bind, syncTags, syncOptions, releaseDuplicates,
 	}
 	// deletionPhases first find out what the object has, so that nothing leaks, and then give that up.
 	deletionPhases = []phase{
 		pause, keepFinalizer, awaitListing, confirmWrites,
 		restoreID, allocate, adopt, awaitMissing, verifyOwner, finishMove,
-		unbind, releaseDuplicates, reclaim, removeFinalizer,
+		unmark, unbind, releaseDuplicates, reclaim, removeFinalizer,
 	}
 	// observerPhases never write to the cloud.
 	observerPhases = []phase{

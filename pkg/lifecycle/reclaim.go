@@ -23,6 +23,8 @@ func reclaim(s situation) result {
 		return result{} // It keeps its tags, which that object then changes to its own.
 	case s.Successor.Name != "" && s.policy == v1alpha1.ReclaimDelete:
 		return result{} // Somebody relies on it still.
+	case s.policy == v1alpha1.ReclaimDelete && s.releaseAfter() > 0:
+		return markForRelease(s)
 	case s.policy == v1alpha1.ReclaimDelete:
 		return release(s)
 	case slices.Contains(s.UsedByTwin, s.Address.IP):
@@ -39,12 +41,11 @@ func release(s situation) result {
 		News: placement.Because(v1alpha1.ReasonReleased, s.Address.IP+" is released"),
 	}
 	refused := s.Backoffs[step.key()].lasting
-	_, wantedBack := s.Object.Annotations[v1alpha1.AnnotationWantedBack]
-	if wantedBack && (refused || len(s.UsedByTwin) > 0) {
+	if wantedBack(s.Object) && (refused || len(s.UsedByTwin) > 0) {
 		return result{} // It keeps its tags, from which its pool makes a new member.
 	}
 	if len(s.UsedByTwin) > 0 {
-		return result{problem: orRetain(ClusterIDShared(s.ClusterID, s.UsedByTwin)), about: aboutBinding}.last()
+		return blockedByTwin(s)
 	}
 
 	r := s.try(step, releasing)
@@ -55,21 +56,37 @@ func release(s situation) result {
 	return r.showing(v1alpha1.StateReleasing).concerning(aboutBinding).with(s.status).last()
 }
 
-// ClusterIDShared says why nothing is released while another cluster seems to run under this one's id.
-func ClusterIDShared(clusterID string, ips []string) placement.Problem {
+func wantedBack(ip *v1alpha1.ExternalIP) bool {
+	_, annotated := ip.Annotations[v1alpha1.AnnotationWantedBack]
+	return annotated
+}
+
+func blockedByTwin(s situation) result {
+	return result{problem: orRetain(ClusterIDShared(s.ClusterID, s.UsedByTwin)), about: aboutBinding}.last()
+}
+
+// nameIPs words a list of IPs that may be long.
+func nameIPs(ips []string) string {
 	const listed = 5
 	names := strings.Join(ips[:min(len(ips), listed)], ", ")
 	if len(ips) > listed {
 		names += fmt.Sprintf(" and %d more", len(ips)-listed)
 	}
+	return names
+}
+
+// ClusterIDShared says why nothing is released while another cluster seems to run under this one's id.
+func ClusterIDShared(clusterID string, ips []string) placement.Problem {
 	cause := fmt.Sprintf("nothing is released, because another cluster seems to use the id %s: "+
-		"this one never bound %s, which bear that id and are on instances that are not its nodes", clusterID, names)
+		"this one never bound %s, which bear that id and are on instances that are not its nodes",
+		clusterID, nameIPs(ips))
 	return placement.Because(v1alpha1.ReasonClusterIDShared, cause).
 		WithRemedy("if there is no such cluster, unbind them or remove their tag " + v1alpha1.TagCluster)
 }
 
 func removeOurTags(s situation) result {
 	change := provider.TagChange(ownership.Owner{}.Change(s.Address.Tags))
+	change.Remove = append(change.Remove, ownership.MarkKeys(s.Address.Tags)...)
 	for _, key := range s.status.TagKeys {
 		if _, exists := s.Address.Tags[key]; exists {
 			change.Remove = append(change.Remove, key)

@@ -15,10 +15,18 @@ func removeFinalizer(s situation) result {
 	if s.Address.ReadAt.Before(s.Address.WrittenAt) {
 		return s.poll(s.Address, s.Address.WrittenAt, beingDeleted).concerning(aboutBinding)
 	}
+	step := Step{Action: RemoveFinalizer, Address: s.Address, News: whatIsLeft(s)}
+	return s.try(step, beingDeleted).concerning(aboutBinding)
+}
+
+// whatIsLeft says what becomes of an address that outlives its object.
+func whatIsLeft(s situation) placement.Problem {
+	if s.addressState == addressOwned && s.Successor.Name == "" && s.markedForThisDeletion() {
+		return releaseScheduled(s)
+	}
 	cause := s.Address.IP + " stays allocated, and the cloud goes on billing for it"
 	if s.Successor.Name != "" {
 		cause = s.Address.IP + " stays allocated, because " + s.Successor.Name + " names it"
 	}
-	step := Step{Action: RemoveFinalizer, Address: s.Address, News: placement.Because(v1alpha1.ReasonRetained, cause)}
-	return s.try(step, beingDeleted).concerning(aboutBinding)
+	return placement.Because(v1alpha1.ReasonRetained, cause)
 }

@@ -31,7 +31,7 @@ func (p *planner) rebuild() {
 	for _, address := range p.withoutObject(p.taggedAsMember) {
 		name := address.Tags[v1alpha1.TagName]
 		mayBeReleasing := address.Busy && !address.Bound()
-		if !p.objectNames.Has(name) && !mayBeReleasing {
+		if !p.objectNames.Has(name) && !mayBeReleasing && !p.staysMarked(address) {
 			p.addNamed(name, address)
 		}
 	}
@@ -106,7 +106,7 @@ func (p *planner) adoptOne(address provider.Address, onOurNode bool) {
 		cause := fmt.Sprintf("%s is on instance %s, which does not ask this pool",
 			address.IP, address.Association.InstanceID)
 		p.note(Because(v1alpha1.ReasonAssociatedElsewhere, cause).WithRemedy("it is adopted once it is free"))
-	case p.hasRoom():
+	case p.belowMaximum(len(p.members) + len(p.marked)): // The pool takes its own back before it adopts more.
 		p.add(address)
 	default:
 		p.adoptsMore = true

@@ -31,6 +31,10 @@ type planner struct {
 	restored Problem
 	// comingBack has, by node, the member whose deletion is called off for it.
 	comingBack map[string]*member
+	// marked are the pool's addresses that wait for their release, and beingMarked the members that will leave one.
+	// Both have only those that the plan has no use for yet.
+	marked      []provider.Address
+	beingMarked []*member
 
 	// asking has the nodes that ask this pool, oldest first, and nodes has the same by name.
 	asking []*Node

@@ -33,6 +33,8 @@ type PoolInput struct {
 	ListingProblem Problem
 	// ListingOutdated means that Addresses may be older than spec.existing.
 	ListingOutdated bool
+	// ReleaseAfter is the default of spec.releaseAfter.
+	ReleaseAfter time.Duration
 }
 
 // Plan is what a pool should do and say.
@@ -90,11 +92,13 @@ func PlanPool(in PoolInput) Plan {
 		p.serve()
 	default:
 		p.rebuild()
+		p.findMarked()
 		p.adopt()
 		p.reviewAssignments()
 		p.keepInPlace()
 		p.sendBack()
 		p.markDeselected()
+		p.returnMarked()
 		p.serve()
 		p.addSpares()
 		p.deleteStalledSpares()

@@ -120,11 +120,12 @@ func (p *planner) specPolicy(m *member, current v1alpha1.ReclaimPolicy) v1alpha1
 	return cmp.Or(template, current)
 }
 
-// rebuiltFromAllocation reports whether a new member stands for an address that was allocated under its name.
+// rebuiltFromAllocation reports whether a new member stands for an address that was allocated under its name. A
+// marked one may be released before its member exists, which would leave that Lost, so it goes in spec.existing.
 func (p *planner) rebuiltFromAllocation(m *member) bool {
 	owner := ownership.Of(m.address.Tags)
 	return m.old == nil && owner.Cluster == p.ClusterID && owner.Name == m.name &&
-		owner.Origin == v1alpha1.OriginAllocated
+		owner.Origin == v1alpha1.OriginAllocated && !ownership.AwaitsRelease(m.address.Tags)
 }
 
 // existingFor returns a member's spec.existing, which keeps one for a known address from allocating.

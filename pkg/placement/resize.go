@@ -13,12 +13,12 @@ const spareBatch = 25
 // addSpares allocates towards spec.spareAddresses. A batch begins only when the one before has its addresses.
 func (p *planner) addSpares() {
 	free := p.free()
+	missing := p.reuseAsSpares(int(p.Pool.Spec.SpareAddresses) - len(free))
 	unfinished := slices.ContainsFunc(free, func(m *member) bool { return m.address.ID == "" })
 	if !p.mayAllocate() || unfinished || slices.ContainsFunc(p.members, (*member).stalled) {
 		return
 	}
-	missing := min(int(p.Pool.Spec.SpareAddresses)-len(free), spareBatch)
-	for ; missing > 0 && p.hasRoom(); missing-- {
+	for missing = min(missing, spareBatch); missing > 0 && p.hasRoom(); missing-- {
 		p.add(provider.Address{})
 	}
 }

@@ -20,6 +20,9 @@ func (p *planner) needsMember(node *Node) bool {
 	if current := p.assigned[node.Name]; current != nil && (!current.stalled() || !p.seesCloud()) {
 		return false
 	}
+	if p.comingBack[node.Name] != nil {
+		return false
+	}
 	return node.Instance != "" && p.onInstance[node.Instance] == nil && p.entitled(node) &&
 		!p.Instances[node.Instance].refuses(p.Now)
 }
@@ -133,6 +136,8 @@ type source int
 // The sources, in the order in which they are tried.
 const (
 	noSource source = iota
+	fromMarked
+	fromBeingMarked
 	fromTakeBack
 	fromTakeOver
 	fromAllocation
@@ -146,6 +151,10 @@ func (p *planner) nextSource(node *Node, from *sources) source {
 	grows := oneMore && p.hasRoom()
 	hasStalledMember := p.assigned[node.Name] != nil
 	switch {
+	case grows && slices.ContainsFunc(p.marked, inLocationOf(node)):
+		return fromMarked
+	case oneMore && slices.ContainsFunc(p.beingMarked, fits):
+		return fromBeingMarked
 	case oneMore && slices.ContainsFunc(from.takeBack, fits):
 		return fromTakeBack
 	case grows && slices.ContainsFunc(p.canTakeOver, inLocationOf(node)):
@@ -163,6 +172,10 @@ func (p *planner) nextSource(node *Node, from *sources) source {
 func (p *planner) serveFrom(next source, node *Node, from *sources) {
 	fits := p.fitting(node)
 	switch next {
+	case fromMarked:
+		p.assign(p.reuse(takeFirst(&p.marked, inLocationOf(node))), node.Name)
+	case fromBeingMarked:
+		p.comingBack[node.Name] = takeFirst(&p.beingMarked, fits)
 	case fromTakeBack:
 		p.assign(takeFirst(&from.takeBack, fits), node.Name)
 	case fromTakeOver:

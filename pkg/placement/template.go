@@ -15,6 +15,7 @@ func applyTemplate(ip *v1alpha1.ExternalIP, template v1alpha1.MemberTemplate) {
 	if !maps.Equal(ip.Spec.Tags, template.Spec.Tags) {
 		ip.Spec.Tags = template.Spec.Tags
 	}
+	ip.Spec.ReleaseAfter = template.Spec.ReleaseAfter
 	options := ip.Spec.WithMutable(template.Spec.CloudOptions)
 	if !reflect.DeepEqual(options, ip.Spec.WithMutable(ip.Spec.CloudOptions)) {
 		ip.Spec.CloudOptions = options

@@ -116,6 +116,7 @@ func addControllers(mgr manager.Manager, o Options, fence func() error) error {
 		}).SetupWithManager(mgr),
 		(&pool.Reconciler{
 			Cluster: cluster, ClusterID: o.ClusterID, Timing: o.Timing, Cloud: o.Cloud, Inventory: view,
+			ReleaseAfter: o.ReleaseAfter,
 		}).SetupWithManager(mgr),
 		(&node.Reconciler{
 			Cluster: cluster, Timing: o.Timing, Identify: identify, TaintKeys: o.TaintKeys, Inventory: view,

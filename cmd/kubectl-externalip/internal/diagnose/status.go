@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -23,6 +24,8 @@ type Status struct {
 	WaitingNodes []WaitingNode `json:"waitingNodes"`
 	// WithoutObject keeps its released key.
 	WithoutObject []report.Entry `json:"unclaimed"`
+	// Marked are the addresses that wait for their release, the soonest first.
+	Marked []report.Entry `json:"marked"`
 	// Idle counts the addresses that are billed and on no node, those without an object included.
 	Idle int `json:"idle"`
 }
@@ -59,7 +62,7 @@ type WaitingNode struct {
 func (s *Snapshot) Status() *Status {
 	status := &Status{
 		Leaderless: s.leaderless, Pools: []Pool{}, Addresses: []Address{}, WaitingNodes: []WaitingNode{},
-		WithoutObject: append([]report.Entry{}, s.withoutObject...),
+		WithoutObject: []report.Entry{}, Marked: []report.Entry{},
 	}
 	for _, pool := range s.pools {
 		counts := pool.Status
@@ -81,11 +84,7 @@ func (s *Snapshot) Status() *Status {
 			status.Idle++
 		}
 	}
-	for _, address := range s.withoutObject {
-		if !address.Bound {
-			status.Idle++
-		}
-	}
+	s.addWithoutObject(status)
 	for i := range s.nodes {
 		node := &s.nodes[i]
 		if pool := s.demand.Winner(node.Labels); pool != "" && !served[node.Name] {
@@ -99,6 +98,28 @@ func (s *Snapshot) Status() *Status {
 		}
 	}
 	return status
+}
+
+// addWithoutObject adds the addresses in the operator's report.
+func (s *Snapshot) addWithoutObject(status *Status) {
+	withObject := map[string]bool{}
+	for _, ip := range s.ips {
+		withObject[ip.AddressID()] = true
+	}
+	for _, address := range s.withoutObject {
+		switch {
+		case address.ReleaseAt == "":
+			status.WithoutObject = append(status.WithoutObject, address)
+		case withObject[address.ID]:
+			continue // It has been taken back since the report was written.
+		default:
+			status.Marked = append(status.Marked, address)
+		}
+		if !address.Bound {
+			status.Idle++
+		}
+	}
+	slices.SortStableFunc(status.Marked, func(a, b report.Entry) int { return cmp.Compare(a.ReleaseAt, b.ReleaseAt) })
 }
 
 func headline(conditions []metav1.Condition) v1alpha1.Reason {
@@ -139,8 +160,16 @@ func (s *Status) Print(to io.Writer) error {
 		kind := "orphan"
 		if a.Retained {
 			kind = "retained"
+		} else if a.UnreadableMark {
+			kind = "orphan, with an unreadable release time"
 		}
 		return []string{a.ID, a.IP, a.Name, kind}
+	})
+	section(table, "TO BE RELEASED\tIP\tTAGGED FOR\tDUE", s.Marked, func(a report.Entry) []string {
+		if a.Bound {
+			a.ReleaseAt += " (not while it is bound)"
+		}
+		return []string{a.ID, a.IP, a.Name, a.ReleaseAt}
 	})
 	fmt.Fprintf(table, "Idle addresses, which the cloud bills for: %d\n", s.Idle)
 	return table.Flush()

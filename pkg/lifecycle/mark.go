@@ -1,0 +1,100 @@
+package lifecycle
+
+import (
+	"fmt"
+	"maps"
+	"time"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/ownership"
+	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/placement"
+)
+
+var marking = placement.Because(v1alpha1.ReasonDeleting, "marking the address for a later release")
+
+// releaseAfter is how long the release of the object's address waits.
+func (s situation) releaseAfter() time.Duration {
+	return s.Object.ReleaseAfter(&s.Pool, s.ReleaseAfter)
+}
+
+// markedForThisDeletion reports whether the address awaits a release that leaves this deletion its whole delay. A
+// mark from an earlier deletion does not.
+func (s situation) markedForThisDeletion() bool {
+	earliest := s.Object.DeletionTimestamp.Add(s.releaseAfter())
+	return ownership.AwaitsRelease(s.Address.Tags) && !ownership.MarkOf(s.Address.Tags).Due.Before(earliest)
+}
+
+// markForRelease takes the place of a release that is to wait. The object stays until the mark is written, because
+// without one the address would be an orphan, which may be released sooner.
+func markForRelease(s situation) result {
+	if s.markedForThisDeletion() {
+		return result{}
+	}
+	step := Step{Action: Tag, Address: s.Address, Tags: ownershipChange(s), Priority: inventory.Bulk}
+	failed := s.Backoffs[step.key()]
+	if wantedBack(s.Object) && (failed.lasting || len(s.UsedByTwin) > 0) {
+		return result{} // It keeps its tags, from which its pool makes a new member.
+	}
+	if len(s.UsedByTwin) > 0 {
+		return blockedByTwin(s)
+	}
+
+	// The API server's clock may be ahead of ours.
+	mark := ownership.NewMark(timing.Latest(s.Now, s.Object.DeletionTimestamp.Time), s.releaseAfter())
+	// Each instance is a new tag value, so it is written only where it has a use, and not past a limit on tags.
+	servedNode := s.Object.Pool() != "" && s.Object.Spec.NodeName != ""
+	if servedNode && failed.problem.Reason != v1alpha1.ReasonQuotaExceeded {
+		mark.LastInstance = s.status.LastInstanceID
+	}
+	maps.Copy(step.Tags.Set, mark.Tags())
+
+	r := s.try(step, marking)
+	if !r.problem.Routine() {
+		r.problem = cannotMark(s, r.problem)
+	}
+	return r.concerning(aboutBinding).last()
+}
+
+func cannotMark(s situation, refusal placement.Problem) placement.Problem {
+	where, remedy := "this ExternalIP", refusal.Remedy()
+	if s.Pool.Template.Spec.ReleaseAfter != nil {
+		where = "the template of pool " + s.Object.Pool()
+	}
+	switch refusal.Reason {
+	case v1alpha1.ReasonPermissionDenied:
+		remedy = fmt.Sprintf("let the operator's policy write the tags %s, %s and %s",
+			v1alpha1.TagReleaseDate, v1alpha1.TagReleaseTime, v1alpha1.TagLastInstance)
+	case v1alpha1.ReasonQuotaExceeded:
+		remedy = "remove two of the address's other tags, or delete the account's unused values of the tags " +
+			v1alpha1.TagReleaseDate + " and " + v1alpha1.TagReleaseTime
+	default:
+	}
+	cause := fmt.Sprintf("%s is kept, because it cannot be marked for release in %s: %s",
+		s.Address.IP, s.releaseAfter(), refusal.Cause())
+	return refusal.WithCause(cause).
+		WithRemedy(fmt.Sprintf("%s; or set releaseAfter: 0s in %s to release it now", remedy, where))
+}
+
+// releaseScheduled is the news of an object that goes and leaves its address marked.
+func releaseScheduled(s situation) placement.Problem {
+	due := ownership.MarkOf(s.Address.Tags).Due.Format(time.RFC3339)
+	remedy := "to get it back before then, apply ExternalIP " + s.Object.Name + " again"
+	if pool := s.Object.Pool(); pool != "" {
+		remedy = "before then, pool " + pool + " takes it back if it needs an address"
+	}
+	cause := fmt.Sprintf("%s will be released at %s, and is billed until then", s.Address.IP, due)
+	return placement.Because(v1alpha1.ReasonReleaseScheduled, cause).WithRemedy(remedy)
+}
+
+// mentionMarked adds to a quota error the addresses that count against the quota and that no object shows.
+func mentionMarked(problem placement.Problem, ips []string) placement.Problem {
+	if problem.Reason != v1alpha1.ReasonQuotaExceeded || len(ips) == 0 {
+		return problem
+	}
+	cause := fmt.Sprintf("%s; the quota also counts the addresses that wait for their release (%s)",
+		problem.Cause(), nameIPs(ips))
+	return problem.WithCause(cause).
+		WithRemedy(problem.Remedy() + "; `kubectl externalip status` shows when each is due")
+}

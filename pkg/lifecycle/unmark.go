@@ -1,0 +1,33 @@
+package lifecycle
+
+import (
+	"fmt"
+	"strings"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/ownership"
+	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/provider"
+)
+
+// unmark calls off the release of an address that has an object again. It comes after the address is recorded, which
+// already keeps the sweep from releasing it: the other order could leave an address with neither mark nor object. For
+// the same reason, a refusal need not keep the address from its node.
+func unmark(s situation) result {
+	keys := ownership.MarkKeys(s.Address.Tags)
+	staysOnCourse := s.deleting && s.policy == v1alpha1.ReclaimDelete
+	if s.addressState != addressOwned || len(keys) == 0 || staysOnCourse || s.Address.Busy {
+		return result{}
+	}
+	step := Step{
+		Action: Tag, Address: s.Address, Tags: provider.TagChange{Remove: keys},
+		News: placement.Because(v1alpha1.ReasonReleaseCancelled, "the release of "+s.Address.IP+" is called off"),
+	}
+	r := s.try(step, placement.Because(v1alpha1.ReasonUpdating, "removing the address's mark for release"))
+	if !r.problem.Routine() {
+		cause := fmt.Sprintf("%s is not released while this object has it, but its tags %s cannot be removed: %s",
+			s.Address.IP, strings.Join(keys, ", "), r.problem.Cause())
+		r.problem = r.problem.WithCause(cause).WithRemedy(r.problem.Remedy() + "; or remove those tags by hand")
+	}
+	return r.concerning(aboutSpec)
+}
