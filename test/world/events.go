@@ -34,6 +34,8 @@ type addressRecord struct {
 	departures int
 	// clusters are the values that its cluster tag has had.
 	clusters []string
+	// dueTimes are those that it has been marked with.
+	dueTimes []time.Time
 }
 
 // after returns the record with one more change.
@@ -46,6 +48,9 @@ func (r addressRecord) after(change cloudmodel.Change, byOperator bool) addressR
 		r.departures++
 	}
 	r.clusters = append(r.clusters, latest.Tags[v1alpha1.TagCluster])
+	if Marked(*latest) {
+		r.dueTimes = append(r.dueTimes, DueAt(*latest))
+	}
 	if call.Operation == cloudmodel.OpRelease && r.gone && byOperator {
 		r.releasedAt, r.releasedFor = time.Now(), latest.Tags[v1alpha1.TagName]
 	}
@@ -143,6 +148,8 @@ var eventChecks = map[v1alpha1.Reason]func(eventAudit) string{
 	v1alpha1.ReasonLost:     eventAudit.checkLost,
 	v1alpha1.ReasonOrphaned: eventAudit.checkOrphaned,
 	v1alpha1.ReasonHandover: eventAudit.checkHandover,
+
+	v1alpha1.ReasonReleaseScheduled: eventAudit.checkReleaseScheduled,
 }
 
 // versions returns an ExternalIP as the API server has shown it to any operator, in no order.

@@ -269,18 +269,24 @@ func (a audit) release() {
 		a.breaks(3, "%s was released although another ExternalIP names it", a.before.ID)
 	}
 	if a.authorized(unwanted) {
+		a.requireNoDelay()
 		return
 	}
 	// An orphan is one that a list, made just now, shows to have no object.
 	hasObject := a.anyReply(func(r apiReply) bool { return r.at.Equal(listedAt) && a.has(r.ip) })
 	isOrphan := !hasObject && !listedAt.Before(a.call.At.Add(-transit))
-	mayRelease := a.operator.Options.OrphanPolicy == orphan.Release && (taggedDelete || a.raced)
+	wanted := a.operator.Options.OrphanPolicy == orphan.Release
+	if Marked(a.before) {
+		wanted = isDue(a.before, a.call.At) || a.raced // A mark decides, whatever the orphan policy is.
+	}
+	mayRelease := wanted && (taggedDelete || a.raced)
 	if !isOrphan || !mayRelease {
 		a.breaks(3, "%s was released although the API server had not shown it to be unwanted", a.before.ID)
 	}
 }
 
 func (a audit) tagging() {
+	a.marking()
 	for key, value := range a.before.Tags {
 		if strings.HasPrefix(key, ForeignTag) && a.after.Tags[key] != value {
 			a.breaks(4, "somebody else's tag %s on %s was changed", key, a.before.ID)

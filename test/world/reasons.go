@@ -175,7 +175,7 @@ func (s snapshot) tagsInStep(ip *v1alpha1.ExternalIP, address *cloudmodel.Addres
 	excused := s.hasImpossibleTag(ip) && !meta.IsStatusConditionTrue(ip.Status.Conditions, v1alpha1.ConditionReady)
 	tagged := labels.SelectorFromValidatedSet(labels.Set(ip.Spec.Tags)).Matches(labels.Set(address.Tags))
 	policy := string(ip.Spec.ReclaimPolicy)
-	return (tagged || excused) && (policy == "" || address.Tags[v1alpha1.TagReclaim] == policy)
+	return (tagged || excused) && (policy == "" || address.Tags[v1alpha1.TagReclaim] == policy) && !Marked(*address)
 }
 
 func namesExisting(ip *v1alpha1.ExternalIP, address *cloudmodel.Address) bool {

@@ -250,18 +250,24 @@ func (s snapshot) leaked(address cloudmodel.Address) bool {
 		address.Bound() {
 		return false
 	}
+	if Marked(address) {
+		return s.overdue(address)
+	}
 	s.mu.Lock()
 	published := s.ledger.everPublished.Has(address.ID)
 	s.mu.Unlock()
 	if published && s.Operator().Options.OrphanPolicy != orphan.Release || s.twinShows() {
 		return false
 	}
-	hasObject := slices.ContainsFunc(s.ips, func(ip v1alpha1.ExternalIP) bool {
-		pausedOwner := s.paused(&ip) && ip.Name == address.Tags[v1alpha1.TagName]
-		return ip.AddressID() == address.ID || pausedOwner || namesExisting(&ip, &address)
-	})
 	hasInactivePool := slices.ContainsFunc(s.pools, func(pool v1alpha1.ExternalIPPool) bool {
 		return pool.Name == address.Tags[v1alpha1.TagPool] && (pool.Spec.Paused || pool.Deleting())
 	})
-	return !hasObject && !hasInactivePool
+	return !s.hasObject(address) && !hasInactivePool
+}
+
+func (s snapshot) hasObject(address cloudmodel.Address) bool {
+	return slices.ContainsFunc(s.ips, func(ip v1alpha1.ExternalIP) bool {
+		pausedOwner := s.paused(&ip) && ip.Name == address.Tags[v1alpha1.TagName]
+		return ip.AddressID() == address.ID || pausedOwner || namesExisting(&ip, &address)
+	})
 }

@@ -119,7 +119,9 @@ func (s *Snapshot) addWithoutObject(status *Status) {
 			status.Idle++
 		}
 	}
-	slices.SortStableFunc(status.Marked, func(a, b report.Entry) int { return cmp.Compare(a.ReleaseAt, b.ReleaseAt) })
+	slices.SortStableFunc(status.Marked, func(a, b report.Entry) int {
+		return cmp.Compare(a.ReleaseAt, b.ReleaseAt)
+	})
 }
 
 func headline(conditions []metav1.Condition) v1alpha1.Reason {

@@ -1,0 +1,140 @@
+package lifecycle
+
+import (
+	"maps"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/ownership"
+	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/provider"
+)
+
+func delay(d time.Duration) *v1alpha1.Duration {
+	return &v1alpha1.Duration{Duration: metav1.Duration{Duration: d}}
+}
+
+func delayed(d time.Duration) fact { return func(in *Input) { in.Object.Spec.ReleaseAfter = delay(d) } }
+
+func dueIn(d time.Duration) fact {
+	return func(in *Input) { maps.Copy(in.Address.Tags, ownership.NewMark(start, d).Tags()) }
+}
+
+func servingMember(in *Input) {
+	in.Object.Name, in.Object.Labels = "p-1", map[string]string{v1alpha1.LabelPool: "p"}
+	in.Object.Spec.NodeName, in.Object.Status.LastInstanceID = nodeA.Name, nodeA.Instance
+	in.Address.Tags[v1alpha1.TagName], in.Address.Tags[v1alpha1.TagPool] = "p-1", "p"
+}
+
+func requesting(ip string) fact {
+	return func(in *Input) { in.Object.Spec.AWS = &v1alpha1.AWSOptions{Address: v1alpha1.IPv4Address(ip)} }
+}
+
+func tagFails(kind provider.Kind) fact { return failed(Tag, placement.Node{}, kind) }
+
+func readyMessage(facts ...fact) string {
+	return placement.ProblemOf(Next(given(facts...)).Object.Status.Conditions, v1alpha1.ConditionReady).Message
+}
+
+var undoable = all(owned, deleted, delayed(time.Hour))
+
+func TestADelayedRelease(t *testing.T) {
+	byFlag := func(in *Input) { in.ReleaseAfter = time.Hour }
+	twin := func(in *Input) { in.UsedByTwin = []string{"198.18.0.9"} }
+	askedBack := func(in *Input) { in.Object.Annotations[v1alpha1.AnnotationWantedBack] = "true" }
+	check(t, []row{
+		{"unbinds first", all(undoable, boundTo(nodeA)), Disassociate, "Disassociating", "Disassociating"},
+		{"marks", undoable, Tag, "Reserved", "Deleting"},
+		{"by the flag", all(owned, deleted, byFlag), Tag, "Reserved", "Deleting"},
+		{"0s overrules the flag", all(owned, deleted, byFlag, delayed(0)), Release, "Releasing", "Releasing"},
+		{"the template counts at once", all(undoable, func(in *Input) { in.Pool.Template.Spec.ReleaseAfter = delay(0) }),
+			Release, "Releasing", "Releasing"},
+		{"then goes", all(undoable, dueIn(time.Hour)), RemoveFinalizer, "Reserved", "Deleting"},
+		{"renews an earlier deletion's mark", all(undoable, dueIn(time.Minute)), Tag, "Reserved", "Deleting"},
+		{"renews an unreadable mark", all(undoable, tagged(v1alpha1.TagReleaseDate, "x")), Tag, "Reserved", "Deleting"},
+		{"stays if denied", all(undoable, tagFails(provider.Denied)), Wait, "Reserved", "PermissionDenied"},
+		{"unless its pool wants it back", all(undoable, tagFails(provider.Denied), askedBack),
+			RemoveFinalizer, "Reserved", "Deleting"},
+		{"marks nothing beside a twin", all(undoable, twin), Wait, "Reserved", "ClusterIDShared"},
+		{"marks nothing for a successor", all(undoable, func(in *Input) { in.Successor.Name = "ExternalIP heir" }),
+			RemoveFinalizer, "Reserved", "Deleting"},
+		{"marks nothing under Retain", all(undoable, retained, tagged(v1alpha1.TagReclaim, "Retain")),
+			RemoveFinalizer, "Reserved", "Deleting"},
+		{"marks nothing of another cluster", all(undoable, elsewhere), RemoveFinalizer, "Reserved", "Deleting"},
+	})
+}
+
+func TestWhatAMarkSays(t *testing.T) {
+	g := NewWithT(t)
+	written := func(facts ...fact) map[string]string { return Next(given(facts...)).Tags.Set }
+	g.Expect(written(undoable)).To(Equal(map[string]string{
+		v1alpha1.TagReleaseDate: "2001-09-09", v1alpha1.TagReleaseTime: "02:48:00Z",
+	}))
+	serverAhead := func(in *Input) { in.Now = longAgo }
+	g.Expect(written(undoable, serverAhead)).To(Equal(written(undoable)))
+
+	g.Expect(written(undoable, servingMember)).To(HaveKeyWithValue(v1alpha1.TagLastInstance, "i-a"))
+	idle := func(in *Input) { in.Object.Spec.NodeName = "" }
+	g.Expect(written(undoable, servingMember, idle)).To(HaveLen(2))
+	later := func(in *Input) { in.Now = start.Add(time.Minute) }
+	g.Expect(written(undoable, servingMember, tagFails(provider.Quota), later)).To(HaveLen(2))
+
+	deletes := func(in *Input) { in.Object.Spec.ReclaimPolicy = v1alpha1.ReclaimDelete }
+	g.Expect(written(undoable, adopted, deletes)).To(HaveKeyWithValue(v1alpha1.TagReclaim, "Delete"))
+	g.Expect(Next(given(undoable, dueIn(time.Hour))).News.Message).
+		To(And(ContainSubstring("2001-09-09T02:48:00Z"), ContainSubstring("apply ExternalIP sip again")))
+}
+
+func TestAMarkedAddressComesBack(t *testing.T) {
+	marked := all(owned, dueIn(time.Hour), wants(nodeA))
+	unrecorded := func(in *Input) { in.Address = observed(addressID, ourTags()) }
+	check(t, []row{
+		{"loses its mark before it is bound", marked, Tag, "Associating", "Associating"},
+		{"is bound even if that is denied", all(marked, tagFails(provider.Denied)),
+			Associate, "Associating", "Associating"},
+		{"and then says so", all(marked, boundTo(nodeA), tagFails(provider.Denied)),
+			Wait, "Associated", "PermissionDenied"},
+		{"by spec.existing", all(unrecorded, dueIn(0), existing(addressIP)), Choose, "Pending", "Adopting"},
+		{"not once its release has begun", all(unrecorded, dueIn(0), existing(addressIP), busy),
+			Read, "Pending", "Adopting"},
+		{"by the IP that it asks for", all(named(addressID, ""), requesting(addressIP)), Choose, "Pending", "Allocating"},
+		{"never in place of that IP", all(named(addressID, ""), requesting("198.18.0.2")),
+			Allocate, "Pending", "Allocating"},
+	})
+
+	g, keys := NewWithT(t), []string{v1alpha1.TagReleaseDate, v1alpha1.TagReleaseTime}
+	g.Expect(Next(given(marked)).Tags.Remove).To(Equal(keys))
+	g.Expect(Next(given(marked, deleted, retained)).Tags.Remove).To(Equal(keys))
+
+	twoMarked := given(named("a-1", ""), named("a-2", ""))
+	maps.Copy(twoMarked.Named[0].Tags, ownership.NewMark(longAgo, time.Hour).Tags())
+	maps.Copy(twoMarked.Named[1].Tags, ownership.NewMark(start, time.Hour).Tags())
+	g.Expect(Next(twoMarked).Address.ID).To(Equal("a-2"))
+}
+
+func TestMessagesGiveTheWayOut(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(readyMessage(undoable, tagFails(provider.Denied))).
+		To(MatchRegexp("is kept, because .*policy write the tags .*releaseAfter: 0s in this ExternalIP"))
+	inTemplate := func(in *Input) { in.Pool.Template.Spec.ReleaseAfter = delay(time.Hour) }
+	g.Expect(readyMessage(undoable, servingMember, inTemplate, tagFails(provider.Quota))).
+		To(MatchRegexp("unused values .*releaseAfter: 0s in the template of pool p"))
+
+	overQuota := failed(Allocate, placement.Node{}, provider.Quota)
+	g.Expect(given(overQuota).Backoffs.OverQuota()).To(BeTrue())
+	g.Expect(readyMessage(overQuota)).NotTo(ContainSubstring("wait for their release"))
+	g.Expect(readyMessage(overQuota, func(in *Input) { in.MarkedIPs = []string{addressIP} })).
+		To(ContainSubstring("wait for their release (" + addressIP + ")"))
+
+	onAWS := all(lost, annotated("eipalloc-1"), func(in *Input) {
+		in.Address.ID, in.Object.Status.AddressID = "eipalloc-1", "eipalloc-1"
+	})
+	g.Expect(readyMessage(lost)).NotTo(ContainSubstring("AWS"))
+	g.Expect(readyMessage(onAWS)).To(ContainSubstring("create it again with spec.aws.address: " + addressIP))
+	g.Expect(readyMessage(onAWS, requesting(addressIP))).
+		To(And(ContainSubstring("to ask for it again"), Not(ContainSubstring("another address"))))
+}

@@ -1,0 +1,110 @@
+package placement
+
+import (
+	"maps"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/ownership"
+)
+
+// markedAddress returns the address of a member that has gone. node is the one that it was serving, or "".
+func markedAddress(name, node string, changes ...func(*entry)) entry {
+	e := testMember(name, tagged(v1alpha1.TagReclaim, "Delete"))
+	mark := ownership.NewMark(now, time.Hour)
+	if node != "" {
+		mark.LastInstance = "i-" + node
+	}
+	maps.Copy(e.address.Tags, mark.Tags())
+	return changed(e, append(changes, objectLost))
+}
+
+func deletingWithDelay(e *entry) {
+	deleting(e)
+	e.ip.Finalizers = []string{v1alpha1.Finalizer}
+	e.ip.Spec.ReleaseAfter = &v1alpha1.Duration{Duration: metav1.Duration{Duration: time.Hour}}
+}
+
+func TestAPoolReusesItsMarkedAddresses(t *testing.T) {
+	a, b := testNode("a"), testNode("b")
+	retaining, delaying := poolSpec{}, poolSpec{}
+	retaining.Template.Spec.ReclaimPolicy = v1alpha1.ReclaimRetain
+	delaying.Template.Spec.ReleaseAfter = &v1alpha1.Duration{Duration: metav1.Duration{Duration: time.Hour}}
+	runPool(t, []poolCase{
+		{name: "copies the template's delay", spec: delaying, entries: []entry{testMember("p-1")},
+			writes: []string{"update p-1 free"}, also: writesField("Spec.ReleaseAfter", delaying.Template.Spec.ReleaseAfter)},
+		{name: "leaves one that it does not need", entries: []entry{markedAddress("p-1", "a")}},
+		{name: "gives each node its own, before a free member", nodes: []Node{a, b},
+			entries: []entry{markedAddress("p-1", "b"), markedAddress("p-2", "a"), testMember("p-3")},
+			writes:  []string{"create p-2 on a with id-p-2", "create p-1 on b with id-p-1"},
+			waiting: reasons{"a": pending, "b": pending}},
+		{name: "even a cordoned node", nodes: []Node{testNode("a", func(n *Node) { n.Draining = true })},
+			entries: []entry{markedAddress("p-1", "a")}, writes: []string{"create p-1 on a with id-p-1"}},
+		{name: "gives another node one that is kept for no instance", nodes: []Node{a},
+			entries: []entry{markedAddress("p-1", "b"), markedAddress("p-2", "")},
+			writes:  []string{"create p-2 on a with id-p-2"}, waiting: reasons{"a": pending},
+			also: writesField("Annotations", Not(HaveKey(v1alpha1.AnnotationAddressID)))},
+		{name: "but a free member first", nodes: []Node{a}, entries: []entry{markedAddress("p-1", ""), testMember("p-2")},
+			writes: []string{"update p-2 on a"}, waiting: reasons{"a": pending}},
+		{name: "as spares", spec: poolSpec{SpareAddresses: 2}, entries: []entry{markedAddress("p-1", "")},
+			writes: []string{"create p-1 free with id-p-1", "create p-2 free"}},
+		{name: "up to the maximum", spec: poolSpec{MaxAddresses: new(int32(1))}, nodes: []Node{a, b},
+			entries: []entry{markedAddress("p-1", "a"), markedAddress("p-2", "b")},
+			writes:  []string{"create p-1 on a with id-p-1"}, waiting: reasons{"a": pending, "b": atMaximum}},
+		{name: "not one whose release has begun", nodes: []Node{a},
+			entries: []entry{markedAddress("p-1", "a", func(e *entry) { e.address.Busy = true })},
+			writes:  []string{"create p-2 on a"}, waiting: reasons{"a": pending}},
+		{name: "not another pool's", nodes: []Node{a},
+			entries: []entry{markedAddress("q-1", "a", tagged(v1alpha1.TagPool, "q"))},
+			writes:  []string{"create p-1 on a"}, waiting: reasons{"a": pending}},
+		{name: "an adopted one, before it adopts more", nodes: []Node{a},
+			spec:    poolSpec{Existing: edgeTags(), MaxAddresses: new(int32(1))},
+			entries: []entry{edgeAddress("another"), markedAddress("p-1", "a", adopted)},
+			writes:  []string{"create p-1 on a with id-p-1"}, waiting: reasons{"a": pending}},
+		{name: "does not adopt again what it has shrunk away", spec: poolSpec{Existing: edgeTags()},
+			entries: []entry{markedAddress("p-1", "", adopted)}},
+		{name: "not an adopted one that it no longer selects", nodes: []Node{a},
+			entries: []entry{markedAddress("p-1", "a", adopted)},
+			writes:  []string{"create p-2 on a"}, waiting: reasons{"a": pending}},
+		{name: "all of them once it retains", spec: retaining, entries: []entry{markedAddress("p-1", "")},
+			writes: []string{"create p-1 free with id-p-1"}},
+		{name: "one that was bound by hand", nodes: []Node{a}, entries: []entry{markedAddress("p-1", "", attachedTo("a"))},
+			writes: []string{"create p-1 on a with id-p-1"}, waiting: reasons{"a": pending}},
+	})
+}
+
+func TestAPoolWaitsForAnAddressThatIsBeingMarked(t *testing.T) {
+	a, b := testNode("a"), testNode("b")
+	denied := failing(v1alpha1.ReasonPermissionDenied)
+	runPool(t, []poolCase{
+		{name: "a node waits for its own", nodes: []Node{a},
+			entries: []entry{testMember("p-1", assignedTo("a"), deletingWithDelay), testMember("p-2")},
+			waiting: reasons{"a": pending}},
+		{name: "by the operator's default too", nodes: []Node{a},
+			entries: []entry{testMember("p-1", assignedTo("a"), deletingWithDelay, func(e *entry) {
+				e.ip.Spec.ReleaseAfter = nil
+			})},
+			given: func(in *PoolInput) { in.ReleaseAfter = time.Hour }, waiting: reasons{"a": pending}},
+		{name: "which no other node waits for", nodes: []Node{a, b},
+			entries: []entry{testMember("p-1", boundTo("b"), deletingWithDelay)},
+			writes:  []string{"create p-2 on a"}, waiting: reasons{"a": pending}},
+		{name: "one node waits for one that was free", nodes: []Node{a, b},
+			entries: []entry{testMember("p-1", deletingWithDelay)},
+			writes:  []string{"create p-2 on b"}, waiting: reasons{"a": pending, "b": pending}},
+		{name: "and so does a spare", spec: poolSpec{SpareAddresses: 1},
+			entries: []entry{testMember("p-1", deletingWithDelay)}},
+		{name: "not if its mark is refused", nodes: []Node{a}, entries: []entry{testMember("p-1", deletingWithDelay, denied)},
+			writes: []string{"create p-2 on a"}, waiting: reasons{"a": pending}},
+		{name: "a node asks for its own back then", nodes: []Node{a},
+			entries: []entry{testMember("p-1", assignedTo("a"), deletingWithDelay, denied)},
+			writes:  []string{"update p-1 on a"}, waiting: reasons{"a": pending},
+			also: writesField("Annotations", HaveKey(v1alpha1.AnnotationWantedBack))},
+		{name: "not for a paused member", nodes: []Node{a},
+			entries: []entry{testMember("p-1", assignedTo("a"), deletingWithDelay, paused)},
+			writes:  []string{"create p-2 on a"}, waiting: reasons{"a": pending}},
+	})
+}
