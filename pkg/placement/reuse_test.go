@@ -36,7 +36,8 @@ func TestAPoolReusesItsMarkedAddresses(t *testing.T) {
 	delaying.Template.Spec.ReleaseAfter = &v1alpha1.Duration{Duration: metav1.Duration{Duration: time.Hour}}
 	runPool(t, []poolCase{
 		{name: "copies the template's delay", spec: delaying, entries: []entry{testMember("p-1")},
-			writes: []string{"update p-1 free"}, also: writesField("Spec.ReleaseAfter", delaying.Template.Spec.ReleaseAfter)},
+			writes: []string{"update p-1 free"},
+			also:   writesField("Spec.ReleaseAfter", delaying.Template.Spec.ReleaseAfter)},
 		{name: "leaves one that it does not need", entries: []entry{markedAddress("p-1", "a")}},
 		{name: "gives each node its own, before a free member", nodes: []Node{a, b},
 			entries: []entry{markedAddress("p-1", "b"), markedAddress("p-2", "a"), testMember("p-3")},
@@ -48,8 +49,9 @@ func TestAPoolReusesItsMarkedAddresses(t *testing.T) {
 			entries: []entry{markedAddress("p-1", "b"), markedAddress("p-2", "")},
 			writes:  []string{"create p-2 on a with id-p-2"}, waiting: reasons{"a": pending},
 			also: writesField("Annotations", Not(HaveKey(v1alpha1.AnnotationAddressID)))},
-		{name: "but a free member first", nodes: []Node{a}, entries: []entry{markedAddress("p-1", ""), testMember("p-2")},
-			writes: []string{"update p-2 on a"}, waiting: reasons{"a": pending}},
+		{name: "but a free member first", nodes: []Node{a},
+			entries: []entry{markedAddress("p-1", ""), testMember("p-2")},
+			writes:  []string{"update p-2 on a"}, waiting: reasons{"a": pending}},
 		{name: "as spares", spec: poolSpec{SpareAddresses: 2}, entries: []entry{markedAddress("p-1", "")},
 			writes: []string{"create p-1 free with id-p-1", "create p-2 free"}},
 		{name: "up to the maximum", spec: poolSpec{MaxAddresses: new(int32(1))}, nodes: []Node{a, b},
@@ -72,8 +74,9 @@ func TestAPoolReusesItsMarkedAddresses(t *testing.T) {
 			writes:  []string{"create p-2 on a"}, waiting: reasons{"a": pending}},
 		{name: "all of them once it retains", spec: retaining, entries: []entry{markedAddress("p-1", "")},
 			writes: []string{"create p-1 free with id-p-1"}},
-		{name: "one that was bound by hand", nodes: []Node{a}, entries: []entry{markedAddress("p-1", "", attachedTo("a"))},
-			writes: []string{"create p-1 on a with id-p-1"}, waiting: reasons{"a": pending}},
+		{name: "one that was bound by hand", nodes: []Node{a},
+			entries: []entry{markedAddress("p-1", "", attachedTo("a"))},
+			writes:  []string{"create p-1 on a with id-p-1"}, waiting: reasons{"a": pending}},
 	})
 }
 
@@ -97,8 +100,9 @@ func TestAPoolWaitsForAnAddressThatIsBeingMarked(t *testing.T) {
 			writes:  []string{"create p-2 on b"}, waiting: reasons{"a": pending, "b": pending}},
 		{name: "and so does a spare", spec: poolSpec{SpareAddresses: 1},
 			entries: []entry{testMember("p-1", deletingWithDelay)}},
-		{name: "not if its mark is refused", nodes: []Node{a}, entries: []entry{testMember("p-1", deletingWithDelay, denied)},
-			writes: []string{"create p-2 on a"}, waiting: reasons{"a": pending}},
+		{name: "not if its mark is refused", nodes: []Node{a},
+			entries: []entry{testMember("p-1", deletingWithDelay, denied)},
+			writes:  []string{"create p-2 on a"}, waiting: reasons{"a": pending}},
 		{name: "a node asks for its own back then", nodes: []Node{a},
 			entries: []entry{testMember("p-1", assignedTo("a"), deletingWithDelay, denied)},
 			writes:  []string{"update p-1 on a"}, waiting: reasons{"a": pending},

@@ -105,7 +105,8 @@ var _ = on(theFake, "Undo", func() {
 		wanted := poolSpec{IdleTimeout: duration(50 * time.Millisecond), Existing: &v1alpha1.ExistingAddresses{
 			Addresses: []v1alpha1.AddressRef{v1alpha1.AddressRef(one.IP), v1alpha1.AddressRef(other.IP)},
 		}}
-		wanted.Template.Spec = v1alpha1.AddressSpec{ReclaimPolicy: v1alpha1.ReclaimDelete, ReleaseAfter: duration(time.Hour)}
+		wanted.Template.Spec = policy(v1alpha1.ReclaimDelete)
+		wanted.Template.Spec.ReleaseAfter = duration(time.Hour)
 		w.AddPool("edge", wanted)
 		w.Start()
 		awaitReport(HaveField("ID", one.ID), HaveField("ID", other.ID))
