@@ -2,6 +2,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -13,7 +14,11 @@ import (
 )
 
 func main() {
-	if err := newCommand().ExecuteContext(signals.SetupSignalHandler()); err != nil {
+	err := newCommand().ExecuteContext(signals.SetupSignalHandler())
+	if errors.Is(err, errDisruptive) {
+		os.Exit(exitDisruptive)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "externalip-operator:", strings.ReplaceAll(err.Error(), "\n", "; "))
 		os.Exit(1)
 	}
@@ -32,6 +37,6 @@ func newCommand() *cobra.Command {
 		RunE:              func(command *cobra.Command, _ []string) error { return run(command.Context(), &flags) },
 	}
 	flags.bind(command.Flags())
-	command.AddCommand(newCheckCommand(), newWaitCommand())
+	command.AddCommand(newCheckCommand(), newPlanCommand(), newWaitCommand())
 	return command
 }

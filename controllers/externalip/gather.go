@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
@@ -68,7 +67,7 @@ func (g *gatherer) gather(ctx context.Context) lifecycle.Input {
 		in.Pool = pool.Spec
 	}
 	in.Location = g.nodeOn(ctx, in.Address.Association.InstanceID)
-	in.Now = time.Now()
+	in.Now = g.Timing.Now()
 
 	if g.ip.Deleting() {
 		in.Successor = g.successor(ctx, in)

@@ -136,13 +136,13 @@ type twinCheck struct {
 func (g *gatherer) usedByTwin(ctx context.Context) []string {
 	g.twin.mu.Lock()
 	defer g.twin.mu.Unlock()
-	if time.Since(g.twin.at) > g.Timing.Poll || g.twin.at.Before(g.Inventory.Listing().At) {
+	if g.Timing.Since(g.twin.at) > g.Timing.Poll || g.twin.at.Before(g.Inventory.Listing().At) {
 		listed := !g.Inventory.Listing().At.IsZero()
 		ips, err := lookup.UsedByTwin(ctx, g.Client, g.ClusterID, g.Inventory.Addresses())
 		g.check(err)
 		g.twin.ips = ips
 		if err == nil && listed {
-			g.twin.at = time.Now()
+			g.twin.at = g.Timing.Now()
 		}
 	}
 	return g.twin.ips

@@ -24,7 +24,7 @@ type task struct {
 func (p *pass) conclude(ctx context.Context, step lifecycle.Step, err error) {
 	logger := stepLogger(ctx, step)
 	if err != nil {
-		p.backoffs.Fail(step, err, time.Now(), p.Timing)
+		p.backoffs.Fail(step, err, p.Timing.Now(), p.Timing)
 		if !errors.Is(err, inventory.ErrUnsettled) && ctx.Err() == nil {
 			logger.Info("A cloud call failed", "error", err.Error())
 		}
@@ -79,6 +79,6 @@ func (p *pass) noteIntent(step lifecycle.Step) {
 			step.Address.IP+" was found off node "+step.Target.Node.Name+" and is put back"))
 	}
 	if step.Abandons.Node.Instance != "" {
-		p.backoffs.Abandon(step, time.Now(), p.Timing)
+		p.backoffs.Abandon(step, p.Timing.Now(), p.Timing)
 	}
 }

@@ -113,7 +113,7 @@ func (p *pass) run(ctx context.Context) (recheck time.Time, err error) {
 			return recheck, err
 		}
 	}
-	return time.Now().Add(p.Timing.Poll), nil
+	return p.Timing.Now().Add(p.Timing.Poll), nil
 }
 
 // withUninstallCheck brings a deleted object back, since deleting the CRD sends no event for such an object.
@@ -121,7 +121,7 @@ func (p *pass) withUninstallCheck(recheck time.Time) time.Time {
 	if p.ip.DeletionTimestamp == nil {
 		return recheck
 	}
-	return timing.Earliest(recheck, time.Now().Add(p.Timing.Resync))
+	return timing.Earliest(recheck, p.Timing.Now().Add(p.Timing.Resync))
 }
 
 // abandon drops the finalizer with no cloud write.
@@ -143,7 +143,7 @@ func (r *Reconciler) recall(ip *v1alpha1.ExternalIP) *memory {
 		r.memories[ip.Name] = m
 	}
 	if m.generation != ip.Generation {
-		m.generation, m.editSeenAt = ip.Generation, time.Now()
+		m.generation, m.editSeenAt = ip.Generation, r.Timing.Now()
 		m.backoffs.Reconsider()
 	}
 	return m

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -52,12 +51,12 @@ func (p *pass) confirm(ctx context.Context, step lifecycle.Step) (lifecycle.Step
 	}
 	if !sameCall(step, confirmed) {
 		// If it is the cache that is behind, it would give the same step again at once.
-		p.backoffs.Defer(step, time.Now(), p.Timing)
+		p.backoffs.Defer(step, p.Timing.Now(), p.Timing)
 		return step, errReconsidered
 	}
 
 	before := p.ip.ResourceVersion
-	if err := p.save(ctx, lifecycle.Intend(confirmed, p.ClusterID, time.Now())); err != nil {
+	if err := p.save(ctx, lifecycle.Intend(confirmed, p.ClusterID, p.Timing.Now())); err != nil {
 		return step, err
 	}
 	if p.ip == nil || p.ip.ResourceVersion != before {
@@ -98,7 +97,7 @@ func (p *pass) record(ctx context.Context, step lifecycle.Step, result inventory
 		return nil
 	}
 	if provider.KindOf(result.Err) == provider.OutcomeUnknown {
-		p.backoffs.Unanswered(step, time.Now(), p.Timing)
+		p.backoffs.Unanswered(step, p.Timing.Now(), p.Timing)
 	}
 	return p.saveOutcome(ctx, step.Action, result)
 }
@@ -106,7 +105,7 @@ func (p *pass) record(ctx context.Context, step lifecycle.Step, result inventory
 // saveOutcome saves what a call did. That is true whatever was edited meanwhile, so a conflict does not lose it.
 func (p *pass) saveOutcome(ctx context.Context, action lifecycle.Action, result inventory.Result) error {
 	save := func() error {
-		return p.save(ctx, lifecycle.Record(p.ip, action, result.Allocated, result.Err, time.Now()))
+		return p.save(ctx, lifecycle.Record(p.ip, action, result.Allocated, result.Err, p.Timing.Now()))
 	}
 	conflict := save()
 	if !apierrors.IsConflict(conflict) {

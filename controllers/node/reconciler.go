@@ -4,7 +4,6 @@ package node
 import (
 	"cmp"
 	"context"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -89,7 +88,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 func (r *Reconciler) gather(ctx context.Context, node *corev1.Node) (input, error) {
 	in := input{
-		node: node, facts: placement.NodeOf(node, r.Identify), now: time.Now(),
+		node: node, facts: placement.NodeOf(node, r.Identify), now: r.Timing.Now(),
 		taintKeys: r.TaintKeys, minTimeout: r.Timing.Fresh,
 	}
 	demand, err := lookup.Demand(ctx, r.Client)

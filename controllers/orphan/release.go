@@ -3,7 +3,6 @@ package orphan
 import (
 	"context"
 	"errors"
-	"time"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
@@ -60,10 +59,10 @@ func released(address provider.Address) placement.Problem {
 // backOff makes an address that cannot be released wait, so that it delays no other.
 func (s *Sweeper) backOff(address provider.Address, err error) {
 	if !ownership.AwaitsRelease(address.Tags) {
-		s.orphanSince[address.ID] = time.Now() // It gets another grace period.
+		s.orphanSince[address.ID] = s.Timing.Now() // It gets another grace period.
 		return
 	}
-	s.refusedAt[address.ID] = time.Now()
+	s.refusedAt[address.ID] = s.Timing.Now()
 	if refusal, byCloud := errors.AsType[*provider.Error](err); byCloud {
 		problem := lifecycle.Explain(refusal)
 		cause := address.IP + " is due and cannot be released: " + problem.Cause()

@@ -58,14 +58,15 @@ type Sweeper struct {
 func (s *Sweeper) Start(ctx context.Context) error {
 	logger := log.FromContext(ctx).WithName("orphan")
 	wait.UntilWithContext(log.IntoContext(ctx, logger), func(ctx context.Context) {
-		if err := s.sweep(ctx); err != nil && ctx.Err() == nil {
+		if err := s.Sweep(ctx); err != nil && ctx.Err() == nil {
 			logger.Error(err, "Cannot finish the sweep")
 		}
 	}, s.Timing.Resync/2)
 	return nil
 }
 
-func (s *Sweeper) sweep(ctx context.Context) error {
+// Sweep looks once at the addresses that have no object.
+func (s *Sweeper) Sweep(ctx context.Context) error {
 	listing := s.Inventory.Listing()
 	if listing.At.IsZero() || listing.Err != nil {
 		return nil //nolint:nilerr // The inventory logs it.
@@ -90,7 +91,7 @@ func (s *Sweeper) sweep(ctx context.Context) error {
 	s.forgetRefusals(marked)
 	s.startClocks(others)
 	entries, due := s.judge(others, listing.At)
-	markedEntries, markedDue := s.judgeMarked(marked, time.Now())
+	markedEntries, markedDue := s.judgeMarked(marked, s.Timing.Now())
 	entries, due = append(entries, markedEntries...), append(due, markedDue...)
 	if err := s.saveReport(ctx, entries); err != nil {
 		return err
@@ -113,7 +114,7 @@ func (s *Sweeper) sweep(ctx context.Context) error {
 func (s *Sweeper) startClocks(addresses []provider.Address) {
 	since := make(map[string]time.Time, len(addresses))
 	for _, address := range addresses {
-		since[address.ID] = cmp.Or(s.orphanSince[address.ID], time.Now())
+		since[address.ID] = cmp.Or(s.orphanSince[address.ID], s.Timing.Now())
 	}
 	s.orphanSince = since
 }

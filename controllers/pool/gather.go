@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -33,7 +32,7 @@ func (r *Reconciler) gather(ctx context.Context, pool *v1alpha1.ExternalIPPool) 
 		r.Client.List(ctx, &ips, client.UnsafeDisableDeepCopy))
 	// Addresses are read after objects: one whose object has gone is then never seen as it was before.
 	in := placement.PoolInput{
-		Now: time.Now(), ClusterID: r.ClusterID, Pool: pool, Invalid: r.validate(pool),
+		Now: r.Timing.Now(), ClusterID: r.ClusterID, Pool: pool, Invalid: r.validate(pool),
 		Demand: demand, IPs: ips.Items, Addresses: r.Inventory.Addresses(), ReleaseAfter: r.ReleaseAfter,
 	}
 	if locator, ok := r.Cloud.(provider.Locator); ok {

@@ -49,7 +49,7 @@ func explain(err error) placement.Problem {
 // rereadUnfit reads the unfit instances again, all in one batch, once any is due. It returns when to call it again.
 func (r *Reconciler) rereadUnfit(ctx context.Context, in placement.PoolInput) (time.Time, error) {
 	ids, due := r.unfitInstances(in)
-	if len(ids) == 0 || time.Now().Before(due) {
+	if len(ids) == 0 || r.Timing.Now().Before(due) {
 		return due, nil
 	}
 	if err := r.readInstances(ctx, ids); err != nil {

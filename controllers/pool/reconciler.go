@@ -83,12 +83,12 @@ func (r *Reconciler) reconcileDeleted(ctx context.Context, pool *v1alpha1.Extern
 	}
 	recheck, err := r.reconcile(ctx, pool)
 	// No watch would show that the CRD is being deleted.
-	return timing.Earliest(recheck, time.Now().Add(r.Timing.Resync)), err
+	return timing.Earliest(recheck, r.Timing.Now().Add(r.Timing.Resync)), err
 }
 
 func (r *Reconciler) reconcile(ctx context.Context, pool *v1alpha1.ExternalIPPool) (time.Time, error) {
 	m := r.remember(pool)
-	if time.Now().Before(m.restUntil) {
+	if r.Timing.Now().Before(m.restUntil) {
 		return m.restUntil, nil
 	}
 	// A plan made without our last writes would make them again, and one made without the cloud would not
@@ -108,7 +108,7 @@ func (r *Reconciler) reconcile(ctx context.Context, pool *v1alpha1.ExternalIPPoo
 	}
 	in.ListingProblem = explain(listing.Err)
 	in.ListingOutdated = pool.Spec.Existing != nil && listing.At.Before(m.editSeenAt)
-	m.restUntil = time.Now().Add(time.Duration(len(in.Nodes)+len(in.IPs)) * restPerObject)
+	m.restUntil = r.Timing.Now().Add(time.Duration(len(in.Nodes)+len(in.IPs)) * restPerObject)
 	return r.carryOut(ctx, in, listing.Err)
 }
 
@@ -155,13 +155,13 @@ func (r *Reconciler) plan(ctx context.Context, in placement.PoolInput) (placemen
 		plan = placement.PlanPool(in)
 	}
 	if in.Drained != nil {
-		plan.Recheck = timing.Earliest(plan.Recheck, time.Now().Add(pollsPerDrainCheck*r.Timing.Poll))
+		plan.Recheck = timing.Earliest(plan.Recheck, r.Timing.Now().Add(pollsPerDrainCheck*r.Timing.Poll))
 	}
 	// A listing that finds nothing new, or that fails, wakes nobody.
 	if in.ListingOutdated && in.ListingProblem.Reason == "" {
-		plan.Recheck = timing.Earliest(plan.Recheck, time.Now().Add(r.Timing.Poll))
+		plan.Recheck = timing.Earliest(plan.Recheck, r.Timing.Now().Add(r.Timing.Poll))
 	} else if len(plan.Waiting) > 0 {
-		plan.Recheck = timing.Earliest(plan.Recheck, time.Now().Add(r.Timing.Resync))
+		plan.Recheck = timing.Earliest(plan.Recheck, r.Timing.Now().Add(r.Timing.Resync))
 	}
 	return plan, nil
 }
@@ -174,7 +174,7 @@ func (r *Reconciler) remember(pool *v1alpha1.ExternalIPPool) *memory {
 		r.memories[pool.Name] = m
 	}
 	if m.generation != pool.Generation {
-		m.generation, m.editSeenAt = pool.Generation, time.Now()
+		m.generation, m.editSeenAt = pool.Generation, r.Timing.Now()
 		if pool.Spec.Existing != nil {
 			r.Inventory.RequestListing()
 		}

@@ -33,7 +33,7 @@ func CacheOptions() (cache.Options, error) {
 		ByObject: map[client.Object]cache.ByObject{&corev1.Pod{}: {Label: labels.NewSelector().Add(*labelled)}},
 		DefaultTransform: func(object any) (any, error) {
 			if typed, ok := object.(runtime.Object); ok {
-				trim(typed)
+				Trim(typed)
 			}
 			return object, nil
 		},
@@ -76,7 +76,7 @@ func paged(source toolscache.ListerWatcherWithContext) *toolscache.ListWatch {
 				return nil, err
 			}
 			return page, meta.EachListItem(page, func(object runtime.Object) error {
-				trim(object)
+				Trim(object)
 				return nil
 			})
 		},
@@ -86,7 +86,8 @@ func paged(source toolscache.ListerWatcherWithContext) *toolscache.ListWatch {
 	}
 }
 
-func trim(object runtime.Object) {
+// Trim drops what no controller reads.
+func Trim(object runtime.Object) {
 	switch typed := object.(type) {
 	case *corev1.Node:
 		trimNode(typed)

@@ -63,6 +63,13 @@ func New(
 	return c, nil
 }
 
+// Version grows with each write.
+func (c *Cluster) Version() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.version
+}
+
 // IndexField adds an index to a cluster that is still empty.
 func (c *Cluster) IndexField(_ context.Context, object client.Object, field string, values client.IndexerFunc) error {
 	c.kind(kindOf(object)).indexes[field] = index{values: values, keys: map[string]sets.Set[string]{}}

@@ -35,7 +35,9 @@ func (c *Cluster) Create(_ context.Context, object client.Object, _ ...client.Cr
 func (c *Cluster) Update(_ context.Context, object client.Object, _ ...client.UpdateOption) error {
 	return c.replace(object, func(old client.Object) (client.Object, error) {
 		changed := copyOf(object)
-		field(changed, "Status").Set(field(old, "Status"))
+		if status := field(changed, "Status"); status.IsValid() {
+			status.Set(field(old, "Status"))
+		}
 		return changed, nil
 	})
 }
@@ -104,7 +106,8 @@ func (c *Cluster) replace(object client.Object, change func(old client.Object) (
 		resource := schema.GroupResource{Resource: kindOf(object)}
 		return apierrors.NewConflict(resource, object.GetName(), errors.New("the object has been modified"))
 	}
-	if !equality.Semantic.DeepEqual(field(old, "Spec").Interface(), field(changed, "Spec").Interface()) {
+	spec := field(old, "Spec")
+	if spec.IsValid() && !equality.Semantic.DeepEqual(spec.Interface(), field(changed, "Spec").Interface()) {
 		changed.SetGeneration(old.GetGeneration() + 1)
 	}
 	c.store(changed)

@@ -28,6 +28,9 @@ type Timing struct {
 	// DNS is how often a name that does not resolve yet is checked.
 	DNS time.Duration
 
+	// Clock is what the intervals pass on. It is nil, which means the machine's, except in a plan.
+	Clock Clock
+
 	// Deprecated: use ConsistencyWindow, LateCall and LockTimeout. If it is set, it replaces all three.
 	Distrust time.Duration
 }

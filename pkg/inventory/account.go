@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -65,7 +64,7 @@ func (inv *Inventory) wroteLately(ids sets.Set[string]) bool {
 	inv.mu.RLock()
 	defer inv.mu.RUnlock()
 	for id := range ids {
-		if e := inv.entries[id]; e != nil && time.Since(e.WrittenAt) < inv.options.Timing.ConsistencyWindow {
+		if e := inv.entries[id]; e != nil && inv.since(e.WrittenAt) < inv.options.Timing.ConsistencyWindow {
 			return true
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"externalip.dev/operator/pkg/provider"
 )
@@ -76,11 +75,11 @@ func (b *batcher) drain(ctx context.Context) {
 
 		next.err = err
 		if err == nil {
-			began := time.Now()
+			began := b.pacer.intervals.Now()
 			next.err = b.read(ctx, next.ids)
 			b.pacer.observe(began, next.err)
 			if next.err == nil {
-				b.latency.Store(int64(time.Since(began)))
+				b.latency.Store(int64(b.pacer.intervals.Since(began)))
 			}
 		}
 		close(next.done)

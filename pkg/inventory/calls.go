@@ -31,7 +31,7 @@ func (inv *Inventory) callPaced(
 			return &provider.Error{Kind: provider.Busy, Action: string(operation), Message: err.Error()}
 		}
 	}
-	began := time.Now()
+	began := inv.now()
 	err := call()
 	pacer.observe(began, err)
 	return err
@@ -40,7 +40,7 @@ func (inv *Inventory) callPaced(
 // awaitToken takes a token only if the reads will still be fresh when it comes. Otherwise, at a slow pace, every
 // token could go to a write that is then not sent, and no success would ever speed the pace up again.
 func (inv *Inventory) awaitToken(ctx context.Context, pacer *pacer, reads []time.Time) error {
-	deadline := time.Now().Add(inv.options.Timing.Fresh)
+	deadline := inv.now().Add(inv.options.Timing.Fresh)
 	for _, readAt := range reads {
 		deadline = timing.Earliest(deadline, readAt.Add(inv.maxReadAge()))
 	}
@@ -48,7 +48,7 @@ func (inv *Inventory) awaitToken(ctx context.Context, pacer *pacer, reads []time
 	defer cancel()
 	err := pacer.wait(patience)
 	for _, readAt := range reads {
-		if time.Since(readAt) > inv.maxReadAge() {
+		if inv.since(readAt) > inv.maxReadAge() {
 			return ErrUnsettled
 		}
 	}
@@ -178,7 +178,7 @@ func (inv *Inventory) bind(ctx context.Context, call bindCall, seen Observation,
 		}
 		var lock instanceLock
 		if provider.KindOf(err) == provider.OutcomeUnknown {
-			until := time.Now().Add(inv.options.Timing.LateCall)
+			until := inv.now().Add(inv.options.Timing.LateCall)
 			lock = instanceLock{instance: target.InstanceID, until: until, callSent: true}
 		}
 		return append(changes, inv.setLock(inv.entry(seen.ID), lock)...)
@@ -204,7 +204,7 @@ func (inv *Inventory) lockTargetForCall(ctx context.Context, id string, target T
 		}
 		instance = inv.instances[target.InstanceID]
 		inv.outdateInstance(target.InstanceID)
-		until := time.Now().Add(provider.CallTimeout + inv.options.Timing.LateCall)
+		until := inv.now().Add(provider.CallTimeout + inv.options.Timing.LateCall)
 		return inv.setLock(inv.entry(id), instanceLock{instance: target.InstanceID, until: until, callSent: true})
 	})
 	return instance, err

@@ -87,7 +87,7 @@ func (inv *Inventory) isLasting(failure bindFailure) bool {
 func (inv *Inventory) believedGone(failure bindFailure) bool {
 	lost := inv.options.Timing.Lost
 	return provider.KindOf(failure.err) == provider.InstanceNotFound &&
-		failure.last.Sub(failure.first) > lost && time.Since(failure.last) < notFoundPause*lost
+		failure.last.Sub(failure.first) > lost && inv.since(failure.last) < notFoundPause*lost
 }
 
 // noteBindResult remembers the cloud's answer to a binding, if that says something about the instance.
@@ -106,7 +106,7 @@ func (inv *Inventory) noteBindResult(addressID, instance string, err error) []Ch
 	if errors.Is(err, ErrUnsettled) || !slices.Contains(aboutInstance, provider.KindOf(err)) {
 		return nil
 	}
-	failure := bindFailure{err: err, addressID: addressID, first: time.Now(), last: time.Now(), count: 1}
+	failure := bindFailure{err: err, addressID: addressID, first: inv.now(), last: inv.now(), count: 1}
 	if provider.KindOf(previous.err) == provider.KindOf(err) {
 		failure.first, failure.count = previous.first, previous.count+1
 	}

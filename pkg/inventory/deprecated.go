@@ -22,7 +22,7 @@ const Probe = Retrial
 //
 // Deprecated: use Do, which takes all the steps of a write in their order.
 func (inv *Inventory) Admit(operation provider.Operation, key string, priority Priority) time.Time {
-	return inv.pacers[operation].takeTurn(key, priority, time.Now())
+	return inv.pacers[operation].takeTurn(key, priority, inv.now())
 }
 
 // Lock gives the caller an address from its reads to its write, unless somebody else has it.

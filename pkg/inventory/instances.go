@@ -30,7 +30,7 @@ func (inv *Inventory) Anticipate(instance string) {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
 	if _, known := inv.upcoming[instance]; !known {
-		inv.upcoming[instance] = time.Now()
+		inv.upcoming[instance] = inv.now()
 	}
 }
 
@@ -48,7 +48,7 @@ func (inv *Inventory) lockTarget(ctx context.Context, id string, target Target) 
 			inv.outdateInstance(target.InstanceID) // The next try reads first.
 			return nil
 		}
-		until := time.Now().Add(inv.options.Timing.LockTimeout)
+		until := inv.now().Add(inv.options.Timing.LockTimeout)
 		return inv.setLock(inv.entry(id), instanceLock{instance: target.InstanceID, until: until})
 	})
 	return err
@@ -106,14 +106,14 @@ func (inv *Inventory) justMoved(id string) bool {
 	if e == nil {
 		return false
 	}
-	now := time.Now()
+	now := inv.now()
 	rebound := now.Before(e.pending[associationField].until) && e.ConfirmAt.IsZero()
 	return rebound || now.Before(e.pending[releaseField].until)
 }
 
 func (inv *Inventory) readInstances(ctx context.Context, ids []string) error {
 	ids = inv.withUpcoming(ids)
-	began := time.Now()
+	began := inv.now()
 	instances, err := inv.cloud.Instances(ctx, ids)
 	if err != nil {
 		return err

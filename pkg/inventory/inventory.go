@@ -101,6 +101,10 @@ func New(cloud provider.Provider, options Options) *Inventory {
 	return inv
 }
 
+func (inv *Inventory) now() time.Time { return inv.options.Timing.Now() }
+
+func (inv *Inventory) since(then time.Time) time.Duration { return inv.options.Timing.Since(then) }
+
 // Subscribe calls notify after each change. It must not block.
 func (inv *Inventory) Subscribe(notify func(Change)) {
 	inv.mu.Lock()

@@ -19,9 +19,8 @@ func (inv *Inventory) Start(ctx context.Context) error {
 	for failures := 0; ; {
 		began := time.Now()
 		period, soonest := intervals.Resync, min(intervals.Fresh, intervals.Resync)
-		if err := inv.list(ctx); err == nil {
+		if err := inv.ListOnce(ctx); err == nil {
 			failures = 0
-			inv.confirmContradictions(ctx)
 		} else if ctx.Err() == nil {
 			logr.FromContextOrDiscard(ctx).Error(err, "Cannot list the cloud's addresses")
 			period = timing.Backoff(intervals.Retry, intervals.Resync, failures)
@@ -42,6 +41,15 @@ func (inv *Inventory) Start(ctx context.Context) error {
 	}
 }
 
+// ListOnce does what Start does once a resync period, for a caller that keeps the time itself.
+func (inv *Inventory) ListOnce(ctx context.Context) error {
+	if err := inv.list(ctx); err != nil {
+		return err
+	}
+	inv.confirmContradictions(ctx)
+	return nil
+}
+
 // RequestListing brings the next listing forward. All who ask share it.
 func (inv *Inventory) RequestListing() {
 	select {
@@ -59,7 +67,7 @@ func (inv *Inventory) list(ctx context.Context) error {
 	case <-inv.listingsWanted:
 	default:
 	}
-	began := time.Now()
+	began := inv.now()
 	addresses, err := inv.cloud.List(ctx)
 	pacer.observe(began, err)
 	if err == nil {

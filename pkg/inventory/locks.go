@@ -51,7 +51,7 @@ func (inv *Inventory) Occupant(instance, except string) string {
 func (inv *Inventory) occupant(instance, except string) string {
 	for _, id := range inv.byInstance[instance] {
 		e := inv.entries[id]
-		if id != except && (e.Association.InstanceID == instance || time.Now().Before(e.lock.until)) {
+		if id != except && (e.Association.InstanceID == instance || inv.now().Before(e.lock.until)) {
 			return cmp.Or(e.IP, id)
 		}
 	}

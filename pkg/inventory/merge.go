@@ -48,7 +48,7 @@ var (
 func (inv *Inventory) merge(id string, r read) []Change {
 	e := inv.entry(id)
 	if r.byID {
-		e.PolledAt = time.Now()
+		e.PolledAt = inv.now()
 	}
 	if r.began.Before(e.WrittenAt) {
 		return nil // It cannot show our last write.
@@ -116,7 +116,7 @@ func (inv *Inventory) believe(e *entry, r read) []Change {
 // noteFinished records how the cloud's work on an address has ended.
 func (inv *Inventory) noteFinished(e *entry, r read) []Change {
 	if !e.showsPendingWrites(r) {
-		e.FailedAt = time.Now()
+		e.FailedAt = inv.now()
 	}
 	switch binding := e.pending[associationField]; {
 	case binding.instance == "":
@@ -142,7 +142,7 @@ func (inv *Inventory) addPendingWrite(e *entry, field writtenField, shownBy func
 	if e.pending == nil {
 		e.pending = map[writtenField]pendingWrite{}
 	}
-	e.WrittenAt = time.Now()
+	e.WrittenAt = inv.now()
 	e.pending[field] = pendingWrite{until: e.WrittenAt.Add(inv.options.Timing.ConsistencyWindow), shownBy: shownBy}
 }
 

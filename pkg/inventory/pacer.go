@@ -128,12 +128,12 @@ func (p *pacer) wait(ctx context.Context) error { return p.wire.Wait(ctx) }
 
 // observe counts a call that has ended, and adapts the pace to it.
 func (p *pacer) observe(began time.Time, err error) {
-	p.observer.CallEnded(p.operation, time.Since(began), err)
+	p.observer.CallEnded(p.operation, p.intervals.Since(began), err)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.failing = err != nil
-	now := time.Now()
+	now := p.intervals.Now()
 	if err == nil && p.share < 1 {
 		p.setShare(min(p.share+recovery, 1), now)
 	}

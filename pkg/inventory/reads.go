@@ -28,7 +28,7 @@ func (inv *Inventory) verify(ctx context.Context, id string) error {
 
 // verifyAnew does the same with a read that begins now.
 func (inv *Inventory) verifyAnew(ctx context.Context, id string) error {
-	asked := time.Now()
+	asked := inv.now()
 	if err := inv.Refresh(ctx, id); err != nil {
 		return err
 	}
@@ -73,16 +73,16 @@ func (inv *Inventory) maxReadAge() time.Duration {
 
 // shareable leaves a read half of its life for the Kubernetes writes that come before the call.
 func (inv *Inventory) shareable(readAt time.Time) bool {
-	return time.Since(readAt) < inv.maxReadAge()/2
+	return inv.since(readAt) < inv.maxReadAge()/2
 }
 
 // aged reports whether a read may not last until the call. The Kubernetes writes between the two can take any
 // time, and starting over would only load a slow API server further, so such a read is repeated on its own.
-func (inv *Inventory) aged(readAt time.Time) bool { return time.Since(readAt) > inv.maxReadAge()*3/4 }
+func (inv *Inventory) aged(readAt time.Time) bool { return inv.since(readAt) > inv.maxReadAge()*3/4 }
 
 func (inv *Inventory) readAddresses(ctx context.Context, ids []string) error {
 	ids = inv.withSpares(ids)
-	began := time.Now()
+	began := inv.now()
 	addresses, err := inv.cloud.Get(ctx, ids)
 	if err != nil {
 		return err

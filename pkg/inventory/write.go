@@ -118,11 +118,11 @@ func (inv *Inventory) takeTurns(w Write) time.Time {
 	}
 	// An address leaves for another node only once the binding that follows has its turn too.
 	if w.Operation == provider.OpDisassociate && (w.Target.InstanceID != "" || len(w.Swap) > 0) {
-		if turn := inv.pacers[provider.OpAssociate].awaitTurn(w.Requester, Urgent, time.Now()); !turn.IsZero() {
+		if turn := inv.pacers[provider.OpAssociate].awaitTurn(w.Requester, Urgent, inv.now()); !turn.IsZero() {
 			return turn
 		}
 	}
-	return inv.pacers[w.Operation].takeTurn(w.Requester, w.Priority, time.Now())
+	return inv.pacers[w.Operation].takeTurn(w.Requester, w.Priority, inv.now())
 }
 
 // readFor brings up to date what a call relies on, and locks its target.

@@ -91,17 +91,45 @@ func addInformers(ctx context.Context, mgr manager.Manager, cloud provider.Provi
 	return kube.AddIndexes(ctx, mgr.GetFieldIndexer(), cloud.InstanceID)
 }
 
-func addControllers(mgr manager.Manager, o Options, fence func() error) error {
-	cluster, identify := kube.NewCluster(mgr, o.Scope), o.Cloud.InstanceID
+// Controllers are the parts that decide what happens to addresses and nodes. A plan runs them too.
+type Controllers struct {
+	Inventory  *inventory.Inventory
+	Sweeper    *orphan.Sweeper
+	ExternalIP *externalip.Reconciler
+	Pool       *pool.Reconciler
+	Node       *node.Reconciler
+}
+
+// NewControllers starts nothing. fence may be nil.
+func NewControllers(cluster kube.Cluster, o Options, fence func() error) Controllers {
 	view := inventory.New(o.Cloud, inventory.Options{
 		ClusterID: o.ClusterID, Timing: o.Timing, Limits: o.Limits, Fence: fence, Observer: o.Observer,
 		Expected: expectedInCloud(cluster, o.Cloud),
 	})
-	reportMismatch(view)
 	sweeper := &orphan.Sweeper{
 		Cluster: cluster, Inventory: view, Timing: o.Timing, ClusterID: o.ClusterID,
 		Namespace: o.Namespace, Policy: o.OrphanPolicy, Grace: o.OrphanGrace,
 	}
+	return Controllers{
+		Inventory: view,
+		Sweeper:   sweeper,
+		ExternalIP: &externalip.Reconciler{
+			Cluster: cluster, Settings: o.Settings, Cloud: o.Cloud, Inventory: view,
+		},
+		Pool: &pool.Reconciler{
+			Cluster: cluster, ClusterID: o.ClusterID, Timing: o.Timing, Cloud: o.Cloud, Inventory: view,
+			ReleaseAfter: o.ReleaseAfter,
+		},
+		Node: &node.Reconciler{
+			Cluster: cluster, Timing: o.Timing, Identify: o.Cloud.InstanceID, TaintKeys: o.TaintKeys, Inventory: view,
+		},
+	}
+}
+
+func addControllers(mgr manager.Manager, o Options, fence func() error) error {
+	cluster, identify := kube.NewCluster(mgr, o.Scope), o.Cloud.InstanceID
+	controllers := NewControllers(cluster, o, fence)
+	reportMismatch(controllers.Inventory)
 	onLeader := func(start manager.RunnableFunc) error {
 		return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 			return start(log.IntoContext(ctx, mgr.GetLogger()))
@@ -109,18 +137,11 @@ func addControllers(mgr manager.Manager, o Options, fence func() error) error {
 	}
 	return errors.Join(
 		onLeader(cluster.Events.Start),
-		onLeader(view.Start),
-		onLeader(sweeper.Start),
-		(&externalip.Reconciler{
-			Cluster: cluster, Settings: o.Settings, Cloud: o.Cloud, Inventory: view,
-		}).SetupWithManager(mgr),
-		(&pool.Reconciler{
-			Cluster: cluster, ClusterID: o.ClusterID, Timing: o.Timing, Cloud: o.Cloud, Inventory: view,
-			ReleaseAfter: o.ReleaseAfter,
-		}).SetupWithManager(mgr),
-		(&node.Reconciler{
-			Cluster: cluster, Timing: o.Timing, Identify: identify, TaintKeys: o.TaintKeys, Inventory: view,
-		}).SetupWithManager(mgr),
+		onLeader(controllers.Inventory.Start),
+		onLeader(controllers.Sweeper.Start),
+		controllers.ExternalIP.SetupWithManager(mgr),
+		controllers.Pool.SetupWithManager(mgr),
+		controllers.Node.SetupWithManager(mgr),
 		(&pod.Reconciler{Cluster: cluster, Timing: o.Timing, Identify: identify}).SetupWithManager(mgr),
 		(&dns.Reconciler{
 			Cluster: cluster, Timing: o.Timing, Namespace: o.Namespace, Resolver: o.Resolver,

@@ -1,0 +1,574 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: externalippools.externalip.dev
+spec:
+  group: externalip.dev
+  names:
+    kind: ExternalIPPool
+    listKind: ExternalIPPoolList
+    plural: externalippools
+    shortNames:
+    - extippool
+    singular: externalippool
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.total
+      name: Total
+      type: integer
+    - jsonPath: .status.associated
+      name: Associated
+      type: integer
+    - jsonPath: .status.free
+      name: Free
+      type: integer
+    - jsonPath: .status.waitingNodes
+      name: Waiting
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.maxAddresses
+      name: Max
+      priority: 1
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: ExternalIPPool gives an address to every node that asks it for
+          one.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            default: {}
+            description: ExternalIPPoolSpec says which nodes a pool serves and with
+              what. It may be empty.
+            properties:
+              dnsName:
+                description: A name for all bound addresses, to publish through external-dns
+                  and to check.
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: must be a DNS name such as sip.example.com, in lower case,
+                    without spaces or a final dot
+                  rule: self.matches('^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?[.])+[a-z]([-a-z0-9]{0,61}[a-z0-9])?$')
+              existing:
+                description: Addresses to adopt. A pool that has this block allocates
+                  nothing unless it says so.
+                properties:
+                  addresses:
+                    description: IPs or cloud ids.
+                    items:
+                      description: AddressRef is an IPv4 address or the cloud's id
+                        for one.
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be an IPv4 address or a cloud id such as eipalloc-0abc,
+                          in lower case and without spaces
+                        rule: self.matches('^((25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])[.]){3}(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])$')
+                          || self.matches('^[a-z]+-[0-9a-z]+$')
+                    maxItems: 1000
+                    type: array
+                    x-kubernetes-list-type: set
+                  allowAllocation:
+                    description: Allocate new addresses when the existing ones are
+                      used up.
+                    type: boolean
+                  tags:
+                    additionalProperties:
+                      type: string
+                    description: Also adopt the addresses that have all of these tags.
+                      Keys and values match exactly.
+                    maxProperties: 50
+                    type: object
+                  takeOverFrom:
+                    description: |-
+                      The cluster that addresses may be taken from: one for each waiting node, unbound ones first. It counts
+                      once for each address, each time that it is set.
+                    maxLength: 128
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be a cluster id: letters, digits and -_.:/@,
+                        without spaces'
+                      rule: self.matches('^[A-Za-z0-9][-A-Za-z0-9_.:/@]*$')
+                type: object
+                x-kubernetes-validations:
+                - message: must list addresses or tags
+                  rule: size(self.?addresses.orValue([])) + size(self.?tags.orValue({}))
+                    > 0
+              handover:
+                description: When a waiting node may have another node's address,
+                  if the pool has nothing else.
+                properties:
+                  notReadyAfter:
+                    description: Also take the address of a node that has not been
+                      Ready for this long. Defaults to never.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration in ms, s, m or h, such as 30s or
+                        24h (there is no d)
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
+                  policy:
+                    description: |-
+                      WhenGone (the default) waits for the Node's deletion. WhenDrained takes the address of a draining node
+                      that runs only DaemonSet and static pods. WhenDraining takes it at once.
+                    enum:
+                    - WhenGone
+                    - WhenDrained
+                    - WhenDraining
+                    type: string
+                type: object
+              idleTimeout:
+                description: How long a free member beyond the spares stays, if its
+                  policy is Delete. Defaults to 10m.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration in ms, s, m or h, such as 30s or 24h
+                    (there is no d)
+                  rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
+              maxAddresses:
+                description: The most members there may be. Lowering it takes no address
+                  from a node. Defaults to no limit.
+                format: int32
+                maximum: 1000000
+                minimum: 0
+                type: integer
+              nodeSelector:
+                description: Nodes that match ask for an address, as do those labelled
+                  externalip.dev/pool=<this pool>.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values, and Exists and DoesNotExist
+                          take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                          && size(self.values) > 0)
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: every key must be a label key, such as role or example.com/role,
+                        without spaces
+                      rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: must not be empty
+                  rule: size(self.?matchLabels.orValue({})) + size(self.?matchExpressions.orValue([]))
+                    > 0
+              paused:
+                description: Do nothing for this pool or its members.
+                type: boolean
+              spareAddresses:
+                description: How many free members to keep reserved ahead of need.
+                format: int32
+                maximum: 10000
+                minimum: 0
+                type: integer
+              taint:
+                description: When the taint is lifted.
+                properties:
+                  timeout:
+                    description: |-
+                      Lift it from a node that was never served after this long, and 2s at least. It also ends
+                      waitForNodeAddress. Defaults to never.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration in ms, s, m or h, such as 30s or
+                        24h (there is no d)
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
+                  waitForNodeAddress:
+                    description: Keep it until the Node's status shows the IP, which
+                      can take five minutes.
+                    type: boolean
+                type: object
+              template:
+                description: What members look like. Changes reach them where the
+                  field is mutable.
+                properties:
+                  metadata:
+                    description: Labels and annotations for members.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations for members.
+                        maxProperties: 64
+                        type: object
+                        x-kubernetes-validations:
+                        - message: keys that start with externalip.dev/ are reserved
+                          rule: self.all(k, !k.startsWith('externalip.dev/'))
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Labels for members.
+                        maxProperties: 64
+                        type: object
+                        x-kubernetes-validations:
+                        - message: keys that start with externalip.dev/ are reserved
+                          rule: self.all(k, !k.startsWith('externalip.dev/'))
+                    type: object
+                  spec:
+                    description: The address options of members.
+                    properties:
+                      aws:
+                        description: Options for --provider=aws.
+                        properties:
+                          address:
+                            description: |-
+                              Allocate exactly this IP and never another: one of a BYOIP or IPAM pool, or a released one that AWS can still
+                              recover. It is not allowed in a pool's template or beside existing. Immutable.
+                            maxLength: 15
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be an IPv4 address such as 203.0.113.7,
+                                without spaces
+                              rule: self.matches('^((25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])[.]){3}(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])$')
+                          deviceIndex:
+                            description: The network interface to bind to. Defaults
+                              to 0. A change counts from the next binding.
+                            format: int32
+                            maximum: 63
+                            minimum: 0
+                            type: integer
+                          ipamPoolID:
+                            description: Allocate from this IPAM pool. Immutable.
+                            maxLength: 64
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a cloud id in lower case and without
+                                spaces
+                              rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                          networkBorderGroup:
+                            description: Allocate in this border group, for a Local
+                              Zone. Defaults to the region. Immutable.
+                            maxLength: 64
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a cloud id in lower case and without
+                                spaces
+                              rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                          publicIPv4Pool:
+                            description: Allocate from this pool of your own addresses
+                              (BYOIP). Immutable.
+                            maxLength: 64
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a cloud id in lower case and without
+                                spaces
+                              rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                        type: object
+                        x-kubernetes-validations:
+                        - message: publicIPv4Pool and ipamPoolID exclude each other
+                          rule: '!(has(self.publicIPv4Pool) && has(self.ipamPoolID))'
+                      reclaimPolicy:
+                        description: |-
+                          What becomes of the address when the ExternalIP is deleted. If unset: the address's reclaim tag,
+                          else Retain if it was adopted, else Delete.
+                        enum:
+                        - Retain
+                        - Delete
+                        type: string
+                      tags:
+                        additionalProperties:
+                          type: string
+                        description: Cloud tags to keep on the address. Tags that
+                          others wrote are left alone.
+                        maxProperties: 40
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'keys that start with externalip.dev/, aws: or
+                            qcs: are reserved'
+                          rule: self.all(k, !k.startsWith('externalip.dev/') && !k.startsWith('aws:')
+                            && !k.startsWith('AWS:') && !k.startsWith('qcs:'))
+                        - message: a key takes 1 to 127 characters and a value at
+                            most 255
+                          rule: self.all(k, size(k) >= 1 && size(k) <= 127 && size(self[k])
+                            <= 255)
+                      tencent:
+                        description: Options for --provider=tencent.
+                        properties:
+                          addressType:
+                            description: Defaults to AnycastEIP. Immutable.
+                            enum:
+                            - AnycastEIP
+                            - EIP
+                            - HighQualityEIP
+                            type: string
+                          anycastZone:
+                            description: Defaults to the cloud's choice, ANYCAST_ZONE_OVERSEAS.
+                              Immutable.
+                            enum:
+                            - ANYCAST_ZONE_OVERSEAS
+                            - ANYCAST_ZONE_GLOBAL
+                            type: string
+                          bandwidthMbps:
+                            description: The outbound limit. If unset, a new address
+                              gets initialBandwidthMbps and an existing one keeps
+                              its own.
+                            format: int32
+                            maximum: 2000
+                            minimum: 1
+                            type: integer
+                          bandwidthPackageID:
+                            description: The bandwidth package to join. Immutable.
+                            maxLength: 64
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a cloud id in lower case and without
+                                spaces
+                              rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                          chargeType:
+                            description: Defaults to the cloud's choice. Immutable.
+                            enum:
+                            - TRAFFIC_POSTPAID_BY_HOUR
+                            - BANDWIDTH_POSTPAID_BY_HOUR
+                            - BANDWIDTH_PACKAGE
+                            type: string
+                          initialBandwidthMbps:
+                            description: |-
+                              The outbound limit of a newly allocated address, if bandwidthMbps is unset. It never changes an existing
+                              address. Defaults to 100.
+                            format: int32
+                            maximum: 2000
+                            minimum: 1
+                            type: integer
+                          replacePublicIP:
+                            description: Bind even to a node that has an ordinary
+                              public IP, which is then lost for good.
+                            type: boolean
+                        type: object
+                        x-kubernetes-validations:
+                        - message: anycastZone needs addressType AnycastEIP
+                          rule: '!has(self.anycastZone) || self.?addressType.orValue(''AnycastEIP'')
+                            == ''AnycastEIP'''
+                        - message: bandwidthPackageID needs chargeType BANDWIDTH_PACKAGE
+                          rule: '!has(self.bandwidthPackageID) || has(self.chargeType)
+                            && self.chargeType == ''BANDWIDTH_PACKAGE'''
+                        - message: bandwidthMbps above 100 needs chargeType BANDWIDTH_PACKAGE,
+                            or AnycastEIP with no chargeType
+                          rule: 'self.?bandwidthMbps.orValue(0) <= 100 || (has(self.chargeType)
+                            ? self.chargeType == ''BANDWIDTH_PACKAGE'' : self.?addressType.orValue(''AnycastEIP'')
+                            == ''AnycastEIP'')'
+                        - message: initialBandwidthMbps above 100 needs chargeType
+                            BANDWIDTH_PACKAGE, or AnycastEIP with no chargeType
+                          rule: 'self.?initialBandwidthMbps.orValue(0) <= 100 || (has(self.chargeType)
+                            ? self.chargeType == ''BANDWIDTH_PACKAGE'' : self.?addressType.orValue(''AnycastEIP'')
+                            == ''AnycastEIP'')'
+                    type: object
+                    x-kubernetes-validations:
+                    - message: aws.address names one IP, so set it on an ExternalIP
+                        and not in a pool's template
+                      rule: '!(has(self.aws) && has(self.aws.address))'
+                    - message: aws and tencent exclude each other
+                      rule: '!(has(self.aws) && has(self.tencent))'
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - message: spareAddresses must not exceed maxAddresses
+              rule: '!has(self.maxAddresses) || self.?spareAddresses.orValue(0) <=
+                self.maxAddresses'
+          status:
+            default:
+              observedGeneration: -1
+            description: ExternalIPPoolStatus counts a pool's members and nodes.
+            properties:
+              associated:
+                description: Members that are on their node.
+                format: int32
+                type: integer
+              conditions:
+                description: Ready; Paused and DNSReady where they apply.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              free:
+                description: Members that are reserved and can go to a node.
+                format: int32
+                type: integer
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              remedy:
+                description: What you can do about the Ready condition. It is the
+                  last part of that condition's message.
+                type: string
+              takeOver:
+                description: The use made of existing.takeOverFrom.
+                properties:
+                  addressIDs:
+                    description: The addresses that have been this cluster's since
+                      takeOverFrom was set, and so are not taken again.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  from:
+                    description: The value of takeOverFrom that this record is about.
+                    maxLength: 128
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be a cluster id: letters, digits and -_.:/@,
+                        without spaces'
+                      rule: self.matches('^[A-Za-z0-9][-A-Za-z0-9_.:/@]*$')
+                required:
+                - from
+                type: object
+              total:
+                description: All members.
+                format: int32
+                type: integer
+              waitingNodes:
+                description: Nodes that ask and have no address.
+                format: int32
+                type: integer
+            type: object
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name takes at most 56 characters, since its members' names
+            must fit a label value
+          rule: size(self.metadata.name) <= 56
+    served: true
+    storage: true
+    subresources:
+      status: {}

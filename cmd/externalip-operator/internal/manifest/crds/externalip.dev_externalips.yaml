@@ -1,0 +1,703 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: externalips.externalip.dev
+spec:
+  group: externalip.dev
+  names:
+    kind: ExternalIP
+    listKind: ExternalIPList
+    plural: externalips
+    shortNames:
+    - extip
+    singular: externalip
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.publicIPAddress
+      name: IP
+      type: string
+    - jsonPath: .status.nodeName
+      name: Node
+      type: string
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.addressID
+      name: ID
+      priority: 1
+      type: string
+    - jsonPath: .status.reclaimPolicy
+      name: Reclaim
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: ExternalIP is one public address and where it belongs.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            default: {}
+            description: ExternalIPSpec says which address is wanted and where. With
+              no place, it is only reserved.
+            properties:
+              aws:
+                description: Options for --provider=aws.
+                properties:
+                  address:
+                    description: |-
+                      Allocate exactly this IP and never another: one of a BYOIP or IPAM pool, or a released one that AWS can still
+                      recover. It is not allowed in a pool's template or beside existing. Immutable.
+                    maxLength: 15
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be an IPv4 address such as 203.0.113.7, without
+                        spaces
+                      rule: self.matches('^((25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])[.]){3}(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])$')
+                  deviceIndex:
+                    description: The network interface to bind to. Defaults to 0.
+                      A change counts from the next binding.
+                    format: int32
+                    maximum: 63
+                    minimum: 0
+                    type: integer
+                  ipamPoolID:
+                    description: Allocate from this IPAM pool. Immutable.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a cloud id in lower case and without spaces
+                      rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                  networkBorderGroup:
+                    description: Allocate in this border group, for a Local Zone.
+                      Defaults to the region. Immutable.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a cloud id in lower case and without spaces
+                      rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                  publicIPv4Pool:
+                    description: Allocate from this pool of your own addresses (BYOIP).
+                      Immutable.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a cloud id in lower case and without spaces
+                      rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                type: object
+                x-kubernetes-validations:
+                - message: publicIPv4Pool and ipamPoolID exclude each other
+                  rule: '!(has(self.publicIPv4Pool) && has(self.ipamPoolID))'
+              dnsName:
+                description: A name to publish through external-dns and to check.
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: must be a DNS name such as sip.example.com, in lower case,
+                    without spaces or a final dot
+                  rule: self.matches('^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?[.])+[a-z]([-a-z0-9]{0,61}[a-z0-9])?$')
+              existing:
+                description: Adopt an address instead of allocating one.
+                properties:
+                  address:
+                    description: The IP or the cloud's id. Immutable.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: is immutable
+                      rule: self == oldSelf
+                    - message: must be an IPv4 address or a cloud id such as eipalloc-0abc,
+                        in lower case and without spaces
+                      rule: self.matches('^((25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])[.]){3}(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])$')
+                        || self.matches('^[a-z]+-[0-9a-z]+$')
+                  observeOnly:
+                    description: 'The address is managed elsewhere: report where it
+                      is and never write to the cloud.'
+                    type: boolean
+                  takeOverFrom:
+                    description: The cluster that the address may be taken from, bound
+                      or not. It counts once for each time that it is set.
+                    maxLength: 128
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be a cluster id: letters, digits and -_.:/@,
+                        without spaces'
+                      rule: self.matches('^[A-Za-z0-9][-A-Za-z0-9_.:/@]*$')
+                required:
+                - address
+                type: object
+                x-kubernetes-validations:
+                - message: observeOnly and takeOverFrom exclude each other
+                  rule: '!(self.?observeOnly.orValue(false) && has(self.takeOverFrom))'
+              failoverAfter:
+                description: How long a floating or following address bears an unready
+                  holder. Defaults to 30s.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration in ms, s, m or h, such as 30s or 24h
+                    (there is no d)
+                  rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
+              followPod:
+                description: Follow a pod that is labelled externalip.dev/use=<this
+                  object's name>.
+                properties:
+                  namespace:
+                    description: Only pods in this namespace count.
+                    maxLength: 63
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a namespace's name, in lower case and without
+                        spaces
+                      rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                required:
+                - namespace
+                type: object
+              nodeName:
+                description: The node to bind to.
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: must be a node's name, in lower case and without spaces
+                  rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+              nodeSelector:
+                description: Float among the nodes that match.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values, and Exists and DoesNotExist
+                          take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                          && size(self.values) > 0)
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: every key must be a label key, such as role or example.com/role,
+                        without spaces
+                      rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: must not be empty
+                  rule: size(self.?matchLabels.orValue({})) + size(self.?matchExpressions.orValue([]))
+                    > 0
+              paused:
+                description: Do nothing for this object, deletion included.
+                type: boolean
+              reclaimPolicy:
+                description: |-
+                  What becomes of the address when the ExternalIP is deleted. If unset: the address's reclaim tag,
+                  else Retain if it was adopted, else Delete.
+                enum:
+                - Retain
+                - Delete
+                type: string
+              tags:
+                additionalProperties:
+                  type: string
+                description: Cloud tags to keep on the address. Tags that others wrote
+                  are left alone.
+                maxProperties: 40
+                type: object
+                x-kubernetes-validations:
+                - message: 'keys that start with externalip.dev/, aws: or qcs: are
+                    reserved'
+                  rule: self.all(k, !k.startsWith('externalip.dev/') && !k.startsWith('aws:')
+                    && !k.startsWith('AWS:') && !k.startsWith('qcs:'))
+                - message: a key takes 1 to 127 characters and a value at most 255
+                  rule: self.all(k, size(k) >= 1 && size(k) <= 127 && size(self[k])
+                    <= 255)
+              tencent:
+                description: Options for --provider=tencent.
+                properties:
+                  addressType:
+                    description: Defaults to AnycastEIP. Immutable.
+                    enum:
+                    - AnycastEIP
+                    - EIP
+                    - HighQualityEIP
+                    type: string
+                  anycastZone:
+                    description: Defaults to the cloud's choice, ANYCAST_ZONE_OVERSEAS.
+                      Immutable.
+                    enum:
+                    - ANYCAST_ZONE_OVERSEAS
+                    - ANYCAST_ZONE_GLOBAL
+                    type: string
+                  bandwidthMbps:
+                    description: The outbound limit. If unset, a new address gets
+                      initialBandwidthMbps and an existing one keeps its own.
+                    format: int32
+                    maximum: 2000
+                    minimum: 1
+                    type: integer
+                  bandwidthPackageID:
+                    description: The bandwidth package to join. Immutable.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a cloud id in lower case and without spaces
+                      rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                  chargeType:
+                    description: Defaults to the cloud's choice. Immutable.
+                    enum:
+                    - TRAFFIC_POSTPAID_BY_HOUR
+                    - BANDWIDTH_POSTPAID_BY_HOUR
+                    - BANDWIDTH_PACKAGE
+                    type: string
+                  initialBandwidthMbps:
+                    description: |-
+                      The outbound limit of a newly allocated address, if bandwidthMbps is unset. It never changes an existing
+                      address. Defaults to 100.
+                    format: int32
+                    maximum: 2000
+                    minimum: 1
+                    type: integer
+                  replacePublicIP:
+                    description: Bind even to a node that has an ordinary public IP,
+                      which is then lost for good.
+                    type: boolean
+                type: object
+                x-kubernetes-validations:
+                - message: anycastZone needs addressType AnycastEIP
+                  rule: '!has(self.anycastZone) || self.?addressType.orValue(''AnycastEIP'')
+                    == ''AnycastEIP'''
+                - message: bandwidthPackageID needs chargeType BANDWIDTH_PACKAGE
+                  rule: '!has(self.bandwidthPackageID) || has(self.chargeType) &&
+                    self.chargeType == ''BANDWIDTH_PACKAGE'''
+                - message: bandwidthMbps above 100 needs chargeType BANDWIDTH_PACKAGE,
+                    or AnycastEIP with no chargeType
+                  rule: 'self.?bandwidthMbps.orValue(0) <= 100 || (has(self.chargeType)
+                    ? self.chargeType == ''BANDWIDTH_PACKAGE'' : self.?addressType.orValue(''AnycastEIP'')
+                    == ''AnycastEIP'')'
+                - message: initialBandwidthMbps above 100 needs chargeType BANDWIDTH_PACKAGE,
+                    or AnycastEIP with no chargeType
+                  rule: 'self.?initialBandwidthMbps.orValue(0) <= 100 || (has(self.chargeType)
+                    ? self.chargeType == ''BANDWIDTH_PACKAGE'' : self.?addressType.orValue(''AnycastEIP'')
+                    == ''AnycastEIP'')'
+            type: object
+            x-kubernetes-validations:
+            - message: set at most one of nodeName, nodeSelector and followPod
+              rule: '[has(self.nodeName), has(self.nodeSelector), has(self.followPod)].filter(x,
+                x).size() <= 1'
+            - message: aws.address allocates an address and existing adopts one, so
+                set only one of them
+              rule: '!(has(self.existing) && has(self.aws) && has(self.aws.address))'
+            - message: aws.address is immutable
+              rule: 'has(self.aws) && has(self.aws.address) ? has(oldSelf.aws) &&
+                has(oldSelf.aws.address) && self.aws.address == oldSelf.aws.address
+                : !(has(oldSelf.aws) && has(oldSelf.aws.address))'
+            - message: aws.publicIPv4Pool is immutable
+              rule: 'has(self.aws) && has(self.aws.publicIPv4Pool) ? has(oldSelf.aws)
+                && has(oldSelf.aws.publicIPv4Pool) && self.aws.publicIPv4Pool == oldSelf.aws.publicIPv4Pool
+                : !(has(oldSelf.aws) && has(oldSelf.aws.publicIPv4Pool))'
+            - message: aws.ipamPoolID is immutable
+              rule: 'has(self.aws) && has(self.aws.ipamPoolID) ? has(oldSelf.aws)
+                && has(oldSelf.aws.ipamPoolID) && self.aws.ipamPoolID == oldSelf.aws.ipamPoolID
+                : !(has(oldSelf.aws) && has(oldSelf.aws.ipamPoolID))'
+            - message: aws.networkBorderGroup is immutable
+              rule: 'has(self.aws) && has(self.aws.networkBorderGroup) ? has(oldSelf.aws)
+                && has(oldSelf.aws.networkBorderGroup) && self.aws.networkBorderGroup
+                == oldSelf.aws.networkBorderGroup : !(has(oldSelf.aws) && has(oldSelf.aws.networkBorderGroup))'
+            - message: tencent.addressType is immutable
+              rule: 'has(self.tencent) && has(self.tencent.addressType) ? has(oldSelf.tencent)
+                && has(oldSelf.tencent.addressType) && self.tencent.addressType ==
+                oldSelf.tencent.addressType : !(has(oldSelf.tencent) && has(oldSelf.tencent.addressType))'
+            - message: tencent.anycastZone is immutable
+              rule: 'has(self.tencent) && has(self.tencent.anycastZone) ? has(oldSelf.tencent)
+                && has(oldSelf.tencent.anycastZone) && self.tencent.anycastZone ==
+                oldSelf.tencent.anycastZone : !(has(oldSelf.tencent) && has(oldSelf.tencent.anycastZone))'
+            - message: tencent.chargeType is immutable
+              rule: 'has(self.tencent) && has(self.tencent.chargeType) ? has(oldSelf.tencent)
+                && has(oldSelf.tencent.chargeType) && self.tencent.chargeType == oldSelf.tencent.chargeType
+                : !(has(oldSelf.tencent) && has(oldSelf.tencent.chargeType))'
+            - message: tencent.bandwidthPackageID is immutable
+              rule: 'has(self.tencent) && has(self.tencent.bandwidthPackageID) ? has(oldSelf.tencent)
+                && has(oldSelf.tencent.bandwidthPackageID) && self.tencent.bandwidthPackageID
+                == oldSelf.tencent.bandwidthPackageID : !(has(oldSelf.tencent) &&
+                has(oldSelf.tencent.bandwidthPackageID))'
+            - message: aws and tencent exclude each other
+              rule: '!(has(self.aws) && has(self.tencent))'
+          status:
+            default:
+              observedGeneration: -1
+            description: ExternalIPStatus reports where the address is, and records
+              intent before each cloud call.
+            properties:
+              addressID:
+                description: The cloud's id of the address.
+                type: string
+              attempt:
+                description: The attempt to reserve an address.
+                properties:
+                  addressID:
+                    description: An address that the cloud has promised and not yet
+                      delivered.
+                    type: string
+                  id:
+                    description: 'Goes with the call: as a tag on AWS, and as the
+                      client token and in the address''s name on Tencent Cloud.'
+                    type: string
+                  sentAt:
+                    description: When the call went out. Unset once its outcome is
+                      known.
+                    format: date-time
+                    type: string
+                required:
+                - id
+                type: object
+              binding:
+                description: The association that counts as ours.
+                properties:
+                  instanceID:
+                    description: Its instance.
+                    type: string
+                  interfaceID:
+                    description: The network interface of that instance, once it is
+                      known.
+                    type: string
+                  nodeName:
+                    description: The node that was chosen.
+                    type: string
+                  phase:
+                    description: How far the binding has got.
+                    enum:
+                    - Requested
+                    - Bound
+                    - Refused
+                    - Unbinding
+                    - Leaving
+                    type: string
+                  podUID:
+                    description: The pod that is followed.
+                    type: string
+                  since:
+                    description: When the call went out, or the address was found
+                      in place. It is unset in the phases Refused and Leaving.
+                    format: date-time
+                    type: string
+                required:
+                - instanceID
+                - nodeName
+                type: object
+              conditions:
+                description: Ready, Reserved and Associated; Paused and DNSReady where
+                  they apply.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              instanceID:
+                description: The instance that the address is on.
+                type: string
+              lastInstanceID:
+                description: |-
+                  The instance that the operator last had the address on. It is cleared if the address is found detached, as
+                  it is when the instance ends. A pool gives a free member back to this instance.
+                type: string
+              lostAt:
+                description: When the operator concluded that the address no longer
+                  exists.
+                format: date-time
+                type: string
+              missingSince:
+                description: When the cloud first failed to find the address by its
+                  id.
+                format: date-time
+                type: string
+              move:
+                description: The move from one node to another that is under way.
+                properties:
+                  from:
+                    description: Where the address was.
+                    properties:
+                      instanceID:
+                        description: The instance.
+                        type: string
+                      nodeName:
+                        description: The node. It is empty if the instance has none
+                          in this cluster.
+                        type: string
+                    type: object
+                  podUID:
+                    description: The pod that it follows there.
+                    type: string
+                  since:
+                    description: When the first call went out.
+                    format: date-time
+                    type: string
+                  singleCall:
+                    description: Whether the move is a single call. Otherwise the
+                      address is unbound first.
+                    type: boolean
+                  swap:
+                    description: Whether the address leaves first so that addresses
+                      which wait for each other's nodes can move.
+                    type: boolean
+                  to:
+                    description: Where it is going.
+                    properties:
+                      instanceID:
+                        description: The instance.
+                        type: string
+                      nodeName:
+                        description: The node. It is empty if the instance has none
+                          in this cluster.
+                        type: string
+                    type: object
+                required:
+                - from
+                - since
+                - to
+                type: object
+              nodeName:
+                description: The node that the address is on.
+                type: string
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              origin:
+                description: Whether the address was allocated or adopted.
+                enum:
+                - allocated
+                - adopted
+                type: string
+              plannedMove:
+                description: When the address will leave a node or pod that is not
+                  Ready, unless that recovers first.
+                properties:
+                  at:
+                    description: When it is due.
+                    format: date-time
+                    type: string
+                  nodeName:
+                    description: The node that the address would go to now. It is
+                      empty if there is none, and then the address stays.
+                    type: string
+                required:
+                - at
+                type: object
+              privateIPAddress:
+                description: The private address that it maps to.
+                type: string
+              publicIPAddress:
+                description: The address.
+                type: string
+              reclaimPolicy:
+                description: The policy in effect.
+                enum:
+                - Retain
+                - Delete
+                type: string
+              releaseRequested:
+                description: Whether the operator has decided to release the address,
+                  so that its absence is no surprise.
+                type: boolean
+              remedy:
+                description: What you can do about the Ready condition. It is the
+                  last part of that condition's message.
+                type: string
+              state:
+                description: A summary for display.
+                enum:
+                - Pending
+                - Reserved
+                - Associating
+                - Associated
+                - Disassociating
+                - Releasing
+                - Lost
+                type: string
+              tagKeys:
+                description: The keys of spec.tags that the operator wrote, and so
+                  may remove.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
+              takeOver:
+                description: The use made of existing.takeOverFrom.
+                properties:
+                  from:
+                    description: The value of takeOverFrom that this record is about.
+                    maxLength: 128
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be a cluster id: letters, digits and -_.:/@,
+                        without spaces'
+                      rule: self.matches('^[A-Za-z0-9][-A-Za-z0-9_.:/@]*$')
+                  instanceID:
+                    description: The other cluster's instance, from which the address
+                      may be taken.
+                    type: string
+                  since:
+                    description: When the address was retagged. Unset once the other
+                      cluster has had time to notice.
+                    format: date-time
+                    type: string
+                  spent:
+                    description: The address has been ours since takeOverFrom was
+                      set, so it is not taken again.
+                    type: boolean
+                required:
+                - from
+                type: object
+              zone:
+                description: The node's zone.
+                type: string
+            type: object
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name takes at most 63 characters, since pods use it as
+            a label value
+          rule: size(self.metadata.name) <= 63
+        - message: this object has another address than spec.existing.address, so
+            it cannot observe that one; use a new ExternalIP
+          rule: '!self.?spec.existing.observeOnly.orValue(false) || oldSelf.?spec.existing.observeOnly.orValue(false)
+            || !oldSelf.?status.addressID.hasValue() || self.spec.existing.address
+            == oldSelf.status.addressID || self.spec.existing.address == oldSelf.?status.publicIPAddress.orValue("")'
+        - message: spec.existing cannot be removed from an observer; remove only observeOnly
+            to adopt the address, or use a new ExternalIP for a new one
+          rule: '!oldSelf.?spec.existing.observeOnly.orValue(false) || self.?spec.existing.hasValue()'
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,111 @@
+// Package manifest does to files what kubectl and the API server would do, without asking a cluster.
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/cli-runtime/pkg/resource"
+
+	"externalip.dev/operator/api/v1alpha1"
+)
+
+// The kinds that are ours.
+const (
+	KindIP   = "ExternalIP"
+	KindPool = "ExternalIPPool"
+)
+
+// stdinPath stands for standard input.
+const stdinPath = "-"
+
+// Document is an object in a file.
+type Document struct {
+	*unstructured.Unstructured
+	// Source is the file's path.
+	Source string
+}
+
+// String names the object and its file.
+func (d Document) String() string {
+	return fmt.Sprintf("%s: %s %q", d.Source, d.GetKind(), d.GetName())
+}
+
+// Files are the objects that were read, in their order.
+type Files struct {
+	Documents []Document
+	// Skipped are those of other kinds.
+	Skipped []Document
+}
+
+// Read takes files, directories and "-", as kubectl's -f does.
+func Read(paths []string, recursive bool, stdin io.Reader) (Files, error) {
+	var files Files
+	for _, path := range paths {
+		documents, err := readPath(path, recursive, stdin)
+		if err != nil {
+			return Files{}, err
+		}
+		for _, document := range documents {
+			if err := checkType(document); err != nil {
+				return Files{}, fmt.Errorf("%s: %w", document, err)
+			}
+			if document.GroupVersionKind().Group == v1alpha1.GroupVersion.Group {
+				files.Documents = append(files.Documents, document)
+			} else {
+				files.Skipped = append(files.Skipped, document)
+			}
+		}
+	}
+	// A template that failed earlier in a pipeline must not pass for a change that does no harm.
+	if len(paths) > 0 && len(files.Documents)+len(files.Skipped) == 0 {
+		return Files{}, fmt.Errorf("there is no object in -f %s", strings.Join(paths, ", "))
+	}
+	return files, nil
+}
+
+func readPath(path string, recursive bool, stdin io.Reader) ([]Document, error) {
+	builder := resource.NewLocalBuilder().Unstructured().Flatten().ContinueOnError()
+	if path == stdinPath {
+		builder.Stream(stdin, "standard input")
+	} else {
+		builder.FilenameParam(false, &resource.FilenameOptions{Filenames: []string{path}, Recursive: recursive})
+	}
+	infos, err := builder.Do().Infos()
+	if err != nil {
+		return nil, err
+	}
+	documents := make([]Document, len(infos))
+	for i, info := range infos {
+		object, ok := info.Object.(*unstructured.Unstructured)
+		if !ok {
+			return nil, fmt.Errorf("%s: a document is not a Kubernetes object", info.Source)
+		}
+		documents[i] = Document{Unstructured: object, Source: info.Source}
+	}
+	return documents, nil
+}
+
+// checkType fails for an object that is meant to be ours and is misspelled, which must not be skipped in silence.
+func checkType(document Document) error {
+	kinds, found := []string{KindIP, KindPool}, document.GroupVersionKind()
+	ourKind := slices.ContainsFunc(kinds, func(kind string) bool { return strings.EqualFold(kind, found.Kind) })
+	ourGroup := strings.Contains(strings.ToLower(document.GetAPIVersion()), "externalip")
+	// Other projects have an ExternalIP too, in a group of their own. Every such group has a dot.
+	foreignGroup := !ourGroup && strings.Contains(found.Group, ".")
+	switch {
+	case foreignGroup || !ourGroup && !ourKind:
+		return nil
+	case found.GroupVersion() != v1alpha1.GroupVersion:
+		return fmt.Errorf("apiVersion must be %s, not %q", v1alpha1.GroupVersion, document.GetAPIVersion())
+	case !slices.Contains(kinds, found.Kind):
+		return fmt.Errorf("kind must be %s or %s, in exactly that case, not %q", KindIP, KindPool, found.Kind)
+	case document.GetName() == "":
+		return errors.New("metadata.name is missing")
+	}
+	return nil
+}

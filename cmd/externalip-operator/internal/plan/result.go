@@ -1,0 +1,116 @@
+package plan
+
+import (
+	"context"
+	"errors"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/cmd/externalip-operator/internal/manifest"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/pkg/placement"
+)
+
+// Plan is the answer. Its JSON form is an interface for other programs.
+type Plan struct {
+	ClusterID string            `json:"clusterID"`
+	Objects   []manifest.Change `json:"objects"`
+	Actions   []*Action         `json:"actions"`
+	Problems  []Problem         `json:"problems"`
+	Totals    map[Verb]int      `json:"totals"`
+	// DisruptedNodes are the working nodes that would lose or change their public IP.
+	DisruptedNodes []string `json:"disruptedNodes"`
+	// Disruptive means that there is such a node, or that an address would be released.
+	Disruptive bool `json:"disruptive"`
+}
+
+// Verb is a kind of action.
+type Verb string
+
+// The verbs.
+const (
+	Allocate  Verb = "allocate"
+	Adopt     Verb = "adopt"
+	Bind      Verb = "bind"
+	Move      Verb = "move"
+	Unbind    Verb = "unbind"
+	Release   Verb = "release"
+	Taint     Verb = "taint"
+	Untaint   Verb = "untaint"
+	Tag       Verb = "tag"
+	Configure Verb = "configure"
+)
+
+var verbs = []Verb{Allocate, Adopt, Bind, Move, Unbind, Release, Taint, Untaint, Tag, Configure}
+
+// Action is one thing that the operator would do.
+type Action struct {
+	Verb Verb `json:"action"`
+	// AfterSeconds is about how long after the change it would happen.
+	AfterSeconds int64  `json:"afterSeconds"`
+	ExternalIP   string `json:"externalIP,omitempty"`
+	// IP and AddressID are new-1, new-2 and so on where the cloud has yet to choose them.
+	IP        string `json:"ip,omitempty"`
+	AddressID string `json:"addressID,omitempty"`
+	Node      string `json:"node,omitempty"`
+	FromNode  string `json:"fromNode,omitempty"`
+	// Replaces is the public IP that the node came with.
+	Replaces string `json:"replaces,omitempty"`
+	Detail   string `json:"detail,omitempty"`
+	// Disrupts names the working nodes that lose or change their public IP.
+	Disrupts []string `json:"disrupts,omitempty"`
+}
+
+// Problem is why an object would not be Ready in the end.
+type Problem struct {
+	Kind    string          `json:"kind"`
+	Name    string          `json:"name"`
+	Reason  v1alpha1.Reason `json:"reason"`
+	Message string          `json:"message"`
+}
+
+// newPlan makes every list non-nil, so that JSON has no null.
+func newPlan(clusterID string, objects []manifest.Change, actions []*Action, problems []Problem) *Plan {
+	p := &Plan{
+		ClusterID: clusterID, Objects: append([]manifest.Change{}, objects...),
+		Actions: append([]*Action{}, actions...), Problems: append([]Problem{}, problems...), Totals: map[Verb]int{},
+	}
+	for _, verb := range verbs {
+		p.Totals[verb] = 0
+	}
+	disrupted := sets.New[string]()
+	for _, action := range actions {
+		p.Totals[action.Verb]++
+		disrupted.Insert(action.Disrupts...)
+	}
+	p.DisruptedNodes = sets.List(disrupted)
+	p.Disruptive = disrupted.Len() > 0 || p.Totals[Release] > 0
+	return p
+}
+
+func remainingProblems(ctx context.Context, cluster client.Reader, scope kube.Scope) (problems []Problem, _ error) {
+	var (
+		pools v1alpha1.ExternalIPPoolList
+		ips   v1alpha1.ExternalIPList
+	)
+	if err := errors.Join(cluster.List(ctx, &pools), cluster.List(ctx, &ips)); err != nil {
+		return nil, err
+	}
+	check := func(kind string, object client.Object, conditions []metav1.Condition) {
+		if scope.Has(object) && meta.IsStatusConditionFalse(conditions, v1alpha1.ConditionReady) {
+			reason, message, _ := placement.ProblemOf(conditions, v1alpha1.ConditionReady).Event()
+			problems = append(problems, Problem{Kind: kind, Name: object.GetName(), Reason: reason, Message: message})
+		}
+	}
+	for i := range pools.Items {
+		check(manifest.KindPool, &pools.Items[i], pools.Items[i].Status.Conditions)
+	}
+	for i := range ips.Items {
+		check(manifest.KindIP, &ips.Items[i], ips.Items[i].Status.Conditions)
+	}
+	return problems, nil
+}
