@@ -19,9 +19,13 @@ help: ## List the targets.
 tools: ## Fetch the control plane and Helm into .tools/.
 	@hack/tools.sh cluster
 
+# kubectl's library for reading files can load Go plugins. With cgo, that makes the linker keep every method of the
+# AWS SDK, which more than doubles the binary.
+NO_PLUGINS := kustomize_disable_go_plugin_support
+
 .PHONY: build
 build: ## Build the operator and the kubectl plugin into bin/.
-	go build -ldflags='-s -w' -o bin/ ./cmd/...
+	go build -tags $(NO_PLUGINS) -ldflags='-s -w' -o bin/ ./cmd/...
 
 .PHONY: generate
 generate: tools ## Generate deep copies, CRDs, the kustomize manifests and the reference pages.

@@ -168,6 +168,9 @@ func (r *Reconciler) plan(ctx context.Context, in placement.PoolInput) (placemen
 
 // remember returns a pool's memory, and asks for a listing after an edit that may name addresses newer than the last.
 func (r *Reconciler) remember(pool *v1alpha1.ExternalIPPool) *memory {
+	if r.memories == nil {
+		r.memories = map[string]*memory{}
+	}
 	m := r.memories[pool.Name]
 	if m == nil || m.uid != pool.UID {
 		m = &memory{uid: pool.UID, generation: pool.Status.ObservedGeneration}

@@ -21,6 +21,9 @@ const unknown = ""
 func (u *unseenWrites) add(name, written string) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	if u.byName == nil {
+		u.byName = map[string]string{}
+	}
 	u.byName[name] = written
 }
 

@@ -19,7 +19,6 @@ import (
 
 // SetupWithManager registers the controller.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
-	r.memories, r.unseen.byName = map[string]*memory{}, map[string]string{}
 	cache := mgr.GetCache()
 	return kube.NewController(mgr, "pool", 1, r.Timing).
 		WatchesRawSource(kube.Watch(cache, nil, kube.Itself[*v1alpha1.ExternalIPPool])).

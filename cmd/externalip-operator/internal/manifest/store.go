@@ -115,7 +115,6 @@ func (s *Store) apply(ctx context.Context, document Document, now time.Time) (Ch
 	if err != nil {
 		return Change{}, err
 	}
-	// The setters below would drop metadata of the wrong type, so it is refused first.
 	alone := document.DeepCopy()
 	if err := rules.decode(alone); err != nil {
 		return Change{}, err
