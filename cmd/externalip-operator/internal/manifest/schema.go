@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -37,6 +38,12 @@ type schema struct {
 	structural *structuralschema.Structural
 	openAPI    validation.SchemaValidator
 	rules      *cel.Validator
+}
+
+// schemas are compiled when they are first needed, which the running operator never does.
+var schemas = map[string]func() (*schema, error){
+	KindIP:   sync.OnceValues(func() (*schema, error) { return loadSchema(KindIP) }),
+	KindPool: sync.OnceValues(func() (*schema, error) { return loadSchema(KindPool) }),
 }
 
 func loadSchema(kind string) (*schema, error) {

@@ -53,12 +53,11 @@ func ChangeOf(document Document, outcome Outcome) Change {
 // Store is a copy of a cluster's ExternalIPs and pools, to which files can be applied.
 type Store struct {
 	objects map[string]*unstructured.Unstructured
-	schemas map[string]*schema
 }
 
 // NewStore leaves the objects that it is given as they are.
 func NewStore(live []unstructured.Unstructured) *Store {
-	s := &Store{objects: map[string]*unstructured.Unstructured{}, schemas: map[string]*schema{}}
+	s := &Store{objects: map[string]*unstructured.Unstructured{}}
 	for i := range live {
 		s.objects[keyOf(&live[i])] = &live[i]
 	}
@@ -111,7 +110,7 @@ func (s *Store) Apply(ctx context.Context, document Document, now time.Time) (Ch
 }
 
 func (s *Store) apply(ctx context.Context, document Document, now time.Time) (Change, error) {
-	rules, err := s.schemaOf(document.GetKind())
+	rules, err := schemas[document.GetKind()]()
 	if err != nil {
 		return Change{}, err
 	}
@@ -144,17 +143,6 @@ func (s *Store) apply(ctx context.Context, document Document, now time.Time) (Ch
 	}
 	change.Note = noteOnUpdate(alone, updated)
 	return change, nil
-}
-
-func (s *Store) schemaOf(kind string) (*schema, error) {
-	if s.schemas[kind] == nil {
-		loaded, err := loadSchema(kind)
-		if err != nil {
-			return nil, err
-		}
-		s.schemas[kind] = loaded
-	}
-	return s.schemas[kind], nil
 }
 
 // withLastApplied returns what kubectl sends: the object, with a record of itself for the next apply.

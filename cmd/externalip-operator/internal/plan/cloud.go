@@ -56,7 +56,7 @@ func copyCloud(ctx context.Context, source CloudReader, instances []string) (*me
 	})
 	for _, address := range addresses {
 		// Nothing in the copy would end the work that the cloud has in hand.
-		address.Busy, address.IP = false, cmp.Or(address.IP, address.ID)
+		address.Busy, address.IP = false, cmp.Or(address.IP, "ip-of-"+address.ID)
 		c.addresses[address.ID] = address
 	}
 	return c, c.copyInstances(ctx, instances)
@@ -165,7 +165,7 @@ func (c *memoryCloud) Allocate(_ context.Context, request provider.Allocation) (
 	defer c.mu.Unlock()
 	name := fmt.Sprintf("new-%d", c.allocated.Len()+1)
 	address := provider.Address{
-		ID: name, IP: name, Tags: request.Tags,
+		ID: "id-of-" + name, IP: name, Tags: request.Tags,
 		Location: cmp.Or(c.RequestedLocation(request.Options), request.Location),
 	}
 	if _, located := c.CloudReader.(provider.Locator); located && address.Location == "" {

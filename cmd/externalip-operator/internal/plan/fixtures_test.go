@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -27,6 +28,7 @@ import (
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/memorycluster"
 	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/pkg/provider/fake"
 )
@@ -42,6 +44,9 @@ type site struct {
 	account  *cloudmodel.Account
 	options  app.Options
 	operator app.Controllers
+	// cloudChanged and due wake the controllers.
+	cloudChanged atomic.Bool
+	due          time.Time
 	// pods are those without our label, by their node.
 	pods map[string][]corev1.Pod
 }
@@ -70,6 +75,7 @@ func withSite(t *testing.T, settings []setting, body func(*site)) {
 		s.operator = app.NewControllers(kube.Cluster{
 			Client: s.cluster, Live: apiServer{s}, Events: kube.NewAnnouncer(nil, kube.NewScheme()),
 		}, s.options, nil)
+		s.operator.Inventory.Subscribe(func(inventory.Change) { s.cloudChanged.Store(true) })
 		go func() { _ = s.operator.Inventory.Start(s.ctx) }()
 		go func() { _ = s.operator.Sweeper.Start(s.ctx) }()
 		synctest.Wait()
@@ -79,10 +85,16 @@ func withSite(t *testing.T, settings []setting, body func(*site)) {
 
 func (s *site) must(err error) { s.ExpectWithOffset(1, err).NotTo(HaveOccurred()) }
 
-// run reconciles every object once a second, which needs neither watches nor requeues.
+// run reconciles every object in each second that follows a change, or in which any object has asked for it.
 func (s *site) run(duration time.Duration) {
+	seen := -1
 	for end := time.Now().Add(duration); time.Now().Before(end); time.Sleep(time.Second) {
 		synctest.Wait()
+		cloudChanged, due := s.cloudChanged.Swap(false), !s.due.IsZero() && !time.Now().Before(s.due)
+		if !cloudChanged && !due && s.cluster.Version() == seen {
+			continue
+		}
+		seen, s.due = s.cluster.Version(), time.Time{}
 		s.reconcileAll(&v1alpha1.ExternalIPPoolList{}, s.operator.Pool)
 		s.reconcileAll(&v1alpha1.ExternalIPList{}, s.operator.ExternalIP)
 		s.reconcileAll(&corev1.NodeList{}, s.operator.Node)
@@ -94,7 +106,10 @@ func (s *site) reconcileAll(list client.ObjectList, controller reconcile.Reconci
 	s.must(s.cluster.List(s.ctx, list, client.UnsafeDisableDeepCopy))
 	s.must(meta.EachListItem(list, func(item runtime.Object) error {
 		name, _ := meta.NewAccessor().Name(item)
-		_, err := controller.Reconcile(s.ctx, reconcile.Request{NamespacedName: client.ObjectKey{Name: name}})
+		result, err := controller.Reconcile(s.ctx, reconcile.Request{NamespacedName: client.ObjectKey{Name: name}})
+		if !result.IsZero() {
+			s.due = timing.Earliest(s.due, time.Now().Add(result.RequeueAfter))
+		}
 		return err
 	}))
 }

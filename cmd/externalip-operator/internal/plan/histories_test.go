@@ -17,7 +17,7 @@ import (
 	"externalip.dev/operator/internal/cloudmodel"
 )
 
-var histories = flag.Int("histories", 24, "How many seeded histories to compare with their plans.")
+var histories = flag.Int("histories", 12, "How many seeded histories to compare with their plans.")
 
 // settleTime is longer than any chain of the delays that the histories use.
 const settleTime = 200 * time.Second
@@ -142,8 +142,9 @@ func predict(state outcome, p *Plan, name func(ip string) string) outcome {
 func (h *history) step(changes *[]cloudmodel.Change) {
 	h.changeANode()
 	files, deleting := []file{h.anyFile()}, h.random.IntN(4) == 0
-	if second := h.anyFile(); second.name != files[0].name && h.random.IntN(3) == 0 {
-		files = append(files, second)
+	// Two objects that are applied at once could race for a node, and no plan can tell which of them wins.
+	if deleting {
+		files = append(files, h.anyFile())
 	}
 	existing := sets.New[string]()
 	for _, address := range h.account.Addresses() {

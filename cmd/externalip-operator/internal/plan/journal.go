@@ -152,6 +152,14 @@ func (j *journal) tagged(address provider.Address, change provider.TagChange) {
 func (j *journal) adopted(address provider.Address, first int) {
 	action := j.newAction(Adopt, address)
 	action.Node = j.nodeOn(address.Association.InstanceID).name
+	// If it has been bound or unbound since, that action tells where it was.
+	for _, other := range slices.Backward(j.actions[first:]) {
+		if other.Verb == Bind || other.Verb == Move {
+			action.Node = other.FromNode
+		} else if other.Verb == Unbind {
+			action.Node = other.Node
+		}
+	}
 	later := slices.DeleteFunc(slices.Clone(j.actions[first:]), func(other *Action) bool {
 		return other.Verb == Tag && other.AddressID == address.ID
 	})

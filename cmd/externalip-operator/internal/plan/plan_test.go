@@ -135,8 +135,11 @@ func TestPlans(t *testing.T) {
 			rows: []string{"in 48h release p-1 IP1 -"}, disruptive: true,
 		},
 		"a node that is drained": {
-			plan:       drainA,
-			rows:       []string{"now move p-1 IP1 a -> c disrupts a"},
+			plan: drainA,
+			rows: []string{
+				"now move p-1 IP1 a -> c disrupts a", "now taint - - a externalip.dev/not-ready",
+				"now untaint p-1 IP1 c externalip.dev/not-ready",
+			},
 			disruptive: true,
 		},
 		"a node that still runs a pod": {
@@ -149,7 +152,7 @@ func TestPlans(t *testing.T) {
 		"an orphan that is reported": {plan: leaveOrphan},
 		"an orphan that is released": {
 			settings: []setting{releasesOrphans},
-			plan:     leaveOrphan, rows: []string{"in 2m release gone IP1 -"}, disruptive: true,
+			plan:     leaveOrphan, rows: []string{"in 2m5s release gone IP1 -"}, disruptive: true,
 		},
 		"a node that does not exist": {
 			plan: func(s *site) *Plan { return s.plan(false, ip("sip", "nodeName: typo")) },

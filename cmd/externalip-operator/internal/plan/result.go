@@ -53,7 +53,7 @@ type Action struct {
 	// AfterSeconds is about how long after the change it would happen.
 	AfterSeconds int64  `json:"afterSeconds"`
 	ExternalIP   string `json:"externalIP,omitempty"`
-	// IP and AddressID are new-1, new-2 and so on where the cloud has yet to choose them.
+	// IP is new-1, new-2 and so on, and AddressID is id-of-new-1, where the cloud has yet to choose them.
 	IP        string `json:"ip,omitempty"`
 	AddressID string `json:"addressID,omitempty"`
 	Node      string `json:"node,omitempty"`

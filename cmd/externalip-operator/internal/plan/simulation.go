@@ -92,7 +92,7 @@ func (s *simulation) run(ctx context.Context) error {
 			lastWrite = s.clock.Now()
 			continue
 		}
-		delay, pending := s.nextWait(s.clock.Since(lastWrite))
+		delay, pending := s.nextWait(ctx, s.clock.Since(lastWrite))
 		if !pending {
 			return nil
 		}

@@ -1,10 +1,12 @@
 package plan
 
 import (
+	"context"
 	"slices"
 	"time"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/ownership"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/provider"
@@ -20,13 +22,13 @@ const (
 
 // nextWait returns how far to skip after a round without a write, or false if nothing is left to wait for. quiet is
 // the time since the last write.
-func (s *simulation) nextWait(quiet time.Duration) (time.Duration, bool) {
+func (s *simulation) nextWait(ctx context.Context, quiet time.Duration) (time.Duration, bool) {
 	var next time.Time
 	for _, at := range s.due {
 		next = timing.Earliest(next, at)
 	}
 	// The sweeper does not say when it has work, so it gets every round while there is something that it may release.
-	if slices.ContainsFunc(s.cloud.all(), s.mayBeSwept) {
+	if slices.ContainsFunc(s.cloud.all(), func(address provider.Address) bool { return s.mayBeSwept(ctx, address) }) {
 		next = timing.Earliest(next, s.clock.Now().Add(s.options.Timing.Fresh))
 	}
 	if next.IsZero() || quiet > horizon {
@@ -35,7 +37,11 @@ func (s *simulation) nextWait(quiet time.Duration) (time.Duration, bool) {
 	return max(next.Sub(s.clock.Now()), quiet/precision, s.options.Timing.Poll), true
 }
 
-func (s *simulation) mayBeSwept(address provider.Address) bool {
+func (s *simulation) mayBeSwept(ctx context.Context, address provider.Address) bool {
 	owner := ownership.Of(address.Tags)
-	return owner.Cluster == s.options.ClusterID && owner.Reclaim == v1alpha1.ReclaimDelete && !address.Bound()
+	if owner.Cluster != s.options.ClusterID || owner.Reclaim != v1alpha1.ReclaimDelete || address.Bound() {
+		return false
+	}
+	users, err := kube.ByAddress.IPs(ctx, s.cluster, address.ID)
+	return err != nil || len(users) == 0
 }
