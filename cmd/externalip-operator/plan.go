@@ -94,8 +94,9 @@ func runPlan(command *cobra.Command, flags *planFlags) error {
 	if err != nil {
 		return err
 	}
-	request := plan.Request{Cluster: cluster, Cloud: options.Cloud, Options: options, Files: files, Delete: flags.delete}
-	result, err := plan.Make(command.Context(), request)
+	result, err := plan.Make(command.Context(), plan.Request{
+		Cluster: cluster, Cloud: options.Cloud, Options: options, Files: files, Delete: flags.delete,
+	})
 	if err != nil {
 		return err
 	}

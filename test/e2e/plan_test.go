@@ -46,7 +46,8 @@ func (p planner) plan(code int, manifest string, args ...string) string {
 		w.Must(err)
 	}
 	Expect(exitCode).To(Equal(code), output)
-	Expect(w.Cloud.Calls(func(call cloudmodel.Call) bool { return call.Caller == "plan" && call.Write() })).To(BeEmpty())
+	writes := w.Cloud.Calls(func(call cloudmodel.Call) bool { return call.Caller == "plan" && call.Write() })
+	Expect(writes).To(BeEmpty())
 	return output
 }
 

@@ -68,6 +68,9 @@ func keyOf(object *unstructured.Unstructured) string {
 	return object.GetKind() + "/" + object.GetName()
 }
 
+// Get returns nil if there is no such object. The caller must not change it.
+func (s *Store) Get(kind, name string) *unstructured.Unstructured { return s.objects[kind+"/"+name] }
+
 // Objects returns what the cluster would have. The caller must not change them.
 func (s *Store) Objects() []*unstructured.Unstructured {
 	objects := make([]*unstructured.Unstructured, 0, len(s.objects))

@@ -40,7 +40,8 @@ func TestApply(t *testing.T) {
 			outcome: Configured, generation: 1, spec: `{"nodeName": "a", "paused": true}`, note: "keeps spec.nodeName",
 		},
 		"null removes it": {
-			stored: "spec: {nodeName: a}", file: "spec: {nodeName: null}", outcome: Configured, generation: 1, spec: `{}`,
+			stored: "spec: {nodeName: a}", file: "spec: {nodeName: null}",
+			outcome: Configured, generation: 1, spec: `{}`,
 		},
 		"a label is no new generation": {
 			applied: "spec: {}", file: "  labels: {a: b}\nspec: {}", outcome: Configured, generation: 1, spec: `{}`,
@@ -114,8 +115,10 @@ func TestDelete(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
-			store := NewStore([]unstructured.Unstructured{*documentOf(g, manifestOf(KindIP, c.name, c.rest)).Unstructured})
-			g.Expect(store.Delete(documentOf(g, manifestOf(KindIP, "sip", "")), time.Now()).Outcome).To(Equal(c.outcome))
+			stored := documentOf(g, manifestOf(KindIP, c.name, c.rest))
+			store := NewStore([]unstructured.Unstructured{*stored.Unstructured})
+			change := store.Delete(documentOf(g, manifestOf(KindIP, "sip", "")), time.Now())
+			g.Expect(change.Outcome).To(Equal(c.outcome))
 			g.Expect(len(store.Objects()) == 1).To(Equal(c.stays))
 			if c.stays {
 				g.Expect(store.Objects()[0].GetDeletionTimestamp() != nil).To(Equal(c.marked))

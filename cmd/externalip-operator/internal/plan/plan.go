@@ -6,12 +6,15 @@ package plan
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/cmd/externalip-operator/app"
 	"externalip.dev/operator/cmd/externalip-operator/internal/manifest"
+	"externalip.dev/operator/internal/kube"
 )
 
 // Request says what to preview.
@@ -36,6 +39,7 @@ func Make(ctx context.Context, request Request) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	noteFiltered(changes, store, request.Options.Scope)
 	s, err := newSimulation(ctx, request, store)
 	if err != nil {
 		return nil, err
@@ -68,4 +72,15 @@ func changeObjects(ctx context.Context, store *manifest.Store, request Request) 
 		changes = append(changes, manifest.ChangeOf(document, manifest.Skipped))
 	}
 	return changes, refusals
+}
+
+// noteFiltered explains why the operator would do nothing about some of the files' objects.
+func noteFiltered(changes []manifest.Change, store *manifest.Store, scope kube.Scope) {
+	for i, change := range changes {
+		object := store.Get(change.Kind, change.Name)
+		if object != nil && change.Outcome != manifest.Skipped && !scope.Has(object) {
+			changes[i].Note = fmt.Sprintf("this operator ignores it, since it lacks the label %s=%s",
+				v1alpha1.LabelWatchFilter, scope)
+		}
+	}
 }

@@ -205,6 +205,25 @@ func TestAnotherAccountGivesNoPlan(t *testing.T) {
 	})
 }
 
+func TestAnotherClusterIDGivesNoPlan(t *testing.T) {
+	withSite(t, nil, func(s *site) {
+		s.serve(ip("sip", ""))
+		request := s.request(true, ip("sip", ""))
+		request.Options.ClusterID = "green"
+		_, err := Make(s.ctx, request)
+		s.Expect(err).To(MatchError(ContainSubstring(`the cluster "blue", but the plan is for "green"`)))
+	})
+}
+
+func TestAnObjectOutsideTheWatchFilterIsPointedOut(t *testing.T) {
+	withSite(t, nil, func(s *site) {
+		s.options.Scope = "media"
+		p := s.plan(false, ip("sip", ""))
+		s.Expect(p.Actions).To(BeEmpty())
+		s.Expect(p.Objects[0].Note).To(HaveSuffix("lacks the label externalip.dev/watch-filter=media"))
+	})
+}
+
 func TestOutput(t *testing.T) {
 	g := NewWithT(t)
 	p := newPlan(clusterID,
@@ -238,7 +257,8 @@ Addresses that would be released: 192.0.2.2
 		"clusterID": "blue", "objects": [], "actions": [], "problems": [], "disruptedNodes": [], "disruptive": false,
 		"totals": {"allocate": 0, "adopt": 0, "bind": 0, "move": 0, "unbind": 0, "release": 0, "taint": 0,
 			"untaint": 0, "tag": 0, "configure": 0}}`))
-	for seconds, text := range map[int64]string{0: "now", 30: "in 30s", 90: "in 1m30s", 3600: "in 1h", 4200: "in 1h10m"} {
+	delays := map[int64]string{0: "now", 30: "in 30s", 90: "in 1m30s", 3600: "in 1h", 4200: "in 1h10m"}
+	for seconds, text := range delays {
 		g.Expect(when(seconds)).To(Equal(text))
 	}
 }

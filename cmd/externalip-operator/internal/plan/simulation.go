@@ -61,6 +61,9 @@ func newSimulation(ctx context.Context, request Request, store *manifest.Store) 
 	if s.cloud, err = copyCloud(ctx, request.Cloud, instances); err != nil {
 		return nil, err
 	}
+	if err := s.checkClusterID(objects); err != nil {
+		return nil, err
+	}
 	if s.cluster, err = memorycluster.New(s.clock, request.Cloud.InstanceID, objects...); err != nil {
 		return nil, err
 	}
