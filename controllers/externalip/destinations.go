@@ -24,8 +24,8 @@ func (d *destinations) nodeOf(ip string) string {
 	return d.byIP[ip]
 }
 
-// choose picks a node that no other address has chosen, and keeps it for this one.
-func (d *destinations) choose(
+// reserve picks a node that no other address has chosen, and keeps it for this one.
+func (d *destinations) reserve(
 	ip *v1alpha1.ExternalIP, s placement.Surroundings, intervals timing.Timing,
 ) placement.Choice {
 	d.mu.Lock()

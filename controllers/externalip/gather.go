@@ -70,8 +70,8 @@ func (g *gatherer) gather(ctx context.Context) lifecycle.Input {
 	in.Now = g.Timing.Now()
 
 	if g.ip.Deleting() {
-		in.Successor = g.successor(ctx, in)
-		in.UsedByTwin = g.usedByTwin(ctx)
+		in.NextOwner = g.nextOwner(ctx, in)
+		in.BoundByOtherCluster = g.boundByOtherCluster(ctx)
 		return in
 	}
 	g.gatherPlacement(ctx, &in)

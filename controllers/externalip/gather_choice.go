@@ -35,7 +35,7 @@ func (g *gatherer) choose(ctx context.Context, own subject, now time.Time) place
 		return placement.Choice{Undecided: true, Problem: problem.WithRemedy("correct the selector")}
 	}
 	if own.ip.PlacementMode() == v1alpha1.PlacementFloating {
-		return g.destinations.choose(own.ip, s, g.Timing)
+		return g.destinations.reserve(own.ip, s, g.Timing)
 	}
 	return placement.Choose(own.ip, s)
 }

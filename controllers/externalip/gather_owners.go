@@ -58,13 +58,13 @@ func (g *gatherer) rival(ctx context.Context, address inventory.Observation) lif
 	return lifecycle.Rival{Name: named.Name, Recorded: named.AddressID() != ""}
 }
 
-// successor finds another object whose spec names the address of one that is being deleted.
-func (g *gatherer) successor(ctx context.Context, in lifecycle.Input) lifecycle.Successor {
+// nextOwner finds another object whose spec names the address of one that is being deleted.
+func (g *gatherer) nextOwner(ctx context.Context, in lifecycle.Input) lifecycle.NextOwner {
 	address := in.Address.Address
 	if !in.Address.Exists {
-		return lifecycle.Successor{}
+		return lifecycle.NextOwner{}
 	}
-	var found lifecycle.Successor
+	var found lifecycle.NextOwner
 	for _, other := range g.mayName(ctx, address) {
 		existing := other.Spec.Existing
 		namesIt := existing != nil && address.Is(existing.Address)
@@ -72,8 +72,9 @@ func (g *gatherer) successor(ctx context.Context, in lifecycle.Input) lifecycle.
 			continue
 		}
 		if found.Name == "" || !found.KeepsNode && !other.ObserveOnly() {
-			found = lifecycle.Successor{
-				Name: "ExternalIP " + other.Name, KeepsNode: g.keepsNode(ctx, &other, in), Observes: other.ObserveOnly(),
+			found = lifecycle.NextOwner{
+				Name: "ExternalIP " + other.Name, Observes: other.ObserveOnly(),
+				KeepsNode: g.keepsNode(ctx, &other, in),
 			}
 		}
 	}
@@ -88,7 +89,7 @@ func (g *gatherer) successor(ctx context.Context, in lifecycle.Input) lifecycle.
 		if lists && pool.Name != g.ip.Pool() && !pool.Deleting() {
 			serves := placement.NewDemand(pools.Items).MustServe(pool.Name, in.Location.Labels)
 			keepsNode := in.Location.Name != "" && serves
-			return lifecycle.Successor{Name: "pool " + pool.Name, KeepsNode: keepsNode}
+			return lifecycle.NextOwner{Name: "pool " + pool.Name, KeepsNode: keepsNode}
 		}
 	}
 	return found
@@ -125,25 +126,25 @@ func (g *gatherer) keepsNode(ctx context.Context, other *v1alpha1.ExternalIP, in
 	return err == nil && placement.Choose(other, s).Node.Name == in.Location.Name
 }
 
-// twinCheck keeps the last answer of lookup.UsedByTwin, which reads every address and so would make the cost of a
+// sharedIDCheck keeps the last answer of lookup.BoundByOtherCluster, which reads every address and so would make the cost of a
 // mass deletion grow with the square of its size.
-type twinCheck struct {
+type sharedIDCheck struct {
 	mu  sync.Mutex
 	at  time.Time
 	ips []string
 }
 
-func (g *gatherer) usedByTwin(ctx context.Context) []string {
-	g.twin.mu.Lock()
-	defer g.twin.mu.Unlock()
-	if g.Timing.Since(g.twin.at) > g.Timing.Poll || g.twin.at.Before(g.Inventory.Listing().At) {
+func (g *gatherer) boundByOtherCluster(ctx context.Context) []string {
+	g.sharedID.mu.Lock()
+	defer g.sharedID.mu.Unlock()
+	if g.Timing.Since(g.sharedID.at) > g.Timing.Poll || g.sharedID.at.Before(g.Inventory.Listing().At) {
 		listed := !g.Inventory.Listing().At.IsZero()
-		ips, err := lookup.UsedByTwin(ctx, g.Client, g.ClusterID, g.Inventory.Addresses())
+		ips, err := lookup.BoundByOtherCluster(ctx, g.Client, g.ClusterID, g.Inventory.Addresses())
 		g.check(err)
-		g.twin.ips = ips
+		g.sharedID.ips = ips
 		if err == nil && listed {
-			g.twin.at = g.Timing.Now()
+			g.sharedID.at = g.Timing.Now()
 		}
 	}
-	return g.twin.ips
+	return g.sharedID.ips
 }

@@ -21,25 +21,27 @@ func (g *gatherer) findSwap(ctx context.Context, own subject, now time.Time) (pl
 	if !own.isWhereWePutIt() || meta.IsStatusConditionTrue(own.ip.Status.Conditions, v1alpha1.ConditionReady) {
 		return placement.Choice{}, nil
 	}
-	visited := sets.New(own.ip.Name)
-	var walk func(from subject) (placement.Choice, []inventory.Target)
-	walk = func(from subject) (placement.Choice, []inventory.Target) {
-		for _, wish := range g.blockedWishes(ctx, from, now) {
-			target := inventory.Target{InstanceID: wish.choice.Node.Instance, Interface: from.ip.Spec.CloudOptions}
-			if wish.occupant.ip.Name == own.ip.Name {
-				return wish.choice, []inventory.Target{target}
-			}
-			if visited.Has(wish.occupant.ip.Name) || !g.waitsForANode(wish.occupant) {
-				continue
-			}
-			visited.Insert(wish.occupant.ip.Name)
-			if _, rest := walk(wish.occupant); len(rest) > 0 {
-				return wish.choice, append(rest, target)
-			}
+	return g.followWaits(ctx, own, now, sets.New(own.ip.Name))
+}
+
+// followWaits goes from an address to the occupants that it waits for, until one is the address being reconciled.
+func (g *gatherer) followWaits(
+	ctx context.Context, from subject, now time.Time, visited sets.Set[string],
+) (placement.Choice, []inventory.Target) {
+	for _, wish := range g.blockedWishes(ctx, from, now) {
+		target := inventory.Target{InstanceID: wish.choice.Node.Instance, Interface: from.ip.Spec.CloudOptions}
+		if wish.occupant.ip.Name == g.ip.Name {
+			return wish.choice, []inventory.Target{target}
 		}
-		return placement.Choice{}, nil
+		if visited.Has(wish.occupant.ip.Name) || !g.waitsForANode(wish.occupant) {
+			continue
+		}
+		visited.Insert(wish.occupant.ip.Name)
+		if _, rest := g.followWaits(ctx, wish.occupant, now, visited); len(rest) > 0 {
+			return wish.choice, append(rest, target)
+		}
 	}
-	return walk(own)
+	return placement.Choice{}, nil
 }
 
 // wish is a node that an address would move to if its occupant left.

@@ -37,7 +37,7 @@ type Reconciler struct {
 	memories map[string]*memory
 
 	destinations destinations
-	twin         twinCheck
+	sharedID     sharedIDCheck
 }
 
 // memory is what is kept of an object between passes. No promise depends on it.

@@ -69,7 +69,7 @@ func (s *Sweeper) Start(ctx context.Context) error {
 func (s *Sweeper) Sweep(ctx context.Context) error {
 	listing := s.Inventory.Listing()
 	if listing.At.IsZero() || listing.Err != nil {
-		return nil //nolint:nilerr // The inventory logs it.
+		return nil // The inventory logs it.
 	}
 	// The cloud is read first: an address exists only after its object does.
 	addresses := s.Inventory.Addresses()
@@ -99,7 +99,7 @@ func (s *Sweeper) Sweep(ctx context.Context) error {
 	if len(due) == 0 {
 		return nil
 	}
-	used, err := lookup.UsedByTwin(ctx, s.Client, s.ClusterID, s.Inventory.Addresses())
+	used, err := lookup.BoundByOtherCluster(ctx, s.Client, s.ClusterID, s.Inventory.Addresses())
 	if err != nil {
 		return err
 	}

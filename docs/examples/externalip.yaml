@@ -5,3 +5,4 @@ metadata:
 spec:
   nodeName: node-a
   deletionProtection: true
+  releaseAfter: 24h

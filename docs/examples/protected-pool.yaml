@@ -8,3 +8,6 @@ spec:
       node-restriction.kubernetes.io/partner: "true"
   selectorOnly: true
   deletionProtection: true
+  template:
+    spec:
+      releaseAfter: 24h

@@ -1,7 +1,10 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"os/exec"
+	"slices"
 	"strings"
 
 	"github.com/onsi/gomega"
@@ -23,26 +26,83 @@ func kubectl(w *world.World, stdin string, args ...string) {
 	indented(output)
 }
 
+// refusedKubectl shows a command that must fail.
+func refusedKubectl(w *world.World, args ...string) {
+	indented("$ kubectl " + strings.Join(args, " "))
+	output, err := w.Run(w.Ctx, "", cluster.Tool("kubectl"), args...)
+	w.Expect(err).To(gomega.HaveOccurred(), output)
+	indented(output)
+}
+
 func tellStory(w *world.World) {
-	manifest := w.Read("docs", "examples", "externalip.yaml")
-	fmt.Print("\n1. A manifest gets an address bound.\n")
-	indented(manifest)
-	kubectl(w, manifest, "apply", "-f", "-")
+	chapters := []struct {
+		title string
+		show  func(*world.World)
+	}{
+		{"A manifest gets an address bound.", showManifest},
+		{"A label gets a node served.", showLabel},
+		{"node-b is replaced by node-d, which gets the same IP.", showReplacement},
+		{"A plan shows what moving sip to node-c would do, and changes nothing.", showPlan},
+		{"A protected address cannot be deleted.", showProtection},
+		{"A deletion can be undone, and the IP stays the same.", showUndo},
+		{"Without the guards, deleting the objects releases everything.", showRelease},
+	}
+	for i, chapter := range chapters {
+		fmt.Printf("\n%d. %s\n", i+1, chapter.title)
+		chapter.show(w)
+	}
+}
+
+func example(w *world.World) string { return w.Read("docs", "examples", "externalip.yaml") }
+
+func showManifest(w *world.World) {
+	indented(example(w))
+	kubectl(w, example(w), "apply", "-f", "-")
 	w.AwaitOn("sip", "node-a")
 	kubectl(w, "", "get", "extip")
+}
 
-	fmt.Print("\n2. A label gets a node served.\n")
+func showLabel(w *world.World) {
 	kubectl(w, "", "label", "node", "node-b", v1alpha1.LabelPool+"=default")
-	first := w.AwaitServed("node-b")
+	w.AwaitServed("node-b")
 	kubectl(w, "", "get", "extip")
+}
 
-	fmt.Print("\n3. node-b is replaced by node-d, which gets the same IP.\n")
+func showReplacement(w *world.World) {
+	before := w.AwaitServed("node-b")
 	w.DeleteNode("node-b")
 	w.AddNode("node-d", world.Asking("default"), world.Taint(v1alpha1.TaintNotReady))
-	w.Expect(w.AwaitServed("node-d").IP).To(gomega.Equal(first.IP))
+	w.Expect(w.AwaitServed("node-d").IP).To(gomega.Equal(before.IP))
 	kubectl(w, "", "get", "extip")
+}
 
-	fmt.Print("\n4. Deleting the objects releases everything.\n")
+func showPlan(w *world.World) {
+	const disruptive = 2
+	writes := w.CloudWrites()
+	indented("$ externalip-operator plan -f -")
+	moved := strings.ReplaceAll(example(w), "node-a", "node-c")
+	args := slices.Concat([]string{"plan", "-f", "-"}, w.OperatorArgs("plan"))
+	output, err := w.Run(w.Ctx, moved, cluster.Root("bin", "externalip-operator"), args...)
+	exit, exited := errors.AsType[*exec.ExitError](err)
+	w.Expect(exited && exit.ExitCode() == disruptive).To(gomega.BeTrue(), output)
+	w.Expect(w.CloudWrites()).To(gomega.Equal(writes))
+	indented(output)
+}
+
+func showProtection(w *world.World) { refusedKubectl(w, "delete", "extip/sip", "--timeout=1m") }
+
+func showUndo(w *world.World) {
+	before := w.IP("sip").Status.PublicIPAddress
+	kubectl(w, "", "patch", "extip/sip", "--type=merge", "-p", `{"spec":{"deletionProtection":false}}`)
+	kubectl(w, "", "delete", "extip/sip", "--timeout=1m")
+	kubectl(w, example(w), "apply", "-f", "-")
+	w.Expect(w.AwaitOn("sip", "node-a").Status.PublicIPAddress).To(gomega.Equal(before))
+	kubectl(w, "", "get", "extip")
+}
+
+func showRelease(w *world.World) {
+	const unguarded = `{"spec":{"deletionProtection":false,"releaseAfter":"0s"}}`
+	kubectl(w, "", "patch", "extip/sip", "--type=merge", "-p", unguarded)
 	kubectl(w, "", "delete", "extippool/default", "extip/sip", "--timeout=1m")
 	w.Expect(w.Cloud.Addresses()).To(gomega.BeEmpty())
 	indented(fmt.Sprintf("The cloud saw %d allocations and %d releases, and has %d addresses left.",

@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/test/cluster"
@@ -69,6 +71,7 @@ func run(ctx context.Context, name sim.Name, demo bool) (err error) {
 	defer operator.End(syscall.SIGTERM)
 
 	if err := world.Catch(func() {
+		installAdmissionPolicy(w)
 		w.AddPool("default", v1alpha1.ExternalIPPoolSpec{})
 		for _, node := range []string{"node-a", "node-b", "node-c"} {
 			w.AddNode(node, nil)
@@ -82,4 +85,15 @@ func run(ctx context.Context, name sim.Name, demo bool) (err error) {
 		return fmt.Errorf("%w\nThe operator's log:\n%s", err, operator.Log())
 	}
 	return nil
+}
+
+// installAdmissionPolicy takes from the kustomize manifests the part that a cluster without kubelets can run.
+func installAdmissionPolicy(w *world.World) {
+	objects, err := world.Decode(w.Read("config", "operator", "generated.yaml"))
+	w.Must(err)
+	for _, object := range objects {
+		if object.GroupVersionKind().Group == admissionv1.GroupName {
+			w.Create(object)
+		}
+	}
 }

@@ -72,9 +72,9 @@ func TestAdoptingAgainKeepsThePolicy(t *testing.T) {
 func TestAnAddressThatAnotherMayNeedIsNotReleased(t *testing.T) {
 	var (
 		free, bound = all(owned, deleted), all(owned, deleted, boundTo(nodeA))
-		renamed     = func(in *Input) { in.Successor.Name = "ExternalIP new" }
-		sameNode    = func(in *Input) { in.Successor.KeepsNode = true }
-		idShared    = func(in *Input) { in.UsedByTwin = []string{"198.18.0.9"} }
+		renamed     = func(in *Input) { in.NextOwner.Name = "ExternalIP new" }
+		sameNode    = func(in *Input) { in.NextOwner.KeepsNode = true }
+		idShared    = func(in *Input) { in.BoundByOtherCluster = []string{"198.18.0.9"} }
 		keep        = all(retained, tagged(v1alpha1.TagReclaim, "Retain"))
 		wantedBack  = func(in *Input) { in.Object.Annotations[v1alpha1.AnnotationWantedBack] = "true" }
 		locked      = failed(Release, placement.Node{}, provider.Rejected)

@@ -60,17 +60,17 @@ type Input struct {
 
 	// The rest is only needed for an object that is being deleted.
 
-	// Successor is another object that names the address.
-	Successor Successor
-	// UsedByTwin are the IPs that bear this cluster's id and that, to all appearances, another cluster has bound.
-	UsedByTwin []string
+	// NextOwner is another object that names the address.
+	NextOwner NextOwner
+	// BoundByOtherCluster are the IPs that bear this cluster's id and that, to all appearances, another cluster has bound.
+	BoundByOtherCluster []string
 
 	// Deprecated: use Backoffs.
 	Holds Backoffs
 }
 
-// Successor is an object that is to have an address once its ExternalIP has gone.
-type Successor struct {
+// NextOwner is an object that is to have an address once its ExternalIP has gone.
+type NextOwner struct {
 	// Name includes the kind. It is empty if there is no such object.
 	Name string
 	// KeepsNode means that it wants the address on the node that it is on.

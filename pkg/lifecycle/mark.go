@@ -34,11 +34,11 @@ func markForRelease(s situation) result {
 	}
 	step := Step{Action: Tag, Address: s.Address, Tags: ownershipChange(s), Priority: inventory.Bulk}
 	failed := s.Backoffs[step.key()]
-	if wantedBack(s.Object) && (failed.lasting || len(s.UsedByTwin) > 0) {
+	if wantedBack(s.Object) && (failed.lasting || len(s.BoundByOtherCluster) > 0) {
 		return result{} // It keeps its tags, from which its pool makes a new member.
 	}
-	if len(s.UsedByTwin) > 0 {
-		return blockedByTwin(s)
+	if len(s.BoundByOtherCluster) > 0 {
+		return blockedBySharedID(s)
 	}
 
 	// The API server's clock may be ahead of ours.

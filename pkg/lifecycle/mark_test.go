@@ -44,7 +44,7 @@ var undoable = all(owned, deleted, delayed(time.Hour))
 
 func TestADelayedRelease(t *testing.T) {
 	byFlag := func(in *Input) { in.ReleaseAfter = time.Hour }
-	twin := func(in *Input) { in.UsedByTwin = []string{"198.18.0.9"} }
+	sharedID := func(in *Input) { in.BoundByOtherCluster = []string{"198.18.0.9"} }
 	askedBack := func(in *Input) { in.Object.Annotations[v1alpha1.AnnotationWantedBack] = "true" }
 	check(t, []row{
 		{"unbinds first", all(undoable, boundTo(nodeA)), Disassociate, "Disassociating", "Disassociating"},
@@ -60,8 +60,8 @@ func TestADelayedRelease(t *testing.T) {
 		{"stays if denied", all(undoable, tagFails(provider.Denied)), Wait, "Reserved", "PermissionDenied"},
 		{"unless its pool wants it back", all(undoable, tagFails(provider.Denied), askedBack),
 			RemoveFinalizer, "Reserved", "Deleting"},
-		{"marks nothing beside a twin", all(undoable, twin), Wait, "Reserved", "ClusterIDShared"},
-		{"marks nothing for a successor", all(undoable, func(in *Input) { in.Successor.Name = "ExternalIP heir" }),
+		{"marks nothing under a shared id", all(undoable, sharedID), Wait, "Reserved", "ClusterIDShared"},
+		{"marks nothing for a next owner", all(undoable, func(in *Input) { in.NextOwner.Name = "ExternalIP heir" }),
 			RemoveFinalizer, "Reserved", "Deleting"},
 		{"marks nothing under Retain", all(undoable, retained, tagged(v1alpha1.TagReclaim, "Retain")),
 			RemoveFinalizer, "Reserved", "Deleting"},

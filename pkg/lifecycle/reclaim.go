@@ -19,15 +19,15 @@ func reclaim(s situation) result {
 	switch {
 	case s.addressState != addressOwned:
 		return result{}
-	case s.Successor.Name != "" && !s.Successor.Observes:
+	case s.NextOwner.Name != "" && !s.NextOwner.Observes:
 		return result{} // It keeps its tags, which that object then changes to its own.
-	case s.Successor.Name != "" && s.policy == v1alpha1.ReclaimDelete:
+	case s.NextOwner.Name != "" && s.policy == v1alpha1.ReclaimDelete:
 		return result{} // Somebody relies on it still.
 	case s.policy == v1alpha1.ReclaimDelete && s.releaseAfter() > 0:
 		return markForRelease(s)
 	case s.policy == v1alpha1.ReclaimDelete:
 		return release(s)
-	case slices.Contains(s.UsedByTwin, s.Address.IP):
+	case slices.Contains(s.BoundByOtherCluster, s.Address.IP):
 		return result{} // Its tags are the other cluster's, and the only sign of that cluster.
 	case s.origin == v1alpha1.OriginAdopted:
 		return removeOurTags(s).concerning(aboutBinding).last()
@@ -41,11 +41,11 @@ func release(s situation) result {
 		News: placement.Because(v1alpha1.ReasonReleased, s.Address.IP+" is released"),
 	}
 	refused := s.Backoffs[step.key()].lasting
-	if wantedBack(s.Object) && (refused || len(s.UsedByTwin) > 0) {
+	if wantedBack(s.Object) && (refused || len(s.BoundByOtherCluster) > 0) {
 		return result{} // It keeps its tags, from which its pool makes a new member.
 	}
-	if len(s.UsedByTwin) > 0 {
-		return blockedByTwin(s)
+	if len(s.BoundByOtherCluster) > 0 {
+		return blockedBySharedID(s)
 	}
 
 	r := s.try(step, releasing)
@@ -61,8 +61,8 @@ func wantedBack(ip *v1alpha1.ExternalIP) bool {
 	return annotated
 }
 
-func blockedByTwin(s situation) result {
-	return result{problem: orRetain(ClusterIDShared(s.ClusterID, s.UsedByTwin)), about: aboutBinding}.last()
+func blockedBySharedID(s situation) result {
+	return result{problem: orRetain(ClusterIDShared(s.ClusterID, s.BoundByOtherCluster)), about: aboutBinding}.last()
 }
 
 // nameIPs words a list of IPs that may be long.

@@ -21,12 +21,12 @@ func removeFinalizer(s situation) result {
 
 // whatIsLeft says what becomes of an address that outlives its object.
 func whatIsLeft(s situation) placement.Problem {
-	if s.addressState == addressOwned && s.Successor.Name == "" && s.markedForThisDeletion() {
+	if s.addressState == addressOwned && s.NextOwner.Name == "" && s.markedForThisDeletion() {
 		return releaseScheduled(s)
 	}
 	cause := s.Address.IP + " stays allocated, and the cloud goes on billing for it"
-	if s.Successor.Name != "" {
-		cause = s.Address.IP + " stays allocated, because " + s.Successor.Name + " names it"
+	if s.NextOwner.Name != "" {
+		cause = s.Address.IP + " stays allocated, because " + s.NextOwner.Name + " names it"
 	}
 	return placement.Because(v1alpha1.ReasonRetained, cause)
 }

@@ -26,7 +26,7 @@ func unbind(s situation) result {
 	case s.bindingState == bindingFree:
 		s.status.Binding, s.status.Move = nil, nil
 		return result{}.with(s.status)
-	case s.Successor.KeepsNode:
+	case s.NextOwner.KeepsNode:
 		return result{}
 	}
 	s.status = withArrivalRecorded(s)
@@ -34,7 +34,7 @@ func unbind(s situation) result {
 	switch {
 	case obstacle.Reason == "":
 		return disassociate(s).concerning(aboutBinding).with(s.status).last()
-	case retain || s.Successor.Name != "":
+	case retain || s.NextOwner.Name != "":
 		return result{}.with(s.status)
 	}
 	return result{problem: orRetain(obstacle), about: aboutBinding}.with(s.status).last()

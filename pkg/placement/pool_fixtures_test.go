@@ -223,6 +223,6 @@ func rechecksIn(d time.Duration) types.GomegaMatcher {
 
 func deletingPool(in *PoolInput) { in.Pool.DeletionTimestamp = &metav1.Time{Time: now} }
 
-func selecting(key, value string) *metav1.LabelSelector {
-	return &metav1.LabelSelector{MatchLabels: map[string]string{key: value}}
+func selectingRole(role string) *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchLabels: map[string]string{"role": role}}
 }

@@ -28,7 +28,7 @@ func advises(remedy string) types.GomegaMatcher {
 }
 
 func TestAPoolWhoseSelectorIsEdited(t *testing.T) {
-	edge, typo := poolSpec{NodeSelector: selecting("role", "edge")}, poolSpec{NodeSelector: selecting("role", "egde")}
+	edge, typo := poolSpec{NodeSelector: selectingRole("edge")}, poolSpec{NodeSelector: selectingRole("egde")}
 	a := testNode("a", labelled("role", "edge"))
 	onA := []entry{testMember("p-1", boundTo("a"), annotated(v1alpha1.AnnotationSelectedBy, "role=edge"))}
 	freed := []string{"update p-1 free"}
@@ -54,7 +54,7 @@ func TestAPoolWhoseSelectorIsEdited(t *testing.T) {
 		{name: "is stable if it selects nodes without an address", spec: poolSpec{NodeSelector: notYetServed},
 			nodes:   []Node{testNode("a", labelled(v1alpha1.LabelAddress, "ip-p-1"))},
 			entries: []entry{testMember("p-1", boundTo("a"), annotated(v1alpha1.AnnotationSelectedBy, ""))}},
-		{name: "changes no node while it is invalid", spec: poolSpec{NodeSelector: selecting("role", "edge ")},
+		{name: "changes no node while it is invalid", spec: poolSpec{NodeSelector: selectingRole("edge ")},
 			given: func(in *PoolInput) { in.Invalid = errors.New("bad") }, nodes: []Node{a, testNode("b")},
 			entries: append([]entry{testMember("p-2", freeFor(time.Hour)), testMember("p-3", boundTo("gone"))}, onA...),
 			waiting: reasons{"b": v1alpha1.ReasonInvalidSpec}, faults: []v1alpha1.Reason{v1alpha1.ReasonInvalidSpec}},
@@ -314,7 +314,7 @@ func TestAPoolTakesAnAddressOverOnce(t *testing.T) {
 	runPool(t, []poolCase{
 		{name: "records what is ours, and forgets what is released", spec: spec, given: record("green", "released"),
 			entries: []entry{testMember("p-1", adopted)},
-			also: HaveField("TakeOver.AddressIDs", ConsistOf("id-p-1"))},
+			also:    HaveField("TakeOver.AddressIDs", ConsistOf("id-p-1"))},
 		{name: "does not take it again when its member is gone", spec: spec, nodes: a, given: record("green", "x"),
 			entries: greens, waiting: reasons{"a": exhausted}, notes: []v1alpha1.Reason{v1alpha1.ReasonOwnedElsewhere},
 			also: HaveField("TakeOver.AddressIDs", ConsistOf("x"))},

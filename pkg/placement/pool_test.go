@@ -20,7 +20,7 @@ const (
 
 func TestAPoolServesNodes(t *testing.T) {
 	a, b := testNode("a"), testNode("b")
-	older := v1alpha1.ExternalIPPool{Spec: poolSpec{NodeSelector: selecting("role", "edge")}}
+	older := v1alpha1.ExternalIPPool{Spec: poolSpec{NodeSelector: selectingRole("edge")}}
 	older.Name = "older"
 	runPool(t, []poolCase{
 		{name: "does nothing at rest", nodes: []Node{a},
@@ -64,7 +64,7 @@ func TestAPoolServesNodes(t *testing.T) {
 			entries: []entry{blankMember("p-1", assignedTo("a"), failing(v1alpha1.ReasonQuotaExceeded)),
 				testMember("p-2")},
 			writes: []string{"update p-2 on a", "delete p-1"}, waiting: reasons{"a": pending}},
-		{name: "leaves a node to an older pool", spec: poolSpec{NodeSelector: selecting("role", "edge")},
+		{name: "leaves a node to an older pool", spec: poolSpec{NodeSelector: selectingRole("edge")},
 			others: []v1alpha1.ExternalIPPool{older}, nodes: []Node{testNode("a", labelled("role", "edge"))},
 			notes: []v1alpha1.Reason{v1alpha1.ReasonPoolOverlap}},
 		{name: "allocates nothing with an invalid spec", nodes: []Node{a},

@@ -89,7 +89,7 @@ func TestAPoolProtectsItsMembers(t *testing.T) {
 }
 
 func TestASelectorOnlyPool(t *testing.T) {
-	only := poolSpec{NodeSelector: selecting("role", "edge"), SelectorOnly: true}
+	only := poolSpec{NodeSelector: selectingRole("edge"), SelectorOnly: true}
 	refused, noted := []Node{testNode("a")}, []v1alpha1.Reason{v1alpha1.ReasonNodeNotSelected}
 	withRole := func(role string) []Node { return []Node{testNode("a", func(n *Node) { n.Labels["role"] = role })} }
 	selectedBy := func(selector string) func(*entry) {

@@ -58,13 +58,12 @@ func freeMembers(r *rig) {
 	r.begin(v1alpha1.ExternalIPPoolSpec{SpareAddresses: nodes, MaxAddresses: new(int32(nodes))})
 	r.quiesce()
 	took, calls := r.arrive("node-", nodes)
-	figure("until the last is served", took.Seconds(), 1.5, "s", floor(1))
+	figure("until the last is served", took.Seconds(), 1.5, "s", oneWrite)
 	figure("calls a node", float64(len(calls))/nodes, 1.3, "", "")
 }
 
-func floor(writes time.Duration) string {
-	return fmt.Sprintf("the calls alone take %s", readLatency+writes*writeLatency)
-}
+// oneWrite is the note for a figure that needs a read and a write.
+var oneWrite = fmt.Sprintf("the calls alone take %s", readLatency+writeLatency)
 
 // quiesce lets every read grow too old to be shared, so that no figure profits from one.
 func (*rig) quiesce() { time.Sleep(2 * time.Second) }
@@ -82,7 +81,7 @@ func quietLatency(r *rig) {
 		r.quiesce()
 		took, _ := r.arrive(fmt.Sprint("node-", n), 1)
 		return took
-	}), 0.6, "s", floor(1))
+	}), 0.6, "s", oneWrite)
 
 	r.AddNode("edge-0", edge)
 	r.AddIP("edge", floatingOnEdge())
@@ -91,7 +90,7 @@ func quietLatency(r *rig) {
 		r.AddNode(fmt.Sprint("edge-", n+1), edge)
 		r.quiesce()
 		return r.timeUntilServed(1, func() { r.SetReady(fmt.Sprint("edge-", n), false) })
-	}), 1, "s", floor(1))
+	}), 1, "s", oneWrite)
 }
 
 func handover(r *rig) {

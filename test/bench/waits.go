@@ -120,5 +120,5 @@ func replacedNode(r *rig) {
 			r.RemoveNode(name(n))
 			r.AddNode(name(n+1), world.Asking("default"), world.Taint(v1alpha1.TaintNotReady))
 		})
-	}), 1, "s", floor(1))
+	}), 1, "s", oneWrite)
 }

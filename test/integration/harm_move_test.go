@@ -48,9 +48,9 @@ func expectUntouched(address cloudmodel.Address) {
 	Expect(w.Cloud.Address(address.ID)).To(Equal(address))
 }
 
-func expectNoEvent(name string, reason v1alpha1.Reason) {
+func expectNoEventOnSIP(reason v1alpha1.Reason) {
 	GinkgoHelper()
-	Expect(w.Events(w.IP(name))).NotTo(ContainElement(HaveField("Reason", string(reason))))
+	Expect(w.Events(w.IP("sip"))).NotTo(ContainElement(HaveField("Reason", string(reason))))
 }
 
 func refusingBindings(refuses bool) func(*cloudmodel.Instance) {
@@ -166,7 +166,7 @@ var _ = on(onlyTencent, "A move", func() {
 		w.AddNode("n2", nil)
 		w.EditIP("sip", moveTo("n2"))
 		w.AwaitOn("sip", "n2")
-		expectNoEvent("sip", v1alpha1.ReasonPermissionDenied)
+		expectNoEventOnSIP(v1alpha1.ReasonPermissionDenied)
 	})
 })
 
@@ -260,6 +260,6 @@ var _ = on(onlyAWS, "An address on an interface", func() {
 		w.AwaitReason("sip", v1alpha1.ReasonReserved)
 		awaitResyncs(1)
 		Expect(w.Cloud.Calls(cloudmodel.Call.Write)).To(ContainElement(HaveField("Err", cloudmodel.ErrDenied)))
-		expectNoEvent("sip", v1alpha1.ReasonPermissionDenied)
+		expectNoEventOnSIP(v1alpha1.ReasonPermissionDenied)
 	})
 })

@@ -19,11 +19,11 @@ import (
 	"externalip.dev/operator/test/world"
 )
 
-// awaitPoolNotReady returns the message of the Ready condition.
-func awaitPoolNotReady(name string, reason v1alpha1.Reason) (message string) {
+// awaitDefaultNotReady returns the message of the default pool's Ready condition.
+func awaitDefaultNotReady(reason v1alpha1.Reason) (message string) {
 	GinkgoHelper()
 	w.Await(func(g Gomega) {
-		ready := meta.FindStatusCondition(w.Pool(name).Status.Conditions, v1alpha1.ConditionReady)
+		ready := meta.FindStatusCondition(w.Pool("default").Status.Conditions, v1alpha1.ConditionReady)
 		g.Expect(ready).To(And(HaveField("Status", metav1.ConditionFalse), HaveField("Reason", string(reason))))
 		message = ready.Message
 	})
@@ -98,7 +98,7 @@ var _ = on([]sim.Name{sim.AWS}, "A pool with a node in a Local Zone", func() {
 		w.Start()
 		instance := w.Cloud.Launch(func(i *cloudmodel.Instance) { i.BorderGroup = group })
 		w.Register("a", instance, world.Labels{v1alpha1.LabelPool: "default", corev1.LabelTopologyZone: group + "a"})
-		Expect(awaitPoolNotReady("default", v1alpha1.ReasonOtherLocation)).To(ContainSubstring(group))
+		Expect(awaitDefaultNotReady(v1alpha1.ReasonOtherLocation)).To(ContainSubstring(group))
 		Expect(w.IPs()).To(BeEmpty())
 
 		w.EditPool("default", func(spec *poolSpec) { spec.Template.Spec.AWS = nil })
@@ -118,7 +118,7 @@ var _ = on(theFake, "A pool that must do no harm", func() {
 			w.AwaitServed(name)
 		}
 		w.EditPool("default", func(spec *poolSpec) { spec.NodeSelector = selecting(world.Labels{"role": "egde"}) })
-		Expect(awaitPoolNotReady("default", v1alpha1.ReasonNoNodeMatches)).To(ContainSubstring("role=egde"))
+		Expect(awaitDefaultNotReady(v1alpha1.ReasonNoNodeMatches)).To(ContainSubstring("role=egde"))
 		awaitCounts("default", 2, 2, 0, 0)
 		Expect(w.Departures()).To(BeZero())
 
@@ -157,7 +157,7 @@ var _ = on(theFake, "A pool that must do no harm", func() {
 		// The schema does not limit the length of a key's prefix, and Kubernetes does.
 		invalid := world.Labels{strings.Repeat("x", 254) + "/role": "edge"}
 		w.EditPool("default", func(spec *poolSpec) { spec.NodeSelector = selecting(invalid) })
-		awaitPoolNotReady("default", v1alpha1.ReasonInvalidSpec)
+		awaitDefaultNotReady(v1alpha1.ReasonInvalidSpec)
 		awaitResyncs(2)
 		Expect([]string{w.Node("a").ResourceVersion, w.Node("b").ResourceVersion}).To(Equal(versions))
 	})
@@ -208,7 +208,7 @@ var _ = on(theFake, "A pool that must do no harm", func() {
 		w.AddNode("b", asking)
 		w.AwaitPool("default", v1alpha1.ReasonPoolAtMaximum)
 		w.Fail(cloudmodel.OpRead, cloudmodel.Fault{Err: cloudmodel.ErrDenied})
-		awaitPoolNotReady("default", v1alpha1.ReasonPermissionDenied)
+		awaitDefaultNotReady(v1alpha1.ReasonPermissionDenied)
 
 		w.DeleteNode("a")
 		w.EditPool("default", func(spec *poolSpec) { spec.MaxAddresses = nil })
@@ -260,7 +260,7 @@ var _ = on(theFake, "A pool that must do no harm", func() {
 			Name: "default", Annotations: tags{v1alpha1.AnnotationClusterID: "green"},
 		}})
 		w.Start()
-		Expect(awaitPoolNotReady("default", v1alpha1.ReasonOwnedElsewhere)).To(ContainSubstring("--cluster-id=green"))
+		Expect(awaitDefaultNotReady(v1alpha1.ReasonOwnedElsewhere)).To(ContainSubstring("--cluster-id=green"))
 		Expect(w.IPs()).To(BeEmpty())
 
 		w.EditPool("default", func(spec *poolSpec) {
@@ -287,7 +287,7 @@ var _ = on(theFake, "A pool that must do no harm", func() {
 		w.DeleteIP("default-1")
 		w.AwaitGone("default-1")
 		w.AddNode("a", asking)
-		awaitPoolNotReady("default", v1alpha1.ReasonPoolExhausted)
+		awaitDefaultNotReady(v1alpha1.ReasonPoolExhausted)
 		Expect(w.IPs()).To(BeEmpty())
 	})
 
@@ -317,7 +317,7 @@ var _ = on(theFake, "A pool that must do no harm", func() {
 		w.AddPool("default", poolSpec{SpareAddresses: 10000})
 		awaitCounts("default", 21, 0, 20, 0)
 		awaitResyncs(2)
-		Expect(awaitPoolNotReady("default", v1alpha1.ReasonQuotaExceeded)).To(ContainSubstring("20 of its 10000"))
+		Expect(awaitDefaultNotReady(v1alpha1.ReasonQuotaExceeded)).To(ContainSubstring("20 of its 10000"))
 		Expect(w.IPs()).To(HaveLen(21))
 	})
 
@@ -328,7 +328,7 @@ var _ = on(theFake, "A pool that must do no harm", func() {
 		w.Fail(cloudmodel.OpTag, cloudmodel.Fault{Err: cloudmodel.ErrDenied})
 		w.AddPool("default", poolSpec{Existing: edgeAddresses(), Taint: v1alpha1.TaintOptions{Timeout: duration(0)}})
 		w.Start()
-		awaitPoolNotReady("default", v1alpha1.ReasonPermissionDenied)
+		awaitDefaultNotReady(v1alpha1.ReasonPermissionDenied)
 		awaitResyncs(2)
 		Expect(w.Node("a").ResourceVersion).To(Equal(version))
 		w.Heal()

@@ -53,7 +53,7 @@ var _ = on(sim.Simulated, "An operator that sees the cloud badly", func() {
 		for _, name := range []string{"sip", "default-1", "new"} {
 			Expect(world.Message(w.AwaitReason(name, v1alpha1.ReasonCloudMismatch))).To(namesIt)
 		}
-		Expect(awaitPoolNotReady("default", v1alpha1.ReasonCloudMismatch)).To(namesIt)
+		Expect(awaitDefaultNotReady(v1alpha1.ReasonCloudMismatch)).To(namesIt)
 		// By a read after this time, an address that does not show would have been called Lost.
 		lostBy := time.Now().Add(world.Quick.Lost + world.Quick.Resync)
 		w.Await(func(g Gomega) {
@@ -87,7 +87,7 @@ var _ = on(sim.Simulated, "An operator that sees the cloud badly", func() {
 		startBound(ipSpec{NodeName: "n1"})
 		awaitResyncs(1)
 		Expect(w.Count(cloudmodel.OpAssociate)).To(Equal(2))
-		expectNoEvent("sip", v1alpha1.ReasonDetached)
+		expectNoEventOnSIP(v1alpha1.ReasonDetached)
 		Expect(metricTotal(drift, nil)).To(Equal(before))
 	})
 })
@@ -106,7 +106,7 @@ var _ = on(onlyTencent, "An operator that sees the cloud badly", func() {
 		awaitResyncs(2)
 		Expect(w.Count(cloudmodel.OpAssociate)).To(Equal(1))
 		Expect(w.Node("n1").Labels).NotTo(HaveKey(v1alpha1.LabelAddress))
-		expectNoEvent("sip", v1alpha1.ReasonDetached)
+		expectNoEventOnSIP(v1alpha1.ReasonDetached)
 	})
 
 	It("serves a node while somebody else's addresses change between the pages of each listing", func() {

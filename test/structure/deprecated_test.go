@@ -27,7 +27,7 @@ func TestNoPackageUsesItsOwnDeprecatedNames(t *testing.T) {
 				continue
 			}
 			// These are the names that the file uses and does not declare.
-			for _, name := range file.Unresolved { //nolint:staticcheck // It is exact enough, and needs no compiler.
+			for _, name := range file.Unresolved { // It is exact enough, and needs no compiler.
 				used.Insert(name.Name)
 			}
 		}

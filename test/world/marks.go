@@ -79,7 +79,7 @@ func (s snapshot) overdue(address cloudmodel.Address) bool {
 	kept := slices.ContainsFunc(s.pools, func(pool v1alpha1.ExternalIPPool) bool {
 		return pool.Name == address.Tags[v1alpha1.TagPool] && pool.Spec.Paused
 	})
-	return isDue(address, time.Now()) && !kept && !s.hasObject(address) && !s.twinShows()
+	return isDue(address, time.Now()) && !kept && !s.hasObject(address) && !s.idIsShared()
 }
 
 func (a eventAudit) checkReleaseScheduled() string {

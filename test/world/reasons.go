@@ -69,7 +69,7 @@ func (s snapshot) justified(ip *v1alpha1.ExternalIP, address *cloudmodel.Address
 		onAnotherInterface := binding != nil && binding.InterfaceID != "" && binding.InterfaceID != address.Interface
 		return address.Bound() && (!onNamedNode || onAnotherInterface || ip.Deleting())
 	case v1alpha1.ReasonClusterIDShared:
-		return ip.Deleting() && s.twinShows()
+		return ip.Deleting() && s.idIsShared()
 	case v1alpha1.ReasonUntagged:
 		adoptsAgain := spec.Existing != nil && ip.Status.Origin == v1alpha1.OriginAdopted && !ip.Deleting()
 		return cluster == "" && !adoptsAgain
@@ -98,8 +98,8 @@ func (s snapshot) nothingShows() bool {
 	})
 }
 
-// twinShows reports whether an address with the cluster's id is on an instance that is no node of it.
-func (s snapshot) twinShows() bool {
+// idIsShared reports whether an address with the cluster's id is on an instance that is no node of it.
+func (s snapshot) idIsShared() bool {
 	return slices.ContainsFunc(s.addresses, func(a cloudmodel.Address) bool {
 		isNode := slices.ContainsFunc(s.nodes, func(node corev1.Node) bool { return InstanceOf(&node) == a.Instance })
 		return a.Tags[v1alpha1.TagCluster] == s.ID && a.Instance != "" && !isNode

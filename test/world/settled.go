@@ -256,7 +256,7 @@ func (s snapshot) leaked(address cloudmodel.Address) bool {
 	s.mu.Lock()
 	published := s.ledger.everPublished.Has(address.ID)
 	s.mu.Unlock()
-	if published && s.Operator().Options.OrphanPolicy != orphan.Release || s.twinShows() {
+	if published && s.Operator().Options.OrphanPolicy != orphan.Release || s.idIsShared() {
 		return false
 	}
 	hasInactivePool := slices.ContainsFunc(s.pools, func(pool v1alpha1.ExternalIPPool) bool {

@@ -72,7 +72,8 @@ func New(ctx context.Context, config *rest.Config, options Options) (manager.Man
 		return nil, fmt.Errorf("setting up the caches: %w", err)
 	}
 	if options.Observer == nil {
-		options.Observer = newCloudMetrics()
+		zeroCloudCalls()
+		options.Observer = cloudMetrics{}
 	}
 	var fence func() error
 	if lock != nil {

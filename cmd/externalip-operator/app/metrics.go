@@ -14,15 +14,14 @@ const resultOK provider.Kind = "ok"
 // cloudMetrics reports the inventory's calls to Prometheus.
 type cloudMetrics struct{}
 
-// newCloudMetrics starts at zero the counters that alerts depend on, since increase() misses a first sample.
-func newCloudMetrics() cloudMetrics {
+// zeroCloudCalls starts the counters that alerts depend on, since increase() misses a first sample.
+func zeroCloudCalls() {
 	results := []provider.Kind{resultOK, provider.Throttled, provider.Denied, provider.Quota, provider.DailyQuota}
 	for _, operation := range provider.Operations() {
 		for _, result := range results {
 			metrics.CloudCalls.WithLabelValues(string(operation), string(result))
 		}
 	}
-	return cloudMetrics{}
 }
 
 func (cloudMetrics) CallEnded(operation provider.Operation, took time.Duration, err error) {

@@ -13,7 +13,7 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
-const gettingCredentials = "getting AWS credentials"
+const gettingCredentials = "getting AWS credentials" //nolint:gosec // It names an action, and is no secret.
 
 // explainedCredentials says why there are no credentials. It never quotes the SDK's own text, which differs from
 // try to try and may contain keys.

@@ -17,7 +17,7 @@ func TestAListingMissesNoAddressThatExistsThroughout(t *testing.T) {
 		for _, newestFirst := range []bool{false, true} {
 			g, cloud, tested := start(t)
 			cloud.Tencent.NewestFirst = newestFirst
-			random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // It must repeat.
+			random := rand.New(rand.NewPCG(seed, 0))
 			for range 101 + random.IntN(400) {
 				cloud.Create(nil)
 			}

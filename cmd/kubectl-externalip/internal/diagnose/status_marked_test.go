@@ -14,7 +14,7 @@ func TestStatusListsMarkedAddressesByTheirDueTime(t *testing.T) {
 	g := NewWithT(t)
 	snapshot := &Snapshot{
 		ips: []v1alpha1.ExternalIP{{Status: v1alpha1.ExternalIPStatus{AddressID: "back"}}},
-		unclaimed: []report.Entry{
+		withoutObject: []report.Entry{
 			{ID: "late", IP: "198.18.0.1", Name: "p-1", ReleaseAt: "2026-02-01T00:00:00Z", Bound: true},
 			{ID: "soon", IP: "198.18.0.2", Name: "sip", ReleaseAt: "2026-01-31T14:30:00Z"},
 			{ID: "back", ReleaseAt: "2026-01-31T14:30:00Z"},
@@ -23,7 +23,7 @@ func TestStatusListsMarkedAddressesByTheirDueTime(t *testing.T) {
 	}
 	status := snapshot.Status()
 	g.Expect(status.Marked).To(HaveExactElements(HaveField("ID", "soon"), HaveField("ID", "late")))
-	g.Expect(status.Unclaimed).To(ConsistOf(HaveField("ID", "garbled")))
+	g.Expect(status.WithoutObject).To(ConsistOf(HaveField("ID", "garbled")))
 	g.Expect(status.Idle).To(Equal(2))
 
 	var text strings.Builder

@@ -75,6 +75,11 @@ spec:
             description: ExternalIPPoolSpec says which nodes a pool serves and with
               what. It may be empty.
             properties:
+              deletionProtection:
+                description: |-
+                  Refuse deletion of the pool and its members. The pool still shrinks. If it is deleted anyway, it stays and
+                  serves its nodes until this is unset.
+                type: boolean
               dnsName:
                 description: A name for all bound addresses, to publish through external-dns
                   and to check.
@@ -242,6 +247,11 @@ spec:
               paused:
                 description: Do nothing for this pool or its members.
                 type: boolean
+              selectorOnly:
+                description: |-
+                  Give addresses only to nodes that match nodeSelector, so that the pool label alone admits no node. A node
+                  that has an address by its label alone keeps it.
+                type: boolean
               spareAddresses:
                 description: How many free members to keep reserved ahead of need.
                 format: int32
@@ -353,6 +363,16 @@ spec:
                         - Retain
                         - Delete
                         type: string
+                      releaseAfter:
+                        description: |-
+                          How long an address waits, unbound and still billed, before the policy Delete releases it. Applying the
+                          object again meanwhile brings back the same IP. 0s releases at once. Defaults to the operator's --release-after.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration in ms, s, m or h, such as 30s
+                            or 24h (there is no d)
+                          rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
                       tags:
                         additionalProperties:
                           type: string
@@ -452,6 +472,8 @@ spec:
             - message: spareAddresses must not exceed maxAddresses
               rule: '!has(self.maxAddresses) || self.?spareAddresses.orValue(0) <=
                 self.maxAddresses'
+            - message: selectorOnly requires nodeSelector
+              rule: '!self.?selectorOnly.orValue(false) || has(self.nodeSelector)'
           status:
             default:
               observedGeneration: -1
@@ -462,7 +484,8 @@ spec:
                 format: int32
                 type: integer
               conditions:
-                description: Ready; Paused and DNSReady where they apply.
+                description: Ready; Paused, DeletionBlocked and DNSReady where they
+                  apply.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

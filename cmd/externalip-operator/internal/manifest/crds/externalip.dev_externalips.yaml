@@ -122,6 +122,11 @@ spec:
                 x-kubernetes-validations:
                 - message: publicIPv4Pool and ipamPoolID exclude each other
                   rule: '!(has(self.publicIPv4Pool) && has(self.ipamPoolID))'
+              deletionProtection:
+                description: |-
+                  Refuse deletion. If the object is deleted anyway, it stays and is served until this is unset. A pool sets
+                  and clears this on its members.
+                type: boolean
               dnsName:
                 description: A name to publish through external-dns and to check.
                 maxLength: 253
@@ -275,6 +280,16 @@ spec:
                 - Retain
                 - Delete
                 type: string
+              releaseAfter:
+                description: |-
+                  How long an address waits, unbound and still billed, before the policy Delete releases it. Applying the
+                  object again meanwhile brings back the same IP. 0s releases at once. Defaults to the operator's --release-after.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration in ms, s, m or h, such as 30s or 24h
+                    (there is no d)
+                  rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
               tags:
                 additionalProperties:
                   type: string
@@ -464,8 +479,8 @@ spec:
                 - nodeName
                 type: object
               conditions:
-                description: Ready, Reserved and Associated; Paused and DNSReady where
-                  they apply.
+                description: Ready, Reserved and Associated; Paused, DeletionBlocked
+                  and DNSReady where they apply.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -524,6 +539,47 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              history:
+                description: The last ten bindings, oldest first.
+                items:
+                  description: HistoryEntry is one period that an address spent on
+                    an instance.
+                  properties:
+                    cause:
+                      description: Why the address came there.
+                      type: string
+                    endCause:
+                      description: Why it left. The operator saves this before it
+                        asks the cloud, so it can be set while until is not.
+                      type: string
+                    from:
+                      description: When the operator bound the address there, or first
+                        saw it there. It is unset if that is not known.
+                      format: date-time
+                      type: string
+                    instanceID:
+                      description: The instance.
+                      type: string
+                    ip:
+                      description: The address. It differs between entries only if
+                        the object has been given another.
+                      type: string
+                    nodeName:
+                      description: The node. It is empty if the instance had none
+                        in this cluster.
+                      type: string
+                    until:
+                      description: When the operator took the address off, or first
+                        saw it gone. It is unset while the address is there.
+                      format: date-time
+                      type: string
+                  required:
+                  - cause
+                  - instanceID
+                  - ip
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               instanceID:
                 description: The instance that the address is on.
                 type: string
