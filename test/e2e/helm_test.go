@@ -156,7 +156,8 @@ var _ = DescribeTable("Helm installs an operator that serves both routes, and an
 	Expect(w.CloudWrites()).To(Equal(writes))
 
 	By("tearing down in the order that the notes give")
-	run("kubectl", "patch", "externalips", "sip", "--type=merge", "-p", `{"spec":{"deletionProtection":false}}`)
+	run("kubectl", "patch", "externalips", "sip", "--type=merge",
+		"-p", `{"spec":{"deletionProtection":false,"releaseAfter":"0s"}}`)
 	run("kubectl", "delete", "externalippools.externalip.dev", "--all", "--timeout=1m")
 	run("kubectl", "delete", "externalips.externalip.dev", "--all", "--timeout=1m")
 	Expect(w.Cloud.Addresses()).To(ConsistOf(HaveField("Tags", HaveKeyWithValue(v1alpha1.TagName, "gone"))))
