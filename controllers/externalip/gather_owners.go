@@ -126,8 +126,8 @@ func (g *gatherer) keepsNode(ctx context.Context, other *v1alpha1.ExternalIP, in
 	return err == nil && placement.Choose(other, s).Node.Name == in.Location.Name
 }
 
-// sharedIDCheck keeps the last answer of lookup.BoundByOtherCluster, which reads every address and so would make the cost of a
-// mass deletion grow with the square of its size.
+// sharedIDCheck keeps the last answer of lookup.BoundByOtherCluster, which reads every address and so would make the
+// cost of a mass deletion grow with the square of its size.
 type sharedIDCheck struct {
 	mu  sync.Mutex
 	at  time.Time

@@ -8,10 +8,13 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
-// Lane is another name for Priority.
+// Lane is another name for Priority. It is the declared one, since apidiff follows no alias into another package.
 //
 // Deprecated: use Priority.
-type Lane = Priority
+type Lane int
+
+// Priority says how urgent a write is. It is not deprecated.
+type Priority = Lane
 
 // Probe is another name for Retrial.
 //

@@ -13,10 +13,7 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
-// Priority says how urgent a write is.
-type Priority int
-
-// The priorities.
+// The priorities say how urgent a write is.
 const (
 	// Urgent writes get an address to a node.
 	Urgent Priority = iota

@@ -62,7 +62,7 @@ type Input struct {
 
 	// NextOwner is another object that names the address.
 	NextOwner NextOwner
-	// BoundByOtherCluster are the IPs that bear this cluster's id and that, to all appearances, another cluster has bound.
+	// BoundByOtherCluster are the IPs that bear this cluster's id and that another cluster seems to have bound.
 	BoundByOtherCluster []string
 
 	// Deprecated: use Backoffs.

@@ -12,8 +12,8 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
-// BoundByOtherCluster returns the sorted IPs of addresses that bear this cluster's id, that this cluster never bound, and
-// that are on instances which are not its nodes. They suggest a copy of the cluster, or its original, that
+// BoundByOtherCluster returns the sorted IPs of addresses that bear this cluster's id, that this cluster never bound,
+// and that are on instances which are not its nodes. They suggest a copy of the cluster, or its original, that
 // runs under the same id and whose free addresses look like ours.
 func BoundByOtherCluster(
 	ctx context.Context, cache client.Reader, clusterID string, addresses []provider.Address,

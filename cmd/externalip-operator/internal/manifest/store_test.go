@@ -89,7 +89,9 @@ func TestApply(t *testing.T) {
 			g.Expect(err).NotTo(HaveOccurred())
 			g.Expect(change.Outcome).To(Equal(c.outcome))
 			g.Expect(change.Note).To(ContainSubstring(c.note))
-			g.Expect(change.Note == "").To(Equal(c.note == ""), change.Note)
+			if c.note == "" {
+				g.Expect(change.Note).To(BeEmpty())
+			}
 			object := store.Objects()[0]
 			g.Expect(json.Marshal(object.Object["spec"])).To(MatchJSON(c.spec))
 			g.Expect(object.GetGeneration()).To(Equal(c.generation))
@@ -119,10 +121,13 @@ func TestDelete(t *testing.T) {
 			store := NewStore([]unstructured.Unstructured{*stored.Unstructured})
 			change := store.Delete(documentOf(g, manifestOf(KindIP, "sip", "")), time.Now())
 			g.Expect(change.Outcome).To(Equal(c.outcome))
-			g.Expect(len(store.Objects()) == 1).To(Equal(c.stays))
-			if c.stays {
-				g.Expect(store.Objects()[0].GetDeletionTimestamp() != nil).To(Equal(c.marked))
+			if !c.stays {
+				g.Expect(store.Objects()).To(BeEmpty())
+				return
 			}
+			g.Expect(store.Objects()).To(HaveLen(1))
+			marked := store.Objects()[0].GetDeletionTimestamp() != nil
+			g.Expect(marked).To(Equal(c.marked))
 		})
 	}
 }
@@ -136,6 +141,6 @@ func TestTheEmbeddedCRDsAreCurrent(t *testing.T) {
 		g.Expect(err).NotTo(HaveOccurred())
 		embedded, err := crds.ReadFile("crds/" + filepath.Base(path))
 		g.Expect(err).NotTo(HaveOccurred())
-		g.Expect(string(embedded) == string(generated)).To(BeTrue(), "run `make generate` for %s", path)
+		g.Expect(string(embedded)).To(Equal(string(generated)), "run `make generate` for %s", path)
 	}
 }

@@ -149,8 +149,8 @@ func (a apiServer) List(ctx context.Context, into client.ObjectList, options ...
 // file is the manifest of one object.
 type file struct{ kind, name, spec string }
 
-func ip(name, spec string) file   { return file{manifest.KindIP, name, spec} }
-func pool(name, spec string) file { return file{manifest.KindPool, name, spec} }
+func ip(name, spec string) file { return file{manifest.KindIP, name, spec} }
+func pool(spec string) file     { return file{manifest.KindPool, "p", spec} }
 
 func (f file) String() string {
 	return fmt.Sprintf("{apiVersion: externalip.dev/v1alpha1, kind: %s, metadata: {name: %s}, spec: {%s}}",
@@ -222,16 +222,13 @@ func (s *site) plan(deleting bool, files ...file) *Plan {
 }
 
 // addNode registers a Ready node that has the label role.
-func (s *site) addNode(name, role string, edits ...func(*corev1.Node)) (instance string) {
+func (s *site) addNode(name, role string) (instance string) {
 	instance = s.account.Launch()
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"role": role}},
 		Spec:       corev1.NodeSpec{ProviderID: s.account.ProviderID(instance)},
 	}
 	readiness(corev1.ConditionTrue)(node)
-	for _, edit := range edits {
-		edit(node)
-	}
 	s.must(s.cluster.Create(s.ctx, node))
 	return instance
 }

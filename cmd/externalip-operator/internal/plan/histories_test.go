@@ -17,7 +17,7 @@ import (
 	"externalip.dev/operator/internal/cloudmodel"
 )
 
-var histories = flag.Int("histories", 12, "How many seeded histories to compare with their plans.")
+var histories = flag.Uint64("histories", 12, "How many seeded histories to compare with their plans.")
 
 // settleTime is longer than any chain of the delays that the histories use.
 const settleTime = 200 * time.Second
@@ -77,8 +77,8 @@ func (h *history) anyFile() file {
 		ip("a", place+", "+policy),
 		ip("b", place+", "+policy),
 		ip("adopted", place+", "+policy+", existing: {address: "+h.adoptable[0]+"}"),
-		pool("p", selector+", "+size+", idleTimeout: 70s, template: {spec: {"+policy+"}}"),
-		pool("p", selector+", "+size+", idleTimeout: 70s, template: {spec: {"+policy+"}}"))
+		pool(selector+", "+size+", idleTimeout: 70s, template: {spec: {"+policy+"}}"),
+		pool(selector+", "+size+", idleTimeout: 70s, template: {spec: {"+policy+"}}"))
 }
 
 // outcome is what a change comes to. An address that did not exist before is called "new".
@@ -195,9 +195,9 @@ func TestThePlanIsWhatTheOperatorThenDoes(t *testing.T) {
 	variants := [][]setting{{}, {movesInTwoCalls}, {releasesOrphans}}
 	for seed := range *histories {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			withSite(t, variants[seed%len(variants)], func(s *site) {
+			withSite(t, variants[seed%uint64(len(variants))], func(s *site) {
 				h := &history{
-					site: s, random: rand.New(rand.NewPCG(uint64(seed), 0)), instances: map[string]string{}, log: t.Log,
+					site: s, random: rand.New(rand.NewPCG(seed, 0)), instances: map[string]string{}, log: t.Log,
 					adoptable: []string{s.account.Create(nil).IP},
 				}
 				var changes []cloudmodel.Change

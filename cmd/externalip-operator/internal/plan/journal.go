@@ -154,10 +154,12 @@ func (j *journal) adopted(address provider.Address, first int) {
 	action.Node = j.nodeOn(address.Association.InstanceID).name
 	// If it has been bound or unbound since, that action tells where it was.
 	for _, other := range slices.Backward(j.actions[first:]) {
-		if other.Verb == Bind || other.Verb == Move {
+		switch other.Verb {
+		case Bind, Move:
 			action.Node = other.FromNode
-		} else if other.Verb == Unbind {
+		case Unbind:
 			action.Node = other.Node
+		default:
 		}
 	}
 	later := slices.DeleteFunc(slices.Clone(j.actions[first:]), func(other *Action) bool {

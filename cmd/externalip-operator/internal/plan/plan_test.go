@@ -41,7 +41,7 @@ func moveSIP(s *site) *Plan {
 }
 
 func drainA(s *site) *Plan {
-	s.serve(pool("p", edge+", maxAddresses: 1, handover: {policy: WhenDrained}"))
+	s.serve(pool(edge + ", maxAddresses: 1, handover: {policy: WhenDrained}"))
 	s.addNode("c", "edge")
 	s.serve()
 	s.editNode("a", cordon)
@@ -84,7 +84,7 @@ func TestPlans(t *testing.T) {
 			plan: func(s *site) *Plan {
 				s.editNode("a", withPublicIP)
 				s.editNode("a", withTaint)
-				return s.plan(false, pool("p", edge+", taint: {waitForNodeAddress: true}"))
+				return s.plan(false, pool(edge+", taint: {waitForNodeAddress: true}"))
 			},
 			rows: []string{
 				"now allocate p-1 new-1 -", "now bind p-1 new-1 a replaces 192.0.2.9",
@@ -129,8 +129,8 @@ func TestPlans(t *testing.T) {
 		},
 		"a release after the idle timeout": {
 			plan: func(s *site) *Plan {
-				s.serve(pool("p", "spareAddresses: 1"))
-				return s.plan(false, pool("p", "idleTimeout: 48h"))
+				s.serve(pool("spareAddresses: 1"))
+				return s.plan(false, pool("idleTimeout: 48h"))
 			},
 			rows: []string{"in 48h release p-1 IP1 -"}, disruptive: true,
 		},
