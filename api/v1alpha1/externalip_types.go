@@ -70,9 +70,14 @@ type ExternalIPSpec struct {
 	// +optional
 	NodeSelector *metav1.LabelSelector `json:"nodeSelector,omitempty"`
 
-	// Follow a pod that is labelled externalip.dev/use=<this object's name>.
+	// Follow a pod: the one that followPod.name names, or else one that is labelled
+	// externalip.dev/use=<this object's name>.
 	// +optional
 	FollowPod *FollowPod `json:"followPod,omitempty"`
+
+	// The claim that this member of a pool serves, or served last. The pool sets it.
+	// +optional
+	ClaimRef *ClaimReference `json:"claimRef,omitempty"`
 
 	// How long a floating or following address bears an unready holder. Defaults to 30s.
 	// +optional
@@ -104,6 +109,10 @@ type FollowPod struct {
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:XValidation:rule=`self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')`,message="must be a namespace's name, in lower case and without spaces"
 	Namespace string `json:"namespace"`
+
+	// Only the pod of this name counts.
+	// +optional
+	Name PodName `json:"name,omitempty"`
 }
 
 // ExistingAddress names an address to adopt.

@@ -56,6 +56,10 @@ type ExternalIPPoolSpec struct {
 	// +optional
 	SelectorOnly bool `json:"selectorOnly,omitempty"`
 
+	// Which ExternalIPClaims the pool serves. Without this block it serves none.
+	// +optional
+	Claims *ClaimRules `json:"claims,omitempty"`
+
 	// What members look like. Changes reach them where the field is mutable.
 	// +optional
 	Template MemberTemplate `json:"template,omitzero"`
@@ -76,7 +80,8 @@ type ExternalIPPoolSpec struct {
 	// +optional
 	SpareAddresses int32 `json:"spareAddresses,omitempty"`
 
-	// How long a free member beyond the spares stays, if its policy is Delete. Defaults to 10m.
+	// How long a free member beyond the spares stays, if its policy is Delete. The address of a deleted claim is
+	// kept from others for as long. Defaults to 10m.
 	// +optional
 	IdleTimeout *Duration `json:"idleTimeout,omitempty"`
 
@@ -207,6 +212,10 @@ type ExternalIPPoolStatus struct {
 	// Nodes that ask and have no address.
 	// +optional
 	WaitingNodes int32 `json:"waitingNodes"`
+
+	// Members that serve a claim.
+	// +optional
+	Claimed int32 `json:"claimed,omitempty"`
 
 	// The use made of existing.takeOverFrom.
 	// +optional

@@ -16,6 +16,7 @@ var GroupVersion = schema.GroupVersion{Group: "externalip.dev", Version: "v1alph
 // AddToScheme registers the types of this API.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion, &ExternalIP{}, &ExternalIPList{}, &ExternalIPPool{}, &ExternalIPPoolList{})
+	scheme.AddKnownTypes(GroupVersion, &ExternalIPClaim{}, &ExternalIPClaimList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

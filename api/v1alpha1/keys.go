@@ -12,7 +12,8 @@ const (
 	LabelPool = KeyPrefix + "pool"
 	// LabelAddress on a Node is the IP that it holds.
 	LabelAddress = KeyPrefix + "address"
-	// LabelUse on a Pod names an ExternalIP, or is empty for whichever its node has.
+	// LabelUse on a Pod names an ExternalIP or a claim. If it is empty, the pod uses the address that names it, or else
+	// whichever its node has.
 	LabelUse = KeyPrefix + "use"
 	// LabelWatchFilter assigns a custom resource to the installation with that --watch-filter.
 	LabelWatchFilter = KeyPrefix + "watch-filter"
@@ -28,6 +29,8 @@ const (
 	AnnotationName = KeyPrefix + "name"
 	// AnnotationAddress on a Pod is the IP, for the downward API.
 	AnnotationAddress = KeyPrefix + "address"
+	// AnnotationClaimFrom on a Pod names the pool from which it gets a claim of its own.
+	AnnotationClaimFrom = KeyPrefix + "claim-from"
 	// AnnotationFreeSince on a pool member starts its idle timeout.
 	AnnotationFreeSince = KeyPrefix + "free-since"
 	// AnnotationWantedBack on a deleted pool member whose release is refused lets it go, so that the pool can use its
@@ -68,6 +71,7 @@ const (
 	TagReclaim = KeyPrefix + "reclaim"
 	TagPool    = KeyPrefix + "pool"
 	TagAttempt = KeyPrefix + "attempt"
+	TagClaim   = KeyPrefix + "claim"
 )
 
 // Cloud tags that mark an address for a later release.

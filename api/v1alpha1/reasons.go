@@ -111,6 +111,17 @@ const (
 	ReasonNodeNotSelected Reason = "NodeNotSelected"
 )
 
+// Reasons that concern a claim.
+const (
+	ReasonClaimsNotAllowed    Reason = "ClaimsNotAllowed"
+	ReasonNamespaceNotAllowed Reason = "NamespaceNotAllowed"
+	ReasonNamespaceAtMaximum  Reason = "NamespaceAtMaximum"
+	ReasonClaimRefused        Reason = "ClaimRefused"
+	ReasonClaimConflict       Reason = "ClaimConflict"
+	ReasonClaimsNotInstalled  Reason = "ClaimsNotInstalled"
+	ReasonAddressChanged      Reason = "AddressChanged"
+)
+
 // ReasonDeletionProtected means that an object was deleted, and stays because of spec.deletionProtection.
 const ReasonDeletionProtected Reason = "DeletionProtected"
 

@@ -116,5 +116,5 @@ admissionPolicy:
   enabled: true
 
 rbac:
-  # Add the custom resources to the built-in roles view and admin.
+  # Add the custom resources to the built-in roles view and admin, and claims to the role edit too.
   aggregate: true

@@ -3,3 +3,4 @@ kind: Kustomization
 resources:
   - bases/externalip.dev_externalips.yaml
   - bases/externalip.dev_externalippools.yaml
+  - bases/externalip.dev_externalipclaims.yaml

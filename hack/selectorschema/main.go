@@ -1,9 +1,8 @@
-// Command selectorschema adds the rules of a label selector to spec.nodeSelector in CRD files. Markers cannot, since
-// the Go type belongs to Kubernetes.
+// Command selectorschema adds the rules of a label selector to each one in the spec of CRD files. Markers cannot,
+// since the Go type belongs to Kubernetes.
 package main
 
 import (
-	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -43,17 +42,23 @@ func rewrite(path string) error {
 	}
 	versions, _ := child(crd, "spec")["versions"].([]any)
 	for _, version := range versions {
-		selector := child(version, "schema", "openAPIV3Schema", "properties", "spec", "properties", "nodeSelector")
-		if selector == nil {
-			return errors.New("a version has no spec.nodeSelector")
-		}
-		addRules(selector)
+		addRulesWithin(child(version, "schema", "openAPIV3Schema", "properties", "spec"))
 	}
 	text, err = yaml.Marshal(crd)
 	if err != nil {
 		return err
 	}
 	return os.WriteFile(path, append([]byte("---\n"), text...), 0o600)
+}
+
+func addRulesWithin(schema object) {
+	if child(schema, "properties", "matchLabels") != nil {
+		addRules(schema)
+		return
+	}
+	for name := range child(schema, "properties") {
+		addRulesWithin(child(schema, "properties", name))
+	}
 }
 
 func addRules(selector object) {
