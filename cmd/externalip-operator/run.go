@@ -60,7 +60,7 @@ func run(ctx context.Context, flags *runFlags) error {
 	}
 	logger.Info("Starting", "version", version.Version, "provider", flags.provider, "clusterID", options.ClusterID)
 	err = mgr.Start(ctx)
-	if errors.Is(err, app.ErrSteppedDown) {
+	if errors.Is(err, app.ErrSteppedDown) || errors.Is(err, app.ErrKindAppeared) {
 		return nil
 	}
 	return err

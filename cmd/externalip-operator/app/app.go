@@ -71,6 +71,10 @@ func New(ctx context.Context, config *rest.Config, options Options) (manager.Man
 	} else if err != nil {
 		return nil, fmt.Errorf("setting up the caches: %w", err)
 	}
+	cluster := kube.NewCluster(mgr, options.Scope)
+	if cluster.Kinds, err = addOptionalKinds(ctx, mgr); err != nil {
+		return nil, err
+	}
 	if options.Observer == nil {
 		zeroCloudCalls()
 		options.Observer = cloudMetrics{}
@@ -81,7 +85,7 @@ func New(ctx context.Context, config *rest.Config, options Options) (manager.Man
 		options.Observer, fence = health, lock.checkLeading
 		err = mgr.Add(&succession{lease: lock, checks: []healthCheck{health}, logger: mgr.GetLogger()})
 	}
-	return mgr, errors.Join(err, addControllers(mgr, options, fence), addProbes(mgr))
+	return mgr, errors.Join(err, addControllers(mgr, cluster, options, fence), addProbes(mgr))
 }
 
 // addInformers asks for the informers before any controller does, which keeps a standby's caches warm.
@@ -127,8 +131,8 @@ func NewControllers(cluster kube.Cluster, o Options, fence func() error) Control
 	}
 }
 
-func addControllers(mgr manager.Manager, o Options, fence func() error) error {
-	cluster, identify := kube.NewCluster(mgr, o.Scope), o.Cloud.InstanceID
+func addControllers(mgr manager.Manager, cluster kube.Cluster, o Options, fence func() error) error {
+	identify := o.Cloud.InstanceID
 	controllers := NewControllers(cluster, o, fence)
 	reportMismatch(controllers.Inventory)
 	onLeader := func(start manager.RunnableFunc) error {
