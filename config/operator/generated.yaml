@@ -40,29 +40,31 @@ rules:
     resources: [externalippools]
     verbs: [get, list, watch, patch]
   - apiGroups: [externalip.dev]
-    resources: [externalips/status, externalippools/status]
+    resources: [externalipclaims]
+    verbs: [get, list, watch, create]
+  - apiGroups: [externalip.dev]
+    resources: [externalips/status, externalippools/status, externalipclaims/status]
     verbs: [update]
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch, patch]
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, watch, patch]
+    verbs: [get, list, watch, patch]
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
-  # Its UID is the default cluster id.
+  # Pools select namespaces by their labels, and the UID of kube-system is the default cluster id.
   - apiGroups: [""]
     resources: [namespaces]
-    resourceNames: [kube-system]
-    verbs: [get]
+    verbs: [get, list, watch]
   # While these are being deleted, finalizers are dropped and no address is released.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [externalips.externalip.dev, externalippools.externalip.dev]
+    resourceNames: [externalips.externalip.dev, externalippools.externalip.dev, externalipclaims.externalip.dev]
     verbs: [get]
   # These two check who reads the metrics.
   - apiGroups: [authentication.k8s.io]
@@ -107,6 +109,36 @@ metadata:
 rules:
   - apiGroups: [externalip.dev]
     resources: [externalips, externalippools]
+    verbs: [get, list, watch]
+---
+# A claim reaches nothing that its pool does not allow, so whoever may edit a namespace may make one.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: externalip-operator-claims-edit
+  labels:
+    app.kubernetes.io/name: externalip-operator
+    app.kubernetes.io/instance: "externalip-operator"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [externalip.dev]
+    resources: [externalipclaims]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+# A claim reaches nothing that its pool does not allow, so whoever may edit a namespace may make one.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: externalip-operator-claims-view
+  labels:
+    app.kubernetes.io/name: externalip-operator
+    app.kubernetes.io/instance: "externalip-operator"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [externalip.dev]
+    resources: [externalipclaims]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -145,16 +145,26 @@ func (g *gatherer) matching(
 }
 
 func (g *gatherer) pods(ctx context.Context, ip *v1alpha1.ExternalIP) (pods []placement.Pod) {
-	var list corev1.PodList
-	g.check(g.reader().List(ctx, &list,
-		client.InNamespace(ip.Spec.FollowPod.Namespace), client.MatchingLabels{v1alpha1.LabelUse: ip.Name}))
-	for i := range list.Items {
-		pod := &list.Items[i]
-		if node := g.node(ctx, pod.Spec.NodeName); placement.Running(pod) && node.Name != "" {
+	candidates, err := lookup.PodsThatMayMean(ctx, g.reader(), ip)
+	g.check(err)
+	for i := range candidates {
+		pod := &candidates[i]
+		node, attracted := g.node(ctx, pod.Spec.NodeName), g.attractedBy(ctx, pod)
+		if node.Name != "" && attracted != nil && attracted.Name == ip.Name {
 			pods = append(pods, placement.PodOf(pod, node))
 		}
 	}
 	return pods
+}
+
+// attractedBy returns the ExternalIP that would follow a pod, or nil.
+func (g *gatherer) attractedBy(ctx context.Context, pod *corev1.Pod) *v1alpha1.ExternalIP {
+	use, err := lookup.UseOf(ctx, g.Cluster, pod)
+	g.check(err)
+	if !placement.Running(pod) || !use.Attracts(pod) {
+		return nil
+	}
+	return use.IP
 }
 
 // contested reports whether another ExternalIP names a node, or follows a pod on it.
@@ -164,10 +174,8 @@ func (g *gatherer) contested(ctx context.Context, ip *v1alpha1.ExternalIP, node 
 	g.check(errors.Join(ipsErr, podsErr))
 	namesIt := func(other v1alpha1.ExternalIP) bool { return other.Spec.NodeName == node }
 	drawsAnother := func(pod corev1.Pod) bool {
-		other, err := kube.Find[v1alpha1.ExternalIP](ctx, g.Client, pod.Labels[v1alpha1.LabelUse])
-		g.check(err)
-		return other != nil && other.Name != ip.Name && placement.Running(&pod) &&
-			other.PlacementMode() == v1alpha1.PlacementFollowing && other.Spec.FollowPod.Namespace == pod.Namespace
+		other := g.attractedBy(ctx, &pod)
+		return other != nil && other.Name != ip.Name && placement.MayGoTo(other, g.node(ctx, node))
 	}
 	return slices.ContainsFunc(ips, namesIt) || slices.ContainsFunc(pods, drawsAnother)
 }

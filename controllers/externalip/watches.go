@@ -18,6 +18,7 @@ import (
 	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/placement"
 )
 
 // SetupWithManager registers the controller.
@@ -71,11 +72,14 @@ func addressOrNodeChanged(old, current *v1alpha1.ExternalIP) bool {
 		!equality.Semantic.DeepEqual(before.Move, after.Move)
 }
 
-// rivalsOf finds those that wait for ip's node or address.
+// rivalsOf finds those that wait for ip's node or address, and a claim's address whose pods ip would take.
 func (r *Reconciler) rivalsOf(ctx context.Context, ip *v1alpha1.ExternalIP) ([]reconcile.Request, error) {
 	l := lookups{cache: r.Client}
 	l.add(ctx, kube.ByNode, unready, kube.NodesOf(ip)...)
 	l.add(ctx, kube.ByAddress, unready, append(kube.AddressesOf(ip), ip.Status.PublicIPAddress)...)
+	if follow := ip.Spec.FollowPod; follow != nil {
+		l.add(ctx, kube.ByTrait, anyIP, kube.Serving(client.ObjectKey{Namespace: follow.Namespace, Name: ip.Name}))
+	}
 	l.addSeekers(ctx)
 	return l.requests, l.err
 }
@@ -91,6 +95,8 @@ func (r *Reconciler) concernedByNode(ctx context.Context, node *corev1.Node) ([]
 
 func (r *Reconciler) concernedByPod(ctx context.Context, pod *corev1.Pod) ([]reconcile.Request, error) {
 	l := lookups{cache: r.Client, requests: kube.Requests(pod.Labels[v1alpha1.LabelUse])}
+	claim := client.ObjectKey{Namespace: pod.Namespace, Name: placement.ClaimNameOf(pod)}
+	l.add(ctx, kube.ByTrait, anyIP, kube.Serving(claim), kube.Naming(client.ObjectKeyFromObject(pod)))
 	l.add(ctx, kube.ByNode, unready, pod.Spec.NodeName)
 	return l.requests, l.err
 }

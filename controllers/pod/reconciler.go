@@ -1,4 +1,5 @@
-// Package pod tells labelled pods their address, through an annotation and a readiness gate.
+// Package pod tells labelled pods their address, through an annotation and a readiness gate. It also makes the claims
+// of pods that ask for one each.
 package pod
 
 import (
@@ -16,7 +17,6 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
-	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/placement"
 )
@@ -33,87 +33,110 @@ type Reconciler struct {
 // SetupWithManager registers the controller.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 	cache := mgr.GetCache()
-	return kube.NewController(mgr, "pod", workers, r.Timing).
+	controller := kube.NewController(mgr, "pod", workers, r.Timing).
 		WatchesRawSource(kube.Watch(cache, nil, kube.Itself[*corev1.Pod])).
-		WatchesRawSource(kube.Watch(cache, kube.LocationChanged, r.podsOf)).
-		Complete(r)
+		WatchesRawSource(kube.Watch(cache, kube.LocationChanged, r.podsOf))
+	if r.Kinds[kube.Claims] {
+		controller.
+			WatchesRawSource(kube.Watch(cache, nil, r.podsOfClaim)).
+			WatchesRawSource(kube.Watch(cache, kube.SpecChanged, r.podsOfPool))
+	}
+	return errors.Join(controller.Complete(r), r.setUpNamedPods(mgr))
 }
 
 func (r *Reconciler) podsOf(ctx context.Context, ip *v1alpha1.ExternalIP) ([]reconcile.Request, error) {
 	naming, namingErr := kube.ByUse.Pods(ctx, r.Client, ip.Name)
 	beside, besideErr := kube.ByNode.Pods(ctx, r.Client, ip.Status.NodeName)
-	return kube.RequestsFor(slices.Concat(naming, beside)), errors.Join(namingErr, besideErr)
+	requests := kube.RequestsFor(slices.Concat(naming, beside))
+	if follow := ip.Spec.FollowPod; follow != nil && follow.Name != "" {
+		named := client.ObjectKey{Namespace: follow.Namespace, Name: string(follow.Name)}
+		requests = append(requests, reconcile.Request{NamespacedName: named})
+	}
+	claiming, claimingErr := r.podsClaiming(ctx, ip.Claim())
+	return append(requests, claiming...), errors.Join(namingErr, besideErr, claimingErr)
 }
 
-// answer is what a pod is told.
-type answer struct {
-	address string
-	here    bool
-	why     placement.Problem
+func (r *Reconciler) podsOfClaim(ctx context.Context, claim *v1alpha1.ExternalIPClaim) ([]reconcile.Request, error) {
+	requests, err := r.podsClaiming(ctx, client.ObjectKeyFromObject(claim))
+	if claim.Spec.PodName != "" {
+		named := client.ObjectKey{Namespace: claim.Namespace, Name: string(claim.Spec.PodName)}
+		requests = append(requests, reconcile.Request{NamespacedName: named})
+	}
+	return requests, err
+}
+
+// podsClaiming finds the pods whose label names a claim, and the one that the claim is named after.
+func (r *Reconciler) podsClaiming(ctx context.Context, claim client.ObjectKey) ([]reconcile.Request, error) {
+	if claim.Name == "" {
+		return nil, nil
+	}
+	pods, err := kube.ByUse.Pods(ctx, r.Client, claim.Name)
+	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return pod.Namespace != claim.Namespace })
+	return append(kube.RequestsFor(pods), reconcile.Request{NamespacedName: claim}), err
+}
+
+func (r *Reconciler) podsOfPool(ctx context.Context, pool *v1alpha1.ExternalIPPool) ([]reconcile.Request, error) {
+	pods, err := kube.ByClaimFrom.Pods(ctx, r.Client, pool.Name)
+	return kube.RequestsFor(pods), err
 }
 
 // Reconcile brings one pod up to date.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	var pod corev1.Pod
-	if err := r.Client.Get(ctx, request.NamespacedName, &pod); err != nil {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
-	}
-	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
-		return reconcile.Result{}, nil
-	}
-	ip, err := r.addressOf(ctx, &pod)
-	if err != nil || ip != nil && !r.Scope.Has(ip) {
+	pod, err := kube.FindIn[corev1.Pod](ctx, r.Client, request.NamespacedName)
+	if pod == nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 		return reconcile.Result{}, err
 	}
-	a := answerFor(&pod, ip)
-	if a.why.Reason == v1alpha1.ReasonExternalIPNotFound || a.why.Reason == v1alpha1.ReasonNoEligiblePod {
-		r.Events.Announce(&pod, a.why)
+	use, err := r.useOf(ctx, pod)
+	if err != nil || use.IP != nil && !r.Scope.Has(use.IP) {
+		return reconcile.Result{}, err
+	}
+	a := answerFor(pod, use)
+	var recheck time.Time
+	if pool, asks := placement.ClaimsFrom(pod); asks && use.Claim == nil {
+		why, err := r.createOwnClaim(ctx, pod, pool)
+		if err != nil {
+			return kube.Result(time.Time{}, err)
+		}
+		a = answer{why: why}
+		if !why.Routine() {
+			// No watch shows that a quota has room again.
+			a, recheck = refused(why), r.Timing.Now().Add(r.Timing.SlowRetry)
+		}
+	}
+	if a.warning.Reason != "" {
+		r.Events.Announce(pod, a.warning)
 	} else {
-		r.Events.Forget(&pod)
+		r.Events.Forget(pod)
 	}
-	err = r.annotate(ctx, &pod, a.address)
-	if err == nil && placement.Gated(&pod) {
-		err = r.setGate(ctx, &pod, a)
+	err = r.annotate(ctx, pod, a.address)
+	if err == nil && placement.Gated(pod) {
+		err = r.setGate(ctx, pod, a)
 	}
-	return kube.Result(time.Time{}, err)
+	return kube.Result(recheck, err)
 }
 
-// addressOf returns the ExternalIP that a pod names, or else the one on its node, or nil.
-func (r *Reconciler) addressOf(ctx context.Context, pod *corev1.Pod) (*v1alpha1.ExternalIP, error) {
-	if name := pod.Labels[v1alpha1.LabelUse]; name != "" {
-		return kube.Find[v1alpha1.ExternalIP](ctx, r.Client, name)
+// useOf returns the address that a pod means, which is its node's if it names none and none names it.
+func (r *Reconciler) useOf(ctx context.Context, pod *corev1.Pod) (placement.Use, error) {
+	use, err := lookup.UseOf(ctx, r.Cluster, pod)
+	if err != nil || placement.ClaimNameOf(pod) != "" {
+		return use, err
+	}
+	if use.IP != nil {
+		return r.withClaim(ctx, use)
 	}
 	node, err := kube.Find[corev1.Node](ctx, r.Client, pod.Spec.NodeName)
-	if node == nil {
-		return nil, err
+	if node != nil {
+		use.IP, err = lookup.Holder(ctx, r.Client, placement.NodeOf(node, r.Identify))
 	}
-	return lookup.Holder(ctx, r.Client, placement.NodeOf(node, r.Identify))
+	return use, err
 }
 
-func answerFor(pod *corev1.Pod, ip *v1alpha1.ExternalIP) answer {
-	name := pod.Labels[v1alpha1.LabelUse]
-	if ip == nil && name != "" {
-		return answer{why: placement.Because(v1alpha1.ReasonExternalIPNotFound, "there is no ExternalIP "+name).
-			WithRemedy("create it or change the label " + v1alpha1.LabelUse)}
+// withClaim adds the claim that names a pod, so that the pod hears of its problems.
+func (r *Reconciler) withClaim(ctx context.Context, use placement.Use) (_ placement.Use, err error) {
+	if use.IP.Claimed() && r.Kinds[kube.Claims] {
+		use.Claim, err = kube.FindIn[v1alpha1.ExternalIPClaim](ctx, r.Client, use.IP.Claim())
 	}
-	if ip == nil {
-		return answer{why: placement.Because(v1alpha1.ReasonNoAddress, "its node has no address")}
-	}
-	address := ip.Status.PublicIPAddress
-	if address == "" || records.Lost(&ip.Status) {
-		return answer{why: placement.Because(v1alpha1.ReasonNoAddress, "ExternalIP "+ip.Name+" has no address")}
-	}
-	if name != "" && ip.PlacementMode() == v1alpha1.PlacementFollowing && ip.Spec.FollowPod.Namespace != pod.Namespace {
-		cause := "ExternalIP " + name + " only follows pods in namespace " + ip.Spec.FollowPod.Namespace
-		return answer{why: placement.Because(v1alpha1.ReasonNoEligiblePod, cause).
-			WithRemedy("run the pod there, or change its label " + v1alpha1.LabelUse)}
-	}
-	if pod.Spec.NodeName == "" || ip.Status.NodeName != pod.Spec.NodeName {
-		why := placement.Because(v1alpha1.ReasonNotAssociated, address+" is not on its node")
-		return answer{address: address, why: why}
-	}
-	why := placement.Because(v1alpha1.ReasonAssociated, address+" is on its node")
-	return answer{address: address, here: true, why: why}
+	return use, err
 }
 
 func (r *Reconciler) annotate(ctx context.Context, pod *corev1.Pod, address string) error {

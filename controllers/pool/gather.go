@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,6 +54,9 @@ func (r *Reconciler) gather(ctx context.Context, pool *v1alpha1.ExternalIPPool) 
 		}
 	}
 	in.Instances = r.instanceChecks(in, nil)
+	if err == nil {
+		in.Claims, err = r.gatherClaims(ctx, in, nodes.Items)
+	}
 	return in, err
 }
 
@@ -60,6 +64,13 @@ func (r *Reconciler) gather(ctx context.Context, pool *v1alpha1.ExternalIPPool) 
 func (r *Reconciler) validate(pool *v1alpha1.ExternalIPPool) error {
 	if _, err := placement.Selector(pool.Spec.NodeSelector); err != nil {
 		return fmt.Errorf("spec.nodeSelector: %w", err)
+	}
+	if rules := pool.Spec.Claims; rules != nil {
+		_, namespaceErr := placement.Selector(rules.NamespaceSelector)
+		_, nodeErr := placement.Selector(rules.NodeSelector)
+		if err := cmp.Or(namespaceErr, nodeErr); err != nil {
+			return fmt.Errorf("spec.claims: %w", err)
+		}
 	}
 	template, path := pool.Spec.Template, field.NewPath("spec", "template", "metadata")
 	faults := append(metavalidation.ValidateLabels(template.Metadata.Labels, path.Child("labels")),

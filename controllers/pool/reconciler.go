@@ -28,7 +28,8 @@ const (
 	pollsPerDrainCheck = 8
 )
 
-// Reconciler writes pools' members and status. It has one worker, so two pools never race for an address.
+// Reconciler writes pools' members, and the status of pools and claims. It has one worker, so two pools never race
+// for an address.
 type Reconciler struct {
 	kube.Cluster
 	ClusterID string
@@ -57,7 +58,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if pool == nil || !r.Scope.Has(pool) {
+	if pool == nil {
+		delete(r.memories, request.Name)
+		return kube.Result(time.Time{}, r.reportUnserved(ctx, request.Name, placement.NoSuchPool(request.Name)))
+	}
+	if !r.Scope.Has(pool) {
 		delete(r.memories, request.Name)
 		return reconcile.Result{}, nil
 	}
@@ -160,7 +165,7 @@ func (r *Reconciler) plan(ctx context.Context, in placement.PoolInput) (placemen
 	// A listing that finds nothing new, or that fails, wakes nobody.
 	if in.ListingOutdated && in.ListingProblem.Reason == "" {
 		plan.Recheck = timing.Earliest(plan.Recheck, r.Timing.Now().Add(r.Timing.Poll))
-	} else if len(plan.Waiting) > 0 {
+	} else if len(plan.Waiting) > 0 || claimWaits(plan) || in.Claims.Unknown && plan.Claimed > 0 {
 		plan.Recheck = timing.Earliest(plan.Recheck, r.Timing.Now().Add(r.Timing.Resync))
 	}
 	return plan, nil

@@ -30,22 +30,28 @@ func (r *Reconciler) report(ctx context.Context, pool *v1alpha1.ExternalIPPool, 
 	for _, note := range slices.Concat(plan.Faults, plan.Notes[:min(len(plan.Notes), announcedNotes)]) {
 		r.Events.AnnounceOn(pool, note.Message, note)
 	}
-	return r.saveStatus(ctx, pool, withStatus(pool, plan))
+	return cmp.Or(r.reportClaims(ctx, plan.Claims), r.saveStatus(ctx, pool, withStatus(pool, plan)))
 }
 
 // withRefusal returns the plan with the API server's refusal of a member as a note, and as the cause of the waits
 // that would otherwise look routine.
 func withRefusal(plan placement.Plan, writeErr error) placement.Plan {
-	if !apierrors.IsForbidden(writeErr) && !apierrors.IsInvalid(writeErr) {
+	if !apierrors.IsForbidden(writeErr) && !apierrors.IsInvalid(writeErr) && !apierrors.IsBadRequest(writeErr) {
 		return plan
 	}
 	refused := placement.Because(v1alpha1.ReasonMemberRefused, "the API server refuses a member: "+writeErr.Error()).
-		WithRemedy("check admission policies and quotas")
+		WithRemedy("check admission policies and quotas, and that the CRDs are those of this release")
 	plan.Notes = slices.Concat([]placement.Problem{refused}, plan.Notes)
 	plan.Waiting = slices.Clone(plan.Waiting)
 	for i := range plan.Waiting {
 		if plan.Waiting[i].Reason == v1alpha1.ReasonMemberPending {
 			plan.Waiting[i].Problem = refused
+		}
+	}
+	plan.Claims = slices.Clone(plan.Claims)
+	for i, report := range plan.Claims {
+		if report.Problem.Reason == v1alpha1.ReasonMemberPending {
+			plan.Claims[i].Problem = placement.PoolProblemForTenant(refused, report.Claim.Spec.PoolName)
 		}
 	}
 	return plan
@@ -54,11 +60,15 @@ func withRefusal(plan placement.Plan, writeErr error) placement.Plan {
 // withListingFailure returns the plan with the failure to list the cloud as its first fault, where that matters.
 // One failed listing is no news to a pool that has nothing to do.
 func withListingFailure(plan placement.Plan, pool *v1alpha1.ExternalIPPool, listingErr error) placement.Plan {
-	hasWork := len(plan.Waiting) > 0 || pool.Deleting()
+	hasWork := len(plan.Waiting) > 0 || claimWaits(plan) || pool.Deleting()
 	if listingErr != nil && (hasWork || errors.Is(listingErr, inventory.ErrCloudMismatch)) {
 		plan.Faults = slices.Concat([]placement.Problem{lifecycle.Explain(listingErr)}, plan.Faults)
 	}
 	return plan
+}
+
+func claimWaits(plan placement.Plan) bool {
+	return slices.ContainsFunc(plan.Claims, func(report placement.ClaimReport) bool { return report.Member == nil })
 }
 
 // withStatus returns a copy of the pool whose status says what the plan does.
@@ -68,7 +78,7 @@ func withStatus(old *v1alpha1.ExternalIPPool, plan placement.Plan) *v1alpha1.Ext
 	status.ObservedGeneration = pool.Generation
 	status.Total, status.Associated, status.Free = plan.Total, plan.Associated, plan.Free
 	status.WaitingNodes = int32(len(plan.Waiting)) //nolint:gosec // A cluster has far fewer nodes.
-	status.TakeOver = plan.TakeOver
+	status.Claimed, status.TakeOver = plan.Claimed, plan.TakeOver
 	if pool.DeletionBlocked() {
 		setCondition(pool, v1alpha1.ConditionDeletionBlocked, true, placement.PoolDeletionBlocked(pool))
 	} else {
@@ -134,9 +144,10 @@ func (r *Reconciler) reportUnlisted(ctx context.Context, pool *v1alpha1.External
 	if listingErr == nil {
 		return nil
 	}
-	changed := pool.DeepCopy()
-	setReady(changed, false, lifecycle.Explain(listingErr))
-	return r.saveStatus(ctx, pool, changed)
+	changed, problem := pool.DeepCopy(), lifecycle.Explain(listingErr)
+	setReady(changed, false, problem)
+	return cmp.Or(r.reportUnserved(ctx, pool.Name, placement.PoolProblemForTenant(problem, pool.Name)),
+		r.saveStatus(ctx, pool, changed))
 }
 
 // saveStatus writes the status if it has changed, and announces the conditions whose reason has.

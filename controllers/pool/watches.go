@@ -20,13 +20,26 @@ import (
 // SetupWithManager registers the controller.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 	cache := mgr.GetCache()
-	return kube.NewController(mgr, "pool", 1, r.Timing).
+	controller := kube.NewController(mgr, "pool", 1, r.Timing).
 		WatchesRawSource(kube.Watch(cache, nil, kube.Itself[*v1alpha1.ExternalIPPool])).
 		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, r.allPools)).
 		WatchesRawSource(kube.Watch(cache, nil, r.concernedByIP)).
 		WatchesRawSource(kube.Watch(cache, lookup.PlacementChanged(r.Cloud.InstanceID), r.concernedByNode)).
-		WatchesRawSource(source.Func(r.watchCloud)).
-		Complete(r)
+		WatchesRawSource(source.Func(r.watchCloud))
+	if r.Kinds[kube.Claims] {
+		controller.
+			WatchesRawSource(kube.Watch(cache, nil, poolOfClaim)).
+			WatchesRawSource(kube.Watch(cache, kube.SpecChanged, r.poolsWithClaimRules))
+	}
+	return controller.Complete(r)
+}
+
+func poolOfClaim(_ context.Context, claim *v1alpha1.ExternalIPClaim) ([]reconcile.Request, error) {
+	return kube.Requests(claim.Spec.PoolName), nil
+}
+
+func (r *Reconciler) poolsWithClaimRules(ctx context.Context, _ *corev1.Namespace) ([]reconcile.Request, error) {
+	return r.pools(ctx, func(pool *v1alpha1.ExternalIPPool) bool { return pool.Spec.Claims != nil })
 }
 
 // allPools wakes every pool, since one pool's spec can change which pool a node asks.

@@ -92,9 +92,15 @@ func Trim(object runtime.Object) {
 	case *corev1.Node:
 		trimNode(typed)
 	case *corev1.Pod:
+		owners := typed.OwnerReferences
 		trimMeta(&typed.ObjectMeta)
+		if metav1.HasAnnotation(typed.ObjectMeta, v1alpha1.AnnotationClaimFrom) {
+			typed.OwnerReferences = owners // They decide whether its claim outlives it.
+		}
 		typed.Spec = corev1.PodSpec{NodeName: typed.Spec.NodeName, ReadinessGates: typed.Spec.ReadinessGates}
 		typed.Status = corev1.PodStatus{Phase: typed.Status.Phase, Conditions: typed.Status.Conditions}
+	case *corev1.Namespace:
+		trimMeta(&typed.ObjectMeta)
 	case metav1.Object:
 		typed.SetManagedFields(nil)
 	}

@@ -25,10 +25,12 @@ const (
 	ByAddress Index = "address"
 	// ByInstance finds the node of an instance, and the ExternalIPs on it or on their way to it.
 	ByInstance Index = "instance"
-	// ByTrait finds ExternalIPs by a trait: Seeking, or a Membership.
+	// ByTrait finds ExternalIPs by a trait: Seeking, a Membership, Serving or Naming.
 	ByTrait Index = "trait"
 	// ByUse finds pods by their label externalip.dev/use.
 	ByUse Index = "use"
+	// ByClaimFrom finds pods by their annotation externalip.dev/claim-from.
+	ByClaimFrom Index = "claimFrom"
 	// ByDNSName finds the ExternalIPs that have a dnsName.
 	ByDNSName Index = "dnsName"
 )
@@ -38,6 +40,12 @@ const Seeking = "seeking"
 
 // Membership is the trait of a pool's members.
 func Membership(pool string) string { return "pool/" + pool }
+
+// Serving is the trait of a member that serves a claim of this name.
+func Serving(claim client.ObjectKey) string { return "claim/" + claim.String() }
+
+// Naming is the trait of an ExternalIP whose followPod names this pod.
+func Naming(pod client.ObjectKey) string { return "pod/" + pod.String() }
 
 func (x Index) is(value string) client.ListOption { return client.MatchingFields{string(x): value} }
 
@@ -82,6 +90,9 @@ func AddIndexes(
 			return []string{instance}
 		}),
 		addIndex(ctx, indexer, ByNode, func(pod *corev1.Pod) []string { return []string{pod.Spec.NodeName} }),
+		addIndex(ctx, indexer, ByClaimFrom, func(pod *corev1.Pod) []string {
+			return []string{pod.Annotations[v1alpha1.AnnotationClaimFrom]}
+		}),
 		addIndex(ctx, indexer, ByUse, func(pod *corev1.Pod) []string {
 			return []string{pod.Labels[v1alpha1.LabelUse]}
 		}),
@@ -121,6 +132,12 @@ func AddressesOf(ip *v1alpha1.ExternalIP) []string {
 func traitsOf(ip *v1alpha1.ExternalIP) (traits []string) {
 	if pool := ip.Pool(); pool != "" {
 		traits = append(traits, Membership(pool))
+	}
+	if ip.Claimed() {
+		traits = append(traits, Serving(ip.Claim()))
+	}
+	if follow := ip.Spec.FollowPod; follow != nil && follow.Name != "" {
+		traits = append(traits, Naming(client.ObjectKey{Namespace: follow.Namespace, Name: string(follow.Name)}))
 	}
 	if isSeeking(ip) {
 		traits = append(traits, Seeking)

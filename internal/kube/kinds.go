@@ -14,6 +14,9 @@ import (
 // Kind is a kind of our API group whose CRD may be absent, since Helm installs CRDs but does not upgrade them.
 type Kind string
 
+// Claims is the kind ExternalIPClaim.
+const Claims Kind = "ExternalIPClaim"
+
 // Kinds is a set of optional kinds.
 type Kinds map[Kind]bool
 

@@ -18,11 +18,16 @@ type Object[T any] interface {
 
 // Find returns the cluster-scoped object of that name, or nil if there is none.
 func Find[T any, P Object[T]](ctx context.Context, reader client.Reader, name string) (P, error) {
-	if name == "" {
+	return FindIn[T, P](ctx, reader, client.ObjectKey{Name: name})
+}
+
+// FindIn does the same for an object in a namespace.
+func FindIn[T any, P Object[T]](ctx context.Context, reader client.Reader, key client.ObjectKey) (P, error) {
+	if key.Name == "" {
 		return nil, nil
 	}
 	object := P(new(T))
-	if err := reader.Get(ctx, client.ObjectKey{Name: name}, object); err != nil {
+	if err := reader.Get(ctx, key, object); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
 	return object, nil

@@ -2,6 +2,11 @@
 package ownership
 
 import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"externalip.dev/operator/api/v1alpha1"
 )
 
@@ -13,6 +18,8 @@ type Owner struct {
 	Attempt string
 	Origin  v1alpha1.Origin
 	Reclaim v1alpha1.ReclaimPolicy
+	// Claim is the one that a pool's address serves or served last.
+	Claim types.NamespacedName
 }
 
 // Of reads the tags of an address. Tags can be edited by hand, so values that mean nothing err towards keeping it.
@@ -25,6 +32,10 @@ func Of(tags map[string]string) Owner {
 		Origin:  v1alpha1.Origin(tags[v1alpha1.TagOrigin]),
 		Reclaim: v1alpha1.ReclaimPolicy(tags[v1alpha1.TagReclaim]),
 	}
+	namespace, name, _ := strings.Cut(tags[v1alpha1.TagClaim], "/")
+	if fitsAClaim(namespace) && fitsAClaim(name) {
+		owner.Claim = types.NamespacedName{Namespace: namespace, Name: name}
+	}
 	if owner.Origin != "" && owner.Origin != v1alpha1.OriginAllocated {
 		owner.Origin = v1alpha1.OriginAdopted
 	}
@@ -34,6 +45,8 @@ func Of(tags map[string]string) Owner {
 	return owner
 }
 
+func fitsAClaim(name string) bool { return name != "" && len(name) <= validation.DNS1123LabelMaxLength }
+
 // TagChange converts to the provider package's type of the same name.
 type TagChange struct {
 	Set    map[string]string
@@ -42,11 +55,15 @@ type TagChange struct {
 
 // Change returns what would make tags name this owner. The zero Owner removes them all.
 func (o Owner) Change(tags map[string]string) TagChange {
-	change := TagChange{Set: map[string]string{}}
+	change, claim := TagChange{Set: map[string]string{}}, ""
+	if o.Claim.Name != "" {
+		claim = o.Claim.String()
+	}
 	for _, tag := range [...]struct{ key, value string }{
 		{v1alpha1.TagCluster, o.Cluster},
 		{v1alpha1.TagName, o.Name},
 		{v1alpha1.TagPool, o.Pool},
+		{v1alpha1.TagClaim, claim},
 		{v1alpha1.TagAttempt, o.Attempt},
 		{v1alpha1.TagOrigin, string(o.Origin)},
 		{v1alpha1.TagReclaim, string(o.Reclaim)},

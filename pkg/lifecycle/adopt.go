@@ -81,6 +81,7 @@ func adoption(s situation) Step {
 		Cluster: s.ClusterID, Name: s.Object.Name, Pool: cmp.Or(s.Object.Pool(), s.owner.Pool),
 		Attempt: s.owner.Attempt, Origin: v1alpha1.OriginAdopted,
 		Reclaim: cmp.Or(s.Object.Spec.ReclaimPolicy, v1alpha1.ReclaimRetain),
+		Claim:   cmp.Or(s.Object.LastClaim(), s.owner.Claim),
 	}
 	tags := provider.TagChange(owner.Change(s.Address.Tags))
 	return Step{Action: Adopt, Address: s.Address, Tags: tags, Attempt: attemptID(s)}

@@ -46,8 +46,8 @@ func requestAllocation(s situation) result {
 		Action: Allocate, Tags: firstTags(s), Attempt: attemptID(s),
 		Upcoming: s.Choice.Node.Instance, Location: s.Choice.Node.Location,
 	}
-	if s.Choice.Node.Name == "" {
-		step.Priority = inventory.Bulk // Spares go behind the addresses that a node waits for.
+	if s.Choice.Node.Name == "" && !s.Object.Claimed() {
+		step.Priority = inventory.Bulk // Spares go behind the addresses that a node or a claim waits for.
 	}
 	r := s.try(step, allocating)
 	r.problem = mentionMarked(r.problem, s.MarkedIPs)
@@ -100,6 +100,7 @@ func firstTags(s situation) provider.TagChange {
 	owner := ownership.Owner{
 		Cluster: s.ClusterID, Name: s.Object.Name, Pool: s.Object.Pool(), Attempt: attemptID(s),
 		Origin: v1alpha1.OriginAllocated, Reclaim: cmp.Or(spec.ReclaimPolicy, v1alpha1.ReclaimDelete),
+		Claim: s.Object.LastClaim(),
 	}
 	change := provider.TagChange(owner.Change(nil))
 	maps.Copy(change.Set, s.DefaultTags)

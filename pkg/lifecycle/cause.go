@@ -50,7 +50,7 @@ func whyItLeaves(s situation) v1alpha1.Cause {
 		return v1alpha1.CauseTakenOver
 	case holder.Name == "":
 		return v1alpha1.CauseNodeDeleted
-	case s.Object.Pool() != "":
+	case s.Object.Pool() != "" && !s.Object.Claimed():
 		return whyAMemberLeaves(s)
 	case mode == v1alpha1.PlacementNamed, mode == v1alpha1.PlacementNone:
 		return v1alpha1.CauseSpecChanged

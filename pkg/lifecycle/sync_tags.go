@@ -42,6 +42,7 @@ func syncTags(s situation) result {
 func ownershipChange(s situation) provider.TagChange {
 	owner := s.owner
 	owner.Name, owner.Pool, owner.Origin, owner.Reclaim = s.Object.Name, s.Object.Pool(), s.origin, s.policy
+	owner.Claim = s.Object.LastClaim()
 	if owner.Origin == v1alpha1.OriginAdopted {
 		owner.Attempt = ""
 	}

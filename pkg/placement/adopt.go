@@ -96,6 +96,8 @@ func (p *planner) adoptOne(address provider.Address, onOurNode bool) {
 		p.note(Unusable(address))
 	case elsewhere && !p.mayTakeOver(address):
 		p.note(p.whyNotTakenOver(address))
+	case elsewhere && owner.Claim.Name != "":
+		p.keptForTakeOver = append(p.keptForTakeOver, address)
 	case elsewhere && !onOurNode:
 		p.canTakeOver = append(p.canTakeOver, address)
 	case ownerExists:

@@ -133,6 +133,7 @@ func bestNode(s Surroundings) Node {
 }
 
 func following(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
+	s, passedOver := withinClaimRules(ip, s)
 	followed := followedPod(ip, s)
 	pods := rankPods(s, followed)
 
@@ -154,7 +155,7 @@ func following(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 		return Choice{Node: best.Node, Pod: best.UID, Provisional: !best.Ready}
 	}
 
-	problem := whyNoPod(ip, s, pods)
+	problem := cmp.Or(whyNoPod(s, pods), passedOver, noPodToFollow(ip))
 	if hasPod {
 		return Choice{Node: s.Holder, Pod: current.UID, Problem: problem}
 	}
@@ -205,16 +206,14 @@ func podOnHolder(ranked []Pod, holder Node, followed types.UID) (Pod, bool) {
 	return Pod{}, false
 }
 
-// whyNoPod says why the address can go to none of the pods.
-func whyNoPod(ip *v1alpha1.ExternalIP, s Surroundings, ranked []Pod) Problem {
+// whyNoPod says why the address cannot go to the best pod that is on a Ready node, if there is one.
+func whyNoPod(s Surroundings, ranked []Pod) Problem {
 	for _, pod := range ranked {
 		if pod.Node.Ready {
 			return cmp.Or(s.obstacle(pod.Node), Occupied(pod.Node.Name, s.Occupant(pod.Node)))
 		}
 	}
-	cause := fmt.Sprintf("no pod in namespace %s with the label %s=%s is on a Ready node",
-		ip.Spec.FollowPod.Namespace, v1alpha1.LabelUse, ip.Name)
-	return Because(v1alpha1.ReasonNoEligiblePod, cause).WithRemedy("start one")
+	return Problem{}
 }
 
 // recordedHolder returns the holder if the operator put the address there. One that it was moved to by hand is no

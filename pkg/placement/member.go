@@ -17,6 +17,9 @@ type member struct {
 	old  *v1alpha1.ExternalIP
 	name string
 	node string
+	// claimRef is its spec.claimRef, and claim is the claim that it serves, if that is known.
+	claimRef *v1alpha1.ClaimReference
+	claim    *claim
 	// address is zero until the cloud shows one.
 	address provider.Address
 	// remove deletes it under its reclaim policy.
@@ -153,12 +156,13 @@ func (p *planner) policy(m *member) v1alpha1.ReclaimPolicy {
 }
 
 // preferred orders the free members to keep: those that can be bound at once, then those that are kept anyway, so
-// that the others can be released, then the one that was in use last.
+// that the others can be released, then those that no claim may want back, then the one that was in use last.
 func (p *planner) preferred(a, b *member) int {
 	since := func(m *member) time.Time { return cmp.Or(m.freeSince(), p.Now) }
 	return cmp.Or(
 		trueFirst(a.address.ID != "", b.address.ID != ""),
 		trueFirst(p.policy(a) != v1alpha1.ReclaimDelete, p.policy(b) != v1alpha1.ReclaimDelete),
+		trueFirst(a.claimRef == nil, b.claimRef == nil),
 		since(b).Compare(since(a)),
 		cmp.Compare(a.name, b.name))
 }

@@ -36,6 +36,12 @@ type planner struct {
 	marked      []provider.Address
 	beingMarked []*member
 
+	// claims has the oldest first, and claimedCount counts the members that serve one.
+	claims       []*claim
+	claimedCount int
+	// keptMarked and keptForTakeOver are left out of marked and canTakeOver, because their tags name a claim.
+	keptMarked, keptForTakeOver []provider.Address
+
 	// asking has the nodes that ask this pool, oldest first, and nodes has the same by name.
 	asking []*Node
 	nodes  map[string]*Node
@@ -49,7 +55,7 @@ type planner struct {
 	nextIndex int
 	// objectOf has, by address id, the ExternalIP that has or names the address.
 	objectOf map[string]string
-	// servedByOthers are the nodes that an ExternalIP outside this pool names or is on.
+	// servedByOthers are the nodes that a claim's address is on, or that an ExternalIP outside this pool names or is on.
 	servedByOthers sets.Set[string]
 	// namedByOthers are the ids of the addresses that an ExternalIP outside this pool names.
 	namedByOthers sets.Set[string]
@@ -80,6 +86,7 @@ func newPlanner(in PoolInput) *planner {
 	p.indexAddresses()
 	p.indexObjects()
 	p.indexNodes()
+	p.indexClaims()
 	return p
 }
 
@@ -118,7 +125,12 @@ func (p *planner) indexObjects() {
 		address := p.byRef.at(string(ip.AddressRef()))
 		p.indexName(ip.Name, address)
 		if ip.Pool() == p.Pool.Name {
-			p.members = append(p.members, &member{old: ip, name: ip.Name, node: ip.Spec.NodeName, address: address})
+			p.members = append(p.members, &member{
+				old: ip, name: ip.Name, node: ip.Spec.NodeName, claimRef: ip.Spec.ClaimRef, address: address,
+			})
+			if ip.Claimed() {
+				p.servedByOthers.Insert(ip.Status.NodeName)
+			}
 		} else {
 			p.servedByOthers.Insert(ip.Spec.NodeName, ip.Status.NodeName)
 			p.namedByOthers.Insert(address.ID)
@@ -146,7 +158,7 @@ func (p *planner) add(address provider.Address) *member {
 }
 
 func (p *planner) addNamed(name string, address provider.Address) *member {
-	m := &member{name: name, address: address}
+	m := &member{name: name, address: address, claimRef: keptFor(taggedClaim(address))}
 	p.members = append(p.members, m)
 	p.indexName(name, address)
 	return m
@@ -160,7 +172,7 @@ func (p *planner) assign(m *member, node string) {
 	if previous := p.assigned[node]; previous != nil {
 		previous.node = ""
 	}
-	m.node = node
+	m.node, m.claimRef = node, nil
 	p.assigned[node] = m
 }
 

@@ -35,6 +35,7 @@ type PoolInput struct {
 	ListingOutdated bool
 	// ReleaseAfter is the default of spec.releaseAfter.
 	ReleaseAfter time.Duration
+	Claims       ClaimsInput
 }
 
 // Plan is what a pool should do and say.
@@ -43,6 +44,8 @@ type Plan struct {
 	Writes []Write
 	// Waiting has the oldest node first.
 	Waiting []Wait
+	// Claims has a report for each claim, oldest first.
+	Claims []ClaimReport
 	// Faults keep the pool from being Ready even if no node waits.
 	Faults []Problem
 	// Notes are worth saying, but leave the pool Ready.
@@ -57,7 +60,7 @@ type Plan struct {
 	// RecordCluster means that the pool's cluster-id annotation should now name this cluster.
 	RecordCluster bool
 
-	Total, Associated, Free int32
+	Total, Associated, Free, Claimed int32
 	// Recheck is when time alone would change the plan.
 	Recheck time.Time
 }
@@ -80,26 +83,33 @@ func PlanPool(in PoolInput) Plan {
 	switch {
 	case in.Pool.Spec.Paused:
 		p.reviewAssignments()
+		p.reviewClaims()
 		p.report()
 		p.noteProtectionNotCopied()
 		return p.plan
 	case in.Pool.Deleting():
+		p.reviewClaims()
 		p.deleteAll()
 	case in.Invalid != nil:
 		p.keepAssignments()
+		p.reviewClaims()
 	case !p.seesCloud():
 		p.keepAssignments()
+		p.reviewClaims()
 		p.serve()
 	default:
 		p.rebuild()
 		p.findMarked()
 		p.adopt()
 		p.reviewAssignments()
+		p.reviewClaims()
 		p.keepInPlace()
 		p.sendBack()
 		p.markDeselected()
 		p.returnMarked()
+		p.returnToClaims()
 		p.serve()
+		p.serveClaims()
 		p.addSpares()
 		p.deleteStalledSpares()
 		p.deleteSurplus()

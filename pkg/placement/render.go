@@ -16,7 +16,7 @@ import (
 // maxWrites keeps a mass change from holding up a node that arrives meanwhile.
 const maxWrites = 250
 
-// render turns the members that differ from their objects into writes, those that serve a node first.
+// render turns the members that differ from their objects into writes, those that serve a node or a claim first.
 func (p *planner) render() {
 	var serving, rest []*member
 	for _, node := range p.asking {
@@ -24,8 +24,13 @@ func (p *planner) render() {
 			serving = append(serving, m)
 		}
 	}
+	for _, c := range p.claims {
+		if c.member != nil && c.member.newlyClaimed() {
+			serving = append(serving, c.member)
+		}
+	}
 	for _, m := range p.members {
-		if !m.reassigned() {
+		if !m.reassigned() && !m.newlyClaimed() {
 			rest = append(rest, m)
 		}
 	}
@@ -61,6 +66,10 @@ func (m *member) reassigned() bool {
 	return m.node != "" && (m.old == nil || m.old.Spec.NodeName != m.node)
 }
 
+func (m *member) newlyClaimed() bool {
+	return m.claim != nil && (m.old == nil || !m.old.Claimed() || m.old.Spec.ClaimRef.UID != m.claim.UID)
+}
+
 func same(a, b *v1alpha1.ExternalIP) bool {
 	return maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) &&
 		reflect.DeepEqual(a.Spec, b.Spec)
@@ -85,6 +94,7 @@ func (p *planner) object(m *member) *v1alpha1.ExternalIP {
 	}
 
 	ip.Spec.NodeName = m.node
+	p.applyClaim(m, &ip.Spec)
 	ip.Labels, ip.Annotations = copyOf(ip.Labels), copyOf(ip.Annotations)
 	if p.Invalid == nil {
 		applyTemplate(ip, p.Pool.Spec.Template)
@@ -92,7 +102,7 @@ func (p *planner) object(m *member) *v1alpha1.ExternalIP {
 	}
 	ip.Labels[v1alpha1.LabelPool] = p.Pool.Name
 	setOrDelete(ip.Labels, v1alpha1.LabelWatchFilter, p.Pool.Labels[v1alpha1.LabelWatchFilter])
-	if m.node != "" && !p.onTrial(m, m.node) {
+	if m.inUse() && !p.onTrial(m, m.node) {
 		delete(ip.Annotations, v1alpha1.AnnotationFreeSince)
 	} else if m.node == "" && p.newlyFree(m) {
 		ip.Annotations[v1alpha1.AnnotationFreeSince] = p.Now.UTC().Format(time.RFC3339Nano)
@@ -148,7 +158,7 @@ func (p *planner) existingFor(m *member) *v1alpha1.ExistingAddress {
 // takeOverFor returns the takeOverFrom that a member should have in place of current.
 func (p *planner) takeOverFor(m *member, current v1alpha1.ClusterID) v1alpha1.ClusterID {
 	from := p.takeOverFrom()
-	wanted := m.node != "" && p.mayTakeOver(m.address)
+	wanted := m.inUse() && p.mayTakeOver(m.address)
 	if current == from || wanted {
 		return from
 	}

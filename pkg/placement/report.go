@@ -20,10 +20,13 @@ func (p *planner) report() {
 		p.plan.Total++
 		holder := m.old.Status.NodeName
 		holders.Insert(holder)
+		if m.old.Claimed() {
+			p.plan.Claimed++
+		}
 		switch {
-		case holder != "" && holder == m.old.Spec.NodeName:
+		case holder != "" && (holder == m.old.Spec.NodeName || m.old.Claimed()):
 			p.plan.Associated++
-		case m.node == "" && m.reserved() && p.movable(m):
+		case m.node == "" && !p.belongsToClaim(m) && m.reserved() && p.movable(m):
 			p.plan.Free++
 		}
 	}
@@ -35,6 +38,7 @@ func (p *planner) report() {
 		}
 	}
 	p.reportFaults()
+	p.reportClaims()
 	p.noteTimedOut(holders)
 	p.noteOverlap()
 	p.noteRefused()
@@ -96,7 +100,7 @@ func (p *planner) sparesRefused() Problem {
 		return Problem{}
 	}
 	for _, m := range p.members {
-		if m.node == "" && !m.remove && m.stalled() {
+		if !m.inUse() && !m.remove && m.stalled() {
 			problem := m.readyProblem()
 			cause := fmt.Sprintf("pool %s has %d of its %d spareAddresses: %s",
 				p.Pool.Name, p.plan.Free, p.Pool.Spec.SpareAddresses, problem.Cause())

@@ -27,7 +27,7 @@ func (p *planner) addSpares() {
 func (p *planner) deleteStalledSpares() {
 	kept := false
 	for _, m := range p.members {
-		if m.node == "" && m.stalled() && p.movable(m) {
+		if !m.inUse() && m.stalled() && p.movable(m) {
 			m.remove = kept
 			kept = true
 		}

@@ -19,13 +19,20 @@ func (p *planner) staysMarked(address provider.Address) bool {
 
 // findMarked collects the addresses that the pool could take back, now or in a moment.
 func (p *planner) findMarked() {
-	p.marked = p.withoutObject(p.reusable)
+	for _, address := range p.withoutObject(p.reusable) {
+		if until := p.markedKeptUntil(address); p.Now.Before(until) {
+			p.keptMarked = append(p.keptMarked, address)
+			p.recheck(until)
+		} else {
+			p.marked = append(p.marked, address)
+		}
+	}
 	// One that is not kept for an instance comes first, and then the one that was in use last.
 	slices.SortStableFunc(p.marked, func(a, b provider.Address) int {
 		markA, markB := ownership.MarkOf(a.Tags), ownership.MarkOf(b.Tags)
 		return cmp.Or(trueFirst(markA.LastInstance == "", markB.LastInstance == ""), markB.Due.Compare(markA.Due))
 	})
-	p.beingMarked = p.membersThat(p.willBeMarked)
+	p.beingMarked = p.membersThat(func(m *member) bool { return m.claimRef == nil && p.willBeMarked(m) })
 }
 
 func (p *planner) reusable(address provider.Address) bool {
@@ -90,7 +97,7 @@ func (p *planner) reuse(address provider.Address) *member {
 // reuseAsSpares takes back up to count marked addresses. It returns how many spares the pool has then to allocate.
 func (p *planner) reuseAsSpares(count int) (missing int) {
 	for ; count > 0 && len(p.marked) > 0 && p.hasRoom(); count-- {
-		p.reuse(p.marked[0])
+		p.reuse(p.marked[0]).claimRef = nil // It has been kept for its last claim long enough.
 		p.marked = p.marked[1:]
 	}
 	return count - len(p.beingMarked)

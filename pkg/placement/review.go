@@ -75,7 +75,7 @@ func (p *planner) obsolete(m *member) bool {
 func (p *planner) keepInPlace() {
 	onInstance := map[string]*member{}
 	for _, m := range p.members {
-		if !m.frozen() && !m.remove && m.address.Association.InstanceID != "" {
+		if !m.frozen() && !m.remove && !p.belongsToClaim(m) && m.address.Association.InstanceID != "" {
 			onInstance[m.address.Association.InstanceID] = m
 		}
 	}
@@ -93,7 +93,7 @@ func (p *planner) keepInPlace() {
 // markDeselected lets the free members that no longer match spec.existing leave the pool.
 func (p *planner) markDeselected() {
 	for _, m := range p.members {
-		m.leaves = m.node == "" && !m.frozen() && p.deselected(m)
+		m.leaves = !m.inUse() && !m.frozen() && p.deselected(m)
 	}
 }
 

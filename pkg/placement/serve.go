@@ -29,7 +29,7 @@ func (p *planner) needsMember(node *Node) bool {
 
 // mayServeOneMore reports whether maxAddresses lets a node have a member. It may be lower than the pool's size.
 func (p *planner) mayServeOneMore(node *Node) bool {
-	return p.assigned[node.Name] != nil || p.belowMaximum(len(p.assigned))
+	return p.assigned[node.Name] != nil || p.belowMaximum(len(p.assigned)+p.claimedCount)
 }
 
 // sources are the members that serve has yet to give out, best first.
@@ -46,7 +46,9 @@ type sources struct {
 func (p *planner) serve() {
 	p.returnToLastInstance()
 
-	from := sources{free: p.free(), takeBack: p.membersThat(p.mayTakeBack), stuck: p.membersThat(p.mayComeBack)}
+	from := sources{free: p.free(), takeBack: p.membersThat(p.mayTakeBack)}
+	// One whose tags name a claim would come back kept for that claim.
+	from.stuck = p.membersThat(func(m *member) bool { return m.claimRef == nil && p.mayComeBack(m) })
 	from.handover, from.undecided = p.handoverCandidates()
 	// A member is kept for its last instance for as long as others are free.
 	slices.SortStableFunc(from.free, func(a, b *member) int {
@@ -204,7 +206,7 @@ func (p *planner) mayComeBack(m *member) bool {
 
 // free returns the members that could go to a node, those most worth keeping first.
 func (p *planner) free() []*member {
-	free := p.membersThat(func(m *member) bool { return m.node == "" && p.movable(m) })
+	free := p.membersThat(func(m *member) bool { return m.node == "" && !p.belongsToClaim(m) && p.movable(m) })
 	slices.SortFunc(free, p.preferred)
 	return free
 }

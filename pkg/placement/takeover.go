@@ -53,7 +53,8 @@ func (p *planner) mayTakeOver(address provider.Address) bool {
 
 // mayTakeBack reports whether a free member may take its address back from another cluster.
 func (p *planner) mayTakeBack(m *member) bool {
-	return m.node == "" && m.old != nil && !m.frozen() && !m.remove && p.mayTakeOver(m.address)
+	free := m.node == "" && !p.belongsToClaim(m) && taggedClaim(m.address).Name == ""
+	return free && m.old != nil && !m.frozen() && !m.remove && p.mayTakeOver(m.address)
 }
 
 // whyNotTakenOver words the refusal to take another cluster's address.

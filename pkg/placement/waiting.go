@@ -19,7 +19,7 @@ type advice struct {
 
 func (p *planner) newAdvice() advice {
 	var found advice
-	for _, m := range p.members {
+	for _, m := range p.membersThat(func(m *member) bool { return !p.belongsToClaim(m) }) {
 		switch {
 		case m.address.ID != "" && p.movable(m) && m.node == "":
 			found.free = append(found.free, m)

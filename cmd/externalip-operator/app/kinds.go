@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -15,7 +16,7 @@ import (
 )
 
 // optionalKinds are those that the operator runs without. A controller asks Cluster.Kinds before it uses one.
-var optionalKinds = []kube.Kind{}
+var optionalKinds = []kube.Kind{kube.Claims}
 
 // kindPollInterval is how often the API server is asked for a kind that was absent at start-up.
 const kindPollInterval = 10 * time.Second
@@ -39,6 +40,11 @@ func addOptionalKinds(ctx context.Context, mgr manager.Manager) (kube.Kinds, err
 			continue
 		}
 		if _, err := mgr.GetCache().GetInformerForKind(ctx, v1alpha1.GroupVersion.WithKind(string(kind))); err != nil {
+			return nil, err
+		}
+	}
+	if usable[kube.Claims] {
+		if _, err := mgr.GetCache().GetInformer(ctx, &corev1.Namespace{}); err != nil {
 			return nil, err
 		}
 	}

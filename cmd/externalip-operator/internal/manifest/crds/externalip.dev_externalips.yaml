@@ -122,6 +122,94 @@ spec:
                 x-kubernetes-validations:
                 - message: publicIPv4Pool and ipamPoolID exclude each other
                   rule: '!(has(self.publicIPv4Pool) && has(self.ipamPoolID))'
+              claimRef:
+                description: The claim that this member of a pool serves, or served
+                  last. The pool sets it.
+                properties:
+                  name:
+                    description: The claim's name.
+                    maxLength: 63
+                    type: string
+                  namespace:
+                    description: The claim's namespace.
+                    maxLength: 63
+                    type: string
+                  nodeSelector:
+                    description: The nodes that the address may go to, copied from
+                      the pool's claims.nodeSelector.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              maxLength: 317
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - message: In and NotIn need values, and Exists and DoesNotExist
+                              take none
+                            rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                              && size(self.values) > 0)
+                        maxItems: 64
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        maxProperties: 64
+                        type: object
+                        x-kubernetes-validations:
+                        - message: every key must be a label key, such as role or
+                            example.com/role, without spaces
+                          rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  uid:
+                    description: |-
+                      The claim's UID. It is unset once the claim is deleted, and the address is then kept for a claim of the same
+                      name.
+                    type: string
+                required:
+                - name
+                - namespace
+                type: object
               deletionProtection:
                 description: |-
                   Refuse deletion. If the object is deleted anyway, it stays and is served until this is unset. A pool sets
@@ -178,9 +266,17 @@ spec:
                     (there is no d)
                   rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
               followPod:
-                description: Follow a pod that is labelled externalip.dev/use=<this
-                  object's name>.
+                description: |-
+                  Follow a pod: the one that followPod.name names, or else one that is labelled
+                  externalip.dev/use=<this object's name>.
                 properties:
+                  name:
+                    description: Only the pod of this name counts.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a pod's name, in lower case and without spaces
+                      rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                   namespace:
                     description: Only pods in this namespace count.
                     maxLength: 63

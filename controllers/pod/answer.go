@@ -1,0 +1,64 @@
+package pod
+
+import (
+	"cmp"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/records"
+	"externalip.dev/operator/pkg/placement"
+)
+
+// answer is what a pod is told.
+type answer struct {
+	address string
+	here    bool
+	why     placement.Problem
+	// warning is worth an Event, because the pod's author can end it.
+	warning placement.Problem
+}
+
+func refused(why placement.Problem) answer { return answer{why: why, warning: why} }
+
+func answerFor(pod *corev1.Pod, use placement.Use) answer {
+	if refusal := use.Refusal(pod); refusal.Reason != "" {
+		return refused(refusal)
+	}
+	a := locate(pod, use)
+	if use.Claim == nil {
+		return a
+	}
+	// A claim's wait for a pod is no news to a pod that is about to be scheduled, or that stands by.
+	ready := placement.ProblemOf(use.Claim.Status.Conditions, v1alpha1.ConditionReady)
+	if !a.here && !ready.Routine() && ready.Reason != v1alpha1.ReasonNoEligiblePod {
+		problem := placement.StoredProblem(ready.Reason, ready.Message, use.Claim.Status.Remedy)
+		a.why = problem.WithCause("claim " + use.Claim.Name + ": " + problem.Cause())
+		a.warning = a.why
+	}
+	a.warning = cmp.Or(a.warning, otherPool(pod, use.Claim))
+	return a
+}
+
+// locate says where the address that a pod means is.
+func locate(pod *corev1.Pod, use placement.Use) answer {
+	ip := use.IP
+	hasAddress := ip != nil && ip.Status.PublicIPAddress != "" && !records.Lost(&ip.Status)
+	switch {
+	case !hasAddress && use.Claim != nil:
+		return answer{why: placement.Because(v1alpha1.ReasonNoAddress, "claim "+use.Claim.Name+" has no address")}
+	case ip == nil && pod.Labels[v1alpha1.LabelUse] != "":
+		return refused(placement.NothingNamed(pod))
+	case ip == nil:
+		return answer{why: placement.Because(v1alpha1.ReasonNoAddress, "its node has no address")}
+	case !hasAddress:
+		return answer{why: placement.Because(v1alpha1.ReasonNoAddress, "ExternalIP "+ip.Name+" has no address")}
+	}
+	address := ip.Status.PublicIPAddress
+	if pod.Spec.NodeName == "" || ip.Status.NodeName != pod.Spec.NodeName {
+		why := placement.Because(v1alpha1.ReasonNotAssociated, address+" is not on its node")
+		return answer{address: address, why: why}
+	}
+	why := placement.Because(v1alpha1.ReasonAssociated, address+" is on its node")
+	return answer{address: address, here: true, why: why}
+}

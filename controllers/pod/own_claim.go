@@ -1,0 +1,71 @@
+package pod
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/pkg/placement"
+)
+
+// ownClaim returns the claim of a pod that asks a pool for one. A StatefulSet's claims outlive its pods, as its
+// volumes do. Any other pod's name will not come again, so its claim goes with it.
+func ownClaim(pod *corev1.Pod, pool string) *v1alpha1.ExternalIPClaim {
+	claim := &v1alpha1.ExternalIPClaim{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		Spec:       v1alpha1.ExternalIPClaimSpec{PoolName: pool, PodName: v1alpha1.PodName(pod.Name)},
+	}
+	if owner := metav1.GetControllerOf(pod); owner == nil || owner.Kind != "StatefulSet" {
+		claim.OwnerReferences = []metav1.OwnerReference{
+			{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID, Controller: new(true)},
+		}
+	}
+	return claim
+}
+
+// createOwnClaim returns why the pod has no claim yet. It makes none for a pool that does not exist, since a claim's
+// pool is immutable and a StatefulSet's claim would keep the typo.
+func (r *Reconciler) createOwnClaim(ctx context.Context, pod *corev1.Pod, poolName string) (placement.Problem, error) {
+	pending := placement.Because(v1alpha1.ReasonNoAddress, "claim "+pod.Name+" has no address")
+	if !r.Kinds[kube.Claims] {
+		return placement.Because(v1alpha1.ReasonClaimsNotInstalled, "the CRD of ExternalIPClaim is not installed").
+			WithRemedy("ask an administrator to apply the operator's CRDs"), nil
+	}
+	pool, err := kube.Find[v1alpha1.ExternalIPPool](ctx, r.Client, poolName)
+	switch {
+	case err != nil:
+		return pending, err
+	case pool == nil:
+		cause := fmt.Sprintf("the annotation %s names %q, and there is no such pool", v1alpha1.AnnotationClaimFrom, poolName)
+		return placement.NoSuchPool(poolName).WithCause(cause), nil
+	case !r.Scope.Has(pool) || pod.DeletionTimestamp != nil:
+		return pending, nil
+	}
+	err = r.Client.Create(ctx, ownClaim(pod, poolName))
+	switch {
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return pending, nil
+	case apierrors.IsForbidden(err) || apierrors.IsInvalid(err):
+		return placement.Because(v1alpha1.ReasonClaimRefused, "the API server refuses the pod's claim: "+err.Error()).
+			WithRemedy("check the namespace's quota, and that the pod's name has at most 63 characters"), nil
+	}
+	return pending, client.IgnoreAlreadyExists(err)
+}
+
+// otherPool points out a claim that the pod's annotation no longer describes. The claim keeps its address.
+func otherPool(pod *corev1.Pod, claim *v1alpha1.ExternalIPClaim) placement.Problem {
+	pool, asks := placement.ClaimsFrom(pod)
+	if !asks || claim == nil || claim.Spec.PoolName == pool {
+		return placement.Problem{}
+	}
+	cause := fmt.Sprintf("the annotation %s names pool %q, but the pod keeps its claim on pool %s",
+		v1alpha1.AnnotationClaimFrom, pool, claim.Spec.PoolName)
+	return placement.Because(v1alpha1.ReasonClaimConflict, cause).
+		WithRemedy("to change pools, delete claim " + claim.Name + ", which gives the pod another IP")
+}

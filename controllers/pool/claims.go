@@ -1,0 +1,183 @@
+package pool
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/controllers/internal/lookup"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/records"
+	"externalip.dev/operator/pkg/placement"
+)
+
+// claimsOf returns the cached claims that name a pool, which the caller must not change.
+func (r *Reconciler) claimsOf(ctx context.Context, pool string) ([]v1alpha1.ExternalIPClaim, error) {
+	if !r.Kinds[kube.Claims] {
+		return nil, nil
+	}
+	var list v1alpha1.ExternalIPClaimList
+	err := r.Client.List(ctx, &list, client.UnsafeDisableDeepCopy)
+	return slices.DeleteFunc(list.Items, func(c v1alpha1.ExternalIPClaim) bool { return c.Spec.PoolName != pool }), err
+}
+
+func (r *Reconciler) gatherClaims(
+	ctx context.Context, in placement.PoolInput, nodes []corev1.Node,
+) (claims placement.ClaimsInput, err error) {
+	if claims.Items, err = r.claimsOf(ctx, in.Pool.Name); err != nil {
+		return claims, err
+	}
+	claims.Namespaces = map[string]map[string]string{}
+	for i := range claims.Items {
+		name := claims.Items[i].Namespace
+		if _, read := claims.Namespaces[name]; read {
+			continue
+		}
+		namespace, err := kube.Find[corev1.Namespace](ctx, r.Client, name)
+		if err == nil && namespace == nil {
+			// Its watch is behind that of claims, and a refusal would be wrong.
+			namespace, err = kube.Find[corev1.Namespace](ctx, r.Live, name)
+		}
+		if err != nil {
+			return claims, err
+		}
+		if namespace != nil {
+			claims.Namespaces[name] = namespace.Labels
+		}
+	}
+	if rules := in.Pool.Spec.Claims; rules != nil && len(claims.Items) > 0 {
+		claims.Locations = r.locationsOf(rules, nodes)
+	}
+	claims.Unknown, err = r.claimsUnknown(ctx, in, claims.Items)
+	return claims, err
+}
+
+func (r *Reconciler) locationsOf(rules *v1alpha1.ClaimRules, nodes []corev1.Node) sets.Set[string] {
+	selector, _ := placement.Selector(rules.NodeSelector) // One that is not valid matches nothing.
+	locations := sets.New[string]()
+	for i := range nodes {
+		if selector.Matches(labels.Set(nodes[i].Labels)) {
+			locations.Insert(lookup.NodeOf(&nodes[i], r.Cloud).Location)
+		}
+	}
+	if locations.Has("") {
+		return nil
+	}
+	return locations
+}
+
+// claimsUnknown reports whether the claims that members name may be missing only because their CRD is.
+func (r *Reconciler) claimsUnknown(
+	ctx context.Context, in placement.PoolInput, claims []v1alpha1.ExternalIPClaim,
+) (bool, error) {
+	if !r.Kinds[kube.Claims] {
+		return true, nil
+	}
+	existing := sets.New[types.UID]()
+	for i := range claims {
+		existing.Insert(claims[i].UID)
+	}
+	for i := range in.IPs {
+		if ip := &in.IPs[i]; ip.Pool() == in.Pool.Name && ip.Claimed() && !existing.Has(ip.Spec.ClaimRef.UID) {
+			uninstalling, err := kube.Uninstalling(ctx, r.Live, "externalipclaims")
+			return uninstalling || apierrors.IsNotFound(err), client.IgnoreNotFound(err)
+		}
+	}
+	return false, nil
+}
+
+// leavesClaim reports whether a write takes a member from its claim.
+func leavesClaim(write placement.Write) bool {
+	if write.Old == nil || write.New == nil || !write.Old.Claimed() {
+		return false
+	}
+	return !write.New.Claimed() || write.New.Spec.ClaimRef.UID != write.Old.Spec.ClaimRef.UID
+}
+
+// claimIsCurrent reports whether the API server agrees with the plan on whether a member's claim exists.
+func (r *Reconciler) claimIsCurrent(
+	ctx context.Context, in placement.PoolInput, member *v1alpha1.ExternalIP,
+) (bool, error) {
+	uid := member.Spec.ClaimRef.UID
+	live, err := kube.FindIn[v1alpha1.ExternalIPClaim](ctx, r.Live, member.Claim())
+	cached := slices.ContainsFunc(in.Claims.Items, func(c v1alpha1.ExternalIPClaim) bool { return c.UID == uid })
+	return cached == (live != nil && live.UID == uid), err
+}
+
+// reportUnserved tells the claims of a pool that has no plan why. Those that have a member still show it.
+func (r *Reconciler) reportUnserved(ctx context.Context, pool string, problem placement.Problem) error {
+	claims, err := r.claimsOf(ctx, pool)
+	reports := make([]placement.ClaimReport, len(claims))
+	for i := range claims {
+		member, memberErr := lookup.MemberOf(ctx, r.Client, &claims[i])
+		reports[i] = placement.ClaimReport{Claim: &claims[i], Member: member, Problem: problem}
+		err = cmp.Or(err, memberErr)
+	}
+	if err != nil {
+		return err
+	}
+	return r.reportClaims(ctx, reports)
+}
+
+func (r *Reconciler) reportClaims(ctx context.Context, reports []placement.ClaimReport) error {
+	var group errgroup.Group
+	group.SetLimit(parallelWrites)
+	for _, report := range reports {
+		podName, err := r.followedPod(ctx, report.Member)
+		if err != nil {
+			return cmp.Or(group.Wait(), err)
+		}
+		if status := report.Status(podName, r.Timing.Now()); !equality.Semantic.DeepEqual(report.Claim.Status, status) {
+			group.Go(func() error { return r.saveClaimStatus(ctx, report.Claim, status) })
+		}
+	}
+	return group.Wait()
+}
+
+// followedPod names the pod for which a member is on its node, or returns "".
+func (r *Reconciler) followedPod(ctx context.Context, member *v1alpha1.ExternalIP) (string, error) {
+	if member == nil || member.Status.NodeName == "" {
+		return "", nil
+	}
+	pods, err := kube.ByNode.Pods(ctx, r.Client, member.Status.NodeName)
+	for i := range pods {
+		if pod := &pods[i]; pod.UID == records.BindingOf(&member.Status).PodUID && pod.Namespace == member.Claim().Namespace {
+			return pod.Name, nil
+		}
+	}
+	return "", err
+}
+
+func (r *Reconciler) saveClaimStatus(
+	ctx context.Context, old *v1alpha1.ExternalIPClaim, status v1alpha1.ExternalIPClaimStatus,
+) error {
+	claim := old.DeepCopy()
+	claim.Status = status
+	err := r.Client.Status().Update(ctx, claim)
+	if apierrors.IsConflict(err) {
+		return nil // The newer version wakes the pool.
+	} else if err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	if lost := old.Status.PublicIPAddress; lost != "" && lost != status.PublicIPAddress {
+		cause := "the claim no longer has " + lost + ", because ExternalIP " + old.Status.ExternalIPName +
+			" was deleted or lost it"
+		r.Events.Record(claim, placement.Because(v1alpha1.ReasonAddressChanged, cause).
+			WithRemedy("if it gets another IP, tell those who rely on the old one"))
+	}
+	ready := placement.ProblemOf(status.Conditions, v1alpha1.ConditionReady)
+	if !ready.Routine() || ready.Reason == v1alpha1.ReasonAssociated {
+		r.Events.Announce(claim, placement.StoredProblem(ready.Reason, ready.Message, status.Remedy))
+	}
+	return nil
+}
