@@ -5,9 +5,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/cmd/kubectl-externalip/internal/diagnose"
 	"externalip.dev/operator/cmd/kubectl-externalip/internal/migrate"
@@ -22,73 +20,41 @@ func (g *globals) snapshot(command *cobra.Command) (*diagnose.Snapshot, error) {
 }
 
 func (g *globals) statusCommand() *cobra.Command {
-	return &cobra.Command{
+	var namespace string
+	command := &cobra.Command{
 		Use:               "status",
 		Short:             "Show pools, addresses, waiting nodes, and the addresses that cost money for nothing",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error {
-			snapshot, err := g.snapshot(command)
+			status, err := g.status(command, namespace)
 			if err != nil {
 				return err
 			}
-			return g.format.print(command.OutOrStdout(), snapshot.Status())
+			return g.format.print(command.OutOrStdout(), status)
 		},
 	}
-}
-
-func (g *globals) whyCommand() *cobra.Command {
-	var namespace string
-	command := &cobra.Command{
-		Use:   "why NODE|EXTERNALIP|POOL|pod/POD",
-		Short: "Trace a node, an ExternalIP, a pool or a pod to the cloud's answer, and say what to do",
-		Example: "  kubectl externalip why node-a\n  kubectl externalip why extip/sip\n" +
-			"  kubectl externalip why pool/default\n  kubectl externalip why pod/turn-0 -n voice",
-		Args:              oneTarget,
-		ValidArgsFunction: g.completeName,
-		RunE: func(command *cobra.Command, args []string) error {
-			explanation, err := g.why(command, args[0], namespace)
-			if err != nil {
-				return err
-			}
-			return g.format.print(command.OutOrStdout(), explanation)
-		},
-	}
-	command.Flags().StringVarP(&namespace, "namespace", "n", "", "A pod's namespace. Defaults to the context's.")
+	command.Flags().StringVarP(&namespace, "namespace", "n", "",
+		"Show the claims of this namespace instead, which needs no rights outside it.")
 	return command
 }
 
-func (g *globals) why(command *cobra.Command, argument, namespace string) (*diagnose.Explanation, error) {
-	target, err := diagnose.ParseTarget(argument)
-	if err != nil {
-		return nil, err
-	}
+func (g *globals) status(command *cobra.Command, namespace string) (printable, error) {
 	reader, err := g.connect()
 	if err != nil {
 		return nil, err
 	}
+	if namespace != "" {
+		claims, err := diagnose.ReadNamespace(command.Context(), reader, namespace)
+		return claims.Status(), err
+	}
 	snapshot, err := diagnose.Read(command.Context(), reader)
-	if err != nil {
+	if apierrors.IsForbidden(err) {
+		return nil, fmt.Errorf("%w; to see the claims of one namespace, add -n NAMESPACE", err)
+	} else if err != nil {
 		return nil, err
 	}
-	if target.Kind != diagnose.KindPod {
-		return snapshot.Why(argument)
-	}
-
-	if namespace == "" {
-		if namespace, _, err = g.kubeconfig.ToRawKubeConfigLoader().Namespace(); err != nil {
-			return nil, err
-		}
-	}
-	var pod corev1.Pod
-	err = reader.Get(command.Context(), client.ObjectKey{Namespace: namespace, Name: target.Name}, &pod)
-	if apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("there is no pod %q in namespace %s; give its namespace with -n", target.Name, namespace)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return snapshot.WhyPod(&pod), nil
+	return snapshot.Status(), nil
 }
 
 // oneTarget checks for one argument, and shows its form to those who write the kind and the name apart.

@@ -24,7 +24,8 @@ func main() {
 	log.SetLogger(logr.Discard())
 	err := newCommand().ExecuteContext(context.Background())
 	if meta.IsNoMatchError(err) {
-		err = errors.New("this cluster has no CRDs of externalip.dev; check the context, or install the operator")
+		err = errors.New("this cluster has no CRDs of externalip.dev, or lacks a new one; " +
+			"check the context, or install the operator and its CRDs")
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
@@ -40,7 +41,7 @@ type globals struct {
 
 func newCommand() *cobra.Command {
 	g := &globals{kubeconfig: genericclioptions.NewConfigFlags(true)}
-	g.kubeconfig.Namespace = nil // Only a pod has one, so why has a flag of its own.
+	g.kubeconfig.Namespace = nil // Only pods and claims have one, so why and status have flags of their own.
 	root := &cobra.Command{
 		Use:           "kubectl-externalip",
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl externalip"},

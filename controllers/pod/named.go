@@ -24,7 +24,7 @@ func (r *Reconciler) setUpNamedPods(mgr manager.Manager) error {
 	return kube.NewController(mgr, "namedpod", 1, r.Timing).
 		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, kube.Itself[*v1alpha1.ExternalIP])).
 		WatchesRawSource(kube.Watch(cache, labelChanged, r.naming)).
-		Complete(reconcile.Func(r.LabelNamedPod))
+		Complete(reconcile.Func(r.labelNamedPod))
 }
 
 func (r *Reconciler) naming(ctx context.Context, pod *corev1.Pod) ([]reconcile.Request, error) {
@@ -32,9 +32,9 @@ func (r *Reconciler) naming(ctx context.Context, pod *corev1.Pod) ([]reconcile.R
 	return kube.RequestsFor(ips), err
 }
 
-// LabelNamedPod gives the pod that an ExternalIP names an empty label externalip.dev/use, if it has none. Only
+// labelNamedPod gives the pod that an ExternalIP names an empty label externalip.dev/use, if it has none. Only
 // labelled pods are watched, so until then it has to ask the API server.
-func (r *Reconciler) LabelNamedPod(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+func (r *Reconciler) labelNamedPod(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	ip, err := kube.Find[v1alpha1.ExternalIP](ctx, r.Client, request.Name)
 	if ip == nil || !r.Scope.Has(ip) || ip.Spec.FollowPod == nil || ip.Spec.FollowPod.Name == "" || ip.Deleting() {
 		return reconcile.Result{}, err

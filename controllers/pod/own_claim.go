@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
@@ -27,6 +28,18 @@ func ownClaim(pod *corev1.Pod, pool string) *v1alpha1.ExternalIPClaim {
 		}
 	}
 	return claim
+}
+
+// ReconcileOwnClaim is the part of Reconcile that can lead to a change in the cloud, for a plan.
+func (r *Reconciler) ReconcileOwnClaim(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	pod, err := kube.FindIn[corev1.Pod](ctx, r.Client, request.NamespacedName)
+	if pod == nil || ended(pod) {
+		return reconcile.Result{}, err
+	}
+	if pool, asks := placement.ClaimsFrom(pod); asks {
+		_, err = r.createOwnClaim(ctx, pod, pool)
+	}
+	return reconcile.Result{}, err
 }
 
 // createOwnClaim returns why the pod has no claim yet. It makes none for a pool that does not exist, since a claim's

@@ -83,7 +83,7 @@ func (r *Reconciler) podsOfPool(ctx context.Context, pool *v1alpha1.ExternalIPPo
 // Reconcile brings one pod up to date.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	pod, err := kube.FindIn[corev1.Pod](ctx, r.Client, request.NamespacedName)
-	if pod == nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+	if pod == nil || ended(pod) {
 		return reconcile.Result{}, err
 	}
 	use, err := r.useOf(ctx, pod)
@@ -113,6 +113,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		err = r.setGate(ctx, pod, a)
 	}
 	return kube.Result(recheck, err)
+}
+
+func ended(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
 // useOf returns the address that a pod means, which is its node's if it names none and none names it.

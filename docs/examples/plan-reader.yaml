@@ -4,12 +4,8 @@ metadata:
   name: externalip-plan
 rules:
   - apiGroups: [externalip.dev]
-    resources: [externalips, externalippools]
+    resources: [externalips, externalippools, externalipclaims]
     verbs: [list]
   - apiGroups: [""]
-    resources: [nodes, pods]
-    verbs: [list]
-  - apiGroups: [""]
-    resources: [namespaces]
-    resourceNames: [kube-system]
-    verbs: [get]
+    resources: [nodes, pods, namespaces]
+    verbs: [get, list]

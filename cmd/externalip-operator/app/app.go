@@ -103,6 +103,7 @@ type Controllers struct {
 	ExternalIP *externalip.Reconciler
 	Pool       *pool.Reconciler
 	Node       *node.Reconciler
+	Pod        *pod.Reconciler
 }
 
 // NewControllers starts nothing. fence may be nil.
@@ -125,6 +126,7 @@ func NewControllers(cluster kube.Cluster, o Options, fence func() error) Control
 			Cluster: cluster, ClusterID: o.ClusterID, Timing: o.Timing, Cloud: o.Cloud, Inventory: view,
 			ReleaseAfter: o.ReleaseAfter,
 		},
+		Pod: &pod.Reconciler{Cluster: cluster, Timing: o.Timing, Identify: o.Cloud.InstanceID},
 		Node: &node.Reconciler{
 			Cluster: cluster, Timing: o.Timing, Identify: o.Cloud.InstanceID, TaintKeys: o.TaintKeys, Inventory: view,
 		},
@@ -132,7 +134,6 @@ func NewControllers(cluster kube.Cluster, o Options, fence func() error) Control
 }
 
 func addControllers(mgr manager.Manager, cluster kube.Cluster, o Options, fence func() error) error {
-	identify := o.Cloud.InstanceID
 	controllers := NewControllers(cluster, o, fence)
 	reportMismatch(controllers.Inventory)
 	onLeader := func(start manager.RunnableFunc) error {
@@ -147,7 +148,7 @@ func addControllers(mgr manager.Manager, cluster kube.Cluster, o Options, fence 
 		controllers.ExternalIP.SetupWithManager(mgr),
 		controllers.Pool.SetupWithManager(mgr),
 		controllers.Node.SetupWithManager(mgr),
-		(&pod.Reconciler{Cluster: cluster, Timing: o.Timing, Identify: identify}).SetupWithManager(mgr),
+		controllers.Pod.SetupWithManager(mgr),
 		(&dns.Reconciler{
 			Cluster: cluster, Timing: o.Timing, Namespace: o.Namespace, Resolver: o.Resolver,
 		}).SetupWithManager(mgr),

@@ -16,9 +16,13 @@ import (
 
 // The kinds that are ours.
 const (
-	KindIP   = "ExternalIP"
-	KindPool = "ExternalIPPool"
+	KindIP    = "ExternalIP"
+	KindPool  = "ExternalIPPool"
+	KindClaim = "ExternalIPClaim"
 )
+
+// Kinds lists them.
+var Kinds = []string{KindIP, KindPool, KindClaim}
 
 // stdinPath stands for standard input.
 const stdinPath = "-"
@@ -32,7 +36,7 @@ type Document struct {
 
 // String names the object and its file.
 func (d Document) String() string {
-	return fmt.Sprintf("%s: %s %q", d.Source, d.GetKind(), d.GetName())
+	return fmt.Sprintf("%s: %s %q", d.Source, d.GetKind(), nameOf(d.Unstructured))
 }
 
 // Files are the objects that were read, in their order.
@@ -92,7 +96,7 @@ func readPath(path string, recursive bool, stdin io.Reader) ([]Document, error) 
 
 // checkType fails for an object that is meant to be ours and is misspelled, which must not be skipped in silence.
 func checkType(document Document) error {
-	kinds, found := []string{KindIP, KindPool}, document.GroupVersionKind()
+	kinds, found := Kinds, document.GroupVersionKind()
 	ourKind := slices.ContainsFunc(kinds, func(kind string) bool { return strings.EqualFold(kind, found.Kind) })
 	ourGroup := strings.Contains(strings.ToLower(document.GetAPIVersion()), "externalip")
 	// Other projects have an ExternalIP too, in a group of their own. Every such group has a dot.
@@ -103,9 +107,11 @@ func checkType(document Document) error {
 	case found.GroupVersion() != v1alpha1.GroupVersion:
 		return fmt.Errorf("apiVersion must be %s, not %q", v1alpha1.GroupVersion, document.GetAPIVersion())
 	case !slices.Contains(kinds, found.Kind):
-		return fmt.Errorf("kind must be %s or %s, in exactly that case, not %q", KindIP, KindPool, found.Kind)
+		return fmt.Errorf("kind must be %s, in exactly that case, not %q", strings.Join(kinds, " or "), found.Kind)
 	case document.GetName() == "":
 		return errors.New("metadata.name is missing")
+	case found.Kind == KindClaim && document.GetNamespace() == "":
+		return errors.New("metadata.namespace is missing, and a plan cannot tell where the claim would be applied")
 	}
 	return nil
 }

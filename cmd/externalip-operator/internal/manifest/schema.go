@@ -42,8 +42,9 @@ type schema struct {
 
 // schemas are compiled when they are first needed, which the running operator never does.
 var schemas = map[string]func() (*schema, error){
-	KindIP:   sync.OnceValues(func() (*schema, error) { return loadSchema(KindIP) }),
-	KindPool: sync.OnceValues(func() (*schema, error) { return loadSchema(KindPool) }),
+	KindIP:    sync.OnceValues(func() (*schema, error) { return loadSchema(KindIP) }),
+	KindPool:  sync.OnceValues(func() (*schema, error) { return loadSchema(KindPool) }),
+	KindClaim: sync.OnceValues(func() (*schema, error) { return loadSchema(KindClaim) }),
 }
 
 func loadSchema(kind string) (*schema, error) {
@@ -92,7 +93,7 @@ func (s *schema) decode(object *unstructured.Unstructured) error {
 }
 
 func (s *schema) validateCreate(ctx context.Context, object *unstructured.Unstructured) field.ErrorList {
-	const namespaced = false
+	namespaced := object.GetKind() == KindClaim
 	faults := slices.Concat(
 		metavalidation.ValidateObjectMetaAccessor(object, namespaced, metavalidation.NameIsDNSSubdomain,
 			field.NewPath("metadata")),

@@ -46,11 +46,12 @@ type Change struct {
 // ChangeOf returns a Change that has no note.
 func ChangeOf(document Document, outcome Outcome) Change {
 	return Change{
-		APIVersion: document.GetAPIVersion(), Kind: document.GetKind(), Name: document.GetName(), Outcome: outcome,
+		APIVersion: document.GetAPIVersion(), Kind: document.GetKind(), Name: nameOf(document.Unstructured),
+		Outcome: outcome,
 	}
 }
 
-// Store is a copy of a cluster's ExternalIPs and pools, to which files can be applied.
+// Store is a copy of a cluster's objects of our kinds, to which files can be applied.
 type Store struct {
 	objects map[string]*unstructured.Unstructured
 }
@@ -65,7 +66,15 @@ func NewStore(live []unstructured.Unstructured) *Store {
 }
 
 func keyOf(object *unstructured.Unstructured) string {
-	return object.GetKind() + "/" + object.GetName()
+	return object.GetKind() + "/" + nameOf(object)
+}
+
+// nameOf puts a claim's namespace before its name.
+func nameOf(object *unstructured.Unstructured) string {
+	if object.GetKind() == KindClaim && object.GetNamespace() != "" {
+		return object.GetNamespace() + "/" + object.GetName()
+	}
+	return object.GetName()
 }
 
 // Get returns nil if there is no such object. The caller must not change it.
@@ -151,7 +160,9 @@ func (s *Store) apply(ctx context.Context, document Document, now time.Time) (Ch
 // withLastApplied returns what kubectl sends: the object, with a record of itself for the next apply.
 func withLastApplied(object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	applied := object.DeepCopy()
-	applied.SetNamespace("")
+	if applied.GetKind() != KindClaim {
+		applied.SetNamespace("")
+	}
 	annotations := map[string]string{}
 	maps.Copy(annotations, applied.GetAnnotations())
 	delete(annotations, corev1.LastAppliedConfigAnnotation)

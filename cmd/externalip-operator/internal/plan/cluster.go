@@ -38,10 +38,10 @@ func readAll(
 	}
 }
 
-// readResources returns the ExternalIPs and pools exactly as they are stored, which applying a file depends on.
+// readResources returns the objects of our kinds exactly as they are stored, which applying a file depends on.
 // A cluster without the CRDs has none.
 func readResources(ctx context.Context, cluster client.Reader) (resources []unstructured.Unstructured, _ error) {
-	for _, kind := range []string{manifest.KindPool, manifest.KindIP} {
+	for _, kind := range manifest.Kinds {
 		var list unstructured.UnstructuredList
 		list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind + "List"))
 		err := readAll(ctx, cluster, &list, func(object runtime.Object) error {
@@ -75,9 +75,14 @@ func cachedObjects(ctx context.Context, cluster client.Reader, store *manifest.S
 		return nil, fmt.Errorf("cannot list the cluster's pods: %w", err)
 	}
 	for _, resource := range store.Objects() {
-		var typed client.Object = &v1alpha1.ExternalIP{}
-		if resource.GetKind() == manifest.KindPool {
+		var typed client.Object
+		switch resource.GetKind() {
+		case manifest.KindPool:
 			typed = &v1alpha1.ExternalIPPool{}
+		case manifest.KindClaim:
+			typed = &v1alpha1.ExternalIPClaim{}
+		default:
+			typed = &v1alpha1.ExternalIP{}
 		}
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(resource.Object, typed); err != nil {
 			return nil, fmt.Errorf("cannot read %s %q: %w", resource.GetKind(), resource.GetName(), err)

@@ -94,10 +94,11 @@ func newPlan(clusterID string, objects []manifest.Change, actions []*Action, pro
 
 func remainingProblems(ctx context.Context, cluster client.Reader, scope kube.Scope) (problems []Problem, _ error) {
 	var (
-		pools v1alpha1.ExternalIPPoolList
-		ips   v1alpha1.ExternalIPList
+		pools  v1alpha1.ExternalIPPoolList
+		ips    v1alpha1.ExternalIPList
+		claims v1alpha1.ExternalIPClaimList
 	)
-	if err := errors.Join(cluster.List(ctx, &pools), cluster.List(ctx, &ips)); err != nil {
+	if err := errors.Join(cluster.List(ctx, &pools), cluster.List(ctx, &ips), cluster.List(ctx, &claims)); err != nil {
 		return nil, err
 	}
 	check := func(kind string, object client.Object, conditions []metav1.Condition) {
@@ -112,5 +113,5 @@ func remainingProblems(ctx context.Context, cluster client.Reader, scope kube.Sc
 	for i := range ips.Items {
 		check(manifest.KindIP, &ips.Items[i], ips.Items[i].Status.Conditions)
 	}
-	return problems, nil
+	return append(problems, claimProblems(claims.Items, pools.Items)...), nil
 }

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -45,6 +46,12 @@ func newSimulation(ctx context.Context, request Request, store *manifest.Store) 
 	if err != nil {
 		return nil, err
 	}
+	namespaces, namespacesErr := readNamespaces(ctx, request, objects)
+	namedPods, podsErr := readNamedPods(ctx, request.Cluster, objects)
+	if err := errors.Join(namespacesErr, podsErr); err != nil {
+		return nil, err
+	}
+	objects = slices.Concat(objects, namespaces, namedPods)
 	var (
 		nodes     []corev1.Node
 		instances []string
@@ -77,6 +84,7 @@ func newSimulation(ctx context.Context, request Request, store *manifest.Store) 
 		Live:   liveReader{Reader: s.cluster, real: request.Cluster, pods: map[string]*corev1.PodList{}},
 		Events: kube.NewAnnouncer(nil, kube.NewScheme()), // It is never started, so it sends nothing.
 		Scope:  s.options.Scope,
+		Kinds:  kube.Kinds{kube.Claims: true},
 	}, s.options, nil)
 	return s, nil
 }
@@ -118,6 +126,7 @@ func (s *simulation) round(ctx context.Context, everything bool) error {
 		reconcile reconcile.Func
 	}{
 		{"Node", &corev1.NodeList{}, s.reconcileNode},
+		{"Pod", &corev1.PodList{}, s.Pod.ReconcileOwnClaim},
 		{manifest.KindPool, &v1alpha1.ExternalIPPoolList{}, s.Pool.Reconcile},
 		{manifest.KindIP, &v1alpha1.ExternalIPList{}, s.reconcileIP},
 	} {
@@ -147,7 +156,7 @@ func (s *simulation) namesDue(
 		err = errors.Join(
 			s.cluster.List(ctx, objects, client.UnsafeDisableDeepCopy),
 			meta.EachListItem(objects, func(item runtime.Object) error {
-				name, err := meta.NewAccessor().Name(item)
+				name, err := toolscache.MetaNamespaceKeyFunc(item)
 				names = append(names, name)
 				return err
 			}))
@@ -157,7 +166,8 @@ func (s *simulation) namesDue(
 }
 
 func (s *simulation) reconcile(ctx context.Context, task task, controller reconcile.Func) error {
-	result, err := controller(ctx, reconcile.Request{NamespacedName: client.ObjectKey{Name: task.name}})
+	key, _ := toolscache.ParseObjectName(task.name) // namesDue made it.
+	result, err := controller(ctx, reconcile.Request{NamespacedName: key.AsNamespacedName()})
 	switch {
 	case err != nil:
 		return fmt.Errorf("planning for %s %q: %w", task.kind, task.name, err)

@@ -48,6 +48,8 @@ type Address struct {
 	State  v1alpha1.State  `json:"state"`
 	Reason v1alpha1.Reason `json:"reason"`
 	Idle   bool            `json:"idle"`
+	// Claim is the namespace and name of the claim that it serves.
+	Claim string `json:"claim,omitempty"`
 }
 
 // WaitingNode is a node that asks and has no address.
@@ -75,10 +77,14 @@ func (s *Snapshot) Status() *Status {
 	for _, ip := range s.ips {
 		reserved := meta.IsStatusConditionTrue(ip.Status.Conditions, v1alpha1.ConditionReserved)
 		idle := reserved && ip.Status.InstanceID == ""
-		status.Addresses = append(status.Addresses, Address{
+		address := Address{
 			Name: ip.Name, IP: ip.Status.PublicIPAddress, Node: ip.Status.NodeName, State: ip.Status.State,
 			Reason: headline(ip.Status.Conditions), Idle: idle,
-		})
+		}
+		if ip.Claimed() {
+			address.Claim = ip.Claim().String()
+		}
+		status.Addresses = append(status.Addresses, address)
 		served[ip.Status.NodeName] = true
 		if idle {
 			status.Idle++
@@ -155,6 +161,8 @@ func (s *Status) Print(to io.Writer) error {
 		}
 		return []string{a.Name, a.IP, a.Node, string(a.State), string(a.Reason)}
 	})
+	claimed := slices.DeleteFunc(slices.Clone(s.Addresses), func(a Address) bool { return a.Claim == "" })
+	section(table, "CLAIM\tEXTERNALIP\tIP", claimed, func(a Address) []string { return []string{a.Claim, a.Name, a.IP} })
 	section(table, "WAITING NODE\tPOOL\tREASON\tWHAT TO DO", s.WaitingNodes, func(n WaitingNode) []string {
 		return []string{n.Name, n.Pool, string(n.Reason), n.Advice}
 	})

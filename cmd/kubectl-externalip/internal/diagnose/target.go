@@ -14,14 +14,17 @@ const (
 	KindExternalIP Kind = "ExternalIP"
 	KindPool       Kind = "pool"
 	KindPod        Kind = "pod"
+	KindClaim      Kind = "claim"
 )
 
-// kinds has the names that kubectl takes, and pool.
+// kinds has the names that kubectl takes, and pool and claim.
 var kinds = map[string]Kind{
 	"no": KindNode, "node": KindNode, "nodes": KindNode,
 	"extip": KindExternalIP, "externalip": KindExternalIP, "externalips": KindExternalIP,
 	"pool": KindPool, "pools": KindPool, "extippool": KindPool, "externalippool": KindPool, "externalippools": KindPool,
 	"po": KindPod, "pod": KindPod, "pods": KindPod,
+	"claim": KindClaim, "claims": KindClaim, "extipclaim": KindClaim,
+	"externalipclaim": KindClaim, "externalipclaims": KindClaim,
 }
 
 // Target is an argument of the form NAME or KIND/NAME.
@@ -38,7 +41,7 @@ func ParseTarget(argument string) (Target, error) {
 		resource, _, _ := strings.Cut(strings.ToLower(prefix), ".")
 		target = Target{Kind: kinds[resource], Name: name}
 		if target.Kind == "" {
-			return Target{}, fmt.Errorf("%q is not node, extip, pool or pod; write NAME or KIND/NAME", prefix)
+			return Target{}, fmt.Errorf("%q is not node, extip, pool, pod or claim; write NAME or KIND/NAME", prefix)
 		}
 	}
 	if target.Name == "" || strings.Contains(target.Name, "/") {

@@ -236,6 +236,12 @@ func describeSpec(ip *v1alpha1.ExternalIP) string {
 	if ip.Deleting() {
 		return "is being deleted"
 	}
+	if ip.Claimed() {
+		return "serves claim " + ip.Claim().String()
+	}
+	if claim := ip.LastClaim(); claim.Name != "" {
+		return "is free, and served claim " + claim.String() + " last"
+	}
 	switch ip.PlacementMode() {
 	case v1alpha1.PlacementNamed:
 		return "belongs on node " + ip.Spec.NodeName

@@ -33,26 +33,30 @@ func (s *Snapshot) explainPod(e *Explanation, pod *corev1.Pod) {
 	}
 }
 
-// namedBy returns the ExternalIP that a pod's label names, or nil.
+// namedBy returns the ExternalIP that a pod's label names. If the label is empty, it returns one that names the pod.
 func (s *Snapshot) namedBy(pod *corev1.Pod) *v1alpha1.ExternalIP {
-	return s.ip(func(ip *v1alpha1.ExternalIP) bool { return ip.Name == pod.Labels[v1alpha1.LabelUse] })
+	if name := pod.Labels[v1alpha1.LabelUse]; name != "" {
+		return s.ip(func(ip *v1alpha1.ExternalIP) bool { return ip.Name == name })
+	}
+	follows := v1alpha1.FollowPod{Namespace: pod.Namespace, Name: v1alpha1.PodName(pod.Name)}
+	return s.ip(func(ip *v1alpha1.ExternalIP) bool {
+		return !ip.Claimed() && ip.Spec.FollowPod != nil && *ip.Spec.FollowPod == follows
+	})
 }
 
 // podProblem says why a pod gets no address wherever that is, if that is so.
 func (s *Snapshot) podProblem(pod *corev1.Pod) placement.Problem {
 	name, labelled := pod.Labels[v1alpha1.LabelUse]
 	ip := s.namedBy(pod)
+	refusal := placement.Use{IP: ip}.Refusal(pod)
 	switch {
 	case !labelled && placement.Gated(pod):
 		return placement.Because("", "has the readiness gate but not the label, so the operator never passes it").
 			WithRemedy("give it the label " + v1alpha1.LabelUse + ", empty or with the name of an ExternalIP")
 	case name != "" && ip == nil:
-		return placement.Because(v1alpha1.ReasonExternalIPNotFound, "there is no ExternalIP "+name).
-			WithRemedy("create it or change the label " + v1alpha1.LabelUse)
-	case ip != nil && ip.Spec.FollowPod != nil && ip.Spec.FollowPod.Namespace != pod.Namespace:
-		cause := "ExternalIP " + name + " only follows pods in namespace " + ip.Spec.FollowPod.Namespace
-		return placement.Because(v1alpha1.ReasonNoEligiblePod, cause).
-			WithRemedy("run the pod there, or change its label " + v1alpha1.LabelUse)
+		return placement.NothingNamed(pod)
+	case refusal.Reason != "":
+		return refusal
 	case pod.Spec.NodeName == "":
 		return placement.Because("", "is not scheduled"+schedulerMessage(pod)).
 			WithRemedy("if a taint of the operator is in its way, run kubectl externalip why for that node")

@@ -55,6 +55,9 @@ func (s *Snapshot) explainNodesOf(e *Explanation, pool *v1alpha1.ExternalIPPool)
 	}
 	e.addRest("nodes", unserved)
 
+	if pool.Spec.Claims != nil {
+		return // It may well serve only claims.
+	}
 	if asking == 0 && pool.Spec.NodeSelector != nil {
 		e.addProblem("nodes", placement.Because("", "no node asks this pool").WithRemedy(
 			"if one should, check spec.nodeSelector ("+metav1.FormatLabelSelector(pool.Spec.NodeSelector)+")"))
