@@ -118,6 +118,9 @@ func (p *planner) namespaceFull(c *claim) Problem {
 
 // serveClaims finds a member for each claim that the rules allow one, oldest first. Nodes have been served before.
 func (p *planner) serveClaims() {
+	for _, m := range p.members {
+		p.recheck(p.keptUntil(m))
+	}
 	if len(p.claims) == 0 {
 		return
 	}
@@ -136,9 +139,6 @@ func (p *planner) serveClaims() {
 				counts[c.Namespace]++
 			}
 		}
-	}
-	for _, m := range p.members {
-		p.recheck(p.keptUntil(m))
 	}
 }
 

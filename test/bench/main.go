@@ -33,6 +33,7 @@ var rows = []struct {
 }{
 	{"100 new nodes, AWS", sim.AWS, newNodesOnAWS},
 	{"100 new nodes, Tencent", sim.Tencent, newNodesOnTencent},
+	{"100 new replicas, AWS", sim.AWS, newReplicas},
 	{"40 nodes on free members", sim.AWS, freeMembers},
 	{"One node, one failover", sim.AWS, quietLatency},
 	{"60 nodes and a move after throttling", sim.AWS, afterThrottling},

@@ -78,7 +78,7 @@ func (h *history) configure(options *app.Options) {
 func (h *history) run() {
 	h.setScene()
 	h.Start(h.configure)
-	moves := slices.Concat(userMoves(), podMoves(), faultMoves())
+	moves := slices.Concat(userMoves(), podMoves(), claimMoves(), faultMoves())
 	for range movesPerHistory {
 		h.play(h.draw(moves))
 	}

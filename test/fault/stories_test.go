@@ -104,6 +104,7 @@ var stories = []story{
 		w.DeleteNode(w.Name("b"))
 		w.Await(func(g gomega.Gomega) { g.Expect(w.IPs()).To(gomega.BeEmpty()) })
 	}},
+	claimStory,
 	{"handover", func(w *world.World) {
 		servedBy(w, poolSpec{
 			MaxAddresses: new(int32(1)), Handover: v1alpha1.Handover{Policy: v1alpha1.HandoverWhenDraining},

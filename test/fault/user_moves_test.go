@@ -45,6 +45,7 @@ func (h *history) poolSpec() poolSpec {
 		},
 	}
 	spec.Taint.Timeout = oneOf(h, nil, nil, duration(world.Quick.Fresh), duration(2*world.Quick.Resync))
+	spec.Claims = h.claimRules()
 	existing := &v1alpha1.ExistingAddresses{
 		Tags:            map[string]string{"use": "edge"},
 		AllowAllocation: h.chance(50),

@@ -38,6 +38,8 @@ type ledger struct {
 	// addresses has the past of every address by its id, and events the Events about each object.
 	addresses map[string]addressRecord
 	events    map[types.UID][]corev1.Event
+	// shownBy has, by IP, the claim that showed it last.
+	shownBy map[string]*v1alpha1.ExternalIPClaim
 }
 
 type replyKey struct {
@@ -57,6 +59,7 @@ func newLedger() ledger {
 		everPublished: sets.New[string](), touchedAt: map[string]time.Time{}, createdAt: map[string]time.Time{},
 		changedAt: map[string]time.Time{}, deletedNodes: sets.New[string](), summaries: map[types.UID]string{},
 		addresses: map[string]addressRecord{}, events: map[types.UID][]corev1.Event{},
+		shownBy: map[string]*v1alpha1.ExternalIPClaim{},
 	}
 }
 

@@ -163,6 +163,10 @@ func (w *World) Force(object client.Object) {
 func (w *World) Forget() {
 	// A killed operator's last request may still be on its way.
 	w.Eventually(func() (left int) {
+		for _, claim := range w.Claims() {
+			w.Force(&claim)
+			left++
+		}
 		for _, pool := range w.Pools() {
 			w.Force(&pool)
 			left++

@@ -59,6 +59,10 @@ func (s snapshot) justified(ip *v1alpha1.ExternalIP, address *cloudmodel.Address
 		return spec.NodeSelector != nil && !s.hasEligibleNode(ip)
 	case v1alpha1.ReasonNoEligiblePod:
 		return spec.FollowPod != nil && !slices.ContainsFunc(candidates, ready)
+	case v1alpha1.ReasonNodeNotSelected:
+		return !slices.ContainsFunc(candidates, ready) && slices.ContainsFunc(s.nodes, func(node corev1.Node) bool {
+			return s.hasPodToFollow(&node, ip) && !allowed(ip, &node)
+		})
 	case v1alpha1.ReasonNodeUnsupported:
 		return slices.ContainsFunc(candidates, s.unsupported)
 	case v1alpha1.ReasonNodeTimedOut:
@@ -128,7 +132,7 @@ func (s snapshot) candidates(ip *v1alpha1.ExternalIP) (nodes []*corev1.Node) {
 	for i := range s.nodes {
 		node := &s.nodes[i]
 		selected := err == nil && selector.Matches(labels.Set(node.Labels))
-		if node.Name == ip.Spec.NodeName || selected || s.hasPodToFollow(node, ip) {
+		if node.Name == ip.Spec.NodeName || selected || s.hasPodToFollow(node, ip) && allowed(ip, node) {
 			nodes = append(nodes, node)
 		}
 	}
@@ -140,8 +144,7 @@ func (s snapshot) hasPodToFollow(node *corev1.Node, ip *v1alpha1.ExternalIP) boo
 	return follow != nil && slices.ContainsFunc(s.pods, func(pod corev1.Pod) bool {
 		phase := pod.Status.Phase
 		ended := pod.DeletionTimestamp != nil || phase == corev1.PodSucceeded || phase == corev1.PodFailed
-		asks := pod.Namespace == follow.Namespace && pod.Labels[v1alpha1.LabelUse] == ip.Name
-		return asks && !ended && pod.Spec.NodeName == node.Name
+		return attracts(&pod, ip) && !ended && pod.Spec.NodeName == node.Name
 	})
 }
 

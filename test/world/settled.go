@@ -1,6 +1,7 @@
 package world
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -47,11 +48,12 @@ type snapshot struct {
 	pools     []v1alpha1.ExternalIPPool
 	nodes     []corev1.Node
 	pods      []corev1.Pod
+	claims    []v1alpha1.ExternalIPClaim
 	addresses []cloudmodel.Address
 }
 
 func (w *World) unsettled() (err error) {
-	s := snapshot{w, w.IPs(), w.Pools(), w.Nodes(), w.Pods(), w.Cloud.Addresses()}
+	s := snapshot{w, w.IPs(), w.Pools(), w.Nodes(), w.Pods(), w.Claims(), w.Cloud.Addresses()}
 	mismatch := slices.ContainsFunc(s.ips, func(ip v1alpha1.ExternalIP) bool {
 		return placement.ProblemOf(ip.Status.Conditions, v1alpha1.ConditionReady).Reason == v1alpha1.ReasonCloudMismatch
 	})
@@ -59,13 +61,18 @@ func (w *World) unsettled() (err error) {
 		return nil // The operator then changes nothing, so nothing else need match.
 	}
 	for i := range s.ips {
-		if fault := s.checkIP(&s.ips[i]); fault != "" {
+		if fault := cmp.Or(s.checkIP(&s.ips[i]), s.checkClaimedMember(&s.ips[i])); fault != "" {
 			err = errors.Join(err, fmt.Errorf("ExternalIP %s %s: %s", s.ips[i].Name, fault, Message(&s.ips[i])))
 		}
 	}
 	for i := range s.nodes {
 		if fault := s.checkNode(&s.nodes[i]); fault != "" {
 			err = errors.Join(err, fmt.Errorf("node %s %s", s.nodes[i].Name, fault))
+		}
+	}
+	for i := range s.claims {
+		if fault := s.checkClaim(&s.claims[i]); fault != "" {
+			err = errors.Join(err, fmt.Errorf("claim %s %s: %+v", s.claims[i].Name, fault, s.claims[i].Status))
 		}
 	}
 	for i := range s.pools {

@@ -147,6 +147,9 @@ func (t *tap) roundTrip(next http.RoundTripper, request *http.Request) (*http.Re
 	if r.Resource == "externalips" && response.StatusCode < http.StatusMultipleChoices {
 		w.observeReply(o, r, body)
 	}
+	if r.Resource == "externalipclaims" && r.Write() && response.StatusCode < http.StatusMultipleChoices {
+		w.observeClaim(body)
+	}
 	if fault.Then != nil {
 		fault.Then()
 	}
@@ -159,7 +162,7 @@ func (t *tap) roundTrip(next http.RoundTripper, request *http.Request) (*http.Re
 // confined hides other worlds' objects from lists and watches.
 func (t *tap) confined(r Request, request *http.Request) *http.Request {
 	w := t.operator.world
-	if !w.Shared || r.Write() || r.Name != "" {
+	if !w.Shared || r.Write() || r.Name != "" || r.Resource == "namespaces" {
 		return request
 	}
 	request = request.Clone(request.Context())

@@ -136,6 +136,9 @@ func (a apiServer) List(ctx context.Context, into client.ObjectList, options ...
 	if kind == manifest.KindPool {
 		typed = &v1alpha1.ExternalIPPoolList{}
 	}
+	if kind == manifest.KindClaim {
+		typed = &v1alpha1.ExternalIPClaimList{}
+	}
 	a.site.must(a.site.cluster.List(ctx, typed))
 	return meta.EachListItem(typed, func(item runtime.Object) error {
 		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(item)

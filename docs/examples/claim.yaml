@@ -1,0 +1,7 @@
+apiVersion: externalip.dev/v1alpha1
+kind: ExternalIPClaim
+metadata:
+  name: sip
+  namespace: voip
+spec:
+  poolName: media

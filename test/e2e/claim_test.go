@@ -1,0 +1,93 @@
+package e2e
+
+import (
+	"syscall"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/test/cluster"
+	"externalip.dev/operator/test/sim"
+	"externalip.dev/operator/test/world"
+)
+
+var _ = It("A team with rights only in its namespace gets an address, within its quota", func() {
+	begin(sim.AWS, cluster.StartEmpty)
+	spawn(cluster.Tool("kube-controller-manager"), []string{
+		"--kubeconfig=" + w.Kubeconfig, "--leader-elect=false", "--secure-port=0",
+		"--controllers=clusterrole-aggregation,resourcequota,namespace,statefulset",
+	})
+	helmInstall("install", "--set", "region="+w.Cloud.Style.Region)
+	operator := startInstalled()
+	w.AddNode("node-a", world.Labels{"role": "edge"})
+	w.AddNamespace("voip", world.Labels{"team": "voice"})
+	run("kubectl", "apply", "-f", cluster.Root("docs", "examples", "claims-pool.yaml"))
+	run("kubectl", "-n", "voip", "create", "rolebinding", "team", "--clusterrole=edit", "--user=team")
+	asTeam := func(program string, args ...string) (string, error) {
+		return w.Run(w.Ctx, "", program, append(args, "--as=team", "-n", "voip")...)
+	}
+
+	sip := client.ObjectKey{Namespace: "voip", Name: "sip"}
+	w.Await(func(g Gomega) {
+		g.Expect(asTeam("kubectl", "apply", "-f", cluster.Root("docs", "examples", "claim.yaml"))).NotTo(BeEmpty())
+	})
+	w.AddPod("server", "node-a", world.Labels{v1alpha1.LabelUse: "sip"}, func(pod *corev1.Pod) { pod.Namespace = "voip" })
+	ip := w.AwaitClaimOn(sip, "node-a").Status.PublicIPAddress
+	Expect(asTeam("kubectl", "get", "extipclaim")).To(MatchRegexp(`sip +%s +media +server +node-a +True`, ip))
+	Expect(asTeam("kubectl-externalip", "status")).To(MatchRegexp(`sip +media +%s +server +node-a +Associated`, ip))
+	for _, target := range []string{"sip", "claim/sip", "pod/server"} {
+		Expect(asTeam("kubectl-externalip", "why", target)).To(
+			And(ContainSubstring(ip+" is on node node-a"), HaveSuffix("What to do: nothing\n")))
+	}
+	Expect(run("kubectl-externalip", "why", "pod/server", "-n", "voip")).To(ContainSubstring("uses claim sip"))
+	Expect(run("kubectl-externalip", "status")).To(MatchRegexp(`voip/sip +media-1 +%s`, ip))
+	_, err := asTeam("kubectl", "patch", "extipclaim", "sip", "--subresource=status", "--type=merge", "-p", "{}")
+	Expect(err).To(MatchError(ContainSubstring("forbidden")))
+
+	By("applying the StatefulSet under a quota that is used up")
+	run("kubectl", "-n", "voip", "create", "quota", "claims", "--hard=count/externalipclaims.externalip.dev=1")
+	w.Await(func(g Gomega) { g.Expect(run("kubectl", "-n", "voip", "get", "quota")).To(ContainSubstring("1/1")) })
+	Expect(asTeam("kubectl", "apply", "-f", cluster.Root("docs", "examples", "kafka.yaml"))).To(ContainSubstring("created"))
+	w.Await(func(g Gomega) {
+		g.Expect(asTeam("kubectl", "events", "--for=pod/kafka-0")).To(MatchRegexp("ClaimRefused.*exceeded quota"))
+	})
+	run("kubectl", "-n", "voip", "delete", "quota", "claims")
+	run("kubectl", "-n", "voip", "delete", "pod", "kafka-0")
+	w.AwaitClaim(client.ObjectKey{Namespace: "voip", Name: "kafka-0"}, v1alpha1.ReasonNoEligiblePod)
+
+	By("deleting the namespace")
+	run("kubectl", "-n", "voip", "delete", "pod", "server", "--force")
+	run("kubectl", "delete", "namespace", "voip", "--timeout=1m")
+	w.AwaitReason("media-1", v1alpha1.ReasonReserved)
+	Expect(w.Cloud.Addresses()).To(HaveLen(2))
+	operator.stop()
+})
+
+var _ = It("The operator frees nothing without the CRD of claims, and takes claims up when that is applied", func() {
+	begin(sim.AWS, cluster.Start)
+	operator := spawnOperator("first")
+	w.AddNode("node-a", world.Labels{"role": "edge"})
+	w.AddNamespace("voip", world.Labels{"team": "voice"})
+	w.AddPod("server", "node-a", world.Labels{v1alpha1.LabelUse: "sip"}, func(pod *corev1.Pod) { pod.Namespace = "voip" })
+	w.Must(w.Apply(w.Read("docs", "examples", "claims-pool.yaml")))
+	w.Must(w.Apply(w.Read("docs", "examples", "claim.yaml")))
+	sip := client.ObjectKey{Namespace: "voip", Name: "sip"}
+	w.AwaitClaimOn(sip, "node-a")
+
+	run("kubectl", "delete", "crd", "externalipclaims.externalip.dev")
+	w.AwaitPool("media", v1alpha1.ReasonClaimsNotInstalled)
+	operator.End(syscall.SIGTERM)
+	operator = spawnOperator("second")
+	w.AddIP("other", v1alpha1.ExternalIPSpec{})
+	w.AwaitReason("other", v1alpha1.ReasonReserved)
+	Expect(w.AwaitOn("media-1", "node-a").Claim()).To(Equal(sip))
+	Expect(w.Departures()).To(BeZero())
+
+	run("kubectl", "apply", "--server-side", "-f",
+		cluster.Root("config", "crd", "bases", "externalip.dev_externalipclaims.yaml"))
+	Eventually(operator.Exited).WithTimeout(world.Patience).Should(BeClosed())
+	Expect(operator.ProcessState.ExitCode()).To(BeZero())
+})
