@@ -40,7 +40,7 @@ func reserve(key client.ObjectKey) string {
 	return ip
 }
 
-func awaitTold(pod, ip string) {
+func awaitAnnotated(pod, ip string) {
 	GinkgoHelper()
 	w.Await(func(g Gomega) { g.Expect(w.Pod(pod).Annotations[v1alpha1.AnnotationAddress]).To(Equal(ip)) })
 }
@@ -70,7 +70,7 @@ var _ = on(everyCloud, "A claim", func() {
 
 		w.AddPod("first", "a", world.Labels{v1alpha1.LabelUse: "sip"})
 		Expect(w.AwaitClaimOn(sip, "a").Status).To(And(HaveField("PodName", "first"), HaveField("PublicIPAddress", ip)))
-		awaitTold("first", ip)
+		awaitAnnotated("first", ip)
 		w.RemovePod("first")
 		w.AddPod("second", "b", world.Labels{v1alpha1.LabelUse: "sip"})
 		w.AwaitClaimOn(sip, "b")
@@ -102,8 +102,8 @@ var _ = on(everyCloud, "A claim", func() {
 		addReplica(1, "a")
 		Expect(w.AwaitClaimOn(claimKey("kafka-0"), "b").Status.PublicIPAddress).To(Equal(first.Status.PublicIPAddress))
 		Expect(w.AwaitClaimOn(claimKey("kafka-1"), "a").Status.PublicIPAddress).To(Equal(second.Status.PublicIPAddress))
-		awaitTold("kafka-0", first.Status.PublicIPAddress)
-		awaitTold("kafka-1", second.Status.PublicIPAddress)
+		awaitAnnotated("kafka-0", first.Status.PublicIPAddress)
+		awaitAnnotated("kafka-1", second.Status.PublicIPAddress)
 	})
 })
 
@@ -203,8 +203,8 @@ var _ = on(theFake, "A claim", func() {
 		w.AwaitReason("turn", v1alpha1.ReasonNoEligiblePod)
 		w.AddPod("server", "a", nil)
 		w.AddPod("relay", "b", nil)
-		awaitTold("server", w.AwaitClaimOn(claimKey("sip"), "a").Status.PublicIPAddress)
-		awaitTold("relay", w.AwaitOn("turn", "b").Status.PublicIPAddress)
+		awaitAnnotated("server", w.AwaitClaimOn(claimKey("sip"), "a").Status.PublicIPAddress)
+		awaitAnnotated("relay", w.AwaitOn("turn", "b").Status.PublicIPAddress)
 	})
 
 	It("is explained to a replica that has a typo or shares a node, which never gets the node's address", func() {
@@ -220,7 +220,7 @@ var _ = on(theFake, "A claim", func() {
 		Expect(w.AwaitEvent(w.Pod("kafka-0"), v1alpha1.ReasonNodeOccupied)).To(ContainSubstring("anti-affinity"))
 		claim := w.Claim(claimKey("kafka-0"))
 		Expect(claim.OwnerReferences).To(ConsistOf(HaveField("UID", w.Pod("kafka-0").UID)))
-		awaitTold("kafka-0", claim.Status.PublicIPAddress)
+		awaitAnnotated("kafka-0", claim.Status.PublicIPAddress)
 		w.DeleteIP("pinned")
 		w.AwaitClaimOn(claimKey("kafka-0"), "a")
 	})
