@@ -16,11 +16,11 @@ import (
 
 var _ = It("A team with rights only in its namespace gets an address, within its quota", func() {
 	begin(sim.AWS, cluster.StartEmpty)
+	helmInstall("install", "--set", "region="+w.Cloud.Style.Region)
 	spawn(cluster.Tool("kube-controller-manager"), []string{
 		"--kubeconfig=" + w.Kubeconfig, "--leader-elect=false", "--secure-port=0",
 		"--controllers=clusterrole-aggregation,resourcequota,namespace,statefulset",
 	})
-	helmInstall("install", "--set", "region="+w.Cloud.Style.Region)
 	operator := startInstalled()
 	w.AddNode("node-a", world.Labels{"role": "edge"})
 	w.AddNamespace("voip", world.Labels{"team": "voice"})

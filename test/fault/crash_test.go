@@ -1,8 +1,10 @@
 package fault
 
 import (
+	"flag"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -21,6 +23,8 @@ const (
 	// minReachedPercent of the points must end in a crash.
 	minReachedPercent = 95
 )
+
+var onlyStory = flag.String("story", "", "crash only the stories whose names contain this")
 
 // crashPoint is a stop before or after the nth write to either side. The zero value never comes.
 type crashPoint struct {
@@ -117,6 +121,9 @@ func recordStories(t *testing.T) (recordings []*recording) {
 	b := newBatch(t)
 	for _, cloud := range sim.Simulated {
 		for _, s := range stories {
+			if !strings.Contains(s.name, *onlyStory) {
+				continue
+			}
 			r := &recording{story: s, cloud: cloud}
 			recordings = append(recordings, r)
 			b.run(fmt.Sprintf("%s on %s", s.name, cloud), cloud, func(w *world.World) {

@@ -166,7 +166,8 @@ func (s snapshot) checkNothingStranded(ip *v1alpha1.ExternalIP, address *cloudmo
 	unverifiable := s.Cloud.Tencent != nil && s.Cloud.Tencent.DeniesDescribeInstances
 	pool := first(s.pools, func(p *v1alpha1.ExternalIPPool) bool { return p.Name == ip.Pool() })
 	reason := placement.ProblemOf(ip.Status.Conditions, v1alpha1.ConditionReady).Reason
-	if pool != nil && !pool.Deleting() && !unverifiable && reason == v1alpha1.ReasonInstanceNotFound {
+	poolChoseNode := pool != nil && !pool.Deleting() && !ip.Claimed()
+	if poolChoseNode && !unverifiable && reason == v1alpha1.ReasonInstanceNotFound {
 		return "is tied to a node whose instance has ended"
 	}
 	return ""
