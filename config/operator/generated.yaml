@@ -41,7 +41,7 @@ rules:
     verbs: [get, list, watch, patch]
   - apiGroups: [externalip.dev]
     resources: [externalipclaims]
-    verbs: [get, list, watch, create]
+    verbs: [get, list, watch, create, delete]
   - apiGroups: [externalip.dev]
     resources: [externalips/status, externalippools/status, externalipclaims/status]
     verbs: [update]

@@ -167,7 +167,8 @@ func (g *gatherer) attractedBy(ctx context.Context, pod *corev1.Pod) *v1alpha1.E
 	return use.IP
 }
 
-// contested reports whether another ExternalIP names a node, or follows a pod on it.
+// contested reports whether another ExternalIP names a node, or follows a pod on it. A claim's address also gives
+// way to the node's pool.
 func (g *gatherer) contested(ctx context.Context, ip *v1alpha1.ExternalIP, node string) bool {
 	ips, ipsErr := kube.ByNode.IPs(ctx, g.Client, node)
 	pods, podsErr := kube.ByNode.Pods(ctx, g.Client, node)
@@ -177,5 +178,12 @@ func (g *gatherer) contested(ctx context.Context, ip *v1alpha1.ExternalIP, node 
 		other := g.attractedBy(ctx, &pod)
 		return other != nil && other.Name != ip.Name && placement.MayGoTo(other, g.node(ctx, node))
 	}
-	return slices.ContainsFunc(ips, namesIt) || slices.ContainsFunc(pods, drawsAnother)
+	return slices.ContainsFunc(ips, namesIt) || slices.ContainsFunc(pods, drawsAnother) ||
+		ip.Claimed() && g.asksAPool(ctx, node)
+}
+
+func (g *gatherer) asksAPool(ctx context.Context, node string) bool {
+	demand, err := lookup.Demand(ctx, g.Client)
+	g.check(err)
+	return node != "" && demand.Winner(g.node(ctx, node).Labels) != ""
 }

@@ -33,8 +33,11 @@ func ownClaim(pod *corev1.Pod, pool string) *v1alpha1.ExternalIPClaim {
 // ReconcileOwnClaim is the part of Reconcile that can lead to a change in the cloud, for a plan.
 func (r *Reconciler) ReconcileOwnClaim(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	pod, err := kube.FindIn[corev1.Pod](ctx, r.Client, request.NamespacedName)
-	if pod == nil || ended(pod) {
+	if pod == nil {
 		return reconcile.Result{}, err
+	}
+	if ended(pod) {
+		return reconcile.Result{}, r.deleteOwnClaim(ctx, pod)
 	}
 	if pool, asks := placement.ClaimsFrom(pod); asks {
 		_, err = r.createOwnClaim(ctx, pod, pool)
@@ -69,6 +72,20 @@ func (r *Reconciler) createOwnClaim(ctx context.Context, pod *corev1.Pod, poolNa
 			WithRemedy("check the namespace's quota, and that the pod's name has at most 63 characters"), nil
 	}
 	return pending, client.IgnoreAlreadyExists(err)
+}
+
+// deleteOwnClaim frees the address of a pod that has ended. An evicted pod can stay for weeks, and its claim would be
+// billed and keep its replacement from getting one.
+func (r *Reconciler) deleteOwnClaim(ctx context.Context, pod *corev1.Pod) error {
+	if _, asks := placement.ClaimsFrom(pod); !asks || !r.Kinds[kube.Claims] {
+		return nil
+	}
+	claim, err := kube.FindIn[v1alpha1.ExternalIPClaim](ctx, r.Client, client.ObjectKeyFromObject(pod))
+	if claim == nil || !metav1.IsControlledBy(claim, pod) {
+		return err
+	}
+	unchanged := client.Preconditions{UID: &claim.UID, ResourceVersion: &claim.ResourceVersion}
+	return client.IgnoreNotFound(r.Client.Delete(ctx, claim, unchanged))
 }
 
 // otherPool points out a claim that the pod's annotation no longer describes. The claim keeps its address.

@@ -83,8 +83,11 @@ func (r *Reconciler) podsOfPool(ctx context.Context, pool *v1alpha1.ExternalIPPo
 // Reconcile brings one pod up to date.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	pod, err := kube.FindIn[corev1.Pod](ctx, r.Client, request.NamespacedName)
-	if pod == nil || ended(pod) {
+	if pod == nil {
 		return reconcile.Result{}, err
+	}
+	if ended(pod) {
+		return kube.Result(time.Time{}, r.deleteOwnClaim(ctx, pod))
 	}
 	use, err := r.useOf(ctx, pod)
 	if err != nil || use.IP != nil && !r.Scope.Has(use.IP) {
@@ -122,23 +125,12 @@ func ended(pod *corev1.Pod) bool {
 // useOf returns the address that a pod means, which is its node's if it names none and none names it.
 func (r *Reconciler) useOf(ctx context.Context, pod *corev1.Pod) (placement.Use, error) {
 	use, err := lookup.UseOf(ctx, r.Cluster, pod)
-	if err != nil || placement.ClaimNameOf(pod) != "" {
+	if err != nil || placement.ClaimNameOf(pod) != "" || use != (placement.Use{}) {
 		return use, err
-	}
-	if use.IP != nil {
-		return r.withClaim(ctx, use)
 	}
 	node, err := kube.Find[corev1.Node](ctx, r.Client, pod.Spec.NodeName)
 	if node != nil {
 		use.IP, err = lookup.Holder(ctx, r.Client, placement.NodeOf(node, r.Identify))
-	}
-	return use, err
-}
-
-// withClaim adds the claim that names a pod, so that the pod hears of its problems.
-func (r *Reconciler) withClaim(ctx context.Context, use placement.Use) (_ placement.Use, err error) {
-	if use.IP.Claimed() && r.Kinds[kube.Claims] {
-		use.Claim, err = kube.FindIn[v1alpha1.ExternalIPClaim](ctx, r.Client, use.IP.Claim())
 	}
 	return use, err
 }

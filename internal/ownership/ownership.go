@@ -20,7 +20,11 @@ type Owner struct {
 	Reclaim v1alpha1.ReclaimPolicy
 	// Claim is the one that a pool's address serves or served last.
 	Claim types.NamespacedName
+	// ClaimExpired means that the address had been kept for that claim long enough when it was marked for release.
+	ClaimExpired bool
 }
+
+const expiredSuffix = "/expired"
 
 // Of reads the tags of an address. Tags can be edited by hand, so values that mean nothing err towards keeping it.
 func Of(tags map[string]string) Owner {
@@ -33,8 +37,9 @@ func Of(tags map[string]string) Owner {
 		Reclaim: v1alpha1.ReclaimPolicy(tags[v1alpha1.TagReclaim]),
 	}
 	namespace, name, _ := strings.Cut(tags[v1alpha1.TagClaim], "/")
+	name, expired := strings.CutSuffix(name, expiredSuffix)
 	if fitsAClaim(namespace) && fitsAClaim(name) {
-		owner.Claim = types.NamespacedName{Namespace: namespace, Name: name}
+		owner.Claim, owner.ClaimExpired = types.NamespacedName{Namespace: namespace, Name: name}, expired
 	}
 	if owner.Origin != "" && owner.Origin != v1alpha1.OriginAllocated {
 		owner.Origin = v1alpha1.OriginAdopted
@@ -58,6 +63,9 @@ func (o Owner) Change(tags map[string]string) TagChange {
 	change, claim := TagChange{Set: map[string]string{}}, ""
 	if o.Claim.Name != "" {
 		claim = o.Claim.String()
+		if o.ClaimExpired {
+			claim += expiredSuffix
+		}
 	}
 	for _, tag := range [...]struct{ key, value string }{
 		{v1alpha1.TagCluster, o.Cluster},

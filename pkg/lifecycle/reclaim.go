@@ -84,8 +84,9 @@ func ClusterIDShared(clusterID string, ips []string) placement.Problem {
 		WithRemedy("if there is no such cluster, unbind them or remove their tag " + v1alpha1.TagCluster)
 }
 
+// removeOurTags leaves only the claim tag, so that a pool which adopts the address again gives it to the same claim.
 func removeOurTags(s situation) result {
-	change := provider.TagChange(ownership.Owner{}.Change(s.Address.Tags))
+	change := provider.TagChange(ownership.Owner{Claim: s.Object.LastClaim()}.Change(s.Address.Tags))
 	change.Remove = append(change.Remove, ownership.MarkKeys(s.Address.Tags)...)
 	for _, key := range s.status.TagKeys {
 		if _, exists := s.Address.Tags[key]; exists {

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -42,11 +43,18 @@ func syncTags(s situation) result {
 func ownershipChange(s situation) provider.TagChange {
 	owner := s.owner
 	owner.Name, owner.Pool, owner.Origin, owner.Reclaim = s.Object.Name, s.Object.Pool(), s.origin, s.policy
-	owner.Claim = s.Object.LastClaim()
+	owner.Claim, owner.ClaimExpired = s.Object.LastClaim(), s.deleting && claimExpired(s)
 	if owner.Origin == v1alpha1.OriginAdopted {
 		owner.Attempt = ""
 	}
 	return provider.TagChange(owner.Change(s.Address.Tags))
+}
+
+// claimExpired reports whether a deleted member had been kept for its last claim for the pool's whole idle timeout.
+func claimExpired(s situation) bool {
+	since, err := time.Parse(time.RFC3339Nano, s.Object.Annotations[v1alpha1.AnnotationFreeSince])
+	pool := v1alpha1.ExternalIPPool{Spec: s.Pool}
+	return err == nil && !s.Now.Before(since.Add(pool.IdleTimeout()))
 }
 
 // userTagChange returns what would put spec.tags on the address, and the keys that are then ours to remove. A key

@@ -11,6 +11,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/ownership"
+	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -90,13 +91,11 @@ func (p *planner) keptUntil(m *member) time.Time {
 	return cmp.Or(m.freeSince(), p.Now).Add(p.Pool.IdleTimeout())
 }
 
-// markedKeptUntil is the same for an address that waits for its release. Its idle time began when it was marked.
-func (p *planner) markedKeptUntil(address provider.Address) time.Time {
-	if taggedClaim(address).Name == "" {
-		return time.Time{}
-	}
-	markedAt := ownership.MarkOf(address.Tags).Due.Add(-p.Pool.Spec.Template.Spec.ReleaseAfter.Or(p.ReleaseAfter))
-	return markedAt.Add(p.Pool.IdleTimeout())
+// markedForClaim reports whether an address was marked for release while it belonged to a claim. It then stays that
+// claim's until it is released, since its tags do not say when its idle time began.
+func markedForClaim(address provider.Address) bool {
+	owner := ownership.Of(address.Tags)
+	return owner.Claim.Name != "" && !owner.ClaimExpired
 }
 
 // belongsToClaim reports whether a member serves a claim or is kept for one, so that nothing else may have it.
@@ -125,6 +124,15 @@ func (p *planner) reviewClaims() {
 			p.claimedCount++
 		default:
 			m.freeFromClaim()
+		}
+	}
+}
+
+// deleteLostOfClaims removes the members that lost their address and then their claim, so that they take up no room.
+func (p *planner) deleteLostOfClaims() {
+	for _, m := range p.members {
+		if m.old != nil && m.claimRef != nil && !m.inUse() && !m.frozen() && !m.old.Claimed() {
+			m.remove = m.remove || records.Lost(&m.old.Status)
 		}
 	}
 }

@@ -10,13 +10,18 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/ownership"
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/provider"
 )
 
 // returnToClaims gives each claim that has no member the address that a claim of its name had last.
 func (p *planner) returnToClaims() {
+	if len(p.claims) == 0 {
+		return
+	}
 	own := p.membersByLastClaim()
+	busy := p.withoutObject(func(a provider.Address) bool { return a.Busy && (p.taggedAsMember(a) || p.selected(a)) })
 	counts := p.claimsPerNamespace()
 	for _, c := range p.claims {
 		if c.member != nil {
@@ -27,6 +32,9 @@ func (p *planner) returnToClaims() {
 		marked := cmp.Or(findFirst(p.keptMarked, isOwn), findFirst(p.marked, isOwn))
 		takeOver := findFirst(p.keptForTakeOver, isOwn)
 		if m == nil && marked == nil && takeOver == nil {
+			if slices.ContainsFunc(busy, isOwn) {
+				c.problem = Because(v1alpha1.ReasonMemberPending, "the cloud is working on this claim's last address")
+			}
 			continue
 		}
 		// A claim that has only lost its member is not a new one, so narrower rules do not apply to it.
@@ -202,7 +210,7 @@ func (p *planner) reuseOldestKept(c *claim, members []*member, marked []provider
 	switch {
 	case len(marked) > 0 && p.hasRoom():
 		oldest := slices.MinFunc(marked, func(a, b provider.Address) int {
-			return p.markedKeptUntil(a).Compare(p.markedKeptUntil(b))
+			return ownership.MarkOf(a.Tags).Due.Compare(ownership.MarkOf(b.Tags).Due)
 		})
 		p.giveToClaim(p.reuseForClaim(oldest), c)
 	case len(members) > 0:

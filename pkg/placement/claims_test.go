@@ -288,6 +288,25 @@ func TestTheAddressOfADeletedClaim(t *testing.T) {
 			writes:  []string{"create p-2 free"},
 		},
 		{
+			name: "goes to another once it is marked after the idle timeout", spec: servingClaims(), given: withClaims("web/sip"),
+			entries: []entry{testMember("p-1", markedAgo(time.Minute), tagged(v1alpha1.TagClaim, "voip/sip/expired"))},
+			writes:  []string{"create p-1 free with id-p-1"},
+		},
+		{
+			name: "is waited for while the cloud works on it", spec: servingClaims(), given: withClaims("voip/sip"),
+			entries: []entry{
+				testMember("p-1", keptForClaim("voip/sip"), objectLost, func(e *entry) { e.address.Busy = true }), testMember("p-2"),
+			},
+			also: tells(v1alpha1.ReasonMemberPending),
+		},
+		{
+			name: "is not kept if it is lost", spec: servingClaims(), writes: []string{"delete p-1"},
+			entries: []entry{testMember("p-1", keptForClaim("voip/sip"), addressLost, func(e *entry) {
+				e.ip.Status.State, e.ip.Status.LostAt = v1alpha1.StateLost, &metav1.MicroTime{Time: now}
+				e.ip.Status.MissingSince = e.ip.Status.LostAt
+			})},
+		},
+		{
 			name: "comes back while it is marked", spec: servingClaims(),
 			given:   both(withClaims("voip/sip"), releasingAfterAnHour),
 			entries: []entry{testMember("p-1", keptForClaim("voip/sip"), markedAgo(time.Minute)), testMember("p-2")},

@@ -103,6 +103,7 @@ func PlanPool(in PoolInput) Plan {
 		p.adopt()
 		p.reviewAssignments()
 		p.reviewClaims()
+		p.deleteLostOfClaims()
 		p.keepInPlace()
 		p.sendBack()
 		p.markDeselected()

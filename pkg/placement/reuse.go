@@ -20,17 +20,17 @@ func (p *planner) staysMarked(address provider.Address) bool {
 // findMarked collects the addresses that the pool could take back, now or in a moment.
 func (p *planner) findMarked() {
 	for _, address := range p.withoutObject(p.reusable) {
-		if until := p.markedKeptUntil(address); p.Now.Before(until) {
+		if markedForClaim(address) {
 			p.keptMarked = append(p.keptMarked, address)
-			p.recheck(until)
 		} else {
 			p.marked = append(p.marked, address)
 		}
 	}
-	// One that is not kept for an instance comes first, and then the one that was in use last.
+	// One that no instance or claim may want back comes first, and then the one that was in use last.
 	slices.SortStableFunc(p.marked, func(a, b provider.Address) int {
 		markA, markB := ownership.MarkOf(a.Tags), ownership.MarkOf(b.Tags)
-		return cmp.Or(trueFirst(markA.LastInstance == "", markB.LastInstance == ""), markB.Due.Compare(markA.Due))
+		return cmp.Or(trueFirst(markA.LastInstance == "", markB.LastInstance == ""),
+			trueFirst(taggedClaim(a).Name == "", taggedClaim(b).Name == ""), markB.Due.Compare(markA.Due))
 	})
 	p.beingMarked = p.membersThat(func(m *member) bool { return m.claimRef == nil && p.willBeMarked(m) })
 }

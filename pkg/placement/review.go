@@ -94,6 +94,9 @@ func (p *planner) keepInPlace() {
 func (p *planner) markDeselected() {
 	for _, m := range p.members {
 		m.leaves = !m.inUse() && !m.frozen() && p.deselected(m)
+		if m.leaves {
+			m.claimRef = nil
+		}
 	}
 }
 

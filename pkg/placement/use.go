@@ -27,6 +27,8 @@ type UseCandidates struct {
 	Member *v1alpha1.ExternalIP
 	// Naming are the ExternalIPs whose followPod names the pod.
 	Naming []v1alpha1.ExternalIP
+	// NamingClaims are the claims whose podName does.
+	NamingClaims []v1alpha1.ExternalIPClaim
 }
 
 // ClaimsFrom returns the pool from which a pod gets a claim of its own, and whether it asks for one.
@@ -57,6 +59,11 @@ func UseOf(pod *corev1.Pod, from UseCandidates) Use {
 		return Use{}
 	case pod.Labels[v1alpha1.LabelUse] != "":
 		return Use{IP: labelled}
+	case len(from.Naming) == 0 && len(from.NamingClaims) > 0:
+		first := slices.MinFunc(from.NamingClaims, func(a, b v1alpha1.ExternalIPClaim) int {
+			return cmp.Compare(a.Name, b.Name)
+		})
+		return Use{Claim: &first}
 	case len(from.Naming) == 0:
 		return Use{}
 	}
@@ -67,7 +74,8 @@ func UseOf(pod *corev1.Pod, from UseCandidates) Use {
 		}
 		return cmp.Or(trueFirst(here(&a), here(&b)), trueFirst(!a.Claimed(), !b.Claimed()), cmp.Compare(a.Name, b.Name))
 	})
-	return Use{IP: &first}
+	served := func(claim v1alpha1.ExternalIPClaim) bool { return claim.Name == first.Claim().Name }
+	return Use{IP: &first, Claim: findFirst(from.NamingClaims, served)}
 }
 
 // Attracts reports whether the address follows this pod, which means it.
@@ -92,7 +100,7 @@ func (u Use) Refusal(pod *corev1.Pod) Problem {
 		cause := "claim " + u.Claim.Name + " has this pod's name, but is for pod " + string(u.Claim.Spec.PodName)
 		return Because(v1alpha1.ReasonClaimConflict, cause).WithRemedy("delete that claim, or change its spec.podName")
 	}
-	if u.IP == nil || u.Claim != nil || pod.Labels[v1alpha1.LabelUse] == "" {
+	if u.IP == nil || u.Claim != nil {
 		return Problem{}
 	}
 	ip, relabel := u.IP, "change its label "+v1alpha1.LabelUse
@@ -100,7 +108,8 @@ func (u Use) Refusal(pod *corev1.Pod) Problem {
 		return Because(v1alpha1.ReasonNoEligiblePod, "ExternalIP "+ip.Name+" belongs to another namespace's claim").
 			WithRemedy("make a claim in the pod's namespace, and " + relabel)
 	}
-	if ip.PlacementMode() == v1alpha1.PlacementFollowing && ip.Spec.FollowPod.Namespace != pod.Namespace {
+	named := pod.Labels[v1alpha1.LabelUse] != ""
+	if named && ip.PlacementMode() == v1alpha1.PlacementFollowing && ip.Spec.FollowPod.Namespace != pod.Namespace {
 		cause := "ExternalIP " + ip.Name + " only follows pods in namespace " + ip.Spec.FollowPod.Namespace
 		return Because(v1alpha1.ReasonNoEligiblePod, cause).WithRemedy("run the pod there, or " + relabel)
 	}

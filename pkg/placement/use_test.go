@@ -59,6 +59,9 @@ func TestWhichAddressAPodMeans(t *testing.T) {
 			from:  UseCandidates{Naming: []v1alpha1.ExternalIP{*following("a", "voip", "server"), *there}},
 			means: "z", attracts: true,
 		},
+		"another namespace's member on its node": {
+			from: UseCandidates{Naming: []v1alpha1.ExternalIP{foreign}}, means: "p-2", refusal: v1alpha1.ReasonNoEligiblePod,
+		},
 		"nothing while its own claim is missing": {
 			claimFrom: true, from: UseCandidates{Naming: []v1alpha1.ExternalIP{*there}},
 		},

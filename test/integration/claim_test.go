@@ -86,6 +86,25 @@ var _ = on(everyCloud, "A claim", func() {
 		Expect(w.Departures()).To(Equal(1))
 	})
 
+	It("gets its own adopted address back when the pool is applied again", func() {
+		spec := servingClaims()
+		spec.Existing = &v1alpha1.ExistingAddresses{Tags: tags{"use": "edge"}}
+		w.Cloud.Create(tags{"use": "edge"})
+		w.Cloud.Create(tags{"use": "edge"})
+		w.AddPool("media", spec)
+		w.Start()
+		second := reserve(claimKey("b"))
+		first := reserve(claimKey("a"))
+		w.DeletePool("media")
+		w.AwaitGone("media")
+		w.DeleteClaim(claimKey("b"))
+		w.AddPool("media", spec)
+		Expect(w.AwaitClaim(claimKey("a"), v1alpha1.ReasonNoEligiblePod).Status.PublicIPAddress).To(Equal(first))
+		w.AddClaim(claimKey("c"), fromMedia)
+		w.AwaitClaim(claimKey("c"), v1alpha1.ReasonPoolExhausted)
+		Expect(reserve(claimKey("b"))).To(Equal(second))
+	})
+
 	It("is made for each replica, and replicas that trade nodes keep their IPs", func() {
 		w.AddNode("a", edgeRole)
 		w.AddNode("b", edgeRole)
@@ -223,6 +242,41 @@ var _ = on(theFake, "A claim", func() {
 		awaitAnnotated("kafka-0", claim.Status.PublicIPAddress)
 		w.DeleteIP("pinned")
 		w.AwaitClaimOn(claimKey("kafka-0"), "a")
+
+		By("not telling that address to a pod whose own claim has a typo")
+		w.AddClaim(claimKey("typo"), claimSpec{PoolName: "medai", PodName: "server"})
+		w.AwaitClaim(claimKey("typo"), v1alpha1.ReasonPoolNotFound)
+		w.AddPod("server", "a", world.Labels{v1alpha1.LabelUse: ""})
+		w.AwaitEvent(w.Pod("server"), v1alpha1.ReasonPoolNotFound)
+		Expect(w.Pod("server").Annotations).NotTo(HaveKey(v1alpha1.AnnotationAddress))
+
+		By("deleting the claim of a pod that was evicted")
+		evicted := w.Pod("kafka-0")
+		evicted.Status.Phase = corev1.PodFailed
+		w.Must(w.Client.Status().Update(w.Ctx, evicted))
+		w.Await(func(g Gomega) { g.Expect(w.Claim(claimKey("kafka-0"))).To(BeNil()) })
+	})
+
+	It("gives way to its node's pool while it has no pod", func() {
+		w.AddNode("a", edgeRole)
+		w.AddPool("media", servingClaims())
+		w.AddClaim(claimKey("sip"), fromMedia)
+		w.AddPod("server", "a", world.Labels{v1alpha1.LabelUse: "sip"})
+		ip := w.AwaitClaimOn(claimKey("sip"), "a").Status.PublicIPAddress
+		w.RemovePod("server")
+		w.EditNode("a", func(node *corev1.Node) { node.Labels[v1alpha1.LabelPool] = "media" })
+		w.AwaitOn("media-2", "a")
+		Expect(w.Claim(claimKey("sip")).Status.PublicIPAddress).To(Equal(ip))
+	})
+
+	It("leaves a marked address to others once its idle timeout has passed", func() {
+		spec := servingClaims()
+		spec.IdleTimeout, spec.Template.Spec.ReleaseAfter = duration(0), duration(world.Patience)
+		w.AddPool("media", spec)
+		ip := reserve(claimKey("sip"))
+		w.DeleteClaim(claimKey("sip"))
+		w.AwaitGone("media-1")
+		Expect(reserve(claimKey("other"))).To(Equal(ip))
 	})
 
 	DescribeTable("is refused at apply", func(spec, message string) {

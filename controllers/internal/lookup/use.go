@@ -3,6 +3,7 @@ package lookup
 import (
 	"context"
 	"errors"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,8 +24,17 @@ func UseOf(ctx context.Context, cluster kube.Cluster, pod *corev1.Pod) (placemen
 	key := client.ObjectKey{Namespace: pod.Namespace, Name: placement.ClaimNameOf(pod)}
 	if key.Name != "" {
 		from.Claim, from.Member, claimErr = claimAndMember(ctx, cluster, key)
+	} else if cluster.Kinds[kube.Claims] {
+		from.NamingClaims, claimErr = claimsNaming(ctx, cluster.Client, pod)
 	}
 	return placement.UseOf(pod, from), errors.Join(labelErr, claimErr, namingError)
+}
+
+func claimsNaming(ctx context.Context, cache client.Reader, pod *corev1.Pod) ([]v1alpha1.ExternalIPClaim, error) {
+	var list v1alpha1.ExternalIPClaimList
+	err := cache.List(ctx, &list, client.InNamespace(pod.Namespace), client.UnsafeDisableDeepCopy)
+	forAnother := func(claim v1alpha1.ExternalIPClaim) bool { return string(claim.Spec.PodName) != pod.Name }
+	return slices.DeleteFunc(list.Items, forAnother), err
 }
 
 // claimAndMember lets a member stand in for a claim that the cache lacks. Only the pool decides that a claim has

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -45,7 +46,7 @@ func readNamespaces(ctx context.Context, request Request, objects []client.Objec
 		return nil, fmt.Errorf("cannot list the cluster's namespaces: %w", err)
 	}
 	for _, document := range request.Files.Skipped {
-		if !request.Delete && document.GroupVersionKind() == corev1.SchemeGroupVersion.WithKind("Namespace") {
+		if !request.Delete && isNamespace(document) {
 			add(document)
 		}
 	}
@@ -54,6 +55,32 @@ func readNamespaces(ctx context.Context, request Request, objects []client.Objec
 		namespaces = append(namespaces, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}})
 	}
 	return namespaces, nil
+}
+
+func isNamespace(document manifest.Document) bool {
+	return document.GroupVersionKind() == corev1.SchemeGroupVersion.WithKind("Namespace") && document.GetName() != ""
+}
+
+// deletedNamespaces returns those whose deletion is previewed, which takes their claims and pods along.
+func deletedNamespaces(request Request) sets.Set[string] {
+	names := sets.New[string]()
+	for _, document := range request.Files.Skipped {
+		if request.Delete && isNamespace(document) {
+			names.Insert(document.GetName())
+		}
+	}
+	return names
+}
+
+func deleteClaimsIn(store *manifest.Store, namespaces sets.Set[string]) (changes []manifest.Change) {
+	for _, object := range store.Objects() {
+		if namespaces.Has(object.GetNamespace()) {
+			change := store.Delete(manifest.Document{Unstructured: object}, time.Now())
+			change.Note = "it goes with its namespace"
+			changes = append(changes, change)
+		}
+	}
+	return changes
 }
 
 // readNamedPods returns the pods that an object names and that lack our label, as the operator would label them.

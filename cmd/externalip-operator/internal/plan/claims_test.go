@@ -45,3 +45,23 @@ spec: {poolName: p, podName: server}
 			HaveField("Name", "web/sip"), HaveField("Reason", v1alpha1.ReasonNamespaceNotAllowed))))
 	})
 }
+
+func TestDeletingANamespaceReleasesTheAddressesOfItsClaims(t *testing.T) {
+	withSite(t, nil, func(s *site) {
+		s.apply(pool("claims: {namespaceSelector: {}, " + edge + "}"))
+		s.must(s.cluster.Create(s.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "voip"}}))
+		s.must(s.cluster.Create(s.ctx, &v1alpha1.ExternalIPClaim{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "voip", Name: "sip"}, Spec: v1alpha1.ExternalIPClaimSpec{PoolName: "p"},
+		}))
+		s.serve()
+		s.Expect(s.plan(false)).To(And(HaveField("Actions", BeEmpty()), HaveField("Problems", BeEmpty())))
+
+		request := s.request(true)
+		var err error
+		request.Files, err = manifest.Read([]string{"-"}, false,
+			strings.NewReader("---\n{apiVersion: v1, kind: Namespace, metadata: {name: voip}}"))
+		s.must(err)
+		s.Expect(Make(s.ctx, request)).To(And(
+			HaveField("Disruptive", BeTrue()), HaveField("Totals", HaveKeyWithValue(Release, 1))))
+	})
+}

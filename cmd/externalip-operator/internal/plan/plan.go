@@ -68,6 +68,7 @@ func changeObjects(ctx context.Context, store *manifest.Store, request Request) 
 		change, err := store.Apply(ctx, document, time.Now())
 		changes, refusals = append(changes, change), errors.Join(refusals, err)
 	}
+	changes = append(changes, deleteClaimsIn(store, deletedNamespaces(request))...)
 	for _, document := range request.Files.Skipped {
 		changes = append(changes, manifest.ChangeOf(document, manifest.Skipped))
 	}

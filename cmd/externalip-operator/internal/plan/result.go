@@ -111,7 +111,11 @@ func remainingProblems(ctx context.Context, cluster client.Reader, scope kube.Sc
 		check(manifest.KindPool, &pools.Items[i], pools.Items[i].Status.Conditions)
 	}
 	for i := range ips.Items {
-		check(manifest.KindIP, &ips.Items[i], ips.Items[i].Status.Conditions)
+		ip := &ips.Items[i]
+		reason := placement.ProblemOf(ip.Status.Conditions, v1alpha1.ConditionReady).Reason
+		if !ip.Claimed() || reason != v1alpha1.ReasonNoEligiblePod { // A claim may well have no pod.
+			check(manifest.KindIP, ip, ip.Status.Conditions)
+		}
 	}
 	return append(problems, claimProblems(claims.Items, pools.Items)...), nil
 }

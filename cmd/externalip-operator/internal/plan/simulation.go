@@ -51,7 +51,10 @@ func newSimulation(ctx context.Context, request Request, store *manifest.Store) 
 	if err := errors.Join(namespacesErr, podsErr); err != nil {
 		return nil, err
 	}
-	objects = slices.Concat(objects, namespaces, namedPods)
+	deleted := deletedNamespaces(request)
+	objects = slices.DeleteFunc(slices.Concat(objects, namespaces, namedPods), func(object client.Object) bool {
+		return deleted.Has(object.GetNamespace())
+	})
 	var (
 		nodes     []corev1.Node
 		instances []string

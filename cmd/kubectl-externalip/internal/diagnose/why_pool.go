@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -50,7 +51,7 @@ func (s *Snapshot) explainNodesOf(e *Explanation, pool *v1alpha1.ExternalIPPool)
 		}
 		unserved++
 		if unserved <= shownProblems {
-			e.addProblem("node "+node.Name, s.whyUnserved(node, pool))
+			e.addProblem("node "+node.Name, cmp.Or(s.demand.Refusal(node.Labels), s.whyUnserved(node, pool)))
 		}
 	}
 	e.addRest("nodes", unserved)

@@ -6,8 +6,10 @@ import (
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/placement"
 )
 
 func TestWhyExplainsAPool(t *testing.T) {
@@ -25,6 +27,11 @@ func TestWhyExplainsAPool(t *testing.T) {
 		node.Name = fmt.Sprint("n", n)
 		full.nodes = append(full.nodes, node)
 	}
+	refusing := withWaitingNode(v1alpha1.ExternalIPPoolStatus{}, corev1.Event{})
+	refusing.pools[0].Spec = v1alpha1.ExternalIPPoolSpec{
+		SelectorOnly: true, NodeSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"role": "edge"}},
+	}
+	refusing.demand = placement.NewDemand(refusing.pools)
 	for name, test := range map[string]struct {
 		snapshot       *Snapshot
 		detail, advice string
@@ -33,6 +40,7 @@ func TestWhyExplainsAPool(t *testing.T) {
 		"an unready holder": {served("False"), "node n1 is not Ready", "delete the Node"},
 		"no node asks":      {unasked, "no node asks", "externalip.dev/pool=edge"},
 		"many nodes wait":   {full, "2 more", "raise it"},
+		"a refused node":    {refusing, "NodeNotSelected", "give the node the labels"},
 	} {
 		for _, argument := range []string{"edge", "pool/edge", "externalippool.externalip.dev/edge"} {
 			g := NewWithT(t)
