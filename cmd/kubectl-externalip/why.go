@@ -92,7 +92,8 @@ func whyPod(ctx context.Context, reader client.Reader, key client.ObjectKey) (*d
 		return nil, err
 	}
 	if pod == nil {
-		return nil, fmt.Errorf("there is no pod %q in namespace %s; give its namespace with -n", key.Name, key.Namespace)
+		return nil, fmt.Errorf("there is no pod %q in namespace %s; give its namespace with -n",
+			key.Name, key.Namespace)
 	}
 	claims, claimsErr := diagnose.ReadNamespace(ctx, reader, key.Namespace)
 	if claimsErr != nil && !meta.IsNoMatchError(claimsErr) && !apierrors.IsForbidden(claimsErr) {

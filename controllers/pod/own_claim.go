@@ -58,7 +58,8 @@ func (r *Reconciler) createOwnClaim(ctx context.Context, pod *corev1.Pod, poolNa
 	case err != nil:
 		return pending, err
 	case pool == nil:
-		cause := fmt.Sprintf("the annotation %s names %q, and there is no such pool", v1alpha1.AnnotationClaimFrom, poolName)
+		cause := fmt.Sprintf("the annotation %s names %q, and there is no such pool",
+			v1alpha1.AnnotationClaimFrom, poolName)
 		return placement.NoSuchPool(poolName).WithCause(cause), nil
 	case !r.Scope.Has(pool) || pod.DeletionTimestamp != nil:
 		return pending, nil

@@ -151,7 +151,8 @@ func (r *Reconciler) followedPod(ctx context.Context, member *v1alpha1.ExternalI
 	}
 	pods, err := kube.ByNode.Pods(ctx, r.Client, member.Status.NodeName)
 	for i := range pods {
-		if pod := &pods[i]; pod.UID == records.BindingOf(&member.Status).PodUID && pod.Namespace == member.Claim().Namespace {
+		pod := &pods[i]
+		if pod.UID == records.BindingOf(&member.Status).PodUID && pod.Namespace == member.Claim().Namespace {
 			return pod.Name, nil
 		}
 	}

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -82,21 +83,20 @@ func followedTo(node string) func(*entry) {
 	}
 }
 
-// markedAgo leaves only an address, marked under a releaseAfter of an hour.
-func markedAgo(d time.Duration) func(*entry) {
-	return func(e *entry) {
-		objectLost(e)
-		e.address.Tags[v1alpha1.TagReclaim] = "Delete"
-		for key, value := range ownership.NewMark(ago(d), time.Hour).Tags() {
-			e.address.Tags[key] = value
-		}
-	}
+// onlyMarked leaves only an address, which is due for release in an hour.
+func onlyMarked(e *entry) {
+	objectLost(e)
+	e.address.Tags[v1alpha1.TagReclaim] = "Delete"
+	maps.Copy(e.address.Tags, ownership.NewMark(now, time.Hour).Tags())
 }
 
 func releasingAfterAnHour(in *PoolInput) { in.ReleaseAfter = time.Hour }
 
 func givesTo(key string) gomegatypes.GomegaMatcher {
-	return HaveField("Writes", ContainElement(HaveField("New.Spec.ClaimRef", HaveValue(HaveField("UID", types.UID(key))))))
+	return HaveField(
+		"Writes",
+		ContainElement(HaveField("New.Spec.ClaimRef", HaveValue(HaveField("UID", types.UID(key))))),
+	)
 }
 
 func tells(reasons ...v1alpha1.Reason) gomegatypes.GomegaMatcher {
@@ -117,13 +117,27 @@ func TestAClaimGetsAMember(t *testing.T) {
 	green := tagged(v1alpha1.TagCluster, "green")
 	runPool(t, []poolCase{
 		{
-			name: "a new one", spec: servingClaims(), given: withClaims("voip/sip"), writes: []string{"create p-1 free"},
-			also: And(givesTo("voip/sip"), tells(v1alpha1.ReasonMemberPending),
-				writesField("Spec.FollowPod.Namespace", "voip"), writesField("Spec.ClaimRef.NodeSelector", selectingRole("edge"))),
+			name:   "a new one",
+			spec:   servingClaims(),
+			given:  withClaims("voip/sip"),
+			writes: []string{"create p-1 free"},
+			also: And(
+				givesTo("voip/sip"),
+				tells(v1alpha1.ReasonMemberPending),
+				writesField(
+					"Spec.FollowPod.Namespace",
+					"voip",
+				),
+				writesField("Spec.ClaimRef.NodeSelector", selectingRole("edge")),
+			),
 		},
 		{
-			name: "a free one", spec: servingClaims(), given: withClaims("voip/sip"), entries: []entry{testMember("p-1")},
-			writes: []string{"update p-1 free"}, also: givesTo("voip/sip"),
+			name:    "a free one",
+			spec:    servingClaims(),
+			given:   withClaims("voip/sip"),
+			entries: []entry{testMember("p-1")},
+			writes:  []string{"update p-1 free"},
+			also:    givesTo("voip/sip"),
 		},
 		{
 			name: "a free one only once it has left its node", spec: servingClaims(), given: withClaims("voip/sip"),
@@ -137,14 +151,19 @@ func TestAClaimGetsAMember(t *testing.T) {
 			writes:  []string{"create p-2 free"},
 		},
 		{
-			name: "a free one in place of one that the cloud refuses", spec: servingClaims(), given: withClaims("voip/sip"),
-			entries: []entry{blankMember("p-1", claimedBy("voip/sip"), failing(v1alpha1.ReasonQuotaExceeded)), testMember("p-2")},
-			writes:  []string{"update p-2 free", "delete p-1"},
+			name:  "a free one in place of one that the cloud refuses",
+			spec:  servingClaims(),
+			given: withClaims("voip/sip"),
+			entries: []entry{
+				blankMember("p-1", claimedBy("voip/sip"), failing(v1alpha1.ReasonQuotaExceeded)),
+				testMember("p-2"),
+			},
+			writes: []string{"update p-2 free", "delete p-1"},
 		},
 		{
 			name: "a marked one before a new one", spec: servingClaims(),
 			given:   both(withClaims("voip/sip"), releasingAfterAnHour),
-			entries: []entry{testMember("p-1", markedAgo(time.Minute))}, writes: []string{"create p-1 free with id-p-1"},
+			entries: []entry{testMember("p-1", onlyMarked)}, writes: []string{"create p-1 free with id-p-1"},
 		},
 		{
 			name: "the one that its name had in the other cluster", spec: takingOver, given: withClaims("voip/sip"),
@@ -166,9 +185,15 @@ func TestAClaimGetsAMember(t *testing.T) {
 			also: tells(v1alpha1.ReasonNamespaceNotAllowed, v1alpha1.ReasonNamespaceNotAllowed),
 		},
 		{
-			name: "none beyond the cap", spec: servingClaims(1), given: withClaims("voip/a", "voip/b", "web/c"),
+			name:   "none beyond the cap",
+			spec:   servingClaims(1),
+			given:  withClaims("voip/a", "voip/b", "web/c"),
 			writes: []string{"create p-1 free", "create p-2 free"},
-			also:   tells(v1alpha1.ReasonMemberPending, v1alpha1.ReasonNamespaceAtMaximum, v1alpha1.ReasonMemberPending),
+			also: tells(
+				v1alpha1.ReasonMemberPending,
+				v1alpha1.ReasonNamespaceAtMaximum,
+				v1alpha1.ReasonMemberPending,
+			),
 		},
 		{
 			name: "none from a closed pool", spec: closed, given: withClaims("voip/sip"),
@@ -205,7 +230,13 @@ func TestAClaimKeepsItsMember(t *testing.T) {
 	sip := testMember("p-1", claimedBy("voip/sip"))
 	shown := func(in *PoolInput) { in.Claims.Items[0].Status.ExternalIPName = "p-2" }
 	runPool(t, []poolCase{
-		{name: "with no pod", spec: servingClaims(), given: withClaims("voip/sip"), entries: []entry{sip}, also: tells("")},
+		{
+			name:    "with no pod",
+			spec:    servingClaims(),
+			given:   withClaims("voip/sip"),
+			entries: []entry{sip},
+			also:    tells(""),
+		},
 		{name: "when the rules are removed", given: withClaims("voip/sip"), entries: []entry{sip}, also: tells("")},
 		{name: "when the cap is lowered", spec: servingClaims(0), given: withClaims("voip/sip"), entries: []entry{sip}},
 		{
@@ -215,8 +246,11 @@ func TestAClaimKeepsItsMember(t *testing.T) {
 			waiting: reasons{"b": v1alpha1.ReasonPoolAtMaximum}, also: HaveField("Associated", int32(1)),
 		},
 		{
-			name: "while claims cannot be read", spec: servingClaims(), entries: []entry{sip},
-			given: func(in *PoolInput) { in.Claims.Unknown = true }, notes: []v1alpha1.Reason{v1alpha1.ReasonClaimsNotInstalled},
+			name:    "while claims cannot be read",
+			spec:    servingClaims(),
+			entries: []entry{sip},
+			given:   func(in *PoolInput) { in.Claims.Unknown = true },
+			notes:   []v1alpha1.Reason{v1alpha1.ReasonClaimsNotInstalled},
 		},
 		{
 			name: "the one that it shows, of two", spec: servingClaims(), given: both(withClaims("voip/sip"), shown),
@@ -240,8 +274,10 @@ func TestTheAddressOfADeletedClaim(t *testing.T) {
 	expired := testMember("p-1", keptForClaim("voip/sip"), freeFor(time.Hour))
 	runPool(t, []poolCase{
 		{
-			name: "is freed and kept", spec: servingClaims(), entries: []entry{testMember("p-1", claimedBy("voip/sip"))},
-			writes: []string{"update p-1 free"},
+			name:    "is freed and kept",
+			spec:    servingClaims(),
+			entries: []entry{testMember("p-1", claimedBy("voip/sip"))},
+			writes:  []string{"update p-1 free"},
 			also: And(writesField("Spec.ClaimRef", &v1alpha1.ClaimReference{Namespace: "voip", Name: "sip"}),
 				writesField("Spec.FollowPod", (*v1alpha1.FollowPod)(nil)), rechecksIn(10*time.Minute)),
 		},
@@ -256,9 +292,13 @@ func TestTheAddressOfADeletedClaim(t *testing.T) {
 			entries: []entry{kept, testMember("p-2")}, writes: []string{"update p-1 free"}, also: givesTo("voip/sip"),
 		},
 		{
-			name: "goes back to its name ahead of a node, even late", spec: servingClaims(), given: withClaims("voip/sip"),
-			entries: []entry{expired}, nodes: []Node{testNode("a")},
-			writes: []string{"create p-2 on a", "update p-1 free"}, waiting: reasons{"a": v1alpha1.ReasonMemberPending},
+			name:    "goes back to its name ahead of a node, even late",
+			spec:    servingClaims(),
+			given:   withClaims("voip/sip"),
+			entries: []entry{expired},
+			nodes:   []Node{testNode("a")},
+			writes:  []string{"create p-2 on a", "update p-1 free"},
+			waiting: reasons{"a": v1alpha1.ReasonMemberPending},
 		},
 		{
 			name: "does not go back to a namespace that is no longer allowed", spec: servingClaims(),
@@ -266,9 +306,16 @@ func TestTheAddressOfADeletedClaim(t *testing.T) {
 			also: tells(v1alpha1.ReasonNamespaceNotAllowed),
 		},
 		{
-			name: "is reused at the cap, oldest first", spec: servingClaims(2), given: withClaims("voip/new"),
-			entries: []entry{kept, testMember("p-2", keptForClaim("voip/old"), freeFor(5*time.Minute)), testMember("p-3")},
-			writes:  []string{"update p-2 free"}, also: givesTo("voip/new"),
+			name:  "is reused at the cap, oldest first",
+			spec:  servingClaims(2),
+			given: withClaims("voip/new"),
+			entries: []entry{
+				kept,
+				testMember("p-2", keptForClaim("voip/old"), freeFor(5*time.Minute)),
+				testMember("p-3"),
+			},
+			writes: []string{"update p-2 free"},
+			also:   givesTo("voip/new"),
 		},
 		{
 			name: "goes to a node after the idle timeout", spec: servingClaims(), entries: []entry{expired},
@@ -283,19 +330,29 @@ func TestTheAddressOfADeletedClaim(t *testing.T) {
 			writes:  []string{"create p-2 free", "create p-1 free with id-p-1"},
 		},
 		{
-			name: "is kept while it is marked", spec: servingClaims(), given: both(withClaims("web/sip"), releasingAfterAnHour),
-			entries: []entry{testMember("p-1", keptForClaim("voip/sip"), markedAgo(time.Minute))},
+			name:    "is kept while it is marked",
+			spec:    servingClaims(),
+			given:   both(withClaims("web/sip"), releasingAfterAnHour),
+			entries: []entry{testMember("p-1", keptForClaim("voip/sip"), onlyMarked)},
 			writes:  []string{"create p-2 free"},
 		},
 		{
-			name: "goes to another once it is marked after the idle timeout", spec: servingClaims(), given: withClaims("web/sip"),
-			entries: []entry{testMember("p-1", markedAgo(time.Minute), tagged(v1alpha1.TagClaim, "voip/sip/expired"))},
+			name:    "goes to another once it is marked after the idle timeout",
+			spec:    servingClaims(),
+			given:   withClaims("web/sip"),
+			entries: []entry{testMember("p-1", onlyMarked, tagged(v1alpha1.TagClaim, "voip/sip/expired"))},
 			writes:  []string{"create p-1 free with id-p-1"},
 		},
 		{
 			name: "is waited for while the cloud works on it", spec: servingClaims(), given: withClaims("voip/sip"),
 			entries: []entry{
-				testMember("p-1", keptForClaim("voip/sip"), objectLost, func(e *entry) { e.address.Busy = true }), testMember("p-2"),
+				testMember(
+					"p-1",
+					keptForClaim("voip/sip"),
+					objectLost,
+					func(e *entry) { e.address.Busy = true },
+				),
+				testMember("p-2"),
 			},
 			also: tells(v1alpha1.ReasonMemberPending),
 		},
@@ -309,13 +366,13 @@ func TestTheAddressOfADeletedClaim(t *testing.T) {
 		{
 			name: "comes back while it is marked", spec: servingClaims(),
 			given:   both(withClaims("voip/sip"), releasingAfterAnHour),
-			entries: []entry{testMember("p-1", keptForClaim("voip/sip"), markedAgo(time.Minute)), testMember("p-2")},
+			entries: []entry{testMember("p-1", keptForClaim("voip/sip"), onlyMarked), testMember("p-2")},
 			writes:  []string{"create p-1 free with id-p-1"},
 		},
 		{
 			name: "counts towards the cap while it is marked", spec: servingClaims(1),
 			given:   both(withClaims("voip/new"), releasingAfterAnHour),
-			entries: []entry{testMember("p-1", keptForClaim("voip/sip"), markedAgo(time.Minute)), testMember("p-2")},
+			entries: []entry{testMember("p-1", keptForClaim("voip/sip"), onlyMarked), testMember("p-2")},
 			writes:  []string{"create p-1 free with id-p-1"},
 		},
 	})

@@ -92,7 +92,10 @@ func TestAClaimsAddressOnlyGoesToThePoolsNodes(t *testing.T) {
 	edge, core := testNode("a", labelled("role", "edge")), testNode("b", labelled("role", "core"))
 	choose := func(e entry, holder Node, podsOn ...Node) Choice {
 		s := Surroundings{
-			Now: now, Holder: holder, Occupant: func(Node) string { return "" }, Refused: func(Node) bool { return false },
+			Now:      now,
+			Holder:   holder,
+			Occupant: func(Node) string { return "" },
+			Refused:  func(Node) bool { return false },
 		}
 		for _, node := range podsOn {
 			s.Pods = append(s.Pods, Pod{UID: node.UID, Node: node, Ready: true})

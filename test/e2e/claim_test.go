@@ -34,7 +34,12 @@ var _ = It("A team with rights only in its namespace gets an address, within its
 	w.Await(func(g Gomega) {
 		g.Expect(asTeam("kubectl", "apply", "-f", cluster.Root("docs", "examples", "claim.yaml"))).NotTo(BeEmpty())
 	})
-	w.AddPod("server", "node-a", world.Labels{v1alpha1.LabelUse: "sip"}, func(pod *corev1.Pod) { pod.Namespace = "voip" })
+	w.AddPod(
+		"server",
+		"node-a",
+		world.Labels{v1alpha1.LabelUse: "sip"},
+		func(pod *corev1.Pod) { pod.Namespace = "voip" },
+	)
 	ip := w.AwaitClaimOn(sip, "node-a").Status.PublicIPAddress
 	Expect(asTeam("kubectl", "get", "extipclaim")).To(MatchRegexp(`sip +%s +media +server +node-a +True`, ip))
 	Expect(asTeam("kubectl-externalip", "status")).To(MatchRegexp(`sip +media +%s +server +node-a +Associated`, ip))
@@ -50,7 +55,9 @@ var _ = It("A team with rights only in its namespace gets an address, within its
 	By("applying the StatefulSet under a quota that is used up")
 	run("kubectl", "-n", "voip", "create", "quota", "claims", "--hard=count/externalipclaims.externalip.dev=1")
 	w.Await(func(g Gomega) { g.Expect(run("kubectl", "-n", "voip", "get", "quota")).To(ContainSubstring("1/1")) })
-	Expect(asTeam("kubectl", "apply", "-f", cluster.Root("docs", "examples", "kafka.yaml"))).To(ContainSubstring("created"))
+	Expect(
+		asTeam("kubectl", "apply", "-f", cluster.Root("docs", "examples", "kafka.yaml")),
+	).To(ContainSubstring("created"))
 	w.Await(func(g Gomega) {
 		g.Expect(asTeam("kubectl", "events", "--for=pod/kafka-0")).To(MatchRegexp("ClaimRefused.*exceeded quota"))
 	})
@@ -71,7 +78,12 @@ var _ = It("The operator frees nothing without the CRD of claims, and takes clai
 	operator := spawnOperator("first")
 	w.AddNode("node-a", world.Labels{"role": "edge"})
 	w.AddNamespace("voip", world.Labels{"team": "voice"})
-	w.AddPod("server", "node-a", world.Labels{v1alpha1.LabelUse: "sip"}, func(pod *corev1.Pod) { pod.Namespace = "voip" })
+	w.AddPod(
+		"server",
+		"node-a",
+		world.Labels{v1alpha1.LabelUse: "sip"},
+		func(pod *corev1.Pod) { pod.Namespace = "voip" },
+	)
 	w.Must(w.Apply(w.Read("docs", "examples", "claims-pool.yaml")))
 	w.Must(w.Apply(w.Read("docs", "examples", "claim.yaml")))
 	sip := client.ObjectKey{Namespace: "voip", Name: "sip"}

@@ -138,11 +138,20 @@ var _ = on(theFake, "A claim", func() {
 		w.AwaitClaim(sip, v1alpha1.ReasonClaimsNotAllowed)
 		w.Must(w.Apply(example("claims-pool.yaml")))
 		w.AwaitClaim(sip, v1alpha1.ReasonNamespaceNotAllowed)
-		w.Must(w.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: " + sip.Namespace + ", labels: {team: voice}}}"))
+		w.Must(
+			w.Apply(
+				"{apiVersion: v1, kind: Namespace, metadata: {name: " + sip.Namespace + ", labels: {team: voice}}}",
+			),
+		)
 		w.AwaitClaim(sip, v1alpha1.ReasonNoEligiblePod)
 
 		w.AddNode("core", nil)
-		w.AddPod("server", "core", world.Labels{v1alpha1.LabelUse: "sip"}, func(p *corev1.Pod) { p.Namespace = sip.Namespace })
+		w.AddPod(
+			"server",
+			"core",
+			world.Labels{v1alpha1.LabelUse: "sip"},
+			func(p *corev1.Pod) { p.Namespace = sip.Namespace },
+		)
 		w.AwaitClaim(sip, v1alpha1.ReasonNodeNotSelected)
 		w.EditNode("core", func(node *corev1.Node) { node.Labels["role"] = "edge" })
 		member := w.AwaitClaimOn(sip, "core").Status.ExternalIPName
@@ -154,7 +163,11 @@ var _ = on(theFake, "A claim", func() {
 
 		By("narrowing the rules")
 		w.EditPool("media", func(spec *poolSpec) {
-			spec.Claims.NodeSelector, spec.Claims.MaxPerNamespace = selecting(world.Labels{"role": "egde"}), new(int32(0))
+			spec.Claims.NodeSelector, spec.Claims.MaxPerNamespace = selecting(
+				world.Labels{"role": "egde"},
+			), new(
+				int32(0),
+			)
 		})
 		another := client.ObjectKey{Namespace: sip.Namespace, Name: "another"}
 		w.AddClaim(another, fromMedia)
@@ -190,7 +203,8 @@ var _ = on(theFake, "A claim", func() {
 		ip, uid := reserve(claimKey("sip")), w.IP("media-1").UID
 		w.DeleteIP("media-1")
 		w.Await(func(g Gomega) {
-			g.Expect(w.IPs()).To(ConsistOf(And(HaveField("UID", Not(Equal(uid))), HaveField("Status.PublicIPAddress", ip))))
+			g.Expect(w.IPs()).
+				To(ConsistOf(And(HaveField("UID", Not(Equal(uid))), HaveField("Status.PublicIPAddress", ip))))
 			g.Expect(w.Claim(claimKey("sip")).Status.PublicIPAddress).To(Equal(ip))
 		})
 	})
@@ -203,7 +217,10 @@ var _ = on(theFake, "A claim", func() {
 		w.Create(&v1alpha1.ExternalIP{
 			ObjectMeta: metav1.ObjectMeta{Name: "media-1", Labels: world.Asking("media")},
 			Spec: ipSpec{FollowPod: &v1alpha1.FollowPod{Namespace: world.Namespace}, ClaimRef: &v1alpha1.ClaimReference{
-				Namespace: world.Namespace, Name: "sip", UID: w.Claim(claimKey("sip")).UID, NodeSelector: selecting(edgeRole),
+				Namespace:    world.Namespace,
+				Name:         "sip",
+				UID:          w.Claim(claimKey("sip")).UID,
+				NodeSelector: selecting(edgeRole),
 			}},
 		})
 		w.Await(func(g Gomega) { g.Expect(w.Pool("media").Status.Claimed).To(BeEquivalentTo(1)) })

@@ -24,7 +24,9 @@ func (w *World) AddNamespace(name string, labels Labels) {
 
 // AddClaim creates a claim.
 func (w *World) AddClaim(key client.ObjectKey, spec v1alpha1.ExternalIPClaimSpec) {
-	w.Create(&v1alpha1.ExternalIPClaim{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}, Spec: spec})
+	w.Create(
+		&v1alpha1.ExternalIPClaim{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}, Spec: spec},
+	)
 }
 
 // Claim returns a claim, or nil.
@@ -142,7 +144,8 @@ func (s snapshot) mayLackMember(
 	case v1alpha1.ReasonClaimsNotAllowed:
 		return rules == nil
 	case v1alpha1.ReasonNamespaceNotAllowed:
-		return rules != nil && !matches(rules.NamespaceSelector, find[corev1.Namespace](s.World, claim.Namespace).Labels)
+		return rules != nil &&
+			!matches(rules.NamespaceSelector, find[corev1.Namespace](s.World, claim.Namespace).Labels)
 	case v1alpha1.ReasonNamespaceAtMaximum:
 		return rules != nil && rules.MaxPerNamespace != nil && s.takenBy(claim, pool) >= *rules.MaxPerNamespace
 	case v1alpha1.ReasonPoolAtMaximum:

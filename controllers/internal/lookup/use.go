@@ -83,7 +83,8 @@ func PodsThatMayMean(ctx context.Context, reader client.Reader, ip *v1alpha1.Ext
 		label = ip.Claim().Name
 	}
 	if name == "" {
-		err := reader.List(ctx, &list, client.InNamespace(follow.Namespace), client.MatchingLabels{v1alpha1.LabelUse: label})
+		using := client.MatchingLabels{v1alpha1.LabelUse: label}
+		err := reader.List(ctx, &list, client.InNamespace(follow.Namespace), using)
 		if err != nil || !ip.Claimed() {
 			return list.Items, err
 		}

@@ -21,7 +21,10 @@ kind: ExternalIPClaim
 metadata: {name: sip, namespace: voip}
 spec: {poolName: p, podName: server}
 ---
-{apiVersion: externalip.dev/v1alpha1, kind: ExternalIPClaim, metadata: {name: sip, namespace: web}, spec: {poolName: p}}
+apiVersion: externalip.dev/v1alpha1
+kind: ExternalIPClaim
+metadata: {name: sip, namespace: web}
+spec: {poolName: p}
 `
 	withSite(t, nil, func(s *site) {
 		s.addNode("a", "edge")
@@ -36,7 +39,9 @@ spec: {poolName: p, podName: server}
 		request := s.request(false, pool("claims: {namespaceSelector: {matchLabels: {team: voice}}, "+edge+"}"))
 		read, err := manifest.Read([]string{"-"}, false, strings.NewReader("---"+files))
 		s.must(err)
-		request.Files.Documents, request.Files.Skipped = append(request.Files.Documents, read.Documents...), read.Skipped
+		request.Files.Documents, request.Files.Skipped = append(
+			request.Files.Documents,
+			read.Documents...), read.Skipped
 
 		p, err := Make(s.ctx, request)
 		s.must(err)
@@ -51,7 +56,11 @@ func TestDeletingANamespaceReleasesTheAddressesOfItsClaims(t *testing.T) {
 		s.apply(pool("claims: {namespaceSelector: {}, " + edge + "}"))
 		s.must(s.cluster.Create(s.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "voip"}}))
 		s.must(s.cluster.Create(s.ctx, &v1alpha1.ExternalIPClaim{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "voip", Name: "sip"}, Spec: v1alpha1.ExternalIPClaimSpec{PoolName: "p"},
+			ObjectMeta: metav1.ObjectMeta{
+				Namespace: "voip",
+				Name:      "sip",
+			},
+			Spec: v1alpha1.ExternalIPClaimSpec{PoolName: "p"},
 		}))
 		s.serve()
 		s.Expect(s.plan(false)).To(And(HaveField("Actions", BeEmpty()), HaveField("Problems", BeEmpty())))

@@ -79,7 +79,8 @@ func changeObjects(ctx context.Context, store *manifest.Store, request Request) 
 func noteFiltered(changes []manifest.Change, store *manifest.Store, scope kube.Scope) {
 	for i, change := range changes {
 		object := store.Get(change.Kind, change.Name)
-		filtered := object != nil && change.Kind != manifest.KindClaim && !scope.Has(object) // A claim goes by its pool.
+		// A claim belongs to the operator of its pool.
+		filtered := object != nil && change.Kind != manifest.KindClaim && !scope.Has(object)
 		if filtered && change.Outcome != manifest.Skipped {
 			changes[i].Note = fmt.Sprintf("this operator ignores it, since it lacks the label %s=%s",
 				v1alpha1.LabelWatchFilter, scope)

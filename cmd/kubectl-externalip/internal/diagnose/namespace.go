@@ -82,7 +82,9 @@ func (n *Namespace) claim(test func(*v1alpha1.ExternalIPClaim) bool) *v1alpha1.E
 
 // WhyClaim explains the claim that has a name or an IP.
 func (n *Namespace) WhyClaim(name string) (*Explanation, error) {
-	claim := n.claim(func(c *v1alpha1.ExternalIPClaim) bool { return c.Name == name || c.Status.PublicIPAddress == name })
+	claim := n.claim(
+		func(c *v1alpha1.ExternalIPClaim) bool { return c.Name == name || c.Status.PublicIPAddress == name },
+	)
 	if claim == nil {
 		return nil, fmt.Errorf("there is no claim %q in namespace %s; give its namespace with -n", name, n.name)
 	}
