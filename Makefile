@@ -1,6 +1,7 @@
 VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/externalip-operator/Chart.yaml)
 IMAGE_REPOSITORY ?= externalip-operator
 PROVIDER ?= aws
+QUOTA ?= 20
 HISTORIES ?= 1000
 SEED ?= 1
 PROCS ?= 3
@@ -36,9 +37,9 @@ demo: tools build ## Show the operator at work on a simulated cloud. PROVIDER=aw
 	@go build -ldflags='-s -w' -o bin/ ./hack/sandbox
 	@bin/sandbox -demo -provider=$(PROVIDER)
 
-sandbox: tools build ## Leave the same running, for use with kubectl.
+sandbox: tools build ## Leave the same running, for use with kubectl. QUOTA=20 addresses.
 	@go build -ldflags='-s -w' -o bin/ ./hack/sandbox
-	@bin/sandbox -provider=$(PROVIDER)
+	@bin/sandbox -provider=$(PROVIDER) -quota=$(QUOTA)
 
 .PHONY: test test-unit test-integration test-fault test-e2e
 test: test-unit test-integration test-fault test-e2e ## Run the four suites below.

@@ -3,9 +3,12 @@ package main
 import (
 	"bufio"
 	"fmt"
+	"maps"
+	"net/netip"
 	"os"
-	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -15,22 +18,27 @@ import (
 	"externalip.dev/operator/test/world"
 )
 
-const consoleHelp = `Type here to act in the cloud by hand:
-  list | launch NODE | terminate NODE | create | attach IP NODE | detach IP | release IP | untag IP | deny | allow`
+const consoleHelp = `Type here to act as the cloud's console, or as a failure:
+  list                              show the account's addresses
+  launch NODE, terminate NODE       start an instance with its Node, or end the instance
+  fail NODE, recover NODE           make a Node not Ready, or Ready again
+  create [IP], release IP           allocate or release an address
+  attach IP NODE, detach IP         bind or unbind an address
+  tag IP KEY=VALUE, untag IP        set one tag, or remove all
+  quota NUMBER                      change how many addresses the account may have
+  deny, allow                       refuse the operator's writes, or allow them again`
 
 // serveConsole returns on Ctrl-C.
-func serveConsole(w *world.World, operator *cluster.Process) {
-	path := cluster.Root("bin") + ":" + filepath.Dir(cluster.Tool("kubectl"))
+func serveConsole(w *world.World, envFile string, operator *cluster.Process) {
 	fmt.Printf(`
-The sandbox is up, with three nodes, a pool named default and a quota of %d addresses. In another terminal:
+The sandbox is up, with three nodes and a pool named default. In another terminal, run:
 
-  export KUBECONFIG=%q PATH=%q:"$PATH"
-  kubectl label node node-a %s=default
-  kubectl externalip status
+  . %s
+  kubectl get nodes
 
-The operator logs to %s. Ctrl-C ends it all.
+docs/tutorial.md goes on from there. The operator logs to %s. Ctrl-C ends it all.
 %s
-`, quota, w.Kubeconfig, path, v1alpha1.LabelPool, operator.LogFile, consoleHelp)
+`, envFile, operator.LogFile, consoleHelp)
 
 	lines := make(chan string)
 	go func() {
@@ -49,9 +57,9 @@ The operator logs to %s. Ctrl-C ends it all.
 }
 
 func obey(w *world.World, line string) (reply string) {
-	var verb, name, node string
-	_, _ = fmt.Sscan(line, &verb, &name, &node) // Missing words stay empty.
-	switch verb {
+	var verb, first, second string
+	_, _ = fmt.Sscan(line, &verb, &first, &second) // Missing words stay empty.
+	switch verb = strings.ToLower(verb); verb {
 	case "list":
 		for _, address := range w.Cloud.Addresses() {
 			reply += fmt.Sprintf("%s  %s  on %q  for %q\n",
@@ -59,7 +67,14 @@ func obey(w *world.World, line string) (reply string) {
 		}
 		return reply + fmt.Sprint(len(w.Cloud.Addresses()), " addresses")
 	case "create":
-		return w.Cloud.Create(nil).IP
+		return create(w, first)
+	case "quota":
+		quota, err := strconv.Atoi(first)
+		if err != nil || quota < 1 {
+			return fmt.Sprintf("%q is not a number from 1 up", first)
+		}
+		w.Cloud.Tune(func(settings *cloudmodel.Settings) { settings.Quota = quota })
+		return "done"
 	case "deny":
 		w.Inject(func(call cloudmodel.Call) (fault cloudmodel.Fault) {
 			if call.Write() {
@@ -72,16 +87,41 @@ func obey(w *world.World, line string) (reply string) {
 		w.Heal()
 		return "writes are allowed"
 	case "launch":
-		if len(validation.IsDNS1123Subdomain(name)) > 0 || w.Node(name) != nil {
+		if len(validation.IsDNS1123Label(first)) > 0 || w.Node(first) != nil {
 			return "give a new node's name, in lower case"
 		}
-		return w.AddNode(name, nil)
+		w.AddNode(first, nil, schedulable)
+		return "done"
 	case "terminate":
-		return onInstance(w, name, w.Cloud.Terminate)
-	case "attach", "detach", "release", "untag":
-		return onAddress(w, verb, name, node)
+		return onInstance(w, first, w.Cloud.Terminate)
+	case "fail", "recover":
+		return onInstance(w, first, func(string) { w.SetReady(first, verb == "recover") })
+	case "attach", "detach", "release", "tag", "untag":
+		return onAddress(w, verb, first, second)
 	}
 	return consoleHelp
+}
+
+// create allocates an address, which has a particular IP unless that is empty.
+func create(w *world.World, ip string) string {
+	if ip == "" {
+		return w.Cloud.Create(nil).IP
+	}
+	parsed, err := netip.ParseAddr(ip)
+	if _, exists := findAddress(w, ip); err != nil || !parsed.Is4() || exists {
+		return fmt.Sprintf("%q is not an IPv4 address that the account lacks", ip)
+	}
+	w.Cloud.Edit(w.Cloud.Create(nil).ID, func(address *cloudmodel.Address) { address.IP = ip })
+	return ip
+}
+
+func findAddress(w *world.World, ip string) (id string, found bool) {
+	addresses := w.Cloud.Addresses()
+	at := slices.IndexFunc(addresses, func(a cloudmodel.Address) bool { return a.IP == ip })
+	if at < 0 {
+		return "", false
+	}
+	return addresses[at].ID, true
 }
 
 func onInstance(w *world.World, name string, do func(instance string)) string {
@@ -94,21 +134,31 @@ func onInstance(w *world.World, name string, do func(instance string)) string {
 	return fmt.Sprintf("there is no node %q", name)
 }
 
-func onAddress(w *world.World, verb, ip, node string) string {
-	addresses := w.Cloud.Addresses()
-	at := slices.IndexFunc(addresses, func(a cloudmodel.Address) bool { return a.IP == ip })
-	if at < 0 {
+func onAddress(w *world.World, verb, ip, argument string) string {
+	id, found := findAddress(w, ip)
+	if !found {
 		return fmt.Sprintf("there is no address %q", ip)
 	}
-	switch id := addresses[at].ID; verb {
+	switch verb {
 	case "attach":
-		return onInstance(w, node, func(instance string) { w.Cloud.Attach(id, instance) })
+		return onInstance(w, argument, func(instance string) { w.Cloud.Attach(id, instance) })
 	case "detach":
 		w.Cloud.Detach(id)
 	case "release":
 		w.Cloud.Destroy(id)
+	case "tag":
+		key, value, isPair := strings.Cut(argument, "=")
+		if !isPair || key == "" {
+			return fmt.Sprintf("%q is not KEY=VALUE", argument)
+		}
+		w.Cloud.Edit(id, func(address *cloudmodel.Address) {
+			tags := map[string]string{}
+			maps.Copy(tags, address.Tags)
+			tags[key] = value
+			address.Tags = tags
+		})
 	default:
-		w.Cloud.Edit(id, func(a *cloudmodel.Address) { clear(a.Tags) })
+		w.Cloud.Edit(id, func(address *cloudmodel.Address) { clear(address.Tags) })
 	}
 	return "done"
 }

@@ -21,17 +21,26 @@ import (
 	"externalip.dev/operator/test/world"
 )
 
-// quota is a new AWS account's.
-const quota = 5
+// settings are the command's flags.
+type settings struct {
+	provider sim.Name
+	demo     bool
+	quota    int
+	envFile  string
+}
 
 func main() {
 	provider := flag.String("provider", string(sim.AWS), "aws or tencent")
-	demo := flag.Bool("demo", false, "tell the story and exit")
+	var s settings
+	flag.BoolVar(&s.demo, "demo", false, "tell the story and exit")
+	flag.IntVar(&s.quota, "quota", 20, "how many addresses the account may have")
+	flag.StringVar(&s.envFile, "env", "bin/sandbox.env", "the file that sets another terminal up")
 	flag.Parse()
+	s.provider = sim.Name(*provider)
 
 	ctx, stop := signal.NotifyContext(context.Background(),
 		os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
-	err := run(ctx, sim.Name(*provider), *demo)
+	err := run(ctx, s)
 	interrupted := ctx.Err() != nil
 	stop()
 	if err != nil && !interrupted {
@@ -40,18 +49,20 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, name sim.Name, demo bool) (err error) {
+func run(ctx context.Context, s settings) (err error) {
+	name := s.provider
 	if name != sim.AWS && name != sim.Tencent {
 		return fmt.Errorf("PROVIDER must be %s or %s, not %q", sim.AWS, sim.Tencent, name)
 	}
 	cloud, err := sim.New(name, cloudmodel.Settings{
-		Quota: quota, Throttle: true,
+		Quota: s.quota, Throttle: true,
 		ReadLatency: 100 * time.Millisecond, WriteLatency: 300 * time.Millisecond, Settle: 500 * time.Millisecond,
 	})
 	if err != nil {
 		return err
 	}
 	defer cloud.Close()
+	acceptAnyKey(cloud)
 	fmt.Printf("Starting etcd, kube-apiserver, a simulated %s account and the operator, all on loopback.\n", name)
 	control, err := cluster.Start()
 	if err != nil {
@@ -74,17 +85,28 @@ func run(ctx context.Context, name sim.Name, demo bool) (err error) {
 		installAdmissionPolicy(w)
 		w.AddPool("default", v1alpha1.ExternalIPPoolSpec{})
 		for _, node := range []string{"node-a", "node-b", "node-c"} {
-			w.AddNode(node, nil)
+			w.AddNode(node, nil, schedulable)
 		}
-		if demo {
+		if s.demo {
 			tellStory(w)
-		} else {
-			serveConsole(w, operator)
+			return
 		}
+		defer runPods(w)()
+		defer writeEnvFile(w, s.envFile)()
+		serveConsole(w, s.envFile, operator)
 	}); err != nil {
 		return fmt.Errorf("%w\nThe operator's log:\n%s", err, operator.Log())
 	}
 	return nil
+}
+
+func acceptAnyKey(cloud *sim.Cloud) {
+	if cloud.EC2 != nil {
+		cloud.EC2.AnyKey = true
+	}
+	if cloud.Tencent != nil {
+		cloud.Tencent.AnyKey = true
+	}
 }
 
 // installAdmissionPolicy takes from the kustomize manifests the part that a cluster without kubelets can run.

@@ -46,6 +46,8 @@ type Quirks struct {
 
 // Simulator serves one account.
 type Simulator struct {
+	// AnyKey accepts every access key, for people who try the sandbox with their own dummy.
+	AnyKey  bool
 	Account *cloudmodel.Account
 	Quirks
 	// Pools gives the range of each BYOIP or IPAM pool from which a particular IP may be asked for.
@@ -123,7 +125,7 @@ func (s *Simulator) serve(caller string, request *http.Request) (*reply, error) 
 	if err := request.ParseForm(); err != nil {
 		return nil, cloudmodel.Refuse("MalformedQueryString", err.Error())
 	}
-	if !hasOurKey(request) {
+	if !s.AnyKey && !hasOurKey(request) {
 		return nil, cloudmodel.Refuse("AuthFailure", "AWS was not able to validate the provided access credentials")
 	}
 	q := query{request.Form}

@@ -52,6 +52,8 @@ type Quirks struct {
 type Simulator struct {
 	Account *cloudmodel.Account
 	Quirks
+	// AnyKey accepts every key, for people who try the sandbox with their own dummy.
+	AnyKey bool
 	// DailyQuota is the most allocations. Zero means twice the quota.
 	DailyQuota int
 
@@ -152,7 +154,7 @@ func (s *Simulator) serve(caller string, request *http.Request) (*reply, error) 
 	if err != nil {
 		return nil, cloudmodel.ErrNoReply
 	}
-	service, err := verify(request, body)
+	service, err := s.verify(request, body)
 	if err != nil {
 		return nil, err
 	}

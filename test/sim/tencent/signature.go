@@ -19,12 +19,15 @@ var authorization = regexp.MustCompile(`^TC3-HMAC-SHA256 Credential=([^/]*)/([^/
 	`SignedHeaders=content-type;host, Signature=(\w+)$`)
 
 // verify checks a TC3 signature, and returns the service that its scope names.
-func verify(request *http.Request, body []byte) (service string, err error) {
+func (s *Simulator) verify(request *http.Request, body []byte) (service string, err error) {
 	match := authorization.FindStringSubmatch(request.Header.Get("Authorization"))
 	if match == nil || request.Method != http.MethodPost || request.URL.Path != "/" {
 		return "", cloudmodel.Refuse("AuthFailure.InvalidAuthorization", "The Authorization header is malformed.")
 	}
 	id, date, service, signature := match[1], match[2], match[3], match[4]
+	if s.AnyKey {
+		return service, nil
+	}
 	if id != SecretID {
 		return "", cloudmodel.Refuse("AuthFailure.SecretIdNotFound", "The SecretId "+id+" is not found.")
 	}
