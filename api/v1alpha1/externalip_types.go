@@ -46,7 +46,8 @@ type ExternalIPList struct {
 	Items           []ExternalIP `json:"items"`
 }
 
-// ExternalIPSpec says which address is wanted and where. With no place, it is only reserved.
+// ExternalIPSpec says which address you want, and where. Without nodeName, nodeSelector or followPod, the address is
+// allocated and stays unbound.
 //
 // +kubebuilder:validation:XValidation:rule=`[has(self.nodeName), has(self.nodeSelector), has(self.followPod)].filter(x, x).size() <= 1`,message="set at most one of nodeName, nodeSelector and followPod"
 // +kubebuilder:validation:XValidation:rule=`!(has(self.existing) && has(self.aws) && has(self.aws.address))`,message="aws.address allocates an address and existing adopts one, so set only one of them"
@@ -65,7 +66,7 @@ type ExternalIPSpec struct {
 	// +optional
 	NodeName string `json:"nodeName,omitempty"`
 
-	// Float among the nodes that match.
+	// Keep the address on any one of the nodes that match, and move it to another if that node fails.
 	// +kubebuilder:validation:XValidation:rule=`size(self.?matchLabels.orValue({})) + size(self.?matchExpressions.orValue([])) > 0`,message="must not be empty"
 	// +optional
 	NodeSelector *metav1.LabelSelector `json:"nodeSelector,omitempty"`
@@ -79,7 +80,8 @@ type ExternalIPSpec struct {
 	// +optional
 	ClaimRef *ClaimReference `json:"claimRef,omitempty"`
 
-	// How long a floating or following address bears an unready holder. Defaults to 30s.
+	// With nodeSelector or followPod: how long the address stays with a node or pod that is not Ready, before it
+	// moves to another. Defaults to 30s.
 	// +optional
 	FailoverAfter *Duration `json:"failoverAfter,omitempty"`
 
@@ -87,7 +89,7 @@ type ExternalIPSpec struct {
 	// +optional
 	Existing *ExistingAddress `json:"existing,omitempty"`
 
-	// Do nothing for this object, deletion included.
+	// While this is true, the operator changes nothing for this object, and its deletion waits.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
 
@@ -123,7 +125,8 @@ type ExistingAddress struct {
 	// +kubebuilder:validation:XValidation:rule=`self == oldSelf`,message="is immutable"
 	Address AddressRef `json:"address"`
 
-	// The cluster that the address may be taken from, bound or not. It counts once for each time that it is set.
+	// The id of the cluster that the address may be taken from, even while it is in use there. The operator takes the
+	// address only once. To take it again, remove this field and then set it again.
 	// +optional
 	TakeOverFrom ClusterID `json:"takeOverFrom,omitempty"`
 
@@ -206,7 +209,7 @@ type ExternalIPStatus struct {
 	// +optional
 	Attempt *Attempt `json:"attempt,omitempty"`
 
-	// The association that counts as ours.
+	// The binding that the operator made or asked for. It ends no other.
 	// +optional
 	Binding *Binding `json:"binding,omitempty"`
 
@@ -375,7 +378,7 @@ type TakeOver struct {
 	// +optional
 	Since *metav1.MicroTime `json:"since,omitempty"`
 
-	// The address has been ours since takeOverFrom was set, so it is not taken again.
+	// Whether the address has been this cluster's since takeOverFrom was set. It is then not taken again.
 	// +optional
 	Spent bool `json:"spent,omitempty"`
 }

@@ -149,8 +149,8 @@ type ExistingAddresses struct {
 	// +optional
 	Tags map[string]string `json:"tags,omitempty"`
 
-	// The cluster that addresses may be taken from: one for each waiting node, unbound ones first. It counts
-	// once for each address, each time that it is set.
+	// The id of the cluster that addresses may be taken from. The pool takes one for each node or claim that waits,
+	// unbound ones first, and takes each only once. To take one again, remove this field and then set it again.
 	// +optional
 	TakeOverFrom ClusterID `json:"takeOverFrom,omitempty"`
 
@@ -178,19 +178,20 @@ type Handover struct {
 	// +optional
 	Policy HandoverPolicy `json:"policy,omitempty"`
 
-	// Also take the address of a node that has not been Ready for this long. Defaults to never.
+	// A node that has not been Ready for this long also gives its address to a node that waits. By default it never
+	// does.
 	// +optional
 	NotReadyAfter *Duration `json:"notReadyAfter,omitempty"`
 }
 
 // TaintOptions say when a node's taint is lifted.
 type TaintOptions struct {
-	// Lift it from a node that was never served after this long, and 2s at least. It also ends
-	// waitForNodeAddress. Defaults to never.
+	// Remove the taint after this long, and 2s at least, even if the node has never had an address. It also ends the
+	// wait of waitForNodeAddress. By default the taint stays.
 	// +optional
 	Timeout *Duration `json:"timeout,omitempty"`
 
-	// Keep it until the Node's status shows the IP, which can take five minutes.
+	// Keep the taint until the Node's status shows the IP, which can take five minutes.
 	// +optional
 	WaitForNodeAddress bool `json:"waitForNodeAddress,omitempty"`
 }

@@ -56,7 +56,7 @@ func (g *gatherer) gather(ctx context.Context) lifecycle.Input {
 		Rivals:  map[string]lifecycle.Rival{},
 	}
 	_, in.CanMove = g.Cloud.(provider.Mover)
-	in.MarkedIPs = g.markedIPs()
+	in.Region, in.MarkedIPs = provider.RegionOf(g.Cloud), g.markedIPs()
 	in.Outdated = g.Cloud.Outdated(in.Address.Address, g.ip.Spec.CloudOptions)
 	for _, address := range append(in.Named, in.Address) {
 		in.Rivals[address.ID] = g.rival(ctx, address)

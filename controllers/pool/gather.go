@@ -36,6 +36,7 @@ func (r *Reconciler) gather(ctx context.Context, pool *v1alpha1.ExternalIPPool) 
 		Now: r.Timing.Now(), ClusterID: r.ClusterID, Pool: pool, Invalid: r.validate(pool),
 		Demand: demand, IPs: ips.Items, Addresses: r.Inventory.Addresses(), ReleaseAfter: r.ReleaseAfter,
 	}
+	in.Region = provider.RegionOf(r.Cloud)
 	if locator, ok := r.Cloud.(provider.Locator); ok {
 		in.Location = locator.RequestedLocation(pool.Spec.Template.Spec.CloudOptions)
 	}

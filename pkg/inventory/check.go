@@ -56,7 +56,7 @@ func (inv *Inventory) InstanceCheck(id string, options v1alpha1.CloudOptions) In
 	defer inv.mu.RUnlock()
 	var check InstanceCheck
 	if instance, known := inv.instances[id]; known {
-		check.ReadAt, check.ReadErr = instance.readAt, instanceNotFound(id)
+		check.ReadAt, check.ReadErr = instance.readAt, inv.instanceNotFound(id)
 		if instance.ID != "" {
 			check.ReadErr = inv.cloud.CanBind(instance.Instance, options)
 		}

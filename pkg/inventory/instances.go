@@ -78,7 +78,7 @@ func (inv *Inventory) checkTarget(id string, target Target) error {
 		return ErrUnsettled
 	}
 	if instance.ID == "" {
-		return instanceNotFound(target.InstanceID)
+		return inv.instanceNotFound(target.InstanceID)
 	}
 	if failure := inv.bindFailures[instance.ID]; inv.believedGone(failure) {
 		return failure.err
@@ -94,10 +94,12 @@ func (inv *Inventory) checkTarget(id string, target Target) error {
 	return inv.cloud.CanBind(instance.Instance, target.Interface)
 }
 
-func instanceNotFound(id string) error {
-	return &provider.Error{
-		Kind: provider.InstanceNotFound, Action: "reading " + id, Message: "the cloud knows no such instance",
+func (inv *Inventory) instanceNotFound(id string) error {
+	message := "the cloud knows no such instance"
+	if region := provider.RegionOf(inv.cloud); region != "" {
+		message += " in region " + region
 	}
+	return &provider.Error{Kind: provider.InstanceNotFound, Action: "reading " + id, Message: message}
 }
 
 // justMoved reports whether our own write says better than a read of an instance where an address is.

@@ -66,7 +66,7 @@ func finishAdoption(s situation) result {
 func existingNotFound(s situation) result {
 	status := emptied(s.status)
 	status.Attempt, status.TakeOver = s.status.Attempt, s.status.TakeOver
-	r := result{problem: placement.NotFound(s.Object.Spec.Existing.Address), state: v1alpha1.StatePending}
+	r := result{problem: placement.NotFoundIn(s.Region, s.Object.Spec.Existing.Address), state: v1alpha1.StatePending}
 	// The address may be newer than the listing. Creation times are rounded down to the second.
 	if s.Listing.At.Before(s.Object.CreationTimestamp.Add(time.Second)) {
 		r.wantsListing, r.recheck = true, s.Now.Add(s.Timing.Fresh)

@@ -23,6 +23,8 @@ type Input struct {
 	Settings
 	Now    time.Time
 	Object *v1alpha1.ExternalIP
+	// Region is the operator's, for messages. It may be empty.
+	Region string
 	// EditSeenAt is when this process first saw the object's generation.
 	EditSeenAt time.Time
 	// Pool is the spec of the object's pool, or zero.

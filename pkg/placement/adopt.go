@@ -125,7 +125,7 @@ func (p *planner) noteListed() {
 		address := p.byRef.at(string(ref))
 		object := p.objectOf[address.ID]
 		if address.ID == "" {
-			p.note(NotFound(ref))
+			p.note(NotFoundIn(p.Region, ref))
 		} else if object != "" && !memberNames.Has(object) {
 			p.note(inUse(address, object))
 		}

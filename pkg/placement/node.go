@@ -87,7 +87,8 @@ func (n Node) Obstacle() Problem {
 		return Because(v1alpha1.ReasonNodeUninitialized, "node "+n.Name+" has no spec.providerID yet").
 			WithRemedy("if that lasts, check the cloud controller manager")
 	case n.TimedOut:
-		return Because(v1alpha1.ReasonNodeTimedOut, "node "+n.Name+" ran out of time and may have live connections").
+		cause := "node " + n.Name + " has run pods since its taint.timeout ended, and binding would cut their connections"
+		return Because(v1alpha1.ReasonNodeTimedOut, cause).
 			WithRemedy("to bind anyway, remove its annotation " + v1alpha1.AnnotationTimedOut)
 	}
 	return Problem{}

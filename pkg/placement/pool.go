@@ -22,6 +22,8 @@ type PoolInput struct {
 	Nodes []Node
 	// Instances has, by id, the instances that have not been read or that refuse an address.
 	Instances map[string]InstanceCheck
+	// Region is the operator's, for messages. It may be empty.
+	Region string
 	// Location is the one that the template insists on, or "".
 	Location string
 	// Drained names the nodes that are known to run only DaemonSet and static pods.

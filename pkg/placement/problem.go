@@ -105,9 +105,16 @@ func ProblemOf(conditions []metav1.Condition, kind string) Problem {
 }
 
 // NotFound words the wait for an address that is to be adopted.
-func NotFound(ref v1alpha1.AddressRef) Problem {
-	return Because(v1alpha1.ReasonAddressNotFound, "this account and region have no address "+string(ref)).
-		WithRemedy("check existing and the operator's region")
+func NotFound(ref v1alpha1.AddressRef) Problem { return NotFoundIn("", ref) }
+
+// NotFoundIn also names the operator's region, unless that is empty.
+func NotFoundIn(region string, ref v1alpha1.AddressRef) Problem {
+	cause := "the operator's account has no address " + string(ref)
+	if region != "" {
+		cause += " in region " + region
+	}
+	return Because(v1alpha1.ReasonAddressNotFound, cause).
+		WithRemedy("correct the address in spec.existing, or the operator's --region")
 }
 
 // OwnedElsewhere words the refusal to touch another cluster's address.

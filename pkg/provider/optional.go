@@ -32,6 +32,19 @@ type Identifier interface {
 	Identity(ctx context.Context) (Identity, error)
 }
 
+// Regional says which region a Provider works in, without a call, so that messages can name it.
+type Regional interface {
+	Region() string
+}
+
+// RegionOf returns "" for a Provider that does not say.
+func RegionOf(cloud Provider) string {
+	if regional, ok := cloud.(Regional); ok {
+		return regional.Region()
+	}
+	return ""
+}
+
 // Identity is an account and a region, in the cloud's own words.
 type Identity struct {
 	Account, Region string

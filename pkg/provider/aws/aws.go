@@ -78,6 +78,8 @@ func (c *cloud) Identity(ctx context.Context) (provider.Identity, error) {
 	return provider.Identity{Account: aws.ToString(reply.Account), Region: c.region}, nil
 }
 
+func (c *cloud) Region() string { return c.region }
+
 var providerIDPattern = regexp.MustCompile(`^(?:aws://.*/)?(i-[0-9a-f]+)$`)
 
 func (*cloud) InstanceID(node *corev1.Node) (string, error) {

@@ -62,6 +62,8 @@ func (c *cloud) Identity(ctx context.Context) (provider.Identity, error) {
 	return provider.Identity{Account: reply.AccountID, Region: c.region}, err
 }
 
+func (c *cloud) Region() string { return c.region }
+
 // TKE labels nodes with a region's short name, which the API does not take.
 var shortRegions = map[string]string{
 	"gz": "ap-guangzhou", "sh": "ap-shanghai", "bj": "ap-beijing", "nj": "ap-nanjing", "cd": "ap-chengdu",

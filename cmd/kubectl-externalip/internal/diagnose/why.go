@@ -162,7 +162,7 @@ func (s *Snapshot) whyUnserved(node *corev1.Node, pool *v1alpha1.ExternalIPPool)
 		return placement.Because("", "the operator has not marked the node as waiting").WithRemedy(remedy)
 	case facts.Draining:
 		return placement.Because("", "the node is draining, so it does not wait for one").
-			WithRemedy("uncordon it if it is to stay")
+			WithRemedy(howToKeep(node))
 	case event.Reason == v1alpha1.ReasonNodeOccupied:
 		return event
 	case pool.Status.WaitingNodes == 0 && !facts.Ready:
@@ -230,6 +230,17 @@ func explainConditions(e *Explanation, ip *v1alpha1.ExternalIP) {
 	if ip.DeletionBlocked() {
 		e.addProblem("deletion", placement.DeletionBlocked(ip))
 	}
+}
+
+// howToKeep says what would end the draining of a node.
+func howToKeep(node *corev1.Node) string {
+	switch {
+	case node.DeletionTimestamp != nil:
+		return "nothing, since node " + node.Name + " is being deleted"
+	case node.Spec.Unschedulable:
+		return "if the node is to stay, run kubectl uncordon " + node.Name
+	}
+	return "nothing, unless node " + node.Name + " is to stay: then stop the autoscaler from removing it"
 }
 
 func describeSpec(ip *v1alpha1.ExternalIP) string {
