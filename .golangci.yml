@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [moto, live]
+  build-tags: [moto, live, node]
 linters:
   default: standard
   enable:

@@ -59,13 +59,18 @@ test-e2e: tools build ## Helm, the real binaries, migrations, monitoring and two
 	@hack/tools.sh promtool
 	$(GINKGO) ./test/e2e
 
-.PHONY: test-race test-moto test-guards chaos bench
+.PHONY: test-race test-moto test-node test-guards chaos bench
 test-race: ## The same suites with the race detector.
 	$(MAKE) test TESTFLAGS=-race
 
 test-moto: ## The AWS provider against moto.
 	@hack/tools.sh moto
 	go test -count=1 -tags=moto -run=Moto ./test/conformance
+
+test-node: tools build ## The chart on real kubelets and kube-proxies, in namespaces of their own. Needs root.
+	@hack/tools.sh node
+	go build -ldflags='-s -w' -o bin/ ./test/node/echo
+	go test -count=1 -tags=node -v ./test/node -ginkgo.no-color -ginkgo.v $(TESTFLAGS)
 
 test-guards: tools ## Remove each main guard in turn, and expect the fault suite to fail.
 	hack/remove-guards.sh
@@ -79,7 +84,7 @@ bench: tools build ## Measure the real binary against the clouds' limits. ONLY=t
 .PHONY: lint apidiff coverage verify
 lint: ## Run go vet and golangci-lint on all code. The first run takes minutes, for the EC2 SDK.
 	@hack/tools.sh golangci-lint
-	go vet -tags=moto,live ./...
+	go vet -tags=moto,live,node ./...
 	golangci-lint run ./...
 
 apidiff: ## Fail if the exported Go API is incompatible with the release.

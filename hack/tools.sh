@@ -6,7 +6,7 @@ tools=$PWD/.tools
 mkdir -p "$tools/bin"
 
 # Each package manager checks what it fetches: micromamba, go, pip and apt against their indexes, and setup-envtest
-# against its list of releases. `download` does the same for the rest. promtool is the one that the system offers.
+# against its list of releases. `download` does the same for the rest. What comes from apt has the system's version.
 kubernetes=1.34.3
 etcd=3.4.16
 setup_envtest=0.25.3
@@ -54,6 +54,30 @@ conda() {
   shift
   echo "Fetching $*" >&2
   micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >/dev/null
+}
+
+# apt_in runs apt-get in a directory, with lists and a cache of its own there. Packages are then only unpacked, which
+# needs no root and starts no service.
+apt_in() {
+  local dir=$1
+  shift
+  mkdir -p "$dir/lists/partial" "$dir/archives/partial"
+  (cd "$dir" && apt-get -qq -o "Dir::State::Lists=$dir/lists" -o "Dir::Cache=$dir" -o Debug::NoLocking=true \
+    -o "APT::Sandbox::User=$(id -un)" "$@")
+}
+
+# node_packages unpacks the container runtime and the network tools, with the libraries that the system lacks.
+node_packages() {
+  local dir=$tools/apt-node package
+  found apt-get || fail "the programs of a node are fetched with apt-get, so this needs Debian or Ubuntu"
+  echo "Fetching $*" >&2
+  apt_in "$dir" update
+  apt_in "$dir" install --yes --download-only --reinstall --no-install-recommends "$@"
+  for package in "$dir"/archives/*.deb; do
+    dpkg-deb --extract "$package" "$dir/root"
+  done
+  mv "$dir/root" "$tools/node"
+  rm -r "$dir"
 }
 
 control_plane() {
@@ -116,21 +140,30 @@ promtool)
   if found promtool; then
     link "$(command -v promtool)"
   elif found apt-get; then
-    # conda-forge's Prometheus lacks promtool. Debian's package is only unpacked, with lists of its own, so this
-    # needs no root.
-    mkdir -p "$tools/apt/lists/partial"
-    cd "$tools/apt"
-    apt=(apt-get -qq -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" -o "APT::Sandbox::User=$(id -un)")
-    "${apt[@]}" update
-    "${apt[@]}" download promtool 2>/dev/null || "${apt[@]}" download prometheus
-    dpkg-deb --extract ./*.deb .
-    link "$PWD/usr/bin/promtool"
+    # conda-forge's Prometheus lacks promtool.
+    apt_in "$tools/apt" update
+    apt_in "$tools/apt" download promtool 2>/dev/null || apt_in "$tools/apt" download prometheus
+    dpkg-deb --extract "$tools"/apt/*.deb "$tools/apt"
+    link "$tools/apt/usr/bin/promtool"
   else
     fail "install promtool, which comes with Prometheus, and put it on the PATH"
   fi
   ;;
+node)
+  [[ -d $tools/node ]] ||
+    node_packages containerd runc containernetworking-plugins iproute2 iptables nftables busybox-static
+  have kubelet kube-proxy && exit
+  if found micromamba; then
+    conda node "kubernetes-node=$kubernetes"
+    for name in kubelet kube-proxy; do link "$tools/conda-node/bin/$name"; done
+  else
+    for name in kubelet kube-proxy; do
+      download "https://dl.k8s.io/v$envtest_kubernetes/bin/linux/$(go env GOARCH)/$name"
+    done
+  fi
+  ;;
 *)
-  echo "usage: $0 cluster|golangci-lint|moto|promtool" >&2
+  echo "usage: $0 cluster|golangci-lint|moto|node|promtool" >&2
   exit 2
   ;;
 esac

@@ -49,12 +49,12 @@ func Tool(name string) string {
 }
 
 // Start starts a cluster that has our CRDs.
-func Start() (*Cluster, error) { return start(Root("config", "crd", "bases")) }
+func Start() (*Cluster, error) { return start(nil, Root("config", "crd", "bases")) }
 
 // StartEmpty starts one that has not.
-func StartEmpty() (*Cluster, error) { return start() }
+func StartEmpty() (*Cluster, error) { return start(nil) }
 
-func start(crds ...string) (*Cluster, error) {
+func start(adjust func(*envtest.APIServer), crds ...string) (*Cluster, error) {
 	sim.Isolate()
 	c := &Cluster{env: &envtest.Environment{
 		CRDDirectoryPaths: crds, UseExistingCluster: new(false),
@@ -68,6 +68,9 @@ func start(crds ...string) (*Cluster, error) {
 		Set("bind-address", "127.0.0.1").
 		Set("enable-priority-and-fairness", "false").
 		Set("shutdown-watch-termination-grace-period", "1s")
+	if adjust != nil {
+		adjust(c.env.ControlPlane.GetAPIServer())
+	}
 	// The control plane is most of a suite's load, and collecting its garbage less often saves a good part of that.
 	_ = os.Setenv("GOGC", "400")
 	var err error
