@@ -58,6 +58,10 @@ type ExternalIPClaimSpec struct {
 	// to 30s.
 	// +optional
 	FailoverAfter *Duration `json:"failoverAfter,omitempty"`
+
+	// The operator sets this on the claim of a Service. It has no effect on any other claim.
+	// +optional
+	EndpointNodes *EndpointNodes `json:"endpointNodes,omitempty"`
 }
 
 // PodName is the name of a pod.
@@ -114,6 +118,10 @@ type ClaimRules struct {
 	// +kubebuilder:validation:Maximum=1000000
 	// +optional
 	MaxPerNamespace *int32 `json:"maxPerNamespace,omitempty"`
+
+	// Lets Services with loadBalancerClass: externalip.dev/address have claims. Without this block none does.
+	// +optional
+	Services *ServiceRules `json:"services,omitempty"`
 }
 
 // ClaimReference names the claim that a member serves, or served last.
@@ -134,6 +142,10 @@ type ClaimReference struct {
 	// The nodes that the address may go to, copied from the pool's claims.nodeSelector.
 	// +optional
 	NodeSelector *metav1.LabelSelector `json:"nodeSelector,omitempty"`
+
+	// Narrows the nodes that a floating address may go to. It is copied from the claim of a Service.
+	// +optional
+	EndpointNodes *EndpointNodes `json:"endpointNodes,omitempty"`
 }
 
 // Claim returns the claim that a member serves, or zero.

@@ -19,6 +19,10 @@ const (
 	LabelWatchFilter = KeyPrefix + "watch-filter"
 	// LabelReport marks the ConfigMap in which an installation lists its orphans.
 	LabelReport = KeyPrefix + "report"
+	// LabelServiceNamespace and LabelServiceName on a companion Service and its EndpointSlices name the Service that
+	// they were made for.
+	LabelServiceNamespace = KeyPrefix + "service-namespace"
+	LabelServiceName      = KeyPrefix + "service-name"
 )
 
 // Annotations.
@@ -29,8 +33,10 @@ const (
 	AnnotationName = KeyPrefix + "name"
 	// AnnotationAddress on a Pod is the IP, for the downward API.
 	AnnotationAddress = KeyPrefix + "address"
-	// AnnotationClaimFrom on a Pod names the pool from which it gets a claim of its own.
+	// AnnotationClaimFrom on a Pod or a Service names the pool from which it gets a claim of its own.
 	AnnotationClaimFrom = KeyPrefix + "claim-from"
+	// AnnotationClaimUID on a companion Service is the claim for which its ports were allowed.
+	AnnotationClaimUID = KeyPrefix + "claim-uid"
 	// AnnotationFreeSince on a pool member starts its idle timeout.
 	AnnotationFreeSince = KeyPrefix + "free-since"
 	// AnnotationWantedBack on a deleted pool member whose release is refused lets it go, so that the pool can use its

@@ -122,6 +122,15 @@ const (
 	ReasonAddressChanged      Reason = "AddressChanged"
 )
 
+// Reasons that concern a Service.
+const (
+	ReasonServicesNotAllowed   Reason = "ServicesNotAllowed"
+	ReasonPortNotAllowed       Reason = "PortNotAllowed"
+	ReasonProxyModeUnsupported Reason = "ProxyModeUnsupported"
+	ReasonProxyModeUnknown     Reason = "ProxyModeUnknown"
+	ReasonCompanionRefused     Reason = "CompanionRefused"
+)
+
 // ReasonDeletionProtected means that an object was deleted, and stays because of spec.deletionProtection.
 const ReasonDeletionProtected Reason = "DeletionProtected"
 

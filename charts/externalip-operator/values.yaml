@@ -34,6 +34,8 @@ watchFilter: ""
 rateLimits: {}
 # The host:port of a DNS server to check dnsName with. Defaults to the cluster's.
 dnsResolver: ""
+# iptables, nftables or ipvs. Services need it where the DaemonSet kube-system/kube-proxy does not show the mode.
+kubeProxyMode: ""
 # More flags and environment variables for the operator.
 extraArgs: []
 env: []

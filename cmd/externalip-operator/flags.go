@@ -19,6 +19,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/controllers/orphan"
+	"externalip.dev/operator/controllers/service"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/provider"
 )
@@ -40,7 +41,7 @@ type runFlags struct {
 	taintKeys                                  []string
 	resyncPeriod, orphanGrace, releaseAfter    time.Duration
 	orphanPolicy, watchFilter                  string
-	namespace, dnsResolver                     string
+	namespace, dnsResolver, proxyMode          string
 	metricsAddress, metricsCerts, probeAddress string
 	leaderElect, metricsSecure                 bool
 	logging                                    zap.Options
@@ -66,7 +67,9 @@ func (f *runFlags) bind(flags *pflag.FlagSet) {
 		"Rates in place of the cloud's documented ones, as action=burst/per-second, such as allocate=100/10. "+
 			"Actions: "+operationNames()+".")
 	flags.StringVar(&f.namespace, "namespace", "",
-		"Where the Lease, the orphan report and DNSEndpoints go. Defaults to the pod's own.")
+		"Where the Lease, the orphan report, DNSEndpoints and companion Services go. Defaults to the pod's own.")
+	flags.StringVar(&f.proxyMode, "kube-proxy-mode", "",
+		"iptables, nftables or ipvs. Services need it where the DaemonSet kube-system/kube-proxy does not show the mode.")
 	flags.StringVar(&f.dnsResolver, "dns-resolver", "",
 		"The host:port of a DNS server to check dnsName with. Defaults to the system's.")
 	flags.BoolVar(&f.leaderElect, "leader-elect", false,
@@ -106,6 +109,8 @@ func (f *runFlags) validate() error {
 		return fmt.Errorf("--namespace must be a namespace's name, not %q", f.namespace)
 	case f.dnsResolver != "" && resolverErr != nil:
 		return fmt.Errorf("--dns-resolver must be host:port, not %q", f.dnsResolver)
+	case f.proxyMode != "" && !service.ProxyMode(f.proxyMode).Known():
+		return fmt.Errorf("--kube-proxy-mode must be iptables, nftables or ipvs, not %q", f.proxyMode)
 	case len(f.defaultTags) > maxDefaultTags:
 		return fmt.Errorf("--default-tags takes at most %d tags", maxDefaultTags)
 	}

@@ -19,6 +19,7 @@ import (
 	"externalip.dev/operator/cmd/externalip-operator/app"
 	"externalip.dev/operator/controllers/dns"
 	"externalip.dev/operator/controllers/orphan"
+	"externalip.dev/operator/controllers/service"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/metrics"
 	"externalip.dev/operator/internal/timing"
@@ -83,6 +84,7 @@ func (f *runFlags) options(ctx context.Context) (options app.Options, err error)
 		options.Manager.Metrics.FilterProvider = metrics.Authorized
 	}
 	options.ReleaseAfter = f.releaseAfter
+	options.ProxyMode = service.ProxyMode(f.proxyMode)
 	options.DefaultTags, options.Timing = f.defaultTags, timing.Default()
 	options.Timing.Resync = f.resyncPeriod
 	if options.Limits, err = f.limits(); err != nil {

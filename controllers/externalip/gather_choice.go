@@ -67,7 +67,7 @@ func (g *gatherer) surroundings(ctx context.Context, of subject, now time.Time) 
 		if err != nil {
 			return s, err
 		}
-		s.Nodes = g.matching(ctx, of.ip.Name, selector, s)
+		s.Nodes = g.matching(ctx, of.ip, selector, s)
 	case v1alpha1.PlacementFollowing:
 		s.Pods, s.Contested = g.pods(ctx, of.ip), g.contested(ctx, of.ip, s.Holder.Name)
 	default:
@@ -111,20 +111,20 @@ func (g *gatherer) reserver(ctx context.Context, of subject, node placement.Node
 
 // matching returns the nodes that a floating address chooses among. It reads them all only if it has to.
 func (g *gatherer) matching(
-	ctx context.Context, name string, selector labels.Selector, s placement.Surroundings,
+	ctx context.Context, ip *v1alpha1.ExternalIP, selector labels.Selector, s placement.Surroundings,
 ) (nodes []placement.Node) {
 	matches := func(node placement.Node) bool { return node.Name != "" && selector.Matches(labels.Set(node.Labels)) }
 	if matches(s.Holder) {
 		nodes = append(nodes, s.Holder)
-		if s.Holder.Ready {
+		if s.Holder.Ready && !placement.LacksEndpoint(ip, s.Holder.Name) {
 			return nodes
 		}
 	}
 	// The node that it is on its way to will do, unless that has itself been unready since the holder has. Then
 	// only the others can tell whether there was an outage.
-	chosen := g.node(ctx, g.destinations.nodeOf(name))
+	chosen := g.node(ctx, g.destinations.nodeOf(ip.Name))
 	stillGood := matches(chosen) && chosen.Ready && !chosen.Draining && chosen.Obstacle().Reason == "" &&
-		!s.Refused(chosen) && s.Occupant(chosen) == ""
+		!s.Refused(chosen) && s.Occupant(chosen) == "" && !placement.LacksEndpoint(ip, chosen.Name)
 	if stillGood && (len(nodes) == 0 || !chosen.Since.After(s.Holder.Since)) {
 		return append(nodes, chosen)
 	}

@@ -56,7 +56,7 @@ func whyItLeaves(s situation) v1alpha1.Cause {
 		return v1alpha1.CauseSpecChanged
 	case mode == v1alpha1.PlacementFloating && !selects(s.Object, holder):
 		return v1alpha1.CauseNodeDeselected
-	case mode == v1alpha1.PlacementFollowing && holder.Ready:
+	case holder.Ready && (mode == v1alpha1.PlacementFollowing || placement.LacksEndpoint(s.Object, holder.Name)):
 		return v1alpha1.CausePodUnavailable
 	}
 	return v1alpha1.CauseNodeNotReady

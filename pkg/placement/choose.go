@@ -58,6 +58,9 @@ func Choose(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 	case v1alpha1.PlacementNamed:
 		return named(ip, s)
 	case v1alpha1.PlacementFloating:
+		if endpointNodes(ip) != nil {
+			return floatingAmongEndpoints(ip, s)
+		}
 		return floating(ip, s)
 	case v1alpha1.PlacementFollowing:
 		return following(ip, s)

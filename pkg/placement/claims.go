@@ -169,7 +169,9 @@ func (p *planner) applyClaim(m *member, spec *v1alpha1.ExternalIPSpec) {
 	}
 	spec.ClaimRef = m.claimRef
 	spec.FollowPod, spec.NodeSelector, spec.FailoverAfter = nil, nil, nil
-	if m.claim != nil {
+	if m.claim != nil && p.floats(m) {
+		servicePlacement(spec, m.claim.ExternalIPClaim)
+	} else if m.claim != nil {
 		claimPlacement(spec, m.claim.ExternalIPClaim)
 	}
 }

@@ -146,7 +146,8 @@ func (r ClaimReport) readiness() (bool, Problem) {
 		}
 		// An edit of the pool's template must not make a working claim unready for a moment.
 		wasReady := meta.FindStatusCondition(r.Claim.Status.Conditions, v1alpha1.ConditionReady)
-		unchanged := wasReady != nil && wasReady.ObservedGeneration == r.Claim.Generation &&
+		// Neither must an endpoint that comes or goes, which changes the spec of a Service's claim.
+		unchanged := wasReady != nil && (wasReady.ObservedGeneration == r.Claim.Generation || r.Claim.ForService()) &&
 			r.Claim.Status.ExternalIPName == ip.Name && r.Claim.Status.PublicIPAddress != ""
 		if condition == nil || !unchanged {
 			return false, memberPending(ip.Name)

@@ -106,6 +106,9 @@ func (p *planner) refusal(c *claim, served int) Problem {
 		return Because(v1alpha1.ReasonNamespaceNotAllowed, cause).
 			WithRemedy("ask an administrator to label the namespace, or make a claim on another pool")
 	}
+	if c.ForService() && rules.Services == nil {
+		return ServicesNotAllowed(pool)
+	}
 	if p.atNamespaceMaximum(served) {
 		return p.namespaceFull(c)
 	}

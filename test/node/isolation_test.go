@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -21,7 +22,9 @@ import (
 )
 
 const (
-	isolatedVariable = "EXTERNALIP_TEST_ISOLATED"
+	// stageVariable tells this program how far its isolation has come.
+	stageVariable = "EXTERNALIP_TEST_STAGE"
+	self          = "/proc/self/exe"
 	// scratch is in memory, and is the only place that the suite can write to.
 	scratch = "/run"
 )
@@ -30,9 +33,14 @@ const (
 // every other process in them, and their mounts, interfaces and firewall rules go too.
 func TestMain(m *testing.M) {
 	var err error
-	if os.Getenv(isolatedVariable) == "" {
-		err = runIsolated()
-	} else if err = protectMachine(); err == nil {
+	switch stage := os.Getenv(stageVariable); {
+	case stage == "":
+		err = runInNamespaces()
+	case !inNewNamespaces():
+		err = errors.New(stageVariable + " is set, but these are not new namespaces; unset it")
+	case stage == "mount":
+		err = runProtected()
+	default:
 		os.Exit(m.Run())
 	}
 	if err != nil {
@@ -41,39 +49,54 @@ func TestMain(m *testing.M) {
 	}
 }
 
-// unpacked returns a path among the packages that hack/tools.sh has unpacked.
-func unpacked(path string) string { return cluster.Root(".tools", "node", path) }
-
-func runIsolated() error {
+func runInNamespaces() error {
 	if os.Geteuid() != 0 {
 		return errors.New("a kubelet needs root")
 	}
-	// The directory's name depends on the architecture.
-	extensions, _ := filepath.Glob(unpacked("usr/lib/*/xtables"))
-	if len(extensions) == 0 {
-		return errors.New("the programs of a node are missing; run hack/tools.sh node")
-	}
-	path := []string{filepath.Join(scratch, "bin")}
-	for _, dir := range []string{"usr/sbin", "usr/bin", "sbin", "bin"} {
-		path = append(path, unpacked(dir), "/"+dir)
-	}
-	libraries, _ := filepath.Glob(unpacked("lib/*-linux-*"))
-
-	suite := exec.CommandContext(context.Background(), "/proc/self/exe", os.Args[1:]...)
-	suite.Stdout, suite.Stderr = os.Stdout, os.Stderr
-	suite.Env = []string{
-		isolatedVariable + "=true", "HOME=" + scratch, "TMPDIR=" + scratch,
-		"KUBEBUILDER_ASSETS=" + os.Getenv("KUBEBUILDER_ASSETS"),
-		"PATH=" + strings.Join(path, ":"),
-		"LD_LIBRARY_PATH=" + strings.Join(append(libraries, filepath.Dir(extensions[0])), ":"),
-		"XTABLES_LIBDIR=" + extensions[0],
-	}
+	suite := exec.CommandContext(context.Background(), self, os.Args[1:]...)
+	suite.Stdout, suite.Stderr, suite.Env = os.Stdout, os.Stderr, append(os.Environ(), stageVariable+"=mount")
 	suite.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags: unix.CLONE_NEWNET | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC,
 		Pdeathsig:  syscall.SIGKILL,
 	}
 	runtime.LockOSThread() // The signal comes when the thread ends, and not the process.
 	return suite.Run()
+}
+
+func inNewNamespaces() bool {
+	interfaces, err := net.Interfaces()
+	isUp := func(link net.Interface) bool { return link.Flags&net.FlagUp != 0 }
+	return err == nil && os.Getpid() == 1 && !slices.ContainsFunc(interfaces, isUp)
+}
+
+// The setting that ends the suite with its parent belongs to the first thread, so that one must call Exec.
+func init() { runtime.LockOSThread() }
+
+// unpacked returns a path among the packages that hack/tools.sh has unpacked.
+func unpacked(path string) string { return cluster.Root(".tools", "node", path) }
+
+// runProtected starts this program once more, since envtest chooses its directories before main begins.
+func runProtected() error {
+	// The names of these directories depend on the architecture.
+	extensions, _ := filepath.Glob(unpacked("usr/lib/*/xtables"))
+	libraries, _ := filepath.Glob(unpacked("lib/*-linux-*"))
+	if len(extensions) == 0 {
+		return errors.New("the programs of a node are missing; run hack/tools.sh node")
+	}
+	if err := protectMachine(); err != nil {
+		return err
+	}
+	path := []string{filepath.Join(scratch, "bin")}
+	for _, dir := range []string{"usr/sbin", "usr/bin", "sbin", "bin"} {
+		path = append(path, unpacked(dir), "/"+dir)
+	}
+	return syscall.Exec(self, os.Args, []string{
+		stageVariable + "=test", "HOME=" + scratch, "TMPDIR=" + scratch,
+		"KUBEBUILDER_ASSETS=" + filepath.Dir(cluster.Tool("kube-apiserver")),
+		"PATH=" + strings.Join(path, ":"),
+		"LD_LIBRARY_PATH=" + strings.Join(append(libraries, filepath.Dir(extensions[0])), ":"),
+		"XTABLES_LIBDIR=" + extensions[0],
+	})
 }
 
 // kubeletSysctls are those that a kubelet sets for the whole machine, unless it reads these values.
@@ -85,22 +108,13 @@ var kubeletSysctls = map[string]string{
 // protectMachine makes the machine's files, cgroups and sysctls read-only. The network's sysctls stay writable, since
 // each namespace has its own.
 func protectMachine() error {
-	interfaces, err := net.Interfaces()
-	if err != nil {
-		return err
-	}
-	for _, link := range interfaces {
-		if link.Flags&net.FlagUp != 0 || os.Getpid() != 1 {
-			return errors.New(isolatedVariable + " is set, but these are not new namespaces; unset it")
-		}
-	}
 	// Nothing is mounted until this has succeeded, or it could spread to the machine's own mounts.
 	private := &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY, Propagation: unix.MS_PRIVATE}
 	if err := unix.MountSetattr(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, private); err != nil {
 		return fmt.Errorf("making all mounts private and read-only, which needs Linux 5.12: %w", err)
 	}
 	bind := func(from, to string) error { return unix.Mount(from, to, "", unix.MS_BIND, "") }
-	err = errors.Join(
+	err := errors.Join(
 		unix.Mount("tmpfs", scratch, "tmpfs", 0, "mode=755"),
 		unix.Mount("proc", "/proc", "proc", 0, ""),
 		bind("/proc/sys", "/proc/sys"),

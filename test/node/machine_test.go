@@ -113,6 +113,7 @@ providerID: $PROVIDER_ID
 authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
 authorization: {mode: AlwaysAllow}
 cgroupsPerQOS: false
+clusterDNS: [127.0.0.1]
 enforceNodeAllocatable: []
 evictionHard: {}
 failCgroupV1: false

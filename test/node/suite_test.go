@@ -42,25 +42,21 @@ func TestNode(t *testing.T) {
 }
 
 var _ = BeforeSuite(func() {
-	DeferCleanup(func() {
-		if w != nil {
-			Expect(w.Broken()).To(BeEmpty())
-		}
-	})
-	defer func() {
-		if CurrentSpecReport().Failed() && w != nil {
-			describeCluster()
-		}
-	}()
 	By("starting the network, the cloud and the control plane")
 	installWrappers()
 	outside = startNetwork()
-	control, err := cluster.StartForNodes(apiServerIP, serviceRange)
+	control, err := cluster.StartForNodes(serviceRange, apiServerIP, vpcGateway)
 	Expect(err).NotTo(HaveOccurred())
 	cloud, err := sim.New(sim.AWS, world.Roomy)
 	Expect(err).NotTo(HaveOccurred())
 	w = world.New(Default, control, cloud, "blue")
 	cloud.Observe(translate)
+	started := false
+	defer func() {
+		if !started {
+			describeCluster()
+		}
+	}()
 	authority := filepath.Join(w.Dir, "ca.crt")
 	script("cat >%s <<END\n%s\nEND", authority, w.Config.CAData)
 	startComponent("kube-scheduler")
@@ -73,12 +69,14 @@ var _ = BeforeSuite(func() {
 
 	By("installing the chart")
 	installChart(serveInVPC(cloud.Handler("operator")))
+	started = true
 })
 
 var _ = JustAfterEach(func() {
 	if CurrentSpecReport().Failed() {
 		describeCluster()
 	}
+	Expect(w.Broken()).To(BeEmpty())
 })
 
 func startComponent(name string, args ...string) {
@@ -104,6 +102,8 @@ func installChart(cloudEndpoint string) {
 	values := jsonOf(map[string]any{
 		"region": w.Cloud.Style.Region, "clusterID": w.ID, "cloudEndpoint": cloudEndpoint,
 		"dnsResolver": world.NoResolver,
+		// No DaemonSet shows the mode here. Either of the two serves Services.
+		"kubeProxyMode": "iptables",
 		"credentials": map[string]string{"existingSecret": "cloud"},
 		"image":       map[string]string{"repository": operatorImage, "tag": operatorTag},
 	})

@@ -73,6 +73,28 @@ spec:
             description: ExternalIPClaimSpec says which pool the address comes from,
               and which pod it follows.
             properties:
+              endpointNodes:
+                description: The operator sets this on the claim of a Service. It
+                  has no effect on any other claim.
+                properties:
+                  notReady:
+                    description: The other nodes that have an endpoint which is not
+                      terminating, and so may become ready.
+                    items:
+                      maxLength: 253
+                      type: string
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  ready:
+                    description: The nodes that have a ready endpoint.
+                    items:
+                      maxLength: 253
+                      type: string
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               failoverAfter:
                 description: |-
                   How long the address stays with a pod or node that is not Ready, before it moves to another pod. Defaults

@@ -66,6 +66,9 @@ spec:
             {{- with .Values.releaseAfter }}
             - --release-after={{ . }}
             {{- end }}
+            {{- with .Values.kubeProxyMode }}
+            - --kube-proxy-mode={{ . }}
+            {{- end }}
             - --orphan-policy={{ .Values.orphanPolicy }}
             - --orphan-grace={{ .Values.orphanGrace }}
             - --taint-keys={{ join "," .Values.taintKeys }}

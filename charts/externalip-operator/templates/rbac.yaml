@@ -52,6 +52,28 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames: [externalips.externalip.dev, externalippools.externalip.dev, externalipclaims.externalip.dev]
     verbs: [get]
+  # These are for Services, and are used only while a pool allows them.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [services/status]
+    verbs: [patch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch]
+  - apiGroups: [externalip.dev]
+    resources: [externalipclaims]
+    verbs: [patch, delete]
+  # These two show whether kube-proxy runs in IPVS mode, under which Services are refused.
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    resourceNames: [kube-proxy]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [kube-proxy, kube-proxy-config]
+    verbs: [get]
   # These two check who reads the metrics.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
@@ -82,6 +104,13 @@ rules:
   - apiGroups: [externaldns.k8s.io]
     resources: [dnsendpoints]
     verbs: [get, create, update, delete]
+  # Companion Services and their endpoints.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [create, patch, delete]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [create, update, delete]
 {{- range $kind := list "ClusterRole" "Role" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -23,6 +23,7 @@ import (
 	"externalip.dev/operator/controllers/orphan"
 	"externalip.dev/operator/controllers/pod"
 	"externalip.dev/operator/controllers/pool"
+	"externalip.dev/operator/controllers/service"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
@@ -40,6 +41,7 @@ type Options struct {
 	OrphanPolicy orphan.Policy
 	OrphanGrace  time.Duration
 	Resolver     *net.Resolver
+	ProxyMode    service.ProxyMode
 	LeaderElect  bool
 	// Observer is told of the calls to the cloud. Nil reports them to Prometheus.
 	Observer inventory.Observer
@@ -149,6 +151,9 @@ func addControllers(mgr manager.Manager, cluster kube.Cluster, o Options, fence 
 		controllers.Pool.SetupWithManager(mgr),
 		controllers.Node.SetupWithManager(mgr),
 		controllers.Pod.SetupWithManager(mgr),
+		(&service.Reconciler{
+			Cluster: cluster, Timing: o.Timing, Namespace: o.Namespace, ProxyMode: o.ProxyMode,
+		}).SetupWithManager(mgr),
 		(&dns.Reconciler{
 			Cluster: cluster, Timing: o.Timing, Namespace: o.Namespace, Resolver: o.Resolver,
 		}).SetupWithManager(mgr),

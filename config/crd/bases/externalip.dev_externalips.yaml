@@ -126,6 +126,28 @@ spec:
                 description: The claim that this member of a pool serves, or served
                   last. The pool sets it.
                 properties:
+                  endpointNodes:
+                    description: Narrows the nodes that a floating address may go
+                      to. It is copied from the claim of a Service.
+                    properties:
+                      notReady:
+                        description: The other nodes that have an endpoint which is
+                          not terminating, and so may become ready.
+                        items:
+                          maxLength: 253
+                          type: string
+                        maxItems: 256
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      ready:
+                        description: The nodes that have a ready endpoint.
+                        items:
+                          maxLength: 253
+                          type: string
+                        maxItems: 256
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
                   name:
                     description: The claim's name.
                     maxLength: 63

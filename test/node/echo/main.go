@@ -9,7 +9,9 @@ import (
 	"log"
 	"net"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 )
 
 func main() {
@@ -24,7 +26,14 @@ func main() {
 	for _, port := range strings.FieldsFunc(*udp, isComma) {
 		go func() { failed <- serveUDP(port) }()
 	}
-	log.Fatal(<-failed)
+	// The first process of a container ignores a signal that it does not ask for.
+	terminated, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	select {
+	case <-terminated.Done():
+		stop()
+	case err := <-failed:
+		log.Fatal(err)
+	}
 }
 
 func answer(client net.Addr) []byte {

@@ -224,6 +224,51 @@ spec:
                     - message: must not be empty
                       rule: size(self.?matchLabels.orValue({})) + size(self.?matchExpressions.orValue([]))
                         > 0
+                  services:
+                    description: 'Lets Services with loadBalancerClass: externalip.dev/address
+                      have claims. Without this block none does.'
+                    properties:
+                      allowedPorts:
+                        description: |-
+                          The ports that a Service may use. It takes them over on the private IP of the node that has its address, so
+                          leave out those that the nodes need, such as 22 and 10250. A port that is being served stays so when it is
+                          removed from this list.
+                        items:
+                          description: PortRange is one port, or the ports from port
+                            to endPort.
+                          properties:
+                            endPort:
+                              description: The last port of the range.
+                              format: int32
+                              maximum: 65535
+                              minimum: 1
+                              type: integer
+                            port:
+                              description: The port, or the first of the range.
+                              format: int32
+                              maximum: 65535
+                              minimum: 1
+                              type: integer
+                            protocol:
+                              default: TCP
+                              description: TCP or UDP.
+                              enum:
+                              - TCP
+                              - UDP
+                              type: string
+                          required:
+                          - port
+                          type: object
+                          x-kubernetes-validations:
+                          - message: endPort must not be less than port
+                            rule: '!has(self.endPort) || self.endPort >= self.port'
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    required:
+                    - allowedPorts
+                    type: object
                 required:
                 - namespaceSelector
                 - nodeSelector

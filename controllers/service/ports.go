@@ -1,0 +1,65 @@
+package service
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/placement"
+)
+
+// admitPorts admits the ports that the rules allow, and those that are served already. rules may be nil.
+func admitPorts(
+	wanted []corev1.ServicePort, rules *v1alpha1.ServiceRules, served []corev1.ServicePort,
+) (admitted, refused []corev1.ServicePort) {
+	for _, port := range wanted {
+		same := func(other corev1.ServicePort) bool { return other.Protocol == port.Protocol && other.Port == port.Port }
+		covers := func(r v1alpha1.PortRange) bool {
+			return string(r.Protocol) == string(port.Protocol) && r.Port <= port.Port && port.Port <= max(r.Port, r.EndPort)
+		}
+		if slices.ContainsFunc(served, same) || rules != nil && slices.ContainsFunc(rules.AllowedPorts, covers) {
+			admitted = append(admitted, port)
+		} else {
+			refused = append(refused, port)
+		}
+	}
+	return admitted, refused
+}
+
+// portsRefused returns zero if there are none.
+func (in input) portsRefused(refused []corev1.ServicePort) placement.Problem {
+	if len(refused) == 0 {
+		return placement.Problem{}
+	}
+	var names, allowed []string
+	for _, port := range refused {
+		names = append(names, fmt.Sprintf("%d/%s", port.Port, port.Protocol))
+	}
+	if rules := in.pool.ServiceRules(); rules != nil {
+		for _, r := range rules.AllowedPorts {
+			if r.EndPort > r.Port {
+				allowed = append(allowed, fmt.Sprintf("%d-%d/%s", r.Port, r.EndPort, r.Protocol))
+			} else {
+				allowed = append(allowed, fmt.Sprintf("%d/%s", r.Port, r.Protocol))
+			}
+		}
+	}
+	cause := fmt.Sprintf("the address does not serve %s, since pool %s allows %s",
+		brief(names), in.poolName(), brief(allowed))
+	return placement.Because(v1alpha1.ReasonPortNotAllowed, cause).WithRemedy(
+		"change the Service's ports, or ask an administrator to add them to the pool's claims.services.allowedPorts")
+}
+
+func brief(ports []string) string {
+	const listed = 10
+	switch {
+	case len(ports) == 0:
+		return "no port"
+	case len(ports) > listed:
+		return fmt.Sprintf("%s and %d more", strings.Join(ports[:listed], ", "), len(ports)-listed)
+	}
+	return strings.Join(ports, ", ")
+}

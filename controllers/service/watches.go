@@ -1,0 +1,122 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
+)
+
+// cachesRequest asks whether Services are to be watched at all. No Service has its empty name.
+var cachesRequest = reconcile.Request{}
+
+// SetupWithManager registers the controller, unless there can be no claims.
+func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
+	if !r.Kinds[kube.Claims] {
+		return nil
+	}
+	onDemand := func(ctx context.Context, queue kube.Queue) error {
+		r.startCaches = func() (*caches, error) { return startCaches(ctx, mgr, r.companions(), queue) }
+		queue.Add(cachesRequest)
+		return nil
+	}
+	cache := mgr.GetCache()
+	return kube.NewController(mgr, "service", workers, r.Timing).
+		WatchesRawSource(source.Func(onDemand)).
+		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, concernedByPool)).
+		WatchesRawSource(kube.Watch(cache, nil, kube.Itself[*v1alpha1.ExternalIPClaim])).
+		WatchesRawSource(kube.Watch(cache, nil, concernedByMember)).
+		Complete(r)
+}
+
+func concernedByPool(context.Context, *v1alpha1.ExternalIPPool) ([]reconcile.Request, error) {
+	return []reconcile.Request{cachesRequest}, nil
+}
+
+func concernedByMember(_ context.Context, ip *v1alpha1.ExternalIP) ([]reconcile.Request, error) {
+	if !ip.Claimed() {
+		return nil, nil
+	}
+	return []reconcile.Request{{NamespacedName: ip.Claim()}}, nil
+}
+
+// startOrStopCaches watches Services while a pool allows them, or one is left that a pool allowed earlier.
+func (r *Reconciler) startOrStopCaches(ctx context.Context) (recheck time.Time, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	needed, err := r.aPoolAllowsServices(ctx)
+	if err == nil && !needed {
+		needed, err = r.aServiceIsLeft(ctx)
+		recheck = r.Timing.Now().Add(r.Timing.Resync)
+	}
+	switch {
+	case err != nil:
+		return time.Time{}, err
+	case !needed:
+		if r.caches != nil {
+			r.caches.stop()
+			r.caches = nil
+		}
+		return time.Time{}, nil
+	case r.caches == nil:
+		if r.caches, err = r.startCaches(); err != nil {
+			return time.Time{}, err
+		}
+	}
+	return recheck, r.wakeAll(ctx)
+}
+
+// wakeAll wakes the Services, since the rules of their pool may have changed, and the claims that were made for
+// Services, since those may have changed while nothing watched them.
+func (r *Reconciler) wakeAll(ctx context.Context) error {
+	var (
+		services corev1.ServiceList
+		claims   v1alpha1.ExternalIPClaimList
+	)
+	r.caches.services.WaitForCacheSync(ctx) // If it fails, so does the list.
+	r.caches.own.WaitForCacheSync(ctx)
+	err := errors.Join(r.caches.services.List(ctx, &services, client.UnsafeDisableDeepCopy),
+		r.Client.List(ctx, &claims, client.UnsafeDisableDeepCopy))
+	claims.Items = slices.DeleteFunc(claims.Items, func(c v1alpha1.ExternalIPClaim) bool { return !c.ForService() })
+	kube.Enqueue(r.caches.queue, false, slices.Concat(kube.RequestsFor(services.Items), kube.RequestsFor(claims.Items)))
+	return err
+}
+
+func (r *Reconciler) aPoolAllowsServices(ctx context.Context) (bool, error) {
+	var pools v1alpha1.ExternalIPPoolList
+	err := r.Client.List(ctx, &pools, client.UnsafeDisableDeepCopy)
+	allows := func(pool v1alpha1.ExternalIPPool) bool { return r.Scope.Has(&pool) && pool.ServiceRules() != nil }
+	return slices.ContainsFunc(pools.Items, allows), err
+}
+
+// aServiceIsLeft looks for a member that floats for a Service, or a companion.
+func (r *Reconciler) aServiceIsLeft(ctx context.Context) (bool, error) {
+	var ips v1alpha1.ExternalIPList
+	err := r.Client.List(ctx, &ips, client.UnsafeDisableDeepCopy)
+	floats := func(ip v1alpha1.ExternalIP) bool {
+		return r.Scope.Has(&ip) && ip.Claimed() && ip.PlacementMode() == v1alpha1.PlacementFloating
+	}
+	if err != nil || slices.ContainsFunc(ips.Items, floats) {
+		return true, err
+	}
+	selector, err := r.companions().selector()
+	if err != nil {
+		return false, err
+	}
+	var served corev1.ServiceList
+	err = r.Live.List(ctx, &served, client.InNamespace(r.Namespace), client.MatchingLabelsSelector{Selector: selector})
+	if apierrors.IsForbidden(err) {
+		return false, nil // The role is that of an earlier release, which made no companions.
+	}
+	return len(served.Items) > 0, err
+}

@@ -1,0 +1,27 @@
+package placement
+
+import "externalip.dev/operator/api/v1alpha1"
+
+// floats reports whether a member is to float for a Service's claim. A tenant can forge a claim's owner, so the pool
+// must allow Services, or have done so when the member began to float for this very claim.
+func (p *planner) floats(m *member) bool {
+	if !m.claim.ForService() || m.claimRef.NodeSelector == nil {
+		return false
+	}
+	floated := m.old != nil && m.old.Claimed() && m.old.Spec.ClaimRef.UID == m.claim.UID &&
+		m.old.PlacementMode() == v1alpha1.PlacementFloating
+	return floated || p.Pool.ServiceRules() != nil
+}
+
+// servicePlacement makes a member float among the nodes that the pool allows. The claim can only narrow them.
+func servicePlacement(spec *v1alpha1.ExternalIPSpec, claim *v1alpha1.ExternalIPClaim) {
+	spec.ClaimRef = spec.ClaimRef.DeepCopy()
+	spec.ClaimRef.EndpointNodes = claim.Spec.EndpointNodes
+	spec.NodeSelector, spec.FailoverAfter = spec.ClaimRef.NodeSelector, claim.Spec.FailoverAfter
+}
+
+// ServicesNotAllowed words a pool's refusal of a Service.
+func ServicesNotAllowed(pool string) Problem {
+	return Because(v1alpha1.ReasonServicesNotAllowed, "pool "+pool+" serves no Services").
+		WithRemedy("ask an administrator to set its spec.claims.services, or use another pool")
+}
