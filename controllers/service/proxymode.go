@@ -118,10 +118,22 @@ func proxyModeOf(containers []corev1.Container, files []string) ProxyMode {
 		return configuredMode(files)
 	case at >= 0:
 		return safestMode(flagged)
+	case hasVariableFlags(words):
+		return ProxyModeUnknown
 	case slices.ContainsFunc(words, func(word string) bool { return path.Base(word) == kubeProxy }):
 		return ProxyModeIPTables
 	}
 	return ProxyModeUnknown
+}
+
+// hasVariableFlags reports whether a variable stands anywhere but right after a flag's name, so that it may hold flags.
+func hasVariableFlags(words []string) bool {
+	for i, word := range words {
+		if strings.HasPrefix(word, "$") && (i == 0 || !strings.HasPrefix(words[i-1], "--")) {
+			return true
+		}
+	}
+	return false
 }
 
 func configuredMode(files []string) ProxyMode {

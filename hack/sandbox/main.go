@@ -74,7 +74,7 @@ func run(ctx context.Context, s settings) (err error) {
 	}()
 	w := world.New(world.Catchable(), control, cloud, "sandbox")
 	w.Ctx = ctx
-	args := append(w.OperatorArgs("operator"), "--resync-period=5s", "--orphan-grace=10s")
+	args := append(w.OperatorArgs("operator"), "--resync-period=5s", "--orphan-grace=10s", "--kube-proxy-mode=iptables")
 	operator, err := control.Spawn(cluster.Root("bin", "externalip-operator"), args)
 	if err != nil {
 		return err

@@ -29,6 +29,6 @@ var _ = It("An ExternalIP brings a client to the pod that it follows, on either 
 			w.Await(func(g Gomega) { g.Expect(outside.ask(protocol, ip, 8443)).To(Equal(reply{m.name, clientIP})) })
 		}
 		Expect(outside.ask("tcp", m.privateIP, 8443)).Error().To(HaveOccurred(), "only the public IP leads there")
-		kubectl("delete", "pod/turn", "--now")
+		kubectl("delete", "pod/turn")
 	}
 })

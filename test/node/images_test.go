@@ -26,14 +26,16 @@ const (
 	sandboxImage  = "registry.example.com/pause:1"
 	operatorImage = "registry.example.com/externalip-operator"
 	operatorTag   = "0.1.0"
-	shellImage    = "registry.example.com/shell:1"
+	brokerImage   = "registry.example.com/kafka:4"
 	ingressImage  = "registry.example.com/ingress:1"
 )
 
 type image struct {
 	name string
 	// programs maps paths in the image to paths here.
-	programs   map[string]string
+	programs map[string]string
+	// scripts maps paths in the image to their text.
+	scripts    map[string]string
 	entrypoint []string
 }
 
@@ -43,16 +45,19 @@ func writeImages() (archives []string) {
 	if _, err := os.Stat(busybox); err != nil {
 		busybox = unpacked("usr/bin/busybox")
 	}
+	echo := withLibraries(cluster.Root("bin", "echo"))
+	echoAndShell := maps.Clone(echo)
+	echoAndShell["/bin/sh"] = busybox
 	for _, i := range []image{
-		{sandboxImage, map[string]string{"/sleep": busybox}, []string{"/sleep", "infinity"}},
-		{shellImage, map[string]string{"/bin/sh": busybox}, []string{"/bin/sh"}},
+		{name: sandboxImage, programs: map[string]string{"/sleep": busybox}, entrypoint: []string{"/sleep", "infinity"}},
 		{
-			operatorImage + ":" + operatorTag, withLibraries(cluster.Root("bin", "externalip-operator")),
-			[]string{"/externalip-operator"},
+			name: operatorImage + ":" + operatorTag, programs: withLibraries(cluster.Root("bin", "externalip-operator")),
+			entrypoint: []string{"/externalip-operator"},
 		},
+		{name: ingressImage, programs: echo, entrypoint: []string{"/echo", "-tcp=8080,8443", "-udp=8443"}},
 		{
-			ingressImage, withLibraries(cluster.Root("bin", "echo")),
-			[]string{"/echo", "-tcp=8080,8443", "-udp=8443"},
+			name: brokerImage, programs: echoAndShell,
+			scripts: map[string]string{"/bin/kafka-server-start.sh": "#!/bin/sh\necho \"$@\"\nexec /echo -tcp=9094\n"},
 		},
 	} {
 		path := filepath.Join(scratch, filepath.Base(i.name)+".tar")
@@ -79,6 +84,9 @@ func (i image) archive() []byte {
 		content, err := os.ReadFile(source)
 		Expect(err).NotTo(HaveOccurred())
 		files[path[1:]] = content
+	}
+	for path, text := range i.scripts {
+		files[path[1:]] = []byte(text)
 	}
 	layer := tarOf(files)
 	type object = map[string]any

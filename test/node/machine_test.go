@@ -102,6 +102,8 @@ const networkConfig = `{
   "plugins": [{
     "type": "bridge", "bridge": "pods", "isDefaultGateway": true, "hairpinMode": true,
     "ipam": {"type": "host-local", "subnet": "$PODS"}
+  }, {
+    "type": "portmap", "capabilities": {"portMappings": true}
   }]
 }`
 

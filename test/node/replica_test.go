@@ -3,6 +3,7 @@
 package node
 
 import (
+	"regexp"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -11,73 +12,39 @@ import (
 	"externalip.dev/operator/test/cluster"
 )
 
-const brokers = `
-apiVersion: externalip.dev/v1alpha1
-kind: ExternalIPPool
-metadata: {name: brokers}
-spec:
-  claims:
-    namespaceSelector: {}
-    nodeSelector: {matchLabels: {role: edge}}
----
-apiVersion: apps/v1
-kind: StatefulSet
-metadata: {name: broker, namespace: default}
-spec:
-  selector: {matchLabels: {app: broker}}
-  template:
-    metadata:
-      labels: {app: broker, externalip.dev/use: ""}
-      annotations: {externalip.dev/claim-from: brokers}
-    spec:
-      hostNetwork: true
-      terminationGracePeriodSeconds: 1
-      readinessGates: [{conditionType: externalip.dev/ready}]
-      initContainers:
-        - name: wait-for-address
-          image: ` + operatorImage + ":" + operatorTag + `
-          args: [wait-for-address]
-          volumeMounts: [{name: externalip, mountPath: /etc/externalip}]
-      containers:
-        - name: print
-          image: ` + shellImage + `
-          args: [-c, 'cat /etc/externalip/address; echo; sleep infinity']
-          volumeMounts: [{name: externalip, mountPath: /etc/externalip}]
-        - name: server
-          image: ` + ingressImage + `
-      volumes:
-        - name: externalip
-          downwardAPI:
-            items: [{path: address, fieldRef: {fieldPath: "metadata.annotations['externalip.dev/address']"}}]
-`
-
-var _ = It("A StatefulSet's pod prints the same IP after it is made again on another node, and answers on it", func() {
-	// awaitPrinted returns the IP that the pod prints, once it runs on a node.
-	awaitPrinted := func(on *machine) (ip string) {
+var _ = It("The manual's broker advertises the same IP after it is made again on another node, and answers on it", func() {
+	awaitAdvertised := func(on *machine) (ip string) {
 		GinkgoHelper()
 		w.Await(func(g Gomega) {
-			g.Expect(podsOf("default")).To(ConsistOf(HaveField("Spec.NodeName", on.name)))
-			log, err := w.Run(w.Ctx, "", cluster.Tool("kubectl"), "logs", "broker-0", "--container=print")
+			g.Expect(podsOf("voip")).To(ConsistOf(HaveField("Spec.NodeName", on.name)))
+			log, err := w.Run(w.Ctx, "", cluster.Tool("kubectl"), "-n", "voip", "logs", "kafka-0", "--container=broker")
 			g.Expect(err).NotTo(HaveOccurred())
-			ip = strings.TrimSpace(log)
-			g.Expect(ip).NotTo(BeEmpty())
-			g.Expect(outside.ask("tcp", ip, 8443)).To(Equal(reply{on.name, clientIP}))
+			listener := regexp.MustCompile(`EXTERNAL://(.+):9094`).FindStringSubmatch(log)
+			g.Expect(listener).NotTo(BeEmpty(), log)
+			ip = listener[1]
+			g.Expect(w.On(on.instance).IP).To(Equal(ip))
+			g.Expect(outside.ask("tcp", ip, 9094)).To(Equal(reply{"kafka-0", clientIP}))
 		})
-		kubectl("wait", "pod/broker-0", "--for=condition=Ready", "--timeout=1m")
+		kubectl("-n", "voip", "wait", "pod/kafka-0", "--for=condition=Ready", "--timeout=1m")
 		return ip
 	}
+	kubectl("create", "namespace", "voip")
+	kubectl("label", "namespace", "voip", "team=voice")
+	kubectl("cordon", nodeB.name)
 	DeferCleanup(func() {
 		kubectl("uncordon", nodeA.name, nodeB.name)
-		kubectl("delete", "statefulset/broker", "externalipclaim/broker-0", "externalippool/brokers",
-			"--cascade=foreground", "--timeout=1m")
+		kubectl("-n", "voip", "delete", "statefulset/kafka", "--cascade=foreground", "--timeout=1m")
+		kubectl("-n", "voip", "delete", "externalipclaim/kafka-0")
+		w.Await(func(g Gomega) { g.Expect(w.On(nodeA.instance).IP + w.On(nodeB.instance).IP).To(BeEmpty()) })
 	})
 
-	kubectl("cordon", nodeB.name)
-	w.Must(w.Apply(brokers))
-	first := awaitPrinted(nodeA)
+	w.Must(w.Apply(w.Read("docs", "examples", "claims-pool.yaml")))
+	// One replica leaves it a node to move to.
+	w.Must(w.Apply(strings.Replace(w.Read("docs", "examples", "kafka.yaml"), "replicas: 3", "replicas: 1", 1)))
+	first := awaitAdvertised(nodeA)
 
 	kubectl("cordon", nodeA.name)
 	kubectl("uncordon", nodeB.name)
-	kubectl("delete", "pod/broker-0")
-	Expect(awaitPrinted(nodeB)).To(Equal(first))
+	kubectl("-n", "voip", "delete", "pod/kafka-0")
+	Expect(awaitAdvertised(nodeB)).To(Equal(first))
 })
