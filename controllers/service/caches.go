@@ -31,6 +31,8 @@ type caches struct {
 	stop  context.CancelFunc
 	mgr   manager.Manager
 	queue kube.Queue
+	// unneededSince is zero while a pool or a Service needs them.
+	unneededSince time.Time
 
 	// services has those that ask for an address, and own has the companions and their slices.
 	services, own cache.Cache

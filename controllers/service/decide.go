@@ -144,7 +144,9 @@ func (in input) refusal() placement.Problem {
 
 func (in input) claimState() placement.Problem {
 	if in.claim != nil {
-		if ready := placement.ProblemOf(in.claim.Status.Conditions, v1alpha1.ConditionReady); ready.Reason != "" {
+		ready := placement.ProblemOf(in.claim.Status.Conditions, v1alpha1.ConditionReady)
+		outdated := in.member == nil && ready.Reason == v1alpha1.ReasonAssociated
+		if ready.Reason != "" && !outdated {
 			return placement.StoredProblem(ready.Reason, ready.Message, in.claim.Status.Remedy)
 		}
 	}

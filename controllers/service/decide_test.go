@@ -116,6 +116,8 @@ func TestDecide(t *testing.T) {
 		{"served", changed(), fine},
 		{"new", changed(unclaimed), outcome{claim: true, reason: v1alpha1.ReasonMemberPending}},
 		{"claimed", changed(noMember), outcome{claim: true, reason: v1alpha1.ReasonMemberPending}},
+		{"its member has just gone", changed(func(in *input) { in.member = nil }),
+			outcome{claim: true, reason: v1alpha1.ReasonMemberPending}},
 		{"between nodes", changed(func(in *input) { in.member.Status.PrivateIPAddress = "" }), between},
 		{"moved by hand", changed(func(in *input) { in.member.Status.InstanceID = "i-other" }), between},
 		{"lost", changed(func(in *input) {

@@ -50,28 +50,32 @@ func concernedByMember(_ context.Context, ip *v1alpha1.ExternalIP) ([]reconcile.
 	return []reconcile.Request{{NamespacedName: ip.Claim()}}, nil
 }
 
-// startOrStopCaches watches Services while a pool allows them, or one is left that a pool allowed earlier.
+// startOrStopCaches watches Services while a pool allows them, or one is left that a pool allowed earlier. It goes on
+// for one resync period more, in which the last Services are told why they have no address.
 func (r *Reconciler) startOrStopCaches(ctx context.Context) (recheck time.Time, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	now := r.Timing.Now()
 	needed, err := r.aPoolAllowsServices(ctx)
 	if err == nil && !needed {
 		needed, err = r.aServiceIsLeft(ctx)
-		recheck = r.Timing.Now().Add(r.Timing.Resync)
+		recheck = now.Add(r.Timing.Resync)
 	}
 	switch {
-	case err != nil:
+	case err != nil, !needed && r.caches == nil:
 		return time.Time{}, err
-	case !needed:
-		if r.caches != nil {
-			r.caches.stop()
-			r.caches = nil
-		}
-		return time.Time{}, nil
 	case r.caches == nil:
 		if r.caches, err = r.startCaches(); err != nil {
 			return time.Time{}, err
 		}
+	case needed:
+		r.caches.unneededSince = time.Time{}
+	case r.caches.unneededSince.IsZero():
+		r.caches.unneededSince = now
+	case now.Sub(r.caches.unneededSince) >= r.Timing.Resync:
+		r.caches.stop()
+		r.caches = nil
+		return time.Time{}, nil
 	}
 	return recheck, r.wakeAll(ctx)
 }

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"net/http"
+	"strings"
 	"sync/atomic"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -153,7 +154,7 @@ var _ = on(everyCloud, "The manual's ingress", func() {
 var _ = on(theFake, "A Service", func() {
 	BeforeEach(prepareForServices)
 
-	It("is not watched before a pool allows Services, and loses its IP with the pool", func() {
+	It("is watched only while a pool allows Services, and loses its IP with the pool", func() {
 		var watches atomic.Int64
 		w.InjectAPI(func(r world.Request) world.APIFault {
 			if r.Watch && (r.Resource == "services" || r.Resource == "endpointslices") {
@@ -174,6 +175,13 @@ var _ = on(theFake, "A Service", func() {
 		shown, _ := w.AwaitService(ingress, v1alpha1.ReasonPoolNotFound)
 		Expect(shown).To(BeEmpty())
 		awaitNoCompanion()
+
+		By("seeing the watches of Services, companions and both kinds of slices begin anew for the next pool")
+		awaitResyncs(4)
+		watches.Store(0)
+		w.Must(w.Apply(example("ingress.yaml")))
+		w.AwaitService(ingress, v1alpha1.ReasonNoEligibleNode)
+		w.Await(func(g Gomega) { g.Expect(watches.Load()).To(BeEquivalentTo(4)) })
 	})
 
 	It("costs no write at rest or on a restart", func() {
@@ -185,6 +193,8 @@ var _ = on(theFake, "A Service", func() {
 
 	It("gets only the ports that the pool allows, and keeps them under narrower rules", func() {
 		ip := serveIngress(underIPTables)
+		Expect(w.Apply(strings.Replace(example("ingress.yaml"), "port: 80}", "port: 80, endPort: 79}", 1))).
+			To(MatchError(ContainSubstring("endPort must not be less than port")))
 		w.EditService(ingress, func(s *corev1.Service) {
 			s.Spec.Ports = append(s.Spec.Ports[1:], corev1.ServicePort{Name: "ssh", Port: 22})
 		})
