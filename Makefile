@@ -69,7 +69,7 @@ test-moto: ## The AWS provider against moto.
 
 test-node: tools build ## The chart on real kubelets and kube-proxies, in namespaces of their own. Needs root.
 	@hack/tools.sh node
-	go build -ldflags='-s -w' -o bin/ ./test/node/echo
+	go build -ldflags='-s -w' -o bin/ ./test/node/echoserver
 	go test -count=1 -tags=node -v ./test/node -ginkgo.no-color -ginkgo.v $(TESTFLAGS)
 
 test-guards: tools ## Remove each main guard in turn, and expect the fault suite to fail.

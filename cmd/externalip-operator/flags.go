@@ -69,7 +69,7 @@ func (f *runFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&f.namespace, "namespace", "",
 		"Where the Lease, the orphan report, DNSEndpoints and companion Services go. Defaults to the pod's own.")
 	flags.StringVar(&f.proxyMode, "kube-proxy-mode", "",
-		"iptables, nftables or ipvs. Services need it where the DaemonSet kube-system/kube-proxy does not show the mode.")
+		"iptables, nftables or ipvs. Services need it where the DaemonSet kube-proxy does not show the mode.")
 	flags.StringVar(&f.dnsResolver, "dns-resolver", "",
 		"The host:port of a DNS server to check dnsName with. Defaults to the system's.")
 	flags.BoolVar(&f.leaderElect, "leader-elect", false,

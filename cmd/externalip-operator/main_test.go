@@ -33,7 +33,7 @@ func TestABadFlagGivesOneLineThatNamesIt(t *testing.T) {
 		"--orphan-policy=Delete", "--orphan-grace=-1m", "--taint-keys=", "--taint-keys=a:NoSchedule",
 		"--watch-filter=a b", "--namespace=A",
 		"--rate-limits=describe=1/1", "--rate-limits=read=5", "--rate-limits=read=1/NaN",
-		"--dns-resolver=127.0.0.1", "--unknown",
+		"--dns-resolver=127.0.0.1", "--kube-proxy-mode=IPVS", "--unknown",
 	} {
 		output, err := execute(t, "--provider=aws", "--region=eu-west-1", "--cluster-id=blue", flag)
 		name, _, _ := strings.Cut(flag, "=")

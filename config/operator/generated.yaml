@@ -78,7 +78,7 @@ rules:
     verbs: [list, watch]
   - apiGroups: [externalip.dev]
     resources: [externalipclaims]
-    verbs: [create, patch, delete]
+    verbs: [patch, delete]
   # These two show whether kube-proxy runs in IPVS mode, under which Services are refused.
   - apiGroups: [apps]
     resources: [daemonsets]

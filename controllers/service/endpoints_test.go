@@ -14,12 +14,13 @@ import (
 func TestEndpointNodes(t *testing.T) {
 	g, service := NewWithT(t), served().service
 	notReady := discoveryv1.EndpointConditions{Ready: new(false)}
+	terminating := discoveryv1.EndpointConditions{Ready: new(false), Terminating: new(true)}
 	sources := []discoveryv1.EndpointSlice{
 		{Endpoints: []discoveryv1.Endpoint{
 			{NodeName: new("unstated")},
 			{NodeName: new("both"), Conditions: notReady},
 			{NodeName: new("starting"), Conditions: notReady},
-			{NodeName: new("ending"), Conditions: discoveryv1.EndpointConditions{Ready: new(false), Terminating: new(true)}},
+			{NodeName: new("ending"), Conditions: terminating},
 			{},
 		}},
 		{Endpoints: []discoveryv1.Endpoint{

@@ -26,7 +26,9 @@ func TestOnlyServicesThatAskReachTheCache(t *testing.T) {
 			ListWithContextFunc: func(context.Context, metav1.ListOptions) (runtime.Object, error) {
 				return &corev1.ServiceList{Items: []corev1.Service{*other, *ours}}, nil
 			},
-			WatchFuncWithContext: func(context.Context, metav1.ListOptions) (watch.Interface, error) { return all, nil },
+			WatchFuncWithContext: func(context.Context, metav1.ListOptions) (watch.Interface, error) {
+				return all, nil
+			},
 		})
 		g.Expect(source.ListWithContext(t.Context(), metav1.ListOptions{})).To(HaveField("Items", ConsistOf(*ours)))
 

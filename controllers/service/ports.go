@@ -16,9 +16,10 @@ func admitPorts(
 	wanted []corev1.ServicePort, rules *v1alpha1.ServiceRules, served []corev1.ServicePort,
 ) (admitted, refused []corev1.ServicePort) {
 	for _, port := range wanted {
-		same := func(other corev1.ServicePort) bool { return other.Protocol == port.Protocol && other.Port == port.Port }
+		same := func(p corev1.ServicePort) bool { return p.Protocol == port.Protocol && p.Port == port.Port }
 		covers := func(r v1alpha1.PortRange) bool {
-			return string(r.Protocol) == string(port.Protocol) && r.Port <= port.Port && port.Port <= max(r.Port, r.EndPort)
+			inRange := r.Port <= port.Port && port.Port <= max(r.Port, r.EndPort)
+			return inRange && string(r.Protocol) == string(port.Protocol)
 		}
 		if slices.ContainsFunc(served, same) || rules != nil && slices.ContainsFunc(rules.AllowedPorts, covers) {
 			admitted = append(admitted, port)

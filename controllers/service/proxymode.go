@@ -103,7 +103,7 @@ func proxyModeOf(containers []corev1.Container, files []string) ProxyMode {
 	for _, container := range containers {
 		// The command may be a line for a shell.
 		line := strings.Join(slices.Concat(container.Command, container.Args), " ")
-		words = append(words, strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(" \t\n='\"", r) })...)
+		words = append(words, strings.Fields(strings.NewReplacer("=", " ", `"`, " ", "'", " ").Replace(line))...)
 	}
 	flagged, at := ProxyModeUnknown, slices.Index(words, "--proxy-mode")
 	if at >= 0 && at+1 < len(words) {

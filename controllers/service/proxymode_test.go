@@ -21,7 +21,7 @@ func TestProxyModeOf(t *testing.T) {
 		"the default":                {words{"kube-proxy", "--v=2"}, nil, ProxyModeIPTables},
 		"a flag":                     {words{"kube-proxy", "--proxy-mode=ipvs"}, nil, ProxyModeIPVS},
 		"a flag in two words":        {words{"--proxy-mode", "nftables"}, nil, ProxyModeNFTables},
-		"a flag for a shell":         {words{"sh", "-c", `exec kube-proxy --proxy-mode="ipvs" --v=2`}, nil, ProxyModeIPVS},
+		"a flag for a shell":         {words{"sh", "-c", `kube-proxy --proxy-mode="ipvs" --v=2`}, nil, ProxyModeIPVS},
 		"a flag from a variable":     {words{"kube-proxy", "--proxy-mode=$(MODE)"}, nil, ProxyModeUnknown},
 		"flags from a variable":      {words{"sh", "-c", "kube-proxy $FLAGS"}, nil, ProxyModeUnknown},
 		"a variable for the name":    {words{"kube-proxy", "--hostname-override=$(NODE)"}, nil, ProxyModeIPTables},
@@ -34,7 +34,8 @@ func TestProxyModeOf(t *testing.T) {
 		"a flag against a safe file": {append(withFile, "--proxy-mode=ipvs"), config("iptables"), ProxyModeIPVS},
 	} {
 		t.Run(name, func(t *testing.T) {
-			NewWithT(t).Expect(proxyModeOf([]corev1.Container{{Command: test.command}}, test.files)).To(Equal(test.want))
+			mode := proxyModeOf([]corev1.Container{{Command: test.command}}, test.files)
+			NewWithT(t).Expect(mode).To(Equal(test.want))
 		})
 	}
 }

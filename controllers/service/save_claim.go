@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -20,13 +21,17 @@ import (
 func (r *Reconciler) saveClaim(ctx context.Context, in input, sources []discoveryv1.EndpointSlice) error {
 	nodes := endpointNodes(in.service, sources, func(node string) int { return r.rank(ctx, in, node) })
 	if in.claim == nil {
-		return behindIfExists(r.Client.Create(ctx, &v1alpha1.ExternalIPClaim{
+		err := r.Client.Create(ctx, &v1alpha1.ExternalIPClaim{
 			ObjectMeta: metav1.ObjectMeta{
 				Namespace: in.service.Namespace, Name: in.service.Name,
 				OwnerReferences: []metav1.OwnerReference{controlledBy(in.service)},
 			},
 			Spec: v1alpha1.ExternalIPClaimSpec{PoolName: in.askedPool(), EndpointNodes: nodes},
-		}))
+		})
+		if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+			return nil // The Service is about to go too.
+		}
+		return behindIfExists(err)
 	}
 	if equality.Semantic.DeepEqual(in.claim.Spec.EndpointNodes, nodes) {
 		return nil

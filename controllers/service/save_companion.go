@@ -89,7 +89,9 @@ func (r *Reconciler) saveMirror(ctx context.Context, old, wanted *discoveryv1.En
 }
 
 // removeCompanion takes nil for a companion that is gone, and may have left slices.
-func (r *Reconciler) removeCompanion(ctx context.Context, service types.NamespacedName, companion *corev1.Service) error {
+func (r *Reconciler) removeCompanion(
+	ctx context.Context, service types.NamespacedName, companion *corev1.Service,
+) error {
 	if companion != nil {
 		if err := r.remove(ctx, companion); err != nil {
 			return err

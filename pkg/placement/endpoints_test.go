@@ -20,7 +20,7 @@ func TestChooseAmongEndpoints(t *testing.T) {
 	}
 	nowhere := v1alpha1.ReasonNoEligibleNode
 
-	runChoose(t, with(v1alpha1.EndpointNodes{Ready: []string{"c", "unselected"}, NotReady: []string{"b"}}), []chooseCase{
+	runChoose(t, with(v1alpha1.EndpointNodes{Ready: []string{"c", "other"}, NotReady: []string{"b"}}), []chooseCase{
 		{name: "goes to the node with a ready endpoint", nodes: all, want: chosen{node: "c"}},
 		{name: "stays there", holder: c, nodes: all, want: chosen{node: "c"}},
 		{name: "goes to no node outside the selector", nodes: []Node{a, b}, want: chosen{reason: nowhere}},
@@ -57,6 +57,7 @@ func TestAClaimFloatsOnlyWhereThePoolAllowsServices(t *testing.T) {
 	floatedForAnother := floated.DeepCopy()
 	floatedForAnother.Spec.ClaimRef.UID = "earlier"
 
+	noServices, noClaims := v1alpha1.ReasonServicesNotAllowed, v1alpha1.ReasonClaimsNotAllowed
 	for name, test := range map[string]struct {
 		pool      poolSpec
 		ownerKind string
@@ -66,10 +67,10 @@ func TestAClaimFloatsOnlyWhereThePoolAllowsServices(t *testing.T) {
 	}{
 		"a Service's claim":                 {allowing, "Service", nil, true, ""},
 		"a pod's claim that lists nodes":    {allowing, "Pod", nil, false, ""},
-		"a pool without Services":           {servingClaims(), "Service", nil, false, v1alpha1.ReasonServicesNotAllowed},
-		"one that stopped allowing them":    {servingClaims(), "Service", floated, true, v1alpha1.ReasonServicesNotAllowed},
-		"one that stopped serving claims":   {poolSpec{}, "Service", floated, true, v1alpha1.ReasonClaimsNotAllowed},
-		"an earlier claim of the same name": {poolSpec{}, "Service", floatedForAnother, false, v1alpha1.ReasonClaimsNotAllowed},
+		"a pool without Services":           {servingClaims(), "Service", nil, false, noServices},
+		"one that stopped allowing them":    {servingClaims(), "Service", floated, true, noServices},
+		"one that stopped serving claims":   {poolSpec{}, "Service", floated, true, noClaims},
+		"an earlier claim of the same name": {poolSpec{}, "Service", floatedForAnother, false, noClaims},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)

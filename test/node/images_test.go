@@ -45,19 +45,25 @@ func writeImages() (archives []string) {
 	if _, err := os.Stat(busybox); err != nil {
 		busybox = unpacked("usr/bin/busybox")
 	}
-	echo := withLibraries(cluster.Root("bin", "echo"))
+	echo := withLibraries(cluster.Root("bin", "echoserver"))
 	echoAndShell := maps.Clone(echo)
 	echoAndShell["/bin/sh"] = busybox
 	for _, i := range []image{
-		{name: sandboxImage, programs: map[string]string{"/sleep": busybox}, entrypoint: []string{"/sleep", "infinity"}},
 		{
-			name: operatorImage + ":" + operatorTag, programs: withLibraries(cluster.Root("bin", "externalip-operator")),
+			name: sandboxImage, programs: map[string]string{"/sleep": busybox},
+			entrypoint: []string{"/sleep", "infinity"},
+		},
+		{
+			name:       operatorImage + ":" + operatorTag,
+			programs:   withLibraries(cluster.Root("bin", "externalip-operator")),
 			entrypoint: []string{"/externalip-operator"},
 		},
-		{name: ingressImage, programs: echo, entrypoint: []string{"/echo", "-tcp=8080,8443", "-udp=8443"}},
+		{name: ingressImage, programs: echo, entrypoint: []string{"/echoserver", "-tcp=8080,8443", "-udp=8443"}},
 		{
 			name: brokerImage, programs: echoAndShell,
-			scripts: map[string]string{"/bin/kafka-server-start.sh": "#!/bin/sh\necho \"$@\"\nexec /echo -tcp=9094\n"},
+			scripts: map[string]string{
+				"/bin/kafka-server-start.sh": "#!/bin/sh\necho \"$@\"\nexec /echoserver -tcp=9094\n",
+			},
 		},
 	} {
 		path := filepath.Join(scratch, filepath.Base(i.name)+".tar")

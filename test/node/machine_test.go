@@ -50,9 +50,8 @@ func startMachine(n int, name, proxyMode string, images []string) *machine {
 	m.spawn("containerd", "--config", m.write("containerd.toml", containerdConfig))
 	m.write("cni/10-pods.conflist", networkConfig)
 	for _, archive := range images {
-		w.Await(func(g Gomega) {
-			g.Expect(execute("", "nsenter", m.enter("ctr", "-n", "k8s.io", "images", "import", archive)...)).To(Succeed())
-		})
+		load := m.enter("ctr", "-n", "k8s.io", "images", "import", archive)
+		w.Await(func(g Gomega) { g.Expect(execute("", "nsenter", load...)).To(Succeed()) })
 	}
 	m.spawn(cluster.Tool("kubelet"), "--config", m.write("kubelet.yaml", kubeletConfig), "--kubeconfig", w.Kubeconfig,
 		"--node-ip", m.privateIP, "--node-labels", "role=edge")

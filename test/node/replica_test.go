@@ -12,7 +12,7 @@ import (
 	"externalip.dev/operator/test/cluster"
 )
 
-var _ = It("The manual's broker advertises the same IP after it is made again on another node, and answers on it", func() {
+var _ = It("The manual's broker prints and answers on the same IP after it is made again on another node", func() {
 	awaitAdvertised := func(on *machine) (ip string) {
 		GinkgoHelper()
 		w.Await(func(g Gomega) {

@@ -38,7 +38,7 @@ var _ = Describe("The manual's ingress", Ordered, func() {
 			g.Expect(outside.ask("tcp", ip, 443)).To(expected)
 			g.Expect(outside.ask("udp", ip, 443)).To(expected)
 		})
-		GinkgoWriter.Printf("Every port answers on %s after %v\n", holder.name, time.Since(began).Round(time.Millisecond))
+		GinkgoWriter.Printf("Every port answers on %s after %.1f s\n", holder.name, time.Since(began).Seconds())
 		Expect(w.Service(key).Status.LoadBalancer.Ingress).To(ConsistOf(HaveField("IP", ip)))
 	}
 	edit := func(change func(*corev1.ServiceSpec)) {
@@ -73,7 +73,9 @@ var _ = Describe("The manual's ingress", Ordered, func() {
 	})
 
 	It("under the policy Cluster, moves to a node without an endpoint and answers from the other", func() {
-		edit(func(spec *corev1.ServiceSpec) { spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyCluster })
+		edit(func(spec *corev1.ServiceSpec) {
+			spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyCluster
+		})
 		kubectl("label", "node", holder.name, "role-")
 		DeferCleanup(kubectl, "label", "node", holder.name, "role=edge")
 		holder, other = other, holder
@@ -101,8 +103,8 @@ var _ = Describe("The manual's ingress", Ordered, func() {
 	It("leaves nothing behind when its namespace is deleted", func() {
 		kubectl("delete", "namespace", key.Namespace, "--timeout=1m")
 		w.Await(func(g Gomega) {
-			g.Expect(kubectl("-n", namespace, "get", "services,endpointslices", "-o=name", "-l", v1alpha1.LabelServiceName)).
-				To(BeEmpty())
+			left := kubectl("get", "services,endpointslices", "-A", "-o=name", "-l", v1alpha1.LabelServiceName)
+			g.Expect(left).To(BeEmpty())
 			g.Expect(w.On(holder.instance).IP).To(BeEmpty())
 		})
 	})

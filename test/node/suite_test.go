@@ -67,6 +67,8 @@ var _ = BeforeSuite(func() {
 	nodeA = startMachine(1, "node-a", "iptables", images)
 	nodeB = startMachine(2, "node-b", "nftables", images)
 
+	w.Must(w.Apply(world.KubeProxyIn("iptables"))) // This is where the operator looks for the mode.
+
 	By("installing the chart")
 	installChart(serveInVPC(cloud.Handler("operator")))
 	started = true
@@ -102,8 +104,6 @@ func installChart(cloudEndpoint string) {
 	values := jsonOf(map[string]any{
 		"region": w.Cloud.Style.Region, "clusterID": w.ID, "cloudEndpoint": cloudEndpoint,
 		"dnsResolver": world.NoResolver,
-		// No DaemonSet shows the mode here. Either of the two serves Services.
-		"kubeProxyMode": "iptables",
 		"credentials": map[string]string{"existingSecret": "cloud"},
 		"image":       map[string]string{"repository": operatorImage, "tag": operatorTag},
 	})

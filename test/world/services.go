@@ -41,3 +41,27 @@ func (w *World) AwaitService(key client.ObjectKey, reason v1alpha1.Reason) (ip, 
 	})
 	return ip, message
 }
+
+// KubeProxyIn returns the manifest of kube-proxy as kubeadm installs it, in brief. Its pods match no node.
+func KubeProxyIn(mode string) string {
+	return `
+apiVersion: v1
+kind: ConfigMap
+metadata: {namespace: kube-system, name: kube-proxy}
+data:
+  config.conf: "{kind: KubeProxyConfiguration, mode: ` + mode + `}"
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {namespace: kube-system, name: kube-proxy}
+spec:
+  selector: {matchLabels: {k8s-app: kube-proxy}}
+  template:
+    metadata: {labels: {k8s-app: kube-proxy}}
+    spec:
+      nodeSelector: {runs: nowhere}
+      containers:
+        - {name: kube-proxy, image: kube-proxy, command: [kube-proxy, --config=/var/lib/kube-proxy/config.conf]}
+      volumes: [{name: config, configMap: {name: kube-proxy}}]
+`
+}

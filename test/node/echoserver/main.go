@@ -1,5 +1,5 @@
-// Command echo is the server in the pods of `make test-node`. It answers each TCP connection and UDP datagram with
-// the name of its pod and the IP that it sees the client at.
+// Command echoserver is the server in the pods of `make test-node`. It answers each TCP connection and UDP datagram
+// with the name of its pod and the IP that it sees the client at.
 package main
 
 import (
