@@ -50,6 +50,7 @@ type ExternalIPList struct {
 // allocated and stays unbound.
 //
 // +kubebuilder:validation:XValidation:rule=`[has(self.nodeName), has(self.nodeSelector), has(self.followPod)].filter(x, x).size() <= 1`,message="set at most one of nodeName, nodeSelector and followPod"
+// +kubebuilder:validation:XValidation:rule=`!has(self.failover) || has(self.nodeSelector) || has(self.followPod)`,message="failover needs nodeSelector or followPod, since the address must have other nodes to go to"
 // +kubebuilder:validation:XValidation:rule=`!(has(self.existing) && has(self.aws) && has(self.aws.address))`,message="aws.address allocates an address and existing adopts one, so set only one of them"
 // +kubebuilder:validation:XValidation:rule=`has(self.aws) && has(self.aws.address) ? has(oldSelf.aws) && has(oldSelf.aws.address) && self.aws.address == oldSelf.aws.address : !(has(oldSelf.aws) && has(oldSelf.aws.address))`,message="aws.address is immutable"
 // +kubebuilder:validation:XValidation:rule=`has(self.aws) && has(self.aws.publicIPv4Pool) ? has(oldSelf.aws) && has(oldSelf.aws.publicIPv4Pool) && self.aws.publicIPv4Pool == oldSelf.aws.publicIPv4Pool : !(has(oldSelf.aws) && has(oldSelf.aws.publicIPv4Pool))`,message="aws.publicIPv4Pool is immutable"
@@ -85,6 +86,10 @@ type ExternalIPSpec struct {
 	// +optional
 	FailoverAfter *Duration `json:"failoverAfter,omitempty"`
 
+	// Move a floating or following address sooner: when its node stops answering a probe, or is draining.
+	// +optional
+	Failover *Failover `json:"failover,omitempty"`
+
 	// Adopt an address instead of allocating one.
 	// +optional
 	Existing *ExistingAddress `json:"existing,omitempty"`
@@ -101,6 +106,10 @@ type ExternalIPSpec struct {
 	// A name to publish through external-dns and to check.
 	// +optional
 	DNSName DNSName `json:"dnsName,omitempty"`
+
+	// How dnsName is published.
+	// +optional
+	DNS DNSOptions `json:"dns,omitzero"`
 
 	AddressSpec `json:",inline"`
 }
@@ -255,7 +264,7 @@ type ExternalIPStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Ready, Reserved and Associated; Paused, DeletionBlocked and DNSReady where they apply.
+	// Ready, Reserved and Associated; Paused, DeletionBlocked, DNSReady, FailoverReady and MoveRefused where they apply.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
@@ -314,6 +323,10 @@ type Binding struct {
 	// The pod that is followed.
 	// +optional
 	PodUID types.UID `json:"podUID,omitempty"`
+
+	// The node's first answer to spec.failover.probe. Without one, the probe does not move the address.
+	// +optional
+	ProbeAnswer *ProbeAnswer `json:"probeAnswer,omitempty"`
 
 	// When the call went out, or the address was found in place. It is unset in the phases Refused and Leaving.
 	// +optional

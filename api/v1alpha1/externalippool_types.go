@@ -45,6 +45,7 @@ type ExternalIPPoolList struct {
 //
 // +kubebuilder:validation:XValidation:rule=`!has(self.maxAddresses) || self.?spareAddresses.orValue(0) <= self.maxAddresses`,message="spareAddresses must not exceed maxAddresses"
 // +kubebuilder:validation:XValidation:rule=`!self.?selectorOnly.orValue(false) || has(self.nodeSelector)`,message="selectorOnly requires nodeSelector"
+// +kubebuilder:validation:XValidation:rule=`!self.?dns.readyOnly.orValue(false) || has(self.dnsName)`,message="dns.readyOnly requires dnsName"
 type ExternalIPPoolSpec struct {
 	// Nodes that match ask for an address, as do those labelled externalip.dev/pool=<this pool>.
 	// +kubebuilder:validation:XValidation:rule=`size(self.?matchLabels.orValue({})) + size(self.?matchExpressions.orValue([])) > 0`,message="must not be empty"
@@ -96,6 +97,10 @@ type ExternalIPPoolSpec struct {
 	// A name for all bound addresses, to publish through external-dns and to check.
 	// +optional
 	DNSName DNSName `json:"dnsName,omitempty"`
+
+	// How dnsName is published, and whether each member has a name too.
+	// +optional
+	DNS PoolDNS `json:"dns,omitzero"`
 
 	// Refuse deletion of the pool and its members. The pool still shrinks. If it is deleted anyway, it stays and
 	// serves its nodes until this is unset.
@@ -182,6 +187,12 @@ type Handover struct {
 	// does.
 	// +optional
 	NotReadyAfter *Duration `json:"notReadyAfter,omitempty"`
+
+	// The most nodes that may have given up their address and still be draining. Set it no higher than the
+	// maxUnavailable of the pods' disruption budget. An unready node gives way regardless. Defaults to no limit.
+	// +kubebuilder:validation:Minimum=1
+	// +optional
+	MaxConcurrent *int32 `json:"maxConcurrent,omitempty"`
 }
 
 // TaintOptions say when a node's taint is lifted.

@@ -52,6 +52,8 @@ const (
 	CausePodUnavailable Cause = "PodUnavailable"
 	CauseUnassigned     Cause = "Unassigned"
 	CauseTakenOver      Cause = "TakenOver"
+	CauseProbeFailed    Cause = "ProbeFailed"
+	CauseMoveRequested  Cause = "MoveRequested"
 )
 
 // Causes for which an entry ends without a call from the operator.
@@ -80,6 +82,8 @@ var causeDescriptions = map[Cause]string{
 	CausePodUnavailable: "the pod that it followed had gone or was not Ready",
 	CauseUnassigned:     "the pool no longer assigned it to the node",
 	CauseTakenOver:      "this cluster took it over from another",
+	CauseProbeFailed:    "the node stopped answering the probe",
+	CauseMoveRequested:  "somebody requested a move",
 	CauseDetached:       "somebody else unbound it, or the instance ended",
 	CauseMovedByOthers:  "somebody else moved it",
 	CauseMissing:        "the cloud did not show the address",

@@ -12,6 +12,10 @@ const (
 	LabelPool = KeyPrefix + "pool"
 	// LabelAddress on a Node is the IP that it holds.
 	LabelAddress = KeyPrefix + "address"
+	// LabelName on a Node is the ExternalIP that it holds. Two nodes never have the same value.
+	LabelName = KeyPrefix + "name"
+	// LabelActive is "true" on the Pod that an address follows. Two pods never have it for one address.
+	LabelActive = KeyPrefix + "active"
 	// LabelUse on a Pod names an ExternalIP or a claim. If it is empty, the pod uses the address that names it, or else
 	// whichever its node has.
 	LabelUse = KeyPrefix + "use"
@@ -33,6 +37,13 @@ const (
 	AnnotationName = KeyPrefix + "name"
 	// AnnotationAddress on a Pod is the IP, for the downward API.
 	AnnotationAddress = KeyPrefix + "address"
+	// AnnotationDNSName on a Pod is the dnsName of its address. On a pool member it is the one that the pool set.
+	AnnotationDNSName = KeyPrefix + "dns-name"
+	// AnnotationMoveTo on an ExternalIP asks for a move to that node, or to any if it is empty. The operator removes it.
+	AnnotationMoveTo = KeyPrefix + "move-to"
+	// AnnotationLabelKeys on a DNSEndpoint lists the labels that came from spec.dns.labels.
+	AnnotationLabelKeys = KeyPrefix + "label-keys"
+	// AnnotationClaimFrom on a Pod names the pool from which it gets a claim of its own.
 	// AnnotationClaimFrom on a Pod or a Service names the pool from which it gets a claim of its own.
 	AnnotationClaimFrom = KeyPrefix + "claim-from"
 	// AnnotationClaimUID on a companion Service is the claim for which its ports were allowed.

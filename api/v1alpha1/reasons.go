@@ -14,6 +14,10 @@ const (
 	ConditionDNSReady = "DNSReady"
 	// ConditionDeletionBlocked is present while spec.deletionProtection keeps a deleted object.
 	ConditionDeletionBlocked = "DeletionBlocked"
+	// ConditionFailoverReady is true while the holder answers the probe, and false while spec.failover cannot act.
+	ConditionFailoverReady = "FailoverReady"
+	// ConditionMoveRefused says why the last requested move was not made. It goes with the next request or binding.
+	ConditionMoveRefused = "MoveRefused"
 )
 
 // Reason is the cause given in a condition or an Event.
@@ -97,6 +101,18 @@ const (
 	ReasonExternalIPNotFound Reason = "ExternalIPNotFound"
 )
 
+// Reasons that concern spec.failover and requested moves.
+const (
+	ReasonProbeAnswered   Reason = "ProbeAnswered"
+	ReasonProbeUnanswered Reason = "ProbeUnanswered"
+	ReasonNoStandby       Reason = "NoStandby"
+	ReasonFailoverDelayed Reason = "FailoverDelayed"
+	ReasonMoveRefused     Reason = "MoveRefused"
+)
+
+// ReasonHandoverLimited means that a node waits because of its pool's handover.maxConcurrent.
+const ReasonHandoverLimited Reason = "HandoverLimited"
+
 // Reasons that concern a pool.
 const (
 	ReasonPoolNotFound  Reason = "PoolNotFound"
@@ -139,4 +155,6 @@ const (
 	ReasonDNSPending      Reason = "DNSPending"
 	ReasonDNSNameConflict Reason = "DNSNameConflict"
 	ReasonNoAddress       Reason = "NoAddress"
+	ReasonDNSWithdrawing  Reason = "DNSWithdrawing"
+	ReasonDNSRecordStale  Reason = "DNSRecordStale"
 )

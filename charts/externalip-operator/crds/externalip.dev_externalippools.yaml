@@ -278,6 +278,44 @@ spec:
                   Refuse deletion of the pool and its members. The pool still shrinks. If it is deleted anyway, it stays and
                   serves its nodes until this is unset.
                 type: boolean
+              dns:
+                description: How dnsName is published, and whether each member has
+                  a name too.
+                properties:
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels for the DNSEndpoint, which external-dns's
+                      --label-filter can select.
+                    maxProperties: 64
+                    type: object
+                  memberDomain:
+                    description: Give each member the dnsName <member>.<memberDomain>.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: takes at most 189 characters, since a member's name
+                        goes before it
+                      rule: size(self) <= 189
+                    - message: must be a DNS name such as sip.example.com, in lower
+                        case, without spaces or a final dot
+                      rule: self.matches('^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?[.])+[a-z]([-a-z0-9]{0,61}[a-z0-9])?$')
+                  readyOnly:
+                    description: Leave unready and draining nodes out of dnsName,
+                      unless that would empty the record.
+                    type: boolean
+                  ttl:
+                    description: How long resolvers may keep the record, in whole
+                      seconds. Defaults to 60s.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at least 1s
+                      rule: duration(self) >= duration("1s")
+                    - message: must be a duration in ms, s, m or h, such as 30s or
+                        24h (there is no d)
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
+                type: object
               dnsName:
                 description: A name for all bound addresses, to publish through external-dns
                   and to check.
@@ -336,6 +374,13 @@ spec:
                 description: When a waiting node may have another node's address,
                   if the pool has nothing else.
                 properties:
+                  maxConcurrent:
+                    description: |-
+                      The most nodes that may have given up their address and still be draining. Set it no higher than the
+                      maxUnavailable of the pods' disruption budget. An unready node gives way regardless. Defaults to no limit.
+                    format: int32
+                    minimum: 1
+                    type: integer
                   notReadyAfter:
                     description: Also take the address of a node that has not been
                       Ready for this long. Defaults to never.
@@ -673,6 +718,8 @@ spec:
                 self.maxAddresses'
             - message: selectorOnly requires nodeSelector
               rule: '!self.?selectorOnly.orValue(false) || has(self.nodeSelector)'
+            - message: dns.readyOnly requires dnsName
+              rule: '!self.?dns.readyOnly.orValue(false) || has(self.dnsName)'
           status:
             default:
               observedGeneration: -1

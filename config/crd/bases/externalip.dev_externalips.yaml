@@ -237,6 +237,28 @@ spec:
                   Refuse deletion. If the object is deleted anyway, it stays and is served until this is unset. A pool sets
                   and clears this on its members.
                 type: boolean
+              dns:
+                description: How dnsName is published.
+                properties:
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels for the DNSEndpoint, which external-dns's
+                      --label-filter can select.
+                    maxProperties: 64
+                    type: object
+                  ttl:
+                    description: How long resolvers may keep the record, in whole
+                      seconds. Defaults to 60s.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at least 1s
+                      rule: duration(self) >= duration("1s")
+                    - message: must be a duration in ms, s, m or h, such as 30s or
+                        24h (there is no d)
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
+                type: object
               dnsName:
                 description: A name to publish through external-dns and to check.
                 maxLength: 253
@@ -278,6 +300,50 @@ spec:
                 x-kubernetes-validations:
                 - message: observeOnly and takeOverFrom exclude each other
                   rule: '!(self.?observeOnly.orValue(false) && has(self.takeOverFrom))'
+              failover:
+                description: 'Move a floating or following address sooner: when its
+                  node stops answering a probe, or is draining.'
+                properties:
+                  probe:
+                    description: Leave a node that stops answering, for a standby
+                      that answers. Use {} for the defaults.
+                    properties:
+                      failureThreshold:
+                        description: How many probes in a row the node must fail.
+                          Defaults to 3.
+                        format: int32
+                        maximum: 1000
+                        minimum: 1
+                        type: integer
+                      period:
+                        description: How often to connect. Defaults to 1s, and is
+                          at least 250ms.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be at least 250ms
+                          rule: duration(self) >= duration("250ms")
+                        - message: must be a duration in ms, s, m or h, such as 30s
+                            or 24h (there is no d)
+                          rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
+                      tcpSocket:
+                        description: Where to connect. Defaults to the kubelet's port.
+                        properties:
+                          port:
+                            description: The port on the node's InternalIP.
+                            format: int32
+                            maximum: 65535
+                            minimum: 1
+                            type: integer
+                        required:
+                        - port
+                        type: object
+                    type: object
+                  whenDraining:
+                    description: Leave a node that is cordoned, terminating or tainted
+                      for removal, once a standby is there.
+                    type: boolean
+                type: object
               failoverAfter:
                 description: How long a floating or following address bears an unready
                   holder. Defaults to 30s.
@@ -496,6 +562,9 @@ spec:
             - message: set at most one of nodeName, nodeSelector and followPod
               rule: '[has(self.nodeName), has(self.nodeSelector), has(self.followPod)].filter(x,
                 x).size() <= 1'
+            - message: failover needs nodeSelector or followPod, since the address
+                must have other nodes to go to
+              rule: '!has(self.failover) || has(self.nodeSelector) || has(self.followPod)'
             - message: aws.address allocates an address and existing adopts one, so
                 set only one of them
               rule: '!(has(self.existing) && has(self.aws) && has(self.aws.address))'
@@ -587,6 +656,22 @@ spec:
                   podUID:
                     description: The pod that is followed.
                     type: string
+                  probeAnswer:
+                    description: The node's first answer to spec.failover.probe. Without
+                      one, the probe does not move the address.
+                    properties:
+                      at:
+                        description: When the operator noted the first answer.
+                        format: date-time
+                        type: string
+                      port:
+                        description: The port that answered.
+                        format: int32
+                        type: integer
+                    required:
+                    - at
+                    - port
+                    type: object
                   since:
                     description: When the call went out, or the address was found
                       in place. It is unset in the phases Refused and Leaving.
@@ -597,8 +682,8 @@ spec:
                 - nodeName
                 type: object
               conditions:
-                description: Ready, Reserved and Associated; Paused, DeletionBlocked
-                  and DNSReady where they apply.
+                description: Ready, Reserved and Associated; Paused, DeletionBlocked,
+                  DNSReady, FailoverReady and MoveRefused where they apply.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

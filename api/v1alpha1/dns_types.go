@@ -1,0 +1,46 @@
+package v1alpha1
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+)
+
+// DNSOptions say how a name is published.
+type DNSOptions struct {
+	// How long resolvers may keep the record, in whole seconds. Defaults to 60s.
+	// +kubebuilder:validation:XValidation:rule=`duration(self) >= duration("1s")`,message="must be at least 1s"
+	// +optional
+	TTL *Duration `json:"ttl,omitempty"`
+
+	// Labels for the DNSEndpoint, which external-dns's --label-filter can select.
+	// +kubebuilder:validation:MaxProperties=64
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+}
+
+// PoolDNS says how a pool and its members are published.
+type PoolDNS struct {
+	// Leave unready and draining nodes out of dnsName, unless that would empty the record.
+	// +optional
+	ReadyOnly bool `json:"readyOnly,omitempty"`
+
+	// Give each member the dnsName <member>.<memberDomain>.
+	// +kubebuilder:validation:XValidation:rule=`size(self) <= 189`,message="takes at most 189 characters, since a member's name goes before it"
+	// +optional
+	MemberDomain DNSName `json:"memberDomain,omitempty"`
+
+	DNSOptions `json:",inline"`
+}
+
+// RecordTTL returns ttl or its default, which is short because a pool's set of addresses changes with its nodes.
+func (o DNSOptions) RecordTTL() time.Duration { return o.TTL.Or(time.Minute) }
+
+// OwnDNSName returns spec.dnsName, or "" if an older object has that name.
+func (ip *ExternalIP) OwnDNSName() DNSName {
+	condition := meta.FindStatusCondition(ip.Status.Conditions, ConditionDNSReady)
+	if condition != nil && condition.Reason == string(ReasonDNSNameConflict) {
+		return ""
+	}
+	return ip.Spec.DNSName
+}
