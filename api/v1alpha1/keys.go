@@ -43,7 +43,6 @@ const (
 	AnnotationMoveTo = KeyPrefix + "move-to"
 	// AnnotationLabelKeys on a DNSEndpoint lists the labels that came from spec.dns.labels.
 	AnnotationLabelKeys = KeyPrefix + "label-keys"
-	// AnnotationClaimFrom on a Pod names the pool from which it gets a claim of its own.
 	// AnnotationClaimFrom on a Pod or a Service names the pool from which it gets a claim of its own.
 	AnnotationClaimFrom = KeyPrefix + "claim-from"
 	// AnnotationClaimUID on a companion Service is the claim for which its ports were allowed.

@@ -16,7 +16,10 @@ func (p *pass) announce(ctx context.Context, before *v1alpha1.ExternalIP) {
 	if p.ip == nil {
 		return
 	}
-	kinds := []string{v1alpha1.ConditionPaused, v1alpha1.ConditionDeletionBlocked, v1alpha1.ConditionReady}
+	kinds := []string{
+		v1alpha1.ConditionPaused, v1alpha1.ConditionDeletionBlocked, v1alpha1.ConditionReady,
+		v1alpha1.ConditionFailoverReady, v1alpha1.ConditionMoveRefused,
+	}
 	for _, kind := range kinds {
 		old := placement.ProblemOf(before.Status.Conditions, kind)
 		news := placement.ProblemOf(p.ip.Status.Conditions, kind)

@@ -38,6 +38,7 @@ func (p *pass) decide(ctx context.Context, confirming *lifecycle.Step) (lifecycl
 	if g.err != nil {
 		return lifecycle.Step{}, g.err
 	}
+	p.watchProbes(in)
 	step := lifecycle.Next(in)
 	if !isOnItsWay(step.Object) {
 		p.destinations.release(p.ip.Name)

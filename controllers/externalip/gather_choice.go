@@ -43,7 +43,8 @@ func (g *gatherer) choose(ctx context.Context, own subject, now time.Time) place
 // surroundings fails only for a selector that is not valid.
 func (g *gatherer) surroundings(ctx context.Context, of subject, now time.Time) (placement.Surroundings, error) {
 	s := placement.Surroundings{
-		Now: now, Holder: of.holder, Location: g.locationOf(of),
+		Now: now, Holder: of.holder, Location: g.locationOf(of), Unbound: !of.address.Bound(),
+		ProbeResult: g.prober.Result, ProbeGrace: g.Timing.ProbeGrace,
 		Occupant: func(node placement.Node) string { return g.occupant(ctx, of, node) },
 		Refused: func(node placement.Node) bool {
 			return of.ip == g.ip && g.backoffs.Refused(node.Instance, now, g.Timing)
@@ -116,16 +117,18 @@ func (g *gatherer) matching(
 	matches := func(node placement.Node) bool { return node.Name != "" && selector.Matches(labels.Set(node.Labels)) }
 	if matches(s.Holder) {
 		nodes = append(nodes, s.Holder)
-		if s.Holder.Ready && !placement.LacksEndpoint(ip, s.Holder.Name) {
+		if s.Holder.Ready && !placement.LacksEndpoint(ip, s.Holder.Name) && !placement.SeeksStandby(ip, s) {
 			return nodes
 		}
 	}
 	// The node that it is on its way to will do, unless that has itself been unready since the holder has. Then
 	// only the others can tell whether there was an outage.
 	chosen := g.node(ctx, g.destinations.nodeOf(ip.Name))
+	_, requested := ip.RequestedMove()
 	stillGood := matches(chosen) && chosen.Ready && !chosen.Draining && chosen.Obstacle().Reason == "" &&
-		!s.Refused(chosen) && s.Occupant(chosen) == "" && !placement.LacksEndpoint(ip, chosen.Name)
-	if stillGood && (len(nodes) == 0 || !chosen.Since.After(s.Holder.Since)) {
+		!s.Refused(chosen) && s.Occupant(chosen) == "" && !placement.LacksEndpoint(ip, chosen.Name) &&
+		!requested && !placement.FailsProbe(ip, s, chosen)
+	if stillGood && (len(nodes) == 0 || s.Holder.Ready || !chosen.Since.After(s.Holder.Since)) {
 		return append(nodes, chosen)
 	}
 

@@ -25,6 +25,7 @@ import (
 	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/memorycluster"
+	"externalip.dev/operator/internal/probe"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
@@ -49,6 +50,8 @@ type model struct {
 	events *events.FakeRecorder
 	// limits count from the next restart.
 	limits map[provider.Operation]provider.Limit
+	// network is what probes reach.
+	network network
 
 	life  *life
 	lives int
@@ -141,6 +144,7 @@ func (m *model) restart() {
 
 	var ctx context.Context
 	ctx, l.stop = context.WithCancel(m.ctx)
+	l.prober = probe.New(ctx, m.network.connect, func(string) { l.changed.Store(true) })
 	m.mu.Lock()
 	m.life = l
 	m.mu.Unlock()

@@ -13,6 +13,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/probe"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
@@ -32,12 +33,15 @@ type Reconciler struct {
 	lifecycle.Settings
 	Cloud     provider.Provider
 	Inventory *inventory.Inventory
+	// Namespace is where DNSEndpoints are.
+	Namespace string
 
 	mu       sync.Mutex
 	memories map[string]*memory
 
 	destinations destinations
 	sharedID     sharedIDCheck
+	prober       *probe.Prober
 }
 
 // memory is what is kept of an object between passes. No promise depends on it.
@@ -154,4 +158,5 @@ func (r *Reconciler) forget(name string) {
 	defer r.mu.Unlock()
 	delete(r.memories, name)
 	r.destinations.release(name)
+	r.prober.Watch(name, 0, nil)
 }

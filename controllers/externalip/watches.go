@@ -31,6 +31,7 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 		WatchesRawSource(kube.Watch(cache, nil, r.concernedByPod)).
 		WatchesRawSource(kube.Watch(cache, pausedChanged, r.membersOf)).
 		WatchesRawSource(source.Func(r.watchCloud)).
+		WatchesRawSource(source.Func(r.startProber)).
 		Complete(r)
 }
 

@@ -113,7 +113,7 @@ func trimNode(node *corev1.Node) {
 	node.Spec = corev1.NodeSpec{
 		ProviderID: node.Spec.ProviderID, Unschedulable: node.Spec.Unschedulable, Taints: node.Spec.Taints,
 	}
-	var status corev1.NodeStatus
+	status := corev1.NodeStatus{DaemonEndpoints: node.Status.DaemonEndpoints}
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
 			status.Conditions = []corev1.NodeCondition{{
@@ -122,7 +122,7 @@ func trimNode(node *corev1.Node) {
 		}
 	}
 	for _, address := range node.Status.Addresses {
-		if address.Type == corev1.NodeExternalIP {
+		if address.Type == corev1.NodeExternalIP || address.Type == corev1.NodeInternalIP {
 			status.Addresses = append(status.Addresses, address)
 		}
 	}

@@ -29,6 +29,8 @@ const (
 	ByTrait Index = "trait"
 	// ByUse finds pods by their label externalip.dev/use.
 	ByUse Index = "use"
+	// ByName finds nodes by their label externalip.dev/name.
+	ByName Index = "name"
 	// ByClaimFrom finds pods by their annotation externalip.dev/claim-from.
 	ByClaimFrom Index = "claimFrom"
 	// ByDNSName finds the ExternalIPs that have a dnsName.
@@ -78,6 +80,9 @@ func AddIndexes(
 		addIndex(ctx, indexer, ByNode, NodesOf),
 		addIndex(ctx, indexer, ByDNSName, func(ip *v1alpha1.ExternalIP) []string {
 			return []string{string(ip.Spec.DNSName)}
+		}),
+		addIndex(ctx, indexer, ByName, func(node *corev1.Node) []string {
+			return []string{node.Labels[v1alpha1.LabelName]}
 		}),
 		addIndex(ctx, indexer, ByTrait, traitsOf),
 		addIndex(ctx, indexer, ByAddress, AddressesOf),
@@ -152,8 +157,12 @@ func isSeeking(ip *v1alpha1.ExternalIP) bool {
 	if mode != v1alpha1.PlacementFloating && mode != v1alpha1.PlacementFollowing {
 		return false
 	}
-	if ready == nil || ready.Status == metav1.ConditionTrue {
+	if ready == nil {
 		return false
+	}
+	if ready.Status == metav1.ConditionTrue {
+		failover := meta.FindStatusCondition(ip.Status.Conditions, v1alpha1.ConditionFailoverReady)
+		return failover != nil && failover.Reason == string(v1alpha1.ReasonNoStandby)
 	}
 	onItsWay := []v1alpha1.Reason{
 		v1alpha1.ReasonAllocating, v1alpha1.ReasonAssociating, v1alpha1.ReasonDisassociating, v1alpha1.ReasonThrottled,

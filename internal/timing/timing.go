@@ -27,6 +27,8 @@ type Timing struct {
 	SlowRetry time.Duration
 	// DNS is how often a name that does not resolve yet is checked.
 	DNS time.Duration
+	// ProbeGrace is how long a probe does not move an address that has just been bound, which can stall connections.
+	ProbeGrace time.Duration
 
 	// Clock is what the intervals pass on. It is nil, which means the machine's, except in a plan.
 	Clock Clock
@@ -49,6 +51,7 @@ func Default() Timing {
 		Retry:             500 * time.Millisecond,
 		SlowRetry:         15 * time.Second,
 		DNS:               15 * time.Second,
+		ProbeGrace:        15 * time.Second,
 	}
 }
 

@@ -64,7 +64,7 @@ func stay(s situation) result {
 	}
 	binding := s.status.Binding
 	binding.NodeName, binding.InterfaceID = want.Node.Name, s.Address.Association.InterfaceID
-	binding.Phase = v1alpha1.BindingBound
+	binding.Phase, binding.ProbeAnswer = v1alpha1.BindingBound, probeAnswer(s, binding.ProbeAnswer)
 	s.status.Move, s.status.LastInstanceID = nil, want.Node.Instance
 	r := result{problem: want.Problem, about: aboutSpec}
 	if want.Recheck.After(s.Now) {

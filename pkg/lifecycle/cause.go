@@ -50,6 +50,8 @@ func whyItLeaves(s situation) v1alpha1.Cause {
 		return v1alpha1.CauseTakenOver
 	case holder.Name == "":
 		return v1alpha1.CauseNodeDeleted
+	case s.Choice.Cause != "":
+		return s.Choice.Cause
 	case s.Object.Pool() != "" && !s.Object.Claimed():
 		return whyAMemberLeaves(s)
 	case mode == v1alpha1.PlacementNamed, mode == v1alpha1.PlacementNone:

@@ -96,7 +96,9 @@ func move(s situation, step Step) result {
 	}
 	instance := s.Choice.Node.Instance
 	obstacles := []backoffKey{abandonedKey(instance), keyOf(Associate, instance), keyOf(Move, instance)}
-	if s.Object.PlacementMode() == v1alpha1.PlacementFloating && s.Location.Ready {
+	// A request is for one node, and a node that fails its probe has nothing left to interrupt.
+	urgent := s.Choice.Cause == v1alpha1.CauseMoveRequested || s.Choice.Cause == v1alpha1.CauseProbeFailed
+	if s.Object.PlacementMode() == v1alpha1.PlacementFloating && s.Location.Ready && !urgent {
 		// Otherwise it would interrupt its node once for each of the others.
 		obstacles = append(obstacles, abandonedKey(anyInstance))
 	}

@@ -12,7 +12,7 @@ type phase func(situation) result
 var (
 	// managedPhases give an object its address, and the address its node.
 	managedPhases = []phase{
-		pause, keepFinalizer, awaitListing, confirmWrites,
+		pause, keepFinalizer, awaitListing, confirmWrites, answerMoveRequest,
 		restoreID, allocate, adopt, awaitMissing, verifyOwner, finishMove, awaitTakeOver,
 		unmark, bind, syncTags, syncOptions, releaseDuplicates,
 	}
@@ -24,7 +24,7 @@ var (
 	}
 	// observerPhases never write to the cloud.
 	observerPhases = []phase{
-		pause, keepFinalizer, awaitListing, confirmWrites, observe,
+		pause, keepFinalizer, awaitListing, confirmWrites, answerMoveRequest, observe,
 	}
 )
 

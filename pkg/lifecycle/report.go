@@ -49,6 +49,8 @@ func (d *decision) report(s situation) Step {
 		}
 	}
 
+	d.reportFailover(s)
+
 	step := d.step
 	step.Object, step.Recheck, step.WantsListing = d.object, d.recheck, d.wantsListing
 	return step

@@ -75,11 +75,13 @@ func (r result) last() result {
 	return r
 }
 
-// metadataEdit changes the finalizer, and the annotation that records the address.
+// metadataEdit changes the finalizer, and the annotations that record the address and request a move.
 type metadataEdit struct {
 	addFinalizer, removeFinalizer bool
 	recordID                      string
 	dropRecord                    bool
+	moveTo                        string
+	dropMoveRequest               bool
 }
 
 func (e metadataEdit) applyTo(ip *v1alpha1.ExternalIP) {
@@ -94,6 +96,12 @@ func (e metadataEdit) applyTo(ip *v1alpha1.ExternalIP) {
 	}
 	if e.dropRecord {
 		delete(ip.Annotations, v1alpha1.AnnotationAddressID)
+	}
+	if e.moveTo != "" {
+		metav1.SetMetaDataAnnotation(&ip.ObjectMeta, v1alpha1.AnnotationMoveTo, e.moveTo)
+	}
+	if e.dropMoveRequest {
+		delete(ip.Annotations, v1alpha1.AnnotationMoveTo)
 	}
 }
 

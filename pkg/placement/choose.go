@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/probe"
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/internal/timing"
 )
@@ -31,6 +32,11 @@ type Surroundings struct {
 	Contested bool
 	// Location is the part of the region that the address is in. It is empty if that sets no limit.
 	Location string
+	// Unbound means that the address is on nothing.
+	Unbound bool
+	// ProbeResult may be nil, if nothing is probed. ProbeGrace is Timing.ProbeGrace.
+	ProbeResult func(probe.Target) probe.Result
+	ProbeGrace  time.Duration
 }
 
 // Choice is where an address belongs.
@@ -50,6 +56,10 @@ type Choice struct {
 	Next string
 	// RetryAt is when a node that is taken now may have come free.
 	RetryAt time.Time
+	// Cause is set if spec.failover or a requested move takes the address to Node.
+	Cause    v1alpha1.Cause
+	Failover Failover
+	Request  MoveAnswer
 }
 
 // Choose picks the node for ip.
@@ -59,11 +69,11 @@ func Choose(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 		return named(ip, s)
 	case v1alpha1.PlacementFloating:
 		if endpointNodes(ip) != nil {
-			return floatingAmongEndpoints(ip, s)
+			return withFailover(ip, s, floatingAmongEndpoints(ip, s))
 		}
-		return floating(ip, s)
+		return withFailover(ip, s, floating(ip, s))
 	case v1alpha1.PlacementFollowing:
-		return following(ip, s)
+		return withFailover(ip, s, following(ip, s))
 	default:
 		return Choice{Problem: Because(v1alpha1.ReasonNoNodeWanted, "the spec names no node")}
 	}
@@ -116,10 +126,7 @@ func bestNode(s Surroundings) Node {
 			candidates = append(candidates, &s.Nodes[i])
 		}
 	}
-	// The node that has been Ready longest is the least likely to flap.
-	slices.SortFunc(candidates, func(a, b *Node) int {
-		return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Name, b.Name))
-	})
+	slices.SortFunc(candidates, func(a, b *Node) int { return longestReadyFirst(*a, *b) })
 	var refusing Node
 	for _, node := range candidates {
 		if !s.open(*node) {
@@ -135,10 +142,15 @@ func bestNode(s Surroundings) Node {
 	return refusing
 }
 
+// longestReadyFirst orders nodes by how unlikely they are to flap.
+func longestReadyFirst(a, b Node) int {
+	return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Name, b.Name))
+}
+
 func following(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 	s, passedOver := withinClaimRules(ip, s)
 	followed := followedPod(ip, s)
-	pods := rankPods(s, followed)
+	pods := rankPods(ip, s, followed)
 
 	current, hasPod := podOnHolder(pods, s.Holder, followed)
 	if hasPod {
@@ -179,11 +191,13 @@ func followedPod(ip *v1alpha1.ExternalIP, s Surroundings) types.UID {
 }
 
 // rankPods returns the pods, best first.
-func rankPods(s Surroundings, followed types.UID) []Pod {
+func rankPods(ip *v1alpha1.ExternalIP, s Surroundings, followed types.UID) []Pod {
+	mayStay := func(pod Pod) bool { return !ip.LeavesDrainingNode() || !pod.Node.Draining }
 	return slices.SortedFunc(slices.Values(s.Pods), func(a, b Pod) int {
 		return cmp.Or(
 			trueFirst(!s.Refused(a.Node), !s.Refused(b.Node)),
 			trueFirst(a.Ready, b.Ready),
+			trueFirst(mayStay(a), mayStay(b)),
 			a.Created.Compare(b.Created),
 			trueFirst(a.UID == followed, b.UID == followed), // Creation times are whole seconds, so ties are common.
 			cmp.Compare(a.UID, b.UID))

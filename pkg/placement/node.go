@@ -32,6 +32,9 @@ type Node struct {
 	Served bool
 	// TimedOut means that its taint was lifted before it got an address.
 	TimedOut bool
+	// InternalIP and KubeletPort are where it is probed. They are zero until its status has them.
+	InternalIP  string
+	KubeletPort int32
 }
 
 // Identify names the instance behind a node, as a provider does.
@@ -61,6 +64,12 @@ func NodeOf(from *corev1.Node, identify Identify) Node {
 	}
 	_, node.Served = from.Annotations[v1alpha1.AnnotationServed]
 	_, node.TimedOut = from.Annotations[v1alpha1.AnnotationTimedOut]
+	node.KubeletPort = from.Status.DaemonEndpoints.KubeletEndpoint.Port
+	for _, address := range from.Status.Addresses {
+		if address.Type == corev1.NodeInternalIP && node.InternalIP == "" {
+			node.InternalIP = address.Address
+		}
+	}
 	instance, err := identify(from)
 	node.Instance = instance
 	if err != nil {

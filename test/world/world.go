@@ -36,6 +36,7 @@ var Quick = timing.Timing{
 	LockTimeout:       700 * time.Millisecond,
 	SlowRetry:         700 * time.Millisecond,
 	DNS:               700 * time.Millisecond,
+	ProbeGrace:        700 * time.Millisecond,
 	Resync:            900 * time.Millisecond,
 	Outcome:           900 * time.Millisecond,
 	Lost:              1100 * time.Millisecond,
@@ -63,6 +64,7 @@ type World struct {
 	history     []string
 	broken      []string
 	operators   []*Operator
+	ports       []*Port
 	ledger      ledger
 	cloudFaults func(cloudmodel.Call) cloudmodel.Fault
 	apiFaults   func(Request) APIFault
@@ -139,6 +141,7 @@ func (w *World) Close() {
 		operator.Kill()
 		<-operator.stopped
 	}
+	w.ClosePorts()
 	w.Cloud.Close()
 	w.Forget()
 	w.Must(w.Client.DeleteAllOf(w.Ctx, &corev1.Node{}, w.mine()))

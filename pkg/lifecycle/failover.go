@@ -1,0 +1,44 @@
+package lifecycle
+
+import (
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/timing"
+)
+
+// probeAnswer returns the record that a binding should have of its node's first answer to the probe.
+func probeAnswer(s situation, saved *v1alpha1.ProbeAnswer) *v1alpha1.ProbeAnswer {
+	port := s.Choice.Failover.AnsweredPort
+	switch {
+	case s.Object.Probe() == nil:
+		return nil
+	case port == 0 || saved != nil && saved.Port == port:
+		return saved
+	}
+	return &v1alpha1.ProbeAnswer{Port: port, At: *stamp(s.Now)}
+}
+
+// reportFailover writes the conditions FailoverReady and MoveRefused.
+func (d *decision) reportFailover(s situation) {
+	if d.ending == endPaused || d.ending == endUnlisted {
+		return
+	}
+	status, failover := &d.object.Status, s.Choice.Failover
+	if !s.deleting {
+		reportMoveRequest(s, status)
+	}
+	switch {
+	case d.ending == endSilently, failover.Pending && s.Object.Spec.Failover != nil:
+	case failover.State.Reason == "":
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionFailoverReady)
+	default:
+		ready := failover.State.Reason == v1alpha1.ReasonProbeAnswered
+		meta.SetStatusCondition(&status.Conditions,
+			failover.State.Condition(v1alpha1.ConditionFailoverReady, ready, d.object.Generation, s.Now))
+	}
+	// No event tells when the cloud's refusal of a standby has run out, or when others are due to be probed.
+	if failover.State.Reason == v1alpha1.ReasonNoStandby {
+		d.recheck = timing.Earliest(d.recheck, s.Now.Add(s.Timing.Resync))
+	}
+}

@@ -1,0 +1,105 @@
+package placement
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"externalip.dev/operator/api/v1alpha1"
+)
+
+// MoveAnswer is what a Choice makes of the annotation externalip.dev/move-to. It is zero while that is not known.
+type MoveAnswer struct {
+	// Node is the one that was named or picked, if the spec allows it.
+	Node Node
+	// Refusal says why the address does not go there.
+	Refusal Problem
+}
+
+// WhyNotMovable says why no move can be requested for an object, if that is so.
+func WhyNotMovable(ip *v1alpha1.ExternalIP) Problem {
+	refusal := func(cause, remedy string) Problem {
+		return Because(v1alpha1.ReasonMoveRefused, "ExternalIP "+ip.Name+" "+cause).WithRemedy(remedy)
+	}
+	switch {
+	case ip.PicksItsNode():
+		return Problem{}
+	case ip.ObserveOnly():
+		return refusal("only observes its address", "move it where it is managed")
+	case ip.Pool() != "":
+		return refusal("gets its node from pool "+ip.Pool(), "drain the node, with a handover policy on the pool")
+	}
+	return refusal("has neither spec.nodeSelector nor spec.followPod", "set spec.nodeName to move it")
+}
+
+// withRequestedMove changes a choice to the node that the annotation asks for, or adds why it does not.
+func (s switchover) withRequestedMove(choice Choice) Choice {
+	name, _ := s.ip.RequestedMove()
+	if name != "" && name == s.Holder.Name {
+		return choice
+	}
+	standbys, answer := s.requestedStandbys(name)
+	choice.Failover.Probes = append(choice.Failover.Probes, s.targets(standbys...)...)
+	chosen, pending := s.forPlannedMove(standbys)
+	switch {
+	case chosen.found():
+		choice, answer.Node = choice.movedTo(chosen, v1alpha1.CauseMoveRequested), chosen.node
+	case pending || answer.Refusal.Reason != "":
+	case name == "":
+		answer.Refusal = s.noStandby("a move was requested", standbys)
+	default:
+		cause := "node " + name + " does not answer the probe"
+		answer.Refusal = Because(v1alpha1.ReasonMoveRefused, cause).WithRemedy("repair it, or choose another node")
+	}
+	if answer.Refusal.Reason != "" {
+		answer.Refusal.Reason = v1alpha1.ReasonMoveRefused
+	}
+	choice.Request = answer
+	return choice
+}
+
+// requestedStandbys returns the places that would satisfy a request, or why the node that it names is none.
+func (s switchover) requestedStandbys(name string) ([]standby, MoveAnswer) {
+	if name == "" {
+		return s.standbys(s.Holder.Name), MoveAnswer{}
+	}
+	places := s.places()
+	at := slices.IndexFunc(places, func(b standby) bool { return b.node.Name == name })
+	if at < 0 {
+		return nil, MoveAnswer{Refusal: s.whyNoPlace(name)}
+	}
+	node := places[at].node
+	answer := MoveAnswer{Node: node}
+	switch {
+	case !s.open(node):
+		answer.Refusal = cmp.Or(s.obstacle(node), Occupied(name, s.Occupant(node)))
+	case s.Refused(node):
+		answer.Refusal = Because(v1alpha1.ReasonMoveRefused, "the cloud has refused to bind it to node "+name).
+			WithRemedy("choose another node")
+	default:
+		return places[at : at+1], answer
+	}
+	return nil, answer
+}
+
+// whyNoPlace says why a node is not among the places.
+func (s switchover) whyNoPlace(name string) Problem {
+	nodes := slices.Clone(s.Nodes)
+	for _, pod := range s.Pods {
+		nodes = append(nodes, pod.Node)
+	}
+	var cause, remedy string
+	switch at := slices.IndexFunc(nodes, func(node Node) bool { return node.Name == name }); {
+	case at < 0 && s.ip.PlacementMode() == v1alpha1.PlacementFloating:
+		cause, remedy = fmt.Sprintf("no node named %.253q matches spec.nodeSelector", name), "check its name and labels"
+	case at < 0:
+		cause, remedy = fmt.Sprintf("no node named %.253q has a pod to follow", name), "check its name, or start one"
+	case !nodes[at].Ready:
+		cause, remedy = "node "+name+" is not Ready", "repair it"
+	case nodes[at].Draining:
+		cause, remedy = "node "+name+" is draining", "uncordon it"
+	default:
+		cause, remedy = "the pod on node "+name+" is not Ready", "wait for it"
+	}
+	return Because(v1alpha1.ReasonMoveRefused, cause).WithRemedy(remedy + ", or choose another node")
+}

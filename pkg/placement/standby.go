@@ -1,0 +1,184 @@
+package placement
+
+import (
+	"cmp"
+	"hash/fnv"
+	"math"
+	"net/netip"
+	"slices"
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/probe"
+)
+
+const (
+	// maxProbedStandbys bounds the probes of one address, however many nodes it could go to.
+	maxProbedStandbys = 8
+	// standbyRotation is how long it is until others are probed in place of those that do not answer.
+	standbyRotation = 30 * time.Second
+)
+
+// standby is a place that an address could move to: a node, and for a following address the pod there.
+type standby struct {
+	node Node
+	pod  types.UID
+}
+
+func (b standby) found() bool { return b.node.Name != "" }
+
+// switchover is what the choice of a standby for one ExternalIP depends on.
+type switchover struct {
+	Surroundings
+	ip *v1alpha1.ExternalIP
+	// probe is nil if the spec has none.
+	probe *v1alpha1.Probe
+}
+
+// places returns those that the spec allows and that work, best first. They may be taken.
+func (s switchover) places() (places []standby) {
+	for _, pod := range rankPods(s.ip, s.Surroundings, "") {
+		if pod.Ready {
+			places = append(places, standby{pod.Node, pod.UID})
+		}
+	}
+	for _, node := range slices.SortedFunc(slices.Values(s.Nodes), longestReadyFirst) {
+		places = append(places, standby{node: node})
+	}
+	return slices.DeleteFunc(places, func(b standby) bool { return !b.node.Ready || b.node.Draining })
+}
+
+// standbys returns the best few places that the address could go to now, other than one node. One that the cloud has
+// refused comes last, so that the refusal is reported and retried if there is no other.
+func (s switchover) standbys(except string) (standbys []standby) {
+	var refusing []standby
+	places := s.places()
+	if s.probe != nil {
+		places = s.inProbingOrder(places)
+	}
+	for _, place := range places {
+		listed := slices.ContainsFunc(standbys, func(b standby) bool { return b.node.Name == place.node.Name })
+		switch {
+		case listed || place.node.Name == except || !s.open(place.node):
+		case s.Refused(place.node):
+			refusing = append(refusing, place)
+		default:
+			standbys = append(standbys, place)
+		}
+		if len(standbys) == maxProbedStandbys {
+			return standbys
+		}
+	}
+	return append(standbys, refusing[:min(len(refusing), maxProbedStandbys-len(standbys))]...)
+}
+
+// inProbingOrder puts the places that answer first. The rest are shuffled for each address, so that addresses which
+// fail over together do not all wait for the same few.
+func (s switchover) inProbingOrder(places []standby) []standby {
+	seed := s.ip.Name + "/" + strconv.FormatInt(s.Now.Truncate(standbyRotation).Unix(), 10)
+	keys := make(map[string]uint32, len(places))
+	for _, place := range places {
+		if !s.result(place.node).Answering() {
+			hash := fnv.New32a()
+			_, _ = hash.Write([]byte(place.node.Name + "/" + seed)) // A hash never fails.
+			keys[place.node.Name] = max(hash.Sum32(), 1)
+		}
+	}
+	return slices.SortedStableFunc(slices.Values(places), func(a, b standby) int {
+		return cmp.Compare(keys[a.node.Name], keys[b.node.Name])
+	})
+}
+
+// target returns zero for a node that cannot be probed. A node reports its own InternalIP, so one that no node can
+// have, such as that of the cloud's metadata service, is not believed.
+func (s switchover) target(node Node) probe.Target {
+	if s.probe == nil {
+		return probe.Target{}
+	}
+	port := node.KubeletPort
+	if s.probe.TCPSocket != nil {
+		port = s.probe.TCPSocket.Port
+	}
+	ip, err := netip.ParseAddr(node.InternalIP)
+	if err != nil || !ip.IsGlobalUnicast() && !ip.IsLoopback() || port <= 0 || port > math.MaxUint16 {
+		return probe.Target{}
+	}
+	address := netip.AddrPortFrom(ip, uint16(port))
+	return probe.Target{Instance: node.Instance, Address: address, Period: s.probe.Interval()}
+}
+
+// targets returns those of the places that can be probed.
+func (s switchover) targets(places ...standby) (targets []probe.Target) {
+	for _, place := range places {
+		if target := s.target(place.node); target.Address.IsValid() {
+			targets = append(targets, target)
+		}
+	}
+	return targets
+}
+
+// result counts a node that cannot be probed as one that has always failed.
+func (s switchover) result(node Node) probe.Result {
+	switch target := s.target(node); {
+	case !target.Address.IsValid():
+		return probe.Result{Failures: math.MaxInt}
+	case s.ProbeResult == nil:
+		return probe.Result{}
+	default:
+		return s.ProbeResult(target)
+	}
+}
+
+func (s switchover) firstAnswering(standbys []standby) standby {
+	for _, b := range standbys {
+		if s.result(b.node).Answering() {
+			return b
+		}
+	}
+	return standby{}
+}
+
+func (s switchover) awaitsResult(standbys []standby) bool {
+	return slices.ContainsFunc(standbys, func(b standby) bool { return !s.result(b.node).Known() })
+}
+
+// forPlannedMove picks the standby for a move that no failure forces. It must answer the probe, unless the holder
+// does not either: then the probe tells nothing. pending means that a result is yet to come.
+func (s switchover) forPlannedMove(standbys []standby) (chosen standby, pending bool) {
+	if len(standbys) == 0 {
+		return standby{}, false
+	}
+	if s.probe == nil {
+		return standbys[0], false
+	}
+	if answering := s.firstAnswering(standbys); answering.found() {
+		return answering, false
+	}
+	holder := s.result(s.Holder)
+	switch {
+	case s.awaitsResult(standbys):
+		return standby{}, true
+	case holder.Answering():
+		return standby{}, false
+	case holder.Failures < s.probe.Threshold() && s.holderIsEligible():
+		return standby{}, true
+	}
+	return standbys[0], false
+}
+
+// holderIsEligible reports whether the spec allows the node that the address is on. Only then is that probed.
+func (s switchover) holderIsEligible() bool {
+	return slices.ContainsFunc(s.Nodes, func(node Node) bool { return node.Name == s.Holder.Name }) ||
+		slices.ContainsFunc(s.Pods, func(pod Pod) bool { return pod.Node.Name == s.Holder.Name })
+}
+
+// standbyRule words what makes a standby.
+func (s switchover) standbyRule() string {
+	if s.ip.PlacementMode() == v1alpha1.PlacementFollowing {
+		return "has a Ready pod to follow, and is Ready, schedulable and free of other addresses"
+	}
+	return "matches spec.nodeSelector, and is Ready, schedulable and free of other addresses"
+}
