@@ -87,6 +87,8 @@ nodeSelector: {}
 tolerations: []
 # Defaults to spreading the replicas over nodes.
 affinity: {}
+# Defaults to spreading them over nodes and zones where the scheduler can, so that a standby outlives a failure.
+topologySpreadConstraints: []
 
 metrics:
   # HTTPS, for clients that are bound to the ClusterRole <full name>-metrics-reader.

@@ -1,4 +1,4 @@
-// Command kubectl-externalip shows what the operator is doing and why. It only reads.
+// Command kubectl-externalip shows what the operator is doing and why. Only its subcommand move writes anything.
 package main
 
 import (
@@ -54,6 +54,7 @@ func newCommand() *cobra.Command {
 	root.PersistentFlags().VarP(&g.format, "output", "o", "json or yaml. Defaults to text.")
 	cobra.CheckErr(root.RegisterFlagCompletionFunc("output", choices(string(formatJSON), string(formatYAML))))
 	root.AddCommand(g.statusCommand(), g.whyCommand(), g.historyCommand(), g.listCommand(), g.migrateCommand())
+	root.AddCommand(g.moveCommand())
 	return root
 }
 
@@ -61,7 +62,7 @@ func choices(values ...string) cobra.CompletionFunc {
 	return cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)
 }
 
-func (g *globals) connect() (client.Reader, error) {
+func (g *globals) connect() (client.Client, error) {
 	config, err := g.kubeconfig.ToRESTConfig()
 	if err != nil {
 		return nil, err

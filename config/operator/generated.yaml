@@ -284,6 +284,23 @@ spec:
                   matchLabels:
                     app.kubernetes.io/name: externalip-operator
                     app.kubernetes.io/instance: "externalip-operator"
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: externalip-operator
+              app.kubernetes.io/instance: "externalip-operator"
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: externalip-operator
+              app.kubernetes.io/instance: "externalip-operator"
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532

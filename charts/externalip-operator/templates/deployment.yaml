@@ -45,6 +45,19 @@ spec:
                   matchLabels:
                     {{- include "externalip.labels" . | nindent 20 }}
         {{- end }}
+      topologySpreadConstraints:
+        {{- with .Values.topologySpreadConstraints }}{{ toYaml . | nindent 8 }}
+        {{- else }}
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              {{- include "externalip.labels" $ | nindent 14 }}
+        {{- end }}
+        {{- end }}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
