@@ -53,11 +53,13 @@ func edit(in input) result {
 	}
 	if in.bound == nil {
 		delete(out.node.Labels, v1alpha1.LabelAddress)
+		delete(out.node.Labels, v1alpha1.LabelName)
 		removeAnnotations(out.node, v1alpha1.AnnotationAddressID, v1alpha1.AnnotationName)
 		return out
 	}
 	ip := in.bound.Status.PublicIPAddress
 	metav1.SetMetaDataLabel(&out.node.ObjectMeta, v1alpha1.LabelAddress, ip)
+	metav1.SetMetaDataLabel(&out.node.ObjectMeta, v1alpha1.LabelName, in.bound.Name)
 	annotate(out.node, v1alpha1.AnnotationAddressID, in.bound.Status.AddressID)
 	annotate(out.node, v1alpha1.AnnotationName, in.bound.Name)
 	if in.node.Labels[v1alpha1.LabelAddress] != ip {

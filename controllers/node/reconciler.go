@@ -31,6 +31,8 @@ type Reconciler struct {
 	TaintKeys []string
 	// Inventory, if set, spares the taint to a node that has an address which its pool is about to adopt.
 	Inventory *inventory.Inventory
+
+	labelWrites labelWrites
 }
 
 // SetupWithManager registers the controller.
@@ -71,9 +73,15 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err != nil {
 		return reconcile.Result{}, err
 	}
+	r.labelWrites.seen(old)
 	out := edit(in)
+	withheld, err := r.withholdName(ctx, old, out.node)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
 	if kube.NodeChanged(old, out.node) {
 		if err := kube.PatchNode(ctx, r.Client, old, out.node); err != nil {
+			r.labelWrites.failed(out.node, r.Timing.Now().Add(r.Timing.LateCall))
 			return kube.Result(out.recheck, err)
 		}
 		if out.waited > 0 {
@@ -82,6 +90,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	if out.news.Reason != "" {
 		r.Events.Announce(old, out.news)
+	}
+	if withheld {
+		return kube.Result(out.recheck, kube.ErrBehind)
 	}
 	return kube.Result(out.recheck, nil)
 }

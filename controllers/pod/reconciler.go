@@ -1,15 +1,18 @@
-// Package pod tells labelled pods their address, through an annotation and a readiness gate. It also makes the claims
-// of pods that ask for one each.
+// Package pod tells labelled pods their address, through annotations, a label and a readiness gate. It also makes the
+// claims of pods that ask for one each.
 package pod
 
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -17,6 +20,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/placement"
 )
@@ -28,6 +32,9 @@ type Reconciler struct {
 	kube.Cluster
 	Timing   timing.Timing
 	Identify placement.Identify
+
+	// activating is held from the search for other pods with the label externalip.dev/active until a pod has it.
+	activating sync.Mutex
 }
 
 // SetupWithManager registers the controller.
@@ -35,13 +42,20 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 	cache := mgr.GetCache()
 	controller := kube.NewController(mgr, "pod", workers, r.Timing).
 		WatchesRawSource(kube.Watch(cache, nil, kube.Itself[*corev1.Pod])).
-		WatchesRawSource(kube.Watch(cache, kube.LocationChanged, r.podsOf))
+		WatchesRawSource(kube.Watch(cache, answerChanged, r.podsOf))
 	if r.Kinds[kube.Claims] {
 		controller.
 			WatchesRawSource(kube.Watch(cache, nil, r.podsOfClaim)).
 			WatchesRawSource(kube.Watch(cache, kube.SpecChanged, r.podsOfPool))
 	}
 	return errors.Join(controller.Complete(r), r.setUpNamedPods(mgr))
+}
+
+// answerChanged ignores whatever no pod is told.
+func answerChanged(old, current *v1alpha1.ExternalIP) bool {
+	before, after := records.BindingOf(&old.Status), records.BindingOf(&current.Status)
+	return kube.LocationChanged(old, current) || old.OwnDNSName() != current.OwnDNSName() ||
+		current.Spec.FollowPod != nil && (before.PodUID != after.PodUID || before.InstanceID != after.InstanceID)
 }
 
 func (r *Reconciler) podsOf(ctx context.Context, ip *v1alpha1.ExternalIP) ([]reconcile.Request, error) {
@@ -87,7 +101,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	if ended(pod) {
-		return kube.Result(time.Time{}, r.deleteOwnClaim(ctx, pod))
+		return kube.Result(time.Time{}, errors.Join(r.deactivate(ctx, pod), r.deleteOwnClaim(ctx, pod)))
 	}
 	use, err := r.useOf(ctx, pod)
 	if err != nil || use.IP != nil && !r.Scope.Has(use.IP) {
@@ -111,7 +125,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	} else {
 		r.Events.Forget(pod)
 	}
-	err = r.annotate(ctx, pod, a.address)
+	err = r.tell(ctx, pod, use.IP, a)
 	if err == nil && placement.Gated(pod) {
 		err = r.setGate(ctx, pod, a)
 	}
@@ -135,17 +149,39 @@ func (r *Reconciler) useOf(ctx context.Context, pod *corev1.Pod) (placement.Use,
 	return use, err
 }
 
-func (r *Reconciler) annotate(ctx context.Context, pod *corev1.Pod, address string) error {
-	if pod.Annotations[v1alpha1.AnnotationAddress] == address {
+// tell writes a pod's annotations and its label. ip may be nil.
+func (r *Reconciler) tell(ctx context.Context, pod *corev1.Pod, ip *v1alpha1.ExternalIP, a answer) error {
+	old := pod.DeepCopy()
+	var dnsName, active string
+	if a.address != "" {
+		dnsName = string(ip.OwnDNSName())
+	}
+	if a.here && follows(ip, pod) {
+		active = activeValue
+	}
+	pod.Annotations = withValue(pod.Annotations, v1alpha1.AnnotationAddress, a.address)
+	pod.Annotations = withValue(pod.Annotations, v1alpha1.AnnotationDNSName, dnsName)
+	pod.Labels = withValue(pod.Labels, v1alpha1.LabelActive, active)
+	if maps.Equal(old.Annotations, pod.Annotations) && maps.Equal(old.Labels, pod.Labels) {
 		return nil
 	}
-	old := pod.DeepCopy()
-	if address == "" {
-		delete(pod.Annotations, v1alpha1.AnnotationAddress)
-	} else {
-		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, v1alpha1.AnnotationAddress, address)
+	if active != "" {
+		r.activating.Lock()
+		defer r.activating.Unlock()
+		if err := r.deactivateOthers(ctx, pod, ip); err != nil {
+			return err
+		}
 	}
 	return kube.Patch(ctx, r.Client, old, pod)
+}
+
+// withValue sets a key, or removes it if the value is empty.
+func withValue(in map[string]string, key, value string) map[string]string {
+	if value == "" {
+		delete(in, key)
+		return in
+	}
+	return labels.Merge(in, labels.Set{key: value})
 }
 
 func (r *Reconciler) setGate(ctx context.Context, pod *corev1.Pod, a answer) error {
