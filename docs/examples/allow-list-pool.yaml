@@ -14,4 +14,5 @@ spec:
       reclaimPolicy: Retain
   handover:
     policy: WhenDraining
+    maxConcurrent: 1
   deletionProtection: true

@@ -29,6 +29,8 @@ type planner struct {
 	adoptsMore bool
 	// restored is set if the pool came from another cluster that still has its addresses.
 	restored Problem
+	// handoverLimited has, by node, the waits that handover.maxConcurrent causes.
+	handoverLimited map[string]Problem
 	// comingBack has, by node, the member whose deletion is called off for it.
 	comingBack map[string]*member
 	// marked are the pool's addresses that wait for their release, and beingMarked the members that will leave one.

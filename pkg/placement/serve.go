@@ -40,6 +40,8 @@ type sources struct {
 	// handover are on nodes that must give way, and undecided names the nodes that might have to.
 	handover  []*member
 	undecided []string
+	// underWay names the nodes that count towards handover.maxConcurrent.
+	underWay []string
 }
 
 // serve finds a member for each node that needs one: oldest first, but those that have refused a binding last.
@@ -50,6 +52,7 @@ func (p *planner) serve() {
 	// One whose tags name a claim would come back kept for that claim.
 	from.stuck = p.membersThat(func(m *member) bool { return m.claimRef == nil && p.mayComeBack(m) })
 	from.handover, from.undecided = p.handoverCandidates()
+	from.underWay = p.handoversUnderWay()
 	// A member is kept for its last instance for as long as others are free.
 	slices.SortStableFunc(from.free, func(a, b *member) int {
 		unused := func(m *member) bool { return m.address.ID != "" && m.lastInstance() == "" }
@@ -69,6 +72,7 @@ func (p *planner) serve() {
 			p.serveNode(node, &from)
 		}
 	}
+	p.plan.Draining = slices.Concat(p.plan.Draining, p.decidingTheLimit(&from))
 }
 
 // returnToLastInstance gives each node the free member that its instance had before.
@@ -103,6 +107,7 @@ func (p *planner) serveNode(node *Node, from *sources) {
 	if next == noSource {
 		if !p.unreadyTooLong(node, nil) {
 			p.plan.Draining = from.undecided
+			p.noteHeldBack(node, from)
 		}
 		return
 	}
@@ -165,7 +170,8 @@ func (p *planner) nextSource(node *Node, from *sources) source {
 		return fromAllocation
 	case oneMore && slices.ContainsFunc(from.stuck, fits):
 		return fromStuckRelease
-	case !p.ListingOutdated && !p.unreadyTooLong(node, nil) && slices.ContainsFunc(from.handover, fits):
+	case !p.ListingOutdated && !p.unreadyTooLong(node, nil) &&
+		slices.ContainsFunc(from.handover, p.handsOverTo(node, from)):
 		return fromHandover
 	}
 	return noSource
@@ -190,7 +196,8 @@ func (p *planner) serveFrom(next source, node *Node, from *sources) {
 		m.wantedBack = true
 		p.comingBack[node.Name] = m
 	default:
-		p.assign(takeFirst(&from.handover, fits), node.Name)
+		p.assign(takeFirst(&from.handover, p.handsOverTo(node, from)), node.Name)
+		from.underWay = p.handoversUnderWay()
 	}
 }
 

@@ -63,6 +63,8 @@ func (p *planner) whyWaiting(node *Node, advice advice) Problem {
 		return p.restored
 	case p.ListingOutdated:
 		return Because(v1alpha1.ReasonAdopting, "pool "+pool.Name+" is looking for existing addresses")
+	case p.handoverLimited[node.Name].Reason != "":
+		return p.handoverLimited[node.Name]
 	}
 	return p.whyNoMember(node, advice)
 }
