@@ -3,43 +3,30 @@ package dns
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-)
 
-// ttlSeconds is short because a pool's set of addresses changes with its nodes.
-const ttlSeconds = 60
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/controllers/internal/dnsendpoint"
+	"externalip.dev/operator/pkg/placement"
+)
 
 var errNoExternalDNS = errors.New("the DNSEndpoint CRD is not installed")
 
-// endpointSpec is the part of external-dns's API that we write. Importing that project would bring in every
-// DNS provider's SDK.
-type endpointSpec struct {
-	Endpoints []record `json:"endpoints"`
-}
-
-type record struct {
-	DNSName    string   `json:"dnsName"`
-	RecordType string   `json:"recordType"`
-	RecordTTL  int64    `json:"recordTTL"`
-	Targets    []string `json:"targets"`
-}
-
-// endpoint is unstructured, which also means that it is read from the API server: the CRD may come and go.
 func (r *Reconciler) endpoint(request reconcile.Request) *unstructured.Unstructured {
-	endpoint := &unstructured.Unstructured{}
-	endpoint.SetAPIVersion("externaldns.k8s.io/v1alpha1")
-	endpoint.SetKind("DNSEndpoint")
-	endpoint.SetNamespace(r.Namespace)
-	endpoint.SetName(strings.ToLower(request.Namespace) + "-" + request.Name)
-	return endpoint
+	return dnsendpoint.For(r.Namespace, request.Namespace, request.Name)
 }
 
 func (r *Reconciler) publish(ctx context.Context, n *named, targets []string) error {
@@ -47,14 +34,20 @@ func (r *Reconciler) publish(ctx context.Context, n *named, targets []string) er
 		return r.unpublish(ctx, n.request())
 	}
 	endpoint := r.endpoint(n.request())
-	spec, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&endpointSpec{
-		Endpoints: []record{{DNSName: n.name, RecordType: "A", RecordTTL: ttlSeconds, Targets: targets}},
-	})
+	wanted := []dnsendpoint.Record{{
+		DNSName: n.name, RecordType: "A", RecordTTL: int64(n.options.RecordTTL() / time.Second), Targets: targets,
+	}}
+	spec, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&dnsendpoint.Spec{Endpoints: wanted})
 	if err != nil {
 		return err
 	}
+	var before []dnsendpoint.Record
 	_, err = controllerutil.CreateOrUpdate(ctx, r.Client, endpoint, func() error {
-		endpoint.Object["spec"] = spec
+		before, endpoint.Object["spec"] = dnsendpoint.Records(endpoint), spec
+		// A mistake in the labels must not keep the targets from changing.
+		if invalidLabels(n.options.Labels).Reason == "" {
+			setLabels(endpoint, n.options.Labels)
+		}
 		if n.protected {
 			// A foreground deletion has the garbage collector delete dependents at once, though their owner stays.
 			endpoint.SetOwnerReferences(nil)
@@ -65,18 +58,56 @@ func (r *Reconciler) publish(ctx context.Context, n *named, targets []string) er
 	if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
 		return errNoExternalDNS
 	}
+	if err == nil {
+		r.noteWithdrawn(ctx, n.request(), before, wanted)
+	}
 	return err
 }
 
 // unpublish reads first, so that an object with nothing to publish causes no write at rest.
 func (r *Reconciler) unpublish(ctx context.Context, request reconcile.Request) error {
 	endpoint := r.endpoint(request)
-	err := r.Live.Get(ctx, client.ObjectKeyFromObject(endpoint), endpoint)
-	if err == nil {
-		err = r.Client.Delete(ctx, endpoint)
+	if exists, err := dnsendpoint.Read(ctx, r.Live, endpoint); !exists {
+		return err
 	}
-	if meta.IsNoMatchError(err) {
-		return nil
+	before := dnsendpoint.Records(endpoint)
+	if err := client.IgnoreNotFound(r.Client.Delete(ctx, endpoint)); err != nil {
+		return err
 	}
-	return client.IgnoreNotFound(err)
+	r.noteWithdrawn(ctx, request, before, nil)
+	return nil
+}
+
+// setLabels records the keys, so that one which leaves the spec can be told from one that somebody else added.
+func setLabels(endpoint *unstructured.Unstructured, wanted map[string]string) {
+	labels, annotations := map[string]string{}, map[string]string{}
+	maps.Copy(labels, endpoint.GetLabels())
+	maps.Copy(annotations, endpoint.GetAnnotations())
+	for key := range strings.FieldsSeq(annotations[v1alpha1.AnnotationLabelKeys]) {
+		delete(labels, key)
+	}
+	maps.Copy(labels, wanted)
+	delete(annotations, v1alpha1.AnnotationLabelKeys)
+	if len(wanted) > 0 {
+		annotations[v1alpha1.AnnotationLabelKeys] = strings.Join(slices.Sorted(maps.Keys(wanted)), " ")
+	}
+	// An empty map equals a missing one, and must cause no write.
+	if !maps.Equal(labels, endpoint.GetLabels()) {
+		endpoint.SetLabels(labels)
+	}
+	if !maps.Equal(annotations, endpoint.GetAnnotations()) {
+		endpoint.SetAnnotations(annotations)
+	}
+}
+
+// invalidLabels finds what the schema cannot.
+func invalidLabels(labels map[string]string) placement.Problem {
+	faults := metavalidation.ValidateLabels(labels, field.NewPath("spec", "dns", "labels"))
+	if len(faults) == 0 {
+		return placement.Problem{}
+	}
+	// Maps have no order, and the message must not change from pass to pass.
+	first := slices.MinFunc(faults, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
+	return placement.Because(v1alpha1.ReasonInvalidSpec, first.Error()).
+		WithRemedy("correct it, as the DNSEndpoint's labels do not change until then")
 }

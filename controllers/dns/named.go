@@ -13,14 +13,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/controllers/internal/dnsendpoint"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/placement"
 )
 
 const (
-	kindIP   = "ExternalIP"
-	kindPool = "ExternalIPPool"
+	kindIP   = dnsendpoint.KindIP
+	kindPool = dnsendpoint.KindPool
 )
 
 // named is an ExternalIP or a pool, as far as DNS goes.
@@ -31,19 +32,22 @@ type named struct {
 	paused     bool
 	protected  bool
 	conditions *[]metav1.Condition
+	options    v1alpha1.DNSOptions
+	// deleted is set for an ExternalIP whose address may be released next. A pool's members leave its name one by one.
+	deleted bool
 }
 
 func ofIP(ip *v1alpha1.ExternalIP) *named {
 	return &named{
 		kind: kindIP, object: ip, name: string(ip.Spec.DNSName), conditions: &ip.Status.Conditions,
-		paused: ip.Spec.Paused, protected: ip.Spec.DeletionProtection,
+		paused: ip.Spec.Paused, protected: ip.Spec.DeletionProtection, options: ip.Spec.DNS, deleted: ip.Deleting(),
 	}
 }
 
 func ofPool(pool *v1alpha1.ExternalIPPool) *named {
 	return &named{
 		kind: kindPool, object: pool, name: string(pool.Spec.DNSName), conditions: &pool.Status.Conditions,
-		paused: pool.Spec.Paused, protected: pool.Spec.DeletionProtection,
+		paused: pool.Spec.Paused, protected: pool.Spec.DeletionProtection, options: pool.Spec.DNS.DNSOptions,
 	}
 }
 
@@ -118,20 +122,16 @@ func (r *Reconciler) targets(ctx context.Context, n *named) ([]string, placement
 }
 
 // addressesOf returns the IP of an ExternalIP, or those of a pool's members that are on nodes.
-func (r *Reconciler) addressesOf(ctx context.Context, n *named) (ips []string, err error) {
-	if ip, ok := n.object.(*v1alpha1.ExternalIP); ok {
-		if ip.Status.PublicIPAddress == "" || records.Lost(&ip.Status) {
-			return nil, nil
-		}
-		return []string{ip.Status.PublicIPAddress}, nil
-	}
-	members, err := kube.ByTrait.IPs(ctx, r.Client, kube.Membership(n.object.GetName()))
-	for _, member := range members {
-		if member.Status.NodeName != "" {
-			ips = append(ips, member.Status.PublicIPAddress)
+func (r *Reconciler) addressesOf(ctx context.Context, n *named) ([]string, error) {
+	switch object := n.object.(type) {
+	case *v1alpha1.ExternalIPPool:
+		return r.memberAddresses(ctx, object)
+	case *v1alpha1.ExternalIP:
+		if object.Status.PublicIPAddress != "" && !records.Lost(&object.Status) && !n.deleted {
+			return []string{object.Status.PublicIPAddress}, nil
 		}
 	}
-	return ips, err
+	return nil, nil
 }
 
 // concernedBy finds an object and its rivals, if it has or had a name.

@@ -1,5 +1,5 @@
-// Package dns publishes dnsName through external-dns and checks that it resolves. It writes only DNSEndpoints
-// and the DNSReady condition, so a slow resolver delays no address.
+// Package dns publishes dnsName through external-dns and checks that it resolves, and that a withdrawn name stops
+// resolving. It writes only DNSEndpoints and the DNSReady condition, so a slow resolver delays no binding.
 package dns
 
 import (
@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -23,7 +24,8 @@ import (
 )
 
 const (
-	workers       = 8
+	// workers spend their time waiting for the resolver, and each member of a pool may have a name.
+	workers       = 64
 	lookupTimeout = 5 * time.Second
 	// listedIPs keeps the message of a large pool readable.
 	listedIPs = 5
@@ -36,14 +38,23 @@ type Reconciler struct {
 	// Namespace is where DNSEndpoints go.
 	Namespace string
 	Resolver  *net.Resolver
+
+	withdrawals withdrawals
 }
 
 // SetupWithManager registers the controller.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
+	err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		return r.checkWithdrawals(log.IntoContext(ctx, mgr.GetLogger()))
+	}))
+	if err != nil {
+		return err
+	}
 	cache := mgr.GetCache()
 	return kube.NewController(mgr, "dns", workers, r.Timing).
 		WatchesRawSource(kube.Watch(cache, kube.LocationChanged, r.concernedByIP)).
 		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, r.concernedByPool)).
+		WatchesRawSource(kube.Watch(cache, healthChanged, r.concernedByNode)).
 		Complete(r)
 }
 
@@ -57,6 +68,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, r.unpublish(ctx, request)
 	case !r.Scope.Has(n.object) || n.paused:
 		return reconcile.Result{}, nil
+	case n.deleted:
+		return reconcile.Result{}, r.unpublish(ctx, request)
 	case n.name == "":
 		if err := r.unpublish(ctx, request); err != nil {
 			return reconcile.Result{}, err
@@ -75,7 +88,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	publishErr := r.publish(ctx, n, targets)
 	if why.Reason == "" {
-		why = r.resolve(ctx, n.name, targets, publishErr)
+		why = cmp.Or(invalidLabels(n.options.Labels), r.resolve(ctx, n.name, targets, publishErr))
 	}
 	return r.report(ctx, n, why)
 }

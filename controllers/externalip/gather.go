@@ -73,6 +73,7 @@ func (g *gatherer) gather(ctx context.Context) lifecycle.Input {
 	if g.ip.Deleting() {
 		in.NextOwner = g.nextOwner(ctx, in)
 		in.BoundByOtherCluster = g.boundByOtherCluster(ctx)
+		in.Published = g.publication(ctx, in, pool)
 		return in
 	}
 	g.gatherPlacement(ctx, &in)

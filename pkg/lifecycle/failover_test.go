@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"errors"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -109,4 +110,16 @@ func TestTheFirstAnswerIsSavedOnceForEachPort(t *testing.T) {
 	in.Object.Spec.Failover, in.Choice.Failover = nil, placement.Failover{}
 	g.Expect(Next(in)).To(And(
 		HaveField("Object.Status.Binding.ProbeAnswer", BeNil()), Not(hasCondition(v1alpha1.ConditionFailoverReady))))
+}
+
+func TestAReleaseWaitsUntilTheRecordIsWithdrawn(t *testing.T) {
+	g, in := NewWithT(t), given(owned, deleted)
+	waits := And(HaveField("Action", Wait), HaveField("Recheck", start.Add(in.Timing.Poll)),
+		hasCondition(v1alpha1.ConditionReady, HaveField("Reason", string(v1alpha1.ReasonDNSWithdrawing))))
+	in.Published = Publication{Endpoint: "default/externalip-sip"}
+	g.Expect(Next(in)).To(waits)
+	in.Published.Err = errors.New("forbidden")
+	g.Expect(Next(in)).To(waits)
+	in.Published = Publication{}
+	g.Expect(Next(in).Action).To(Equal(Release))
 }

@@ -64,6 +64,8 @@ type Input struct {
 
 	// NextOwner is another object that names the address.
 	NextOwner NextOwner
+	// Published is where DNS still has the address.
+	Published Publication
 	// BoundByOtherCluster are the IPs that bear this cluster's id and that another cluster seems to have bound.
 	BoundByOtherCluster []string
 

@@ -48,6 +48,10 @@ func release(s situation) result {
 		return blockedBySharedID(s)
 	}
 
+	if s.Published.Endpoint != "" {
+		return awaitWithdrawal(s)
+	}
+
 	r := s.try(step, releasing)
 	if refused {
 		r.problem = orRetain(r.problem)

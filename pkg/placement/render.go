@@ -98,6 +98,7 @@ func (p *planner) object(m *member) *v1alpha1.ExternalIP {
 	ip.Labels, ip.Annotations = copyOf(ip.Labels), copyOf(ip.Annotations)
 	if p.Invalid == nil {
 		applyTemplate(ip, p.Pool.Spec.Template)
+		applyMemberDomain(ip, p.Pool.Spec.DNS)
 		p.recordSelector(m, ip)
 	}
 	ip.Labels[v1alpha1.LabelPool] = p.Pool.Name

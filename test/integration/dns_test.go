@@ -47,12 +47,12 @@ func (z *zone) ServeDNS(writer miekg.ResponseWriter, query *miekg.Msg) {
 	}
 }
 
-func (z *zone) start() {
+func (z *zone) start(options ...world.Option) {
 	conn, err := new(net.ListenConfig).ListenPacket(w.Ctx, "udp", "127.0.0.1:0")
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(conn.Close)
 	go func() { _ = (&miekg.Server{PacketConn: conn, Handler: z}).ActivateAndServe() }()
-	w.Start(func(o *app.Options) { o.Resolver = dns.NewResolver(conn.LocalAddr().String()) })
+	w.Start(append(options, func(o *app.Options) { o.Resolver = dns.NewResolver(conn.LocalAddr().String()) })...)
 }
 
 // published returns the targets of each name that has a DNSEndpoint.

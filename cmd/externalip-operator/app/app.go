@@ -122,7 +122,7 @@ func NewControllers(cluster kube.Cluster, o Options, fence func() error) Control
 		Inventory: view,
 		Sweeper:   sweeper,
 		ExternalIP: &externalip.Reconciler{
-			Cluster: cluster, Settings: o.Settings, Cloud: o.Cloud, Inventory: view,
+			Cluster: cluster, Settings: o.Settings, Cloud: o.Cloud, Inventory: view, Namespace: o.Namespace,
 		},
 		Pool: &pool.Reconciler{
 			Cluster: cluster, ClusterID: o.ClusterID, Timing: o.Timing, Cloud: o.Cloud, Inventory: view,

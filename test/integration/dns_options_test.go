@@ -1,0 +1,139 @@
+package integration
+
+import (
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/cmd/externalip-operator/app"
+	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/test/cluster"
+	"externalip.dev/operator/test/sim"
+	"externalip.dev/operator/test/world"
+)
+
+func dnsEndpoint(name string) *unstructured.Unstructured {
+	endpoint := &unstructured.Unstructured{}
+	endpoint.SetAPIVersion("externaldns.k8s.io/v1alpha1")
+	endpoint.SetKind("DNSEndpoint")
+	w.Must(w.Client.Get(w.Ctx, client.ObjectKey{Namespace: world.Namespace, Name: name}, endpoint))
+	return endpoint
+}
+
+// These specs have an API server of their own, since another one begins without the DNSEndpoint CRD.
+var _ = Describe("With external-dns's CRD", Ordered, ContinueOnFailure, func() {
+	var (
+		withCRD *cluster.Cluster
+		z       *zone
+	)
+	awaitTargets := func(name string, ips ...string) {
+		GinkgoHelper()
+		w.Await(func(g Gomega) { g.Expect(published(g)[name]).To(ConsistOf(ips)) })
+	}
+	BeforeAll(func() { withCRD = startCluster() })
+	BeforeEach(func() {
+		cloud, err := sim.New(sim.Fake, world.Roomy)
+		Expect(err).NotTo(HaveOccurred())
+		w = newWorld(withCRD, cloud, "blue")
+		w.Must(w.Apply(w.Read("test", "testdata", "dnsendpoint-crd.yaml")))
+		w.Await(func(g Gomega) { published(g) })
+		z = &zone{records: map[string][]string{}}
+		z.start(func(o *app.Options) { o.Timing.DNS = 50 * time.Millisecond })
+	})
+
+	It("a pool publishes its healthy nodes and each member, and tells a pod its name", func() {
+		w.Must(w.Apply(example("dns-pool.yaml")))
+		w.AddNode("a", world.Asking("media"))
+		a := w.AwaitServed("a").IP
+		w.AddNode("b", world.Asking("media"))
+		b := w.AwaitServed("b").IP
+		w.AddPod("server", "b", using(""))
+		awaitTargets("media.example.com", a, b)
+		awaitTargets("media-1.nodes.example.com", a)
+		awaitTargets("media-2.nodes.example.com", b)
+		w.Await(func(g Gomega) {
+			g.Expect(w.Pod("server").Annotations[v1alpha1.AnnotationDNSName]).To(Equal("media-2.nodes.example.com"))
+		})
+		for _, name := range []string{"externalippool-media", "externalip-media-1"} {
+			endpoint := dnsEndpoint(name)
+			Expect(endpoint.GetLabels()).To(Equal(tags{"dns": "public"}))
+			Expect(endpoint.Object["spec"]).To(
+				HaveKeyWithValue("endpoints", ConsistOf(HaveKeyWithValue("recordTTL", int64(30)))))
+		}
+
+		w.Cordon("a")
+		awaitTargets("media.example.com", b)
+		w.SetReady("b", false)
+		awaitTargets("media.example.com", a)
+		w.SetReady("a", false)
+		awaitTargets("media.example.com", a, b)
+		w.AwaitRest()
+
+		w.EditPool("media", func(spec *poolSpec) { spec.DNS = v1alpha1.PoolDNS{} })
+		w.Await(func(g Gomega) {
+			g.Expect(published(g)).To(HaveLen(1))
+			g.Expect(dnsEndpoint("externalippool-media").GetLabels()).To(BeEmpty())
+			g.Expect(w.Pod("server").Annotations).NotTo(HaveKey(v1alpha1.AnnotationDNSName))
+		})
+
+		By("keeping a member's address while the pool's record has it")
+		refuseWrites("dnsendpoints", "externalippool-media")
+		w.DeletePool("media")
+		w.AwaitReason("media-1", v1alpha1.ReasonDNSWithdrawing)
+		Expect(w.Count(cloudmodel.OpRelease)).To(BeZero())
+		w.InjectAPI(nil)
+		w.AwaitGone("media")
+		Expect(published(Default)).To(BeEmpty())
+	})
+
+	It("an address is released after its record is withdrawn, with a warning if the name still resolves", func() {
+		short := v1alpha1.DNSOptions{TTL: duration(time.Second)}
+		ips := map[string]*v1alpha1.ExternalIP{}
+		for _, name := range []string{"synced", "stale"} {
+			w.AddIP(name, ipSpec{DNSName: v1alpha1.DNSName(name + ".example.com"), DNS: short})
+			ips[name] = w.AwaitReason(name, v1alpha1.ReasonReserved)
+			awaitTargets(name+".example.com", ips[name].Status.PublicIPAddress)
+		}
+		z.set("stale.example.com", ips["stale"].Status.PublicIPAddress)
+		w.DeleteIP("synced")
+		w.AwaitGone("synced")
+
+		refuseWrites("dnsendpoints", "externalip-stale")
+		w.DeleteIP("stale")
+		Expect(world.Message(w.AwaitReason("stale", v1alpha1.ReasonDNSWithdrawing))).
+			To(ContainSubstring("default/externalip-stale"))
+		Expect(w.Count(cloudmodel.OpRelease)).To(Equal(1))
+		w.InjectAPI(nil)
+		w.AwaitGone("stale")
+		Expect(w.AwaitEvent(ips["stale"], v1alpha1.ReasonDNSRecordStale)).To(ContainSubstring("--policy=sync"))
+		Expect(w.Events(ips["synced"])).NotTo(ContainElement(HaveField("Reason", "DNSRecordStale")))
+	})
+
+	It("a mistake in the options is named, and other people's labels stay", func() {
+		for spec, message := range map[string]string{
+			`{dns: {readyOnly: true}}`:            "requires dnsName",
+			`{dns: {ttl: 500ms}}`:                 "at least 1s",
+			`{dns: {memberDomain: Example.com.}}`: "spec.dns.memberDomain",
+			`{handover: {maxConcurrent: 0}}`:      "spec.handover.maxConcurrent",
+		} {
+			Expect(w.Apply(manifest("ExternalIPPool", "media", spec))).To(MatchError(ContainSubstring(message)), spec)
+		}
+
+		w.AddIP("sip", ipSpec{DNSName: "sip.example.com", DNS: v1alpha1.DNSOptions{Labels: tags{"dns": "not valid"}}})
+		Expect(awaitCondition("sip", v1alpha1.ConditionDNSReady, v1alpha1.ReasonInvalidSpec)).
+			To(ContainSubstring(`spec.dns.labels: Invalid value: "not valid"`))
+		endpoint := dnsEndpoint("externalip-sip")
+		endpoint.SetLabels(tags{"team": "voice"})
+		w.Must(w.Client.Update(w.Ctx, endpoint))
+		w.EditIP("sip", func(ip *v1alpha1.ExternalIP) { ip.Spec.DNS.Labels["dns"] = "public" })
+		w.Await(func(g Gomega) {
+			g.Expect(dnsEndpoint("externalip-sip").GetLabels()).To(Equal(tags{"team": "voice", "dns": "public"}))
+		})
+		w.DeleteIP("sip")
+		w.AwaitGone("sip")
+	})
+})
