@@ -35,6 +35,7 @@ func (r *rig) close() {
 	for _, process := range r.processes {
 		process.End(syscall.SIGTERM)
 	}
+	r.ClosePorts()
 	r.Must(r.Stop())
 }
 

@@ -55,13 +55,9 @@ func afterThrottling(r *rig) {
 // It returns the operator, and the CPU time that this took for each address.
 func (r *rig) float(count int) (*cluster.Process, time.Duration) {
 	r.Cloud.Tune(func(s *cloudmodel.Settings) { s.Throttle = false })
-	var unlimited []string
-	for _, operation := range provider.Operations() {
-		unlimited = append(unlimited, fmt.Sprintf("%s=10000/10000", operation))
-	}
 	r.addEdgeNodes("first-", count)
 	r.AddPool("default", v1alpha1.ExternalIPPoolSpec{})
-	operator := r.spawn("unlimited", "--rate-limits="+strings.Join(unlimited, ","))
+	operator := r.spawn("unlimited", noRateLimits())
 	r.AwaitPool("default", v1alpha1.ReasonServed)
 	r.quiesce()
 
@@ -70,6 +66,15 @@ func (r *rig) float(count int) (*cluster.Process, time.Duration) {
 		inParallel(count, func(n int) { r.AddIP(fmt.Sprint("floating-", n), floatingOnEdge()) })
 	})
 	return operator, (r.cpu(operator) - forStartUp) / time.Duration(count)
+}
+
+// noRateLimits returns the flag that lifts the operator's own limits.
+func noRateLimits() string {
+	var unlimited []string
+	for _, operation := range provider.Operations() {
+		unlimited = append(unlimited, fmt.Sprintf("%s=10000/10000", operation))
+	}
+	return "--rate-limits=" + strings.Join(unlimited, ",")
 }
 
 var edge = world.Labels{"role": "edge"}
