@@ -264,7 +264,8 @@ type ExternalIPStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Ready, Reserved and Associated; Paused, DeletionBlocked, DNSReady, FailoverReady and MoveRefused where they apply.
+	// Ready, Reserved and Associated; Paused, DeletionBlocked, DNSReady, FailoverReady and MoveRefused where they
+	// apply.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

@@ -39,7 +39,7 @@ const (
 	AnnotationAddress = KeyPrefix + "address"
 	// AnnotationDNSName on a Pod is the dnsName of its address. On a pool member it is the one that the pool set.
 	AnnotationDNSName = KeyPrefix + "dns-name"
-	// AnnotationMoveTo on an ExternalIP asks for a move to that node, or to any if it is empty. The operator removes it.
+	// AnnotationMoveTo on an ExternalIP asks for a move to that node, or to any if empty. The operator removes it.
 	AnnotationMoveTo = KeyPrefix + "move-to"
 	// AnnotationLabelKeys on a DNSEndpoint lists the labels that came from spec.dns.labels.
 	AnnotationLabelKeys = KeyPrefix + "label-keys"

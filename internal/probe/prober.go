@@ -83,7 +83,7 @@ func (p *Prober) Watch(watcher string, threshold int, targets []Target) {
 }
 
 func (p *Prober) start(target Target) *loop {
-	ctx, stop := context.WithCancel(p.ctx) //nolint:gosec // Watch calls stop.
+	ctx, stop := context.WithCancel(p.ctx)
 	l := &loop{thresholds: map[string]int{}, stop: stop}
 	p.loops[target] = l
 	go func() {

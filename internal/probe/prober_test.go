@@ -13,24 +13,24 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-// network stands in for the nodes. A port answers unless it has an error, and hangs if that is DeadlineExceeded.
+// network stands in for a node. It answers unless it has an error, and hangs if that is DeadlineExceeded.
 type network struct {
 	mu     sync.Mutex
-	errs   map[uint16]error
+	err    error
 	probes int
 	wakes  map[string]int
 }
 
-func (n *network) set(port uint16, err error) {
+func (n *network) set(err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.errs[port] = err
+	n.err = err
 }
 
-func (n *network) connect(ctx context.Context, address netip.AddrPort) error {
+func (n *network) connect(ctx context.Context, _ netip.AddrPort) error {
 	n.mu.Lock()
 	n.probes++
-	err := n.errs[address.Port()]
+	err := n.err
 	n.mu.Unlock()
 	if err == context.DeadlineExceeded { //nolint:errorlint // It is the very value that a test set.
 		<-ctx.Done()
@@ -44,13 +44,11 @@ func (n *network) wake(watcher string) {
 	n.wakes[watcher]++
 }
 
-func onPort(port uint16) Target {
-	return Target{Address: netip.AddrPortFrom(netip.IPv6Loopback(), port), Period: time.Second}
-}
+var node = Target{Address: netip.AddrPortFrom(netip.IPv6Loopback(), 1), Period: time.Second}
 
 func withProber(t *testing.T, body func(*WithT, *Prober, *network)) {
 	synctest.Test(t, func(t *testing.T) {
-		n := &network{errs: map[uint16]error{}, wakes: map[string]int{}}
+		n := &network{wakes: map[string]int{}}
 		body(NewWithT(t), New(t.Context(), n.connect, n.wake), n)
 	})
 }
@@ -63,7 +61,7 @@ func pass(d time.Duration) {
 func TestAThousandWatchersShareOneProbeUntilTheLastHasGone(t *testing.T) {
 	withProber(t, func(g *WithT, p *Prober, n *network) {
 		for i := range 1000 {
-			p.Watch(fmt.Sprint(i), 3, []Target{onPort(1)})
+			p.Watch(fmt.Sprint(i), 3, []Target{node})
 		}
 		pass(9500 * time.Millisecond)
 		g.Expect(n.probes).To(Equal(10))
@@ -77,26 +75,26 @@ func TestAThousandWatchersShareOneProbeUntilTheLastHasGone(t *testing.T) {
 		p.Watch("999", 0, nil)
 		pass(time.Minute)
 		g.Expect(n.probes).To(Equal(11))
-		g.Expect(p.Result(onPort(1)).Known()).To(BeFalse())
+		g.Expect(p.Result(node).Known()).To(BeFalse())
 	})
 }
 
 func TestASilentNodeReachesTheThresholdWithinFourPeriods(t *testing.T) {
 	for _, silence := range []error{syscall.ECONNREFUSED, context.DeadlineExceeded} {
 		withProber(t, func(g *WithT, p *Prober, n *network) {
-			p.Watch("sip", 3, []Target{onPort(1)})
+			p.Watch("sip", 3, []Target{node})
 			pass(time.Millisecond)
-			n.set(1, silence)
+			n.set(silence)
 			pass(3800 * time.Millisecond)
-			result := p.Result(onPort(1))
+			result := p.Result(node)
 			g.Expect(result).To(And(HaveField("Failures", 3), HaveField("Answered", true)))
 			g.Expect(result.Last.Sub(result.First)).To(Equal(2 * time.Second))
 
 			pass(time.Minute)
 			g.Expect(n.wakes["sip"]).To(Equal(3), "the first answer, the first failure and the threshold")
-			n.set(1, nil)
+			n.set(nil)
 			pass(time.Second)
-			g.Expect(p.Result(onPort(1)).Answering()).To(BeTrue())
+			g.Expect(p.Result(node).Answering()).To(BeTrue())
 			g.Expect(n.wakes["sip"]).To(Equal(4))
 		})
 	}
@@ -104,20 +102,20 @@ func TestASilentNodeReachesTheThresholdWithinFourPeriods(t *testing.T) {
 
 func TestALateWatcherHearsOfAResultThatItMayHaveMissed(t *testing.T) {
 	withProber(t, func(g *WithT, p *Prober, n *network) {
-		p.Watch("first", 3, []Target{onPort(1)})
+		p.Watch("first", 3, []Target{node})
 		pass(time.Second)
-		p.Watch("late", 3, []Target{onPort(1)})
-		p.Watch("late", 3, []Target{onPort(1), onPort(1)})
+		p.Watch("late", 3, []Target{node})
+		p.Watch("late", 3, []Target{node, node})
 		g.Expect(n.wakes["late"]).To(Equal(1))
 	})
 }
 
 func TestAShortageOfSocketsIsNotTheNodesFailure(t *testing.T) {
 	withProber(t, func(g *WithT, p *Prober, n *network) {
-		p.Watch("sip", 3, []Target{onPort(1)})
+		p.Watch("sip", 3, []Target{node})
 		pass(time.Second)
-		n.set(1, fmt.Errorf("socket: %w", syscall.EMFILE))
+		n.set(fmt.Errorf("socket: %w", syscall.EMFILE))
 		pass(time.Minute)
-		g.Expect(p.Result(onPort(1)).Failures).To(BeZero())
+		g.Expect(p.Result(node).Failures).To(BeZero())
 	})
 }

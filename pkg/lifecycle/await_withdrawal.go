@@ -21,7 +21,7 @@ func awaitWithdrawal(s situation) result {
 		cause += ", which cannot be read: " + s.Published.Err.Error()
 	}
 	problem := placement.Because(v1alpha1.ReasonDNSWithdrawing, cause).
-		WithRemedy("if that lasts, check that the operator may read, update and delete it, and that it has no finalizer")
+		WithRemedy("if that lasts, check that the operator may read and change it, and that it has no finalizer")
 	// Nothing watches DNSEndpoints.
 	waited := s.Now.Sub(s.Object.DeletionTimestamp.Time)
 	interval := min(max(waited/pollsPerWait, s.Timing.Poll), maxPollInterval*s.Timing.Poll)

@@ -106,7 +106,7 @@ func (p *Port) listen(backlog int) net.Listener {
 	p.Refuse()
 	socket := p.bind()
 	p.world.Must(syscall.Listen(socket, backlog))
-	file := os.NewFile(uintptr(socket), "port") //nolint:gosec // A descriptor is not negative.
+	file := os.NewFile(uintptr(socket), "port")
 	listener, err := net.FileListener(file)
 	p.world.Must(errors.Join(err, file.Close()))
 	p.closers = append(p.closers, listener.Close)

@@ -682,8 +682,9 @@ spec:
                 - nodeName
                 type: object
               conditions:
-                description: Ready, Reserved and Associated; Paused, DeletionBlocked,
-                  DNSReady, FailoverReady and MoveRefused where they apply.
+                description: |-
+                  Ready, Reserved and Associated; Paused, DeletionBlocked, DNSReady, FailoverReady and MoveRefused where they
+                  apply.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
