@@ -70,10 +70,14 @@ func (m *model) addProbedNodes(names ...string) {
 	}
 }
 
+func probedOnEdge() v1alpha1.ExternalIPSpec {
+	return v1alpha1.ExternalIPSpec{NodeSelector: edge, Failover: &v1alpha1.Failover{Probe: &v1alpha1.Probe{}}}
+}
+
 // probedOnA leaves the address sip on node a, past its grace, with the other nodes standing by.
 func (m *model) probedOnA(others ...string) {
 	m.addProbedNodes(append([]string{"a"}, others...)...)
-	m.addIP("sip", v1alpha1.ExternalIPSpec{NodeSelector: edge, Failover: &v1alpha1.Failover{Probe: &v1alpha1.Probe{}}})
+	m.addIP("sip", probedOnEdge())
 	m.run(time.Minute)
 	m.Expect(m.where("sip")).To(Equal("a"))
 }
@@ -205,5 +209,28 @@ func TestARequestThatTheCloudRefusesLeavesTheAddressOnItsNode(t *testing.T) {
 		m.run(10 * time.Second)
 		m.Expect(m.where("sip")).To(Equal("c"))
 		m.Expect(m.condition(v1alpha1.ConditionMoveRefused)).To(BeZero())
+	})
+}
+
+func TestAddressesThatFailOverTogetherFindTheStandbysThatAnswer(t *testing.T) {
+	withModel(t, oneCall, func(m *model) {
+		const count = 20
+		var nodes []string
+		for _, group := range []string{"a-holder", "b-silent", "c-answering"} {
+			for n := range count {
+				nodes = append(nodes, fmt.Sprint(group, n))
+			}
+		}
+		m.addProbedNodes(nodes...)
+		for n := range count {
+			m.addIP(fmt.Sprint("sip-", n), probedOnEdge())
+		}
+		m.run(20 * time.Second)
+		m.network.silence(nodes[:2*count]...)
+		m.run(10 * time.Second)
+		for _, ip := range m.ips() {
+			m.Expect(m.where(ip.Name)).To(HavePrefix("c-answering"), ip.Name)
+			m.Expect(ip.Status.History).To(HaveLen(2))
+		}
 	})
 }

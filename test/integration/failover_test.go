@@ -67,6 +67,23 @@ var _ = on(sim.Simulated, "A probed address", func() {
 		Expect(w.Departures()).To(Equal(2))
 		Expect(unmatched.Accepted()).To(BeZero())
 	})
+
+	It("follows the standby pod, although the older one on the silent node is still Ready", func() {
+		w.Strict = true
+		a := addProbedNode("a", nil)
+		addProbedNode("b", nil)
+		w.Start(world.NoResync)
+		w.AddIP("edge", ipSpec{FollowPod: &v1alpha1.FollowPod{Namespace: world.Namespace}, Failover: quickProbe()})
+		for _, node := range []string{"a", "b"} {
+			w.AddPod("on-"+node, node, using("edge"))
+			w.SetPodCondition("on-"+node, corev1.PodReady, corev1.ConditionTrue)
+			awaitFailover(v1alpha1.ReasonProbeAnswered)
+		}
+		a.Refuse()
+		w.Await(func(g Gomega) { g.Expect(w.Pod("on-b").Labels).To(HaveKey(v1alpha1.LabelActive)) })
+		w.AwaitOn("edge", "b")
+		Expect(w.Departures()).To(Equal(1))
+	})
 })
 
 var _ = on(theFake, "An address with spec.failover", func() {
