@@ -227,7 +227,7 @@ func TestAddressesThatFailOverTogetherFindTheStandbysThatAnswer(t *testing.T) {
 		}
 		m.run(20 * time.Second)
 		m.network.silence(nodes[:2*count]...)
-		m.run(10 * time.Second)
+		m.run(5 * time.Second)
 		for _, ip := range m.ips() {
 			m.Expect(m.where(ip.Name)).To(HavePrefix("c-answering"), ip.Name)
 			m.Expect(ip.Status.History).To(HaveLen(2))

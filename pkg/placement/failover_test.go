@@ -277,10 +277,10 @@ func TestAStandbyPodMustBeReady(t *testing.T) {
 		HaveField("Node.Name", "a"), HaveField("Request.Refusal.Message", ContainSubstring("pod on node b"))))
 }
 
-func TestAFewStandbysAreProbedAtATimeAndAllInTurn(t *testing.T) {
+func TestOnlySoManyStandbysAreProbedAtATimeAndAllInTurn(t *testing.T) {
 	g, probed := NewWithT(t), sets.New[string]()
 	c := failoverCase{nodes: []Node{testNode("a")}, results: results{"a": failed(3)}}
-	for n := range 30 {
+	for n := range 3 * maxProbedStandbys {
 		c.nodes = append(c.nodes, testNode(fmt.Sprint("standby-", n)))
 	}
 	port := &v1alpha1.Probe{TCPSocket: &v1alpha1.TCPSocket{Port: 5060}}

@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	// maxProbedStandbys bounds the probes of one address, however many nodes it could go to.
-	maxProbedStandbys = 8
+	// maxProbedStandbys bounds the probes of one address, however many nodes it could go to. Addresses that fail over
+	// together take about that many standbys at a time, which is more than a cloud's rate limit lets through.
+	maxProbedStandbys = 64
 	// standbyRotation is how long it is until others are probed in place of those that do not answer.
 	standbyRotation = 30 * time.Second
 )
@@ -51,7 +52,7 @@ func (s switchover) places() (places []standby) {
 	return slices.DeleteFunc(places, func(b standby) bool { return !b.node.Ready || b.node.Draining })
 }
 
-// standbys returns the best few places that the address could go to now, other than one node. One that the cloud has
+// standbys returns the best places that the address could go to now, other than one node. One that the cloud has
 // refused comes last, so that the refusal is reported and retried if there is no other.
 func (s switchover) standbys(except string) (standbys []standby) {
 	var refusing []standby
