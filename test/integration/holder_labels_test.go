@@ -19,7 +19,9 @@ import (
 // expectOneAtATime fails the spec if two objects ever have a label at once.
 func expectOneAtATime(list client.ObjectList, label client.MatchingLabels) {
 	ctx, cancel := context.WithCancel(w.Ctx)
-	changes, err := w.Client.Watch(ctx, list, label)
+	// A watch from the latest version times out if no object of the kind has changed lately.
+	fromCache := &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}
+	changes, err := w.Client.Watch(ctx, list, label, fromCache)
 	w.Must(err)
 	var together []string
 	done := make(chan struct{})
@@ -38,6 +40,7 @@ func expectOneAtATime(list client.ObjectList, label client.MatchingLabels) {
 		}
 	}()
 	DeferCleanup(func() {
+		Expect(done).NotTo(BeClosed(), "the watch has ended early")
 		cancel()
 		<-done
 		Expect(together).To(BeEmpty(), "objects that had %v at once", label)
