@@ -73,7 +73,8 @@ func Choose(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 		}
 		return withFailover(ip, s, floating(ip, s))
 	case v1alpha1.PlacementFollowing:
-		return withFailover(ip, s, following(ip, s))
+		allowed, _ := withinClaimRules(ip, s)
+		return withFailover(ip, allowed, following(ip, s))
 	default:
 		return Choice{Problem: Because(v1alpha1.ReasonNoNodeWanted, "the spec names no node")}
 	}

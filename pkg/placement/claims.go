@@ -168,7 +168,7 @@ func (p *planner) applyClaim(m *member, spec *v1alpha1.ExternalIPSpec) {
 		return
 	}
 	spec.ClaimRef = m.claimRef
-	spec.FollowPod, spec.NodeSelector, spec.FailoverAfter = nil, nil, nil
+	spec.FollowPod, spec.NodeSelector, spec.FailoverAfter, spec.Failover = nil, nil, nil, nil
 	if m.claim != nil && p.floats(m) {
 		servicePlacement(spec, m.claim.ExternalIPClaim)
 	} else if m.claim != nil {

@@ -56,6 +56,9 @@ type failoverCase struct {
 
 func (c failoverCase) choose(spec v1alpha1.ExternalIPSpec) Choice {
 	ip := &v1alpha1.ExternalIP{ObjectMeta: metav1.ObjectMeta{Name: "sip"}, Spec: *spec.DeepCopy()}
+	if spec.ClaimRef != nil {
+		ip.ObjectMeta = blankMember("p-1").ip.ObjectMeta // Only a pool's member serves a claim.
+	}
 	ip.Status.Binding = &v1alpha1.Binding{
 		NodeName: "a", InstanceID: "i-a", Since: &metav1.MicroTime{Time: ago(time.Hour)},
 	}
@@ -266,6 +269,27 @@ func TestARequestedMove(t *testing.T) {
 		{name: "works while every probe fails", given: requested("b"), results: results{"a": failed(3), "b": failed(3)},
 			node: "b", cause: byRequest, probed: "ab"},
 	})
+}
+
+func TestAClaimsAddressIsNotMovedOrProbedOutsideItsPoolsNodes(t *testing.T) {
+	spec := v1alpha1.ExternalIPSpec{
+		FollowPod: &v1alpha1.FollowPod{}, Failover: &v1alpha1.Failover{Probe: &v1alpha1.Probe{}},
+		ClaimRef: &v1alpha1.ClaimReference{Name: "sip", UID: "1", NodeSelector: selectingRole("edge")},
+	}
+	for role, want := range map[string]struct {
+		node   string
+		probes int
+	}{"edge": {"b", 2}, "other": {"a", 1}} {
+		c := failoverCase{
+			nodes:   []Node{testNode("a"), testNode("b", labelled("role", role))},
+			results: results{"a": failed(3), "b": answering},
+		}
+		g := NewWithT(t)
+		g.Expect(c.choose(spec)).To(
+			And(HaveField("Node.Name", want.node), HaveField("Failover.Probes", HaveLen(want.probes))))
+		c.results, c.given = results{"a": answering, "b": answering}, requested("b")
+		g.Expect(c.choose(spec).Node.Name).To(Equal(want.node))
+	}
 }
 
 func TestAStandbyPodMustBeReady(t *testing.T) {
