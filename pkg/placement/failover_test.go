@@ -292,6 +292,18 @@ func TestAClaimsAddressIsNotMovedOrProbedOutsideItsPoolsNodes(t *testing.T) {
 	}
 }
 
+func TestAStandbyOfALocalServiceMustHaveAnEndpoint(t *testing.T) {
+	g := NewWithT(t)
+	spec := v1alpha1.ExternalIPSpec{NodeSelector: &metav1.LabelSelector{}, ClaimRef: &v1alpha1.ClaimReference{
+		Name: "sip", UID: "1", EndpointNodes: &v1alpha1.EndpointNodes{Ready: []string{"a", "c"}},
+	}}
+	c := failoverCase{nodes: []Node{testNode("a"), testNode("b"), testNode("c")}, given: requested("")}
+	g.Expect(c.choose(spec).Node.Name).To(Equal("c"))
+	c.given = requested("b")
+	g.Expect(c.choose(spec)).To(And(
+		HaveField("Node.Name", "a"), HaveField("Request.Refusal.Message", ContainSubstring("no ready endpoint"))))
+}
+
 func TestAStandbyPodMustBeReady(t *testing.T) {
 	choice := failoverCase{given: func(ip *v1alpha1.ExternalIP, s *Surroundings) {
 		requested("b")(ip, s)

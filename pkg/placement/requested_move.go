@@ -98,6 +98,8 @@ func (s switchover) whyNoPlace(name string) Problem {
 		cause, remedy = "node "+name+" is not Ready", "repair it"
 	case nodes[at].Draining:
 		cause, remedy = "node "+name+" is draining", "uncordon it"
+	case LacksEndpoint(s.ip, name):
+		cause, remedy = "node "+name+" has no ready endpoint of Service "+s.ip.Claim().String(), "run a pod there"
 	default:
 		cause, remedy = "the pod on node "+name+" is not Ready", "wait for it"
 	}

@@ -49,7 +49,9 @@ func (s switchover) places() (places []standby) {
 	for _, node := range slices.SortedFunc(slices.Values(s.Nodes), longestReadyFirst) {
 		places = append(places, standby{node: node})
 	}
-	return slices.DeleteFunc(places, func(b standby) bool { return !b.node.Ready || b.node.Draining })
+	return slices.DeleteFunc(places, func(b standby) bool {
+		return !b.node.Ready || b.node.Draining || LacksEndpoint(s.ip, b.node.Name)
+	})
 }
 
 // standbys returns the best places that the address could go to now, other than one node. One that the cloud has
@@ -180,6 +182,9 @@ func (s switchover) holderIsEligible() bool {
 func (s switchover) standbyRule() string {
 	if s.ip.PlacementMode() == v1alpha1.PlacementFollowing {
 		return "has a Ready pod to follow, and is Ready, schedulable and free of other addresses"
+	}
+	if endpointNodes(s.ip) != nil {
+		return "matches spec.nodeSelector, has a ready endpoint, and is Ready, schedulable and free of other addresses"
 	}
 	return "matches spec.nodeSelector, and is Ready, schedulable and free of other addresses"
 }

@@ -72,8 +72,9 @@ spec:
             type: object
           spec:
             default: {}
-            description: ExternalIPSpec says which address is wanted and where. With
-              no place, it is only reserved.
+            description: |-
+              ExternalIPSpec says which address you want, and where. Without nodeName, nodeSelector or followPod, the address is
+              allocated and stays unbound.
             properties:
               aws:
                 description: Options for --provider=aws.
@@ -286,8 +287,9 @@ spec:
                       is and never write to the cloud.'
                     type: boolean
                   takeOverFrom:
-                    description: The cluster that the address may be taken from, bound
-                      or not. It counts once for each time that it is set.
+                    description: |-
+                      The id of the cluster that the address may be taken from, even while it is in use there. The operator takes the
+                      address only once. To take it again, remove this field and then set it again.
                     maxLength: 128
                     type: string
                     x-kubernetes-validations:
@@ -345,8 +347,9 @@ spec:
                     type: boolean
                 type: object
               failoverAfter:
-                description: How long a floating or following address bears an unready
-                  holder. Defaults to 30s.
+                description: |-
+                  With nodeSelector or followPod: how long the address stays with a node or pod that is not Ready, before it
+                  moves to another. Defaults to 30s.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -384,7 +387,8 @@ spec:
                 - message: must be a node's name, in lower case and without spaces
                   rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
               nodeSelector:
-                description: Float among the nodes that match.
+                description: Keep the address on any one of the nodes that match,
+                  and move it to another if that node fails.
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -454,7 +458,8 @@ spec:
                   rule: size(self.?matchLabels.orValue({})) + size(self.?matchExpressions.orValue([]))
                     > 0
               paused:
-                description: Do nothing for this object, deletion included.
+                description: While this is true, the operator changes nothing for
+                  this object, and its deletion waits.
                 type: boolean
               reclaimPolicy:
                 description: |-
@@ -632,7 +637,8 @@ spec:
                 - id
                 type: object
               binding:
-                description: The association that counts as ours.
+                description: The binding that the operator made or asked for. It ends
+                  no other.
                 properties:
                   instanceID:
                     description: Its instance.
@@ -934,8 +940,8 @@ spec:
                     format: date-time
                     type: string
                   spent:
-                    description: The address has been ours since takeOverFrom was
-                      set, so it is not taken again.
+                    description: Whether the address has been this cluster's since
+                      takeOverFrom was set. It is then not taken again.
                     type: boolean
                 required:
                 - from

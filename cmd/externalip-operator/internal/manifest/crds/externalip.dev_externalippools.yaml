@@ -357,8 +357,8 @@ spec:
                     type: object
                   takeOverFrom:
                     description: |-
-                      The cluster that addresses may be taken from: one for each waiting node, unbound ones first. It counts
-                      once for each address, each time that it is set.
+                      The id of the cluster that addresses may be taken from. The pool takes one for each node or claim that waits,
+                      unbound ones first, and takes each only once. To take one again, remove this field and then set it again.
                     maxLength: 128
                     type: string
                     x-kubernetes-validations:
@@ -382,8 +382,9 @@ spec:
                     minimum: 1
                     type: integer
                   notReadyAfter:
-                    description: Also take the address of a node that has not been
-                      Ready for this long. Defaults to never.
+                    description: |-
+                      A node that has not been Ready for this long also gives its address to a node that waits. By default it never
+                      does.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -507,8 +508,8 @@ spec:
                 properties:
                   timeout:
                     description: |-
-                      Lift it from a node that was never served after this long, and 2s at least. It also ends
-                      waitForNodeAddress. Defaults to never.
+                      Remove the taint after this long, and 2s at least, even if the node has never had an address. It also ends the
+                      wait of waitForNodeAddress. By default the taint stays.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -516,8 +517,8 @@ spec:
                         24h (there is no d)
                       rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
                   waitForNodeAddress:
-                    description: Keep it until the Node's status shows the IP, which
-                      can take five minutes.
+                    description: Keep the taint until the Node's status shows the
+                      IP, which can take five minutes.
                     type: boolean
                 type: object
               template:
