@@ -150,6 +150,12 @@ const (
 // ReasonDeletionProtected means that an object was deleted, and stays because of spec.deletionProtection.
 const ReasonDeletionProtected Reason = "DeletionProtected"
 
+// Reasons that concern the whole installation.
+const (
+	ReasonClusterIDChanged Reason = "ClusterIDChanged"
+	ReasonCRDsOutdated     Reason = "CRDsOutdated"
+)
+
 // Reasons that concern DNS.
 const (
 	ReasonDNSPending      Reason = "DNSPending"

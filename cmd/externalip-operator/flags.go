@@ -44,11 +44,14 @@ type runFlags struct {
 	namespace, dnsResolver, proxyMode          string
 	metricsAddress, metricsCerts, probeAddress string
 	leaderElect, metricsSecure                 bool
+	allowClusterIDChange                       bool
 	logging                                    zap.Options
 }
 
 func (f *runFlags) bind(flags *pflag.FlagSet) {
 	f.cloudFlags.bind(flags)
+	flags.BoolVar(&f.allowClusterIDChange, "allow-cluster-id-change", false,
+		"Allocate addresses even though existing ones are tagged with the cluster id that the operator had before.")
 	flags.Var(&f.defaultTags, "default-tags",
 		"Tags for every address that the operator allocates. Put a pair that holds a comma in double quotes.")
 	flags.DurationVar(&f.resyncPeriod, "resync-period", timing.Default().Resync,

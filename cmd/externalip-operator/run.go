@@ -17,6 +17,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/cmd/externalip-operator/app"
+	"externalip.dev/operator/cmd/externalip-operator/internal/manifest"
 	"externalip.dev/operator/controllers/dns"
 	"externalip.dev/operator/controllers/orphan"
 	"externalip.dev/operator/controllers/service"
@@ -45,6 +46,9 @@ func run(ctx context.Context, flags *runFlags) error {
 	}
 	options, err := flags.options(ctx)
 	if err != nil {
+		return err
+	}
+	if options.CRDs, err = manifest.CRDs(); err != nil {
 		return err
 	}
 	restConfig, err := config.GetConfig()
@@ -83,8 +87,8 @@ func (f *runFlags) options(ctx context.Context) (options app.Options, err error)
 	if f.metricsSecure {
 		options.Manager.Metrics.FilterProvider = metrics.Authorized
 	}
-	options.ReleaseAfter = f.releaseAfter
 	options.ProxyMode = service.ProxyMode(f.proxyMode)
+	options.ReleaseAfter, options.AllowClusterIDChange = f.releaseAfter, f.allowClusterIDChange
 	options.DefaultTags, options.Timing = f.defaultTags, timing.Default()
 	options.Timing.Resync = f.resyncPeriod
 	if options.Limits, err = f.limits(); err != nil {

@@ -76,6 +76,7 @@ func (g *gatherer) gather(ctx context.Context) lifecycle.Input {
 		in.Published = g.publication(ctx, in, pool)
 		return in
 	}
+	in.ClusterIDChange = g.clusterIDChange(ctx, in)
 	g.gatherPlacement(ctx, &in)
 	return in
 }

@@ -17,6 +17,7 @@ import (
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
+	"externalip.dev/operator/pkg/placement"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -35,6 +36,8 @@ type Reconciler struct {
 	Inventory *inventory.Inventory
 	// Namespace is where DNSEndpoints are.
 	Namespace string
+	// ClusterIDChange, if set, says whether a changed cluster id forbids allocations.
+	ClusterIDChange func(context.Context) (placement.Problem, error)
 
 	mu       sync.Mutex
 	memories map[string]*memory

@@ -32,6 +32,10 @@ var (
 		Name: "externalip_cloud_mismatch",
 		Help: "1 while the account and region in use show none of this cluster's addresses or instances.",
 	}, []string{"account", "region"})
+	InstallationProblem = registry.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "externalip_installation_problem",
+		Help: "1 while the CRDs are older than the operator, or the cluster id has changed while addresses exist.",
+	}, []string{"reason"})
 	Drift = registry.NewCounterVec(prometheus.CounterOpts{
 		Name: "externalip_drift_total", Help: "Changes that somebody else made to our addresses.",
 	}, []string{"reason"})

@@ -42,6 +42,9 @@ func requestAllocation(s situation) result {
 	if s.Listing.Err != nil {
 		return result{problem: Explain(s.Listing.Err)} // It may have an address already that we cannot see.
 	}
+	if s.ClusterIDChange.Reason != "" {
+		return result{problem: s.ClusterIDChange, recheck: s.Now.Add(s.Timing.Resync)}
+	}
 	step := Step{
 		Action: Allocate, Tags: firstTags(s), Attempt: attemptID(s),
 		Upcoming: s.Choice.Node.Instance, Location: s.Choice.Node.Location,

@@ -32,6 +32,8 @@ type Input struct {
 	// Invalid is what this cloud cannot do of the spec.
 	Invalid  error
 	Backoffs Backoffs
+	// ClusterIDChange is set while nothing may be allocated, because existing addresses bear an earlier cluster id.
+	ClusterIDChange placement.Problem
 	// Nonce starts a new series of attempt ids.
 	Nonce string
 

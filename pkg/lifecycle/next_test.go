@@ -55,6 +55,9 @@ func TestBeforeAnyDecision(t *testing.T) {
 		{"paused", all(owned, deleted, func(in *Input) { in.Object.Spec.Paused = true }), Wait, "", ""},
 		{"its pool is paused", func(in *Input) { in.Pool.Paused = true }, Wait, "", ""},
 		{"new", noFinalizer, Save, "", ""},
+		{"the cluster id has changed", func(in *Input) {
+			in.ClusterIDChange = placement.Because(v1alpha1.ReasonClusterIDChanged, "it was another")
+		}, Wait, "Pending", "ClusterIDChanged"},
 		{"deleted, with no finalizer", all(owned, deleted, noFinalizer), Wait, "", ""},
 		{"before the first listing", unlisted(nil), Wait, "", ""},
 		{"that fails", unlisted(refusal(provider.Denied)), Wait, "Pending", "PermissionDenied"},

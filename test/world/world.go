@@ -150,7 +150,9 @@ func (w *World) Close() {
 	for i := range pods.Items {
 		w.Must(client.IgnoreNotFound(w.Client.Delete(w.Ctx, &pods.Items[i], client.GracePeriodSeconds(0))))
 	}
-	orphans := &corev1.ConfigMap{}
-	orphans.Namespace, orphans.Name = Namespace, w.scope().Name(report.Name)
-	w.Must(client.IgnoreNotFound(w.Client.Delete(w.Ctx, orphans)))
+	for _, name := range []string{report.Name, report.InstallationName} {
+		configMap := &corev1.ConfigMap{}
+		configMap.Namespace, configMap.Name = Namespace, w.scope().Name(name)
+		w.Must(client.IgnoreNotFound(w.Client.Delete(w.Ctx, configMap)))
+	}
 }

@@ -42,6 +42,13 @@ groups:
         annotations:
           summary: Account {{ $labels.account }} in region {{ $labels.region }} is not the one that the cluster runs in
           runbook_url: docs/troubleshooting.md#externalipcloudmismatch
+      - alert: ExternalIPInstallation
+        expr: max by (reason) (externalip_installation_problem) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The CRDs are older than the operator, or its cluster id has changed
+          runbook_url: docs/troubleshooting.md#externalipinstallation
       - alert: ExternalIPThrottled
         expr: sum by (action) (increase(externalip_cloud_calls_total{result="throttled"}[5m])) > 0
         for: 15m

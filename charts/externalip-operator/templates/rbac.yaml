@@ -99,7 +99,9 @@ rules:
     verbs: [create]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [externalip-report{{ include "externalip.scopeSuffix" . }}]
+    resourceNames:
+      - externalip-report{{ include "externalip.scopeSuffix" . }}
+      - externalip-installation{{ include "externalip.scopeSuffix" . }}
     verbs: [get, update]
   - apiGroups: [externaldns.k8s.io]
     resources: [dnsendpoints]

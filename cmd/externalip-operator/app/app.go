@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"time"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
@@ -19,6 +20,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/controllers/dns"
 	"externalip.dev/operator/controllers/externalip"
+	"externalip.dev/operator/controllers/installation"
 	"externalip.dev/operator/controllers/node"
 	"externalip.dev/operator/controllers/orphan"
 	"externalip.dev/operator/controllers/pod"
@@ -43,6 +45,10 @@ type Options struct {
 	Resolver     *net.Resolver
 	ProxyMode    service.ProxyMode
 	LeaderElect  bool
+	// AllowClusterIDChange lets the operator allocate although existing addresses bear an earlier cluster id.
+	AllowClusterIDChange bool
+	// CRDs are compared with the installed ones.
+	CRDs []apiextensionsv1.CustomResourceDefinition
 	// Observer is told of the calls to the cloud. Nil reports them to Prometheus.
 	Observer inventory.Observer
 	// Manager gives the servers and the cache. New sets the scheme and the election.
@@ -138,6 +144,11 @@ func NewControllers(cluster kube.Cluster, o Options, fence func() error) Control
 func addControllers(mgr manager.Manager, cluster kube.Cluster, o Options, fence func() error) error {
 	controllers := NewControllers(cluster, o, fence)
 	reportMismatch(controllers.Inventory)
+	monitor := &installation.Monitor{
+		Cluster: cluster, Inventory: controllers.Inventory, Timing: o.Timing, Namespace: o.Namespace,
+		ClusterID: o.ClusterID, AllowClusterIDChange: o.AllowClusterIDChange, CRDs: o.CRDs,
+	}
+	controllers.ExternalIP.ClusterIDChange = monitor.ClusterIDChange
 	onLeader := func(start manager.RunnableFunc) error {
 		return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 			return start(log.IntoContext(ctx, mgr.GetLogger()))
@@ -147,6 +158,7 @@ func addControllers(mgr manager.Manager, cluster kube.Cluster, o Options, fence 
 		onLeader(cluster.Events.Start),
 		onLeader(controllers.Inventory.Start),
 		onLeader(controllers.Sweeper.Start),
+		onLeader(monitor.Start),
 		controllers.ExternalIP.SetupWithManager(mgr),
 		controllers.Pool.SetupWithManager(mgr),
 		controllers.Node.SetupWithManager(mgr),

@@ -36,6 +36,8 @@ type Snapshot struct {
 	events map[types.UID]corev1.Event
 	// leaderless means that the operator has a Lease and that no replica renews it.
 	leaderless bool
+	// warnings are what the operator says about its own installation.
+	warnings []string
 }
 
 // Read needs to list nodes and the custom resources. Events, Leases and the orphan report add to the answers
@@ -88,6 +90,7 @@ func Read(ctx context.Context, reader client.Reader) (*Snapshot, error) {
 			return nil, err
 		}
 		s.withoutObject = append(s.withoutObject, entries...)
+		s.warnings = append(s.warnings, report.ReadInstallation(&reports.Items[i]).Warnings...)
 	}
 	return s, nil
 }

@@ -28,6 +28,8 @@ type Status struct {
 	Marked []report.Entry `json:"marked"`
 	// Idle counts the addresses that are billed and on no node, those without an object included.
 	Idle int `json:"idle"`
+	// Warnings are about the whole installation.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Pool is one line about a pool.
@@ -64,7 +66,7 @@ type WaitingNode struct {
 func (s *Snapshot) Status() *Status {
 	status := &Status{
 		Leaderless: s.leaderless, Pools: []Pool{}, Addresses: []Address{}, WaitingNodes: []WaitingNode{},
-		WithoutObject: []report.Entry{}, Marked: []report.Entry{},
+		WithoutObject: []report.Entry{}, Marked: []report.Entry{}, Warnings: s.warnings,
 	}
 	for _, pool := range s.pools {
 		counts := pool.Status
@@ -182,6 +184,9 @@ func (s *Status) Print(to io.Writer) error {
 		return []string{a.ID, a.IP, a.Name, a.ReleaseAt}
 	})
 	fmt.Fprintf(table, "Idle addresses, which the cloud bills for: %d\n", s.Idle)
+	for _, warning := range s.Warnings { // They come last, so that no long table hides them.
+		fmt.Fprintf(table, "\nWARNING: %s\n", warning)
+	}
 	return table.Flush()
 }
 
