@@ -1,14 +1,26 @@
+# false installs nothing but the CRDs. A parent chart that names this value as the dependency's condition leaves those
+# out too.
+enabled: true
+# The chart's name in labels and object names. It is part of the Deployment's selector, so set it only at installation.
+nameOverride: ""
+# The name of the Deployment and the objects beside it. Defaults to the release's name and the chart's name.
+fullnameOverride: ""
+# Labels for every object of the chart, and for the operator's pods.
+commonLabels: {}
+
 # The cloud: aws or tencent.
 provider: aws
 # The cloud's region. Defaults to the SDK's own setting, else the nodes' region label.
 region: ""
 # This cluster's name in ownership tags. Defaults to the UID of kube-system. Set it to find addresses again from
-# a rebuilt cluster. Never the same in two live ones, and never changed while addresses exist.
+# a rebuilt cluster. Two live clusters must never have the same id.
 clusterID: ""
+# Accept a change of clusterID while addresses exist. The operator then stops managing those addresses.
+allowClusterIDChange: false
 # A URL for every cloud call, such as a private endpoint.
 cloudEndpoint: ""
 
-# ExternalIPPools by name, each with its spec. They stay after helm uninstall. null leaves one out.
+# ExternalIPPools by name, each with its spec. They stay after helm uninstall. false leaves one out.
 pools:
   default: {}
 
@@ -62,10 +74,12 @@ tencent:
     audience: sts.cloud.tencent.com
 
 image:
-  # No image is published: build one with `make image` and push it.
+  # A released chart names the released image. From a checkout, build and push one with `make image PUSH=true`.
   repository: externalip-operator
   # Defaults to the chart's appVersion.
   tag: ""
+  # With a digest, such as sha256:..., the node pulls exactly that image, whatever the tag is.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -83,6 +97,29 @@ resources:
 priorityClassName: system-cluster-critical
 podAnnotations: {}
 podLabels: {}
+# To leave out one of these keys, as OpenShift needs for the three ids, set it to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+containerSecurityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+# More volumes for the pods, and where the operator's container mounts them.
+extraVolumes: []
+extraVolumeMounts: []
+# Use the node's network. Each replica then needs its own node, with metrics.port and healthProbe.port free.
+hostNetwork: false
+# Defaults to ClusterFirst, or to ClusterFirstWithHostNet with hostNetwork. Default works before the cluster's DNS does.
+dnsPolicy: ""
+dnsConfig: {}
+healthProbe:
+  port: 8081
 nodeSelector: {}
 tolerations: []
 # Defaults to spreading the replicas over nodes.
@@ -96,6 +133,12 @@ metrics:
   serviceMonitor:
     enabled: false
     labels: {}
+    # Durations such as 30s. They default to Prometheus's own settings.
+    interval: ""
+    scrapeTimeout: ""
+    # Rules for the labels of the target, and for those of each sample.
+    relabelings: []
+    metricRelabelings: []
   # A PrometheusRule.
   rules:
     enabled: false

@@ -310,7 +310,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: operator
-          image: "externalip-operator:0.1.0"
+          image: "externalip-operator:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - --provider=aws

@@ -27,8 +27,10 @@ type installed struct {
 	metrics, probes string
 }
 
-func helmInstall(verb string, args ...string) string {
-	return run("helm", append([]string{verb, release, chart, "--namespace", namespace, "--create-namespace",
+func helmInstall(verb string, args ...string) string { return helmInstallFrom(chart, verb, args...) }
+
+func helmInstallFrom(source, verb string, args ...string) string {
+	return run("helm", append([]string{verb, release, source, "--namespace", namespace, "--create-namespace",
 		"--set", "provider=" + string(w.Cloud.Name), "--set", "cloudEndpoint=" + w.Cloud.Endpoint("operator"),
 		"--set", "dnsResolver=" + world.NoResolver}, args...)...)
 }
@@ -44,6 +46,10 @@ func tokenOf(account string) string {
 }
 
 func startInstalled(extraArgs ...string) installed {
+	return startInstalledFrom(operatorBinary, extraArgs...)
+}
+
+func startInstalledFrom(binary string, extraArgs ...string) installed {
 	pod := deployment().Spec.Template.Spec
 	kubeconfig, err := w.KubeconfigFor("operator", tokenOf(pod.ServiceAccountName))
 	w.Must(err)
@@ -53,7 +59,7 @@ func startInstalled(extraArgs ...string) installed {
 	for n := range args {
 		args[n] = strings.ReplaceAll(args[n], "$$", "$")
 	}
-	i.Process = spawn(operatorBinary, args, append(environmentOf(pod), "KUBECONFIG="+kubeconfig)...)
+	i.Process = spawn(binary, args, append(environmentOf(pod), "KUBECONFIG="+kubeconfig)...)
 	w.Await(func(g Gomega) {
 		status, _ := get(g, "http://"+i.probes+pod.Containers[0].ReadinessProbe.HTTPGet.Path, "")
 		g.Expect(status).To(Equal(http.StatusOK))

@@ -1,3 +1,4 @@
+{{- if include "externalip.enabled" . }}
 {{- /* The value is missing after helm upgrade --reuse-values from a release that had none. */ -}}
 {{- if ne (toString (.Values.admissionPolicy).enabled) "false" }}
 {{- $name := printf "%s-deletion-protection" (include "externalip.fullname" .) }}
@@ -48,4 +49,5 @@ metadata:
 spec:
   policyName: {{ $name }}
   validationActions: [Deny]
+{{- end }}
 {{- end }}

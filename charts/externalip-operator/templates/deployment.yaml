@@ -1,26 +1,44 @@
+{{- if include "externalip.enabled" . }}
 {{- $tencent := eq .Values.provider "tencent" }}
 {{- $secret := .Values.credentials.existingSecret }}
-{{- $oidc := and $tencent .Values.tencent.oidc.roleARN -}}
+{{- $oidc := and $tencent .Values.tencent.oidc.roleARN }}
+{{- $mountsCredentials := and $tencent (or $secret $oidc) }}
+{{- $probePort := (.Values.healthProbe).port | default 8081 }}
+{{- include "externalip.checkClusterID" . }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "externalip.metadata" . | nindent 2 }}
 spec:
   replicas: {{ .Values.replicas }}
+  {{- if .Values.hostNetwork }}
+  # A new pod cannot start on a node where an old one still has the ports.
+  strategy:
+    rollingUpdate:
+      maxUnavailable: 1
+  {{- end }}
   selector:
     matchLabels:
-      {{- include "externalip.labels" . | nindent 6 }}
+      {{- include "externalip.selectorLabels" . | nindent 6 }}
   template:
     metadata:
       labels:
-        {{- include "externalip.labels" . | nindent 8 }}
-        {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
+        {{- include "externalip.labelsWith" (list . "podLabels" .Values.podLabels) | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
       serviceAccountName: {{ include "externalip.serviceAccount" . }}
       priorityClassName: {{ .Values.priorityClassName | quote }}
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      {{- end }}
+      {{- with .Values.dnsPolicy | default (and .Values.hostNetwork "ClusterFirstWithHostNet") }}
+      dnsPolicy: {{ . }}
+      {{- end }}
+      {{- with .Values.dnsConfig }}
+      dnsConfig: {{- toYaml . | nindent 8 }}
+      {{- end }}
       {{- with .Values.imagePullSecrets }}
       imagePullSecrets: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -43,7 +61,7 @@ spec:
                 topologyKey: kubernetes.io/hostname
                 labelSelector:
                   matchLabels:
-                    {{- include "externalip.labels" . | nindent 20 }}
+                    {{- include "externalip.selectorLabels" . | nindent 20 }}
         {{- end }}
       topologySpreadConstraints:
         {{- with .Values.topologySpreadConstraints }}{{ toYaml . | nindent 8 }}
@@ -59,22 +77,28 @@ spec:
         {{- end }}
         {{- end }}
       securityContext:
+        {{- with .Values.podSecurityContext }}{{ toYaml . | nindent 8 }}
+        {{- else }}
         runAsNonRoot: true
         runAsUser: 65532
         runAsGroup: 65532
         fsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
+        {{- end }}
       containers:
         - name: operator
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          image: {{ include "externalip.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - --provider={{ .Values.provider }}
             - --leader-elect
             - --namespace={{ .Release.Namespace }}
             - --metrics-bind-address=:{{ .Values.metrics.port }}
-            - --health-probe-bind-address=:8081
+            - --health-probe-bind-address=:{{ $probePort }}
+            {{- if .Values.allowClusterIDChange }}
+            - --allow-cluster-id-change
+            {{- end }}
             - --resync-period={{ .Values.resyncPeriod }}
             {{- with .Values.releaseAfter }}
             - --release-after={{ . }}
@@ -129,7 +153,7 @@ spec:
             - name: metrics
               containerPort: {{ .Values.metrics.port }}
             - name: probes
-              containerPort: 8081
+              containerPort: {{ $probePort }}
           startupProbe:
             httpGet: {path: /healthz, port: probes}
             periodSeconds: 2
@@ -142,16 +166,25 @@ spec:
             timeoutSeconds: 5
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
+            {{- with .Values.containerSecurityContext }}{{ toYaml . | nindent 12 }}
+            {{- else }}
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-      {{- if and $tencent (or $secret $oidc) }}
+            {{- end }}
+          {{- if or $mountsCredentials .Values.extraVolumeMounts }}
           volumeMounts:
+            {{- if $mountsCredentials }}
             - name: credentials
               mountPath: /var/run/secrets/tencent
               readOnly: true
+            {{- end }}
+            {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
+          {{- end }}
+      {{- if or $mountsCredentials .Values.extraVolumes }}
       volumes:
+        {{- if $mountsCredentials }}
         - name: credentials
           {{- if $secret }}
           secret:
@@ -163,6 +196,8 @@ spec:
                   path: token
                   audience: {{ .Values.tencent.oidc.audience | quote }}
           {{- end }}
+        {{- end }}
+        {{- with .Values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
       {{- end }}
 {{- if .Values.podDisruptionBudget.enabled }}
 ---
@@ -175,5 +210,6 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
-      {{- include "externalip.labels" . | nindent 6 }}
+      {{- include "externalip.selectorLabels" . | nindent 6 }}
+{{- end }}
 {{- end }}

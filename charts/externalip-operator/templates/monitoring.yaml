@@ -1,15 +1,15 @@
+{{- if include "externalip.enabled" . }}
 {{- with .Values.metrics }}
 {{- if .serviceMonitor.enabled }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  {{- include "externalip.metadata" $ | nindent 2 }}
-    {{- with .serviceMonitor.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+  {{- include "externalip.metadataWith" (list $ "metrics.serviceMonitor.labels" .serviceMonitor.labels) | nindent 2 }}
 spec:
   selector:
     matchLabels:
-      {{- include "externalip.labels" $ | nindent 6 }}
+      {{- include "externalip.selectorLabels" $ | nindent 6 }}
   endpoints:
     - port: metrics
       scheme: https
@@ -17,14 +17,18 @@ spec:
       tlsConfig:
         # The operator signs its own certificate.
         insecureSkipVerify: true
+      {{- range $field, $value := pick .serviceMonitor "interval" "scrapeTimeout" "relabelings" "metricRelabelings" }}
+      {{- if $value }}
+      {{ $field }}: {{ toJson $value }}
+      {{- end }}
+      {{- end }}
 {{- end }}
 {{- if .rules.enabled }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  {{- include "externalip.metadata" $ | nindent 2 }}
-    {{- with .rules.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+  {{- include "externalip.metadataWith" (list $ "metrics.rules.labels" .rules.labels) | nindent 2 }}
 {{- $spec := $.Files.Get "files/alerts.yaml" | fromYaml }}
 {{- range (first $spec.groups).rules }}
 {{- $_ := set .annotations "runbook_url" (replace "docs/troubleshooting.md" $.Values.metrics.rules.runbookURL .annotations.runbook_url) }}
@@ -36,9 +40,9 @@ spec: {{- toYaml $spec | nindent 2 }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  {{- include "externalip.metadata" $ | nindent 2 }}
-    {{- with .dashboard.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+  {{- include "externalip.metadataWith" (list $ "metrics.dashboard.labels" .dashboard.labels) | nindent 2 }}
 data:
   externalip-operator.json: {{ $.Files.Get "files/dashboard.json" | toJson }}
+{{- end }}
 {{- end }}
 {{- end }}

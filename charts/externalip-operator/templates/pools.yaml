@@ -1,3 +1,5 @@
+{{- if include "externalip.enabled" . }}
+{{- include "externalip.checkPools" . }}
 {{- range $name, $spec := .Values.pools }}
 {{- if kindIs "map" $spec }}
 ---
@@ -13,7 +15,9 @@ metadata:
   # Deleting a pool takes its addresses off their nodes, so no tool may do that in passing.
   annotations:
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
     argocd.argoproj.io/sync-options: Prune=false,Delete=false,SkipDryRunOnMissingResource=true
 spec: {{- toYaml $spec | nindent 2 }}
+{{- end }}
 {{- end }}
 {{- end }}

@@ -1,5 +1,6 @@
+{{- if include "externalip.enabled" . }}
 {{- $name := include "externalip.fullname" . }}
-{{- if .Values.serviceAccount.create -}}
+{{- if .Values.serviceAccount.create }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -132,4 +133,5 @@ subjects:
   - kind: ServiceAccount
     name: {{ include "externalip.serviceAccount" $ }}
     namespace: {{ $.Release.Namespace | quote }}
+{{- end }}
 {{- end }}

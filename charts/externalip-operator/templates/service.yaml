@@ -1,10 +1,11 @@
+{{- if include "externalip.enabled" . }}
 apiVersion: v1
 kind: Service
 metadata:
   {{- include "externalip.metadata" . | nindent 2 }}
 spec:
   selector:
-    {{- include "externalip.labels" . | nindent 4 }}
+    {{- include "externalip.selectorLabels" . | nindent 4 }}
   ports:
     - name: metrics
       port: {{ .Values.metrics.port }}
@@ -18,10 +19,11 @@ metadata:
 spec:
   podSelector:
     matchLabels:
-      {{- include "externalip.labels" . | nindent 6 }}
+      {{- include "externalip.selectorLabels" . | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
     - from: {{ toJson .Values.networkPolicy.metricsFrom }}
       ports:
         - port: metrics
+{{- end }}
 {{- end }}

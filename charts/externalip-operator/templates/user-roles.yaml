@@ -1,4 +1,5 @@
-{{- $name := include "externalip.fullname" . -}}
+{{- if include "externalip.enabled" . }}
+{{- $name := include "externalip.fullname" . }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -38,4 +39,5 @@ rules:
   - apiGroups: [externalip.dev]
     resources: [externalipclaims]
     verbs: [{{ $verbs }}]
+{{- end }}
 {{- end }}

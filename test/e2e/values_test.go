@@ -1,0 +1,159 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/test/cluster"
+	"externalip.dev/operator/test/sim"
+	"externalip.dev/operator/test/world"
+)
+
+const everyObject = `
+networkPolicy: {enabled: true}
+metrics: {serviceMonitor: {enabled: true}, dashboard: {enabled: true}, rules: {enabled: true}}
+`
+
+func renderedFrom(source, values string) []*unstructured.Unstructured {
+	GinkgoHelper()
+	// Helm's warnings would spoil the YAML.
+	manifest, err := offline(values, "sh", "-c", `helm template "$0" "$1" -f - 2>/dev/null`, release, source)
+	Expect(err).NotTo(HaveOccurred(), manifest)
+	objects, err := world.Decode(manifest)
+	Expect(err).NotTo(HaveOccurred())
+	return objects
+}
+
+func fieldOf(objects []*unstructured.Unstructured, kind, path string) any {
+	for _, object := range objects {
+		if object.GetKind() == kind {
+			value, _, _ := unstructured.NestedFieldNoCopy(object.Object, strings.Split(path, ".")...)
+			return value
+		}
+	}
+	return nil
+}
+
+var _ = Describe("The chart's values", func() {
+	It("name and label every object, and keep the added labels out of the selectors", func() {
+		objects := renderedFrom(chart, everyObject+`
+nameOverride: eip
+fullnameOverride: addresses
+commonLabels: {team: net, tier: "1"}
+podLabels: {tier: "2"}`)
+		Expect(objects).To(HaveEach(And(
+			HaveField("GetName()", Or(HavePrefix("addresses"), Equal("default"))),
+			HaveField("GetLabels()", HaveKeyWithValue("team", "net")))))
+		selector := map[string]any{"app.kubernetes.io/name": "eip", "app.kubernetes.io/instance": release}
+		for kind, path := range map[string]string{
+			"Deployment": "spec.selector.matchLabels", "PodDisruptionBudget": "spec.selector.matchLabels",
+			"ServiceMonitor": "spec.selector.matchLabels", "Service": "spec.selector",
+			"NetworkPolicy": "spec.podSelector.matchLabels",
+		} {
+			Expect(fieldOf(objects, kind, path)).To(Equal(selector), kind)
+		}
+		Expect(fieldOf(objects, "Deployment", "spec.template.metadata.labels")).To(And(HaveLen(4),
+			HaveKeyWithValue("tier", "2"), HaveKeyWithValue("app.kubernetes.io/name", "eip")))
+	})
+
+	It("shape the pod", func() {
+		digest := "sha256:" + strings.Repeat("ab", 32)
+		pod := renderedPod(`
+provider: tencent
+credentials: {existingSecret: cloud}
+image: {repository: example.com/operator, tag: "1", digest: "` + digest + `"}
+hostNetwork: true
+healthProbe: {port: 9440}
+podSecurityContext: {runAsUser: null}
+containerSecurityContext: {runAsGroup: 7}
+extraVolumes: [{name: roots, configMap: {name: roots}}]
+extraVolumeMounts: [{name: roots, mountPath: /roots}]`)
+		container := pod.Containers[0]
+		Expect(container.Image).To(Equal("example.com/operator:1@" + digest))
+		Expect(pod).To(And(HaveField("HostNetwork", true), HaveField("DNSPolicy", corev1.DNSClusterFirstWithHostNet)))
+		Expect(container.Args).To(ContainElement("--health-probe-bind-address=:9440"))
+		Expect(container.Ports).To(ContainElement(corev1.ContainerPort{Name: "probes", ContainerPort: 9440}))
+		Expect(pod.SecurityContext).To(And(HaveField("RunAsUser", BeNil()), HaveField("RunAsNonRoot", new(true))))
+		Expect(container.SecurityContext).To(
+			And(HaveField("RunAsGroup", new(int64(7))), HaveField("ReadOnlyRootFilesystem", new(true))))
+		both := ConsistOf(HaveField("Name", "credentials"), HaveField("Name", "roots"))
+		Expect(pod.Volumes).To(both)
+		Expect(container.VolumeMounts).To(both)
+		Expect(renderedPod("{hostNetwork: true, dnsPolicy: Default}").DNSPolicy).To(Equal(corev1.DNSDefault))
+	})
+
+	It("set how Prometheus scrapes", func() {
+		objects := renderedFrom(chart, `
+metrics:
+  serviceMonitor: {enabled: true, interval: 1m, relabelings: [{action: labeldrop, regex: pod}]}`)
+		Expect(fieldOf(objects, "ServiceMonitor", "spec.endpoints")).To(ConsistOf(And(
+			HaveKeyWithValue("interval", "1m"), Not(HaveKey("scrapeTimeout")),
+			HaveKeyWithValue("relabelings", ConsistOf(HaveKeyWithValue("regex", "pod"))))))
+	})
+
+	It("work from a parent chart, which can leave out the default pool or everything", func() {
+		parent := GinkgoT().TempDir()
+		Expect(os.CopyFS(filepath.Join(parent, "charts", release), os.DirFS(chart))).To(Succeed())
+		for name, text := range map[string]string{
+			"Chart.yaml":  "{apiVersion: v2, name: p, version: 1.0.0, dependencies: [{name: " + release + ", version: '*'}]}",
+			"values.yaml": release + ": {enabled: true, pools: {default: false, media: {}}}",
+		} {
+			Expect(os.WriteFile(filepath.Join(parent, name), []byte(text), 0o600)).To(Succeed())
+		}
+		objects := renderedFrom(parent, "{}")
+		Expect(objects).NotTo(ContainElement(HaveField("GetName()", "default")))
+		Expect(fieldOf(objects, "ExternalIPPool", "metadata")).To(And(HaveKeyWithValue("name", "media"),
+			HaveKeyWithValue("annotations", HaveKeyWithValue("kustomize.toolkit.fluxcd.io/prune", "disabled"))))
+		Expect(renderedFrom(chart, everyObject+"enabled: false")).To(BeEmpty())
+	})
+
+	DescribeTable("are refused if they cannot work", func(values, cause string) {
+		output, err := render(values)
+		Expect(err).To(HaveOccurred())
+		Expect(output).To(ContainSubstring(cause))
+	},
+		Entry(nil, "podLabels: {app.kubernetes.io/name: mine}", `podLabels sets app.kubernetes.io/name to "mine"`),
+		Entry(nil, "commonLabels: {app.kubernetes.io/instance: x}", "remove that label from commonLabels"),
+		Entry(nil, "image: {digest: abc}", "digest"),
+		Entry(nil, "pools: {media: true}", "media"),
+	)
+})
+
+var _ = It("Helm guards the cluster id, and installs a second release by the manual's steps", func() {
+	begin(sim.AWS, cluster.StartEmpty)
+	helmInstall("install", "--set", "clusterID=first", "--set", "watchFilter=a")
+	By("accepting a change while no address exists")
+	Expect(tryUpgrade("--reuse-values", "--set", "clusterID=")).Error().NotTo(HaveOccurred())
+	w.AddNode("node-a", world.Asking("default"))
+	operator := startInstalled()
+	id := w.AwaitServed("node-a").Tags[v1alpha1.TagCluster]
+	operator.stop()
+
+	By("refusing one afterwards, however it is made")
+	for _, change := range []string{"clusterID=teal", "extraArgs={--cluster-id,teal}"} {
+		Expect(tryUpgrade("--reuse-values", "--set", change)).Error().To(
+			MatchError(ContainSubstring(`would change from "` + id + `" to "teal"`)))
+	}
+	By("accepting a change that is allowed, and the default id when it is spelled out")
+	Expect(tryUpgrade("--reuse-values", "--set", "clusterID=teal,allowClusterIDChange=true")).To(
+		ContainSubstring("nothing guards the cluster id"))
+	Expect(deployment().Spec.Template.Spec.Containers[0].Args).To(ContainElement("--allow-cluster-id-change"))
+	Expect(tryUpgrade("--reuse-values", "--set", "allowClusterIDChange=false,clusterID="+id)).Error().
+		NotTo(HaveOccurred())
+
+	By("installing a second release")
+	_, steps, _ := strings.Cut(w.Read("docs", "install.md"), "## Two installations in a cluster")
+	_, steps, _ = strings.Cut(steps, "```sh\n")
+	steps, _, _ = strings.Cut(steps, "```")
+	run("sh", "-e", "-c", `cd "$0"; `+steps, cluster.Root())
+	Expect(w.Pools()).To(ConsistOf(
+		HaveField("Labels", HaveKeyWithValue(v1alpha1.LabelWatchFilter, "a")),
+		HaveField("Labels", HaveKeyWithValue(v1alpha1.LabelWatchFilter, "team-b"))))
+})
