@@ -1,12 +1,15 @@
 VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/externalip-operator/Chart.yaml)
 IMAGE_REPOSITORY ?= externalip-operator
+PLATFORMS ?= linux/amd64 linux/arm64
+# false leaves this machine's paths in the binaries, which lets them share compiled packages with the tests.
+TRIMPATH ?= true
 PROVIDER ?= aws
 QUOTA ?= 20
 HISTORIES ?= 1000
 SEED ?= 1
 PROCS ?= 3
 
-export VERSION IMAGE_REPOSITORY
+export VERSION IMAGE_REPOSITORY PLATFORMS TRIMPATH
 export PATH := $(if $(KUBEBUILDER_ASSETS),$(KUBEBUILDER_ASSETS):)$(CURDIR)/.tools/bin:$(PATH)
 
 # These specs spend their time waiting, so several processes share them, each with its own API server.
@@ -57,7 +60,16 @@ test-fault: tools ## Every crash point, and a short batch of random histories.
 
 test-e2e: tools build ## Helm, the real binaries, migrations, monitoring and two replicas.
 	@hack/tools.sh promtool
-	$(GINKGO) ./test/e2e
+	$(GINKGO) --label-filter='!upgrade' ./test/e2e
+
+.PHONY: test-upgrade test-image
+test-upgrade: tools build ## Upgrade from release 0.1.0 to this checkout, and roll back. Needs the git history.
+	hack/first-release.sh
+	$(GINKGO) --label-filter=upgrade ./test/e2e
+
+test-image: ## The program that packs and pushes the image.
+	go -C hack/image vet .
+	go -C hack/image test .
 
 .PHONY: test-race test-moto test-node test-guards chaos bench
 test-race: ## The same suites with the race detector.
@@ -82,8 +94,10 @@ bench: tools build ## Measure the real binary against the clouds' limits. ONLY=t
 	go run ./test/bench -only='$(ONLY)'
 
 .PHONY: lint apidiff coverage verify
-lint: ## Run go vet and golangci-lint on all code. The first run takes minutes, for the EC2 SDK.
+lint: ## Run actionlint, go vet and golangci-lint. The first run takes minutes, for the EC2 SDK.
 	@hack/tools.sh golangci-lint
+	@hack/tools.sh actionlint
+	actionlint
 	go vet -tags=moto,live,node ./...
 	golangci-lint run ./...
 
@@ -99,8 +113,9 @@ verify: generate ## Fail if a generated file or go.mod is stale.
 		{ git status --short; echo "Run make generate, and commit the result."; exit 1; }
 
 .PHONY: image dist
-image: ## Build the image $(IMAGE_REPOSITORY):$(VERSION) with docker, podman or buildah.
+image: ## Build the image $(IMAGE_REPOSITORY):$(VERSION) for PLATFORMS into bin/image.tar. PUSH=true pushes it.
 	hack/image.sh
 
-dist: tools ## Build the chart, install.yaml, the binaries and their checksums into dist/.
+dist: tools ## Build the chart, install.yaml, the binaries, a Krew manifest, an SBOM and checksums into dist/.
+	@hack/tools.sh syft
 	hack/dist.sh

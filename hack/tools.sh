@@ -14,6 +14,8 @@ envtest_kubernetes=1.34.1 # envtest is not built for every patch release.
 helm=4.2.0
 golangci_lint=2.12.2
 moto=5.1.22
+actionlint=1.7.12
+syft=1.44.0
 
 have() {
   local name
@@ -103,6 +105,18 @@ control_plane() {
   done
 }
 
+# go_program NAME VERSION MODULE installs a program that conda-forge has under the same name.
+go_program() {
+  if have "$1"; then
+    :
+  elif found micromamba; then
+    conda "$1" "$1=$2"
+    link "$tools/conda-$1/bin/$1"
+  else
+    GOBIN=$tools/bin go install "$3/cmd/$1@v$2"
+  fi
+}
+
 case ${1:-} in
 cluster)
   have etcd kube-apiserver kubectl kube-scheduler kube-controller-manager || control_plane
@@ -123,6 +137,12 @@ golangci-lint)
   else
     GOBIN=$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$golangci_lint"
   fi
+  ;;
+actionlint)
+  go_program actionlint "$actionlint" github.com/rhysd/actionlint
+  ;;
+syft)
+  go_program syft "$syft" github.com/anchore/syft
   ;;
 moto)
   have moto_server && exit
