@@ -66,8 +66,10 @@ func run(o options) (digest v1.Hash, err error) {
 	if err != nil {
 		return digest, err
 	}
+	// A kubelet asks for an image that names no registry under the shorter of Docker Hub's two names.
+	fullName := strings.Replace(tag.Name(), name.DefaultRegistry+"/", "docker.io/", 1)
 	err = directory.AppendIndex(index, layout.WithAnnotations(map[string]string{
-		"io.containerd.image.name": tag.Name(), "org.opencontainers.image.ref.name": tag.TagStr(),
+		"io.containerd.image.name": fullName, "org.opencontainers.image.ref.name": tag.TagStr(),
 	}))
 	if err == nil && o.push {
 		err = remote.WriteIndex(tag, index, remote.WithAuthFromKeychain(authn.DefaultKeychain))

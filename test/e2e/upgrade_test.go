@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -207,4 +208,23 @@ var _ = Describe("Release 0.1.0", Label("upgrade"), func() {
 		operator.stop()
 		Expect(w.Broken()).To(BeEmpty())
 	}, Entry("on AWS", sim.AWS), Entry("on Tencent Cloud", sim.Tencent))
+})
+
+var _ = It("A waiting node fails an upgrade with --wait, unless it is --wait=legacy", Label("upgrade"), func() {
+	if _, err := exec.LookPath("kube-controller-manager"); err != nil {
+		Skip("kube-controller-manager is not published for this system")
+	}
+	begin(sim.AWS, cluster.StartEmpty)
+	manager, err := w.SpawnComponent("kube-controller-manager", "--controllers=deployment,replicaset")
+	w.Must(err)
+	DeferCleanup(manager.Kill)
+	// No kubelet runs here, so only a Deployment of no pods can be ready.
+	helmInstall("install", "--set", "replicas=0,pools.default.existing.tags.use=nothing")
+	w.AddNode("waiting", world.Asking("default"))
+	startInstalled()
+	w.AwaitPool("default", v1alpha1.ReasonPoolExhausted)
+
+	Expect(tryUpgrade("--reuse-values", "--wait=legacy", "--timeout=1m")).Error().NotTo(HaveOccurred())
+	_, err = tryUpgrade("--reuse-values", "--wait", "--timeout=3s")
+	Expect(err).To(MatchError(ContainSubstring("ExternalIPPool")))
 })

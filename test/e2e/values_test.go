@@ -138,8 +138,8 @@ var _ = It("Helm guards the cluster id, and installs a second release by the man
 
 	By("refusing one afterwards, however it is made")
 	for _, change := range []string{"clusterID=teal", "extraArgs={--cluster-id,teal}"} {
-		Expect(tryUpgrade("--reuse-values", "--set", change)).Error().To(
-			MatchError(ContainSubstring(`would change from "` + id + `" to "teal"`)))
+		_, err := tryUpgrade("--reuse-values", "--set", change)
+		Expect(err).To(MatchError(ContainSubstring(`would change from "` + id + `" to "teal"`)))
 	}
 	By("accepting a change that is allowed, and the default id when it is spelled out")
 	Expect(tryUpgrade("--reuse-values", "--set", "clusterID=teal,allowClusterIDChange=true")).To(
