@@ -6,14 +6,14 @@ metadata:
   name: externalip-operator
   namespace: "externalip-system"
   labels:
+    app.kubernetes.io/instance: externalip-operator
     app.kubernetes.io/name: externalip-operator
-    app.kubernetes.io/instance: "externalip-operator"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
-      app.kubernetes.io/name: externalip-operator
+      app.kubernetes.io/name: "externalip-operator"
       app.kubernetes.io/instance: "externalip-operator"
 ---
 apiVersion: v1
@@ -22,16 +22,16 @@ metadata:
   name: "externalip-operator"
   namespace: "externalip-system"
   labels:
+    app.kubernetes.io/instance: externalip-operator
     app.kubernetes.io/name: externalip-operator
-    app.kubernetes.io/instance: "externalip-operator"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: externalip-operator
   labels:
+    app.kubernetes.io/instance: externalip-operator
     app.kubernetes.io/name: externalip-operator
-    app.kubernetes.io/instance: "externalip-operator"
 rules:
   - apiGroups: [externalip.dev]
     resources: [externalips]
@@ -101,8 +101,8 @@ kind: ClusterRole
 metadata:
   name: externalip-operator-metrics-reader
   labels:
+    app.kubernetes.io/instance: externalip-operator
     app.kubernetes.io/name: externalip-operator
-    app.kubernetes.io/instance: "externalip-operator"
 rules:
   - nonResourceURLs: [/metrics]
     verbs: [get]
@@ -112,8 +112,8 @@ kind: ClusterRole
 metadata:
   name: externalip-operator-admin
   labels:
+    app.kubernetes.io/instance: externalip-operator
     app.kubernetes.io/name: externalip-operator
-    app.kubernetes.io/instance: "externalip-operator"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [externalip.dev]
@@ -125,8 +125,8 @@ kind: ClusterRole
 metadata:
   name: externalip-operator-view
   labels:
+    app.kubernetes.io/instance: externalip-operator
     app.kubernetes.io/name: externalip-operator
-    app.kubernetes.io/instance: "externalip-operator"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [externalip.dev]
@@ -139,8 +139,8 @@ kind: ClusterRole
 metadata:
   name: externalip-operator-claims-edit
   labels:
+    app.kubernetes.io/instance: externalip-operator
     app.kubernetes.io/name: externalip-operator
-    app.kubernetes.io/instance: "externalip-operator"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
@@ -154,8 +154,8 @@ kind: ClusterRole
 metadata:
   name: externalip-operator-claims-view
   labels:
+    app.kubernetes.io/instance: externalip-operator
     app.kubernetes.io/name: externalip-operator
-    app.kubernetes.io/instance: "externalip-operator"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
@@ -168,8 +168,8 @@ kind: ClusterRoleBinding
 metadata:
   name: externalip-operator
   labels:
+    app.kubernetes.io/instance: externalip-operator
     app.kubernetes.io/name: externalip-operator
-    app.kubernetes.io/instance: "externalip-operator"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -185,8 +185,8 @@ metadata:
   name: externalip-operator
   namespace: "externalip-system"
   labels:
+    app.kubernetes.io/instance: externalip-operator
     app.kubernetes.io/name: externalip-operator
-    app.kubernetes.io/instance: "externalip-operator"
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -200,7 +200,9 @@ rules:
     verbs: [create]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [externalip-report]
+    resourceNames:
+      - externalip-report
+      - externalip-installation
     verbs: [get, update]
   - apiGroups: [externaldns.k8s.io]
     resources: [dnsendpoints]
@@ -219,8 +221,8 @@ metadata:
   name: externalip-operator
   namespace: "externalip-system"
   labels:
+    app.kubernetes.io/instance: externalip-operator
     app.kubernetes.io/name: externalip-operator
-    app.kubernetes.io/instance: "externalip-operator"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -236,11 +238,11 @@ metadata:
   name: externalip-operator
   namespace: "externalip-system"
   labels:
+    app.kubernetes.io/instance: externalip-operator
     app.kubernetes.io/name: externalip-operator
-    app.kubernetes.io/instance: "externalip-operator"
 spec:
   selector:
-    app.kubernetes.io/name: externalip-operator
+    app.kubernetes.io/name: "externalip-operator"
     app.kubernetes.io/instance: "externalip-operator"
   ports:
     - name: metrics
@@ -253,19 +255,19 @@ metadata:
   name: externalip-operator
   namespace: "externalip-system"
   labels:
+    app.kubernetes.io/instance: externalip-operator
     app.kubernetes.io/name: externalip-operator
-    app.kubernetes.io/instance: "externalip-operator"
 spec:
   replicas: 2
   selector:
     matchLabels:
-      app.kubernetes.io/name: externalip-operator
+      app.kubernetes.io/name: "externalip-operator"
       app.kubernetes.io/instance: "externalip-operator"
   template:
     metadata:
       labels:
+        app.kubernetes.io/instance: externalip-operator
         app.kubernetes.io/name: externalip-operator
-        app.kubernetes.io/instance: "externalip-operator"
     spec:
       serviceAccountName: "externalip-operator"
       priorityClassName: "system-cluster-critical"
@@ -282,7 +284,7 @@ spec:
                 topologyKey: kubernetes.io/hostname
                 labelSelector:
                   matchLabels:
-                    app.kubernetes.io/name: externalip-operator
+                    app.kubernetes.io/name: "externalip-operator"
                     app.kubernetes.io/instance: "externalip-operator"
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
@@ -302,10 +304,10 @@ spec:
               app.kubernetes.io/name: externalip-operator
               app.kubernetes.io/instance: "externalip-operator"
       securityContext:
+        fsGroup: 65532
+        runAsGroup: 65532
         runAsNonRoot: true
         runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       containers:
@@ -352,17 +354,18 @@ spec:
               memory: 96Mi
           securityContext:
             allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
             capabilities:
-              drop: [ALL]
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: externalip-operator-deletion-protection
   labels:
+    app.kubernetes.io/instance: externalip-operator
     app.kubernetes.io/name: externalip-operator
-    app.kubernetes.io/instance: "externalip-operator"
 spec:
   failurePolicy: Fail
   # It ignores the watch filter: an object that no installation handles has no finalizer to fall back on.
@@ -400,8 +403,8 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: externalip-operator-deletion-protection
   labels:
+    app.kubernetes.io/instance: externalip-operator
     app.kubernetes.io/name: externalip-operator
-    app.kubernetes.io/instance: "externalip-operator"
 spec:
   policyName: externalip-operator-deletion-protection
   validationActions: [Deny]
