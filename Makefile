@@ -63,7 +63,7 @@ test-e2e: tools build ## Helm, the real binaries, migrations, monitoring and two
 	$(GINKGO) --label-filter='!upgrade' ./test/e2e
 
 .PHONY: test-upgrade test-image
-test-upgrade: tools build ## Upgrade from release 0.1.0 to this checkout, and roll back. Needs the git history.
+test-upgrade: tools build ## Upgrade from release 0.1.0 and roll back, and try Helm's guards. Needs the git history.
 	hack/first-release.sh
 	$(GINKGO) --label-filter=upgrade ./test/e2e
 
@@ -79,8 +79,10 @@ test-moto: ## The AWS provider against moto.
 	@hack/tools.sh moto
 	go test -count=1 -tags=moto -run=Moto ./test/conformance
 
-test-node: tools build ## The chart on real kubelets and kube-proxies, in namespaces of their own. Needs root.
+test-node: tools ## The chart and the image on real kubelets and kube-proxies, in namespaces of their own. Needs root.
 	@hack/tools.sh node
+	$(MAKE) image IMAGE_REPOSITORY=registry.example.com/externalip-operator PUSH=false \
+		PLATFORMS=linux/$$(go env GOARCH) TRIMPATH=false
 	go build -ldflags='-s -w' -o bin/ ./test/node/echoserver
 	go test -count=1 -tags=node -v ./test/node -ginkgo.no-color -ginkgo.v $(TESTFLAGS)
 

@@ -183,7 +183,7 @@ node)
   fi
   ;;
 *)
-  echo "usage: $0 cluster|golangci-lint|moto|node|promtool" >&2
+  echo "usage: $0 actionlint|cluster|golangci-lint|moto|node|promtool|syft" >&2
   exit 2
   ;;
 esac

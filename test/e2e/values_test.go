@@ -126,7 +126,7 @@ metrics:
 	)
 })
 
-var _ = It("Helm guards the cluster id, and installs a second release by the manual's steps", func() {
+var _ = It("Helm guards the cluster id, and installs a second release as the manual says", Label("upgrade"), func() {
 	begin(sim.AWS, cluster.StartEmpty)
 	helmInstall("install", "--set", "clusterID=first", "--set", "watchFilter=a")
 	By("accepting a change while no address exists")

@@ -20,12 +20,11 @@ import (
 	"externalip.dev/operator/test/cluster"
 )
 
-// No image can be pulled, so each is made of programs that are at hand. Those that the manual names stand in for the
-// real ones.
+// The operator's image is the one that `make image` builds. No other can be pulled, so each is made of programs that
+// are at hand. Those that the manual names stand in for the real ones.
 const (
 	sandboxImage  = "registry.example.com/pause:1"
 	operatorImage = "registry.example.com/externalip-operator"
-	operatorTag   = "0.1.0"
 	brokerImage   = "registry.example.com/kafka:4"
 	ingressImage  = "registry.example.com/ingress:1"
 )
@@ -53,11 +52,6 @@ func writeImages() (archives []string) {
 			name: sandboxImage, programs: map[string]string{"/sleep": busybox},
 			entrypoint: []string{"/sleep", "infinity"},
 		},
-		{
-			name:       operatorImage + ":" + operatorTag,
-			programs:   withLibraries(cluster.Root("bin", "externalip-operator")),
-			entrypoint: []string{"/externalip-operator"},
-		},
 		{name: ingressImage, programs: echo, entrypoint: []string{"/echoserver", "-tcp=8080,8443", "-udp=8443"}},
 		{
 			name: brokerImage, programs: echoAndShell,
@@ -70,7 +64,7 @@ func writeImages() (archives []string) {
 		w.Must(os.WriteFile(path, i.archive(), 0o600))
 		archives = append(archives, path)
 	}
-	return archives
+	return append(archives, cluster.Root("bin", "image.tar"))
 }
 
 // withLibraries saves compiling everything a second time, without cgo.

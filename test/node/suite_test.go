@@ -105,7 +105,7 @@ func installChart(cloudEndpoint string) {
 		"region": w.Cloud.Style.Region, "clusterID": w.ID, "cloudEndpoint": cloudEndpoint,
 		"dnsResolver": world.NoResolver,
 		"credentials": map[string]string{"existingSecret": "cloud"},
-		"image":       map[string]string{"repository": operatorImage, "tag": operatorTag},
+		"image":       map[string]string{"repository": operatorImage},
 	})
 	_, err := w.Run(w.Ctx, string(values), cluster.Tool("helm"), "install", release,
 		cluster.Root("charts", release), "--namespace", namespace, "--values=-", "--wait", "--timeout=2m")
