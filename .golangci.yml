@@ -26,7 +26,7 @@ linters:
             - pkg: github.com/aws
             - pkg: github.com/tencentcloud
         decisions-have-no-client:
-          files: ["**/pkg/lifecycle/**", "**/pkg/placement/**"]
+          files: ["**/pkg/lifecycle/**", "**/pkg/placement/**", "**/pkg/firewall/**"]
           deny:
             - pkg: sigs.k8s.io/controller-runtime/pkg/client
             - pkg: k8s.io/client-go

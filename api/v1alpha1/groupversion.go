@@ -17,6 +17,7 @@ var GroupVersion = schema.GroupVersion{Group: "externalip.dev", Version: "v1alph
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion, &ExternalIP{}, &ExternalIPList{}, &ExternalIPPool{}, &ExternalIPPoolList{})
 	scheme.AddKnownTypes(GroupVersion, &ExternalIPClaim{}, &ExternalIPClaimList{})
+	scheme.AddKnownTypes(GroupVersion, &ExternalIPFirewall{}, &ExternalIPFirewallList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

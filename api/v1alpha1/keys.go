@@ -90,6 +90,16 @@ const (
 	TagClaim   = KeyPrefix + "claim"
 )
 
+// Keys of firewalls.
+const (
+	// TagFirewall on a security group is the ExternalIPFirewall that it belongs to.
+	TagFirewall = KeyPrefix + "firewall"
+	// SelectorKeyName is a label that a firewall's selector sees on every ExternalIP. Its value is the object's name.
+	SelectorKeyName = KeyPrefix + "name"
+	// AnnotationPortsAwaitedSince on a Node starts the time for which a firewall may hold its taint.
+	AnnotationPortsAwaitedSince = KeyPrefix + "ports-awaited-since"
+)
+
 // Cloud tags that mark an address for a later release.
 const (
 	// TagReleaseDate is the day on which the release is due, in UTC, such as 2026-01-31.

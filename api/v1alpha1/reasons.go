@@ -147,6 +147,18 @@ const (
 	ReasonCompanionRefused     Reason = "CompanionRefused"
 )
 
+// Reasons that concern a firewall.
+const (
+	ReasonPortsOpen          Reason = "PortsOpen"
+	ReasonPortsPending       Reason = "PortsPending"
+	ReasonPortsTimedOut      Reason = "PortsTimedOut"
+	ReasonNothingSelected    Reason = "NothingSelected"
+	ReasonGroupNotFound      Reason = "GroupNotFound"
+	ReasonGroupNotAttached   Reason = "GroupNotAttached"
+	ReasonGroupInUse         Reason = "GroupInUse"
+	ReasonGroupLimitExceeded Reason = "GroupLimitExceeded"
+)
+
 // ReasonDeletionProtected means that an object was deleted, and stays because of spec.deletionProtection.
 const ReasonDeletionProtected Reason = "DeletionProtected"
 

@@ -12,7 +12,10 @@ import (
 )
 
 func newCheckCommand() *cobra.Command {
-	var flags cloudFlags
+	var (
+		flags     cloudFlags
+		firewalls bool
+	)
 	command := &cobra.Command{
 		Use:   "check",
 		Short: "Test credentials, region, permissions and quota without changing anything",
@@ -29,7 +32,11 @@ func newCheckCommand() *cobra.Command {
 			const padding = 2
 			table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, padding, ' ', 0)
 			failed := 0
-			for _, finding := range cloud.Check(command.Context(), clusterID) {
+			findings := cloud.Check(command.Context(), clusterID)
+			if firewaller, ok := cloud.(provider.Firewaller); ok && firewalls {
+				findings = append(findings, firewaller.CheckFirewalls(command.Context(), clusterID)...)
+			}
+			for _, finding := range findings {
 				fmt.Fprintf(table, "%s\t%s\t%s\n", finding.Verdict, finding.Subject, finding.Detail)
 				if finding.Verdict == provider.Failed {
 					failed++
@@ -42,5 +49,6 @@ func newCheckCommand() *cobra.Command {
 		},
 	}
 	flags.bind(command.Flags())
+	command.Flags().BoolVar(&firewalls, "firewalls", false, "Also test the permissions that firewalls need.")
 	return command
 }

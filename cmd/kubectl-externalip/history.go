@@ -4,7 +4,7 @@ import "github.com/spf13/cobra"
 
 func (g *globals) historyCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "history EXTERNALIP|IP|NODE",
+		Use:   "history EXTERNALIP|IP|NODE|FIREWALL",
 		Short: "Show which nodes an address has been on, or which addresses a node has had, and why",
 		Example: "  kubectl externalip history sip\n  kubectl externalip history 203.0.113.7\n" +
 			"  kubectl externalip history node/node-a",

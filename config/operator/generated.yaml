@@ -45,6 +45,12 @@ rules:
   - apiGroups: [externalip.dev]
     resources: [externalips/status, externalippools/status, externalipclaims/status]
     verbs: [update]
+  - apiGroups: [externalip.dev]
+    resources: [externalipfirewalls]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [externalip.dev]
+    resources: [externalipfirewalls/status]
+    verbs: [update]
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch, patch]
@@ -64,7 +70,11 @@ rules:
   # While these are being deleted, finalizers are dropped and no address is released.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [externalips.externalip.dev, externalippools.externalip.dev, externalipclaims.externalip.dev]
+    resourceNames:
+      - externalips.externalip.dev
+      - externalippools.externalip.dev
+      - externalipclaims.externalip.dev
+      - externalipfirewalls.externalip.dev
     verbs: [get]
   # These are for Services, and are used only while a pool allows them.
   - apiGroups: [""]
@@ -117,7 +127,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [externalip.dev]
-    resources: [externalips, externalippools]
+    resources: [externalips, externalippools, externalipfirewalls]
     verbs: [get, list, watch, create, update, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -130,7 +140,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [externalip.dev]
-    resources: [externalips, externalippools]
+    resources: [externalips, externalippools, externalipfirewalls]
     verbs: [get, list, watch]
 ---
 # A claim reaches nothing that its pool does not allow, so whoever may edit a namespace may make one.

@@ -38,7 +38,11 @@ type Reconciler struct {
 // SetupWithManager registers the controller.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 	cache := mgr.GetCache()
-	return kube.NewController(mgr, "node", workers, r.Timing).
+	controller := kube.NewController(mgr, "node", workers, r.Timing)
+	if r.Kinds[kube.Firewalls] {
+		controller.WatchesRawSource(kube.Watch(cache, nil, r.awaitingPorts))
+	}
+	return controller.
 		WatchesRawSource(kube.Watch(cache, kube.NodeChanged, kube.Itself[*corev1.Node])).
 		WatchesRawSource(kube.Watch(cache, kube.LocationChanged, holderOf)).
 		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, r.nodesOf)).
@@ -74,7 +78,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	r.labelWrites.seen(old)
-	out := edit(in)
+	closed, err := r.gatherPorts(ctx, in)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	out := holdTaint(in, closed, edit(in))
 	withheld, err := r.withholdName(ctx, old, out.node)
 	if err != nil {
 		return reconcile.Result{}, err

@@ -41,15 +41,7 @@ func (s *Sweeper) saveReport(ctx context.Context, entries []report.Entry) error 
 	if slices.Equal(entries, s.reported) {
 		return nil
 	}
-	metav1.SetMetaDataLabel(&s.configMap.ObjectMeta, v1alpha1.LabelReport, "unclaimed") // The released value.
-	err := report.Write(s.configMap, entries)
-	if err == nil && s.configMap.ResourceVersion == "" {
-		err = s.Client.Create(ctx, s.configMap)
-	} else if err == nil {
-		err = s.Client.Update(ctx, s.configMap)
-	}
-	if err != nil {
-		s.configMap = nil
+	if err := s.storeReport(ctx, report.Write(s.configMap, entries)); err != nil {
 		return err
 	}
 	for _, orphan := range orphans {
@@ -66,6 +58,20 @@ func (s *Sweeper) saveReport(ctx context.Context, entries []report.Entry) error 
 	}
 	s.reported = entries
 	return nil
+}
+
+// storeReport saves the ConfigMap, unless editing it gave an error. After a failure it has to be read again.
+func (s *Sweeper) storeReport(ctx context.Context, err error) error {
+	metav1.SetMetaDataLabel(&s.configMap.ObjectMeta, v1alpha1.LabelReport, "unclaimed") // The released value.
+	if err == nil && s.configMap.ResourceVersion == "" {
+		err = s.Client.Create(ctx, s.configMap)
+	} else if err == nil {
+		err = s.Client.Update(ctx, s.configMap)
+	}
+	if err != nil {
+		s.configMap = nil
+	}
+	return err
 }
 
 // announce records an Event on the report, since an orphan has no object of its own.

@@ -5,6 +5,7 @@ package orphan
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -32,7 +33,7 @@ const (
 	Release Policy = "Release"
 )
 
-// Sweeper runs on the leader, once the caches have synced. It makes no listing of its own.
+// Sweeper runs on the leader, once the caches have synced. It makes no listing of addresses.
 type Sweeper struct {
 	kube.Cluster
 	Inventory *inventory.Inventory
@@ -45,6 +46,8 @@ type Sweeper struct {
 
 	// orphanSince is in memory, so a restart begins the grace again and releases nothing.
 	orphanSince map[string]time.Time
+	// groupSince is the same for security groups.
+	groupSince map[string]time.Time
 	// releasing has the addresses whose release the cloud has accepted, and may still fail.
 	releasing []provider.Address
 	// refusedAt is when the cloud last refused to release a marked address.
@@ -65,8 +68,12 @@ func (s *Sweeper) Start(ctx context.Context) error {
 	return nil
 }
 
-// Sweep looks once at the addresses that have no object.
+// Sweep looks once at the addresses and security groups that have no object.
 func (s *Sweeper) Sweep(ctx context.Context) error {
+	return errors.Join(s.sweepAddresses(ctx), s.sweepGroups(ctx))
+}
+
+func (s *Sweeper) sweepAddresses(ctx context.Context) error {
 	listing := s.Inventory.Listing()
 	if listing.At.IsZero() || listing.Err != nil {
 		return nil // The inventory logs it.

@@ -4,7 +4,7 @@ metadata:
   name: externalip-plan
 rules:
   - apiGroups: [externalip.dev]
-    resources: [externalips, externalippools, externalipclaims]
+    resources: [externalips, externalippools, externalipclaims, externalipfirewalls]
     verbs: [list]
   - apiGroups: [""]
     resources: [nodes, pods, namespaces]

@@ -42,6 +42,7 @@ func tellStory(w *world.World) {
 		{"A manifest gets an address bound.", showManifest},
 		{"A label gets a node served.", showLabel},
 		{"node-b is replaced by node-d, which gets the same IP.", showReplacement},
+		{"A firewall opens ports on the pool's nodes, and closes them when it is deleted.", showFirewall},
 		{"A plan shows what moving sip to node-c would do, and changes nothing.", showPlan},
 		{"A protected address cannot be deleted.", showProtection},
 		{"A deletion can be undone, and the IP stays the same.", showUndo},
@@ -74,6 +75,24 @@ func showReplacement(w *world.World) {
 	w.AddNode("node-d", world.Asking("default"), world.Taint(v1alpha1.TaintNotReady))
 	w.Expect(w.AwaitServed("node-d").IP).To(gomega.Equal(before.IP))
 	kubectl(w, "", "get", "extip")
+}
+
+func showFirewall(w *world.World) {
+	showPorts := func() {
+		for _, node := range w.Nodes() {
+			indented(fmt.Sprintf("The cloud lets in on %s: %v", node.Name, w.OpenPorts(world.InstanceOf(&node))))
+		}
+	}
+	manifest := w.Read("docs", "examples", "firewall.yaml")
+	indented(manifest)
+	kubectl(w, manifest, "apply", "-f", "-")
+	w.AwaitFirewall("rtp", v1alpha1.ReasonPortsOpen)
+	w.AwaitPorts("node-d", "udp 10000-20000")
+	kubectl(w, "", "get", "extipfw")
+	showPorts()
+	kubectl(w, "", "delete", "extipfw/rtp", "--timeout=1m")
+	w.Expect(w.Cloud.Groups()).To(gomega.BeEmpty())
+	showPorts()
 }
 
 func showPlan(w *world.World) {

@@ -8,7 +8,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"net/netip"
 	"slices"
 	"sync"
@@ -101,6 +100,8 @@ type Settings struct {
 	Settle time.Duration
 	// Throttle enforces the documented rates.
 	Throttle bool
+	// GroupLimits are the quotas of security groups.
+	GroupLimits GroupLimits
 }
 
 // Change is one address before and after a write. Either may be nil.
@@ -139,6 +140,7 @@ type Account struct {
 	intercepts []func(Call) Fault
 	observers  []func(Change)
 	deferred   int
+	security   groupState
 }
 
 // version has a nil address from its release on.
@@ -150,7 +152,7 @@ type version struct {
 // New returns an empty account.
 func New(style Style, settings Settings) *Account {
 	return &Account{
-		Style: style, settings: settings,
+		Style: style, settings: settings, security: newGroupState(),
 		history: map[string][]version{}, instances: map[string]Instance{}, buckets: map[string]*rate.Limiter{},
 	}
 }
@@ -272,11 +274,7 @@ func (tx *Tx) Count() (count int) {
 
 // Visible returns the addresses as a read shows them, by id.
 func (tx *Tx) Visible() (addresses []Address) {
-	lag := tx.Lag
-	if tx.ErraticLag && lag > 0 {
-		lag = rand.N(lag) //nolint:gosec // Not a secret.
-	}
-	at := time.Now().Add(-lag)
+	at := tx.ReadTime()
 	for _, id := range slices.Sorted(maps.Keys(tx.account.history)) {
 		if address, exists := tx.asOf(id, at); exists {
 			if tx.TagLag > 0 {

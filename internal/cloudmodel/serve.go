@@ -41,7 +41,7 @@ type Call struct {
 
 // Write reports whether the call asks for a change.
 func (c Call) Write() bool {
-	return c.Operation != OpRead && c.Operation != OpInstances
+	return c.Operation != OpRead && c.Operation != OpInstances && c.Operation != OpGroups
 }
 
 // The faults that every cloud has, each under its own code.

@@ -38,6 +38,8 @@ func (State) Describe(descriptions chan<- *prometheus.Desc) {
 	descriptions <- addresses
 	descriptions <- addressInfo
 	descriptions <- waitingNodes
+	descriptions <- firewallReady
+	descriptions <- firewallNodes
 }
 
 // Collect implements prometheus.Collector.
@@ -51,6 +53,9 @@ func (s State) Collect(samples chan<- prometheus.Metric) {
 	defer cancel()
 	if err := s.collectAddresses(ctx, samples); err != nil {
 		samples <- prometheus.NewInvalidMetric(addresses, err)
+	}
+	if err := s.collectFirewalls(ctx, samples); err != nil {
+		samples <- prometheus.NewInvalidMetric(firewallReady, err)
 	}
 	if err := s.collectWaiting(ctx, samples); err != nil {
 		samples <- prometheus.NewInvalidMetric(waitingNodes, err)

@@ -44,8 +44,13 @@ func Read(from *corev1.ConfigMap) (addresses []Entry, err error) {
 }
 
 // Write lists addresses in a ConfigMap.
-func Write(to *corev1.ConfigMap, addresses []Entry) error {
-	text, err := json.Marshal(addresses)
-	to.Data = map[string]string{key: string(text)}
+func Write(to *corev1.ConfigMap, addresses []Entry) error { return write(to, key, addresses) }
+
+func write(to *corev1.ConfigMap, key string, list any) error {
+	text, err := json.Marshal(list)
+	if to.Data == nil {
+		to.Data = map[string]string{}
+	}
+	to.Data[key] = string(text)
 	return err
 }

@@ -40,6 +40,8 @@ type Inventory struct {
 	addressReads   batcher
 	instanceReads  batcher
 	listingsWanted chan struct{}
+	// firewaller is nil if the cloud has no security groups.
+	firewaller provider.Firewaller
 
 	mu           sync.RWMutex
 	entries      map[string]*entry
@@ -51,6 +53,7 @@ type Inventory struct {
 	upcoming     map[string]time.Time
 	locked       sets.Set[string]
 	listing      Listing
+	security     groupState
 	subscribers  []func(Change)
 }
 
@@ -70,6 +73,8 @@ type Change struct {
 	Versions []provider.Address
 	// Instances have gained or lost an address, or their InstanceCheck has another verdict.
 	Instances []string
+	// Groups is set when security groups have been listed, or one has changed.
+	Groups bool
 }
 
 // New returns an Inventory that is empty until it is started.
@@ -98,6 +103,7 @@ func New(cloud provider.Provider, options Options) *Inventory {
 	}
 	inv.addressReads = batcher{pacer: inv.pacers[provider.OpRead], read: inv.readAddresses}
 	inv.instanceReads = batcher{pacer: inv.pacers[provider.OpInstances], read: inv.readInstances}
+	inv.initGroups()
 	return inv
 }
 

@@ -8,7 +8,8 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
-// lockAddress gives the caller an address from its reads to its write, unless somebody else has it.
+// lockAddress gives the caller an address from its reads to its write, unless somebody else has it. It does the same
+// for a security group or a network interface.
 func (inv *Inventory) lockAddress(id string) (unlock func(), ok bool) {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()

@@ -45,6 +45,8 @@ type Call struct {
 	Options v1alpha1.CloudOptions
 	// Owner is the ExternalIP that the address's tags must name for a release.
 	Owner string
+	// Group is all that a change to a security group needs. See GroupCall.Call.
+	Group GroupCall
 }
 
 // Write is a Call, with the two parts of the protocol that only its caller can supply.
@@ -80,8 +82,8 @@ func (inv *Inventory) Do(ctx context.Context, w Write) error {
 		return w.Record(ctx, Result{NotBefore: turn})
 	}
 
-	if w.Address.ID != "" {
-		unlock, ok := inv.lockAddress(w.Address.ID)
+	if id := w.lockID(); id != "" {
+		unlock, ok := inv.lockAddress(id)
 		if !ok {
 			return w.Record(ctx, Result{Err: ErrUnsettled})
 		}
@@ -127,6 +129,9 @@ func (inv *Inventory) takeTurns(w Write) time.Time {
 
 // readFor brings up to date what a call relies on, and locks its target.
 func (inv *Inventory) readFor(ctx context.Context, call Call) error {
+	if call.Group.Action != "" {
+		return inv.readForGroup(ctx, call.Group)
+	}
 	if call.Operation == provider.OpRelease {
 		return inv.proveReleasable(ctx, call.Address.ID, call.Owner)
 	}
@@ -191,6 +196,10 @@ func (inv *Inventory) send(ctx context.Context, call Call) (allocated provider.A
 		return allocated, inv.configure(ctx, call.Address, call.Options)
 	case provider.OpRelease:
 		return allocated, inv.release(ctx, call.Address, call.Owner)
+	case provider.OpEditGroup:
+		return allocated, inv.editGroup(ctx, call.Group)
+	case provider.OpAttach:
+		return allocated, inv.changeInterface(ctx, call.Group)
 	default:
 		return allocated, &provider.Error{Kind: provider.Rejected, Action: string(call.Operation), Message: "no write"}
 	}

@@ -15,9 +15,22 @@ const (
 	OpConfigure    Operation = "configure"
 )
 
+// The operations of a Firewaller.
+const (
+	// OpGroups reads groups and the interfaces that have them.
+	OpGroups Operation = "groups"
+	// OpEditGroup creates or deletes a group, or changes its rules.
+	OpEditGroup Operation = "edit-group"
+	// OpAttach attaches or detaches a group.
+	OpAttach Operation = "attach"
+)
+
 // Operations lists them all.
 func Operations() []Operation {
-	return []Operation{OpRead, OpInstances, OpAllocate, OpAssociate, OpDisassociate, OpRelease, OpTag, OpConfigure}
+	return []Operation{
+		OpRead, OpInstances, OpAllocate, OpAssociate, OpDisassociate, OpRelease, OpTag, OpConfigure,
+		OpGroups, OpEditGroup, OpAttach,
+	}
 }
 
 // Limit is a token bucket.

@@ -34,6 +34,8 @@ var rows = []struct {
 	{"100 new nodes, AWS", sim.AWS, newNodesOnAWS},
 	{"100 new nodes, Tencent", sim.Tencent, newNodesOnTencent},
 	{"100 new replicas, AWS", sim.AWS, newReplicas},
+	{"100 new nodes and a firewall, AWS", sim.AWS, behindFirewall(limitOnAWS)},
+	{"100 new nodes and a firewall, Tencent", sim.Tencent, behindFirewall(limitOnTencent)},
 	{"40 nodes on free members", sim.AWS, freeMembers},
 	{"One node, one failover", sim.AWS, quietLatency},
 	{"Probes: a silent holder", sim.AWS, silentHolder},

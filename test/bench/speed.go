@@ -43,15 +43,16 @@ func newNodes(r *rig, limit, allowance float64) (callsPerNode float64) {
 	return float64(len(calls)) / crowd
 }
 
-func newNodesOnAWS(r *rig) {
-	limit := lastToken(crowd, awsBurst, awsPerSecond) + 2*writeLatency.Seconds()
-	figure("calls a node", newNodes(r, limit, 1.15), 2.4, "", "")
-}
+// The least seconds in which a crowd can get new addresses.
+var (
+	limitOnAWS = lastToken(crowd, awsBurst, awsPerSecond) + 2*writeLatency.Seconds()
+	// A write settles a second after it lands, which is half way through its call.
+	limitOnTencent = lastToken(crowd, 10, 10) + 2*(settle+writeLatency/2).Seconds()
+)
 
-// A write settles a second after it lands, which is half way through its call.
-func newNodesOnTencent(r *rig) {
-	newNodes(r, lastToken(crowd, 10, 10)+2*(settle+writeLatency/2).Seconds(), 1.25)
-}
+func newNodesOnAWS(r *rig) { figure("calls a node", newNodes(r, limitOnAWS, 1.15), 2.4, "", "") }
+
+func newNodesOnTencent(r *rig) { newNodes(r, limitOnTencent, 1.25) }
 
 func freeMembers(r *rig) {
 	const nodes = 40

@@ -43,6 +43,7 @@ func TestMoto(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	launched, err := ec2.NewFromConfig(sdk).RunInstances(t.Context(), &ec2.RunInstancesInput{
 		ImageId: new("ami-12345678"), MinCount: new(int32(1)), MaxCount: new(int32(1)),
+		SecurityGroups: []string{"default"},
 	})
 	g.Expect(err).NotTo(HaveOccurred())
 	instance := *launched.Instances[0].InstanceId
@@ -53,4 +54,5 @@ func TestMoto(t *testing.T) {
 	s.Expect(bound.Association.InterfaceID).To(Equal(s.instance(instance).Interfaces[0].ID))
 	s.release(bound)
 	s.unknownIDs()
+	s.groupLife()
 }

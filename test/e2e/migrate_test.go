@@ -103,7 +103,8 @@ func expectAdoptedInPlace(addresses map[string]cloudmodel.Address) {
 		maps.DeleteFunc(others, func(key, _ string) bool { return strings.HasPrefix(key, v1alpha1.KeyPrefix) })
 		Expect(others).To(Equal(address.Tags))
 	}
-	Expect(w.CloudWrites()).To(Equal(w.Count(cloudmodel.OpTag)))
+	toGroups := w.Count(cloudmodel.OpEditGroup) + w.Count(cloudmodel.OpAttach)
+	Expect(w.CloudWrites()).To(Equal(w.Count(cloudmodel.OpTag) + toGroups))
 }
 
 func expectOldTemplateServed(labels world.Labels, taint string) cloudmodel.Address {
@@ -148,11 +149,23 @@ status: {addressID: %s}`, name, optIn, auto, node, address.ID)))
 		w.Must(w.Apply(`
 apiVersion: kubestatic.quortex.io/v1alpha1
 kind: FirewallRule
-metadata: {name: rtp}
+metadata: {name: out}
+spec: {nodeName: manual, direction: Egress, protocol: udp, fromPort: 53, ipRanges: [{cidr: 0.0.0.0/0}]}
 status: {firewallRuleID: sg-01}`))
+		for node, port := range map[string]int{"manual": 5060, "busy": 7777} {
+			w.Must(w.Apply(fmt.Sprintf(`
+apiVersion: kubestatic.quortex.io/v1alpha1
+kind: FirewallRule
+metadata: {name: %s, finalizers: [firewallrule.finalizers.kubestatic.quortex.io]}
+spec: {nodeName: %[1]s, direction: Ingress, protocol: udp, fromPort: %d, ipRanges: [{cidr: 0.0.0.0/0}]}`, node, port)))
+		}
 
-		Expect(follow("kubestatic")).To(ContainSubstring("FirewallRule rtp (security group sg-01)"))
+		Expect(follow("kubestatic")).To(ContainSubstring("FirewallRule out (security group sg-01) is not converted"))
 		expectAdoptedInPlace(addresses)
+		for node, ports := range map[string][]string{"manual": {"udp 5060"}, "busy": {"udp 7777"}, "cordoned": nil} {
+			Expect(w.OpenPorts(world.InstanceOf(w.Node(node)))).To(ConsistOf(ports), node)
+		}
+		Expect(strings.Fields(run("kubectl", "get", "firewallrules", "-o", "name"))).To(ConsistOf(HaveSuffix("/out")))
 		Expect(run("kubectl", "get", "externalips.kubestatic.quortex.io", "-o", "name")).To(BeEmpty())
 		newcomer := expectOldTemplateServed(optedIn, "node.kubestatic.quortex.io/externalip-not-attached")
 		Expect(newcomer.ID).To(Equal(free.ID))

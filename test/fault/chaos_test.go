@@ -77,8 +77,9 @@ func (h *history) configure(options *app.Options) {
 
 func (h *history) run() {
 	h.setScene()
+	withFirewalls := h.setFirewallScene()
 	h.Start(h.configure)
-	moves := slices.Concat(userMoves(), podMoves(), claimMoves(), faultMoves())
+	moves := slices.Concat(userMoves(), podMoves(), claimMoves(), faultMoves(), withFirewalls)
 	for range movesPerHistory {
 		h.play(h.draw(moves))
 	}
@@ -145,7 +146,7 @@ func (h *history) setRateLimits() {
 	h.limits = map[provider.Operation]provider.Limit{}
 	for _, operation := range provider.Operations() {
 		limit := writes
-		if operation == provider.OpRead || operation == provider.OpInstances {
+		if operation == provider.OpRead || operation == provider.OpInstances || operation == provider.OpGroups {
 			limit = reads
 		}
 		h.Throttle(cloudmodel.Operation(operation), limit)

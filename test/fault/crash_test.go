@@ -80,6 +80,7 @@ func outcome(w *world.World) (lines []string) {
 	for _, ip := range w.IPs() {
 		lines = append(lines, fmt.Sprintf("object %s on %q", ip.Status.State, ip.Status.InstanceID))
 	}
+	lines = append(lines, firewallOutcome(w)...)
 	slices.Sort(lines)
 	return append(lines, fmt.Sprint(len(allocations), " allocations"))
 }

@@ -20,7 +20,7 @@ func TestWhatAPlanRunsUsesItsClock(t *testing.T) {
 	}
 	for _, dir := range []string{
 		"controllers/externalip", "controllers/internal/lookup", "controllers/node", "controllers/orphan",
-		"controllers/pool", "pkg/inventory", "pkg/lifecycle", "pkg/placement",
+		"controllers/pool", "pkg/inventory", "pkg/lifecycle", "pkg/placement", "controllers/firewall", "pkg/firewall",
 	} {
 		paths, _ := filepath.Glob("../../" + dir + "/*.go")
 		NewWithT(t).Expect(paths).NotTo(BeEmpty())

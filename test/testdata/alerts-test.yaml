@@ -76,6 +76,15 @@ tests:
           - exp_labels: {severity: warning, reason: Detached}
             exp_annotations: {summary: "Somebody else has changed one of the operator's addresses", runbook_url: "docs/troubleshooting.md#externalipdrift"}
   - interval: 1m
+    input_series: [{series: 'externalip_firewall_ready{name="rtp"}', values: 1x5 0x15}]
+    alert_rule_test:
+      - {alertname: ExternalIPFirewallNotReady, eval_time: 12m}
+      - alertname: ExternalIPFirewallNotReady
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: warning, name: rtp}
+            exp_annotations: {summary: "Firewall rtp is not Ready", runbook_url: "docs/troubleshooting.md#externalipfirewallnotready"}
+  - interval: 1m
     input_series: [{series: 'externalip_last_listing_timestamp_seconds', values: 0+60x10 600x20}]
     alert_rule_test:
       - {alertname: ExternalIPNotListing, eval_time: 19m}

@@ -202,6 +202,11 @@ func (a eventAudit) checkLost() string {
 }
 
 func (a eventAudit) checkOrphaned() string {
+	for _, group := range a.Cloud.Groups() {
+		if a.mentioned.Has(group.ID) && a.ours(group) {
+			return a.checkOrphanedGroup(group)
+		}
+	}
 	if !slices.Contains(a.address.clusters, a.Operator().Options.ClusterID) {
 		return "the address was never tagged for this cluster"
 	}

@@ -40,6 +40,7 @@ type ledger struct {
 	events    map[types.UID][]corev1.Event
 	// shownBy has, by IP, the claim that showed it last.
 	shownBy map[string]*v1alpha1.ExternalIPClaim
+	groups  groupLedger
 }
 
 type replyKey struct {

@@ -171,6 +171,10 @@ func (w *World) Forget() {
 			w.Force(&pool)
 			left++
 		}
+		for _, fw := range w.Firewalls() {
+			w.Force(&fw)
+			left++
+		}
 		for _, ip := range w.IPs() {
 			w.Force(&ip)
 			left++

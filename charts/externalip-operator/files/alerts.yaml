@@ -62,6 +62,13 @@ groups:
         annotations:
           summary: Somebody else has changed one of the operator's addresses
           runbook_url: docs/troubleshooting.md#externalipdrift
+      - alert: ExternalIPFirewallNotReady
+        expr: max by (name) (externalip_firewall_ready) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Firewall {{ $labels.name }} is not Ready
+          runbook_url: docs/troubleshooting.md#externalipfirewallnotready
       - alert: ExternalIPNotListing
         expr: absent(max(externalip_last_listing_timestamp_seconds) > time() - 600)
         for: 5m

@@ -32,6 +32,12 @@ rules:
   - apiGroups: [externalip.dev]
     resources: [externalips/status, externalippools/status, externalipclaims/status]
     verbs: [update]
+  - apiGroups: [externalip.dev]
+    resources: [externalipfirewalls]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [externalip.dev]
+    resources: [externalipfirewalls/status]
+    verbs: [update]
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch, patch]
@@ -51,7 +57,11 @@ rules:
   # While these are being deleted, finalizers are dropped and no address is released.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [externalips.externalip.dev, externalippools.externalip.dev, externalipclaims.externalip.dev]
+    resourceNames:
+      - externalips.externalip.dev
+      - externalippools.externalip.dev
+      - externalipclaims.externalip.dev
+      - externalipfirewalls.externalip.dev
     verbs: [get]
   # These are for Services, and are used only while a pool allows them.
   - apiGroups: [""]

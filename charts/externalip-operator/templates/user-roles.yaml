@@ -20,7 +20,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-{{ $role }}: {{ $.Values.rbac.aggregate | quote }}
 rules:
   - apiGroups: [externalip.dev]
-    resources: [externalips, externalippools]
+    resources: [externalips, externalippools, externalipfirewalls]
     verbs: [{{ $verbs }}]
 {{- end }}
 {{- $write := "get, list, watch, create, update, patch, delete, deletecollection" }}

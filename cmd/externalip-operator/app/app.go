@@ -21,6 +21,7 @@ import (
 	"externalip.dev/operator/controllers/dns"
 	"externalip.dev/operator/controllers/externalip"
 	"externalip.dev/operator/controllers/installation"
+	"externalip.dev/operator/controllers/firewall"
 	"externalip.dev/operator/controllers/node"
 	"externalip.dev/operator/controllers/orphan"
 	"externalip.dev/operator/controllers/pod"
@@ -112,6 +113,7 @@ type Controllers struct {
 	Pool       *pool.Reconciler
 	Node       *node.Reconciler
 	Pod        *pod.Reconciler
+	Firewall   *firewall.Reconciler
 }
 
 // NewControllers starts nothing. fence may be nil.
@@ -127,6 +129,7 @@ func NewControllers(cluster kube.Cluster, o Options, fence func() error) Control
 	return Controllers{
 		Inventory: view,
 		Sweeper:   sweeper,
+		Firewall:  &firewall.Reconciler{Cluster: cluster, Settings: o.Settings, Cloud: o.Cloud, Inventory: view},
 		ExternalIP: &externalip.Reconciler{
 			Cluster: cluster, Settings: o.Settings, Cloud: o.Cloud, Inventory: view, Namespace: o.Namespace,
 		},
@@ -159,6 +162,8 @@ func addControllers(mgr manager.Manager, cluster kube.Cluster, o Options, fence 
 		onLeader(controllers.Inventory.Start),
 		onLeader(controllers.Sweeper.Start),
 		onLeader(monitor.Start),
+		onLeader(controllers.Firewall.Start),
+		controllers.Firewall.SetupWithManager(mgr),
 		controllers.ExternalIP.SetupWithManager(mgr),
 		controllers.Pool.SetupWithManager(mgr),
 		controllers.Node.SetupWithManager(mgr),

@@ -16,7 +16,7 @@ import (
 )
 
 // optionalKinds are those that the operator runs without. A controller asks Cluster.Kinds before it uses one.
-var optionalKinds = []kube.Kind{kube.Claims}
+var optionalKinds = []kube.Kind{kube.Claims, kube.Firewalls}
 
 // kindPollInterval is how often the API server is asked for a kind that was absent at start-up.
 const kindPollInterval = 10 * time.Second
@@ -31,7 +31,8 @@ func addOptionalKinds(ctx context.Context, mgr manager.Manager) (kube.Kinds, err
 	watcher := &kindWatcher{live: mgr.GetAPIReader(), logger: mgr.GetLogger()}
 	for _, kind := range optionalKinds {
 		var err error
-		if usable[kind], err = kind.Usable(ctx, watcher.live); err != nil {
+		usable[kind], err = kube.RetryWhileUnavailable(ctx, func() (bool, error) { return kind.Usable(ctx, watcher.live) })
+		if err != nil {
 			return nil, fmt.Errorf("asking for the kind %s: %w", kind, err)
 		}
 		if !usable[kind] {

@@ -26,6 +26,23 @@ type api struct {
 	ReleaseAddress            action[ec2.ReleaseAddressInput, ec2.ReleaseAddressOutput]
 	CreateTags                action[ec2.CreateTagsInput, ec2.CreateTagsOutput]
 	DeleteTags                action[ec2.DeleteTagsInput, ec2.DeleteTagsOutput]
+
+	DescribeSecurityGroups action[ec2.DescribeSecurityGroupsInput, ec2.DescribeSecurityGroupsOutput]
+	CreateSecurityGroup    action[ec2.CreateSecurityGroupInput, ec2.CreateSecurityGroupOutput]
+	DeleteSecurityGroup    action[ec2.DeleteSecurityGroupInput, ec2.DeleteSecurityGroupOutput]
+
+	DescribeSecurityGroupRules action[
+		ec2.DescribeSecurityGroupRulesInput, ec2.DescribeSecurityGroupRulesOutput]
+	AuthorizeSecurityGroupIngress action[
+		ec2.AuthorizeSecurityGroupIngressInput, ec2.AuthorizeSecurityGroupIngressOutput]
+	RevokeSecurityGroupIngress action[
+		ec2.RevokeSecurityGroupIngressInput, ec2.RevokeSecurityGroupIngressOutput]
+	RevokeSecurityGroupEgress action[
+		ec2.RevokeSecurityGroupEgressInput, ec2.RevokeSecurityGroupEgressOutput]
+	ModifyNetworkInterfaceAttribute action[
+		ec2.ModifyNetworkInterfaceAttributeInput, ec2.ModifyNetworkInterfaceAttributeOutput]
+	UpdateSecurityGroupRuleDescriptionsIngress action[
+		ec2.UpdateSecurityGroupRuleDescriptionsIngressInput, ec2.UpdateSecurityGroupRuleDescriptionsIngressOutput]
 }
 
 func apiOf(client *ec2.Client) api {
@@ -39,5 +56,15 @@ func apiOf(client *ec2.Client) api {
 		ReleaseAddress:            client.ReleaseAddress,
 		CreateTags:                client.CreateTags,
 		DeleteTags:                client.DeleteTags,
+
+		DescribeSecurityGroups:                     client.DescribeSecurityGroups,
+		DescribeSecurityGroupRules:                 client.DescribeSecurityGroupRules,
+		CreateSecurityGroup:                        client.CreateSecurityGroup,
+		DeleteSecurityGroup:                        client.DeleteSecurityGroup,
+		AuthorizeSecurityGroupIngress:              client.AuthorizeSecurityGroupIngress,
+		RevokeSecurityGroupIngress:                 client.RevokeSecurityGroupIngress,
+		RevokeSecurityGroupEgress:                  client.RevokeSecurityGroupEgress,
+		ModifyNetworkInterfaceAttribute:            client.ModifyNetworkInterfaceAttribute,
+		UpdateSecurityGroupRuleDescriptionsIngress: client.UpdateSecurityGroupRuleDescriptionsIngress,
 	}
 }

@@ -124,6 +124,9 @@ func (*cloud) Limits() map[provider.Operation]provider.Limit {
 		provider.OpRelease:      write,
 		provider.OpConfigure:    write,
 		provider.OpTag:          {Burst: 100, PerSecond: 10},
+		provider.OpGroups:       {Burst: 50, PerSecond: 10}, // It shares DescribeNetworkInterfaces with OpInstances.
+		provider.OpEditGroup:    write,
+		provider.OpAttach:       {Burst: 100, PerSecond: 5},
 	}
 }
 

@@ -33,6 +33,16 @@ var kinds = map[string]provider.Kind{
 	"ConcurrentTagAccess":        provider.Busy,
 	"Resource.AlreadyAssociated": provider.Busy,
 
+	"SecurityGroupLimitExceeded":              provider.Quota,
+	"RulesPerSecurityGroupLimitExceeded":      provider.Quota,
+	"SecurityGroupsPerInterfaceLimitExceeded": provider.Quota,
+	"SecurityGroupsPerInstanceLimitExceeded":  provider.Quota,
+	"InvalidGroup.NotFound":                   provider.NotFound,
+	"InvalidPermission.NotFound":              provider.NotFound,
+	"InvalidSecurityGroupRuleId.NotFound":     provider.NotFound,
+	"InvalidGroup.Duplicate":                  provider.Busy,
+	"InvalidPermission.Duplicate":             provider.Busy,
+
 	"UnauthorizedOperation": provider.Denied,
 	"RequestExpired":        provider.Denied,
 	"SignatureDoesNotMatch": provider.Denied,

@@ -24,19 +24,23 @@ func (c *cloud) Check(ctx context.Context, _ string) []provider.Finding {
 		associateAddress{}, disassociateAddress{}, releaseAddresses{},
 		modifyAddressesBandwidth{}, createTag{}, tagResources{}, unTagResources{},
 	} {
-		finding := provider.Finding{
-			Subject: probe.action().name, Verdict: provider.Passed, Detail: "not denied for an empty request",
-		}
-		err := send(ctx, c.client, probe)
-		switch provider.KindOf(err) {
-		case provider.Denied:
-			finding.Verdict, finding.Detail = provider.Failed, err.Error()
-		case provider.Throttled, provider.OutcomeUnknown:
-			finding.Verdict, finding.Detail = provider.Untested, err.Error()
-		}
-		findings = append(findings, finding)
+		findings = append(findings, c.probe(ctx, probe))
 	}
 	return append(findings, c.checkQuotas(ctx)...)
+}
+
+func (c *cloud) probe(ctx context.Context, empty request) provider.Finding {
+	finding := provider.Finding{
+		Subject: empty.action().name, Verdict: provider.Passed, Detail: "not denied for an empty request",
+	}
+	err := send(ctx, c.client, empty)
+	switch provider.KindOf(err) {
+	case provider.Denied:
+		finding.Verdict, finding.Detail = provider.Failed, err.Error()
+	case provider.Throttled, provider.OutcomeUnknown:
+		finding.Verdict, finding.Detail = provider.Untested, err.Error()
+	}
+	return finding
 }
 
 func (c *cloud) checkDescribeInstances(ctx context.Context) provider.Finding {

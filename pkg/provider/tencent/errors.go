@@ -39,6 +39,13 @@ var kinds = map[string]provider.Kind{
 	"InstanceStatusNotPermit":     provider.Busy,
 	"AlreadyBindEip":              provider.Busy,
 
+	"ResourceNotFound":                provider.NotFound,
+	"InvalidSecurityGroupID.NotFound": provider.NotFound,
+	"InvalidSecurityGroupId.NotFound": provider.NotFound,
+	"ResourceInUse":                   provider.Busy,
+	"VersionMismatch":                 provider.Busy,
+	"DuplicatePolicy":                 provider.Busy,
+
 	"AuthFailure":           provider.Denied,
 	"UnauthorizedOperation": provider.Denied,
 

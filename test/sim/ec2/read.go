@@ -37,6 +37,8 @@ type eniXML struct {
 	InstanceID  string          `xml:"attachment>instanceId"`
 	DeviceIndex int             `xml:"attachment>deviceIndex"`
 	Association *associationXML `xml:"association"`
+	VPC         string          `xml:"vpcId"`
+	Groups      []groupXML      `xml:"groupSet>item"`
 }
 
 type associationXML struct {
@@ -117,7 +119,12 @@ func (*Simulator) describeAddresses(tx *cloudmodel.Tx, q query) (answer reply, e
 }
 
 func (*Simulator) describeInterfaces(tx *cloudmodel.Tx, q query) (answer reply, err error) {
-	matches, err := q.filter("attachment.instance-id")
+	filter, readTime := "attachment.instance-id", tx.ReadTime()
+	byGroup := q.Get("Filter.1.Name") == "group-id"
+	if byGroup {
+		filter = "group-id"
+	}
+	matches, err := q.filter(filter)
 	if err != nil {
 		return answer, err
 	}
@@ -130,11 +137,15 @@ func (*Simulator) describeInterfaces(tx *cloudmodel.Tx, q query) (answer reply, 
 	var all []eniXML
 	for _, instance := range tx.Instances() {
 		for device, eni := range instance.Interfaces {
-			item := eniXML{eni.ID, eni.PrivateIP, instance.ID, device, associations[eni.ID]}
+			item := eniXML{eni.ID, eni.PrivateIP, instance.ID, device, associations[eni.ID], VPC, nil}
+			groups := tx.GroupsOn(eni.ID, readTime)
+			for _, id := range groups {
+				item.Groups = append(item.Groups, groupXML{ID: id})
+			}
 			if item.Association == nil && device == 0 && instance.OrdinaryIP != "" {
 				item.Association = &associationXML{PublicIP: instance.OrdinaryIP}
 			}
-			if matches(instance.ID) {
+			if byGroup && slices.ContainsFunc(groups, matches) || !byGroup && matches(instance.ID) {
 				all = append(all, item)
 			}
 		}

@@ -68,6 +68,9 @@ type reply struct {
 	Interfaces    []eniXML     `xml:"networkInterfaceSet>item"`
 	NextToken     string       `xml:"nextToken,omitempty"`
 	Attributes    []limitXML   `xml:"accountAttributeSet>item"`
+	GroupID       string       `xml:"groupId,omitempty"`
+	Groups        []groupXML   `xml:"securityGroupInfo>item"`
+	Rules         []ruleXML    `xml:"securityGroupRuleSet>item"`
 }
 
 type action struct {

@@ -75,6 +75,10 @@ type reply struct {
 	InstanceSet        []instanceJSON      `json:",omitzero"`
 	AccountID          string              `json:"AccountId,omitempty"`
 	NetworkAccountType string              `json:",omitempty"`
+
+	SecurityGroup          *groupJSON     `json:",omitempty"`
+	SecurityGroupSet       []groupJSON    `json:",omitempty"`
+	SecurityGroupPolicySet *policySetJSON `json:",omitempty"`
 }
 
 type handler func(*Simulator, *cloudmodel.Tx, []byte) (reply, error)

@@ -16,13 +16,14 @@ import (
 
 // The kinds that are ours.
 const (
-	KindIP    = "ExternalIP"
-	KindPool  = "ExternalIPPool"
-	KindClaim = "ExternalIPClaim"
+	KindIP       = "ExternalIP"
+	KindPool     = "ExternalIPPool"
+	KindClaim    = "ExternalIPClaim"
+	KindFirewall = "ExternalIPFirewall"
 )
 
 // Kinds lists them.
-var Kinds = []string{KindIP, KindPool, KindClaim}
+var Kinds = []string{KindIP, KindPool, KindClaim, KindFirewall}
 
 // stdinPath stands for standard input.
 const stdinPath = "-"

@@ -42,9 +42,10 @@ type schema struct {
 
 // schemas are compiled when they are first needed, which the running operator never does.
 var schemas = map[string]func() (*schema, error){
-	KindIP:    sync.OnceValues(func() (*schema, error) { return loadSchema(KindIP) }),
-	KindPool:  sync.OnceValues(func() (*schema, error) { return loadSchema(KindPool) }),
-	KindClaim: sync.OnceValues(func() (*schema, error) { return loadSchema(KindClaim) }),
+	KindIP:       sync.OnceValues(func() (*schema, error) { return loadSchema(KindIP) }),
+	KindPool:     sync.OnceValues(func() (*schema, error) { return loadSchema(KindPool) }),
+	KindClaim:    sync.OnceValues(func() (*schema, error) { return loadSchema(KindClaim) }),
+	KindFirewall: sync.OnceValues(func() (*schema, error) { return loadSchema(KindFirewall) }),
 }
 
 func loadSchema(kind string) (*schema, error) {

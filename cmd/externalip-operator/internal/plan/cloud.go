@@ -28,8 +28,9 @@ type memoryCloud struct {
 	// allocated are the ids of the addresses that only the copy has.
 	allocated sets.Set[string]
 	// readErr is the first failure to read the real cloud. A controller would take it for a passing fault.
-	readErr error
-	region  func() string
+	readErr  error
+	region   func() string
+	security groupCopy
 }
 
 // movingCloud is the copy of a cloud that moves an address in one call.
@@ -48,7 +49,7 @@ func copyCloud(ctx context.Context, source CloudReader, instances []string) (*me
 	}
 	c := &memoryCloud{
 		CloudReader: source, addresses: map[string]provider.Address{}, instances: map[string]provider.Instance{},
-		allocated: sets.New[string](),
+		allocated: sets.New[string](), security: newGroupCopy(),
 	}
 	c.region = sync.OnceValue(func() string {
 		identity, _ := c.Identity(ctx) // The region comes even with an error.

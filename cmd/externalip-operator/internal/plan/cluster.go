@@ -81,6 +81,8 @@ func cachedObjects(ctx context.Context, cluster client.Reader, store *manifest.S
 			typed = &v1alpha1.ExternalIPPool{}
 		case manifest.KindClaim:
 			typed = &v1alpha1.ExternalIPClaim{}
+		case manifest.KindFirewall:
+			typed = &v1alpha1.ExternalIPFirewall{}
 		default:
 			typed = &v1alpha1.ExternalIP{}
 		}

@@ -21,6 +21,8 @@ type journal struct {
 	clock   *clock
 	// object is the ExternalIP that is being reconciled, if any.
 	object string
+	// firewall is the one that was last reconciled.
+	firewall string
 	// nodes are found by their instance.
 	nodes map[string]*nodeState
 	// unbinds are the actions that a binding of the same address would turn into a move.

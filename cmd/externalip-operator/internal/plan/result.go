@@ -45,7 +45,21 @@ const (
 	Configure Verb = "configure"
 )
 
-var verbs = []Verb{Allocate, Adopt, Bind, Move, Unbind, Release, Taint, Untaint, Tag, Configure}
+// The verbs of firewalls.
+const (
+	CreateGroup  Verb = "create-group"
+	DeleteGroup  Verb = "delete-group"
+	AddRule      Verb = "add-rule"
+	RemoveRule   Verb = "remove-rule"
+	DescribeRule Verb = "describe-rule"
+	Attach       Verb = "attach"
+	Detach       Verb = "detach"
+)
+
+var verbs = []Verb{
+	Allocate, Adopt, Bind, Move, Unbind, Release, Taint, Untaint, Tag, Configure,
+	CreateGroup, AddRule, RemoveRule, DescribeRule, Attach, Detach, DeleteGroup,
+}
 
 // Action is one thing that the operator would do.
 type Action struct {
@@ -61,6 +75,9 @@ type Action struct {
 	// Replaces is the public IP that the node came with.
 	Replaces string `json:"replaces,omitempty"`
 	Detail   string `json:"detail,omitempty"`
+	// Firewall and GroupID are set for a change to a security group. A new group is new-group-1 and so on.
+	Firewall string `json:"firewall,omitempty"`
+	GroupID  string `json:"groupID,omitempty"`
 	// Disrupts names the working nodes that lose or change their public IP.
 	Disrupts []string `json:"disrupts,omitempty"`
 }
@@ -94,11 +111,14 @@ func newPlan(clusterID string, objects []manifest.Change, actions []*Action, pro
 
 func remainingProblems(ctx context.Context, cluster client.Reader, scope kube.Scope) (problems []Problem, _ error) {
 	var (
-		pools  v1alpha1.ExternalIPPoolList
-		ips    v1alpha1.ExternalIPList
-		claims v1alpha1.ExternalIPClaimList
+		pools     v1alpha1.ExternalIPPoolList
+		ips       v1alpha1.ExternalIPList
+		claims    v1alpha1.ExternalIPClaimList
+		firewalls v1alpha1.ExternalIPFirewallList
 	)
-	if err := errors.Join(cluster.List(ctx, &pools), cluster.List(ctx, &ips), cluster.List(ctx, &claims)); err != nil {
+	if err := errors.Join(
+		cluster.List(ctx, &pools), cluster.List(ctx, &ips), cluster.List(ctx, &claims), cluster.List(ctx, &firewalls),
+	); err != nil {
 		return nil, err
 	}
 	check := func(kind string, object client.Object, conditions []metav1.Condition) {
@@ -116,6 +136,9 @@ func remainingProblems(ctx context.Context, cluster client.Reader, scope kube.Sc
 		if !ip.Claimed() || reason != v1alpha1.ReasonNoEligiblePod { // A claim may well have no pod.
 			check(manifest.KindIP, ip, ip.Status.Conditions)
 		}
+	}
+	for i := range firewalls.Items {
+		check(manifest.KindFirewall, &firewalls.Items[i], firewalls.Items[i].Status.Conditions)
 	}
 	return append(problems, claimProblems(claims.Items, pools.Items)...), nil
 }

@@ -87,8 +87,9 @@ func newSimulation(ctx context.Context, request Request, store *manifest.Store) 
 		Live:   liveReader{Reader: s.cluster, real: request.Cluster, pods: map[string]*corev1.PodList{}},
 		Events: kube.NewAnnouncer(nil, kube.NewScheme()), // It is never started, so it sends nothing.
 		Scope:  s.options.Scope,
-		Kinds:  kube.Kinds{kube.Claims: true},
+		Kinds:  kube.Kinds{kube.Claims: true, kube.Firewalls: true},
 	}, s.options, nil)
+	s.Firewall.Serial = true
 	return s, nil
 }
 
@@ -132,6 +133,7 @@ func (s *simulation) round(ctx context.Context, everything bool) error {
 		{"Pod", &corev1.PodList{}, s.Pod.ReconcileOwnClaim},
 		{manifest.KindPool, &v1alpha1.ExternalIPPoolList{}, s.Pool.Reconcile},
 		{manifest.KindIP, &v1alpha1.ExternalIPList{}, s.reconcileIP},
+		{manifest.KindFirewall, &v1alpha1.ExternalIPFirewallList{}, s.reconcileFirewall},
 	} {
 		names, err := s.namesDue(ctx, controller.kind, controller.objects, everything)
 		if err != nil {

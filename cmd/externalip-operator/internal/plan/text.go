@@ -74,6 +74,9 @@ func when(afterSeconds int64) string {
 
 func (a *Action) note() string {
 	var notes []string
+	if a.Firewall != "" {
+		notes = append(notes, "firewall "+a.Firewall+" ("+a.GroupID+")")
+	}
 	if a.Detail != "" {
 		notes = append(notes, a.Detail)
 	}

@@ -20,6 +20,10 @@ type History struct {
 	// Leaderless means that the operator is down, so the last binding may have ended since.
 	Leaderless bool      `json:"leaderless,omitempty"`
 	Bindings   []Binding `json:"bindings"`
+	// Changes are those of a firewall, or those that firewalls made to a node.
+	Changes []FirewallChange `json:"firewallChanges,omitempty"`
+
+	ofFirewall bool
 }
 
 // Binding is an entry of an ExternalIP's history.
@@ -46,12 +50,15 @@ func (s *Snapshot) History(argument string) (*History, error) {
 	isNode := target.mayBe(KindNode) && (s.node(name) != nil || len(ofNode) > 0)
 
 	switch {
+	case target.Kind == KindFirewall, target.Kind == "" && !isAddress && !isNode && s.firewall(name) != nil:
+		return s.firewallHistory(name)
 	case isAddress && isNode:
 		return nil, target.ambiguous()
 	case isAddress:
 		return &History{Leaderless: s.leaderless, Bindings: ofAddress}, nil
 	case isNode:
-		return &History{Leaderless: s.leaderless, Bindings: ofNode}, nil
+		changes := s.firewallChanges(func(change FirewallChange) bool { return change.NodeName == name })
+		return &History{Leaderless: s.leaderless, Bindings: ofNode, Changes: changes}, nil
 	case s.demand.Pool(name) != nil:
 		return nil, fmt.Errorf("%s is a pool; name one of the members that list --pool %[1]s -o wide shows", name)
 	}
@@ -89,7 +96,8 @@ func (h *History) Print(to io.Writer) error {
 			string(b.Cause), b.EndCause.Describe(),
 		}
 	})
-	if len(h.Bindings) == 0 {
+	h.printChanges(table)
+	if len(h.Bindings) == 0 && !h.ofFirewall {
 		fmt.Fprintf(table, "No binding is recorded; %s.\n", olderRecords)
 	}
 	if h.Leaderless {

@@ -38,6 +38,9 @@ type Snapshot struct {
 	leaderless bool
 	// warnings are what the operator says about its own installation.
 	warnings []string
+
+	firewalls    []v1alpha1.ExternalIPFirewall
+	orphanGroups []report.Group
 }
 
 // Read needs to list nodes and the custom resources. Events, Leases and the orphan report add to the answers
@@ -55,6 +58,8 @@ func Read(ctx context.Context, reader client.Reader) (*Snapshot, error) {
 	for _, list := range []client.ObjectList{&ips, &pools, &nodes} {
 		reads.Go(func() error { return reader.List(ctx, list) })
 	}
+	var firewalls v1alpha1.ExternalIPFirewallList
+	reads.Go(func() error { return readFirewalls(ctx, reader, &firewalls) })
 	notOfNodes := fields.OneTermNotEqualSelector("metadata.namespace", corev1.NamespaceNodeLease)
 	for list, option := range map[client.ObjectList]client.ListOption{
 		&events:  client.MatchingFields{"involvedObject.kind": "Node", "reportingComponent": kube.Component},
@@ -75,6 +80,7 @@ func Read(ctx context.Context, reader client.Reader) (*Snapshot, error) {
 	s := &Snapshot{
 		ips: ips.Items, pools: pools.Items, nodes: nodes.Items, demand: placement.NewDemand(pools.Items),
 		events: map[types.UID]corev1.Event{}, leaderless: leaderless(leases.Items), now: time.Now(),
+		firewalls: firewalls.Items,
 	}
 	for _, event := range events.Items {
 		if event.Reason == string(v1alpha1.ReasonAddressRemoved) {
@@ -91,6 +97,11 @@ func Read(ctx context.Context, reader client.Reader) (*Snapshot, error) {
 		}
 		s.withoutObject = append(s.withoutObject, entries...)
 		s.warnings = append(s.warnings, report.ReadInstallation(&reports.Items[i]).Warnings...)
+		groups, err := report.ReadGroups(&reports.Items[i])
+		if err != nil {
+			return nil, err
+		}
+		s.orphanGroups = append(s.orphanGroups, groups...)
 	}
 	return s, nil
 }
@@ -154,13 +165,16 @@ func factsOf(node *corev1.Node) placement.Node {
 	return placement.NodeOf(node, func(node *corev1.Node) (string, error) { return node.Spec.ProviderID, nil })
 }
 
-// Names returns the nodes, ExternalIPs and, if asked, pools that start with prefix.
+// Names returns the nodes, ExternalIPs, firewalls and, if asked, pools that start with prefix.
 func (s *Snapshot) Names(prefix string, withPools bool) (names []string) {
 	for _, node := range s.nodes {
 		names = append(names, node.Name)
 	}
 	for _, ip := range s.ips {
 		names = append(names, ip.Name)
+	}
+	for _, fw := range s.firewalls {
+		names = append(names, "firewall/"+fw.Name)
 	}
 	if withPools {
 		for _, pool := range s.pools {

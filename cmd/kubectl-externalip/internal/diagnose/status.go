@@ -30,6 +30,9 @@ type Status struct {
 	Idle int `json:"idle"`
 	// Warnings are about the whole installation.
 	Warnings []string `json:"warnings,omitempty"`
+
+	Firewalls    []Firewall     `json:"firewalls,omitempty"`
+	OrphanGroups []report.Group `json:"orphanGroups,omitempty"`
 }
 
 // Pool is one line about a pool.
@@ -93,6 +96,7 @@ func (s *Snapshot) Status() *Status {
 		}
 	}
 	s.addWithoutObject(status)
+	s.addFirewalls(status)
 	for i := range s.nodes {
 		node := &s.nodes[i]
 		if pool := s.demand.Winner(node.Labels); pool != "" && !served[node.Name] {
@@ -183,6 +187,7 @@ func (s *Status) Print(to io.Writer) error {
 		}
 		return []string{a.ID, a.IP, a.Name, a.ReleaseAt}
 	})
+	s.printFirewalls(table)
 	fmt.Fprintf(table, "Idle addresses, which the cloud bills for: %d\n", s.Idle)
 	for _, warning := range s.Warnings { // They come last, so that no long table hides them.
 		fmt.Fprintf(table, "\nWARNING: %s\n", warning)

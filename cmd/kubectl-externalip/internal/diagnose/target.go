@@ -15,6 +15,7 @@ const (
 	KindPool       Kind = "pool"
 	KindPod        Kind = "pod"
 	KindClaim      Kind = "claim"
+	KindFirewall   Kind = "firewall"
 )
 
 // kinds has the names that kubectl takes, and pool and claim.
@@ -25,6 +26,8 @@ var kinds = map[string]Kind{
 	"po": KindPod, "pod": KindPod, "pods": KindPod,
 	"claim": KindClaim, "claims": KindClaim, "extipclaim": KindClaim,
 	"externalipclaim": KindClaim, "externalipclaims": KindClaim,
+	"firewall": KindFirewall, "firewalls": KindFirewall, "extipfw": KindFirewall,
+	"externalipfirewall": KindFirewall, "externalipfirewalls": KindFirewall,
 }
 
 // Target is an argument of the form NAME or KIND/NAME.
@@ -41,7 +44,8 @@ func ParseTarget(argument string) (Target, error) {
 		resource, _, _ := strings.Cut(strings.ToLower(prefix), ".")
 		target = Target{Kind: kinds[resource], Name: name}
 		if target.Kind == "" {
-			return Target{}, fmt.Errorf("%q is not node, extip, pool, pod or claim; write NAME or KIND/NAME", prefix)
+			return Target{}, fmt.Errorf(
+				"%q is not node, extip, pool, firewall, pod or claim; write NAME or KIND/NAME", prefix)
 		}
 	}
 	if target.Name == "" || strings.Contains(target.Name, "/") {

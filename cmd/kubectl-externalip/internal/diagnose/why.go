@@ -38,6 +38,8 @@ func (s *Snapshot) Why(argument string) (*Explanation, error) {
 		return s.explain(func(e *Explanation) { s.explainIP(e, ip) }), nil
 	case pool != nil && target.mayBe(KindPool):
 		return s.explain(func(e *Explanation) { s.explainPool(e, pool) }), nil
+	case s.firewall(target.Name) != nil && target.mayBe(KindFirewall):
+		return s.explain(func(e *Explanation) { s.explainFirewall(e, s.firewall(target.Name)) }), nil
 	case target.Kind != "":
 		return nil, fmt.Errorf("there is no %s %q", target.Kind, target.Name)
 	}
@@ -212,6 +214,7 @@ func (s *Snapshot) explainIP(e *Explanation, ip *v1alpha1.ExternalIP) {
 	if problem := s.failover(ip); problem.Message != "" {
 		e.addProblem("failover", problem)
 	}
+	s.explainPorts(e, ip)
 }
 
 // explainConditions stops at the first condition that is false.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -29,6 +30,7 @@ type kubestaticObject struct {
 	Spec     struct {
 		NodeName              string
 		DisableReconciliation bool
+		kubestaticRuleSpec
 	}
 	Status struct{ AddressID, PublicIPAddress, FirewallRuleID string }
 }
@@ -71,11 +73,7 @@ func fromKubestatic(ctx context.Context, reader client.Reader) (*Plan, error) {
 		"See followPod.", kubestaticGroup)
 	plan.caveat("A cordoned node keeps its address until it is gone. " +
 		"To change that, set maxAddresses and handover on the pool.")
-	for _, rule := range rules {
-		plan.caveat("FirewallRule %s (security group %s) stays on its node, and no longer follows an address. "+
-			"Put its rules in the nodes' own groups.",
-			rule.Metadata.Name, cmp.Or(rule.Status.FirewallRuleID, "unknown"))
-	}
+	firewallSteps := plan.convertFirewallRules(ips, rules)
 
 	plan.Steps = []Step{
 		{
@@ -93,6 +91,7 @@ func fromKubestatic(ctx context.Context, reader client.Reader) (*Plan, error) {
 			"kubectl delete " + kubestaticIPs + " --all",
 		}},
 	}
+	plan.Steps = slices.Insert(plan.Steps, len(plan.Steps)-1, firewallSteps...)
 	return plan, nil
 }
 

@@ -58,8 +58,9 @@ type Values struct {
 
 // Manifests adopt the addresses. ExternalIPs come first, so that no pool serves a node that one of them names.
 type Manifests struct {
-	ExternalIPs []manifest[v1alpha1.ExternalIPSpec]     `json:"externalIPs"`
-	Pools       []manifest[v1alpha1.ExternalIPPoolSpec] `json:"pools"`
+	ExternalIPs []manifest[v1alpha1.ExternalIPSpec]         `json:"externalIPs"`
+	Pools       []manifest[v1alpha1.ExternalIPPoolSpec]     `json:"pools"`
+	Firewalls   []manifest[v1alpha1.ExternalIPFirewallSpec] `json:"firewalls,omitempty"`
 }
 
 // manifest has none of the empty fields that a whole object would print.
@@ -133,7 +134,10 @@ func (m Manifests) Print(to io.Writer) error {
 	if err := printYAML(to, "---\n", m.ExternalIPs...); err != nil {
 		return err
 	}
-	return printYAML(to, "---\n", m.Pools...)
+	if err := printYAML(to, "---\n", m.Pools...); err != nil {
+		return err
+	}
+	return printYAML(to, "---\n", m.Firewalls...)
 }
 
 func printYAML[T any](to io.Writer, separator string, documents ...T) error {

@@ -68,6 +68,9 @@ func (p *Plan) adoptStep() Step {
 		Text:     "Adopt the addresses, and wait until that is done. This only adds tags.",
 		Commands: []string{"kubectl apply -f externalip-manifests.yaml"},
 	}
+	if len(p.Manifests.Firewalls) > 0 {
+		step.Text = "Adopt the addresses, and wait until that is done. This only adds tags and security groups."
+	}
 	var names []string
 	for _, ip := range p.Manifests.ExternalIPs {
 		names = append(names, ip.Metadata.Name)

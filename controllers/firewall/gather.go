@@ -1,0 +1,111 @@
+package firewall
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/pkg/firewall"
+	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/lifecycle"
+	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/provider"
+)
+
+// decide reads the ExternalIPs from ips, which is the cache or the API server.
+func (p *pass) decide(ctx context.Context, ips client.Reader) (firewall.Decision, error) {
+	in := firewall.Input{
+		Firewall: p.fw, ClusterID: p.ClusterID, DefaultTags: p.DefaultTags, Timing: p.Timing, Now: p.Timing.Now(),
+		Cloud: p.Inventory.Groups(), Delays: p.delays, Answered: p.answered, Obstacle: p.obstacle(),
+	}
+	in.ReadErr = cmp.Or(p.readErr, in.Cloud.Err)
+	var err error
+	if p.fw.DeletionTimestamp != nil {
+		in.Uninstalling, err = kube.Uninstalling(ctx, p.Live, "externalipfirewalls")
+	} else {
+		err = p.gatherTargets(ctx, ips, &in)
+	}
+	if err := errors.Join(err, p.gatherNodes(ctx, &in)); err != nil {
+		return firewall.Decision{}, err
+	}
+	return firewall.Decide(in), nil
+}
+
+func (p *pass) obstacle() placement.Problem {
+	if _, supported := p.Cloud.(provider.Firewaller); !supported {
+		return placement.Because(v1alpha1.ReasonInvalidSpec, "the operator's provider manages no security groups").
+			WithRemedy("delete this firewall")
+	}
+	if listing := p.Inventory.Listing(); listing.At.IsZero() || errors.Is(listing.Err, inventory.ErrCloudMismatch) {
+		return lifecycle.Explain(listing.Err)
+	}
+	return placement.Problem{}
+}
+
+func (p *pass) gatherTargets(ctx context.Context, reader client.Reader, in *firewall.Input) error {
+	selects, invalid := firewall.Selector(p.fw)
+	if invalid != nil {
+		in.Obstacle = placement.Because(v1alpha1.ReasonInvalidSpec, "spec.externalIPSelector: "+invalid.Error()).
+			WithRemedy("correct it")
+	}
+	var ips v1alpha1.ExternalIPList
+	if err := reader.List(ctx, &ips, client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	for i := range ips.Items {
+		if ip := &ips.Items[i]; p.Scope.Has(ip) && selects(ip) {
+			in.Selected++
+			in.Targets = append(in.Targets, firewall.TargetsOf(ip, p.Inventory.Find(ip.Status.AddressID).Association)...)
+		}
+	}
+	// The cache has no order, and a message must not change with it.
+	slices.SortFunc(in.Targets, func(a, b firewall.Target) int { return strings.Compare(a.InstanceID, b.InstanceID) })
+	return nil
+}
+
+func (p *pass) gatherNodes(ctx context.Context, in *firewall.Input) error {
+	in.Nodes = map[string]firewall.Node{}
+	for _, target := range in.Targets {
+		in.Nodes[target.InstanceID] = firewall.Node{}
+	}
+	for instance := range in.Cloud.Interfaces {
+		in.Nodes[instance] = firewall.Node{}
+	}
+	for instance, facts := range in.Nodes {
+		nodes, err := kube.ByInstance.Nodes(ctx, p.Client, instance)
+		if err != nil {
+			return err
+		}
+		for i := range nodes { // An instance may have registered under two names.
+			facts = firewall.Node{
+				Name: max(facts.Name, nodes[i].Name), Karpenter: facts.Karpenter || p.managedByKarpenter(&nodes[i]),
+			}
+		}
+		in.Nodes[instance] = facts
+	}
+	if in.Cloud.Groups[p.fw.Status.GroupID].Exists {
+		return nil
+	}
+	var nodes corev1.NodeList
+	err := p.Client.List(ctx, &nodes, client.UnsafeDisableDeepCopy)
+	for i := range nodes.Items {
+		if instance, _ := p.Cloud.InstanceID(&nodes.Items[i]); instance != "" {
+			in.SomeInstances = append(in.SomeInstances, instance)
+		}
+	}
+	slices.Sort(in.SomeInstances)
+	in.SomeInstances = in.SomeInstances[:min(len(in.SomeInstances), provider.BatchSize)]
+	return err
+}
+
+func (r *Reconciler) managedByKarpenter(node *corev1.Node) bool {
+	cloud, supported := r.Cloud.(provider.Firewaller)
+	return supported && cloud.ManagedByKarpenter(node)
+}

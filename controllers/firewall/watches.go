@@ -1,0 +1,98 @@
+package firewall
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/records"
+	"externalip.dev/operator/pkg/firewall"
+	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/provider"
+)
+
+const workers = 8
+
+// SetupWithManager registers the controller, unless the cluster lacks the CRD.
+func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
+	if !r.Kinds[kube.Firewalls] {
+		return nil
+	}
+	cache := mgr.GetCache()
+	anyNode := func(ctx context.Context, _ *corev1.Node) ([]reconcile.Request, error) { return r.all(ctx) }
+	return kube.NewController(mgr, "firewall", workers, r.Timing).
+		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, kube.Itself[*v1alpha1.ExternalIPFirewall])).
+		WatchesRawSource(kube.Watch(cache, targetsChanged, r.selecting)).
+		WatchesRawSource(kube.Watch(cache, r.nodeChanged, anyNode)).
+		WatchesRawSource(source.Func(r.watchCloud)).
+		Complete(r)
+}
+
+func targetsChanged(old, current *v1alpha1.ExternalIP) bool {
+	return kube.LocationChanged(old, current) ||
+		records.BindingOf(&old.Status).Phase != records.BindingOf(&current.Status).Phase
+}
+
+func (r *Reconciler) nodeChanged(old, current *corev1.Node) bool {
+	return old.Spec.ProviderID != current.Spec.ProviderID || r.managedByKarpenter(old) != r.managedByKarpenter(current)
+}
+
+func (r *Reconciler) all(ctx context.Context) ([]reconcile.Request, error) {
+	firewalls, err := r.Firewalls(ctx)
+	return kube.RequestsFor(firewalls), err
+}
+
+func (r *Reconciler) selecting(ctx context.Context, ip *v1alpha1.ExternalIP) (requests []reconcile.Request, _ error) {
+	firewalls, err := r.Firewalls(ctx)
+	for i := range firewalls {
+		if firewall.Concerns(&firewalls[i], ip) {
+			requests = append(requests, kube.Requests(firewalls[i].Name)...)
+		}
+	}
+	return requests, err
+}
+
+func (r *Reconciler) watchCloud(ctx context.Context, queue kube.Queue) error {
+	r.Inventory.Subscribe(func(change inventory.Change) {
+		if change.Everything || change.Groups {
+			requests, _ := r.all(ctx) // The cache only fails while it stops.
+			kube.Enqueue(queue, false, requests)
+		}
+	})
+	return nil
+}
+
+// Start lists the security groups once a resync period, for all firewalls, until ctx ends. Only the leader runs it.
+func (r *Reconciler) Start(ctx context.Context) error {
+	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
+		if err := r.ListOnce(ctx); err != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Cannot list the cloud's security groups")
+		}
+	}, r.Timing.Resync)
+	return nil
+}
+
+// ListOnce makes no call while the installation has no firewall.
+func (r *Reconciler) ListOnce(ctx context.Context) error {
+	firewalls, err := r.Firewalls(ctx)
+	var (
+		ids  []string
+		ours bool
+	)
+	for i := range firewalls {
+		if fw := &firewalls[i]; r.Scope.Has(fw) {
+			ids, ours = append(ids, firewall.GroupIDs(fw)...), true
+		}
+	}
+	if _, supported := r.Cloud.(provider.Firewaller); err != nil || !ours || !supported {
+		return err
+	}
+	return r.Inventory.ListGroups(ctx, ids)
+}

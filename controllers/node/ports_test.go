@@ -1,0 +1,49 @@
+package node
+
+import (
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"externalip.dev/operator/api/v1alpha1"
+)
+
+func TestAFirewallHoldsATaintAndAddsNone(t *testing.T) {
+	const awaited = v1alpha1.AnnotationPortsAwaitedSince
+	timeout := func(d time.Duration) v1alpha1.TaintOptions {
+		return v1alpha1.TaintOptions{Timeout: &v1alpha1.Duration{Duration: metav1.Duration{Duration: d}}}
+	}
+	tainted := func(annotation string) marks {
+		return marks{annotations: []string{annotation}, taints: []string{notReady}}
+	}
+	for name, c := range map[string]struct {
+		before marks
+		taint  v1alpha1.TaintOptions
+		open   bool
+		// heldFor is zero if the node is to have no taint.
+		heldFor time.Duration
+	}{
+		"the default counts from the address":   {before: tainted(waitingSince), heldFor: 5 * time.Minute},
+		"and goes on across passes":             {before: tainted(awaited), heldFor: 4 * time.Minute},
+		"the pool's timeout counts from asking": {tainted(waitingSince), timeout(3 * time.Minute), false, 2 * time.Minute},
+		"the time is up":                        {before: tainted(awaited), taint: timeout(time.Minute)},
+		"the ports are open":                    {before: tainted(awaited), open: true},
+		"the node is served":                    {before: marks{annotations: []string{served}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, in := NewWithT(t), *editCase{before: c.before, taint: c.taint, holds: true}.input()
+			found := ports{closed: []string{"rtp"}, defaultTimeout: 5 * time.Minute}
+			if c.open {
+				found.closed = nil
+			}
+			out := holdTaint(in, found, edit(in))
+			g.Expect(out.node.Labels).To(HaveKeyWithValue(v1alpha1.LabelAddress, testIP))
+			g.Expect(out.node.Annotations).NotTo(HaveKey(timedOut))
+			g.Expect(in.taintKeys.on(out.node)).To(Equal(c.heldFor > 0))
+			g.Expect(metav1.HasAnnotation(out.node.ObjectMeta, awaited)).To(Equal(c.heldFor > 0))
+			g.Expect(max(out.recheck.Sub(now), 0)).To(Equal(c.heldFor))
+		})
+	}
+}

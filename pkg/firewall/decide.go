@@ -1,0 +1,185 @@
+package firewall
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/lifecycle"
+	"externalip.dev/operator/pkg/placement"
+)
+
+// decider builds a Decision.
+type decider struct {
+	Input
+	Decision
+	deleting bool
+	// problems are in the order in which they were found.
+	problems []placement.Problem
+}
+
+// Decide changes nothing of its input.
+func Decide(in Input) Decision {
+	fw := in.Firewall
+	d := &decider{Input: in, deleting: fw.DeletionTimestamp != nil}
+	d.Status, d.Finalizer = *fw.Status.DeepCopy(), slices.Contains(fw.Finalizers, v1alpha1.Finalizer)
+	d.Status.ObservedGeneration = fw.Generation
+	switch {
+	case d.deleting && (in.Uninstalling || !d.Finalizer):
+		d.Finalizer = false
+	case fw.Spec.Paused:
+		d.Problem = placement.Because(v1alpha1.ReasonPaused, "nothing is done for this firewall").
+			WithRemedy("unset spec.paused")
+		d.setCondition(v1alpha1.ConditionPaused, true)
+	default:
+		meta.RemoveStatusCondition(&d.Status.Conditions, v1alpha1.ConditionPaused)
+		d.decide()
+		d.report()
+	}
+	return d.Decision
+}
+
+func (d *decider) decide() {
+	if d.Obstacle.Reason != "" {
+		d.note(d.Obstacle)
+		return
+	}
+	if !d.listed() {
+		d.Reads.Listing = true
+		d.pending("reading the security groups")
+		return
+	}
+	// Not before now, so that a firewall which the operator may not even read can be deleted.
+	d.Finalizer = true
+	d.settleSentCall()
+
+	group, duplicates := d.findGroup()
+	switch {
+	case group.Exists && !d.mayEdit(group):
+		d.closeAll()
+	case d.deleting:
+		d.remove(group, duplicates)
+	case !group.Exists:
+		d.closeAll()
+		d.create()
+	default:
+		d.Status.GroupID = group.ID
+		complete := d.syncRules(group, d.wantedRules())
+		d.syncNodes(group, complete)
+		d.deleteGroups(duplicates)
+	}
+}
+
+// listed reports whether a listing has covered every group that may be this firewall's.
+func (d *decider) listed() bool {
+	unlisted := func(group inventory.GroupObservation) bool { return !group.Listed }
+	return !d.Cloud.At.IsZero() && !slices.ContainsFunc(d.tagged(), unlisted) &&
+		!slices.ContainsFunc(GroupIDs(d.Firewall), func(id string) bool { return unlisted(d.Cloud.Groups[id]) })
+}
+
+// lateCall is how long after a call went out its effect may first show.
+func (d *decider) lateCall() time.Duration { return d.Timing.LateCall + d.Timing.ConsistencyWindow }
+
+// listedAfter reports whether a listing has begun after a time. If none has, it arranges for one.
+func (d *decider) listedAfter(at time.Time) bool {
+	switch {
+	case d.Cloud.At.After(at):
+		return true
+	case d.Now.After(at):
+		d.Reads.Listing = true
+	default:
+		d.Recheck = timing.Earliest(d.Recheck, at)
+	}
+	return false
+}
+
+// settleSentCall drops the record of a call once the view must show its effect, if it had any.
+func (d *decider) settleSentCall() {
+	if d.Status.SentAt == nil {
+		return
+	}
+	group, _ := d.findGroup()
+	if d.Answered && !group.Settling || !d.Answered && d.listedAfter(d.Status.SentAt.Add(d.lateCall())) {
+		d.Status.SentAt = nil
+	}
+}
+
+// absenceIsCertain reports whether a group or rule that the view lacks can no longer turn up.
+func (d *decider) absenceIsCertain() bool {
+	if d.Status.SentAt != nil {
+		d.note(placement.Because(v1alpha1.ReasonOutcomeUnknown, "the last call to the cloud may yet take effect").
+			WithRemedy("no action is needed"))
+		return false
+	}
+	// Another leader may have written just before this one began.
+	if d.Status.GroupID != "" && !d.listedAfter(d.Cloud.FirstListedAt.Add(d.Timing.ConsistencyWindow)) {
+		d.pending("making sure of the state of " + d.Status.GroupID)
+		return false
+	}
+	return true
+}
+
+// want adds a step, and says what it is for or why it has failed.
+func (d *decider) want(step Step) {
+	d.Steps = append(d.Steps, step)
+	if failed := d.Delays[step.Key()].problem; failed.Reason != "" {
+		d.note(failed)
+	} else {
+		d.pending(step.progress())
+	}
+}
+
+func (d *decider) note(problem placement.Problem) { d.problems = append(d.problems, problem) }
+
+func (d *decider) pending(cause string) {
+	reason := v1alpha1.ReasonPortsPending
+	if d.deleting {
+		reason = v1alpha1.ReasonDeleting
+	}
+	d.note(placement.Because(reason, cause))
+}
+
+// report gives the first problem that needs somebody's attention, or else the first of all.
+func (d *decider) report() {
+	// One failed listing is no news if all was well at the one before.
+	if d.ReadErr != nil && (d.Reads.Any() || d.Now.Sub(d.Cloud.At) > d.Timing.Lost) {
+		d.problems = slices.Insert(d.problems, 0, explain(d.ReadErr))
+	}
+	urgent := slices.DeleteFunc(slices.Clone(d.problems), placement.Problem.Routine)
+	switch {
+	case len(urgent) > 1:
+		d.Problem = urgent[0].WithCause(fmt.Sprintf("%s (and %d more)", urgent[0].Cause(), len(urgent)-1))
+	case len(d.problems) > 0:
+		d.Problem = append(urgent, d.problems...)[0]
+	case d.deleting:
+		d.Problem = placement.Because(v1alpha1.ReasonDeleting, "nothing of this firewall is left in the cloud")
+	case d.Selected == 0:
+		d.Problem = placement.Because(v1alpha1.ReasonNothingSelected,
+			"the rules are in "+d.Status.GroupID+", and no ExternalIP matches spec.externalIPSelector").
+			WithRemedy("if one should, compare the selector with kubectl get extip --show-labels")
+	default:
+		d.Problem = placement.Because(v1alpha1.ReasonPortsOpen,
+			"the rules are in "+d.Status.GroupID+", which is on every node that holds a selected address")
+	}
+	d.Status.Remedy = d.Problem.Remedy()
+	d.setCondition(v1alpha1.ConditionReady, len(d.problems) == 0 && !d.deleting)
+}
+
+func (d *decider) setCondition(kind string, isTrue bool) {
+	meta.SetStatusCondition(&d.Status.Conditions, d.Problem.Condition(kind, isTrue, d.Firewall.Generation, d.Now))
+}
+
+// explain words a failed call.
+func explain(err error) placement.Problem {
+	problem := lifecycle.Explain(err)
+	if problem.Reason == v1alpha1.ReasonPermissionDenied {
+		return problem.WithRemedy("add the manual's statements for firewalls to the operator's policy, and test " +
+			"them with `externalip-operator check --firewalls`")
+	}
+	return problem
+}

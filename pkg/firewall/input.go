@@ -1,0 +1,90 @@
+// Package firewall decides what to do for an ExternalIPFirewall. It has no client and no clock.
+package firewall
+
+import (
+	"time"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/placement"
+)
+
+// Input is everything that a decision depends on.
+type Input struct {
+	Firewall    *v1alpha1.ExternalIPFirewall
+	ClusterID   string
+	DefaultTags map[string]string
+	Timing      timing.Timing
+	Now         time.Time
+
+	// Selected counts the ExternalIPs that the selector matches, and Targets says where their addresses are.
+	Selected int
+	Targets  []Target
+	// Nodes has, by instance, those of the targets and of the interfaces in Cloud.
+	Nodes map[string]Node
+	// SomeInstances are those of any nodes. They tell the network of a group that has no target yet.
+	SomeInstances []string
+
+	Cloud inventory.GroupView
+	// ReadErr is why the last read of the cloud failed.
+	ReadErr error
+	// Obstacle, if set, keeps the firewall from being worked on at all.
+	Obstacle placement.Problem
+	Delays   Delays
+	// Answered means that the cloud has answered every call since status.sentAt was set.
+	Answered bool
+	// Uninstalling means that the CRD is being deleted, which must close no port.
+	Uninstalling bool
+}
+
+// Target is an interface that a selected address is on, or is about to be.
+type Target struct {
+	InstanceID string
+	// InterfaceID is empty until the address is there. DeviceIndex picks the interface meanwhile.
+	InterfaceID string
+	DeviceIndex int32
+	// Arriving means that the address is not there yet.
+	Arriving bool
+}
+
+// Node is what a firewall needs to know of a node.
+type Node struct {
+	Name string
+	// Karpenter means that the node would be replaced if its groups changed.
+	Karpenter bool
+}
+
+// Decision is what to save, read and change.
+type Decision struct {
+	Status v1alpha1.ExternalIPFirewallStatus
+	// Finalizer says whether the object should have ours.
+	Finalizer bool
+	// Problem is what the Ready condition says, or the Paused one.
+	Problem placement.Problem
+	Reads   Reads
+	// Steps are independent of each other. Some may have to wait: see Delays.
+	Steps []Step
+	// Recheck is when time alone would change the decision.
+	Recheck time.Time
+}
+
+// Reads are what a decision lacks.
+type Reads struct {
+	Listing   bool
+	Groups    []string
+	Instances []string
+}
+
+// Any reports whether there is something to read.
+func (r Reads) Any() bool { return r.Listing || len(r.Groups)+len(r.Instances) > 0 }
+
+// Step is one call to the cloud.
+type Step struct {
+	inventory.GroupCall
+	// Node is the one that the interface is on, if any.
+	Node string
+}
+
+// Key is the same for each try at a step.
+func (s Step) Key() string { return string(s.Action) + "/" + s.Group.ID + "/" + s.InterfaceID }

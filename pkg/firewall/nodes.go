@@ -1,0 +1,191 @@
+package firewall
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/placement"
+)
+
+// syncNodes puts the group where the selected addresses are, and takes it off where they are not. complete means that
+// it has every rule.
+func (d *decider) syncNodes(group inventory.GroupObservation, complete bool) {
+	attachedAt := map[string]*metav1.MicroTime{}
+	for _, entry := range d.Status.Nodes {
+		attachedAt[entry.InterfaceID] = entry.AttachedAt
+	}
+	var (
+		entries []v1alpha1.FirewallNode
+		open    = map[string]bool{}
+		// kept has the interfaces that hold an address, and the instances where it is not known which one does.
+		kept = map[string]bool{}
+	)
+	for _, target := range d.Targets {
+		entry, onInterface := d.serve(target, group, attachedAt)
+		entry.Open = onInterface && complete
+		if entry.Open && !target.Arriving && entry.Name != "" {
+			open[entry.InstanceID] = true
+		}
+		key := cmp.Or(entry.InterfaceID, entry.InstanceID)
+		if !kept[key] && (entry.Name != "" || entry.AttachedAt != nil) {
+			entries = append(entries, entry)
+		}
+		kept[key] = true
+	}
+	if d.ownsGroup() {
+		entries = append(entries, d.leave(group, kept)...)
+	}
+	slices.SortFunc(entries, func(a, b v1alpha1.FirewallNode) int {
+		return cmp.Or(cmp.Compare(a.InstanceID, b.InstanceID), cmp.Compare(a.InterfaceID, b.InterfaceID))
+	})
+	d.Status.Nodes, d.Status.NodeCount = entries, int32(len(open)) //nolint:gosec // A count of nodes fits.
+}
+
+// closeAll reports no port as open, and keeps the records of where the group was attached.
+func (d *decider) closeAll() {
+	d.Status.NodeCount = 0
+	for i := range d.Status.Nodes {
+		d.Status.Nodes[i].Open = false
+	}
+}
+
+// serve returns a target's entry, and whether a read has shown the group on its interface.
+func (d *decider) serve(
+	target Target, group inventory.GroupObservation, attachedAt map[string]*metav1.MicroTime,
+) (entry v1alpha1.FirewallNode, onInterface bool) {
+	node := d.Nodes[target.InstanceID]
+	entry = v1alpha1.FirewallNode{Name: node.Name, InstanceID: target.InstanceID}
+	nic, found := d.interfaceOf(target)
+	if !found {
+		if node.Name != "" {
+			d.findInterface(target, node)
+		}
+		return entry, false
+	}
+	ours := d.ownsGroup() && !node.Karpenter
+	if entry.InterfaceID = nic.ID; ours {
+		entry.AttachedAt = attachedAt[nic.ID]
+	}
+	switch {
+	case node.Name == "": // Without its Node, nothing says whether the instance's groups may be changed.
+	case d.awaitsInterface(nic, group.ID):
+		return entry, false
+	case nic.Has(group.ID):
+		if ours && entry.AttachedAt == nil {
+			entry.AttachedAt = new(metav1.NewMicroTime(d.Now))
+		}
+	case !ours || len(nic.GroupIDs) == 0:
+		d.note(notAttached(node, group.ID, d.ownsGroup()))
+	case !safeToAttach(group.Group):
+		d.pending("preparing " + group.ID)
+	default:
+		d.want(d.interfaceStep(v1alpha1.FirewallAttach, group, nic))
+	}
+	return entry, nic.Has(group.ID)
+}
+
+func (d *decider) interfaceOf(target Target) (inventory.InterfaceObservation, bool) {
+	for _, nic := range d.Cloud.Interfaces[target.InstanceID] {
+		byIndex := target.InterfaceID == "" && nic.DeviceIndex == target.DeviceIndex
+		if nic.ID == target.InterfaceID || nic.ID == target.InstanceID || byIndex {
+			return nic, true
+		}
+	}
+	return inventory.InterfaceObservation{}, false
+}
+
+func (d *decider) findInterface(target Target, node Node) {
+	if !d.Cloud.Read.Has(target.InstanceID) {
+		d.Reads.Instances = append(d.Reads.Instances, target.InstanceID)
+		d.pending("reading the groups of node " + node.Name)
+		return
+	}
+	d.note(placement.Because(v1alpha1.ReasonInstanceNotFound,
+		"the cloud does not show the interface of node "+node.Name+" on "+target.InstanceID).
+		WithRemedy("delete the Node if its instance has ended"))
+}
+
+// awaitsInterface reports whether our last write to an interface has yet to show, and asks for a read if so.
+func (d *decider) awaitsInterface(nic inventory.InterfaceObservation, groupID string) bool {
+	settling := slices.Contains(nic.Settling, groupID)
+	if settling {
+		d.Reads.Instances = append(d.Reads.Instances, nic.InstanceID)
+		d.pending("waiting for the cloud to show the groups of " + cmp.Or(d.Nodes[nic.InstanceID].Name, nic.ID))
+	}
+	return settling
+}
+
+func notAttached(node Node, groupID string, ownGroup bool) placement.Problem {
+	lacks := func(why, remedy string) placement.Problem {
+		return placement.Because(v1alpha1.ReasonGroupNotAttached, "node "+node.Name+" lacks "+groupID+", and "+why).
+			WithRemedy(remedy)
+	}
+	switch {
+	case node.Karpenter:
+		return lacks("Karpenter would replace it if its groups changed",
+			"add {id: "+groupID+"} to securityGroupSelectorTerms in its EC2NodeClass")
+	case !ownGroup:
+		return lacks("the operator never attaches an existingGroup", "attach it, and add it to the node's template")
+	}
+	return lacks("has no other group, so this one would close all its other ports", "give it a group of its own")
+}
+
+// leave detaches the group from the interfaces that hold no selected address, and returns their entries. Those are
+// the ones on record, and any node's primary interface. It leaves the VPC CNI's copies to the CNI, and an instance
+// that is no node yet to whoever launched it with the group.
+func (d *decider) leave(group inventory.GroupObservation, kept map[string]bool) (entries []v1alpha1.FirewallNode) {
+	candidates := map[string]v1alpha1.FirewallNode{}
+	for _, nic := range d.interfacesIn(group.ID) {
+		if nic.DeviceIndex == 0 && d.Nodes[nic.InstanceID].Name != "" {
+			candidates[nic.ID] = v1alpha1.FirewallNode{InstanceID: nic.InstanceID, InterfaceID: nic.ID}
+		}
+	}
+	for _, entry := range d.Status.Nodes {
+		if entry.AttachedAt != nil {
+			candidates[entry.InterfaceID] = entry
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(candidates)) {
+		entry := candidates[id]
+		node := d.Nodes[entry.InstanceID]
+		if node.Karpenter || kept[id] {
+			continue
+		}
+		entry.Name, entry.Open, entry.Leaving = cmp.Or(node.Name, entry.Name), false, !kept[entry.InstanceID]
+		nic, _ := d.interfaceOf(Target{InstanceID: entry.InstanceID, InterfaceID: id})
+		switch {
+		case !entry.Leaving, d.awaitsInterface(nic, group.ID):
+		case nic.Has(group.ID):
+			d.want(d.interfaceStep(v1alpha1.FirewallDetach, group, nic))
+		case d.Cloud.At.After(entry.AttachedAt.Add(d.lateCall())):
+			continue // No call to attach it can show any more.
+		}
+		entries = append(entries, entry)
+	}
+	return entries
+}
+
+// interfacesIn returns the interfaces that have a group, in a fixed order.
+func (d *decider) interfacesIn(groupID string) (found []inventory.InterfaceObservation) {
+	for _, instance := range slices.Sorted(maps.Keys(d.Cloud.Interfaces)) {
+		for _, nic := range d.Cloud.Interfaces[instance] {
+			if nic.Has(groupID) {
+				found = append(found, nic)
+			}
+		}
+	}
+	return found
+}
+
+func (d *decider) interfaceStep(
+	action v1alpha1.FirewallAction, group inventory.GroupObservation, nic inventory.InterfaceObservation,
+) Step {
+	step := groupStep(action, group.Group)
+	step.InterfaceID, step.InstanceID, step.Node = nic.ID, nic.InstanceID, d.Nodes[nic.InstanceID].Name
+	return step
+}

@@ -1,0 +1,103 @@
+package inventory
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"externalip.dev/operator/pkg/provider"
+)
+
+// InterfaceObservation is an interface as it was last read, with our recent writes applied to its groups.
+type InterfaceObservation struct {
+	provider.NetworkInterface
+	// Settling has the groups that we have attached or detached, which no read has shown yet.
+	Settling []string
+}
+
+type interfaceEntry struct {
+	provider.NetworkInterface
+	readAt time.Time
+	// written has our recent writes, by group. They are applied to each read, since AWS takes back the whole list:
+	// a lagging one would undo them.
+	written map[string]groupWrite
+}
+
+type groupWrite struct {
+	attached, seen bool
+	until          time.Time
+}
+
+func (e *interfaceEntry) observation() InterfaceObservation {
+	observed := InterfaceObservation{NetworkInterface: e.NetworkInterface}
+	for id, write := range e.written {
+		if !write.seen {
+			observed.Settling = append(observed.Settling, id)
+		}
+	}
+	return observed
+}
+
+func (e *interfaceEntry) merge(read provider.NetworkInterface, began time.Time) {
+	if began.Before(e.readAt) {
+		return
+	}
+	maps.DeleteFunc(e.written, func(_ string, write groupWrite) bool { return began.After(write.until) })
+	for id, write := range e.written {
+		write.seen = write.seen || read.Has(id) == write.attached
+		e.written[id], read = write, read.With(id, write.attached)
+	}
+	e.NetworkInterface, e.readAt = read, began
+}
+
+// RefreshInterfaces reads the interfaces of instances, in batches shared with others.
+func (inv *Inventory) RefreshInterfaces(ctx context.Context, instances ...string) error {
+	return inv.security.interfaceReads.join(ctx, instances...)
+}
+
+func (inv *Inventory) readInterfaces(ctx context.Context, instances []string) error {
+	began := inv.now()
+	interfaces, err := inv.firewaller.InterfacesOf(ctx, instances)
+	if err != nil {
+		return err
+	}
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	inv.mergeInterfaces(interfaces, began)
+	maps.DeleteFunc(inv.security.interfaces, func(_ string, e *interfaceEntry) bool {
+		return e.readAt.Before(began) && slices.Contains(instances, e.InstanceID)
+	})
+	for _, id := range instances {
+		inv.security.instancesRead[id] = began
+	}
+	return nil
+}
+
+func (inv *Inventory) mergeInterfaces(interfaces []provider.NetworkInterface, began time.Time) {
+	for _, read := range interfaces {
+		if inv.security.interfaces[read.ID] == nil {
+			inv.security.interfaces[read.ID] = &interfaceEntry{written: map[string]groupWrite{}}
+		}
+		inv.security.interfaces[read.ID].merge(read, began)
+	}
+}
+
+// mergeListedInterfaces forgets the interfaces that have none of the groups, unless we have just written to them.
+func (inv *Inventory) mergeListedInterfaces(interfaces []provider.NetworkInterface, groups []string, began time.Time) {
+	state := &inv.security
+	inv.mergeInterfaces(interfaces, began)
+	for id, e := range state.interfaces {
+		if !e.readAt.Before(began) {
+			continue
+		}
+		without := e.NetworkInterface
+		for _, group := range groups {
+			without = without.With(group, false)
+		}
+		if e.merge(without, began); len(e.written) == 0 {
+			delete(state.interfaces, id)
+		}
+	}
+	maps.DeleteFunc(state.instancesRead, func(_ string, at time.Time) bool { return at.Before(began) })
+}

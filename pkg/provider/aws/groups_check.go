@@ -1,0 +1,95 @@
+package aws
+
+import (
+	"context"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/provider"
+)
+
+func (c *cloud) CheckFirewalls(ctx context.Context, clusterID string) []provider.Finding {
+	dryRun := aws.Bool(true)
+	_, describeGroups := c.ec2.DescribeSecurityGroups(ctx, &ec2.DescribeSecurityGroupsInput{DryRun: dryRun})
+	_, describeRules := c.ec2.DescribeSecurityGroupRules(ctx, &ec2.DescribeSecurityGroupRulesInput{DryRun: dryRun})
+
+	// A failed read only leaves less to test with, and the dry runs report a missing permission.
+	groups, _ := c.Groups(ctx, provider.GroupQuery{ClusterID: clusterID})
+	eni := c.interfaceWithAddress(ctx, clusterID)
+	create := createGroupInput(provider.Group{
+		Name: "externalip-check", Network: eni.Network,
+		Tags: map[string]string{v1alpha1.TagCluster: clusterID, v1alpha1.TagFirewall: "check"},
+	})
+	create.DryRun = dryRun
+	_, createErr := c.ec2.CreateSecurityGroup(ctx, create)
+
+	return slices.Concat([]provider.Finding{
+		permission("DescribeSecurityGroups", describeGroups), permission("DescribeSecurityGroupRules", describeRules),
+		permission("CreateSecurityGroup", createErr), c.checkAttaching(ctx, eni),
+	}, c.checkGroupWrites(ctx, groups))
+}
+
+// interfaceWithAddress returns one that has an address of the cluster, or zero.
+func (c *cloud) interfaceWithAddress(ctx context.Context, clusterID string) provider.NetworkInterface {
+	addresses, _ := c.List(ctx)
+	at := slices.IndexFunc(addresses, func(a provider.Address) bool {
+		return a.Association.InstanceID != "" && a.Tags[v1alpha1.TagCluster] == clusterID
+	})
+	if at < 0 {
+		return provider.NetworkInterface{}
+	}
+	interfaces, _ := c.InterfacesOf(ctx, []string{addresses[at].Association.InstanceID})
+	for _, eni := range interfaces {
+		if eni.ID == addresses[at].Association.InterfaceID {
+			return eni
+		}
+	}
+	return provider.NetworkInterface{}
+}
+
+func (c *cloud) checkAttaching(ctx context.Context, eni provider.NetworkInterface) provider.Finding {
+	const action = "ModifyNetworkInterfaceAttribute"
+	if eni.ID == "" {
+		return provider.Finding{
+			Subject: "ec2:" + action, Verdict: provider.Untested,
+			Detail: "a dry run needs a bound address of this cluster; check again once there is one",
+		}
+	}
+	_, err := c.ec2.ModifyNetworkInterfaceAttribute(ctx, &ec2.ModifyNetworkInterfaceAttributeInput{
+		DryRun: aws.Bool(true), NetworkInterfaceId: &eni.ID, Groups: eni.GroupIDs,
+	})
+	return permission(action, err)
+}
+
+// checkGroupWrites needs a real group: the policy grants these actions by its tags.
+func (c *cloud) checkGroupWrites(ctx context.Context, groups []provider.Group) []provider.Finding {
+	at := slices.IndexFunc(groups, func(group provider.Group) bool { return len(group.Rules) > 0 })
+	if at < 0 {
+		return []provider.Finding{{
+			Subject: "ec2:AuthorizeSecurityGroupIngress and the other changes to a group", Verdict: provider.Untested,
+			Detail: "a dry run needs a security group of this cluster; check again once there is a firewall",
+		}}
+	}
+	group, rule, dryRun := groups[at], groups[at].Rules[0], aws.Bool(true)
+	_, authorize := c.ec2.AuthorizeSecurityGroupIngress(ctx, &ec2.AuthorizeSecurityGroupIngressInput{
+		DryRun: dryRun, GroupId: &group.ID, IpPermissions: toPermissions(rule),
+	})
+	_, revoke := c.ec2.RevokeSecurityGroupIngress(ctx, &ec2.RevokeSecurityGroupIngressInput{
+		DryRun: dryRun, GroupId: &group.ID, IpPermissions: toPermissions(rule),
+	})
+	_, revokeEgress := c.ec2.RevokeSecurityGroupEgress(ctx, &ec2.RevokeSecurityGroupEgressInput{
+		DryRun: dryRun, GroupId: &group.ID, IpPermissions: toPermissions(rule),
+	})
+	description := describeRuleInput(group, rule)
+	description.DryRun = dryRun
+	_, describe := c.ec2.UpdateSecurityGroupRuleDescriptionsIngress(ctx, description)
+	_, remove := c.ec2.DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{DryRun: dryRun, GroupId: &group.ID})
+	return []provider.Finding{
+		permission("AuthorizeSecurityGroupIngress", authorize), permission("RevokeSecurityGroupIngress", revoke),
+		permission("RevokeSecurityGroupEgress", revokeEgress),
+		permission("UpdateSecurityGroupRuleDescriptionsIngress", describe), permission("DeleteSecurityGroup", remove),
+	}
+}

@@ -1,0 +1,75 @@
+package e2e
+
+import (
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/test/cluster"
+	"externalip.dev/operator/test/sim"
+	"externalip.dev/operator/test/world"
+)
+
+var _ = It("runs without the CRD of firewalls, and then plans, opens and explains one", func() {
+	begin(sim.AWS, cluster.StartEmpty)
+	install := func(plurals ...string) {
+		for _, plural := range plurals {
+			run("kubectl", "apply", "-f", cluster.Root("config", "crd", "bases", "externalip.dev_"+plural+".yaml"))
+		}
+		run("kubectl", "wait", "--for=condition=Established", "crd", "--all")
+	}
+	plugin := func(args ...string) string { return run("kubectl", append([]string{"externalip"}, args...)...) }
+	install("externalips", "externalippools")
+	address := freeAddress()
+	flags := []string{"--metrics-bind-address=" + address, "--metrics-secure=false"}
+	metrics := func() string {
+		_, text := get(Default, "http://"+address+"/metrics", "")
+		return text
+	}
+	first := spawnOperator("first", flags...)
+	w.AddPool("default", v1alpha1.ExternalIPPoolSpec{})
+	w.AddNode("node-a", world.Asking("default"))
+	w.AwaitServed("node-a")
+	Expect(plugin("status")).To(ContainSubstring("default-1"))
+	Expect(metrics()).To(ContainSubstring("externalip_addresses{"))
+
+	By("planning")
+	p, manifest := newPlanner(), w.Read("docs", "examples", "firewall.yaml")
+	Expect(p.plan(0, manifest)).To(MatchRegexp(
+		`(?s)create-group .*add-rule .*UDP 10000-20000 from 0.0.0.0/0.*attach .* node-a +firewall rtp`))
+
+	By("restarting once the CRD is there")
+	install("externalipfirewalls")
+	Expect(kubectlApply(manifest)).To(ContainSubstring("created"))
+	Eventually(first.Exited).WithTimeout(world.Patience).Should(BeClosed())
+	Expect(first.ProcessState.ExitCode()).To(BeZero(), first.Log())
+	w.Fail(cloudmodel.OpAttach, cloudmodel.Fault{Err: cloudmodel.ErrDenied})
+	spawnOperator("second", flags...)
+
+	By("explaining a refusal")
+	w.AwaitFirewall("rtp", v1alpha1.ReasonPermissionDenied)
+	Expect(plugin("why", "node-a")).To(MatchRegexp(`(?s)NO +firewall rtp +PermissionDenied.*check --firewalls`))
+	Expect(metrics()).To(ContainSubstring(`externalip_firewall_nodes{name="rtp",ports="closed"} 1`))
+	check := append([]string{"check"}, w.OperatorArgs("check")[:4]...)
+	run(operatorBinary, check...)
+	output, _ := w.Run(w.Ctx, "", operatorBinary, append(check, "--firewalls")...)
+	Expect(output).To(MatchRegexp(`FAILED +ec2:ModifyNetworkInterfaceAttribute`))
+
+	By("showing the open ports")
+	w.Heal()
+	w.EditFirewall("rtp", func(spec *v1alpha1.ExternalIPFirewallSpec) { spec.Ingress[0].EndPort = 10001 })
+	id := w.AwaitFirewall("rtp", v1alpha1.ReasonPortsOpen).Status.GroupID
+	Expect(plugin("why", "firewall/rtp")).To(ContainSubstring("What to do: nothing"))
+	Expect(plugin("status")).To(MatchRegexp(`rtp +%s +1 +PortsOpen`, id))
+	Expect(plugin("history", "rtp")).To(MatchRegexp(`(?s)CreateGroup.*AddRules +- +UDP 10000-20000`))
+	Expect(plugin("history", "node-a")).To(MatchRegexp(`rtp .* Attach +node-a`))
+	Expect(metrics()).To(ContainSubstring(`externalip_firewall_ready{name="rtp"} 1`))
+
+	By("planning an edit and a deletion")
+	Expect(p.plan(0, strings.ReplaceAll(manifest, "20000", "10002"))).To(
+		MatchRegexp(`(?s)add-rule .*10000-10002.*remove-rule .*10000-10001`))
+	Expect(p.plan(0, manifest, "--delete")).To(MatchRegexp(`(?s)detach .* node-a .*delete-group .*%s`, id))
+})
