@@ -17,8 +17,8 @@ import (
 func (g *globals) whyCommand() *cobra.Command {
 	var namespace string
 	command := &cobra.Command{
-		Use:   "why NODE|EXTERNALIP|POOL|pod/POD|claim/CLAIM",
-		Short: "Trace a node, an ExternalIP, a pool, a pod or a claim to the cloud's answer, and say what to do",
+		Use:   "why NODE|EXTERNALIP|POOL|FIREWALL|pod/POD|claim/CLAIM",
+		Short: "Trace a node, an ExternalIP, a pool, a firewall, a pod or a claim to the cloud's answer",
 		Example: "  kubectl externalip why node-a\n  kubectl externalip why extip/sip\n" +
 			"  kubectl externalip why pool/default\n  kubectl externalip why pod/turn-0 -n voice\n" +
 			"  kubectl externalip why claim/sip -n voice",

@@ -88,6 +88,9 @@ func (p *pass) gatherNodes(ctx context.Context, in *firewall.Input) error {
 				Name: max(facts.Name, nodes[i].Name), Karpenter: facts.Karpenter || p.managedByKarpenter(&nodes[i]),
 			}
 		}
+		if facts.AwaitsObject, err = p.awaitsObject(ctx, instance); err != nil {
+			return err
+		}
 		in.Nodes[instance] = facts
 	}
 	if in.Cloud.Groups[p.fw.Status.GroupID].Exists {
@@ -103,6 +106,15 @@ func (p *pass) gatherNodes(ctx context.Context, in *firewall.Input) error {
 	slices.Sort(in.SomeInstances)
 	in.SomeInstances = in.SomeInstances[:min(len(in.SomeInstances), provider.BatchSize)]
 	return err
+}
+
+func (p *pass) awaitsObject(ctx context.Context, instance string) (bool, error) {
+	address := p.Inventory.Find(p.Inventory.Occupant(instance, ""))
+	if address.Tags[v1alpha1.TagCluster] != p.ClusterID {
+		return false, nil
+	}
+	ips, err := kube.ByInstance.IPs(ctx, p.Client, instance)
+	return !slices.ContainsFunc(ips, func(ip v1alpha1.ExternalIP) bool { return ip.Status.InstanceID == instance }), err
 }
 
 func (r *Reconciler) managedByKarpenter(node *corev1.Node) bool {

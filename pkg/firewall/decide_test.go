@@ -111,6 +111,11 @@ func restarted(in *Input) { in.Cloud.FirstListedAt = in.Cloud.At }
 func unread(in *Input)    { clear(in.Cloud.Interfaces) }
 func denied(in *Input)    { in.ReadErr = &provider.Error{Kind: provider.Denied} }
 
+func restoring(in *Input) {
+	noStatus(in)
+	in.Targets, in.Nodes["i-a"] = nil, Node{Name: "a", AwaitsObject: true}
+}
+
 func cniCopy(in *Input) {
 	in.Cloud.Interfaces["i-a"] = append(in.Cloud.Interfaces["i-a"], inventory.InterfaceObservation{
 		NetworkInterface: provider.NetworkInterface{
@@ -180,15 +185,16 @@ func TestDecide(t *testing.T) {
 		"reads an attachment back": {given: []edit{func(in *Input) {
 			in.Cloud.Interfaces["i-a"][0].Settling = []string{"sg-1"}
 		}}, reason: pending, reads: true},
-		"a node with no group":       {given: []edit{on("a")}, reason: v1alpha1.ReasonGroupNotAttached},
-		"attached by hand":           {given: []edit{on("b", "sg-1")}, reason: pending, steps: "Detach eni-b", nodes: 1},
-		"the CNI's copy":             {given: []edit{cniCopy}, reason: open, nodes: 1},
-		"a deleted Node's instance":  {given: []edit{noNode, unbound}, reason: pending, steps: "Detach eni-a"},
-		"one that keeps the address": {given: []edit{noNode}, reason: open},
-		"an instance yet to join":    {given: []edit{noNode, unbound, noStatus}, reason: open},
-		"Karpenter has it":           {given: []edit{karpenter}, reason: open, nodes: 1},
-		"Karpenter lacks it":         {given: []edit{karpenter, on("a", "sg-0")}, reason: v1alpha1.ReasonGroupNotAttached},
-		"Karpenter keeps it":         {given: []edit{karpenter, unbound}, reason: open},
+		"a node with no group":        {given: []edit{on("a")}, reason: v1alpha1.ReasonGroupNotAttached},
+		"attached by hand":            {given: []edit{on("b", "sg-1")}, reason: pending, steps: "Detach eni-b", nodes: 1},
+		"the CNI's copy":              {given: []edit{cniCopy}, reason: open, nodes: 1},
+		"a deleted Node's instance":   {given: []edit{noNode, unbound}, reason: pending, steps: "Detach eni-a"},
+		"one that keeps the address":  {given: []edit{noNode}, reason: open},
+		"an instance yet to join":     {given: []edit{noNode, unbound, noStatus}, reason: open},
+		"restored before its address": {given: []edit{restoring}, reason: open},
+		"Karpenter has it":            {given: []edit{karpenter}, reason: open, nodes: 1},
+		"Karpenter lacks it":          {given: []edit{karpenter, on("a", "sg-0")}, reason: v1alpha1.ReasonGroupNotAttached},
+		"Karpenter keeps it":          {given: []edit{karpenter, unbound}, reason: open},
 
 		"existing, their rule serves": {given: []edit{existing, untagged, rules(egress, udp(22, ""), udp(5000, "theirs"))},
 			reason: open, nodes: 1},

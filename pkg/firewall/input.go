@@ -53,6 +53,9 @@ type Node struct {
 	Name string
 	// Karpenter means that the node would be replaced if its groups changed.
 	Karpenter bool
+	// AwaitsObject means that it holds an address of this cluster which no ExternalIP shows there, as it does while
+	// a backup is restored. Whether that address is selected is not known yet.
+	AwaitsObject bool
 }
 
 // Decision is what to save, read and change.

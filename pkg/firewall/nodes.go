@@ -141,7 +141,8 @@ func notAttached(node Node, groupID string, ownGroup bool) placement.Problem {
 func (d *decider) leave(group inventory.GroupObservation, kept map[string]bool) (entries []v1alpha1.FirewallNode) {
 	candidates := map[string]v1alpha1.FirewallNode{}
 	for _, nic := range d.interfacesIn(group.ID) {
-		if nic.DeviceIndex == 0 && d.Nodes[nic.InstanceID].Name != "" {
+		node := d.Nodes[nic.InstanceID]
+		if nic.DeviceIndex == 0 && node.Name != "" && (!node.AwaitsObject || d.deleting) {
 			candidates[nic.ID] = v1alpha1.FirewallNode{InstanceID: nic.InstanceID, InterfaceID: nic.ID}
 		}
 	}

@@ -94,9 +94,13 @@ func (c *cloud) fillInRules(ctx context.Context, groups []provider.Group) error 
 			}
 		}
 		if query.NextToken = page.NextToken; aws.ToString(query.NextToken) == "" {
-			return nil
+			break
 		}
 	}
+	for _, group := range groups { // EC2 promises no order.
+		slices.SortFunc(group.Rules, func(a, b provider.Rule) int { return cmp.Compare(a.ID, b.ID) })
+	}
+	return nil
 }
 
 var protocolNames = map[string]string{"-1": "ALL", "1": "ICMP", "6": "TCP", "17": "UDP"}
