@@ -6,7 +6,12 @@ import (
 
 	"github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/test/world"
@@ -22,7 +27,13 @@ func behindFirewall(limit float64) func(*rig) {
 
 		ctx, cancel := context.WithTimeout(r.Ctx, patience)
 		defer cancel()
-		changes, err := r.Client.Watch(ctx, &corev1.NodeList{})
+		var current corev1.NodeList
+		r.Must(r.Client.List(ctx, &current))
+		changes, err := watchtools.NewRetryWatcherWithContext(ctx, current.ResourceVersion, &cache.ListWatch{
+			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+				return r.Client.Watch(ctx, &corev1.NodeList{}, &client.ListOptions{Raw: &options})
+			},
+		})
 		r.Must(err)
 		defer changes.Stop()
 		began, served := time.Now(), sets.New[string]()
