@@ -26,7 +26,7 @@ type PortRange struct {
 	// TCP or UDP.
 	// +kubebuilder:default=TCP
 	// +optional
-	Protocol Protocol `json:"protocol,omitempty"`
+	Protocol PortProtocol `json:"protocol,omitempty"`
 
 	// The port, or the first of the range.
 	// +kubebuilder:validation:Minimum=1
@@ -40,10 +40,10 @@ type PortRange struct {
 	EndPort int32 `json:"endPort,omitempty"`
 }
 
-// Protocol is a transport protocol, spelt as in a Service.
+// PortProtocol is a transport protocol, spelt as in a Service.
 //
 // +kubebuilder:validation:Enum=TCP;UDP
-type Protocol string
+type PortProtocol string
 
 // MaxEndpointNodes is the most nodes that each list of EndpointNodes takes.
 const MaxEndpointNodes = 256
