@@ -133,13 +133,12 @@ func (a apiServer) List(ctx context.Context, into client.ObjectList, options ...
 		return a.site.cluster.List(ctx, into, options...)
 	}
 	kind := strings.TrimSuffix(list.GetKind(), "List")
-	var typed client.ObjectList = &v1alpha1.ExternalIPList{}
-	if kind == manifest.KindPool {
-		typed = &v1alpha1.ExternalIPPoolList{}
-	}
-	if kind == manifest.KindClaim {
-		typed = &v1alpha1.ExternalIPClaimList{}
-	}
+	typed := map[string]client.ObjectList{
+		manifest.KindIP:       &v1alpha1.ExternalIPList{},
+		manifest.KindPool:     &v1alpha1.ExternalIPPoolList{},
+		manifest.KindClaim:    &v1alpha1.ExternalIPClaimList{},
+		manifest.KindFirewall: &v1alpha1.ExternalIPFirewallList{},
+	}[kind]
 	a.site.must(a.site.cluster.List(ctx, typed))
 	return meta.EachListItem(typed, func(item runtime.Object) error {
 		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(item)

@@ -256,7 +256,8 @@ Addresses that would be released: 192.0.2.2
 	g.Expect(json.Marshal(newPlan(clusterID, nil, nil, nil))).To(MatchJSON(`{
 		"clusterID": "blue", "objects": [], "actions": [], "problems": [], "disruptedNodes": [], "disruptive": false,
 		"totals": {"allocate": 0, "adopt": 0, "bind": 0, "move": 0, "unbind": 0, "release": 0, "taint": 0,
-			"untaint": 0, "tag": 0, "configure": 0}}`))
+			"untaint": 0, "tag": 0, "configure": 0, "create-group": 0, "add-rule": 0, "remove-rule": 0,
+			"describe-rule": 0, "attach": 0, "detach": 0, "delete-group": 0}}`))
 	delays := map[int64]string{0: "now", 30: "in 30s", 90: "in 1m30s", 3600: "in 1h", 4200: "in 1h10m"}
 	for seconds, text := range delays {
 		g.Expect(when(seconds)).To(Equal(text))
