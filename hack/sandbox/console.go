@@ -22,6 +22,7 @@ const consoleHelp = `Type here to act as the cloud's console, or as a failure:
   list                              show the account's addresses
   launch NODE, terminate NODE       start an instance with its Node, or end the instance
   fail NODE, recover NODE           make a Node not Ready, or Ready again
+  hang NODE                         make a node stop answering probes, while its Node stays Ready
   create [IP], release IP           allocate or release an address
   attach IP NODE, detach IP         bind or unbind an address
   tag IP KEY=VALUE, untag IP        set one tag, or remove all
@@ -29,7 +30,7 @@ const consoleHelp = `Type here to act as the cloud's console, or as a failure:
   deny, allow                       refuse the operator's writes, or allow them again`
 
 // serveConsole returns on Ctrl-C.
-func serveConsole(w *world.World, envFile string, operator *cluster.Process) {
+func serveConsole(w *world.World, ports kubeletPorts, envFile string, operator *cluster.Process) {
 	fmt.Printf(`
 The sandbox is up, with three nodes and a pool named default. In another terminal, run:
 
@@ -51,12 +52,12 @@ docs/tutorial.md goes on from there. The operator logs to %s. Ctrl-C ends it all
 		case <-w.Ctx.Done():
 			return
 		case line := <-lines:
-			fmt.Println(obey(w, line))
+			fmt.Println(obey(w, ports, line))
 		}
 	}
 }
 
-func obey(w *world.World, line string) (reply string) {
+func obey(w *world.World, ports kubeletPorts, line string) (reply string) {
 	var verb, first, second string
 	_, _ = fmt.Sscan(line, &verb, &first, &second) // Missing words stay empty.
 	switch verb = strings.ToLower(verb); verb {
@@ -90,11 +91,15 @@ func obey(w *world.World, line string) (reply string) {
 		if len(validation.IsDNS1123Label(first)) > 0 || w.Node(first) != nil {
 			return "give a new node's name, in lower case"
 		}
-		w.AddNode(first, nil, schedulable)
+		ports.launch(w, first)
 		return "done"
 	case "terminate":
+		ports.setAnswering(first, false)
 		return onInstance(w, first, w.Cloud.Terminate)
+	case "hang":
+		return onInstance(w, first, func(string) { ports.setAnswering(first, false) })
 	case "fail", "recover":
+		ports.setAnswering(first, verb == "recover")
 		return onInstance(w, first, func(string) { w.SetReady(first, verb == "recover") })
 	case "attach", "detach", "release", "tag", "untag":
 		return onAddress(w, verb, first, second)

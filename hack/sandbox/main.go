@@ -84,8 +84,9 @@ func run(ctx context.Context, s settings) (err error) {
 	if err := world.Catch(func() {
 		installAdmissionPolicy(w)
 		w.AddPool("default", v1alpha1.ExternalIPPoolSpec{})
+		ports := kubeletPorts{}
 		for _, node := range []string{"node-a", "node-b", "node-c"} {
-			w.AddNode(node, nil, schedulable)
+			ports.launch(w, node)
 		}
 		if s.demo {
 			tellStory(w)
@@ -93,7 +94,7 @@ func run(ctx context.Context, s settings) (err error) {
 		}
 		defer runPods(w)()
 		defer writeEnvFile(w, s.envFile)()
-		serveConsole(w, s.envFile, operator)
+		serveConsole(w, ports, s.envFile, operator)
 	}); err != nil {
 		return fmt.Errorf("%w\nThe operator's log:\n%s", err, operator.Log())
 	}

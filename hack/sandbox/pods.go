@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -15,20 +14,11 @@ import (
 )
 
 const (
-	controllers = "deployment,replicaset,statefulset,garbagecollector,namespace,resourcequota,endpointslice"
+	controllers = "daemonset,deployment,replicaset,statefulset,garbagecollector,namespace,resourcequota,endpointslice"
 	// podIP is from a range for documentation. No container runs, so the pods can share it.
 	podIP           = "192.0.2.1"
 	kubeletInterval = 250 * time.Millisecond
 )
-
-// schedulable gives a node what the scheduler looks for.
-func schedulable(node *corev1.Node) {
-	node.Labels[corev1.LabelHostname] = node.Name
-	node.Status.Allocatable = corev1.ResourceList{
-		corev1.ResourceCPU: resource.MustParse("8"), corev1.ResourceMemory: resource.MustParse("32Gi"),
-		corev1.ResourcePods: resource.MustParse("110"),
-	}
-}
 
 // runPods starts the real scheduler and workload controllers, and a stand-in for the kubelets.
 func runPods(w *world.World) (stop func()) {
