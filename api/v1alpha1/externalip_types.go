@@ -116,12 +116,12 @@ type ExternalIPSpec struct {
 
 // FollowPod says whose pods may attract an address.
 type FollowPod struct {
-	// Only pods in this namespace count.
+	// The address follows only pods in this namespace.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:XValidation:rule=`self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')`,message="must be a namespace's name, in lower case and without spaces"
 	Namespace string `json:"namespace"`
 
-	// Only the pod of this name counts.
+	// The address follows only the pod of this name.
 	// +optional
 	Name PodName `json:"name,omitempty"`
 }
@@ -218,7 +218,7 @@ type ExternalIPStatus struct {
 	// +optional
 	Attempt *Attempt `json:"attempt,omitempty"`
 
-	// The binding that the operator made or asked for. It ends no other.
+	// The binding that the operator made or asked for. The operator never ends any other binding.
 	// +optional
 	Binding *Binding `json:"binding,omitempty"`
 
@@ -274,7 +274,7 @@ type ExternalIPStatus struct {
 
 // Attempt is saved before the cloud is asked for an address, so that the result can be found again.
 type Attempt struct {
-	// Goes with the call: as a tag on AWS, and as the client token and in the address's name on Tencent Cloud.
+	// An id that is sent with the call, so that the operator can find the address if the reply is lost.
 	ID string `json:"id"`
 
 	// When the call went out. Unset once its outcome is known.

@@ -61,7 +61,7 @@ type ExternalIPPoolSpec struct {
 	// +optional
 	Claims *ClaimRules `json:"claims,omitempty"`
 
-	// What members look like. Changes reach them where the field is mutable.
+	// The settings of the pool's members. An edit reaches existing members too, except in immutable fields.
 	// +optional
 	Template MemberTemplate `json:"template,omitzero"`
 
@@ -69,7 +69,7 @@ type ExternalIPPoolSpec struct {
 	// +optional
 	Existing *ExistingAddresses `json:"existing,omitempty"`
 
-	// The most members there may be. Lowering it takes no address from a node. Defaults to no limit.
+	// The largest number of members. Lowering it takes no address from a node. Defaults to no limit.
 	// +kubebuilder:validation:Maximum=1000000
 	// +kubebuilder:validation:Minimum=0
 	// +optional
@@ -90,7 +90,7 @@ type ExternalIPPoolSpec struct {
 	// +optional
 	Handover Handover `json:"handover,omitzero"`
 
-	// When the taint is lifted.
+	// When the operator removes the taint from a node that waits for its address.
 	// +optional
 	Taint TaintOptions `json:"taint,omitzero"`
 
@@ -107,7 +107,7 @@ type ExternalIPPoolSpec struct {
 	// +optional
 	DeletionProtection bool `json:"deletionProtection,omitempty"`
 
-	// Do nothing for this pool or its members.
+	// While this is true, the operator changes nothing for this pool or its members.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
 }
@@ -189,7 +189,7 @@ type Handover struct {
 	NotReadyAfter *Duration `json:"notReadyAfter,omitempty"`
 
 	// The most nodes that may have given up their address and still be draining. Set it no higher than the
-	// maxUnavailable of the pods' disruption budget. An unready node gives way regardless. Defaults to no limit.
+	// maxUnavailable of the pods' disruption budget. The limit does not apply to an unready node. Defaults to no limit.
 	// +kubebuilder:validation:Minimum=1
 	// +optional
 	MaxConcurrent *int32 `json:"maxConcurrent,omitempty"`

@@ -75,7 +75,7 @@ type AWSOptions struct {
 	// +optional
 	NetworkBorderGroup ResourceID `json:"networkBorderGroup,omitempty"`
 
-	// The network interface to bind to. Defaults to 0. A change counts from the next binding.
+	// The network interface to bind to. Defaults to 0. A change applies to the next binding.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=63
 	// +optional

@@ -69,8 +69,9 @@ type Tags map[string]string
 //
 // +kubebuilder:validation:XValidation:rule=`!(has(self.aws) && has(self.tencent))`,message="aws and tencent exclude each other"
 type AddressSpec struct {
-	// What becomes of the address when the ExternalIP is deleted. If unset: the address's reclaim tag,
-	// else Retain if it was adopted, else Delete.
+	// What happens to the address when the ExternalIP is deleted. Delete releases it, and Retain keeps it. By default
+	// the policy in the address's tags applies. Without that tag, an adopted address is kept and an allocated one is
+	// released.
 	// +optional
 	ReclaimPolicy ReclaimPolicy `json:"reclaimPolicy,omitempty"`
 

@@ -36,7 +36,7 @@ func awaitTakeOver(s situation) result {
 		return result{}.with(s.status)
 	}
 
-	cause := fmt.Sprintf("giving cluster %s one resync period to let go", from)
+	cause := fmt.Sprintf("waiting one resync period, so that cluster %s sees the new tags", from)
 	r := result{problem: placement.Because(v1alpha1.ReasonTakingOver, cause).WithRemedy(noActionNeeded), recheck: due}
 	if !s.Now.Before(due) {
 		r = s.poll(s.Address, due, r.problem)
@@ -46,7 +46,7 @@ func awaitTakeOver(s situation) result {
 
 // checkOwnerAgain reads an address that looks ours, since our view may be older than the edit that set takeOverFrom.
 func checkOwnerAgain(s situation) result {
-	r := s.poll(s.Address, s.Now, placement.Because(v1alpha1.ReasonTakingOver, "checking whose the address is"))
+	r := s.poll(s.Address, s.Now, placement.Because(v1alpha1.ReasonTakingOver, "checking which cluster has the address"))
 	if s.bindingState == bindingInPlace {
 		r.problem = placement.Problem{} // It stays Ready meanwhile.
 	}

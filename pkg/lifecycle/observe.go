@@ -34,10 +34,12 @@ func observe(s situation) result {
 		r.problem = s.Choice.Problem
 	case !s.Address.Bound():
 		r.problem = placement.Because(v1alpha1.ReasonNotAssociated,
-			s.Address.IP+" is not associated, and observeOnly forbids binding it")
+			s.Address.IP+" is not associated, and observeOnly forbids binding it").
+			WithRemedy("bind it with the tool that manages it")
 	case !anywhere && !inPlace:
 		r.problem = placement.Because(v1alpha1.ReasonAssociatedElsewhere,
-			fmt.Sprintf("%s is on %s, and observeOnly forbids moving it", s.Address.IP, s.holder()))
+			fmt.Sprintf("%s is on %s, and observeOnly forbids moving it", s.Address.IP, s.holder())).
+			WithRemedy("move it with the tool that manages it, or name that node in the spec")
 	}
 	return r
 }

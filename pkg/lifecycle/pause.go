@@ -16,6 +16,7 @@ func pause(s situation) result {
 	default:
 		return result{}
 	}
-	paused := placement.Because(v1alpha1.ReasonPaused, "nothing is done for it").WithRemedy(remedy)
+	cause := "ExternalIP " + s.Object.Name + " is paused, so the operator changes nothing for it"
+	paused := placement.Because(v1alpha1.ReasonPaused, cause).WithRemedy(remedy)
 	return result{problem: paused, about: aboutSpec, ending: endPaused}
 }

@@ -82,7 +82,7 @@ func nameIPs(ips []string) string {
 // ClusterIDShared says why nothing is released while another cluster seems to run under this one's id.
 func ClusterIDShared(clusterID string, ips []string) placement.Problem {
 	cause := fmt.Sprintf("nothing is released, because another cluster seems to use the id %s: "+
-		"this one never bound %s, which bear that id and are on instances that are not its nodes",
+		"this one never bound %s, which have that id and are on instances that are not its nodes",
 		clusterID, nameIPs(ips))
 	return placement.Because(v1alpha1.ReasonClusterIDShared, cause).
 		WithRemedy("if there is no such cluster, unbind them or remove their tag " + v1alpha1.TagCluster)

@@ -14,7 +14,7 @@ import (
 )
 
 var updating = placement.Because(v1alpha1.ReasonUpdating,
-	"bringing the address's tags and options in step with the spec")
+	"updating the address's tags and options to match the spec")
 
 // syncTags keeps our own tags, and those of the spec, on the address.
 func syncTags(s situation) result {

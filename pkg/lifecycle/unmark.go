@@ -21,7 +21,7 @@ func unmark(s situation) result {
 	}
 	step := Step{
 		Action: Tag, Address: s.Address, Tags: provider.TagChange{Remove: keys},
-		News: placement.Because(v1alpha1.ReasonReleaseCancelled, "the release of "+s.Address.IP+" is called off"),
+		News: placement.Because(v1alpha1.ReasonReleaseCancelled, "the release of "+s.Address.IP+" is cancelled"),
 	}
 	r := s.try(step, placement.Because(v1alpha1.ReasonUpdating, "removing the address's mark for release"))
 	if !r.problem.Routine() {

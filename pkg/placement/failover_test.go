@@ -253,7 +253,7 @@ func TestARequestedMove(t *testing.T) {
 		{name: "names a taken node", given: requested("b"), occupied: "b", node: "a", refusal: "already has"},
 		{name: "names a refusing node", given: requested("b"), refused: "b", node: "a", refusal: "cloud has refused"},
 		{name: "names a draining node", nodes: []Node{a, testNode("b", draining)}, given: requested("b"),
-			node: "a", refusal: "b is draining"},
+			node: "a", refusal: "b is cordoned or about to be removed"},
 		{name: "names an unready node", nodes: []Node{a, testNode("b", unreadyFor(0))}, given: requested("b"),
 			node: "a", refusal: "b is not Ready"},
 		{name: "names an unsupported node", nodes: []Node{a, testNode("b", unsupported)}, given: requested("b"),

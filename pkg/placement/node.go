@@ -91,12 +91,13 @@ func (n Node) Obstacle() Problem {
 	switch {
 	case n.Unsupported != "":
 		return Because(v1alpha1.ReasonNodeUnsupported, "node "+n.Name+" cannot hold an address: "+n.Unsupported).
-			WithRemedy("do not ask for one for it")
+			WithRemedy("choose another node, or keep this one out of the pool")
 	case n.Instance == "":
 		return Because(v1alpha1.ReasonNodeUninitialized, "node "+n.Name+" has no spec.providerID yet").
 			WithRemedy("if that lasts, check the cloud controller manager")
 	case n.TimedOut:
-		cause := "node " + n.Name + " has run pods since its taint.timeout ended, and binding would cut their connections"
+		cause := "node " + n.Name + " has run pods since its taint.timeout ended, " +
+			"and a new public IP would break their connections"
 		return Because(v1alpha1.ReasonNodeTimedOut, cause).
 			WithRemedy("to bind anyway, remove its annotation " + v1alpha1.AnnotationTimedOut)
 	}

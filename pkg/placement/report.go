@@ -53,7 +53,7 @@ func (p *planner) noteOverlap() {
 		winner := p.Demand.Winner(node.Labels)
 		if winner != p.Pool.Name && winner != "" && p.assigned[node.Name] == nil {
 			cause := fmt.Sprintf("node %s also matches the older pool %s, which serves it", node.Name, winner)
-			p.note(Because(v1alpha1.ReasonPoolOverlap, cause).WithRemedy("make the selectors disjoint"))
+			p.note(Because(v1alpha1.ReasonPoolOverlap, cause).WithRemedy("change the selectors so that no node matches both"))
 			return
 		}
 	}
@@ -91,7 +91,7 @@ func (p *planner) reportFaults() {
 
 func (p *planner) invalidSpec() Problem {
 	return Because(v1alpha1.ReasonInvalidSpec, "pool "+p.Pool.Name+": "+p.Invalid.Error()).
-		WithRemedy("correct its spec, as it changes no node until then")
+		WithRemedy("correct the pool's spec, because the pool changes no node until then")
 }
 
 // sparesRefused passes on why the cloud gives the pool no more spares, if that is so.

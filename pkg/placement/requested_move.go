@@ -97,7 +97,7 @@ func (s switchover) whyNoPlace(name string) Problem {
 	case !nodes[at].Ready:
 		cause, remedy = "node "+name+" is not Ready", "repair it"
 	case nodes[at].Draining:
-		cause, remedy = "node "+name+" is draining", "uncordon it"
+		cause, remedy = "node "+name+" is cordoned or about to be removed", "stop its drain"
 	case LacksEndpoint(s.ip, name):
 		cause, remedy = "node "+name+" has no ready endpoint of Service "+s.ip.Claim().String(), "run a pod there"
 	default:

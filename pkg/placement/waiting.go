@@ -56,7 +56,7 @@ func (p *planner) whyWaiting(node *Node, advice advice) Problem {
 		return p.ListingProblem
 	case p.comingBack[node.Name] != nil:
 		return Because(v1alpha1.ReasonMemberPending,
-			"the release of ExternalIP "+p.comingBack[node.Name].name+" is called off, so that this node can have it")
+			"the release of ExternalIP "+p.comingBack[node.Name].name+" is cancelled, so that this node can have it")
 	case slices.Contains(p.plan.Unread, node.Instance):
 		return cmp.Or(check.ReadFailure, Because(v1alpha1.ReasonMemberPending, "checking instance "+node.Instance))
 	case p.restored.Reason != "":

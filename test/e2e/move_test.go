@@ -36,7 +36,7 @@ var _ = It("kubectl externalip move switches an address over, or says why not", 
 	fails("set spec.nodeName", "fixed")
 	fails("--to is empty", "edge", "--to=")
 	fails(`no node named "other" matches spec.nodeSelector`, "edge", "--to=other")
-	fails("node cordoned is draining", "edge", "--to=cordoned")
+	fails("node cordoned is cordoned or about to be removed", "edge", "--to=cordoned")
 	Expect(run("kubectl-externalip", "move", "edge", "--to=a")).To(ContainSubstring("is already on node a"))
 	Expect(w.IP("edge").Status.History).To(HaveLen(1))
 

@@ -53,7 +53,7 @@ func firewallProblem(fw *v1alpha1.ExternalIPFirewall) placement.Problem {
 	conditions := fw.Status.Conditions
 	switch {
 	case fw.Spec.Paused:
-		return placement.Because(v1alpha1.ReasonPaused, "nothing is done for it").WithRemedy("unset its spec.paused")
+		return placement.Because(v1alpha1.ReasonPaused, "the operator changes nothing for it").WithRemedy("unset its spec.paused")
 	case fw.Status.ObservedGeneration != fw.Generation:
 		return unseen(conditions, fw.Status.Remedy, fw.Generation)
 	case meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReady):

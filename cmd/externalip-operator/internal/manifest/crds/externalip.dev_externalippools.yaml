@@ -377,7 +377,7 @@ spec:
                   maxConcurrent:
                     description: |-
                       The most nodes that may have given up their address and still be draining. Set it no higher than the
-                      maxUnavailable of the pods' disruption budget. An unready node gives way regardless. Defaults to no limit.
+                      maxUnavailable of the pods' disruption budget. The limit does not apply to an unready node. Defaults to no limit.
                     format: int32
                     minimum: 1
                     type: integer
@@ -412,7 +412,7 @@ spec:
                     (there is no d)
                   rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
               maxAddresses:
-                description: The most members there may be. Lowering it takes no address
+                description: The largest number of members. Lowering it takes no address
                   from a node. Defaults to no limit.
                 format: int32
                 maximum: 1000000
@@ -490,7 +490,8 @@ spec:
                   rule: size(self.?matchLabels.orValue({})) + size(self.?matchExpressions.orValue([]))
                     > 0
               paused:
-                description: Do nothing for this pool or its members.
+                description: While this is true, the operator changes nothing for
+                  this pool or its members.
                 type: boolean
               selectorOnly:
                 description: |-
@@ -504,7 +505,8 @@ spec:
                 minimum: 0
                 type: integer
               taint:
-                description: When the taint is lifted.
+                description: When the operator removes the taint from a node that
+                  waits for its address.
                 properties:
                   timeout:
                     description: |-
@@ -522,8 +524,8 @@ spec:
                     type: boolean
                 type: object
               template:
-                description: What members look like. Changes reach them where the
-                  field is mutable.
+                description: The settings of the pool's members. An edit reaches existing
+                  members too, except in immutable fields.
                 properties:
                   metadata:
                     description: Labels and annotations for members.
@@ -565,7 +567,7 @@ spec:
                               rule: self.matches('^((25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])[.]){3}(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])$')
                           deviceIndex:
                             description: The network interface to bind to. Defaults
-                              to 0. A change counts from the next binding.
+                              to 0. A change applies to the next binding.
                             format: int32
                             maximum: 63
                             minimum: 0
@@ -602,8 +604,9 @@ spec:
                           rule: '!(has(self.publicIPv4Pool) && has(self.ipamPoolID))'
                       reclaimPolicy:
                         description: |-
-                          What becomes of the address when the ExternalIP is deleted. If unset: the address's reclaim tag,
-                          else Retain if it was adopted, else Delete.
+                          What happens to the address when the ExternalIP is deleted. Delete releases it, and Retain keeps it. By default
+                          the policy in the address's tags applies. Without that tag, an adopted address is kept and an allocated one is
+                          released.
                         enum:
                         - Retain
                         - Delete

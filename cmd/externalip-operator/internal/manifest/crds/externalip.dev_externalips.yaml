@@ -91,7 +91,7 @@ spec:
                       rule: self.matches('^((25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])[.]){3}(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])$')
                   deviceIndex:
                     description: The network interface to bind to. Defaults to 0.
-                      A change counts from the next binding.
+                      A change applies to the next binding.
                     format: int32
                     maximum: 63
                     minimum: 0
@@ -362,14 +362,14 @@ spec:
                   externalip.dev/use=<this object's name>.
                 properties:
                   name:
-                    description: Only the pod of this name counts.
+                    description: The address follows only the pod of this name.
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
                     - message: must be a pod's name, in lower case and without spaces
                       rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                   namespace:
-                    description: Only pods in this namespace count.
+                    description: The address follows only pods in this namespace.
                     maxLength: 63
                     type: string
                     x-kubernetes-validations:
@@ -463,8 +463,9 @@ spec:
                 type: boolean
               reclaimPolicy:
                 description: |-
-                  What becomes of the address when the ExternalIP is deleted. If unset: the address's reclaim tag,
-                  else Retain if it was adopted, else Delete.
+                  What happens to the address when the ExternalIP is deleted. Delete releases it, and Retain keeps it. By default
+                  the policy in the address's tags applies. Without that tag, an adopted address is kept and an allocated one is
+                  released.
                 enum:
                 - Retain
                 - Delete
@@ -625,8 +626,8 @@ spec:
                       delivered.
                     type: string
                   id:
-                    description: 'Goes with the call: as a tag on AWS, and as the
-                      client token and in the address''s name on Tencent Cloud.'
+                    description: An id that is sent with the call, so that the operator
+                      can find the address if the reply is lost.
                     type: string
                   sentAt:
                     description: When the call went out. Unset once its outcome is
@@ -637,8 +638,8 @@ spec:
                 - id
                 type: object
               binding:
-                description: The binding that the operator made or asked for. It ends
-                  no other.
+                description: The binding that the operator made or asked for. The
+                  operator never ends any other binding.
                 properties:
                   instanceID:
                     description: Its instance.
