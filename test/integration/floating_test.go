@@ -64,7 +64,7 @@ var _ = on(everyCloud, "A floating address", func() {
 	It("passes over nodes that are cordoned, occupied or dead", func() {
 		w.Cordon("b")
 		w.Cloud.Attach(w.Cloud.Create(nil).ID, w.AddNode("c", edge))
-		w.Cloud.Terminate(w.AddNode("d", edge))
+		w.AddEndedNode("d", edge)
 		w.AddNode("e", edge)
 		w.Cloud.Terminate(a)
 		w.AwaitOn("edge", "e")

@@ -68,7 +68,7 @@ var _ = on(sim.Simulated, "An address that works", func() {
 		Expect(ip.Status.NodeName).To(Equal("n1"))
 		Expect(meta.IsStatusConditionFalse(ip.Status.Conditions, v1alpha1.ConditionReady)).To(BeTrue())
 
-		w.Cloud.Terminate(w.AddNode("n11", nil))
+		w.AddEndedNode("n11", nil)
 		w.AwaitReason("sip", v1alpha1.ReasonInstanceNotFound)
 		awaitResyncs(1)
 		expectUntouched(address)
@@ -158,7 +158,7 @@ var _ = on(onlyTencent, "A move", func() {
 	It("works without the permission for DescribeInstances, and goes back from an instance that has ended", func() {
 		w.Cloud.Tencent.DeniesDescribeInstances = true
 		address := startBound(ipSpec{NodeName: "n1"}, seldomAgain)
-		w.Cloud.Terminate(w.AddNode("ended", nil))
+		w.AddEndedNode("ended", nil)
 		w.EditIP("sip", moveTo("ended"))
 		w.AwaitReason("sip", v1alpha1.ReasonInstanceNotFound)
 		awaitBack(address)

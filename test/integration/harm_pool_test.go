@@ -42,7 +42,7 @@ var _ = on(everyCloud, "A pool with a node that cannot take an address", func() 
 
 	It("allocates nothing for Nodes whose instances are gone", func() {
 		for _, name := range []string{"gone-1", "gone-2"} {
-			w.Cloud.Terminate(w.AddNode(name, asking))
+			w.AddEndedNode(name, asking)
 		}
 		w.AddNode("live", asking)
 		w.AddPool("default", poolSpec{})

@@ -117,8 +117,8 @@ var _ = on(sim.Simulated, "The orphan sweep", func() {
 		w.Await(func(g Gomega) {
 			g.Expect(len(w.Cloud.Calls(func(call cloudmodel.Call) bool { return call.Err != nil }))).
 				To(BeNumerically(">=", 6))
+			g.Expect(operator.Writes()).To(BeEquivalentTo(1), "the record of the cluster id is the only write")
 		})
-		Expect(operator.Writes()).To(BeZero())
 		Expect(w.Count(cloudmodel.OpRelease)).To(BeZero())
 		w.Heal()
 		awaitGoneFromCloud(stray)

@@ -27,6 +27,13 @@ func (w *World) AddNode(name string, labels Labels, edits ...func(*corev1.Node))
 	return instance
 }
 
+// AddEndedNode registers the Ready node of an instance that has been terminated.
+func (w *World) AddEndedNode(name string, labels Labels) {
+	instance := w.Cloud.Launch()
+	w.Cloud.Terminate(instance)
+	w.Register(name, instance, labels)
+}
+
 // Register creates the Ready node of an instance.
 func (w *World) Register(name, instance string, labels Labels, edits ...func(*corev1.Node)) {
 	node := &corev1.Node{
