@@ -57,22 +57,24 @@ func assignsFreeMember(write placement.Write) bool {
 	return write.Old != nil && write.New != nil && write.Old.Spec.NodeName == "" && write.New.Spec.NodeName != ""
 }
 
-// leavesNode reports whether a write frees a member or passes it to another node.
+// leavesNode reports whether a write takes a member from its node: it frees it, passes it on or deletes it.
 func leavesNode(write placement.Write) bool {
-	if write.Old == nil || write.New == nil {
+	if write.Old == nil || write.Old.Spec.NodeName == "" {
 		return false
 	}
-	return write.Old.Spec.NodeName != "" && write.Old.Spec.NodeName != write.New.Spec.NodeName
+	return write.New == nil || write.New.Spec.NodeName != write.Old.Spec.NodeName
 }
 
 func (r *Reconciler) write(ctx context.Context, in placement.PoolInput, write placement.Write) (err error) {
 	old, member := write.Old, write.New
-	if leavesNode(write) {
+	// A deleted pool deletes its members whatever their nodes and claims are like.
+	needsLiveCheck := member != nil || !in.Pool.Deleting()
+	if leavesNode(write) && needsLiveCheck {
 		if current, err := r.nodeIsCurrent(ctx, in, old.Spec.NodeName); err != nil || !current {
 			return err
 		}
 	}
-	if leavesClaim(write) {
+	if leavesClaim(write) && needsLiveCheck {
 		if current, err := r.claimIsCurrent(ctx, in, old); err != nil || !current {
 			return err
 		}

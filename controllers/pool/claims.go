@@ -98,10 +98,10 @@ func (r *Reconciler) claimsUnknown(
 
 // leavesClaim reports whether a write takes a member from its claim.
 func leavesClaim(write placement.Write) bool {
-	if write.Old == nil || write.New == nil || !write.Old.Claimed() {
+	if write.Old == nil || !write.Old.Claimed() {
 		return false
 	}
-	return !write.New.Claimed() || write.New.Spec.ClaimRef.UID != write.Old.Spec.ClaimRef.UID
+	return write.New == nil || !write.New.Claimed() || write.New.Spec.ClaimRef.UID != write.Old.Spec.ClaimRef.UID
 }
 
 // claimIsCurrent reports whether the API server agrees with the plan on whether a member's claim exists.
