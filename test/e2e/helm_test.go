@@ -118,6 +118,8 @@ var _ = DescribeTable("Helm installs an operator that serves both routes, and an
 		pod.Spec.ReadinessGates = []corev1.PodReadinessGate{{ConditionType: v1alpha1.ReadinessGate}}
 	})
 	run("kubectl", "wait", "pod/server", "--for=condition="+v1alpha1.ReadinessGate, "--timeout=1m")
+	run("kubectl", "apply", "-f", cluster.Root("docs", "examples", "firewall.yaml"))
+	w.AwaitFirewall("rtp", v1alpha1.ReasonPortsOpen)
 	expectMetricsToServeTheChart(operator)
 	w.Await(func(g Gomega) {
 		g.Expect(run("kubectl", "get", "clusterrole", "view", "-o", "yaml")).To(ContainSubstring("externalippools"))
@@ -158,6 +160,7 @@ var _ = DescribeTable("Helm installs an operator that serves both routes, and an
 	By("tearing down in the order that the notes give")
 	run("kubectl", "patch", "externalips", "sip", "--type=merge",
 		"-p", `{"spec":{"deletionProtection":false,"releaseAfter":"0s"}}`)
+	run("kubectl", "delete", "externalipfirewalls.externalip.dev", "--all", "--timeout=1m")
 	run("kubectl", "delete", "externalippools.externalip.dev", "--all", "--timeout=1m")
 	run("kubectl", "delete", "externalips.externalip.dev", "--all", "--timeout=1m")
 	Expect(w.Cloud.Addresses()).To(ConsistOf(HaveField("Tags", HaveKeyWithValue(v1alpha1.TagName, "gone"))))

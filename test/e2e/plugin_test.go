@@ -40,7 +40,7 @@ var _ = It("kubectl externalip finds the cause of each wait", func() {
 	awaitWhy("served", address.IP+" is on node served", "nothing")
 	awaitWhy("plain", "asks no pool", "kubectl label node plain")
 	awaitWhy("typo", "PoolNotFound", "create it")
-	awaitWhy("fargate", "NodeUnsupported.*fargate-1", "do not ask")
+	awaitWhy("fargate", "NodeUnsupported.*fargate-1", "choose another node")
 	awaitWhy("node/surplus", "PoolAtMaximum", "raise maxAddresses")
 	Expect(run("kubectl", "externalip", "status")).To(
 		MatchRegexp(`(?s)default +1 +1 +0 +1 .*default-1 +%s +served .*surplus +default +PoolAtMaximum`, address.IP))
