@@ -138,7 +138,7 @@ func waitsForStatus(in input, ip string) bool {
 // cancelWait undoes our part of a wait. A taint that the node brought along without ever waiting is not ours.
 func cancelWait(in input) result {
 	out := result{node: in.node.DeepCopy()}
-	if isWaiting(in.node) || in.facts.Served {
+	if isWaiting(in.node) || in.facts.Served || awaitsPorts(in.node) {
 		in.taintKeys.lift(out.node)
 	}
 	removeAnnotations(out.node, v1alpha1.AnnotationWaitingSince, v1alpha1.AnnotationServed)

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -30,29 +31,43 @@ type ports struct {
 }
 
 // holdTaint keeps a taint that out would lift, until the node's ports are open. It never adds one.
-func holdTaint(in input, closed ports, out result) result {
+func holdTaint(in input, firewalls ports, out result) result {
 	if !in.ownsAddress {
 		return out
 	}
 	removeAnnotations(out.node, v1alpha1.AnnotationPortsAwaitedSince)
-	if len(closed.closed) == 0 || !in.taintKeys.on(in.node) || in.taintKeys.on(out.node) {
+	lifting := in.taintKeys.on(in.node) && !in.taintKeys.on(out.node)
+	if !lifting || in.bound == nil {
 		return out
 	}
-	since, deadline := portsDeadline(in, closed.defaultTimeout)
-	awaited := "the ports of firewall " + strings.Join(closed.closed, " and ")
-	remedy := "run kubectl externalip why firewall/" + closed.closed[0]
+	ip := in.bound.Status.PublicIPAddress
+	if len(firewalls.closed) == 0 {
+		if awaitsPorts(in.node) { // Otherwise the node's last Event would say that it stays tainted.
+			out.news = cmp.Or(out.news, placement.Because(v1alpha1.ReasonServed,
+				"has "+ip+" from ExternalIP "+in.bound.Name+", and no longer waits for a firewall"))
+		}
+		return out
+	}
+	since, deadline := portsDeadline(in, firewalls.defaultTimeout)
+	awaited := "the ports of firewall " + strings.Join(firewalls.closed, " and ")
+	remedy := "run kubectl externalip why firewall/" + firewalls.closed[0]
 	if !in.now.Before(deadline) {
 		out.news = placement.Because(v1alpha1.ReasonPortsTimedOut,
-			"keeps its address, and its taint has timed out although "+awaited+" are not open").WithRemedy(remedy)
+			"keeps "+ip+", but "+awaited+" did not open in time, so its taint was removed").WithRemedy(remedy)
 		return out
 	}
 	out.node.Spec.Taints = slices.Clone(in.node.Spec.Taints)
 	annotate(out.node, v1alpha1.AnnotationPortsAwaitedSince, since.UTC().Format(time.RFC3339Nano))
 	out.recheck = timing.Earliest(out.recheck, deadline)
 	out.news = placement.Because(v1alpha1.ReasonPortsPending,
-		"has "+in.bound.Status.PublicIPAddress+" and stays tainted until "+awaited+" are open, or until "+
+		"has "+ip+" and stays tainted until "+awaited+" are open, or until "+
 			deadline.UTC().Format(time.RFC3339)).WithRemedy("if that lasts, " + remedy)
 	return out
+}
+
+// awaitsPorts reports whether a firewall has been keeping the node's taint.
+func awaitsPorts(node *corev1.Node) bool {
+	return metav1.HasAnnotation(node.ObjectMeta, v1alpha1.AnnotationPortsAwaitedSince)
 }
 
 // portsDeadline counts a pool's timeout from the start of the wait for an address, and the default from its end.
@@ -94,7 +109,7 @@ func (r *Reconciler) awaitingPorts(
 	var nodes corev1.NodeList
 	err := r.Client.List(ctx, &nodes, client.UnsafeDisableDeepCopy)
 	for i := range nodes.Items {
-		if node := &nodes.Items[i]; metav1.HasAnnotation(node.ObjectMeta, v1alpha1.AnnotationPortsAwaitedSince) {
+		if node := &nodes.Items[i]; awaitsPorts(node) {
 			requests = append(requests, kube.Requests(node.Name)...)
 		}
 	}

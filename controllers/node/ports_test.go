@@ -47,3 +47,24 @@ func TestAFirewallHoldsATaintAndAddsNone(t *testing.T) {
 		})
 	}
 }
+
+func TestATaintThatAFirewallHeldIsNotLeftBehind(t *testing.T) {
+	g, in := NewWithT(t), *editCase{before: waiting, holds: true}.input()
+	reconcile := func(closed ...string) result {
+		out := holdTaint(in, ports{closed: closed, defaultTimeout: time.Minute}, edit(in))
+		in.node, in.facts.Served = out.node, metav1.HasAnnotation(out.node.ObjectMeta, served)
+		return out
+	}
+	g.Expect(reconcile("rtp").news.Reason).To(Equal(v1alpha1.ReasonPortsPending))
+	held := in
+	g.Expect(reconcile().news.Reason).To(Equal(v1alpha1.ReasonServed), "once the ports are open")
+	g.Expect(reconcile().news).To(BeZero())
+
+	// The node stops asking, and only then does the pool take the address away.
+	in = held
+	in.asks, in.pool = "", nil
+	g.Expect(reconcile("rtp").node.Spec.Taints).To(HaveLen(1))
+	in.bound = nil
+	g.Expect(reconcile().node.Spec.Taints).To(BeEmpty())
+	g.Expect(in.node.Annotations).To(BeEmpty())
+}
