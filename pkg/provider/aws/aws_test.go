@@ -46,3 +46,15 @@ func TestMissingCredentialsAreADenial(t *testing.T) {
 	g.Expect(provider.KindOf(err)).To(Equal(provider.Denied), "%v", err)
 	g.Expect(err).To(MatchError(ContainSubstring("none found")))
 }
+
+func TestANodeIsKarpentersBeforeItHasTheLabel(t *testing.T) {
+	g, managed := NewWithT(t), new(cloud).ManagedByKarpenter
+	for key, want := range map[string]bool{"karpenter.sh/unregistered": true, "example.com/other": false} {
+		g.Expect(managed(&corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: key}}}})).To(Equal(want), key)
+	}
+	for _, key := range []string{"karpenter.sh/nodepool", "karpenter.sh/provisioner-name"} {
+		var node corev1.Node
+		node.Labels = map[string]string{key: "media"}
+		g.Expect(managed(&node)).To(BeTrue(), key)
+	}
+}

@@ -20,9 +20,12 @@ const groupsPerPage = 1000
 
 var _ provider.Firewaller = (*cloud)(nil)
 
-// ManagedByKarpenter also knows the label of releases before 0.32.
+// ManagedByKarpenter also knows the label of releases before 0.32. A node from a custom image may join with only the
+// taint, which Karpenter removes when it adds its labels.
 func (*cloud) ManagedByKarpenter(node *corev1.Node) bool {
-	return node.Labels["karpenter.sh/nodepool"] != "" || node.Labels["karpenter.sh/provisioner-name"] != ""
+	unregistered := func(taint corev1.Taint) bool { return taint.Key == "karpenter.sh/unregistered" }
+	return node.Labels["karpenter.sh/nodepool"] != "" || node.Labels["karpenter.sh/provisioner-name"] != "" ||
+		slices.ContainsFunc(node.Spec.Taints, unregistered)
 }
 
 func (c *cloud) Groups(ctx context.Context, query provider.GroupQuery) (groups []provider.Group, err error) {
