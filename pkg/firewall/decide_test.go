@@ -95,6 +95,7 @@ func sent(d time.Duration) edit { return func(in *Input) { in.Firewall.Status.Se
 
 var (
 	untagged = group(func(g *inventory.GroupObservation) { g.Tags = nil })
+	renamed  = group(func(g *inventory.GroupObservation) { g.Name = "media" })
 	settling = group(func(g *inventory.GroupObservation) { g.Settling = true })
 	gone     = group(func(g *inventory.GroupObservation) { *g = inventory.GroupObservation{Listed: true} })
 	mark     = (&decider{Input: Input{ClusterID: "blue", Firewall: atRest().Firewall}}).digest()
@@ -169,6 +170,8 @@ func TestDecide(t *testing.T) {
 		"untagged":               {given: []edit{untagged, movedToB}, reason: v1alpha1.ReasonUntagged},
 		"a late duplicate":       {given: []edit{second("")}, reason: pending, steps: "DeleteGroup sg-2", nodes: 1},
 		"somebody's own copy":    {given: []edit{second("-copy")}, reason: open, nodes: 1},
+		"a copy outlives it":     {given: []edit{second("-copy"), gone}, reason: pending, steps: "CreateGroup"},
+		"renamed":                {given: []edit{noStatus, renamed}, reason: open, nodes: 1},
 		"adds before it removes": {given: []edit{rules(udp(22, ""))}, reason: pending, steps: "AddRules UDP 5000"},
 		"then removes": {given: []edit{rules(udp(22, ""), udp(5000, ""))},
 			reason: pending, steps: "RemoveRules UDP 22", nodes: 1},
@@ -211,6 +214,7 @@ func TestDecide(t *testing.T) {
 		"deleted, then deletes":   {given: []edit{deleted, on("a", "sg-0")}, reason: deleting, steps: "DeleteGroup sg-1"},
 		"deleted, in use":         {given: []edit{deleted, on("a", "sg-0"), cniCopy}, reason: v1alpha1.ReasonGroupInUse},
 		"deleted, done":           {given: []edit{deleted, gone}, reason: deleting, letsGo: true},
+		"deleted, a copy stays":   {given: []edit{deleted, second("-copy"), gone}, reason: deleting, letsGo: true},
 		"the CRD is deleted":      {given: []edit{deleted, func(in *Input) { in.Uninstalling = true }}, letsGo: true},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -228,6 +232,12 @@ func TestDecide(t *testing.T) {
 				To(Equal(c.reason == open || c.reason == v1alpha1.ReasonNothingSelected))
 		})
 	}
+}
+
+func TestACopyIsNotTakenWhileTheGroupIsCreatedAgain(t *testing.T) {
+	status := decideAfter(second("-copy"), gone).Status
+	again := decideAfter(second("-copy"), gone, func(in *Input) { in.Firewall.Status = status })
+	NewWithT(t).Expect(again.Steps).To(ConsistOf(HaveField("Action", v1alpha1.FirewallCreateGroup)))
 }
 
 func TestAnAttachmentStaysOnRecordUntilNoCallCanShow(t *testing.T) {

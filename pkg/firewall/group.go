@@ -55,11 +55,15 @@ func (d *decider) findGroup() (group inventory.GroupObservation, duplicates []in
 		return d.Cloud.Groups[d.Firewall.Spec.ExistingGroup], nil
 	}
 	group, tagged := d.Cloud.Groups[d.Status.GroupID], d.tagged()
-	if !group.Exists && len(tagged) > 0 {
-		named := slices.IndexFunc(tagged, func(g inventory.GroupObservation) bool { return g.Name == d.groupName() })
-		group = tagged[max(named, 0)]
+	named := slices.IndexFunc(tagged, func(g inventory.GroupObservation) bool { return g.Name == d.groupName() })
+	switch {
+	case group.Exists:
+	case named >= 0:
+		group = tagged[named]
+	case d.Status.GroupID == "" && len(tagged) > 0: // Somebody has renamed it.
+		group = tagged[0]
 	}
-	// One with another name is a copy that somebody made.
+	// Any other group with another name is a copy that somebody made, tags included.
 	return group, slices.DeleteFunc(tagged, func(other inventory.GroupObservation) bool {
 		return other.ID == group.ID || other.Name != d.groupName()
 	})
@@ -94,7 +98,9 @@ func (d *decider) create() {
 	if !d.absenceIsCertain() {
 		return
 	}
-	d.Status.GroupID = ""
+	if len(d.tagged()) == 0 { // Otherwise the old id keeps somebody's copy from passing for a renamed group.
+		d.Status.GroupID = ""
+	}
 	network, known := d.network()
 	if !known {
 		return
