@@ -21,12 +21,15 @@ import (
 
 // decide reads the ExternalIPs from ips, which is the cache or the API server.
 func (p *pass) decide(ctx context.Context, ips client.Reader) (firewall.Decision, error) {
+	obstacle, err := p.obstacle(ctx)
+	if err != nil {
+		return firewall.Decision{}, err
+	}
 	in := firewall.Input{
 		Firewall: p.fw, ClusterID: p.ClusterID, DefaultTags: p.DefaultTags, Timing: p.Timing, Now: p.Timing.Now(),
-		Cloud: p.Inventory.Groups(), Delays: p.delays, Answered: p.answered, Obstacle: p.obstacle(),
+		Cloud: p.Inventory.Groups(), Delays: p.delays, Answered: p.answered, Obstacle: obstacle,
 	}
 	in.ReadErr = cmp.Or(p.readErr, in.Cloud.Err)
-	var err error
 	if p.fw.DeletionTimestamp != nil {
 		in.Uninstalling, err = kube.Uninstalling(ctx, p.Live, "externalipfirewalls")
 	} else {
@@ -38,22 +41,29 @@ func (p *pass) decide(ctx context.Context, ips client.Reader) (firewall.Decision
 	return firewall.Decide(in), nil
 }
 
-func (p *pass) obstacle() placement.Problem {
+func (p *pass) obstacle(ctx context.Context) (placement.Problem, error) {
 	if _, supported := p.Cloud.(provider.Firewaller); !supported {
 		return placement.Because(v1alpha1.ReasonInvalidSpec, "the operator's provider manages no security groups").
-			WithRemedy("delete this firewall")
+			WithRemedy("delete this firewall"), nil
 	}
 	if listing := p.Inventory.Listing(); listing.At.IsZero() || errors.Is(listing.Err, inventory.ErrCloudMismatch) {
-		return lifecycle.Explain(listing.Err)
+		return lifecycle.Explain(listing.Err), nil
 	}
-	return placement.Problem{}
+	if p.ClusterIDChange == nil {
+		return placement.Problem{}, nil
+	}
+	changed, err := p.ClusterIDChange(ctx)
+	if changed.Reason != "" {
+		changed = changed.WithCause("this firewall is left as it is, and " + changed.Cause())
+	}
+	return changed, err
 }
 
 func (p *pass) gatherTargets(ctx context.Context, reader client.Reader, in *firewall.Input) error {
 	selects, invalid := firewall.Selector(p.fw)
 	if invalid != nil {
 		in.Obstacle = placement.Because(v1alpha1.ReasonInvalidSpec, "spec.externalIPSelector: "+invalid.Error()).
-			WithRemedy("correct it")
+			WithRemedy("correct the selector")
 	}
 	var ips v1alpha1.ExternalIPList
 	if err := reader.List(ctx, &ips, client.UnsafeDisableDeepCopy); err != nil {

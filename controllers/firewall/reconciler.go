@@ -19,6 +19,7 @@ import (
 	"externalip.dev/operator/pkg/firewall"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
+	"externalip.dev/operator/pkg/placement"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -28,6 +29,9 @@ type Reconciler struct {
 	lifecycle.Settings
 	Cloud     provider.Provider
 	Inventory *inventory.Inventory
+	// ClusterIDChange, if set, says whether the cluster id has changed. The tags of groups and the marks on rules
+	// depend on it, so the firewall would lose track of what it has opened.
+	ClusterIDChange func(context.Context) (placement.Problem, error)
 	// Serial takes the steps of a pass in their order, as a plan needs.
 	Serial bool
 
@@ -97,7 +101,7 @@ func (r *Reconciler) memoryOf(fw *v1alpha1.ExternalIPFirewall) *memory {
 		m = &memory{uid: fw.UID}
 		r.memories[fw.Name] = m
 	}
-	if m.generation != fw.Generation { // An edit may mend what failed.
+	if m.generation != fw.Generation { // An edit may correct what failed.
 		m.generation, m.delays, m.readAgainAt = fw.Generation, firewall.Delays{}, time.Time{}
 	}
 	return m

@@ -140,7 +140,8 @@ var _ = Describe("Release 0.1.0", Label("upgrade"), func() {
 		Expect(deployment().Spec.Template.Spec.SecurityContext.RunAsNonRoot).To(HaveValue(BeTrue()))
 		operator = startInstalled()
 		awaitWork(2)
-		warning := And(ContainSubstring("drops spec.deletionProtection"), ContainSubstring("helm show crds"))
+		warning := And(ContainSubstring("drops spec.deletionProtection"), ContainSubstring("helm show crds"),
+			ContainSubstring("cannot create an ExternalIPClaim or an ExternalIPFirewall"))
 		Expect(w.AwaitEvent(w.IP("bound"), v1alpha1.ReasonCRDsOutdated)).To(warning)
 		Expect(w.AwaitEvent(w.Pool("default"), v1alpha1.ReasonCRDsOutdated)).To(warning)
 		Expect(run("kubectl", "externalip", "status")).To(warning)

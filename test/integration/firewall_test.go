@@ -261,6 +261,31 @@ var _ = on([]sim.Name{sim.AWS}, "A firewall", func() {
 		w.Await(func(g Gomega) { g.Expect(w.Cloud.GroupsOf(a, 1)).To(ConsistOf(cloudmodel.BaseGroup)) })
 	})
 
+	It("changes nothing while the cluster id is another, and so leaves no rule behind", func() {
+		w.Start()
+		sipOnA(nil)
+		spec := world.Opening(world.Named("sip"), 5000)
+		spec.ExistingGroup = w.Cloud.CreateGroup(cloudmodel.Group{})
+		w.AddFirewall("shared", spec)
+		w.AwaitFirewall("shared", v1alpha1.ReasonGroupNotAttached)
+		w.Await(func(g Gomega) { g.Expect(w.Cloud.Group(spec.ExistingGroup).Rules).To(HaveLen(1)) })
+		w.Operator().Kill()
+		writes := w.CloudWrites()
+
+		w.DeleteFirewall("shared")
+		w.AddFirewall("new", world.Opening(world.Named("sip"), 5001))
+		w.Start(func(o *app.Options) { o.ClusterID = "teal" })
+		for _, name := range []string{"shared", "new"} {
+			Expect(firewallSays(name, v1alpha1.ReasonClusterIDChanged)).To(ContainSubstring(`back to "blue"`))
+		}
+		Expect(w.CloudWrites()).To(Equal(writes))
+
+		w.Restart()
+		awaitFirewallGone("shared")
+		Expect(w.Cloud.Group(spec.ExistingGroup).Rules).To(BeEmpty())
+		w.AwaitPorts("a", "udp 5001")
+	})
+
 	It("has its group reported once it is forced away, and finds it when applied again", func() {
 		w.Start(func(o *app.Options) { o.OrphanGrace = 0 })
 		sipOnA(nil)
@@ -295,6 +320,7 @@ var _ = on(theFake, "A firewall", func() {
 	const open = "sourceRanges: [0.0.0.0/0]"
 
 	It("is refused at apply if it cannot work", func() {
+		long := strings.Repeat("x", 76) + ", "
 		many := "{protocol: ICMP, sourceRanges: [" + strings.Repeat("10.0.0.0/8, ", 51) + "]},"
 		for text, refusal := range map[string]string{
 			manifest("externalIPSelector: {}, ingress: [{protocol: ICMP, " + open + "}]"): "must not be empty",
@@ -306,6 +332,7 @@ var _ = on(theFake, "A firewall", func() {
 			withRules("{protocol: UDP, port: 9, endPort: 8," + open + "}"): "less than port",
 			withRules("{protocol: ICMP, port: 8, " + open + "}"):           "ICMP has no ports",
 			withRules("{protocol: ICMP, description: it's, " + open + "}"): "only ASCII",
+			withRules("{protocol: ICMP, description: " + long + open + "}"): "75",
 			withRules(many + many):                                         "at most 100 rules",
 		} {
 			Expect(w.Apply(text)).To(MatchError(ContainSubstring(refusal)), text)

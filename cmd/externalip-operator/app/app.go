@@ -152,6 +152,7 @@ func addControllers(mgr manager.Manager, cluster kube.Cluster, o Options, fence 
 		ClusterID: o.ClusterID, AllowClusterIDChange: o.AllowClusterIDChange, CRDs: o.CRDs,
 	}
 	controllers.ExternalIP.ClusterIDChange = monitor.ClusterIDChange
+	controllers.Firewall.ClusterIDChange = monitor.ClusterIDChange
 	onLeader := func(start manager.RunnableFunc) error {
 		return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 			return start(log.IntoContext(ctx, mgr.GetLogger()))
