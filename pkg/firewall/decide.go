@@ -33,11 +33,14 @@ func Decide(in Input) Decision {
 	case d.deleting && (in.Uninstalling || !d.Finalizer):
 		d.Finalizer = false
 	case fw.Spec.Paused:
-		d.Problem = placement.Because(v1alpha1.ReasonPaused, "nothing is done for this firewall").
+		d.Problem = placement.Because(v1alpha1.ReasonPaused, "the operator changes nothing for this firewall").
 			WithRemedy("unset spec.paused")
 		d.setCondition(v1alpha1.ConditionPaused, true)
 	default:
 		meta.RemoveStatusCondition(&d.Status.Conditions, v1alpha1.ConditionPaused)
+		if fw.Status.ObservedGeneration != fw.Generation { // What was open were the ports of another spec.
+			d.closeAll()
+		}
 		d.decide()
 		d.report()
 	}
@@ -103,8 +106,11 @@ func (d *decider) settleSentCall() {
 	if d.Status.SentAt == nil {
 		return
 	}
-	group, _ := d.findGroup()
-	if d.Answered && !group.Settling || !d.Answered && d.listedAfter(d.Status.SentAt.Add(d.lateCall())) {
+	if d.Answered {
+		if group, _ := d.findGroup(); !group.Settling {
+			d.Status.SentAt = nil
+		}
+	} else if d.listedAfter(d.Status.SentAt.Add(d.lateCall())) {
 		d.Status.SentAt = nil
 	}
 }
@@ -112,13 +118,14 @@ func (d *decider) settleSentCall() {
 // absenceIsCertain reports whether a group or rule that the view lacks can no longer turn up.
 func (d *decider) absenceIsCertain() bool {
 	if d.Status.SentAt != nil {
-		d.note(placement.Because(v1alpha1.ReasonOutcomeUnknown, "the last call to the cloud may yet take effect").
+		d.note(placement.Because(v1alpha1.ReasonOutcomeUnknown,
+			"the cloud did not answer the last call, so the operator waits to see whether it took effect").
 			WithRemedy("no action is needed"))
 		return false
 	}
 	// Another leader may have written just before this one began.
 	if d.Status.GroupID != "" && !d.listedAfter(d.Cloud.FirstListedAt.Add(d.Timing.ConsistencyWindow)) {
-		d.pending("making sure of the state of " + d.Status.GroupID)
+		d.pending("reading " + d.Status.GroupID + " again, because the operator has just started")
 		return false
 	}
 	return true
@@ -146,22 +153,24 @@ func (d *decider) pending(cause string) {
 
 // report gives the first problem that needs somebody's attention, or else the first of all.
 func (d *decider) report() {
-	// One failed listing is no news if all was well at the one before.
+	// One failed listing is not reported if the one before it found nothing to do.
 	if d.ReadErr != nil && (d.Reads.Any() || d.Now.Sub(d.Cloud.At) > d.Timing.Lost) {
 		d.problems = slices.Insert(d.problems, 0, explain(d.ReadErr))
 	}
 	urgent := slices.DeleteFunc(slices.Clone(d.problems), placement.Problem.Routine)
 	switch {
 	case len(urgent) > 1:
-		d.Problem = urgent[0].WithCause(fmt.Sprintf("%s (and %d more)", urgent[0].Cause(), len(urgent)-1))
+		d.Problem = urgent[0].WithCause(fmt.Sprintf("%s (further problems: %d)", urgent[0].Cause(), len(urgent)-1))
+	case len(urgent) == 1:
+		d.Problem = urgent[0]
 	case len(d.problems) > 0:
-		d.Problem = append(urgent, d.problems...)[0]
+		d.Problem = d.problems[0]
 	case d.deleting:
 		d.Problem = placement.Because(v1alpha1.ReasonDeleting, "nothing of this firewall is left in the cloud")
 	case d.Selected == 0:
 		d.Problem = placement.Because(v1alpha1.ReasonNothingSelected,
 			"the rules are in "+d.Status.GroupID+", and no ExternalIP matches spec.externalIPSelector").
-			WithRemedy("if one should, compare the selector with kubectl get extip --show-labels")
+			WithRemedy("compare the selector with the labels that kubectl get extip --show-labels prints")
 	default:
 		d.Problem = placement.Because(v1alpha1.ReasonPortsOpen,
 			"the rules are in "+d.Status.GroupID+", which is on every node that holds a selected address")

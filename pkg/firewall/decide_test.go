@@ -94,11 +94,12 @@ func second(name string) edit {
 func sent(d time.Duration) edit { return func(in *Input) { in.Firewall.Status.SentAt = ago(d) } }
 
 var (
-	untagged = group(func(g *inventory.GroupObservation) { g.Tags = nil })
-	renamed  = group(func(g *inventory.GroupObservation) { g.Name = "media" })
-	settling = group(func(g *inventory.GroupObservation) { g.Settling = true })
-	gone     = group(func(g *inventory.GroupObservation) { *g = inventory.GroupObservation{Listed: true} })
-	mark     = (&decider{Input: Input{ClusterID: "blue", Firewall: atRest().Firewall}}).digest()
+	untagged  = group(func(g *inventory.GroupObservation) { g.Tags = nil })
+	renamed   = group(func(g *inventory.GroupObservation) { g.Name = "media" })
+	elsewhere = group(func(g *inventory.GroupObservation) { g.Network = "vpc-2" })
+	settling  = group(func(g *inventory.GroupObservation) { g.Settling = true })
+	gone      = group(func(g *inventory.GroupObservation) { *g = inventory.GroupObservation{Listed: true} })
+	mark      = (&decider{Input: Input{ClusterID: "blue", Firewall: atRest().Firewall}}).digest()
 )
 
 func existing(in *Input)  { in.Firewall.Spec.ExistingGroup = "sg-1" }
@@ -197,7 +198,10 @@ func TestDecide(t *testing.T) {
 		"restored before its address": {given: []edit{restoring}, reason: open},
 		"Karpenter has it":            {given: []edit{karpenter}, reason: open, nodes: 1},
 		"Karpenter lacks it":          {given: []edit{karpenter, on("a", "sg-0")}, reason: v1alpha1.ReasonGroupNotAttached},
-		"Karpenter keeps it":          {given: []edit{karpenter, unbound}, reason: open},
+		"Karpenter is not given an egress rule": {given: []edit{karpenter, on("a", "sg-0"), rules(egress)},
+			reason: pending, steps: "RemoveRules ALL to"},
+		"a node in another network": {given: []edit{on("a", "sg-0"), elsewhere}, reason: v1alpha1.ReasonGroupNotAttached},
+		"Karpenter keeps it":        {given: []edit{karpenter, unbound}, reason: open},
 
 		"existing, their rule serves": {given: []edit{existing, untagged, rules(egress, udp(22, ""), udp(5000, "theirs"))},
 			reason: open, nodes: 1},
@@ -238,6 +242,22 @@ func TestACopyIsNotTakenWhileTheGroupIsCreatedAgain(t *testing.T) {
 	status := decideAfter(second("-copy"), gone).Status
 	again := decideAfter(second("-copy"), gone, func(in *Input) { in.Firewall.Status = status })
 	NewWithT(t).Expect(again.Steps).To(ConsistOf(HaveField("Action", v1alpha1.FirewallCreateGroup)))
+}
+
+func TestAnEditIsNotReportedOpenBeforeTheGroupHasBeenRead(t *testing.T) {
+	for observed, open := range map[int64]bool{1: true, 0: false} {
+		fw := atRest().Firewall
+		fw.Status = decideAfter(denied, func(in *Input) {
+			in.Firewall.Status.ObservedGeneration, in.Cloud.At = observed, time.Time{}
+		}).Status
+		NewWithT(t).Expect(OpenOn(fw, "i-a")).To(Equal(open))
+	}
+}
+
+func TestAGroupThatHasTheNameAndNoTagsIsNamed(t *testing.T) {
+	step := decideAfter(gone, noStatus).Steps[0]
+	NewWithT(t).Expect(step.explain(&provider.Error{Kind: provider.Busy}).Remedy()).To(HaveSuffix(step.Group.Name +
+		" has lost its tags, so delete it or tag it externalip.dev/cluster=blue and externalip.dev/firewall=rtp"))
 }
 
 func TestAnAttachmentStaysOnRecordUntilNoCallCanShow(t *testing.T) {

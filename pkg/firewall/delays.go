@@ -2,6 +2,7 @@ package firewall
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -85,8 +86,8 @@ func RetryAfter(err error, earlierTries int, intervals timing.Timing) time.Durat
 
 var limitRemedies = map[v1alpha1.FirewallAction]string{
 	v1alpha1.FirewallCreateGroup: "raise the quota of security groups, delete one, or use existingGroup",
-	v1alpha1.FirewallAddRules: "raise the quota of rules in a group, or list fewer; an edit adds before it removes, " +
-		"so it may have to be split in two",
+	v1alpha1.FirewallAddRules: "raise the quota of rules in a group, or list fewer rules; new rules are added before " +
+		"old ones are removed, so you may have to remove the old ones in an edit of their own",
 	v1alpha1.FirewallAttach: "raise the quota of groups on an interface, or merge firewalls that select one address",
 }
 
@@ -97,6 +98,11 @@ func (s Step) explain(err error) placement.Problem {
 		return placement.Because(v1alpha1.ReasonGroupLimitExceeded, cause).WithRemedy(limitRemedies[s.Action])
 	case kind == provider.Busy && s.Action == v1alpha1.FirewallDeleteGroup:
 		return inUse(cause)
+	case kind == provider.Busy && s.Action == v1alpha1.FirewallCreateGroup:
+		tags := s.Group.Tags
+		return explain(err).WithCause(cause).WithRemedy(fmt.Sprintf(
+			"if this lasts, the group %s has lost its tags, so delete it or tag it %s=%s and %s=%s", s.Group.Name,
+			v1alpha1.TagCluster, tags[v1alpha1.TagCluster], v1alpha1.TagFirewall, tags[v1alpha1.TagFirewall]))
 	}
 	return explain(err).WithCause(cause)
 }

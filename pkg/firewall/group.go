@@ -75,8 +75,9 @@ func (d *decider) mayEdit(group inventory.GroupObservation) bool {
 	switch {
 	case d.ownsGroup() && group.FirewallIn(d.ClusterID) != d.Firewall.Name:
 		d.note(placement.Because(v1alpha1.ReasonUntagged,
-			"the tags of "+group.ID+" no longer name this firewall, so it is left as it is").
-			WithRemedy(fmt.Sprintf("tag it %s=%s and %s=%s",
+			fmt.Sprintf("%s is left as it is, because its tags name the cluster %q and the firewall %q",
+				group.ID, group.Tags[v1alpha1.TagCluster], owner)).
+			WithRemedy(fmt.Sprintf("if no other cluster uses the group, delete it or tag it %s=%s and %s=%s",
 				v1alpha1.TagCluster, d.ClusterID, v1alpha1.TagFirewall, d.Firewall.Name)))
 	case !d.ownsGroup() && owner != "" && !d.deleting:
 		d.note(placement.Because(v1alpha1.ReasonInvalidSpec,
@@ -92,7 +93,7 @@ func (d *decider) create() {
 	if !d.ownsGroup() {
 		d.note(placement.Because(v1alpha1.ReasonGroupNotFound,
 			"this account and region have no security group "+d.Firewall.Spec.ExistingGroup).
-			WithRemedy("create the firewall again with the right existingGroup"))
+			WithRemedy("delete the firewall, and create it again with the right existingGroup"))
 		return
 	}
 	if !d.absenceIsCertain() {
@@ -134,8 +135,8 @@ func (d *decider) network() (network string, known bool) {
 		d.pending("finding the nodes' network")
 	} else {
 		d.note(placement.Because(v1alpha1.ReasonNodeNotFound,
-			"the group is created in the nodes' network, and the cloud shows no node's instance").
-			WithRemedy("add a node, or set existingGroup in a new firewall"))
+			"the operator cannot tell in which network to create the group, because the cloud shows no node's instance").
+			WithRemedy("add a node, or create the firewall again with an existingGroup"))
 	}
 	return "", false
 }
@@ -151,7 +152,8 @@ func (d *decider) remove(group inventory.GroupObservation, duplicates []inventor
 		d.closeAll()
 	case d.ownsGroup():
 		d.Status.GroupID = group.ID
-		if d.syncNodes(group, false); len(d.problems) == 0 {
+		d.syncNodes(group, false)
+		if len(d.problems) == 0 {
 			d.deleteGroups(append(duplicates, group))
 		}
 	default:

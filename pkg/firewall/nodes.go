@@ -68,7 +68,8 @@ func (d *decider) serve(
 		return entry, false
 	}
 	ours := d.ownsGroup() && !node.Karpenter
-	if entry.InterfaceID = nic.ID; ours {
+	entry.InterfaceID = nic.ID
+	if ours {
 		entry.AttachedAt = attachedAt[nic.ID]
 	}
 	switch {
@@ -79,10 +80,14 @@ func (d *decider) serve(
 		if ours && entry.AttachedAt == nil {
 			entry.AttachedAt = new(metav1.NewMicroTime(d.Now))
 		}
+	case d.ownsGroup() && !safeToAttach(group.Group): // Nor is the user told to attach it yet.
+		d.pending("preparing the rules of " + group.ID)
 	case !ours || len(nic.GroupIDs) == 0:
 		d.note(notAttached(node, group.ID, d.ownsGroup()))
-	case !safeToAttach(group.Group):
-		d.pending("preparing " + group.ID)
+	case group.Network != "" && nic.Network != group.Network:
+		d.note(placement.Because(v1alpha1.ReasonGroupNotAttached,
+			"node "+node.Name+" is in "+nic.Network+", so it cannot have "+group.ID+", which is in "+group.Network).
+			WithRemedy("create one firewall for the addresses of each network"))
 	default:
 		d.want(d.interfaceStep(v1alpha1.FirewallAttach, group, nic))
 	}
@@ -122,17 +127,19 @@ func (d *decider) awaitsInterface(nic inventory.InterfaceObservation, groupID st
 
 func notAttached(node Node, groupID string, ownGroup bool) placement.Problem {
 	lacks := func(why, remedy string) placement.Problem {
-		return placement.Because(v1alpha1.ReasonGroupNotAttached, "node "+node.Name+" lacks "+groupID+", and "+why).
+		return placement.Because(v1alpha1.ReasonGroupNotAttached,
+			"node "+node.Name+" lacks "+groupID+", and the operator does not attach it because "+why).
 			WithRemedy(remedy)
 	}
 	switch {
 	case node.Karpenter:
-		return lacks("Karpenter would replace it if its groups changed",
+		return lacks("Karpenter would then replace the node",
 			"add {id: "+groupID+"} to securityGroupSelectorTerms in its EC2NodeClass")
 	case !ownGroup:
-		return lacks("the operator never attaches an existingGroup", "attach it, and add it to the node's template")
+		return lacks("it is an existingGroup", "attach the group to the node, and add it to the node's launch template")
 	}
-	return lacks("has no other group, so this one would close all its other ports", "give it a group of its own")
+	return lacks("the node has no other group, so all its other ports would close",
+		"attach a group that allows the node's other traffic")
 }
 
 // leave detaches the group from the interfaces that hold no selected address, and returns their entries. Those are
@@ -160,7 +167,8 @@ func (d *decider) leave(group inventory.GroupObservation, kept map[string]bool) 
 		entry.Name, entry.Open, entry.Leaving = cmp.Or(node.Name, entry.Name), false, !kept[entry.InstanceID]
 		nic, _ := d.interfaceOf(Target{InstanceID: entry.InstanceID, InterfaceID: id})
 		switch {
-		case !entry.Leaving, d.awaitsInterface(nic, group.ID):
+		case !entry.Leaving: // The instance holds an address, on an interface that is not known yet.
+		case d.awaitsInterface(nic, group.ID):
 		case nic.Has(group.ID):
 			d.want(d.interfaceStep(v1alpha1.FirewallDetach, group, nic))
 		case d.Cloud.At.After(entry.AttachedAt.Add(d.lateCall())):

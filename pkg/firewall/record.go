@@ -78,7 +78,7 @@ func (s Step) progress() string {
 		v1alpha1.FirewallDeleteGroup:  "deleting " + s.Group.ID,
 		v1alpha1.FirewallAddRules:     "adding " + s.detail() + " to " + s.Group.ID,
 		v1alpha1.FirewallRemoveRules:  "removing " + s.detail() + " from " + s.Group.ID,
-		v1alpha1.FirewallDescribeRule: "describing " + s.detail() + " in " + s.Group.ID,
+		v1alpha1.FirewallDescribeRule: "changing the description of " + s.detail() + " in " + s.Group.ID,
 		v1alpha1.FirewallAttach:       "attaching " + s.Group.ID + " to " + place,
 		v1alpha1.FirewallDetach:       "detaching " + s.Group.ID + " from " + place,
 	}[s.Action]

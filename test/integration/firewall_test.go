@@ -326,14 +326,14 @@ var _ = on(theFake, "A firewall", func() {
 			manifest("externalIPSelector: {}, ingress: [{protocol: ICMP, " + open + "}]"): "must not be empty",
 
 			withRules(""): "at least 1 items",
-			withRules("{protocol: udp, port: 1, " + open + "}"):            `Unsupported value: "udp"`,
-			withRules("{protocol: UDP, port: 1}"):                          "sourceRanges: Required",
-			withRules("{protocol: UDP, " + open + "}"):                     "need a port",
-			withRules("{protocol: UDP, port: 9, endPort: 8," + open + "}"): "less than port",
-			withRules("{protocol: ICMP, port: 8, " + open + "}"):           "ICMP has no ports",
-			withRules("{protocol: ICMP, description: it's, " + open + "}"): "only ASCII",
+			withRules("{protocol: udp, port: 1, " + open + "}"):             `Unsupported value: "udp"`,
+			withRules("{protocol: UDP, port: 1}"):                           "sourceRanges: Required",
+			withRules("{protocol: UDP, " + open + "}"):                      "need a port",
+			withRules("{protocol: UDP, port: 9, endPort: 8," + open + "}"):  "less than port",
+			withRules("{protocol: ICMP, port: 8, " + open + "}"):            "ICMP has no ports",
+			withRules("{protocol: ICMP, description: it's, " + open + "}"):  "only ASCII",
 			withRules("{protocol: ICMP, description: " + long + open + "}"): "75",
-			withRules(many + many):                                         "at most 100 rules",
+			withRules(many + many):                                          "at most 100 rules",
 		} {
 			Expect(w.Apply(text)).To(MatchError(ContainSubstring(refusal)), text)
 		}

@@ -53,7 +53,8 @@ func firewallProblem(fw *v1alpha1.ExternalIPFirewall) placement.Problem {
 	conditions := fw.Status.Conditions
 	switch {
 	case fw.Spec.Paused:
-		return placement.Because(v1alpha1.ReasonPaused, "the operator changes nothing for it").WithRemedy("unset its spec.paused")
+		return placement.Because(v1alpha1.ReasonPaused, "the operator changes nothing for it").
+			WithRemedy("unset spec.paused of firewall " + fw.Name)
 	case fw.Status.ObservedGeneration != fw.Generation:
 		return unseen(conditions, fw.Status.Remedy, fw.Generation)
 	case meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReady):
@@ -79,7 +80,8 @@ func (s *Snapshot) explainFirewall(e *Explanation, fw *v1alpha1.ExternalIPFirewa
 		e.addProblem("node "+cmp.Or(node.Name, node.InstanceID), placement.Because("", "its ports are not open"))
 	}
 	if len(closed) > shownProblems {
-		e.addProblem("nodes", placement.Because("", fmt.Sprintf("%d more, in status.nodes", len(closed)-shownProblems)))
+		e.addProblem("nodes", placement.Because("",
+			fmt.Sprintf("status.nodes lists %d more whose ports are not open", len(closed)-shownProblems)))
 	}
 }
 
@@ -93,7 +95,8 @@ func (s *Snapshot) explainPorts(e *Explanation, ip *v1alpha1.ExternalIP) {
 		case !fw.Spec.Paused && firewall.OpenOn(fw, ip.Status.InstanceID):
 			e.addOK(subject, "its ports are open on node "+ip.Status.NodeName+", through "+fw.Status.GroupID)
 		case problem.Message == "":
-			e.addProblem(subject, placement.Because(v1alpha1.ReasonPortsPending, "it has not got to this node yet"))
+			e.addProblem(subject, placement.Because(v1alpha1.ReasonPortsPending,
+				"its ports are not open on node "+ip.Status.NodeName+" yet"))
 		default:
 			e.addProblem(subject, problem)
 		}

@@ -56,7 +56,7 @@ func (s kubestaticRuleSpec) ingress() (rule v1alpha1.IngressRule, _ error) {
 		return rule, errors.New("it allows one type of ICMP, and a firewall allows all or none")
 	case rule.Protocol == v1alpha1.ProtocolICMP:
 	case to < from || to > maxPort:
-		return rule, fmt.Errorf("its ports %d to %d are no range", s.FromPort, to)
+		return rule, fmt.Errorf("its ports %d to %d are not a valid range", s.FromPort, to)
 	case to > from:
 		rule.Port, rule.EndPort = from, to
 	default:
@@ -100,8 +100,8 @@ func (p *Plan) convertFirewallRules(ips, rules []kubestaticObject) []Step {
 		group := rule.Status.FirewallRuleID
 		if err != nil {
 			keptGroup.Insert(group)
-			p.caveat("FirewallRule %s (security group %s) is not converted, because %s. It stays on its node, and no "+
-				"longer follows an address. Put it in the nodes' own groups.",
+			p.caveat("FirewallRule %s (security group %s) is not converted, because %s. Its group stays on the "+
+				"node, and no longer follows an address. Add the rule to a group in the nodes' launch template.",
 				rule.Metadata.Name, cmp.Or(group, "unknown"), err)
 			continue
 		}
@@ -167,13 +167,13 @@ func (p *Plan) addFirewall(ip kubestaticObject, ingress []v1alpha1.IngressRule) 
 
 func removeRulesStep(rules, groups []string) Step {
 	names := kubestaticRules + " " + strings.Join(rules, " ")
-	step := Step{Text: "Remove the FirewallRules that were converted, finalizers first.", Commands: []string{
+	step := Step{Text: "Remove the FirewallRules that were converted.", Commands: []string{
 		"kubectl get " + names + " -o yaml > kubestatic-rules-backup.yaml",
 		"kubectl patch " + names + ` --type=merge -p '{"metadata":{"finalizers":null}}'`,
 		"kubectl delete " + names,
 	}}
 	if len(groups) > 0 {
-		step.Text += " Then take these groups of kubestatic off their nodes and delete them, in the AWS console: " +
+		step.Text += " Then use the AWS console to detach and delete these security groups of kubestatic: " +
 			strings.Join(groups, ", ") + "."
 	}
 	return step

@@ -15,7 +15,7 @@ func TestARuleIsConvertedExactlyOrNotAtAll(t *testing.T) {
 		"protocol: icmp, fromPort: -1, toPort: -1" + open:        "protocol: ICMP\nsourceRanges:\n- 10.0.0.0/8",
 		"protocol: icmp, fromPort: 8" + open:                     "one type of ICMP",
 		"protocol: '-1'" + open:                                  `protocol "-1" is not`,
-		"protocol: tcp, fromPort: 9, toPort: 8" + open:           "9 to 8 are no range",
+		"protocol: tcp, fromPort: 9, toPort: 8" + open:           "9 to 8 are not a valid range",
 		"protocol: tcp, fromPort: 9":                             "no ipRanges",
 		"protocol: tcp, fromPort: 9, ipRanges: [{cidr: '::/0'}]": "not an IPv4 CIDR",
 	} {
