@@ -40,8 +40,9 @@ type ExternalIPFirewallList struct {
 //
 // +kubebuilder:validation:XValidation:rule=`has(self.existingGroup) == has(oldSelf.existingGroup) && (!has(self.existingGroup) || self.existingGroup == oldSelf.existingGroup)`,message="existingGroup is immutable: create another firewall, and then delete this one"
 type ExternalIPFirewallSpec struct {
-	// The ExternalIPs on whose nodes the ports are opened. Each counts as labelled externalip.dev/name=<its name>.
-	// +kubebuilder:validation:XValidation:rule=`size(self.?matchLabels.orValue({})) + size(self.?matchExpressions.orValue([])) > 0`,message="must not be empty"
+	// Selects ExternalIPs by their labels. The ports are opened on the nodes that hold their addresses. To select one
+	// ExternalIP by its name, match the key externalip.dev/name, which works although the object has no such label.
+	// +kubebuilder:validation:XValidation:rule=`size(self.?matchLabels.orValue({})) + size(self.?matchExpressions.orValue([])) > 0`,message="must not be empty: set matchLabels or matchExpressions"
 	ExternalIPSelector metav1.LabelSelector `json:"externalIPSelector"`
 
 	// The traffic to let in. Each source range of each entry is one rule in the cloud.
@@ -51,14 +52,15 @@ type ExternalIPFirewallSpec struct {
 	// +listType=atomic
 	Ingress []IngressRule `json:"ingress"`
 
-	// The id of a security group of yours to keep the rules in. The operator then creates no group, and never
-	// attaches this one. It is immutable.
+	// The id of one of your own security groups. If it is set, the operator keeps the rules in that group instead of
+	// creating one, and you attach the group to the nodes yourself. You cannot set, change or remove this field later.
 	// +kubebuilder:validation:MaxLength=64
 	// +kubebuilder:validation:XValidation:rule=`self.matches('^sg-[0-9a-z]+$')`,message="must be the id of a security group, such as sg-0abc"
 	// +optional
 	ExistingGroup string `json:"existingGroup,omitempty"`
 
-	// Change nothing in the cloud, even if the firewall is deleted, and hold no node's taint.
+	// If true, the operator changes nothing in the cloud for this firewall, even if you delete it. New nodes do not
+	// wait for the ports of a paused firewall.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
 }
@@ -92,25 +94,25 @@ type IngressRule struct {
 	// The protocol. ICMP lets in every type of message.
 	Protocol Protocol `json:"protocol"`
 
-	// The port, or the first of a range.
+	// The port to open, or the first port of a range. TCP and UDP need it, and ICMP must not have it.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=65535
 	// +optional
 	Port int32 `json:"port,omitempty"`
 
-	// The last port of a range.
+	// The last port of the range that begins at port. If it is not set, only one port is opened.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=65535
 	// +optional
 	EndPort int32 `json:"endPort,omitempty"`
 
-	// Where the traffic may come from. 0.0.0.0/0 is everywhere.
+	// The IPv4 ranges that the traffic may come from, in CIDR notation. 0.0.0.0/0 allows every source.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=100
 	// +listType=atomic
 	SourceRanges []CIDR `json:"sourceRanges"`
 
-	// What the cloud's console shows beside the rule.
+	// A text that the cloud's console shows beside the rule.
 	// +kubebuilder:validation:MaxLength=75
 	// +kubebuilder:validation:XValidation:rule=`self.matches('^[-A-Za-z0-9 ._:/()#,@+=&;{}!$*\\[\\]]*$')`,message="takes only ASCII letters, digits, spaces and ._-:/()#,@[]+=&;{}!$*"
 	// +optional
@@ -119,7 +121,7 @@ type IngressRule struct {
 
 // ExternalIPFirewallStatus reports where the ports are open, and records intent before cloud calls.
 type ExternalIPFirewallStatus struct {
-	// The security group that has the rules.
+	// The id of the security group that has the rules.
 	// +optional
 	GroupID string `json:"groupID,omitempty"`
 
@@ -127,12 +129,14 @@ type ExternalIPFirewallStatus struct {
 	// +optional
 	NodeCount int32 `json:"nodeCount"`
 
-	// The nodes that hold a selected address or are about to, and those that the group is still to be taken off.
+	// The nodes that hold a selected address or are about to get one. A node that has lost its address stays in the
+	// list until the group has been detached from it.
 	// +listType=atomic
 	// +optional
 	Nodes []FirewallNode `json:"nodes,omitempty"`
 
-	// When a call that creates the group or adds rules went out. Unset once its outcome is known.
+	// When the operator last asked the cloud to create the group or to add rules. The operator removes this field
+	// once it knows the result of that call.
 	// +optional
 	SentAt *metav1.MicroTime `json:"sentAt,omitempty"`
 
@@ -149,35 +153,36 @@ type ExternalIPFirewallStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Ready; Paused where it applies.
+	// Ready says whether the ports are open wherever they should be. Paused is present while spec.paused is true.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// FirewallNode is a network interface that a firewall concerns.
+// FirewallNode is a network interface on which a firewall opens or closes its ports.
 type FirewallNode struct {
-	// The node. It is empty if the instance no longer has one.
+	// The name of the Node. It is empty if the instance no longer has a Node.
 	// +optional
 	Name string `json:"name,omitempty"`
 
-	// The instance.
+	// The id of the node's instance in the cloud.
 	InstanceID string `json:"instanceID"`
 
-	// The network interface, once it is known. Where the cloud attaches groups to instances, it is the instance.
+	// The id of the network interface, once it is known. If the cloud attaches groups to whole instances, this is the
+	// id of the instance.
 	// +optional
 	InterfaceID string `json:"interfaceID,omitempty"`
 
-	// Whether the cloud has shown the group on the interface, with every rule.
+	// Whether the operator has seen that the interface has the group, and that the group has every rule.
 	// +optional
 	Open bool `json:"open,omitempty"`
 
-	// Whether the address has left, so that the group is being taken off or just has been.
+	// Whether the address has left the node, so that the group is being detached or has just been detached.
 	// +optional
 	Leaving bool `json:"leaving,omitempty"`
 
-	// When the operator attached the group, or found it attached. It is saved before the call.
+	// When the operator asked the cloud to attach the group, or found that it was already attached.
 	// +optional
 	AttachedAt *metav1.MicroTime `json:"attachedAt,omitempty"`
 }
@@ -198,16 +203,16 @@ const (
 
 // FirewallChange is a call that the cloud accepted.
 type FirewallChange struct {
-	// When.
+	// When the cloud accepted the change.
 	At metav1.MicroTime `json:"at"`
 
-	// What was done.
+	// The kind of change, such as AddRules or Attach.
 	Action FirewallAction `json:"action"`
 
 	// The node that the group was attached to or detached from.
 	// +optional
 	NodeName string `json:"nodeName,omitempty"`
 
-	// The rules, the interface or the group.
+	// The rules that were changed, or else the network interface or the group that was changed.
 	Detail string `json:"detail"`
 }
