@@ -69,16 +69,17 @@ spec:
             properties:
               existingGroup:
                 description: |-
-                  The id of a security group of yours to keep the rules in. The operator then creates no group, and never
-                  attaches this one. It is immutable.
+                  The id of one of your own security groups. If it is set, the operator keeps the rules in that group instead of
+                  creating one, and you attach the group to the nodes yourself. You cannot set, change or remove this field later.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
                 - message: must be the id of a security group, such as sg-0abc
                   rule: self.matches('^sg-[0-9a-z]+$')
               externalIPSelector:
-                description: The ExternalIPs on whose nodes the ports are opened.
-                  Each counts as labelled externalip.dev/name=<its name>.
+                description: |-
+                  Selects ExternalIPs by their labels. The ports are opened on the nodes that hold their addresses. To select one
+                  ExternalIP by its name, match the key externalip.dev/name, which works although the object has no such label.
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -144,7 +145,7 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
                 x-kubernetes-validations:
-                - message: must not be empty
+                - message: 'must not be empty: set matchLabels or matchExpressions'
                   rule: size(self.?matchLabels.orValue({})) + size(self.?matchExpressions.orValue([]))
                     > 0
               ingress:
@@ -154,20 +155,23 @@ spec:
                   description: IngressRule lets in one protocol on one range of ports.
                   properties:
                     description:
-                      description: What the cloud's console shows beside the rule.
+                      description: A text that the cloud's console shows beside the
+                        rule.
                       maxLength: 75
                       type: string
                       x-kubernetes-validations:
                       - message: takes only ASCII letters, digits, spaces and ._-:/()#,@[]+=&;{}!$*
                         rule: self.matches('^[-A-Za-z0-9 ._:/()#,@+=&;{}!$*\\[\\]]*$')
                     endPort:
-                      description: The last port of a range.
+                      description: The last port of the range that begins at port.
+                        If it is not set, only one port is opened.
                       format: int32
                       maximum: 65535
                       minimum: 1
                       type: integer
                     port:
-                      description: The port, or the first of a range.
+                      description: The port to open, or the first port of a range.
+                        TCP and UDP need it, and ICMP must not have it.
                       format: int32
                       maximum: 65535
                       minimum: 1
@@ -180,7 +184,8 @@ spec:
                       - ICMP
                       type: string
                     sourceRanges:
-                      description: Where the traffic may come from. 0.0.0.0/0 is everywhere.
+                      description: The IPv4 ranges that the traffic may come from,
+                        in CIDR notation. 0.0.0.0/0 allows every source.
                       items:
                         description: CIDR is a range of IPv4 addresses, such as 203.0.113.0/24.
                         maxLength: 43
@@ -217,8 +222,9 @@ spec:
                     source range of each entry: use a second firewall'
                   rule: self.map(r, size(r.sourceRanges)).sum() <= 100
               paused:
-                description: Change nothing in the cloud, even if the firewall is
-                  deleted, and hold no node's taint.
+                description: |-
+                  If true, the operator changes nothing in the cloud for this firewall, even if you delete it. New nodes do not
+                  wait for the ports of a paused firewall.
                 type: boolean
             required:
             - externalIPSelector
@@ -236,7 +242,8 @@ spec:
               and records intent before cloud calls.
             properties:
               conditions:
-                description: Ready; Paused where it applies.
+                description: Ready says whether the ports are open wherever they should
+                  be. Paused is present while spec.paused is true.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -296,7 +303,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               groupID:
-                description: The security group that has the rules.
+                description: The id of the security group that has the rules.
                 type: string
               history:
                 description: The last twenty changes that the operator made in the
@@ -305,14 +312,15 @@ spec:
                   description: FirewallChange is a call that the cloud accepted.
                   properties:
                     action:
-                      description: What was done.
+                      description: The kind of change, such as AddRules or Attach.
                       type: string
                     at:
-                      description: When.
+                      description: When the cloud accepted the change.
                       format: date-time
                       type: string
                     detail:
-                      description: The rules, the interface or the group.
+                      description: The rules that were changed, or else the network
+                        interface or the group that was changed.
                       type: string
                     nodeName:
                       description: The node that the group was attached to or detached
@@ -331,35 +339,37 @@ spec:
                 format: int32
                 type: integer
               nodes:
-                description: The nodes that hold a selected address or are about to,
-                  and those that the group is still to be taken off.
+                description: |-
+                  The nodes that hold a selected address or are about to get one. A node that has lost its address stays in the
+                  list until the group has been detached from it.
                 items:
-                  description: FirewallNode is a network interface that a firewall
-                    concerns.
+                  description: FirewallNode is a network interface on which a firewall
+                    opens or closes its ports.
                   properties:
                     attachedAt:
-                      description: When the operator attached the group, or found
-                        it attached. It is saved before the call.
+                      description: When the operator asked the cloud to attach the
+                        group, or found that it was already attached.
                       format: date-time
                       type: string
                     instanceID:
-                      description: The instance.
+                      description: The id of the node's instance in the cloud.
                       type: string
                     interfaceID:
-                      description: The network interface, once it is known. Where
-                        the cloud attaches groups to instances, it is the instance.
+                      description: |-
+                        The id of the network interface, once it is known. If the cloud attaches groups to whole instances, this is the
+                        id of the instance.
                       type: string
                     leaving:
-                      description: Whether the address has left, so that the group
-                        is being taken off or just has been.
+                      description: Whether the address has left the node, so that
+                        the group is being detached or has just been detached.
                       type: boolean
                     name:
-                      description: The node. It is empty if the instance no longer
-                        has one.
+                      description: The name of the Node. It is empty if the instance
+                        no longer has a Node.
                       type: string
                     open:
-                      description: Whether the cloud has shown the group on the interface,
-                        with every rule.
+                      description: Whether the operator has seen that the interface
+                        has the group, and that the group has every rule.
                       type: boolean
                   required:
                   - instanceID
@@ -375,8 +385,9 @@ spec:
                   last part of that condition's message.
                 type: string
               sentAt:
-                description: When a call that creates the group or adds rules went
-                  out. Unset once its outcome is known.
+                description: |-
+                  When the operator last asked the cloud to create the group or to add rules. The operator removes this field
+                  once it knows the result of that call.
                 format: date-time
                 type: string
             type: object
