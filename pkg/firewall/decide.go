@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/timing"
@@ -33,9 +34,7 @@ func Decide(in Input) Decision {
 	case d.deleting && (in.Uninstalling || !d.Finalizer):
 		d.Finalizer = false
 	case fw.Spec.Paused:
-		d.Problem = placement.Because(v1alpha1.ReasonPaused, "the operator changes nothing for this firewall").
-			WithRemedy("unset spec.paused")
-		d.setCondition(v1alpha1.ConditionPaused, true)
+		d.pause()
 	default:
 		meta.RemoveStatusCondition(&d.Status.Conditions, v1alpha1.ConditionPaused)
 		if fw.Status.ObservedGeneration != fw.Generation { // What was open were the ports of another spec.
@@ -45,6 +44,18 @@ func Decide(in Input) Decision {
 		d.report()
 	}
 	return d.Decision
+}
+
+// pause keeps the status of Ready, but not its claim about where the ports are open, since addresses may move.
+func (d *decider) pause() {
+	d.Problem = placement.Because(v1alpha1.ReasonPaused,
+		"the operator changes nothing for this firewall, so its ports do not follow the addresses").
+		WithRemedy("unset spec.paused")
+	d.Status.Remedy = d.Problem.Remedy()
+	d.setCondition(v1alpha1.ConditionPaused, true)
+	if ready := meta.FindStatusCondition(d.Status.Conditions, v1alpha1.ConditionReady); ready != nil {
+		d.setCondition(v1alpha1.ConditionReady, ready.Status == metav1.ConditionTrue)
+	}
 }
 
 func (d *decider) decide() {

@@ -260,6 +260,13 @@ func TestAGroupThatHasTheNameAndNoTagsIsNamed(t *testing.T) {
 		" has lost its tags, so delete it or tag it externalip.dev/cluster=blue and externalip.dev/firewall=rtp"))
 }
 
+func TestAPausedFirewallDoesNotSayThatItsPortsAreOpen(t *testing.T) {
+	paused := decideAfter(movedToB, func(in *Input) {
+		in.Firewall.Status, in.Firewall.Spec.Paused = decideAfter().Status, true
+	})
+	NewWithT(t).Expect(paused.Status.Conditions).To(And(HaveLen(2), HaveEach(HaveField("Reason", "Paused"))))
+}
+
 func TestAnAttachmentStaysOnRecordUntilNoCallCanShow(t *testing.T) {
 	g := NewWithT(t)
 	d := decideAfter(movedToB)

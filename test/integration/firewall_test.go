@@ -168,6 +168,15 @@ var _ = on(sim.Simulated, "A firewall", func() {
 		w.AwaitPorts("a", "udp 5000", "udp 5001", "udp 5002")
 		Expect(w.Cloud.Groups()).To(HaveLen(3))
 		Expect(w.Count(cloudmodel.OpAttach)).To(Equal(3))
+
+		By("sharing one read in each resync period")
+		w.AwaitRest()
+		listings := func() int {
+			return len(w.Cloud.Calls(func(call cloudmodel.Call) bool { return call.Action == "DescribeSecurityGroups" }))
+		}
+		began, before := time.Now(), listings()
+		awaitResyncs(3)
+		Expect(listings() - before).To(BeNumerically("~", time.Since(began)/world.Quick.Resync, 2))
 	})
 })
 
