@@ -72,7 +72,8 @@ func (p *pass) gatherTargets(ctx context.Context, reader client.Reader, in *fire
 	for i := range ips.Items {
 		if ip := &ips.Items[i]; p.Scope.Has(ip) && selects(ip) {
 			in.Selected++
-			in.Targets = append(in.Targets, firewall.TargetsOf(ip, p.Inventory.Find(ip.Status.AddressID).Association)...)
+			seen := p.Inventory.Find(ip.Status.AddressID).Association
+			in.Targets = append(in.Targets, firewall.TargetsOf(ip, seen)...)
 		}
 	}
 	// The cache has no order, and a message must not change with it.

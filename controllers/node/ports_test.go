@@ -25,12 +25,12 @@ func TestAFirewallHoldsATaintAndAddsNone(t *testing.T) {
 		// heldFor is zero if the node is to have no taint.
 		heldFor time.Duration
 	}{
-		"the default counts from the address":   {before: tainted(waitingSince), heldFor: 5 * time.Minute},
-		"and goes on across passes":             {before: tainted(awaited), heldFor: 4 * time.Minute},
-		"the pool's timeout counts from asking": {tainted(waitingSince), timeout(3 * time.Minute), false, 2 * time.Minute},
-		"the time is up":                        {before: tainted(awaited), taint: timeout(time.Minute)},
-		"the ports are open":                    {before: tainted(awaited), open: true},
-		"the node is served":                    {before: marks{annotations: []string{served}}},
+		"the default counts from arrival":  {before: tainted(waitingSince), heldFor: 5 * time.Minute},
+		"and goes on across passes":        {before: tainted(awaited), heldFor: 4 * time.Minute},
+		"taint.timeout counts from asking": {tainted(waitingSince), timeout(3 * time.Minute), false, 2 * time.Minute},
+		"the time is up":                   {before: tainted(awaited), taint: timeout(time.Minute)},
+		"the ports are open":               {before: tainted(awaited), open: true},
+		"the node is served":               {before: marks{annotations: []string{served}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, in := NewWithT(t), *editCase{before: c.before, taint: c.taint, holds: true}.input()

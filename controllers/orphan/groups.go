@@ -67,7 +67,8 @@ func (s *Sweeper) saveGroups(ctx context.Context, reported, orphans []report.Gro
 	for _, orphan := range orphans {
 		if !slices.Contains(reported, orphan) {
 			s.announce(ctx, orphan.ID, placement.Because(v1alpha1.ReasonOrphaned,
-				"security group "+orphan.ID+" is tagged for the firewall "+orphan.Firewall+", which does not exist or does not use it").
+				"security group "+orphan.ID+" is tagged for the firewall "+orphan.Firewall+
+					", which does not exist or does not use it").
 				WithRemedy("apply that firewall again, or detach and delete the group"))
 		}
 	}

@@ -135,7 +135,7 @@ func (d *decider) network() (network string, known bool) {
 		d.pending("finding the nodes' network")
 	} else {
 		d.note(placement.Because(v1alpha1.ReasonNodeNotFound,
-			"the operator cannot tell in which network to create the group, because the cloud shows no node's instance").
+			"the operator does not know where to create the group, because the cloud shows no node's instance").
 			WithRemedy("add a node, or create the firewall again with an existingGroup"))
 	}
 	return "", false

@@ -172,7 +172,8 @@ var _ = on(sim.Simulated, "A firewall", func() {
 		By("sharing one read in each resync period")
 		w.AwaitRest()
 		listings := func() int {
-			return len(w.Cloud.Calls(func(call cloudmodel.Call) bool { return call.Action == "DescribeSecurityGroups" }))
+			lists := func(call cloudmodel.Call) bool { return call.Action == "DescribeSecurityGroups" }
+			return len(w.Cloud.Calls(lists))
 		}
 		began, before := time.Now(), listings()
 		awaitResyncs(3)
@@ -320,7 +321,8 @@ var _ = on([]sim.Name{sim.AWS}, "A firewall", func() {
 
 var _ = on(theFake, "A firewall", func() {
 	manifest := func(spec string) string {
-		return "apiVersion: externalip.dev/v1alpha1\nkind: ExternalIPFirewall\nmetadata: {name: rtp}\nspec: {" + spec + "}"
+		return "apiVersion: externalip.dev/v1alpha1\nkind: ExternalIPFirewall\nmetadata: {name: rtp}\n" +
+			"spec: {" + spec + "}"
 	}
 	withRules := func(rules string) string {
 		return manifest("externalIPSelector: {matchLabels: {a: b}}, ingress: [" + rules + "]")

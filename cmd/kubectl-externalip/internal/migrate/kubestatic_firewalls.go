@@ -156,13 +156,16 @@ func (p *Plan) addFirewall(ip kubestaticObject, ingress []v1alpha1.IngressRule) 
 			`kubectl label --overwrite externalips.externalip.dev "$(kubectl get externalips.externalip.dev -o %s)" %s`,
 			quoted(member), quoted(memberLabel+"="+address)))
 	}
-	p.Manifests.Firewalls = append(p.Manifests.Firewalls, newManifest("ExternalIPFirewall", name,
-		v1alpha1.ExternalIPFirewallSpec{ExternalIPSelector: metav1.LabelSelector{MatchLabels: selector}, Ingress: ingress}))
+	spec := v1alpha1.ExternalIPFirewallSpec{
+		ExternalIPSelector: metav1.LabelSelector{MatchLabels: selector}, Ingress: ingress,
+	}
+	p.Manifests.Firewalls = append(p.Manifests.Firewalls, newManifest("ExternalIPFirewall", name, spec))
 	until := "condition=Ready"
 	if ip.Spec.NodeName != "" {
 		until = quoted("jsonpath={.status.nodeCount}=1")
 	}
-	return append(commands, "kubectl wait externalipfirewalls.externalip.dev --timeout=5m --for="+until+" "+quoted(name))
+	return append(commands,
+		"kubectl wait externalipfirewalls.externalip.dev --timeout=5m --for="+until+" "+quoted(name))
 }
 
 func removeRulesStep(rules, groups []string) Step {

@@ -1,0 +1,79 @@
+package inventory
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/provider"
+	"externalip.dev/operator/pkg/provider/fake"
+)
+
+// groupCloud counts the writes to security groups, and allows one of each kind in a minute.
+type groupCloud struct {
+	provider.Provider
+	provider.Firewaller
+	writes int
+}
+
+func (c *groupCloud) Limits() map[provider.Operation]provider.Limit {
+	limits, slow := maps.Clone(c.Provider.Limits()), provider.Limit{Burst: 1, PerSecond: 1.0 / 60}
+	limits[provider.OpGroups] = provider.Limit{Burst: 100, PerSecond: 100}
+	limits[provider.OpEditGroup], limits[provider.OpAttach] = slow, slow
+	return limits
+}
+
+func (*groupCloud) Groups(context.Context, provider.GroupQuery) ([]provider.Group, error) {
+	return nil, nil
+}
+
+func (*groupCloud) InterfacesOf(context.Context, []string) ([]provider.NetworkInterface, error) {
+	return []provider.NetworkInterface{{ID: "eni-1", InstanceID: "i-1"}}, nil
+}
+
+func (c *groupCloud) DeleteGroup(context.Context, string) error {
+	c.writes++
+	return nil
+}
+
+func (c *groupCloud) Attach(context.Context, provider.NetworkInterface, string) error {
+	c.writes++
+	return nil
+}
+
+func TestAWriteToAGroupNeedsItsTurnAndTheLease(t *testing.T) {
+	group := provider.Group{ID: "sg-1"}
+	for _, call := range []GroupCall{
+		{Action: v1alpha1.FirewallDeleteGroup, Group: group},
+		{Action: v1alpha1.FirewallAttach, Group: group, InterfaceID: "eni-1", InstanceID: "i-1"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			g, fenced := NewWithT(t), errors.New("the lease is lost")
+			cloud := &groupCloud{Provider: fake.New(cloudmodel.New(fake.Style, cloudmodel.Settings{}), "test")}
+			inv := New(cloud, Options{Timing: timing.Default(), Fence: func() error { return fenced }})
+			write := func() (result Result) {
+				g.Expect(inv.Do(t.Context(), Write{
+					Call: call.Call(), Requester: "rtp",
+					Confirm: func(context.Context) (Call, error) { return call.Call(), nil },
+					Record:  func(_ context.Context, r Result) error { result = r; return nil },
+				})).To(Succeed())
+				return result
+			}
+			g.Expect(write().Err).To(MatchError(ContainSubstring("lease")), "%s", call.Action)
+
+			fenced = nil
+			time.Sleep(time.Hour)
+			g.Expect(write()).To(Equal(Result{Confirmed: true}))
+			g.Expect(write().NotBefore).To(BeTemporally(">", time.Now()))
+			g.Expect(cloud.writes).To(Equal(1))
+		})
+	}
+}
