@@ -29,7 +29,7 @@ type input struct {
 
 // decision is what should hold for a Service.
 type decision struct {
-	// wantsClaim means that a claim is to be made if there is none.
+	// wantsClaim means that a claim is to be made if there is none, and to be told where the endpoints are.
 	wantsClaim bool
 	// ports are the companion's. Without any, there is no companion.
 	ports               []corev1.ServicePort
@@ -89,7 +89,8 @@ func decide(in input) decision {
 	}
 	d := decision{wantsClaim: true, state: in.claimState()}
 	if in.member == nil {
-		d.unmet = in.portsRefused(refused)
+		// Endpoints cost a watch for each Service, and a tenant can make any number of Services that the pool refuses.
+		d.wantsClaim, d.unmet = d.state.Routine(), in.portsRefused(refused)
 		return d
 	}
 	d.ports, d.unmet = ports, cmp.Or(in.portsRefused(refused), in.ignoredWish())
@@ -102,7 +103,7 @@ func decide(in input) decision {
 	}
 	claimReady := meta.IsStatusConditionTrue(in.claim.Status.Conditions, v1alpha1.ConditionReady)
 	if claimReady && d.privateIP == "" {
-		d.state = placement.Because(v1alpha1.ReasonAssociating, "the address is between two nodes")
+		d.state = placement.Because(v1alpha1.ReasonAssociating, "the address is moving to another node")
 	}
 	d.ready = claimReady && d.privateIP != "" && d.unmet.Reason == ""
 	return d
@@ -115,7 +116,8 @@ func (in input) refusal() placement.Problem {
 	case in.proxyMode == ProxyModeIPVS:
 		return placement.Because(v1alpha1.ReasonProxyModeUnsupported,
 			"kube-proxy runs in IPVS mode, where serving a Service on a node's own IP would cut that node off").
-			WithRemedy("have it run in iptables or nftables mode, or give a pod with host ports an ExternalIPClaim")
+			WithRemedy("ask an administrator to run kube-proxy in iptables or nftables mode, " +
+				"or use an ExternalIPClaim and a pod with host ports in place of the Service")
 	case in.claim != nil && !in.ownsClaim():
 		return placement.Because(v1alpha1.ReasonClaimConflict,
 			"ExternalIPClaim "+in.claim.Name+" exists, and was not made for this Service").
@@ -127,7 +129,7 @@ func (in input) refusal() placement.Problem {
 			WithRemedy("give it the annotation " + v1alpha1.AnnotationClaimFrom + ", with a pool's name")
 	case in.pool == nil:
 		return placement.Because(v1alpha1.ReasonPoolNotFound, fmt.Sprintf("there is no ExternalIPPool %q", pool)).
-			WithRemedy("correct the annotation " + v1alpha1.AnnotationClaimFrom + ", or have the pool created")
+			WithRemedy("correct the annotation " + v1alpha1.AnnotationClaimFrom + ", or ask an administrator to create the pool")
 	case in.pool.ServiceRules() == nil:
 		return placement.ServicesNotAllowed(pool)
 	case !slices.Contains(in.service.Spec.IPFamilies, corev1.IPv4Protocol):

@@ -118,6 +118,12 @@ func TestDecide(t *testing.T) {
 		{"claimed", changed(noMember), outcome{claim: true, reason: v1alpha1.ReasonMemberPending}},
 		{"its member has just gone", changed(func(in *input) { in.member = nil }),
 			outcome{claim: true, reason: v1alpha1.ReasonMemberPending}},
+		{"its claim is refused", changed(noMember, func(in *input) {
+			in.claim.Status.Remedy = "label the namespace"
+			in.claim.Status.Conditions = []metav1.Condition{
+				{Type: v1alpha1.ConditionReady, Reason: "NamespaceNotAllowed", Message: "no; label the namespace"},
+			}
+		}), refused(v1alpha1.ReasonNamespaceNotAllowed)},
 		{"between nodes", changed(func(in *input) { in.member.Status.PrivateIPAddress = "" }), between},
 		{"moved by hand", changed(func(in *input) { in.member.Status.InstanceID = "i-other" }), between},
 		{"lost", changed(func(in *input) {
