@@ -21,12 +21,13 @@ type DNSOptions struct {
 
 // PoolDNS says how a pool and its members are published.
 type PoolDNS struct {
-	// Leave unready and draining nodes out of dnsName, unless that would empty the record.
+	// If true, dnsName leaves out the addresses of nodes that are not Ready or are draining, unless no address would
+	// be left.
 	// +optional
 	ReadyOnly bool `json:"readyOnly,omitempty"`
 
-	// Give each member the dnsName <member>.<memberDomain>.
-	// +kubebuilder:validation:XValidation:rule=`size(self) <= 189`,message="takes at most 189 characters, since a member's name goes before it"
+	// A domain under which each member of the pool gets a name of its own, <member>.<memberDomain>.
+	// +kubebuilder:validation:XValidation:rule=`size(self) <= 189`,message="must have at most 189 characters, because the name of a member is put before it"
 	// +optional
 	MemberDomain DNSName `json:"memberDomain,omitempty"`
 

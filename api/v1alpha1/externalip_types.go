@@ -86,7 +86,8 @@ type ExternalIPSpec struct {
 	// +optional
 	FailoverAfter *Duration `json:"failoverAfter,omitempty"`
 
-	// Move a floating or following address sooner: when its node stops answering a probe, or is draining.
+	// Moves the address to a standby as soon as its node stops answering a probe, or is draining. It needs
+	// nodeSelector or followPod.
 	// +optional
 	Failover *Failover `json:"failover,omitempty"`
 
@@ -103,7 +104,7 @@ type ExternalIPSpec struct {
 	// +optional
 	DeletionProtection bool `json:"deletionProtection,omitempty"`
 
-	// A name to publish through external-dns and to check.
+	// A DNS name for the address. The operator publishes it through external-dns, and checks that it resolves.
 	// +optional
 	DNSName DNSName `json:"dnsName,omitempty"`
 
@@ -325,7 +326,8 @@ type Binding struct {
 	// +optional
 	PodUID types.UID `json:"podUID,omitempty"`
 
-	// The node's first answer to spec.failover.probe. Without one, the probe does not move the address.
+	// The node's first answer to spec.failover.probe. The probe never moves the address off a node that has not
+	// answered.
 	// +optional
 	ProbeAnswer *ProbeAnswer `json:"probeAnswer,omitempty"`
 

@@ -59,6 +59,12 @@ type ExternalIPClaimSpec struct {
 	// +optional
 	FailoverAfter *Duration `json:"failoverAfter,omitempty"`
 
+	// Moves the address to a standby as soon as its node stops answering a probe, or is draining. A probe may only
+	// name a TCP port that the claim's pod declares as a hostPort, or as a containerPort together with hostNetwork.
+	// The claim of a Service can only probe the kubelet's port, which is the default.
+	// +optional
+	Failover *Failover `json:"failover,omitempty"`
+
 	// The operator sets this on the claim of a Service. It has no effect on any other claim.
 	// +optional
 	EndpointNodes *EndpointNodes `json:"endpointNodes,omitempty"`
@@ -75,6 +81,10 @@ type ExternalIPClaimStatus struct {
 	// The address. It is known before any pod runs.
 	// +optional
 	PublicIPAddress string `json:"publicIPAddress,omitempty"`
+
+	// The DNS name of the address. It has one if the pool sets dns.memberDomain.
+	// +optional
+	DNSName DNSName `json:"dnsName,omitempty"`
 
 	// The member of the pool that serves the claim.
 	// +optional
@@ -96,7 +106,8 @@ type ExternalIPClaimStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Ready is true while the address is on the node where it belongs.
+	// Ready is true while the address is on the node where it belongs. With spec.failover, FailoverReady is true
+	// while that node answers the probe, and false while something keeps the address from failing over.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

@@ -94,7 +94,8 @@ type ExternalIPPoolSpec struct {
 	// +optional
 	Taint TaintOptions `json:"taint,omitzero"`
 
-	// A name for all bound addresses, to publish through external-dns and to check.
+	// One DNS name for all of the pool's addresses that are on nodes, including those of claims. The operator
+	// publishes it through external-dns, and checks that it resolves.
 	// +optional
 	DNSName DNSName `json:"dnsName,omitempty"`
 
@@ -188,8 +189,9 @@ type Handover struct {
 	// +optional
 	NotReadyAfter *Duration `json:"notReadyAfter,omitempty"`
 
-	// The most nodes that may have given up their address and still be draining. Set it no higher than the
-	// maxUnavailable of the pods' disruption budget. The limit does not apply to an unready node. Defaults to no limit.
+	// How many nodes at a time may have handed their address over while they still have pods to drain. Set it no
+	// higher than the maxUnavailable of the pods' disruption budget. A handover from a node that is not Ready never
+	// waits for this limit. Defaults to no limit.
 	// +kubebuilder:validation:Minimum=1
 	// +optional
 	MaxConcurrent *int32 `json:"maxConcurrent,omitempty"`

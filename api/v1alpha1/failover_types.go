@@ -7,29 +7,32 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Failover makes an address leave its node before Kubernetes finds that node or its pod unready.
+// Failover moves an address to a standby without waiting for Kubernetes to mark its node or pod as not Ready. A
+// standby is another node that the address could go to.
 type Failover struct {
-	// Leave a node that stops answering, for a standby that answers. Use {} for the defaults.
+	// Moves the address when its node stops answering this probe and a standby answers it. Write {} to use the
+	// defaults.
 	// +optional
 	Probe *Probe `json:"probe,omitempty"`
 
-	// Leave a node that is cordoned, terminating or tainted for removal, once a standby is there.
+	// If true, the address leaves a node that is cordoned, is being deleted, or has an autoscaler's taint for
+	// removal, as soon as there is a standby.
 	// +optional
 	WhenDraining bool `json:"whenDraining,omitempty"`
 }
 
 // Probe is a TCP connection from the operator to a node's InternalIP.
 type Probe struct {
-	// Where to connect. Defaults to the kubelet's port.
+	// The port that the operator connects to. Defaults to the kubelet's port.
 	// +optional
 	TCPSocket *TCPSocket `json:"tcpSocket,omitempty"`
 
-	// How often to connect. Defaults to 1s, and is at least 250ms.
+	// How often the operator connects. Defaults to 1s, and must be at least 250ms.
 	// +kubebuilder:validation:XValidation:rule=`duration(self) >= duration("250ms")`,message="must be at least 250ms"
 	// +optional
 	Period *Duration `json:"period,omitempty"`
 
-	// How many probes in a row the node must fail. Defaults to 3.
+	// How many probes in a row the node must fail before the address moves. Defaults to 3.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=1000
 	// +optional
@@ -44,7 +47,8 @@ type TCPSocket struct {
 	Port int32 `json:"port"`
 }
 
-// ProbeAnswer records that a node has answered a probe, so that a new leader can tell its silence from a wrong port.
+// ProbeAnswer records that a node has answered a probe. After a restart, the operator can then still tell a node that
+// has failed from a port that was never open.
 type ProbeAnswer struct {
 	// The port that answered.
 	Port int32 `json:"port"`

@@ -103,11 +103,12 @@ const (
 
 // Reasons that concern spec.failover and requested moves.
 const (
-	ReasonProbeAnswered   Reason = "ProbeAnswered"
-	ReasonProbeUnanswered Reason = "ProbeUnanswered"
-	ReasonNoStandby       Reason = "NoStandby"
-	ReasonFailoverDelayed Reason = "FailoverDelayed"
-	ReasonMoveRefused     Reason = "MoveRefused"
+	ReasonProbeAnswered        Reason = "ProbeAnswered"
+	ReasonProbeUnanswered      Reason = "ProbeUnanswered"
+	ReasonNoStandby            Reason = "NoStandby"
+	ReasonFailoverDelayed      Reason = "FailoverDelayed"
+	ReasonMoveRefused          Reason = "MoveRefused"
+	ReasonProbePortNotDeclared Reason = "ProbePortNotDeclared"
 )
 
 // ReasonHandoverLimited means that a node waits because of its pool's handover.maxConcurrent.

@@ -11,8 +11,8 @@ const ConditionServiceReady = KeyPrefix + "ready"
 // ServiceRules say what the Services that have an address of a pool may do.
 type ServiceRules struct {
 	// The ports that a Service may use. It takes them over on the private IP of the node that has its address, so
-	// leave out those that the nodes need, such as 22 and 10250. A port that is being served stays so when it is
-	// removed from this list.
+	// leave out those that the nodes need, such as 22 and 10250. If you remove a port from this list, the
+	// Services that already use it keep it.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=100
 	// +listType=atomic
@@ -23,7 +23,7 @@ type ServiceRules struct {
 //
 // +kubebuilder:validation:XValidation:rule=`!has(self.endPort) || self.endPort >= self.port`,message="endPort must not be less than port"
 type PortRange struct {
-	// TCP or UDP.
+	// The protocol, which is TCP or UDP.
 	// +kubebuilder:default=TCP
 	// +optional
 	Protocol PortProtocol `json:"protocol,omitempty"`

@@ -384,6 +384,11 @@ func (in *ExternalIPClaimSpec) DeepCopyInto(out *ExternalIPClaimSpec) {
 		*out = new(Duration)
 		**out = **in
 	}
+	if in.Failover != nil {
+		in, out := &in.Failover, &out.Failover
+		*out = new(Failover)
+		(*in).DeepCopyInto(*out)
+	}
 	if in.EndpointNodes != nil {
 		in, out := &in.EndpointNodes, &out.EndpointNodes
 		*out = new(EndpointNodes)

@@ -34,7 +34,8 @@ func (g *globals) moveCommand() *cobra.Command {
 			case err != nil:
 				return err
 			case target.Kind != "" && target.Kind != diagnose.KindExternalIP:
-				return fmt.Errorf("only an ExternalIP can be moved, and %s is a %s", target.Name, target.Kind)
+				return fmt.Errorf("only an ExternalIP can be moved, and %s is a %s; kubectl get extip lists them",
+					target.Name, target.Kind)
 			case node == "" && command.Flags().Changed("to"):
 				return errors.New("--to is empty; name a node, or leave the flag out for any")
 			case timeout <= 0:

@@ -180,5 +180,8 @@ func (r *Reconciler) saveClaimStatus(
 	if !ready.Routine() || ready.Reason == v1alpha1.ReasonAssociated {
 		r.Events.Announce(claim, placement.StoredProblem(ready.Reason, ready.Message, status.Remedy))
 	}
+	if failover := placement.ProblemOf(status.Conditions, v1alpha1.ConditionFailoverReady); failover.Reason != "" {
+		r.Events.AnnounceOn(claim, v1alpha1.ConditionFailoverReady, failover)
+	}
 	return nil
 }

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 	"unique"
@@ -97,13 +98,32 @@ func Trim(object runtime.Object) {
 		if metav1.HasAnnotation(typed.ObjectMeta, v1alpha1.AnnotationClaimFrom) {
 			typed.OwnerReferences = owners // They decide whether its claim outlives it.
 		}
-		typed.Spec = corev1.PodSpec{NodeName: typed.Spec.NodeName, ReadinessGates: typed.Spec.ReadinessGates}
+		typed.Spec = corev1.PodSpec{
+			NodeName: typed.Spec.NodeName, ReadinessGates: typed.Spec.ReadinessGates,
+			Containers: onlyHostPorts(slices.Concat(typed.Spec.InitContainers, typed.Spec.Containers)),
+		}
 		typed.Status = corev1.PodStatus{Phase: typed.Status.Phase, Conditions: typed.Status.Conditions}
 	case *corev1.Namespace:
 		trimMeta(&typed.ObjectMeta)
 	case metav1.Object:
 		typed.SetManagedFields(nil)
 	}
+}
+
+// onlyHostPorts keeps the ports that a claim's probe may name.
+func onlyHostPorts(containers []corev1.Container) []corev1.Container {
+	var ports []corev1.ContainerPort
+	for _, container := range containers {
+		for _, port := range container.Ports {
+			if port.HostPort != 0 {
+				ports = append(ports, corev1.ContainerPort{HostPort: port.HostPort, Protocol: port.Protocol})
+			}
+		}
+	}
+	if len(ports) == 0 {
+		return nil
+	}
+	return []corev1.Container{{Ports: ports}}
 }
 
 // trimNode also drops the heartbeat, so that two versions are equal unless something of interest changed.

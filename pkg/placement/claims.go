@@ -169,15 +169,14 @@ func (p *planner) applyClaim(m *member, spec *v1alpha1.ExternalIPSpec) {
 	}
 	spec.ClaimRef = m.claimRef
 	spec.FollowPod, spec.NodeSelector, spec.FailoverAfter, spec.Failover = nil, nil, nil, nil
-	if m.claim != nil && p.floats(m) {
-		servicePlacement(spec, m.claim.ExternalIPClaim)
-	} else if m.claim != nil {
-		claimPlacement(spec, m.claim.ExternalIPClaim)
+	if m.claim == nil {
+		return
 	}
-}
-
-// claimPlacement sets the placement that a claim asks for. It is all that a claim's author can put into a member.
-func claimPlacement(spec *v1alpha1.ExternalIPSpec, claim *v1alpha1.ExternalIPClaim) {
-	spec.FollowPod = &v1alpha1.FollowPod{Namespace: claim.Namespace, Name: claim.Spec.PodName}
-	spec.FailoverAfter = claim.Spec.FailoverAfter
+	// This is all that a claim's author can put into a member.
+	spec.FailoverAfter, spec.Failover = m.claim.Spec.FailoverAfter, m.claim.Spec.Failover
+	if p.floats(m) {
+		servicePlacement(spec, m.claim.ExternalIPClaim)
+	} else {
+		spec.FollowPod = &v1alpha1.FollowPod{Namespace: m.claim.Namespace, Name: m.claim.Spec.PodName}
+	}
 }

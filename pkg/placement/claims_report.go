@@ -2,10 +2,12 @@ package placement
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/records"
@@ -121,7 +123,7 @@ func (r ClaimReport) Status(podName string, now time.Time) v1alpha1.ExternalIPCl
 		status.ExternalIPName = member.Name
 		if !records.Lost(&member.Status) {
 			status.PublicIPAddress, status.NodeName = member.Status.PublicIPAddress, member.Status.NodeName
-			status.PodName = podName
+			status.PodName, status.DNSName = podName, member.OwnDNSName()
 		}
 		ready, problem = r.readiness()
 	} else if problem.Routine() {
@@ -131,7 +133,26 @@ func (r ClaimReport) Status(podName string, now time.Time) v1alpha1.ExternalIPCl
 	status.Remedy = problem.Remedy()
 	meta.SetStatusCondition(&status.Conditions,
 		problem.Condition(v1alpha1.ConditionReady, ready, r.Claim.Generation, now))
+	r.passOnFailover(&status.Conditions, now)
 	return status
+}
+
+// passOnFailover copies the member's condition FailoverReady. While that is about an earlier spec, the claim keeps the
+// one that it has.
+func (r ClaimReport) passOnFailover(conditions *[]metav1.Condition, now time.Time) {
+	const kind = v1alpha1.ConditionFailoverReady
+	var condition *metav1.Condition
+	if r.Member != nil && r.Claim.Spec.Failover != nil {
+		condition = meta.FindStatusCondition(r.Member.Status.Conditions, kind)
+	}
+	switch {
+	case condition == nil:
+		meta.RemoveStatusCondition(conditions, kind)
+	case condition.ObservedGeneration == r.Member.Generation &&
+		reflect.DeepEqual(r.Member.Spec.Failover, r.Claim.Spec.Failover):
+		state, ready := ProblemOf(r.Member.Status.Conditions, kind), condition.Status == metav1.ConditionTrue
+		meta.SetStatusCondition(conditions, state.Condition(kind, ready, r.Claim.Generation, now))
+	}
 }
 
 // readiness passes on the Ready condition of the claim's member, once that is about the claim's current spec.

@@ -17,7 +17,7 @@ func (p *planner) floats(m *member) bool {
 func servicePlacement(spec *v1alpha1.ExternalIPSpec, claim *v1alpha1.ExternalIPClaim) {
 	spec.ClaimRef = spec.ClaimRef.DeepCopy()
 	spec.ClaimRef.EndpointNodes = claim.Spec.EndpointNodes
-	spec.NodeSelector, spec.FailoverAfter = spec.ClaimRef.NodeSelector, claim.Spec.FailoverAfter
+	spec.NodeSelector = spec.ClaimRef.NodeSelector
 }
 
 // ServicesNotAllowed words a pool's refusal of a Service.

@@ -8,6 +8,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	gomegatypes "github.com/onsi/gomega/types"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -229,6 +230,7 @@ func TestAClaimKeepsItsMember(t *testing.T) {
 	full.MaxAddresses, full.Handover.Policy = new(int32(1)), v1alpha1.HandoverWhenDraining
 	sip := testMember("p-1", claimedBy("voip/sip"))
 	shown := func(in *PoolInput) { in.Claims.Items[0].Status.ExternalIPName = "p-2" }
+	early := &v1alpha1.Failover{WhenDraining: true}
 	runPool(t, []poolCase{
 		{
 			name:    "with no pod",
@@ -236,6 +238,11 @@ func TestAClaimKeepsItsMember(t *testing.T) {
 			given:   withClaims("voip/sip"),
 			entries: []entry{sip},
 			also:    tells(""),
+		},
+		{
+			name: "and passes its failover on", spec: servingClaims(), entries: []entry{sip},
+			given:  both(withClaims("voip/sip"), func(in *PoolInput) { in.Claims.Items[0].Spec.Failover = early }),
+			writes: []string{"update p-1 free"}, also: writesField("Spec.Failover", early),
 		},
 		{name: "when the rules are removed", given: withClaims("voip/sip"), entries: []entry{sip}, also: tells("")},
 		{name: "when the cap is lowered", spec: servingClaims(0), given: withClaims("voip/sip"), entries: []entry{sip}},
@@ -417,4 +424,37 @@ func TestAClaimIsNotReadyForAnEarlierSpec(t *testing.T) {
 
 	claim.Generation, claim.Spec.PodName = 1, "another"
 	g.Expect(report.Status("server", now).Conditions).To(ConsistOf(HaveField("Status", metav1.ConditionFalse)))
+}
+
+func TestAClaimShowsItsMembersDNSName(t *testing.T) {
+	g, claim, member := NewWithT(t), testClaim("voip/sip"), testMember("p-1", claimedBy("voip/sip")).ip
+	report := ClaimReport{Claim: &claim, Member: &member}
+	member.Spec.DNSName = "p-1.example.com"
+	g.Expect(report.Status("", now).DNSName).To(Equal(member.Spec.DNSName))
+	member.Status.Conditions = []metav1.Condition{
+		Because(v1alpha1.ReasonDNSNameConflict, "").Condition(v1alpha1.ConditionDNSReady, false, 0, now),
+	}
+	g.Expect(report.Status("", now).DNSName).To(BeEmpty(), "while another object has that name")
+}
+
+func TestAClaimShowsWhetherItCanFailOver(t *testing.T) {
+	g, claim, member := NewWithT(t), testClaim("voip/sip"), testMember("p-1", claimedBy("voip/sip")).ip
+	shown := func() *metav1.Condition {
+		claim.Status = ClaimReport{Claim: &claim, Member: &member}.Status("", now)
+		return meta.FindStatusCondition(claim.Status.Conditions, v1alpha1.ConditionFailoverReady)
+	}
+	claim.Generation, claim.Spec.Failover = 1, &v1alpha1.Failover{Probe: &v1alpha1.Probe{}}
+	member.Spec.Failover = claim.Spec.Failover.DeepCopy()
+	member.Status.Conditions = []metav1.Condition{
+		Because(v1alpha1.ReasonProbeAnswered, "").Condition(v1alpha1.ConditionFailoverReady, true, 0, now),
+	}
+	forFirstSpec := And(HaveField("Status", metav1.ConditionTrue), HaveField("ObservedGeneration", int64(1)))
+	g.Expect(shown()).To(forFirstSpec)
+
+	claim.Generation, claim.Spec.Failover.Probe.TCPSocket = 2, &v1alpha1.TCPSocket{Port: 5060}
+	g.Expect(shown()).To(forFirstSpec, "before the member has the new port")
+	member.Generation, member.Spec.Failover = 1, claim.Spec.Failover
+	g.Expect(shown()).To(forFirstSpec, "before that port has been probed")
+	claim.Spec.Failover = nil
+	g.Expect(shown()).To(BeNil())
 }

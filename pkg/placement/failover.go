@@ -92,11 +92,8 @@ func (s switchover) watchHolder(stay Choice) Choice {
 	stay.Failover.Probes = append(stay.Failover.Probes, s.targets(standbys...)...)
 	if s.holderFails() && s.result(s.Holder).Failures >= s.probe.Threshold() {
 		stay = s.leaveSilentHolder(stay, standbys)
-		if stay.Cause != "" || !s.firstAnswering(standbys).found() && !s.mustDrain() {
-			return stay
-		}
 	}
-	if s.mustDrain() {
+	if stay.Cause == "" && s.mustDrain() {
 		return s.leaveDrainingHolder(stay, standbys)
 	}
 	return stay
@@ -113,9 +110,7 @@ func (s switchover) holderState() Failover {
 	}
 	switch {
 	case !target.Address.IsValid():
-		cause := "node " + s.Holder.Name + " cannot be probed, since its status has no usable InternalIP or no port"
-		state.State = Because(v1alpha1.ReasonProbeUnanswered, cause).
-			WithRemedy("check its kubelet, or set spec.failover.probe.tcpSocket.port")
+		state.State = s.whyNotProbed(s.Holder)
 	case result.Answering():
 		state.State = Because(v1alpha1.ReasonProbeAnswered,
 			fmt.Sprintf("node %s answers on %s", s.Holder.Name, target.Address))
@@ -128,6 +123,26 @@ func (s switchover) holderState() Failover {
 		state.Pending = true
 	}
 	return state
+}
+
+// whyNotProbed says why a node has no target.
+func (s switchover) whyNotProbed(node Node) Problem {
+	switch {
+	case !s.namesUndeclaredPort(node):
+		cause := fmt.Sprintf("node %s cannot be probed on the InternalIP %q and port %d",
+			node.Name, node.InternalIP, s.port(node))
+		return Because(v1alpha1.ReasonProbeUnanswered, cause).
+			WithRemedy("check that the node's kubelet reports an InternalIP and its own port in the node's status")
+	case s.ip.PlacementMode() == v1alpha1.PlacementFloating:
+		cause := fmt.Sprintf("claim %s belongs to a Service, so its probe may not name port %d",
+			s.ip.Claim(), s.port(node))
+		return Because(v1alpha1.ReasonProbePortNotDeclared, cause).
+			WithRemedy("remove spec.failover.probe.tcpSocket from the claim, so that the kubelet's port is probed")
+	}
+	cause := fmt.Sprintf("the probe of claim %s names port %d, which its pod on node %s does not declare as a TCP "+
+		"port on the node", s.ip.Claim(), s.port(node), node.Name)
+	return Because(v1alpha1.ReasonProbePortNotDeclared, cause).WithRemedy(
+		"give the pod that hostPort, or correct or remove spec.failover.probe.tcpSocket in the claim")
 }
 
 func (s switchover) leaveSilentHolder(stay Choice, standbys []standby) Choice {
@@ -143,7 +158,7 @@ func (s switchover) leaveSilentHolder(stay Choice, standbys []standby) Choice {
 			silence, due.UTC().Format(time.RFC3339))
 		stay.RetryAt = due
 		return stay.reporting(Because(v1alpha1.ReasonFailoverDelayed, cause).
-			WithRemedy("to move it now, run kubectl externalip move " + s.ip.Name))
+			WithRemedy("to move it now, an administrator can run kubectl externalip move " + s.ip.Name))
 	}
 	// The standby must have answered while the holder failed. When the operator's own network fails or comes back,
 	// the two results differ for a moment too.
@@ -172,11 +187,19 @@ func (s switchover) leaveDrainingHolder(stay Choice, standbys []standby) Choice 
 // noStandby says why the address stays on a node that it should leave. It names no standby, as those change.
 func (s switchover) noStandby(trouble string, standbys []standby) Problem {
 	if len(standbys) == 0 {
-		return Because(v1alpha1.ReasonNoStandby, trouble+", but no other node "+s.standbyRule()).
-			WithRemedy("add such a node")
+		remedy := "add such a node"
+		if s.ip.PlacementMode() == v1alpha1.PlacementFollowing || endpointNodes(s.ip) != nil {
+			remedy = "run another pod on such a node"
+		}
+		return Because(v1alpha1.ReasonNoStandby, trouble+", but no other node "+s.standbyRule()).WithRemedy(remedy)
+	}
+	if !slices.ContainsFunc(standbys, func(b standby) bool { return !s.namesUndeclaredPort(b.node) }) {
+		cause := fmt.Sprintf("%s, but no standby pod declares TCP port %d on its node",
+			trouble, s.probe.TCPSocket.Port)
+		return Because(v1alpha1.ReasonNoStandby, cause).WithRemedy("give the standby pods that hostPort")
 	}
 	return Because(v1alpha1.ReasonNoStandby, trouble+", but no standby answers the probe").
-		WithRemedy("check the standbys, and that the operator's pods may connect to them")
+		WithRemedy("check that the port is open on the standbys, and that the operator's pods may connect to it")
 }
 
 // probePause counts from the history, so a new leader does not start it anew.

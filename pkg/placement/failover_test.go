@@ -265,7 +265,7 @@ func TestARequestedMove(t *testing.T) {
 		{name: "waits for the probe", given: requested("b"), results: results{"a": answering},
 			node: "a", state: v1alpha1.ReasonProbeAnswered, probed: "ab"},
 		{name: "names a silent node", given: requested("b"), results: results{"a": answering, "b": failed(1)},
-			node: "a", state: v1alpha1.ReasonProbeAnswered, probed: "ab", refusal: "does not answer"},
+			node: "a", state: v1alpha1.ReasonProbeAnswered, probed: "ab", refusal: "on 127.0.0.1:10250"},
 		{name: "works while every probe fails", given: requested("b"), results: results{"a": failed(3), "b": failed(3)},
 			node: "b", cause: byRequest, probed: "ab"},
 	})
@@ -288,8 +288,53 @@ func TestAClaimsAddressIsNotMovedOrProbedOutsideItsPoolsNodes(t *testing.T) {
 		g.Expect(c.choose(spec)).To(
 			And(HaveField("Node.Name", want.node), HaveField("Failover.Probes", HaveLen(want.probes))))
 		c.results, c.given = results{"a": answering, "b": answering}, requested("b")
-		g.Expect(c.choose(spec).Node.Name).To(Equal(want.node))
+		choice := c.choose(spec)
+		g.Expect(choice.Node.Name).To(Equal(want.node))
+		if want.node == "a" {
+			g.Expect(choice.Request.Refusal.Message).To(ContainSubstring("claims.nodeSelector (role=edge) of pool p"))
+		}
 	}
+}
+
+func TestAClaimsProbeOnlyNamesAPortThatItsPodDeclares(t *testing.T) {
+	const undeclared = v1alpha1.ReasonProbePortNotDeclared
+	spec := v1alpha1.ExternalIPSpec{
+		FollowPod: &v1alpha1.FollowPod{},
+		Failover:  &v1alpha1.Failover{Probe: &v1alpha1.Probe{TCPSocket: &v1alpha1.TCPSocket{Port: 5060}}},
+		ClaimRef:  &v1alpha1.ClaimReference{Name: "sip", UID: "1", NodeSelector: &metav1.LabelSelector{}},
+	}
+	silent := results{"a": failed(3), "b": answering}
+	for _, c := range []struct {
+		name     string
+		onA, onB int32
+		node     string
+		probes   int
+		state    v1alpha1.Reason
+		message  string
+	}{
+		{name: "both declare it", onA: 5060, onB: 5060, node: "b", probes: 2},
+		{name: "neither does", onA: 80, onB: 80, node: "a", state: undeclared, message: "port 5060, which its pod"},
+		{name: "only the standby does", onA: 80, onB: 5060, node: "a", state: undeclared, message: "on node a"},
+		{name: "only the holder does", onA: 5060, onB: 80, node: "a", probes: 1,
+			state: v1alpha1.ReasonNoStandby, message: "no standby pod declares TCP port 5060"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			choice := failoverCase{results: silent, given: func(ip *v1alpha1.ExternalIP, s *Surroundings) {
+				recordedAnswer(5060)(ip, s)
+				s.Pods[0].HostPorts, s.Pods[1].HostPorts = []int32{c.onA}, []int32{c.onB}
+			}}.choose(spec)
+			NewWithT(t).Expect(choice).To(And(HaveField("Node.Name", c.node),
+				HaveField("Failover.Probes", HaveLen(c.probes)), HaveField("Failover.State.Reason", c.state),
+				HaveField("Failover.State.Message", ContainSubstring(c.message))))
+		})
+	}
+
+	g := NewWithT(t)
+	spec.FollowPod, spec.NodeSelector = nil, spec.ClaimRef.NodeSelector
+	g.Expect(failoverCase{results: silent}.choose(spec)).To(And(HaveField("Node.Name", "a"),
+		HaveField("Failover.Probes", BeEmpty()), HaveField("Failover.State.Reason", undeclared)), "for a Service")
+	spec.Failover.Probe.TCPSocket = nil
+	g.Expect(failoverCase{results: silent}.choose(spec).Node.Name).To(Equal("b"), "on the kubelet's port")
 }
 
 func TestAStandbyOfALocalServiceMustHaveAnEndpoint(t *testing.T) {

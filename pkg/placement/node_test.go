@@ -62,3 +62,16 @@ func TestAPodRunsFromSchedulingUntilItEnds(t *testing.T) {
 	pod.Status.Phase = corev1.PodFailed
 	g.Expect(Running(pod)).To(BeFalse())
 }
+
+func TestAPodDeclaresOnlyItsTCPHostPorts(t *testing.T) {
+	const tcp, udp = corev1.ProtocolTCP, corev1.ProtocolUDP
+	pod := &corev1.Pod{Spec: corev1.PodSpec{
+		InitContainers: []corev1.Container{{Ports: []corev1.ContainerPort{{HostPort: 9000, Protocol: tcp}}}},
+		Containers: []corev1.Container{{Ports: []corev1.ContainerPort{
+			{ContainerPort: 22, Protocol: tcp},
+			{ContainerPort: 53, HostPort: 53, Protocol: udp},
+			{ContainerPort: 8443, HostPort: 443, Protocol: tcp},
+		}}},
+	}}
+	NewWithT(t).Expect(PodOf(pod, Node{}).HostPorts).To(ConsistOf(int32(9000), int32(443)))
+}

@@ -18,6 +18,8 @@ type Pod struct {
 	Ready   bool
 	// Since is when Ready last changed.
 	Since time.Time
+	// HostPorts are the TCP ports that it declares on its node.
+	HostPorts []int32
 }
 
 // Running reports whether a pod is scheduled and not on its way out.
@@ -39,6 +41,14 @@ func PodOf(from *corev1.Pod, node Node) Pod {
 		readiness = corev1.ContainersReady
 	}
 	pod := Pod{UID: from.UID, Node: node, Created: from.CreationTimestamp.Time, Since: from.CreationTimestamp.Time}
+	for _, container := range slices.Concat(from.Spec.InitContainers, from.Spec.Containers) {
+		for _, port := range container.Ports {
+			// With hostNetwork, the API server has copied each containerPort to hostPort.
+			if port.HostPort != 0 && port.Protocol == corev1.ProtocolTCP {
+				pod.HostPorts = append(pod.HostPorts, port.HostPort)
+			}
+		}
+	}
 	for _, condition := range from.Status.Conditions {
 		if condition.Type == readiness {
 			pod.Ready, pod.Since = condition.Status == corev1.ConditionTrue, condition.LastTransitionTime.Time

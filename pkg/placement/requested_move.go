@@ -27,7 +27,8 @@ func WhyNotMovable(ip *v1alpha1.ExternalIP) Problem {
 	case ip.ObserveOnly():
 		return refusal("only observes its address", "move it where it is managed")
 	case ip.Pool() != "":
-		return refusal("gets its node from pool "+ip.Pool(), "drain the node, with a handover policy on the pool")
+		return refusal("is a member of pool "+ip.Pool()+", which chooses its node",
+			"to give a node an address of that pool, give it the label "+v1alpha1.LabelPool+"="+ip.Pool())
 	}
 	return refusal("has neither spec.nodeSelector nor spec.followPod", "set spec.nodeName to move it")
 }
@@ -48,14 +49,24 @@ func (s switchover) withRequestedMove(choice Choice) Choice {
 	case name == "":
 		answer.Refusal = s.noStandby("a move was requested", standbys)
 	default:
-		cause := "node " + name + " does not answer the probe"
-		answer.Refusal = Because(v1alpha1.ReasonMoveRefused, cause).WithRemedy("repair it, or choose another node")
+		answer.Refusal = s.whyUnanswered(answer.Node)
 	}
 	if answer.Refusal.Reason != "" {
 		answer.Refusal.Reason = v1alpha1.ReasonMoveRefused
 	}
 	choice.Request = answer
 	return choice
+}
+
+// whyUnanswered says why the probe rules a node out.
+func (s switchover) whyUnanswered(node Node) Problem {
+	address := s.target(node).Address
+	if !address.IsValid() {
+		return s.whyNotProbed(node)
+	}
+	cause := fmt.Sprintf("node %s does not answer the probe on %s", node.Name, address)
+	return Because(v1alpha1.ReasonMoveRefused, cause).
+		WithRemedy("open that port to the operator's pods, or choose another node")
 }
 
 // requestedStandbys returns the places that would satisfy a request, or why the node that it names is none.
@@ -91,9 +102,14 @@ func (s switchover) whyNoPlace(name string) Problem {
 	var cause, remedy string
 	switch at := slices.IndexFunc(nodes, func(node Node) bool { return node.Name == name }); {
 	case at < 0 && s.ip.PlacementMode() == v1alpha1.PlacementFloating:
-		cause, remedy = fmt.Sprintf("no node named %.253q matches spec.nodeSelector", name), "check its name and labels"
+		cause = fmt.Sprintf("no node named %.253q matches %s", name, s.nodeSelector())
+		remedy = "check the node's name and labels"
+	case at < 0 && s.ip.Claimed():
+		cause = fmt.Sprintf("no node named %.253q matches %s and has a pod to follow", name, s.nodeSelector())
+		remedy = "check the node's name and labels, start a pod there"
 	case at < 0:
-		cause, remedy = fmt.Sprintf("no node named %.253q has a pod to follow", name), "check its name, or start one"
+		cause = fmt.Sprintf("no node named %.253q has a pod to follow", name)
+		remedy = "check the node's name, start a pod there"
 	case !nodes[at].Ready:
 		cause, remedy = "node "+name+" is not Ready", "repair it"
 	case nodes[at].Draining:

@@ -2,13 +2,16 @@ package placement
 
 import (
 	"cmp"
+	"fmt"
 	"hash/fnv"
 	"math"
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -98,19 +101,34 @@ func (s switchover) inProbingOrder(places []standby) []standby {
 // target returns zero for a node that cannot be probed. A node reports its own InternalIP, so one that no node can
 // have, such as that of the cloud's metadata service, is not believed.
 func (s switchover) target(node Node) probe.Target {
-	if s.probe == nil {
+	if s.probe == nil || s.namesUndeclaredPort(node) {
 		return probe.Target{}
 	}
-	port := node.KubeletPort
-	if s.probe.TCPSocket != nil {
-		port = s.probe.TCPSocket.Port
-	}
+	port := s.port(node)
 	ip, err := netip.ParseAddr(node.InternalIP)
 	if err != nil || !ip.IsGlobalUnicast() && !ip.IsLoopback() || port <= 0 || port > math.MaxUint16 {
 		return probe.Target{}
 	}
 	address := netip.AddrPortFrom(ip, uint16(port))
 	return probe.Target{Instance: node.Instance, Address: address, Period: s.probe.Interval()}
+}
+
+func (s switchover) port(node Node) int32 {
+	if s.probe.TCPSocket != nil {
+		return s.probe.TCPSocket.Port
+	}
+	return node.KubeletPort
+}
+
+// namesUndeclaredPort reports whether a claim's probe names a port that none of its pods has on a node. Such a probe
+// would let a tenant scan the node's other ports.
+func (s switchover) namesUndeclaredPort(node Node) bool {
+	if !s.ip.Claimed() || s.probe.TCPSocket == nil {
+		return false
+	}
+	return !slices.ContainsFunc(s.Pods, func(pod Pod) bool {
+		return pod.Node.Name == node.Name && slices.Contains(pod.HostPorts, s.probe.TCPSocket.Port)
+	})
 }
 
 // targets returns those of the places that can be probed.
@@ -178,13 +196,28 @@ func (s switchover) holderIsEligible() bool {
 		slices.ContainsFunc(s.Pods, func(pod Pod) bool { return pod.Node.Name == s.Holder.Name })
 }
 
-// standbyRule words what makes a standby.
+// standbyRule words what makes a node a standby.
 func (s switchover) standbyRule() string {
+	var rules []string
+	if selector := s.nodeSelector(); selector != "" {
+		rules = append(rules, "matches "+selector)
+	}
 	if s.ip.PlacementMode() == v1alpha1.PlacementFollowing {
-		return "has a Ready pod to follow, and is Ready, schedulable and free of other addresses"
+		rules = append(rules, "has a Ready pod to follow")
+	} else if endpointNodes(s.ip) != nil {
+		rules = append(rules, "has a ready endpoint")
 	}
-	if endpointNodes(s.ip) != nil {
-		return "matches spec.nodeSelector, has a ready endpoint, and is Ready, schedulable and free of other addresses"
+	return strings.Join(rules, ", ") + ", and is Ready, schedulable and free of other addresses"
+}
+
+// nodeSelector names the selector that limits the address's nodes, with its value, or returns "".
+func (s switchover) nodeSelector() string {
+	switch {
+	case s.ip.Claimed():
+		return fmt.Sprintf("claims.nodeSelector (%s) of pool %s",
+			metav1.FormatLabelSelector(s.ip.Spec.ClaimRef.NodeSelector), s.ip.Pool())
+	case s.ip.Spec.NodeSelector != nil:
+		return fmt.Sprintf("spec.nodeSelector (%s)", metav1.FormatLabelSelector(s.ip.Spec.NodeSelector))
 	}
-	return "matches spec.nodeSelector, and is Ready, schedulable and free of other addresses"
+	return ""
 }

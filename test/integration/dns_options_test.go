@@ -90,6 +90,20 @@ var _ = Describe("With external-dns's CRD", Ordered, ContinueOnFailure, func() {
 		Expect(published(Default)).To(BeEmpty())
 	})
 
+	It("a claim and its pod are told the name of their member", func() {
+		spec := servingClaims()
+		spec.DNS.MemberDomain = "nodes.example.com"
+		w.AddPool("media", spec)
+		ip := reserve(claimKey("sip"))
+		w.AddPod("server", "", using("sip"))
+		const name = "media-1.nodes.example.com"
+		awaitTargets(name, ip)
+		w.Await(func(g Gomega) {
+			g.Expect(w.Claim(claimKey("sip")).Status.DNSName).To(BeEquivalentTo(name))
+			g.Expect(w.Pod("server").Annotations[v1alpha1.AnnotationDNSName]).To(Equal(name))
+		})
+	})
+
 	It("an address is released after its record is withdrawn, with a warning if the name still resolves", func() {
 		short := v1alpha1.DNSOptions{TTL: duration(time.Second)}
 		ips := map[string]*v1alpha1.ExternalIP{}

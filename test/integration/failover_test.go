@@ -1,11 +1,15 @@
 package integration
 
 import (
+	"fmt"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/placement"
@@ -83,6 +87,65 @@ var _ = on(sim.Simulated, "A probed address", func() {
 		w.Await(func(g Gomega) { g.Expect(w.Pod("on-b").Labels).To(HaveKey(v1alpha1.LabelActive)) })
 		w.AwaitOn("edge", "b")
 		Expect(w.Departures()).To(Equal(1))
+	})
+})
+
+var _ = on(theFake, "A claim with spec.failover", func() {
+	It("probes a port only once its pod declares it, and then follows the standby", func() {
+		w.Strict = true
+		server, kubelet := w.OpenPort(), addProbedNode("a", edgeRole)
+		addProbedNode("b", edgeRole)
+		w.AddPool("media", servingClaims())
+		w.Start(world.NoResync)
+		sip := claimKey("sip")
+		w.Must(w.Apply(strings.NewReplacer("voip", sip.Namespace, "5060", fmt.Sprint(server.Number)).
+			Replace(example("claim-failover.yaml"))))
+		awaitState := func(reason v1alpha1.Reason) {
+			GinkgoHelper()
+			w.Await(func(g Gomega) {
+				state := placement.ProblemOf(w.Claim(sip).Status.Conditions, v1alpha1.ConditionFailoverReady)
+				g.Expect(state.Reason).To(Equal(reason), state.Message)
+			})
+		}
+		addServer := func(name, node string, hostNetwork bool) {
+			w.AddPod(name, node, using("sip"), func(pod *corev1.Pod) {
+				pod.Spec.HostNetwork = hostNetwork
+				pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: server.Number}}
+			})
+			w.SetPodCondition(name, corev1.PodReady, corev1.ConditionTrue)
+		}
+
+		addServer("private", "a", false)
+		awaitState(v1alpha1.ReasonProbePortNotDeclared)
+		w.AwaitEvent(w.Claim(sip), v1alpha1.ReasonProbePortNotDeclared)
+		Expect(server.Accepted() + kubelet.Accepted()).To(BeZero())
+		w.RemovePod("private")
+		addServer("active", "a", true)
+		awaitState(v1alpha1.ReasonProbeAnswered)
+
+		w.Cordon("a")
+		awaitState(v1alpha1.ReasonNoStandby)
+		addServer("standby", "b", true)
+		Expect(w.AwaitClaimOn(sip, "b").Status.PodName).To(Equal("standby"))
+		Expect(w.Departures()).To(Equal(1))
+	})
+
+	It("brings a Service to another node when the kubelet stops answering", func() {
+		prepareForServices()
+		ports := map[string]*world.Port{"node-a": w.OpenPort(), "node-b": w.OpenPort()}
+		for name, port := range ports {
+			node := w.Node(name)
+			port.Kubelet(node)
+			w.Must(w.Client.Status().Update(w.Ctx, node))
+		}
+		ip := serveIngress(world.NoResync, underIPTables)
+		setEndpoints("node-a", "node-b")
+		probed := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"failover":{"probe":{"period":"250ms"}}}}`))
+		w.Must(w.Client.Patch(w.Ctx, w.Claim(ingress), probed))
+		awaitCondition("edge-1", v1alpha1.ConditionFailoverReady, v1alpha1.ReasonProbeAnswered)
+		ports["node-a"].Refuse()
+		moved, _ := awaitServedOn("node-b")
+		Expect(moved).To(Equal(ip))
 	})
 })
 

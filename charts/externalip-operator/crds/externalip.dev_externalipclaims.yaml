@@ -95,6 +95,55 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                 type: object
+              failover:
+                description: |-
+                  Moves the address to a standby as soon as its node stops answering a probe, or is draining. A probe may only
+                  name a TCP port that the claim's pod declares as a hostPort, or as a containerPort together with hostNetwork.
+                  The claim of a Service can only probe the kubelet's port, which is the default.
+                properties:
+                  probe:
+                    description: |-
+                      Moves the address when its node stops answering this probe and a standby answers it. Write {} to use the
+                      defaults.
+                    properties:
+                      failureThreshold:
+                        description: How many probes in a row the node must fail before
+                          the address moves. Defaults to 3.
+                        format: int32
+                        maximum: 1000
+                        minimum: 1
+                        type: integer
+                      period:
+                        description: How often the operator connects. Defaults to
+                          1s, and must be at least 250ms.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be at least 250ms
+                          rule: duration(self) >= duration("250ms")
+                        - message: must be a duration in ms, s, m or h, such as 30s
+                            or 24h (there is no d)
+                          rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
+                      tcpSocket:
+                        description: The port that the operator connects to. Defaults
+                          to the kubelet's port.
+                        properties:
+                          port:
+                            description: The port on the node's InternalIP.
+                            format: int32
+                            maximum: 65535
+                            minimum: 1
+                            type: integer
+                        required:
+                        - port
+                        type: object
+                    type: object
+                  whenDraining:
+                    description: |-
+                      If true, the address leaves a node that is cordoned, is being deleted, or has an autoscaler's taint for
+                      removal, as soon as there is a standby.
+                    type: boolean
+                type: object
               failoverAfter:
                 description: |-
                   How long the address stays with a pod or node that is not Ready, before it moves to another pod. Defaults
@@ -133,8 +182,9 @@ spec:
               can only read its namespace.
             properties:
               conditions:
-                description: Ready is true while the address is on the node where
-                  it belongs.
+                description: |-
+                  Ready is true while the address is on the node where it belongs. With spec.failover, FailoverReady is true
+                  while that node answers the probe, and false while something keeps the address from failing over.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -193,6 +243,15 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              dnsName:
+                description: The DNS name of the address. It has one if the pool sets
+                  dns.memberDomain.
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: must be a DNS name such as sip.example.com, in lower case,
+                    without spaces or a final dot
+                  rule: self.matches('^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?[.])+[a-z]([-a-z0-9]{0,61}[a-z0-9])?$')
               externalIPName:
                 description: The member of the pool that serves the claim.
                 type: string

@@ -231,8 +231,8 @@ spec:
                       allowedPorts:
                         description: |-
                           The ports that a Service may use. It takes them over on the private IP of the node that has its address, so
-                          leave out those that the nodes need, such as 22 and 10250. A port that is being served stays so when it is
-                          removed from this list.
+                          leave out those that the nodes need, such as 22 and 10250. If you remove a port from this list, the
+                          Services that already use it keep it.
                         items:
                           description: PortRange is one port, or the ports from port
                             to endPort.
@@ -251,7 +251,7 @@ spec:
                               type: integer
                             protocol:
                               default: TCP
-                              description: TCP or UDP.
+                              description: The protocol, which is TCP or UDP.
                               enum:
                               - TCP
                               - UDP
@@ -290,19 +290,21 @@ spec:
                     maxProperties: 64
                     type: object
                   memberDomain:
-                    description: Give each member the dnsName <member>.<memberDomain>.
+                    description: A domain under which each member of the pool gets
+                      a name of its own, <member>.<memberDomain>.
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
-                    - message: takes at most 189 characters, since a member's name
-                        goes before it
+                    - message: must have at most 189 characters, because the name
+                        of a member is put before it
                       rule: size(self) <= 189
                     - message: must be a DNS name such as sip.example.com, in lower
                         case, without spaces or a final dot
                       rule: self.matches('^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?[.])+[a-z]([-a-z0-9]{0,61}[a-z0-9])?$')
                   readyOnly:
-                    description: Leave unready and draining nodes out of dnsName,
-                      unless that would empty the record.
+                    description: |-
+                      If true, dnsName leaves out the addresses of nodes that are not Ready or are draining, unless no address would
+                      be left.
                     type: boolean
                   ttl:
                     description: How long resolvers may keep the record, in whole
@@ -317,8 +319,9 @@ spec:
                       rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
                 type: object
               dnsName:
-                description: A name for all bound addresses, to publish through external-dns
-                  and to check.
+                description: |-
+                  One DNS name for all of the pool's addresses that are on nodes, including those of claims. The operator
+                  publishes it through external-dns, and checks that it resolves.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:

@@ -4,11 +4,21 @@ import (
 	"fmt"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/placement"
 )
+
+// explainFailoverReady passes on the condition of an ExternalIP or a claim, if it has one.
+func explainFailoverReady(e *Explanation, conditions []metav1.Condition) {
+	if state := placement.ProblemOf(conditions, v1alpha1.ConditionFailoverReady); !state.Routine() {
+		e.addProblem("failover", state)
+	} else if state.Reason != "" {
+		e.addOK("failover", state.Message)
+	}
+}
 
 // failover says when an address will leave a node or pod that is not Ready, and where it will go. It is zero if
 // they are Ready.

@@ -114,6 +114,7 @@ func explainClaim(e *Explanation, claim *v1alpha1.ExternalIPClaim) {
 	default:
 		e.addProblem("address", ready)
 	}
+	explainFailoverReady(e, status.Conditions)
 }
 
 // ClaimOf returns the claim that a pod means, as far as claims alone can tell, or nil.

@@ -206,11 +206,7 @@ func (s *Snapshot) explainIP(e *Explanation, ip *v1alpha1.ExternalIP) {
 	}
 	e.addOK(subject, describeSpec(ip))
 	explainConditions(e, ip)
-	if probe := placement.ProblemOf(conditions, v1alpha1.ConditionFailoverReady); !probe.Routine() {
-		e.addProblem("failover", probe)
-	} else if probe.Reason != "" {
-		e.addOK("failover", probe.Message)
-	}
+	explainFailoverReady(e, conditions)
 	if problem := s.failover(ip); problem.Message != "" {
 		e.addProblem("failover", problem)
 	}

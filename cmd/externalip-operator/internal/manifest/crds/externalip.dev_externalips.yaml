@@ -261,7 +261,8 @@ spec:
                       rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
                 type: object
               dnsName:
-                description: A name to publish through external-dns and to check.
+                description: A DNS name for the address. The operator publishes it
+                  through external-dns, and checks that it resolves.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
@@ -303,23 +304,25 @@ spec:
                 - message: observeOnly and takeOverFrom exclude each other
                   rule: '!(self.?observeOnly.orValue(false) && has(self.takeOverFrom))'
               failover:
-                description: 'Move a floating or following address sooner: when its
-                  node stops answering a probe, or is draining.'
+                description: |-
+                  Moves the address to a standby as soon as its node stops answering a probe, or is draining. It needs
+                  nodeSelector or followPod.
                 properties:
                   probe:
-                    description: Leave a node that stops answering, for a standby
-                      that answers. Use {} for the defaults.
+                    description: |-
+                      Moves the address when its node stops answering this probe and a standby answers it. Write {} to use the
+                      defaults.
                     properties:
                       failureThreshold:
-                        description: How many probes in a row the node must fail.
-                          Defaults to 3.
+                        description: How many probes in a row the node must fail before
+                          the address moves. Defaults to 3.
                         format: int32
                         maximum: 1000
                         minimum: 1
                         type: integer
                       period:
-                        description: How often to connect. Defaults to 1s, and is
-                          at least 250ms.
+                        description: How often the operator connects. Defaults to
+                          1s, and must be at least 250ms.
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -329,7 +332,8 @@ spec:
                             or 24h (there is no d)
                           rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
                       tcpSocket:
-                        description: Where to connect. Defaults to the kubelet's port.
+                        description: The port that the operator connects to. Defaults
+                          to the kubelet's port.
                         properties:
                           port:
                             description: The port on the node's InternalIP.
@@ -342,8 +346,9 @@ spec:
                         type: object
                     type: object
                   whenDraining:
-                    description: Leave a node that is cordoned, terminating or tainted
-                      for removal, once a standby is there.
+                    description: |-
+                      If true, the address leaves a node that is cordoned, is being deleted, or has an autoscaler's taint for
+                      removal, as soon as there is a standby.
                     type: boolean
                 type: object
               failoverAfter:
@@ -664,8 +669,9 @@ spec:
                     description: The pod that is followed.
                     type: string
                   probeAnswer:
-                    description: The node's first answer to spec.failover.probe. Without
-                      one, the probe does not move the address.
+                    description: |-
+                      The node's first answer to spec.failover.probe. The probe never moves the address off a node that has not
+                      answered.
                     properties:
                       at:
                         description: When the operator noted the first answer.
