@@ -379,8 +379,9 @@ spec:
                 properties:
                   maxConcurrent:
                     description: |-
-                      The most nodes that may have given up their address and still be draining. Set it no higher than the
-                      maxUnavailable of the pods' disruption budget. The limit does not apply to an unready node. Defaults to no limit.
+                      How many nodes at a time may have handed their address over while they still have pods to drain. Set it no
+                      higher than the maxUnavailable of the pods' disruption budget. A handover from a node that is not Ready never
+                      waits for this limit. Defaults to no limit.
                     format: int32
                     minimum: 1
                     type: integer
