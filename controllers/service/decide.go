@@ -129,7 +129,8 @@ func (in input) refusal() placement.Problem {
 			WithRemedy("give it the annotation " + v1alpha1.AnnotationClaimFrom + ", with a pool's name")
 	case in.pool == nil:
 		return placement.Because(v1alpha1.ReasonPoolNotFound, fmt.Sprintf("there is no ExternalIPPool %q", pool)).
-			WithRemedy("correct the annotation " + v1alpha1.AnnotationClaimFrom + ", or ask an administrator to create the pool")
+			WithRemedy("correct the annotation " + v1alpha1.AnnotationClaimFrom +
+				", or ask an administrator to create the pool")
 	case in.pool.ServiceRules() == nil:
 		return placement.ServicesNotAllowed(pool)
 	case !slices.Contains(in.service.Spec.IPFamilies, corev1.IPv4Protocol):
