@@ -35,8 +35,9 @@ func TestMissingFields(t *testing.T) {
 	for installed, want := range map[string][]string{
 		wanted: nil,
 		`{properties: {spec: {properties: {a: {}, newer: {}, list: {items: {properties: {b: {}}}}}}}}`: nil,
-		`{properties: {spec: {properties: {list: {items: {properties: {c: {}}}}}}}}`:                   {"spec.a", "spec.list.b"},
-		`{properties: {spec: {properties: {a: {}}}}}`:                                                  {"spec.list"},
+
+		`{properties: {spec: {properties: {list: {items: {properties: {c: {}}}}}}}}`: {"spec.a", "spec.list.b"},
+		`{properties: {spec: {properties: {a: {}}}}}`:                                {"spec.list"},
 	} {
 		g := NewWithT(t)
 		var ours, theirs apiextensionsv1.JSONSchemaProps

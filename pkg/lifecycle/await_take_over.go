@@ -46,7 +46,8 @@ func awaitTakeOver(s situation) result {
 
 // checkOwnerAgain reads an address that looks ours, since our view may be older than the edit that set takeOverFrom.
 func checkOwnerAgain(s situation) result {
-	r := s.poll(s.Address, s.Now, placement.Because(v1alpha1.ReasonTakingOver, "checking which cluster has the address"))
+	checking := placement.Because(v1alpha1.ReasonTakingOver, "checking which cluster has the address")
+	r := s.poll(s.Address, s.Now, checking)
 	if s.bindingState == bindingInPlace {
 		r.problem = placement.Problem{} // It stays Ready meanwhile.
 	}

@@ -28,7 +28,10 @@ var explanations = map[provider.Kind]explanation{
 	provider.Busy:        {v1alpha1.ReasonCloudBusy, "the operator retries"},
 	provider.Denied: {v1alpha1.ReasonPermissionDenied,
 		"check the operator's credentials and policy with `externalip-operator check`"},
-	provider.Rejected:   {v1alpha1.ReasonCloudRejected, "correct what the cloud's answer names, and the operator retries"},
+	provider.Rejected: {
+		v1alpha1.ReasonCloudRejected,
+		"correct what the cloud's answer names, and the operator retries",
+	},
 	provider.TokenSpent: {v1alpha1.ReasonCloudUnavailable, "the operator retries"},
 	provider.OutcomeUnknown: {v1alpha1.ReasonCloudUnavailable,
 		"the operator retries; if this lasts, check its route to the cloud's API"},

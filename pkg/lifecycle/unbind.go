@@ -42,5 +42,7 @@ func unbind(s situation) result {
 
 // orRetain adds the way out of a deletion that cannot release its address.
 func orRetain(problem placement.Problem) placement.Problem {
-	return problem.WithRemedy(problem.Remedy() + "; or set reclaimPolicy: Retain to finish the deletion and keep the address")
+	return problem.WithRemedy(
+		problem.Remedy() + "; or set reclaimPolicy: Retain to finish the deletion and keep the address",
+	)
 }

@@ -57,7 +57,8 @@ type planner struct {
 	nextIndex int
 	// objectOf has, by address id, the ExternalIP that has or names the address.
 	objectOf map[string]string
-	// servedByOthers are the nodes that a claim's address is on, or that an ExternalIP outside this pool names or is on.
+	// servedByOthers are the nodes that a claim's address is on, or that an ExternalIP outside this pool names or
+	// is on.
 	servedByOthers sets.Set[string]
 	// namedByOthers are the ids of the addresses that an ExternalIP outside this pool names.
 	namedByOthers sets.Set[string]

@@ -53,7 +53,8 @@ func (p *planner) noteOverlap() {
 		winner := p.Demand.Winner(node.Labels)
 		if winner != p.Pool.Name && winner != "" && p.assigned[node.Name] == nil {
 			cause := fmt.Sprintf("node %s also matches the older pool %s, which serves it", node.Name, winner)
-			p.note(Because(v1alpha1.ReasonPoolOverlap, cause).WithRemedy("change the selectors so that no node matches both"))
+			p.note(Because(v1alpha1.ReasonPoolOverlap, cause).
+				WithRemedy("change the selectors so that no node matches both"))
 			return
 		}
 	}

@@ -60,7 +60,8 @@ func TestWhichAddressAPodMeans(t *testing.T) {
 			means: "z", attracts: true,
 		},
 		"another namespace's member on its node": {
-			from: UseCandidates{Naming: []v1alpha1.ExternalIP{foreign}}, means: "p-2", refusal: v1alpha1.ReasonNoEligiblePod,
+			from: UseCandidates{Naming: []v1alpha1.ExternalIP{foreign}}, means: "p-2",
+			refusal: v1alpha1.ReasonNoEligiblePod,
 		},
 		"nothing while its own claim is missing": {
 			claimFrom: true, from: UseCandidates{Naming: []v1alpha1.ExternalIP{*there}},

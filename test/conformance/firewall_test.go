@@ -18,7 +18,10 @@ func init() {
 
 var testRules = []provider.Rule{
 	{Traffic: provider.Traffic{Protocol: "UDP", FromPort: 10000, ToPort: 20000, Peer: "203.0.113.0/24"}},
-	{Traffic: provider.Traffic{Protocol: "TCP", FromPort: 443, ToPort: 443, Peer: "203.0.113.7/32"}, Description: "a [b]"},
+	{
+		Traffic:     provider.Traffic{Protocol: "TCP", FromPort: 443, ToPort: 443, Peer: "203.0.113.7/32"},
+		Description: "a [b]",
+	},
 	{Traffic: provider.Traffic{Protocol: "ICMP", FromPort: -1, ToPort: -1, Peer: "198.51.100.0/24"}},
 }
 

@@ -102,7 +102,8 @@ metrics:
 		parent := GinkgoT().TempDir()
 		Expect(os.CopyFS(filepath.Join(parent, "charts", release), os.DirFS(chart))).To(Succeed())
 		for name, text := range map[string]string{
-			"Chart.yaml":  "{apiVersion: v2, name: p, version: 1.0.0, dependencies: [{name: " + release + ", version: '*'}]}",
+			"Chart.yaml": "{apiVersion: v2, name: p, version: 1.0.0, " +
+				"dependencies: [{name: " + release + ", version: '*'}]}",
 			"values.yaml": release + ": {enabled: true, pools: {default: false, media: {}}}",
 		} {
 			Expect(os.WriteFile(filepath.Join(parent, name), []byte(text), 0o600)).To(Succeed())

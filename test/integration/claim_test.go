@@ -299,7 +299,8 @@ var _ = on(theFake, "A claim", func() {
 	DescribeTable("is refused at apply", func(spec, message string) {
 		w.AddClaim(claimKey("sip"), fromMedia)
 		Expect(w.Apply("{apiVersion: externalip.dev/v1alpha1, kind: ExternalIPClaim, " +
-			"metadata: {name: sip, namespace: default}, spec: {" + spec + "}}")).To(MatchError(ContainSubstring(message)))
+			"metadata: {name: sip, namespace: default}, spec: {" + spec + "}}")).
+			To(MatchError(ContainSubstring(message)))
 	},
 		Entry("with another pool", "poolName: other", "is immutable"),
 		Entry("with a pod's name in upper case", "poolName: media, podName: Kafka-0", "must be a pod's name"),

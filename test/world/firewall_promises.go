@@ -58,7 +58,7 @@ func (w *World) observeGroups(change cloudmodel.GroupChange) {
 	switch {
 	case operator == nil:
 	case change.Interface != "":
-		// AWS takes the whole list, so a change that no read could show yet is overwritten. Tencent Cloud has no excuse.
+		// AWS takes the whole list, so a change that no read could show yet is overwritten. Tencent Cloud does not.
 		gapBegan := change.Call.At.Add(-operator.Options.Timing.Fresh - change.Lag - transit/10)
 		w.auditInterface(change, w.Cloud.EC2 != nil && !w.Strict && touchedAt.After(gapBegan))
 	case change.Before == nil:
@@ -196,7 +196,10 @@ func (s snapshot) holders(fw *v1alpha1.ExternalIPFirewall) map[string]string {
 			continue
 		}
 		holders[ip.Status.InstanceID] = ""
-		if on := first(instances, func(i *cloudmodel.Instance) bool { return i.ID == ip.Status.InstanceID }); on != nil {
+		if on := first(
+			instances,
+			func(i *cloudmodel.Instance) bool { return i.ID == ip.Status.InstanceID },
+		); on != nil {
 			holders[on.ID] = on.Interfaces[0].ID
 		}
 		if address := s.Cloud.Address(ip.Status.AddressID); address.Instance == ip.Status.InstanceID {

@@ -31,7 +31,10 @@ func addOptionalKinds(ctx context.Context, mgr manager.Manager) (kube.Kinds, err
 	watcher := &kindWatcher{live: mgr.GetAPIReader(), logger: mgr.GetLogger()}
 	for _, kind := range optionalKinds {
 		var err error
-		usable[kind], err = kube.RetryWhileUnavailable(ctx, func() (bool, error) { return kind.Usable(ctx, watcher.live) })
+		usable[kind], err = kube.RetryWhileUnavailable(
+			ctx,
+			func() (bool, error) { return kind.Usable(ctx, watcher.live) },
+		)
 		if err != nil {
 			return nil, fmt.Errorf("asking for the kind %s: %w", kind, err)
 		}

@@ -97,7 +97,9 @@ func (c *cloud) replaceGroups(ctx context.Context, eni provider.NetworkInterface
 	const action = "ModifyNetworkInterfaceAttribute"
 	if len(eni.GroupIDs) == 0 {
 		return &provider.Error{
-			Kind: provider.Rejected, Action: action, Message: eni.ID + " must keep one security group, and has no other",
+			Kind:    provider.Rejected,
+			Action:  action,
+			Message: eni.ID + " must keep one security group, and has no other",
 		}
 	}
 	_, err := c.ec2.ModifyNetworkInterfaceAttribute(ctx,

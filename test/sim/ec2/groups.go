@@ -152,7 +152,8 @@ func authorize(tx *cloudmodel.Tx, group cloudmodel.Group, q query) error {
 		source, sourceErr := netip.ParsePrefix(get("IpRanges.1.CidrIp"))
 		description := get("IpRanges.1.Description")
 		known := slices.Contains([]string{"tcp", "udp", "icmp"}, get("IpProtocol"))
-		if errors.Join(fromErr, toErr, sourceErr) != nil || from > to || !known || !textPattern.MatchString(description) {
+		if errors.Join(fromErr, toErr, sourceErr) != nil || from > to || !known ||
+			!textPattern.MatchString(description) {
 			return cloudmodel.Refuse("InvalidParameterValue", "A permission is invalid.")
 		}
 		rules = append(rules, cloudmodel.Rule{

@@ -182,7 +182,8 @@ func parsePolicy(from policyJSON) (cloudmodel.Rule, error) {
 	} else if rule.Protocol != "icmp" || from.Port != "" {
 		err = errors.ErrUnsupported
 	}
-	if err != nil || !rule.Drop && from.Action != "ACCEPT" || utf8.RuneCountInString(rule.Description) > maxDescription {
+	if err != nil || !rule.Drop && from.Action != "ACCEPT" ||
+		utf8.RuneCountInString(rule.Description) > maxDescription {
 		return rule, cloudmodel.Refuse("InvalidParameterValue", "A policy is invalid.")
 	}
 	return rule, nil

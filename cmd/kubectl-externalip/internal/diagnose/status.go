@@ -168,7 +168,12 @@ func (s *Status) Print(to io.Writer) error {
 		return []string{a.Name, a.IP, a.Node, string(a.State), string(a.Reason)}
 	})
 	claimed := slices.DeleteFunc(slices.Clone(s.Addresses), func(a Address) bool { return a.Claim == "" })
-	section(table, "CLAIM\tEXTERNALIP\tIP", claimed, func(a Address) []string { return []string{a.Claim, a.Name, a.IP} })
+	section(
+		table,
+		"CLAIM\tEXTERNALIP\tIP",
+		claimed,
+		func(a Address) []string { return []string{a.Claim, a.Name, a.IP} },
+	)
 	section(table, "WAITING NODE\tPOOL\tREASON\tWHAT TO DO", s.WaitingNodes, func(n WaitingNode) []string {
 		return []string{n.Name, n.Pool, string(n.Reason), n.Advice}
 	})

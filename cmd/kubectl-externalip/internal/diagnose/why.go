@@ -124,7 +124,8 @@ func (s *Snapshot) poolProblem(name string) placement.Problem {
 		return placement.Because(v1alpha1.ReasonPoolNotFound, "it does not exist").
 			WithRemedy("create it, or change the node's label " + v1alpha1.LabelPool)
 	case pool.Spec.Paused:
-		return placement.Because(v1alpha1.ReasonPaused, "the operator changes nothing for it").WithRemedy("unset its spec.paused")
+		return placement.Because(v1alpha1.ReasonPaused, "the operator changes nothing for it").
+			WithRemedy("unset its spec.paused")
 	case pool.Status.ObservedGeneration != pool.Generation:
 		return unseen(pool.Status.Conditions, pool.Status.Remedy, pool.Generation)
 	}
