@@ -45,11 +45,11 @@ type withdrawals struct {
 }
 
 func (w *withdrawals) add(t target, next withdrawal) {
+	if w == nil {
+		return
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.pending == nil {
-		w.pending = map[target]withdrawal{}
-	}
 	w.pending[t] = next
 }
 

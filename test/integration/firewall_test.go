@@ -35,10 +35,10 @@ func sipOnA(labels world.Labels) string {
 	return instance
 }
 
-// openForSIP returns the id of the group.
-func openForSIP(name string, ports ...int32) string {
-	w.AddFirewall(name, world.Opening(world.Named("sip"), ports...))
-	return w.AwaitFirewall(name, v1alpha1.ReasonPortsOpen).Status.GroupID
+// openForSIP adds the firewall rtp, and returns the id of its group.
+func openForSIP(ports ...int32) string {
+	w.AddFirewall("rtp", world.Opening(world.Named("sip"), ports...))
+	return w.AwaitFirewall("rtp", v1alpha1.ReasonPortsOpen).Status.GroupID
 }
 
 func awaitFirewallGone(name string) {
@@ -61,7 +61,7 @@ var _ = on(sim.Simulated, "A firewall", func() {
 		w.Cloud.SetAttached(theirs, a, 0, true)
 		Expect(w.Cloud.Calls(aboutGroups)).To(BeEmpty(), "calls with no firewall")
 
-		id := openForSIP("rtp", 5000)
+		id := openForSIP(5000)
 		Expect(w.Cloud.GroupsOf(a, 0)).To(ConsistOf(cloudmodel.BaseGroup, theirs, id))
 		Expect(w.Cloud.Group(id).Tags).To(Equal(tags{
 			"team": "voice", v1alpha1.TagCluster: "blue", v1alpha1.TagFirewall: "rtp",
@@ -224,7 +224,7 @@ var _ = on([]sim.Name{sim.AWS}, "A firewall", func() {
 		w.AddNode("a", edge)
 		w.AddIP("sip", ipSpec{NodeSelector: selecting(edge), FailoverAfter: duration(0)})
 		w.AwaitOn("sip", "a")
-		openForSIP("rtp", 5000)
+		openForSIP(5000)
 		w.AddNode("b", edge)
 		w.Inject(func(call cloudmodel.Call) (fault cloudmodel.Fault) {
 			if aboutGroups(call) {
@@ -264,7 +264,7 @@ var _ = on([]sim.Name{sim.AWS}, "A firewall", func() {
 		spec.AWS = &v1alpha1.AWSOptions{DeviceIndex: 1}
 		w.AddIP("sip", spec)
 		w.AwaitOn("sip", "a")
-		id := openForSIP("rtp", 5000)
+		id := openForSIP(5000)
 		Expect(w.Cloud.GroupsOf(a, 0)).NotTo(ContainElement(id))
 		Expect(w.Cloud.GroupsOf(a, 1)).To(ContainElement(id))
 		w.DeleteNode("a")
@@ -299,7 +299,7 @@ var _ = on([]sim.Name{sim.AWS}, "A firewall", func() {
 	It("has its group reported once it is forced away, and finds it when applied again", func() {
 		w.Start(func(o *app.Options) { o.OrphanGrace = 0 })
 		sipOnA(nil)
-		id := openForSIP("rtp", 5000)
+		id := openForSIP(5000)
 		w.Operator().Kill()
 		w.Force(w.Firewall("rtp"))
 		w.AddFirewall("other", world.Opening(world.Named("spi"), 5000))
@@ -314,7 +314,7 @@ var _ = on([]sim.Name{sim.AWS}, "A firewall", func() {
 			return groups
 		}
 		w.Await(func(g Gomega) { g.Expect(reported(g)).To(ConsistOf(report.Group{ID: id, Firewall: "rtp"})) })
-		Expect(openForSIP("rtp", 5000)).To(Equal(id))
+		Expect(openForSIP(5000)).To(Equal(id))
 		w.Await(func(g Gomega) { g.Expect(reported(g)).To(BeEmpty()) })
 	})
 })
