@@ -22,7 +22,7 @@ const workers = 8
 
 // SetupWithManager registers the controller, unless the cluster lacks the CRD.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
-	if !r.Kinds[kube.Firewalls] {
+	if !r.Kinds.Firewalls {
 		return nil
 	}
 	cache := mgr.GetCache()

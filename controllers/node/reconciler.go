@@ -39,7 +39,7 @@ type Reconciler struct {
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 	cache := mgr.GetCache()
 	controller := kube.NewController(mgr, "node", workers, r.Timing)
-	if r.Kinds[kube.Firewalls] {
+	if r.Kinds.Firewalls {
 		controller.WatchesRawSource(kube.Watch(cache, nil, r.awaitingPorts))
 	}
 	return controller.

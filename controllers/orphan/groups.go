@@ -16,7 +16,7 @@ import (
 
 // sweepGroups reports the security groups that have no firewall. It never deletes one, since nodes may rely on it.
 func (s *Sweeper) sweepGroups(ctx context.Context) error {
-	if !s.Kinds[kube.Firewalls] || s.configMap == nil || s.Inventory.Listing().Err != nil {
+	if !s.Kinds.Firewalls || s.configMap == nil || s.Inventory.Listing().Err != nil {
 		return nil //nolint:nilerr // The inventory reports a failed listing, and this sweep only has to wait.
 	}
 	// The cloud is read first: a group exists only after its object does.

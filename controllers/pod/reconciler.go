@@ -43,7 +43,7 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 	controller := kube.NewController(mgr, "pod", workers, r.Timing).
 		WatchesRawSource(kube.Watch(cache, nil, kube.Itself[*corev1.Pod])).
 		WatchesRawSource(kube.Watch(cache, answerChanged, r.podsOf))
-	if r.Kinds[kube.Claims] {
+	if r.Kinds.Claims {
 		controller.
 			WatchesRawSource(kube.Watch(cache, nil, r.podsOfClaim)).
 			WatchesRawSource(kube.Watch(cache, kube.SpecChanged, r.podsOfPool))

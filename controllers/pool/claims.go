@@ -23,7 +23,7 @@ import (
 
 // claimsOf returns the cached claims that name a pool, which the caller must not change.
 func (r *Reconciler) claimsOf(ctx context.Context, pool string) ([]v1alpha1.ExternalIPClaim, error) {
-	if !r.Kinds[kube.Claims] {
+	if !r.Kinds.Claims {
 		return nil, nil
 	}
 	var list v1alpha1.ExternalIPClaimList
@@ -80,7 +80,7 @@ func (r *Reconciler) locationsOf(rules *v1alpha1.ClaimRules, nodes []corev1.Node
 func (r *Reconciler) claimsUnknown(
 	ctx context.Context, in placement.PoolInput, claims []v1alpha1.ExternalIPClaim,
 ) (bool, error) {
-	if !r.Kinds[kube.Claims] {
+	if !r.Kinds.Claims {
 		return true, nil
 	}
 	existing := sets.New[types.UID]()

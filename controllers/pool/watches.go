@@ -26,7 +26,7 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 		WatchesRawSource(kube.Watch(cache, nil, r.concernedByIP)).
 		WatchesRawSource(kube.Watch(cache, lookup.PlacementChanged(r.Cloud.InstanceID), r.concernedByNode)).
 		WatchesRawSource(source.Func(r.watchCloud))
-	if r.Kinds[kube.Claims] {
+	if r.Kinds.Claims {
 		controller.
 			WatchesRawSource(kube.Watch(cache, nil, poolOfClaim)).
 			WatchesRawSource(kube.Watch(cache, kube.SpecChanged, r.poolsWithClaimRules))

@@ -22,7 +22,7 @@ var cachesRequest = reconcile.Request{}
 
 // SetupWithManager registers the controller, unless there can be no claims.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
-	if !r.Kinds[kube.Claims] {
+	if !r.Kinds.Claims {
 		return nil
 	}
 	onDemand := func(ctx context.Context, queue kube.Queue) error {

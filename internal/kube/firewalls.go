@@ -14,7 +14,7 @@ const Firewalls Kind = "ExternalIPFirewall"
 // Firewalls returns the cached firewalls of every installation, which the caller must not change. There are none
 // without their CRD.
 func (c Cluster) Firewalls(ctx context.Context) ([]v1alpha1.ExternalIPFirewall, error) {
-	if !c.Kinds[Firewalls] {
+	if !c.Kinds.Firewalls {
 		return nil, nil
 	}
 	var list v1alpha1.ExternalIPFirewallList

@@ -17,8 +17,8 @@ type Kind string
 // Claims is the kind ExternalIPClaim.
 const Claims Kind = "ExternalIPClaim"
 
-// Kinds is a set of optional kinds.
-type Kinds map[Kind]bool
+// Kinds says which optional kinds are usable.
+type Kinds struct{ Claims, Firewalls bool }
 
 // Usable asks the API server whether it serves the kind, and lets us list it. A kind that we may not list counts as
 // absent: its informer would never sync, and so keep every controller from starting.

@@ -27,16 +27,13 @@ var ErrKindAppeared = errors.New("a CRD was installed")
 
 // addOptionalKinds returns the kinds that are usable now, and starts their informers. It watches for the others.
 func addOptionalKinds(ctx context.Context, mgr manager.Manager) (kube.Kinds, error) {
-	usable := kube.Kinds{}
+	usable := map[kube.Kind]bool{}
 	watcher := &kindWatcher{live: mgr.GetAPIReader(), logger: mgr.GetLogger()}
 	for _, kind := range optionalKinds {
 		var err error
-		usable[kind], err = kube.RetryWhileUnavailable(
-			ctx,
-			func() (bool, error) { return kind.Usable(ctx, watcher.live) },
-		)
-		if err != nil {
-			return nil, fmt.Errorf("asking for the kind %s: %w", kind, err)
+		ask := func() (bool, error) { return kind.Usable(ctx, watcher.live) }
+		if usable[kind], err = kube.RetryWhileUnavailable(ctx, ask); err != nil {
+			return kube.Kinds{}, fmt.Errorf("asking for the kind %s: %w", kind, err)
 		}
 		if !usable[kind] {
 			watcher.logger.Info("Running without a kind whose CRD or RBAC rule is not installed", "kind", kind)
@@ -44,15 +41,15 @@ func addOptionalKinds(ctx context.Context, mgr manager.Manager) (kube.Kinds, err
 			continue
 		}
 		if _, err := mgr.GetCache().GetInformerForKind(ctx, v1alpha1.GroupVersion.WithKind(string(kind))); err != nil {
-			return nil, err
+			return kube.Kinds{}, err
 		}
 	}
 	if usable[kube.Claims] {
 		if _, err := mgr.GetCache().GetInformer(ctx, &corev1.Namespace{}); err != nil {
-			return nil, err
+			return kube.Kinds{}, err
 		}
 	}
-	return usable, mgr.Add(watcher)
+	return kube.Kinds{Claims: usable[kube.Claims], Firewalls: usable[kube.Firewalls]}, mgr.Add(watcher)
 }
 
 // kindWatcher stops the manager once an absent kind is usable.

@@ -24,7 +24,7 @@ func UseOf(ctx context.Context, cluster kube.Cluster, pod *corev1.Pod) (placemen
 	key := client.ObjectKey{Namespace: pod.Namespace, Name: placement.ClaimNameOf(pod)}
 	if key.Name != "" {
 		from.Claim, from.Member, claimErr = claimAndMember(ctx, cluster, key)
-	} else if cluster.Kinds[kube.Claims] {
+	} else if cluster.Kinds.Claims {
 		from.NamingClaims, claimErr = claimsNaming(ctx, cluster.Client, pod)
 	}
 	return placement.UseOf(pod, from), errors.Join(labelErr, claimErr, namingError)
@@ -43,7 +43,7 @@ func claimAndMember(
 	ctx context.Context, cluster kube.Cluster, key client.ObjectKey,
 ) (*v1alpha1.ExternalIPClaim, *v1alpha1.ExternalIP, error) {
 	var claim *v1alpha1.ExternalIPClaim
-	if cluster.Kinds[kube.Claims] {
+	if cluster.Kinds.Claims {
 		var err error
 		if claim, err = kube.FindIn[v1alpha1.ExternalIPClaim](ctx, cluster.Client, key); err != nil {
 			return nil, nil, err
