@@ -125,6 +125,7 @@ tolerations: []
 # Defaults to spreading the replicas over nodes.
 affinity: {}
 # Defaults to spreading them over nodes and zones where the scheduler can, so that a standby outlives a failure.
+# A constraint without a labelSelector gets one for the operator's pods.
 topologySpreadConstraints: []
 
 metrics:

@@ -303,16 +303,16 @@ spec:
           matchLabelKeys: [pod-template-hash]
           labelSelector:
             matchLabels:
-              app.kubernetes.io/instance: externalip-operator
-              app.kubernetes.io/name: externalip-operator
+              app.kubernetes.io/name: "externalip-operator"
+              app.kubernetes.io/instance: "externalip-operator"
         - topologyKey: topology.kubernetes.io/zone
           maxSkew: 1
           whenUnsatisfiable: ScheduleAnyway
           matchLabelKeys: [pod-template-hash]
           labelSelector:
             matchLabels:
-              app.kubernetes.io/instance: externalip-operator
-              app.kubernetes.io/name: externalip-operator
+              app.kubernetes.io/name: "externalip-operator"
+              app.kubernetes.io/instance: "externalip-operator"
       securityContext:
         fsGroup: 65532
         runAsGroup: 65532

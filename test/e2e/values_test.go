@@ -63,6 +63,28 @@ podLabels: {tier: "2"}`)
 			HaveKeyWithValue("tier", "2"), HaveKeyWithValue("app.kubernetes.io/name", "eip")))
 	})
 
+	It("spread the operator's own pods, unless a constraint selects others", func() {
+		own := HaveField("LabelSelector.MatchLabels", Equal(map[string]string{
+			"app.kubernetes.io/name": "externalip-operator", "app.kubernetes.io/instance": release,
+		}))
+		Expect(renderedPod("{commonLabels: {tier: a}, podLabels: {tier: b}}").TopologySpreadConstraints).
+			To(HaveExactElements(own, own))
+		Expect(renderedPod(`
+topologySpreadConstraints:
+  - {topologyKey: zone, maxSkew: 2, whenUnsatisfiable: DoNotSchedule}
+  - {topologyKey: rack, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {tier: a}}}`).
+			TopologySpreadConstraints).To(HaveExactElements(And(own, HaveField("MaxSkew", int32(2))),
+			HaveField("LabelSelector.MatchLabels", Equal(map[string]string{"tier": "a"}))))
+	})
+
+	It("give the pools the watch filter once, also if commonLabels has it", func() {
+		manifest, err := render("{watchFilter: a, commonLabels: {externalip.dev/watch-filter: a}}")
+		Expect(err).NotTo(HaveOccurred())
+		_, pool, _ := strings.Cut(manifest, "templates/pools.yaml")
+		pool, _, _ = strings.Cut(pool, "\n---")
+		Expect(strings.Count(pool, v1alpha1.LabelWatchFilter+": a")).To(Equal(1))
+	})
+
 	It("shape the pod", func() {
 		digest := "sha256:" + strings.Repeat("ab", 32)
 		pod := renderedPod(`
@@ -122,6 +144,8 @@ metrics:
 	},
 		Entry(nil, "podLabels: {app.kubernetes.io/name: mine}", `podLabels sets app.kubernetes.io/name to "mine"`),
 		Entry(nil, "commonLabels: {app.kubernetes.io/instance: x}", "remove that label from commonLabels"),
+		Entry(nil, "healthProbe: {port: 8443}", "healthProbe.port and metrics.port are both 8443"),
+		Entry(nil, "dnsPolicy: None", "set dnsConfig.nameservers"),
 		Entry(nil, "image: {digest: abc}", "digest"),
 		Entry(nil, "pools: {media: true}", "media"),
 	)

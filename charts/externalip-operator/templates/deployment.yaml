@@ -4,6 +4,12 @@
 {{- $oidc := and $tencent .Values.tencent.oidc.roleARN }}
 {{- $mountsCredentials := and $tencent (or $secret $oidc) }}
 {{- $probePort := (.Values.healthProbe).port | default 8081 }}
+{{- if eq (int $probePort) (int .Values.metrics.port) }}
+{{- fail (printf "healthProbe.port and metrics.port are both %v; change one of them" $probePort) }}
+{{- end }}
+{{- if and (eq (toString .Values.dnsPolicy) "None") (not (.Values.dnsConfig).nameservers) }}
+{{- fail "dnsPolicy is None, so the pods would have no DNS server; set dnsConfig.nameservers" }}
+{{- end }}
 {{- include "externalip.checkClusterID" . }}
 apiVersion: apps/v1
 kind: Deployment
@@ -64,7 +70,12 @@ spec:
                     {{- include "externalip.selectorLabels" . | nindent 20 }}
         {{- end }}
       topologySpreadConstraints:
-        {{- with .Values.topologySpreadConstraints }}{{ toYaml . | nindent 8 }}
+        {{- with .Values.topologySpreadConstraints }}
+        {{- /* Without a selector, a constraint counts no pods and so spreads nothing. */}}
+        {{- $ownPods := dict "matchLabels" (include "externalip.selectorLabels" $ | fromYaml) }}
+        {{- range . }}
+        - {{ set (deepCopy .) "labelSelector" (.labelSelector | default $ownPods) | toYaml | indent 10 | trim }}
+        {{- end }}
         {{- else }}
         {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
         - topologyKey: {{ . }}
@@ -73,7 +84,7 @@ spec:
           matchLabelKeys: [pod-template-hash]
           labelSelector:
             matchLabels:
-              {{- include "externalip.labels" $ | nindent 14 }}
+              {{- include "externalip.selectorLabels" $ | nindent 14 }}
         {{- end }}
         {{- end }}
       securityContext:

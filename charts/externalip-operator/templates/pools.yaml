@@ -8,10 +8,8 @@ kind: ExternalIPPool
 metadata:
   name: {{ quote $name }}
   labels:
-    {{- include "externalip.labels" $ | nindent 4 }}
-    {{- with $.Values.watchFilter }}
-    externalip.dev/watch-filter: {{ quote . }}
-    {{- end }}
+    {{- $filter := empty $.Values.watchFilter | ternary dict (dict "externalip.dev/watch-filter" $.Values.watchFilter) }}
+    {{- include "externalip.labelsWith" (list $ "watchFilter" $filter) | nindent 4 }}
   # Deleting a pool takes its addresses off their nodes, so no tool may do that in passing.
   annotations:
     helm.sh/resource-policy: keep
