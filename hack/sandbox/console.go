@@ -30,7 +30,7 @@ const consoleHelp = `Type here to act as the cloud's console, or as a failure:
   deny, allow                       refuse the operator's writes, or allow them again`
 
 // serveConsole returns on Ctrl-C.
-func serveConsole(w *world.World, ports kubeletPorts, envFile string, operator *cluster.Process) {
+func serveConsole(w *world.World, ports *openPorts, envFile string, operator *cluster.Process) {
 	fmt.Printf(`
 The sandbox is up, with three nodes and a pool named default. In another terminal, run:
 
@@ -57,9 +57,10 @@ docs/tutorial.md goes on from there. The operator logs to %s. Ctrl-C ends it all
 	}
 }
 
-func obey(w *world.World, ports kubeletPorts, line string) (reply string) {
+func obey(w *world.World, ports *openPorts, line string) (reply string) {
 	var verb, first, second string
-	_, _ = fmt.Sscan(line, &verb, &first, &second) // Missing words stay empty.
+	line = strings.TrimPrefix(strings.TrimSpace(line), "sandbox>") // It is easily pasted from the tutorial.
+	_, _ = fmt.Sscan(line, &verb, &first, &second)                 // Missing words stay empty.
 	switch verb = strings.ToLower(verb); verb {
 	case "list":
 		for _, address := range w.Cloud.Addresses() {
@@ -88,8 +89,11 @@ func obey(w *world.World, ports kubeletPorts, line string) (reply string) {
 		w.Heal()
 		return "writes are allowed"
 	case "launch":
-		if len(validation.IsDNS1123Label(first)) > 0 || w.Node(first) != nil {
-			return "give a new node's name, in lower case"
+		if len(validation.IsDNS1123Label(first)) > 0 {
+			return fmt.Sprintf("%q is not a node's name; use lower-case letters, digits and -", first)
+		}
+		if w.Node(first) != nil {
+			return fmt.Sprintf("node %s exists; use another name, or first run kubectl delete node %[1]s", first)
 		}
 		ports.launch(w, first)
 		return "done"
@@ -103,8 +107,10 @@ func obey(w *world.World, ports kubeletPorts, line string) (reply string) {
 		return onInstance(w, first, func(string) { w.SetReady(first, verb == "recover") })
 	case "attach", "detach", "release", "tag", "untag":
 		return onAddress(w, verb, first, second)
+	case "", "help":
+		return consoleHelp
 	}
-	return consoleHelp
+	return fmt.Sprintf("%q is not a command of this console; type help, or run it in the other terminal", verb)
 }
 
 // create allocates an address, which has a particular IP unless that is empty.
@@ -114,7 +120,7 @@ func create(w *world.World, ip string) string {
 	}
 	parsed, err := netip.ParseAddr(ip)
 	if _, exists := findAddress(w, ip); err != nil || !parsed.Is4() || exists {
-		return fmt.Sprintf("%q is not an IPv4 address that the account lacks", ip)
+		return fmt.Sprintf("%q is not an IPv4 address, or the account already has it", ip)
 	}
 	w.Cloud.Edit(w.Cloud.Create(nil).ID, func(address *cloudmodel.Address) { address.IP = ip })
 	return ip

@@ -74,7 +74,13 @@ func run(ctx context.Context, s settings) (err error) {
 	}()
 	w := world.New(world.Catchable(), control, cloud, "sandbox")
 	w.Ctx = ctx
-	args := append(w.OperatorArgs("operator"), "--resync-period=5s", "--orphan-grace=10s", "--kube-proxy-mode=iptables")
+	resolver, err := serveDNS(ctx, control)
+	if err != nil {
+		return err
+	}
+	defer resolver.Close()
+	args := append(w.OperatorArgs("operator"), "--resync-period=5s", "--orphan-grace=10s", "--kube-proxy-mode=iptables",
+		"--dns-resolver="+resolver.LocalAddr().String())
 	operator, err := control.Spawn(cluster.Root("bin", "externalip-operator"), args)
 	if err != nil {
 		return err
@@ -84,7 +90,7 @@ func run(ctx context.Context, s settings) (err error) {
 	if err := world.Catch(func() {
 		installAdmissionPolicy(w)
 		w.AddPool("default", v1alpha1.ExternalIPPoolSpec{})
-		ports := kubeletPorts{}
+		ports := &openPorts{byNode: map[string]*machine{}}
 		for _, node := range []string{"node-a", "node-b", "node-c"} {
 			ports.launch(w, node)
 		}
@@ -92,7 +98,7 @@ func run(ctx context.Context, s settings) (err error) {
 			tellStory(w)
 			return
 		}
-		defer runPods(w)()
+		defer runPods(w, ports)()
 		defer writeEnvFile(w, s.envFile)()
 		serveConsole(w, ports, s.envFile, operator)
 	}); err != nil {

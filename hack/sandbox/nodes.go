@@ -1,19 +1,49 @@
 package main
 
 import (
+	"context"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"externalip.dev/operator/test/world"
 )
 
-// kubeletPorts holds, by the name of each node, the port on loopback where the operator probes it.
-type kubeletPorts map[string]*world.Port
+var (
+	localhost   = netip.MustParseAddr("127.0.0.1")
+	firstNodeIP = netip.MustParseAddr("127.18.0.1")
+)
+
+// machine is what a probe can reach of a node.
+type machine struct {
+	ip        netip.Addr
+	silent    bool
+	kubelet   *world.Port
+	hostPorts map[int32]net.Listener
+}
+
+// openPorts holds the ports on loopback where the operator probes each node.
+type openPorts struct {
+	mu     sync.Mutex
+	byNode map[string]*machine
+	lastIP netip.Addr
+}
 
 // launch starts an instance, and registers its Node with what the scheduler and a probe look for.
-func (ports kubeletPorts) launch(w *world.World, name string) {
-	ports[name] = w.OpenPort()
-	w.AddNode(name, nil, ports[name].Kubelet, func(node *corev1.Node) {
+func (ports *openPorts) launch(w *world.World, name string) {
+	ports.mu.Lock()
+	defer ports.mu.Unlock()
+	ip := ports.takeIP(w.Ctx)
+	m := &machine{ip: ip, kubelet: w.OpenPortOn(ip), hostPorts: map[int32]net.Listener{}}
+	if earlier := ports.byNode[name]; earlier != nil {
+		earlier.listenOn(w.Ctx, nil)
+	}
+	ports.byNode[name] = m
+	w.AddNode(name, nil, m.kubelet.Kubelet, func(node *corev1.Node) {
 		node.Labels[corev1.LabelHostname] = node.Name
 		node.Status.Allocatable = corev1.ResourceList{
 			corev1.ResourceCPU: resource.MustParse("8"), corev1.ResourceMemory: resource.MustParse("32Gi"),
@@ -22,15 +52,94 @@ func (ports kubeletPorts) launch(w *world.World, name string) {
 	})
 }
 
+// takeIP gives each node its own address, so that all can have the same host port. macOS has only localhost.
+func (ports *openPorts) takeIP(ctx context.Context) netip.Addr {
+	if ports.lastIP = ports.lastIP.Next(); !ports.lastIP.IsValid() {
+		ports.lastIP = firstNodeIP
+	}
+	listener, err := listen(ctx, ports.lastIP, 0)
+	if err != nil {
+		return localhost
+	}
+	_ = listener.Close() // It was only a trial.
+	return ports.lastIP
+}
+
 // setAnswering does nothing for a Node that was made with kubectl, which has no port.
-func (ports kubeletPorts) setAnswering(name string, answers bool) {
-	port, launched := ports[name]
+func (ports *openPorts) setAnswering(name string, answers bool) {
+	ports.mu.Lock()
+	defer ports.mu.Unlock()
+	m, launched := ports.byNode[name]
 	if !launched {
 		return
 	}
+	m.silent = !answers
 	if answers {
-		port.Answer()
+		m.kubelet.Answer()
 	} else {
-		port.Refuse()
+		m.kubelet.Refuse()
+	}
+}
+
+// serve makes each node answer on the TCP host ports of its running pods, and on no others.
+func (ports *openPorts) serve(ctx context.Context, pods []corev1.Pod) {
+	wanted := map[string][]int32{}
+	for i := range pods {
+		if pod := &pods[i]; pod.Status.Phase == corev1.PodRunning {
+			wanted[pod.Spec.NodeName] = append(wanted[pod.Spec.NodeName], hostPortsOf(pod)...)
+		}
+	}
+	ports.mu.Lock()
+	defer ports.mu.Unlock()
+	for name, m := range ports.byNode {
+		if m.silent || m.ip == localhost {
+			delete(wanted, name)
+		}
+		m.listenOn(ctx, wanted[name])
+	}
+}
+
+// hostPortsOf includes the ports of a pod with hostNetwork, for which the API server has set hostPort.
+func hostPortsOf(pod *corev1.Pod) (numbers []int32) {
+	for i := range pod.Spec.Containers {
+		for _, port := range pod.Spec.Containers[i].Ports {
+			if port.HostPort != 0 && port.Protocol == corev1.ProtocolTCP {
+				numbers = append(numbers, port.HostPort)
+			}
+		}
+	}
+	return numbers
+}
+
+// listenOn leaves a port closed if this user may not open it.
+func (m *machine) listenOn(ctx context.Context, numbers []int32) {
+	for number, listener := range m.hostPorts {
+		if !slices.Contains(numbers, number) {
+			_ = listener.Close() // Nothing was written.
+			delete(m.hostPorts, number)
+		}
+	}
+	for _, number := range numbers {
+		if m.hostPorts[number] != nil {
+			continue
+		}
+		if listener, err := listen(ctx, m.ip, int(number)); err == nil {
+			m.hostPorts[number] = listener
+			go acceptAndClose(listener)
+		}
+	}
+}
+
+func listen(ctx context.Context, ip netip.Addr, port int) (net.Listener, error) {
+	return new(net.ListenConfig).Listen(ctx, "tcp", (&net.TCPAddr{IP: ip.AsSlice(), Port: port}).String())
+}
+
+func acceptAndClose(listener net.Listener) {
+	for {
+		connection, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		_ = connection.Close() // Nothing was written.
 	}
 }

@@ -21,7 +21,7 @@ const (
 )
 
 // runPods starts the real scheduler and workload controllers, and a stand-in for the kubelets.
-func runPods(w *world.World) (stop func()) {
+func runPods(w *world.World, ports *openPorts) (stop func()) {
 	scheduler, err := w.SpawnComponent("kube-scheduler")
 	w.Must(err)
 	manager, err := w.SpawnComponent("kube-controller-manager", "--controllers="+controllers)
@@ -29,7 +29,7 @@ func runPods(w *world.World) (stop func()) {
 		scheduler.Kill()
 	}
 	w.Must(err)
-	go wait.UntilWithContext(w.Ctx, func(ctx context.Context) { playKubelets(ctx, w.Client) }, kubeletInterval)
+	go wait.UntilWithContext(w.Ctx, func(ctx context.Context) { playKubelets(ctx, w.Client, ports) }, kubeletInterval)
 	return func() {
 		scheduler.Kill()
 		manager.Kill()
@@ -37,11 +37,12 @@ func runPods(w *world.World) (stop func()) {
 }
 
 // playKubelets reports scheduled pods as running, and finishes their deletion. What fails is done next time.
-func playKubelets(ctx context.Context, cluster client.Client) {
+func playKubelets(ctx context.Context, cluster client.Client, ports *openPorts) {
 	var pods corev1.PodList
 	if cluster.List(ctx, &pods) != nil {
 		return
 	}
+	ports.serve(ctx, pods.Items)
 	for i := range pods.Items {
 		pod := &pods.Items[i]
 		ended := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed

@@ -53,6 +53,22 @@ func outputPattern(output string) string {
 	return `^\s*` + strings.Join(words, `\s+`) + `\s*$`
 }
 
+// otherExamples goes on from the end of the tutorial.
+const otherExamples = `set -e; cd docs/examples
+kubectl delete node node-g
+kubectl label node sip role=edge
+kubectl apply -f claim-failover.yaml
+kubectl run sip -n voip --image=sip -l externalip.dev/use=sip --override-type=strategic --overrides='{"spec":
+  {"nodeName":"sip","containers":[{"name":"sip","ports":[{"containerPort":5060,"hostPort":5060}]}]}}'
+sed 's/name: media/name: default/' dns-pool.yaml | kubectl apply -f -
+kubectl wait -n voip extipclaim/sip --for=condition=Ready --timeout=1m
+[ "$(uname)" != Linux ] || kubectl wait -n voip extipclaim/sip --for=condition=FailoverReady --timeout=1m
+kubectl label node ingress role=edge
+kubectl apply -f ingress.yaml
+kubectl wait -n ingress service/ingress --for=condition=externalip.dev/ready --timeout=1m
+kubectl wait externalippool/default --for=condition=DNSReady --timeout=1m
+echo all are ready`
+
 var onlyReads = regexp.MustCompile(`^kubectl (get|externalip) |externalip-operator plan`)
 
 var _ = It("The tutorial's commands print what it says", func(ctx SpecContext) {
@@ -98,4 +114,11 @@ var _ = It("The tutorial's commands print what it says", func(ctx SpecContext) {
 		}
 	}
 	Expect(shell("externalip-operator check")).To(MatchRegexp(`(?m)^ok +quota`))
+
+	By("running the examples that need a host port, a DNS server and a Service's endpoints")
+	for _, node := range []string{"sip", "ingress"} {
+		fmt.Fprintln(keyboard, "sandbox> launch", node)
+		Eventually(console).WithTimeout(world.Patience).Should(gbytes.Say("^done\n"))
+	}
+	Expect(shell(otherExamples)).To(HaveSuffix("all are ready\n"))
 })

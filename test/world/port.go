@@ -21,6 +21,7 @@ type Port struct {
 	Number int32
 
 	world *World
+	ip    netip.Addr
 	// reservation is a socket that is bound and never listens.
 	reservation int
 	// closers end the present behaviour.
@@ -29,8 +30,11 @@ type Port struct {
 }
 
 // OpenPort returns a port that answers. It is closed with the world.
-func (w *World) OpenPort() *Port {
-	p := &Port{world: w}
+func (w *World) OpenPort() *Port { return w.OpenPortOn(loopback) }
+
+// OpenPortOn does the same on another address of the loopback interface.
+func (w *World) OpenPortOn(ip netip.Addr) *Port {
+	p := &Port{world: w, ip: ip}
 	p.reservation = p.bind()
 	bound, err := syscall.Getsockname(p.reservation)
 	w.Must(err)
@@ -43,9 +47,9 @@ func (w *World) OpenPort() *Port {
 	return p
 }
 
-// Kubelet makes this the kubelet's port of a node that is being registered, and loopback its InternalIP.
+// Kubelet makes this the kubelet's port of a node that is being registered, and its address the InternalIP.
 func (p *Port) Kubelet(node *corev1.Node) {
-	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: loopback.String()}}
+	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: p.ip.String()}}
 	node.Status.DaemonEndpoints.KubeletEndpoint.Port = p.Number
 }
 
@@ -98,7 +102,7 @@ func (p *Port) bind() int {
 	syscall.ForkLock.RUnlock()
 	p.world.Must(err)
 	p.world.Must(syscall.SetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1))
-	p.world.Must(syscall.Bind(socket, &syscall.SockaddrInet4{Addr: loopback.As4(), Port: int(p.Number)}))
+	p.world.Must(syscall.Bind(socket, &syscall.SockaddrInet4{Addr: p.ip.As4(), Port: int(p.Number)}))
 	return socket
 }
 
