@@ -107,7 +107,8 @@ func (r *Reconciler) targets(ctx context.Context, n *named) ([]string, placement
 	}
 	if len(rivals) > 0 && rivals[0].request() != n.request() {
 		cause := fmt.Sprintf("the older %s %s has the name %s", rivals[0].kind, rivals[0].object.GetName(), n.name)
-		return nil, placement.Because(v1alpha1.ReasonDNSNameConflict, cause).WithRemedy("change one of the two"), nil
+		return nil, placement.Because(v1alpha1.ReasonDNSNameConflict, cause).
+			WithRemedy("change the dnsName of one of the two objects"), nil
 	}
 	ips, err := r.addressesOf(ctx, n)
 	if err != nil {

@@ -115,7 +115,7 @@ func (in input) refusal() placement.Problem {
 	switch {
 	case in.proxyMode == ProxyModeIPVS:
 		return placement.Because(v1alpha1.ReasonProxyModeUnsupported,
-			"kube-proxy runs in IPVS mode, where serving a Service on a node's own IP would cut that node off").
+			"kube-proxy runs in IPVS mode, where this Service would stop other nodes from reaching its node").
 			WithRemedy("ask an administrator to run kube-proxy in iptables or nftables mode, " +
 				"or use an ExternalIPClaim and a pod with host ports in place of the Service")
 	case in.claim != nil && !in.ownsClaim():
@@ -139,7 +139,7 @@ func (in input) refusal() placement.Problem {
 	case in.proxyMode == ProxyModeUnknown:
 		return placement.Because(v1alpha1.ReasonProxyModeUnknown,
 			"the DaemonSet kube-system/kube-proxy is missing or does not show its mode, and under IPVS this Service "+
-				"would cut its node off").
+				"would stop other nodes from reaching its node").
 			WithRemedy("ask an administrator to set the operator's chart value kubeProxyMode")
 	}
 	return placement.Problem{}
@@ -166,7 +166,7 @@ func (in input) ignoredWish() placement.Problem {
 	}
 	if asked := in.service.Spec.LoadBalancerIP; asked != "" && asked != in.member.Status.PublicIPAddress {
 		cause := "spec.loadBalancerIP is " + asked + ", but the pool chooses the address"
-		return placement.Because(v1alpha1.ReasonInvalidSpec, cause).WithRemedy("remove the field")
+		return placement.Because(v1alpha1.ReasonInvalidSpec, cause).WithRemedy("remove spec.loadBalancerIP")
 	}
 	return placement.Problem{}
 }

@@ -83,7 +83,7 @@ func Choose(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 func named(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 	if len(s.Nodes) == 0 {
 		return Choice{Problem: Because(v1alpha1.ReasonNodeNotFound, "waiting for a node named "+ip.Spec.NodeName).
-			WithRemedy("create it or change spec.nodeName")}
+			WithRemedy("create that node, or change spec.nodeName")}
 	}
 	node := s.Nodes[0]
 	obstacle := s.obstacle(node)

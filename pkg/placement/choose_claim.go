@@ -53,5 +53,5 @@ func noPodToFollow(ip *v1alpha1.ExternalIP) Problem {
 	}
 	cause := fmt.Sprintf("no pod in namespace %s with the label %s=%s is on a Ready node",
 		follow.Namespace, v1alpha1.LabelUse, label)
-	return Because(v1alpha1.ReasonNoEligiblePod, cause).WithRemedy("start one")
+	return Because(v1alpha1.ReasonNoEligiblePod, cause).WithRemedy("start a pod with that label in that namespace")
 }

@@ -89,7 +89,8 @@ func (p *planner) whyNothingForClaims() Problem {
 		return Because(v1alpha1.ReasonAdopting, "pool "+pool.Name+" is looking for existing addresses")
 	}
 	return Because(v1alpha1.ReasonPoolExhausted, "pool "+pool.Name+" has no free address and may not allocate").
-		WithRemedy("an administrator can add one to its existing, or set existing.allowAllocation")
+		WithRemedy("an administrator can add an address that its spec.existing selects, " +
+			"or set existing.allowAllocation")
 }
 
 func memberPending(name string) Problem {

@@ -332,7 +332,7 @@ func TestAPoolSaysWhenAllIsNotWell(t *testing.T) {
 		batch = append(batch, fmt.Sprintf("create p-%d free", n+1))
 	}
 	whenDraining := poolSpec{Existing: edgeTags(), Handover: v1alpha1.Handover{Policy: v1alpha1.HandoverWhenDraining}}
-	const addOne = "add one to existing, or set existing.allowAllocation"
+	const addOne = "add an address that the pool's spec.existing selects, or set existing.allowAllocation"
 	var late []Node
 	for _, name := range []string{"a", "b", "c", "d"} {
 		late = append(late, testNode(name, timedOut))

@@ -114,7 +114,8 @@ func (p *planner) whyNoMember(node *Node, advice advice) Problem {
 	if p.hasRoom() {
 		cause := "pool " + pool.Name + " has no free address" + where + " and may not allocate"
 		return Because(v1alpha1.ReasonPoolExhausted, cause).
-			WithRemedy(anyOf("add one to existing", "set existing.allowAllocation", handover))
+			WithRemedy(anyOf("add an address that the pool's spec.existing selects", "set existing.allowAllocation",
+				handover))
 	}
 
 	raise, makeRoom := "raise maxAddresses", ""

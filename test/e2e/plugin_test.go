@@ -63,7 +63,7 @@ var _ = It("kubectl externalip finds the cause of each wait", func() {
 	Expect(run("kubectl-externalip", "why", "sip", "-o", "yaml")).To(ContainSubstring("reason: PermissionDenied"))
 	Expect(run("kubectl-externalip", "__complete", "why", "su")).To(HavePrefix("surplus\n"))
 	_, err := w.Run(w.Ctx, "", "kubectl-externalip", "why", "nobody")
-	Expect(err).To(MatchError(ContainSubstring(`no node, ExternalIP or pool "nobody"`)))
+	Expect(err).To(MatchError(ContainSubstring(`no node, ExternalIP, pool or firewall "nobody"`)))
 
 	operator.End(syscall.SIGTERM)
 	w.AddNode("healthy", world.Asking("default"))

@@ -43,7 +43,8 @@ func (s *Snapshot) Why(argument string) (*Explanation, error) {
 	case target.Kind != "":
 		return nil, fmt.Errorf("there is no %s %q", target.Kind, target.Name)
 	}
-	return nil, fmt.Errorf("there is no node, ExternalIP or pool %q; for a pod, write pod/%[1]s", target.Name)
+	return nil, fmt.Errorf("there is no node, ExternalIP, pool or firewall %q; "+
+		"for a pod write pod/%[1]s, and for a claim or a Service write claim/%[1]s", target.Name)
 }
 
 // explain builds a chain, unless the operator is down.
