@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/metrics"
 	"externalip.dev/operator/internal/report"
 	"externalip.dev/operator/pkg/placement"
