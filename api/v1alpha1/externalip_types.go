@@ -60,6 +60,8 @@ type ExternalIPList struct {
 // +kubebuilder:validation:XValidation:rule=`has(self.tencent) && has(self.tencent.anycastZone) ? has(oldSelf.tencent) && has(oldSelf.tencent.anycastZone) && self.tencent.anycastZone == oldSelf.tencent.anycastZone : !(has(oldSelf.tencent) && has(oldSelf.tencent.anycastZone))`,message="tencent.anycastZone is immutable"
 // +kubebuilder:validation:XValidation:rule=`has(self.tencent) && has(self.tencent.chargeType) ? has(oldSelf.tencent) && has(oldSelf.tencent.chargeType) && self.tencent.chargeType == oldSelf.tencent.chargeType : !(has(oldSelf.tencent) && has(oldSelf.tencent.chargeType))`,message="tencent.chargeType is immutable"
 // +kubebuilder:validation:XValidation:rule=`has(self.tencent) && has(self.tencent.bandwidthPackageID) ? has(oldSelf.tencent) && has(oldSelf.tencent.bandwidthPackageID) && self.tencent.bandwidthPackageID == oldSelf.tencent.bandwidthPackageID : !(has(oldSelf.tencent) && has(oldSelf.tencent.bandwidthPackageID))`,message="tencent.bandwidthPackageID is immutable"
+// +kubebuilder:validation:XValidation:rule=`has(self.gcp) && has(self.gcp.networkTier) ? has(oldSelf.gcp) && has(oldSelf.gcp.networkTier) && self.gcp.networkTier == oldSelf.gcp.networkTier : !(has(oldSelf.gcp) && has(oldSelf.gcp.networkTier))`,message="gcp.networkTier is immutable"
+// +kubebuilder:validation:XValidation:rule=`has(self.gcp) && has(self.gcp.ipCollection) ? has(oldSelf.gcp) && has(oldSelf.gcp.ipCollection) && self.gcp.ipCollection == oldSelf.gcp.ipCollection : !(has(oldSelf.gcp) && has(oldSelf.gcp.ipCollection))`,message="gcp.ipCollection is immutable"
 type ExternalIPSpec struct {
 	// The node to bind to.
 	// +kubebuilder:validation:MaxLength=253
@@ -131,7 +133,7 @@ type FollowPod struct {
 //
 // +kubebuilder:validation:XValidation:rule=`!(self.?observeOnly.orValue(false) && has(self.takeOverFrom))`,message="observeOnly and takeOverFrom exclude each other"
 type ExistingAddress struct {
-	// The IP or the cloud's id. Immutable.
+	// The IP, the cloud's id, or on Google Cloud the name. Immutable.
 	// +kubebuilder:validation:XValidation:rule=`self == oldSelf`,message="is immutable"
 	Address AddressRef `json:"address"`
 
@@ -226,6 +228,11 @@ type ExternalIPStatus struct {
 	// The move from one node to another that is under way.
 	// +optional
 	Move *Move `json:"move,omitempty"`
+
+	// The nodes that have given up an ephemeral IP for this address, and have not got one again yet.
+	// +listType=atomic
+	// +optional
+	ReplacedIPs []ReplacedIP `json:"replacedIPs,omitempty"`
 
 	// When the address will leave a node or pod that is not Ready, unless that recovers first.
 	// +optional

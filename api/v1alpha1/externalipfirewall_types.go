@@ -54,6 +54,7 @@ type ExternalIPFirewallSpec struct {
 
 	// The id of one of your own security groups. If it is set, the operator keeps the rules in that group instead of
 	// creating one, and you attach the group to the nodes yourself. You cannot set, change or remove this field later.
+	// Google Cloud has no security groups, so this field is not supported there.
 	// +kubebuilder:validation:MaxLength=64
 	// +kubebuilder:validation:XValidation:rule=`self.matches('^sg-[0-9a-z]+$')`,message="must be the id of a security group, such as sg-0abc"
 	// +optional
@@ -121,7 +122,7 @@ type IngressRule struct {
 
 // ExternalIPFirewallStatus reports where the ports are open, and records intent before cloud calls.
 type ExternalIPFirewallStatus struct {
-	// The id of the security group that has the rules.
+	// The id of the security group that has the rules. On Google Cloud, what the names of the VPC rules start with.
 	// +optional
 	GroupID string `json:"groupID,omitempty"`
 
@@ -199,6 +200,13 @@ const (
 	FirewallDescribeRule FirewallAction = "DescribeRule"
 	FirewallAttach       FirewallAction = "Attach"
 	FirewallDetach       FirewallAction = "Detach"
+)
+
+// The actions in a cloud that has VPC rules in place of security groups.
+const (
+	FirewallCreateVPCRule FirewallAction = "CreateVPCRule"
+	FirewallUpdateVPCRule FirewallAction = "UpdateVPCRule"
+	FirewallDeleteVPCRule FirewallAction = "DeleteVPCRule"
 )
 
 // FirewallChange is a call that the cloud accepted.

@@ -9,6 +9,10 @@ type CloudOptions struct {
 	// Options for --provider=tencent.
 	// +optional
 	Tencent *TencentOptions `json:"tencent,omitempty"`
+
+	// Options for --provider=gcp.
+	// +optional
+	GCP *GCPOptions `json:"gcp,omitempty"`
 }
 
 // Clouds names the blocks that are set.
@@ -20,6 +24,9 @@ func (o CloudOptions) Clouds() []string {
 	if o.Tencent != nil {
 		clouds = append(clouds, "tencent")
 	}
+	if o.GCP != nil {
+		clouds = append(clouds, "gcp")
+	}
 	return clouds
 }
 
@@ -30,7 +37,9 @@ func (o CloudOptions) WithMutable(from CloudOptions) CloudOptions {
 	tencent, fromTencent := valueOf(o.Tencent), valueOf(from.Tencent)
 	tencent.BandwidthMbps, tencent.ReplacePublicIP = fromTencent.BandwidthMbps, fromTencent.ReplacePublicIP
 	tencent.InitialBandwidthMbps = fromTencent.InitialBandwidthMbps
-	return CloudOptions{AWS: nilIfZero(aws), Tencent: nilIfZero(tencent)}
+	gcp := valueOf(o.GCP)
+	gcp.NetworkInterface = valueOf(from.GCP).NetworkInterface
+	return CloudOptions{AWS: nilIfZero(aws), Tencent: nilIfZero(tencent), GCP: nilIfZero(gcp)}
 }
 
 func valueOf[T comparable](block *T) (value T) {

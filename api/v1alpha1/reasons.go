@@ -114,6 +114,12 @@ const (
 // ReasonHandoverLimited means that a node waits because of its pool's handover.maxConcurrent.
 const ReasonHandoverLimited Reason = "HandoverLimited"
 
+// Reasons that concern a node's ephemeral IP.
+const (
+	ReasonRestoringEphemeralIP Reason = "RestoringEphemeralIP"
+	ReasonOperatorOnNode       Reason = "OperatorOnNode"
+)
+
 // Reasons that concern a pool.
 const (
 	ReasonPoolNotFound  Reason = "PoolNotFound"

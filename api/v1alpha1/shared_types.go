@@ -34,10 +34,10 @@ const (
 	ReclaimDelete ReclaimPolicy = "Delete"
 )
 
-// AddressRef is an IPv4 address or the cloud's id for one.
+// AddressRef is an IPv4 address, the cloud's id for one, or on Google Cloud its name.
 //
 // +kubebuilder:validation:MaxLength=64
-// +kubebuilder:validation:XValidation:rule=`self.matches('^((25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])[.]){3}(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])$') || self.matches('^[a-z]+-[0-9a-z]+$')`,message="must be an IPv4 address or a cloud id such as eipalloc-0abc, in lower case and without spaces"
+// +kubebuilder:validation:XValidation:rule=`self.matches('^((25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])[.]){3}(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])$') || self.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')`,message="must be an IPv4 address or a cloud id or name such as eipalloc-0abc, in lower case and without spaces"
 type AddressRef string
 
 // ResourceID is a cloud's id or name for something other than an address.
@@ -68,6 +68,7 @@ type Tags map[string]string
 // AddressSpec describes the address itself, wherever it goes.
 //
 // +kubebuilder:validation:XValidation:rule=`!(has(self.aws) && has(self.tencent))`,message="aws and tencent exclude each other"
+// +kubebuilder:validation:XValidation:rule=`!(has(self.gcp) && (has(self.aws) || has(self.tencent)))`,message="gcp and another cloud's options exclude each other"
 type AddressSpec struct {
 	// What happens to the address when the ExternalIP is deleted. Delete releases it, and Retain keeps it. By default
 	// the policy in the address's tags applies. Without that tag, an adopted address is kept and an allocated one is

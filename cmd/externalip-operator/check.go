@@ -33,7 +33,7 @@ func newCheckCommand() *cobra.Command {
 			table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, padding, ' ', 0)
 			failed := 0
 			findings := cloud.Check(command.Context(), clusterID)
-			if firewaller, ok := cloud.(provider.Firewaller); ok && firewalls {
+			if firewaller, ok := cloud.(provider.GroupLister); ok && firewalls {
 				findings = append(findings, firewaller.CheckFirewalls(command.Context(), clusterID)...)
 			}
 			for _, finding := range findings {

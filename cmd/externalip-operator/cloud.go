@@ -16,22 +16,25 @@ import (
 
 	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/pkg/provider/aws"
+	"externalip.dev/operator/pkg/provider/gcp"
 	"externalip.dev/operator/pkg/provider/tencent"
 )
 
 var providers = map[string]func(context.Context, provider.Config) (provider.Provider, error){
 	"aws":     aws.New,
+	"gcp":     gcp.New,
 	"tencent": tencent.New,
 }
 
 var (
 	clusterIDPattern = regexp.MustCompile(`^[A-Za-z0-9][-A-Za-z0-9_.:/@]{0,127}$`)
+	projectPattern   = regexp.MustCompile(`^([-a-z0-9.]+:)?[a-z][-a-z0-9]*$`)
 	regionPattern    = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)+$`)
 )
 
 // cloudFlags say which account to work in, and as whom.
 type cloudFlags struct {
-	provider, region, endpoint, clusterID string
+	provider, region, project, endpoint, clusterID string
 }
 
 func providerNames() string { return strings.Join(slices.Sorted(maps.Keys(providers)), " or ") }
@@ -40,6 +43,8 @@ func (f *cloudFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&f.provider, "provider", "", "The cloud: "+providerNames()+". Required.")
 	flags.StringVar(&f.region, "region", "",
 		"The cloud's region. Defaults to the SDK's own setting, else the nodes' region label.")
+	flags.StringVar(&f.project, "gcp-project", "",
+		"The id of the Google Cloud project. Defaults to the one in the nodes' provider ids.")
 	flags.StringVar(&f.endpoint, "cloud-endpoint", "", "A URL for every cloud call, such as a private endpoint.")
 	flags.StringVar(&f.clusterID, "cluster-id", "",
 		"This cluster's name in ownership tags. Defaults to the UID of kube-system. "+
@@ -54,6 +59,10 @@ func (f *cloudFlags) validate() error {
 	case f.region != "" && !regionPattern.MatchString(f.region):
 		return fmt.Errorf("--region must be a name such as eu-west-1, in lower case "+
 			"and without spaces, not %q", f.region)
+	case f.project != "" && f.provider != "gcp":
+		return fmt.Errorf("--gcp-project needs --provider=gcp, not %q", f.provider)
+	case f.project != "" && !projectPattern.MatchString(f.project):
+		return fmt.Errorf("--gcp-project must be a project's id such as my-project, not its name or number: %q", f.project)
 	case f.clusterID != "" && !clusterIDPattern.MatchString(f.clusterID):
 		return fmt.Errorf("--cluster-id takes up to 128 letters, digits and -_.:/@, not %q", f.clusterID)
 	case f.endpoint != "" && !isPlainURL(f.endpoint):
@@ -71,7 +80,7 @@ func (f *cloudFlags) connect(ctx context.Context) (cloud provider.Provider, clus
 			return nil, "", fmt.Errorf("cannot tell the cluster's id, so set --cluster-id: %w", err)
 		}
 	}
-	settings := provider.Config{Region: f.region, Endpoint: f.endpoint}
+	settings := provider.Config{Region: f.region, Endpoint: f.endpoint, Project: f.project, ProviderIDs: discoverProviderIDs}
 	settings.DiscoverRegion = func(ctx context.Context) (string, error) {
 		region, err := discoverRegion(ctx)
 		if err != nil {

@@ -8,7 +8,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/metadata"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
+
+	"externalip.dev/operator/internal/kube"
 )
 
 func coreResource(name string) (metadata.Getter, error) {
@@ -16,11 +19,11 @@ func coreResource(name string) (metadata.Getter, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := metadata.NewForConfig(restConfig)
+	getter, err := metadata.NewForConfig(restConfig)
 	if err != nil {
 		return nil, err
 	}
-	return client.Resource(corev1.SchemeGroupVersion.WithResource(name)), nil
+	return getter.Resource(corev1.SchemeGroupVersion.WithResource(name)), nil
 }
 
 func discoverClusterID(ctx context.Context) (string, error) {
@@ -53,4 +56,22 @@ func discoverRegion(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("the nodes' label %s has the values %q", corev1.LabelTopologyRegion, sets.List(regions))
 	}
 	return sets.List(regions)[0], nil
+}
+
+func discoverProviderIDs(ctx context.Context) (ids []string, _ error) {
+	restConfig, err := config.GetConfig()
+	if err != nil {
+		return nil, err
+	}
+	reader, err := client.New(restConfig, client.Options{Scheme: kube.NewScheme()})
+	if err != nil {
+		return nil, err
+	}
+	const sampleSize = 20
+	var sample corev1.NodeList
+	err = reader.List(ctx, &sample, client.Limit(sampleSize))
+	for i := range sample.Items {
+		ids = append(ids, sample.Items[i].Spec.ProviderID)
+	}
+	return ids, err
 }

@@ -45,6 +45,8 @@ type runFlags struct {
 	metricsAddress, metricsCerts, probeAddress string
 	leaderElect, metricsSecure                 bool
 	allowClusterIDChange                       bool
+	nodeName                                   string
+	cloudAPIPrivate                            bool
 	logging                                    zap.Options
 }
 
@@ -77,6 +79,12 @@ func (f *runFlags) bind(flags *pflag.FlagSet) {
 		"The host:port of a DNS server to check dnsName with. Defaults to the system's.")
 	flags.BoolVar(&f.leaderElect, "leader-elect", false,
 		"Act only while elected leader through a Lease. Required for more than one replica.")
+	flags.StringVar(&f.nodeName, "node-name", "",
+		"The node that this replica runs on, whose external IP it leaves to another replica on Google Cloud. "+
+			"Defaults to $NODE_NAME.")
+	flags.BoolVar(&f.cloudAPIPrivate, "cloud-api-private", false,
+		"The cloud's API and the API server stay reachable from a node with no external IP, "+
+			"so a replica may change that of its own node.")
 	flags.StringVar(&f.metricsAddress, "metrics-bind-address", "0",
 		"Where to serve metrics, such as :8443. 0 turns that off.")
 	flags.BoolVar(&f.metricsSecure, "metrics-secure", true,

@@ -57,12 +57,16 @@ func TestCheckNamesWhatIsMissingAndChangesNothing(t *testing.T) {
 		g.Expect(err).NotTo(HaveOccurred())
 		t.Cleanup(cloud.Close)
 		cloud.Attach(cloud.Create(map[string]string{"externalip.dev/cluster": "blue"}).ID, cloud.Launch())
-		args := []string{"check", "--provider=" + string(name), "--region=" + cloud.Style.Region, "--cluster-id=blue",
+		args := []string{"check", "--provider=" + string(cloud.Name), "--region=" + cloud.Style.Region, "--cluster-id=blue",
 			"--cloud-endpoint=" + cloud.Endpoint("check")}
+		args = append(args, cloud.ProjectArgs()...)
 		g.Expect(execute(t, args...)).To(ContainSubstring("1 of 2 used"))
 
 		cloud.Create(nil)
 		before := cloud.Addresses()
+		if cloud.GCE != nil {
+			cloud.GCE.Lacks = []string{"compute.addresses.delete"}
+		}
 		cloud.Intercept(func(call cloudmodel.Call) (fault cloudmodel.Fault) {
 			if call.Operation == cloudmodel.OpRelease {
 				fault.Err = cloudmodel.ErrDenied
@@ -71,7 +75,7 @@ func TestCheckNamesWhatIsMissingAndChangesNothing(t *testing.T) {
 		})
 		output, err := execute(t, args...)
 		g.Expect(err).To(MatchError("2 of the checks failed"))
-		g.Expect(output).To(MatchRegexp(`(?s)FAILED +\S*ReleaseAddress.*FAILED +quota`))
+		g.Expect(output).To(MatchRegexp(`(?s)FAILED +\S*(ReleaseAddress|addresses.delete).*FAILED +quota`))
 		g.Expect(cloud.Addresses()).To(Equal(before))
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,7 @@ import (
 	"externalip.dev/operator/internal/metrics"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/internal/version"
+	"externalip.dev/operator/pkg/provider"
 )
 
 // gcPercent is below Go's default of 100, because most of the heap is a cache that stays.
@@ -49,6 +51,9 @@ func run(ctx context.Context, flags *runFlags) error {
 		return err
 	}
 	if options.CRDs, err = manifest.CRDs(); err != nil {
+		return err
+	}
+	if options.OwnNode, err = flags.ownNode(options.Cloud); err != nil {
 		return err
 	}
 	restConfig, err := config.GetConfig()
@@ -104,4 +109,17 @@ func (f *runFlags) options(ctx context.Context) (options app.Options, err error)
 		return options, fmt.Errorf("--default-tags: %w", err)
 	}
 	return options, nil
+}
+
+// ownNode returns the node whose external IP this replica must not change, or "".
+func (f *runFlags) ownNode(cloud provider.Provider) (string, error) {
+	if _, replaces := cloud.(provider.Replacer); !replaces || f.cloudAPIPrivate {
+		return "", nil
+	}
+	name := cmp.Or(f.nodeName, os.Getenv("NODE_NAME"))
+	if inPod := os.Getenv("KUBERNETES_SERVICE_HOST") != ""; inPod && name == "" {
+		return "", errors.New("the operator could cut off the node that it runs on: " +
+			"set NODE_NAME from the pod's spec.nodeName, or --node-name, or --cloud-api-private")
+	}
+	return name, nil
 }

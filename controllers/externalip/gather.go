@@ -40,6 +40,7 @@ func (p *pass) decide(ctx context.Context, confirming *lifecycle.Step) (lifecycl
 	}
 	p.watchProbes(in)
 	step := lifecycle.Next(in)
+	p.ownNodeWaits.note(p.ip.Name, step, in.Now)
 	if !isOnItsWay(step.Object) {
 		p.destinations.release(p.ip.Name)
 	}
@@ -74,10 +75,12 @@ func (g *gatherer) gather(ctx context.Context) lifecycle.Input {
 		in.NextOwner = g.nextOwner(ctx, in)
 		in.BoundByOtherCluster = g.boundByOtherCluster(ctx)
 		in.Published = g.publication(ctx, in, pool)
+		in.Instances = g.instances(ctx, &in)
 		return in
 	}
 	in.ClusterIDChange = g.clusterIDChange(ctx, in)
 	g.gatherPlacement(ctx, &in)
+	in.Instances = g.instances(ctx, &in)
 	return in
 }
 

@@ -109,7 +109,7 @@ func (g *gatherer) mayName(ctx context.Context, address provider.Address) []v1al
 }
 
 func (g *gatherer) cachedByAddress(ctx context.Context, address provider.Address) (ips []v1alpha1.ExternalIP) {
-	for _, ref := range []string{address.ID, address.IP} {
+	for _, ref := range address.Refs() {
 		found, err := kube.ByAddress.IPs(ctx, g.Client, ref)
 		g.check(err)
 		ips = append(ips, found...)

@@ -1,6 +1,7 @@
 package externalip
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -9,6 +10,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/metrics"
+	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
 	"externalip.dev/operator/pkg/placement"
@@ -34,7 +36,11 @@ func (p *pass) conclude(ctx context.Context, step lifecycle.Step, err error) {
 	if written {
 		logger.Info("Wrote to the cloud")
 	}
-	if address := p.Inventory.Find(step.Address.ID); written && address.Busy {
+	if step.Action == lifecycle.RemoveEphemeralIP || step.Action == lifecycle.RestoreEphemeralIP {
+		p.instanceTasks = append(p.instanceTasks, step)
+		return
+	}
+	if address := p.Inventory.Find(step.Address.ID); written && (address.Busy || address.Unfinished || address.Failure.Err != nil) {
 		// Thousands may be under way, so only what an Event and the log need of the object is kept.
 		ip := step.Object
 		step.Object = &v1alpha1.ExternalIP{
@@ -56,19 +62,34 @@ func (p *pass) succeed(step lifecycle.Step) {
 
 // concludeTask notes how a task went, once it has ended.
 func (p *pass) concludeTask(ctx context.Context) {
+	p.concludeInstanceTasks(ctx)
 	if p.task == nil {
+		p.concludeUnknownTask(ctx)
 		return
 	}
 	step := p.task.step
 	switch address := p.Inventory.Find(step.Address.ID); {
 	case address.FailedAt.After(p.task.acceptedAt):
-		p.conclude(ctx, step, inventory.ErrNotCarriedOut)
-	case address.Busy:
+		p.failedAt = address.FailedAt
+		p.conclude(ctx, step, cmp.Or(address.Failure.Err, inventory.ErrNotCarriedOut))
+	case address.Busy || address.Unfinished:
 		return
 	default:
 		p.succeed(step)
 	}
 	p.task = nil
+}
+
+// concludeUnknownTask notes the failure of an operation that an earlier leader began, or whose reply was lost.
+func (p *pass) concludeUnknownTask(ctx context.Context) {
+	if p.ip == nil {
+		return
+	}
+	address := p.Inventory.Find(lifecycle.Subject(p.ip))
+	if address.Failure.Err != nil && address.FailedAt.After(timing.Latest(p.failedAt, p.editSeenAt)) {
+		p.failedAt = address.FailedAt
+		p.conclude(ctx, lifecycle.StepOf(p.ip, address), address.Failure.Err)
+	}
 }
 
 // noteIntent notes what a confirmed step says about the past, which is true whatever comes of its call.
@@ -77,6 +98,9 @@ func (p *pass) noteIntent(step lifecycle.Step) {
 		metrics.Drift.WithLabelValues(string(v1alpha1.ReasonDetached)).Inc()
 		p.Events.Record(step.Object, placement.Because(v1alpha1.ReasonDetached,
 			step.Address.IP+" was found off node "+step.Target.Node.Name+" and is put back"))
+	}
+	if step.Action == lifecycle.RestoreEphemeralIP {
+		p.backoffs.Interrupted(step, p.Timing)
 	}
 	if step.Abandons.Node.Instance != "" {
 		p.backoffs.Abandon(step, p.Timing.Now(), p.Timing)

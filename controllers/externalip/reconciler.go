@@ -45,6 +45,7 @@ type Reconciler struct {
 	destinations destinations
 	sharedID     sharedIDCheck
 	prober       *probe.Prober
+	ownNodeWaits ownNodeWaits
 }
 
 // memory is what is kept of an object between passes. No promise depends on it.
@@ -55,6 +56,10 @@ type memory struct {
 	written    string
 	backoffs   lifecycle.Backoffs
 	task       *task
+	// instanceTasks are the accepted steps that concern an ephemeral IP. They may run beside the task.
+	instanceTasks []lifecycle.Step
+	// failedAt is that of the last operation whose failure has been noted.
+	failedAt time.Time
 }
 
 // pass is one reconciliation of one object.
@@ -113,6 +118,8 @@ func (p *pass) run(ctx context.Context) (recheck time.Time, err error) {
 			err = p.save(ctx, step.Object)
 		case lifecycle.Read:
 			p.conclude(ctx, step, p.Inventory.Refresh(ctx, step.Address.ID))
+		case lifecycle.ReadInstance:
+			p.conclude(ctx, step, p.Inventory.CheckInstances(ctx, []string{step.Upcoming}))
 		default:
 			err = p.write(ctx, step)
 		}
@@ -162,4 +169,5 @@ func (r *Reconciler) forget(name string) {
 	delete(r.memories, name)
 	r.destinations.release(name)
 	r.prober.Watch(name, 0, nil)
+	r.ownNodeWaits.note(name, lifecycle.Step{}, time.Time{})
 }

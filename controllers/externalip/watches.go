@@ -130,7 +130,7 @@ func (r *Reconciler) concernedByCloud(ctx context.Context, change inventory.Chan
 	}
 	l := lookups{cache: r.Client}
 	for _, address := range change.Versions {
-		l.add(ctx, kube.ByAddress, anyIP, address.ID, address.IP)
+		l.add(ctx, kube.ByAddress, anyIP, address.Refs()...)
 		if address.Tags[v1alpha1.TagCluster] == r.ClusterID {
 			l.requests = append(l.requests, kube.Requests(address.Tags[v1alpha1.TagName])...)
 		}

@@ -59,6 +59,10 @@ func (p *pass) confirm(ctx context.Context, step lifecycle.Step) (lifecycle.Step
 	if err := p.save(ctx, lifecycle.Intend(confirmed, p.ClusterID, p.Timing.Now())); err != nil {
 		return step, err
 	}
+	if confirmed.Replaced.Tier != "" && p.ip != nil && len(p.ip.Status.ReplacedIPs) == 0 {
+		p.conclude(ctx, confirmed, errRecordDropped)
+		return step, errReconsidered
+	}
 	if p.ip == nil || p.ip.ResourceVersion != before {
 		return confirmed, nil
 	}
@@ -74,7 +78,7 @@ func (p *pass) confirm(ctx context.Context, step lifecycle.Step) (lifecycle.Step
 }
 
 func sameCall(a, b lifecycle.Step) bool {
-	return a.Action == b.Action && a.Address.ID == b.Address.ID &&
+	return a.Action.Whole() == b.Action.Whole() && a.Address.ID == b.Address.ID &&
 		a.Target.Node.Instance == b.Target.Node.Instance && len(a.Swap) == len(b.Swap)
 }
 

@@ -30,6 +30,7 @@ func (p *pass) decide(ctx context.Context, ips client.Reader) (firewall.Decision
 		Cloud: p.Inventory.Groups(), Delays: p.delays, Answered: p.answered, Obstacle: obstacle,
 	}
 	in.ReadErr = cmp.Or(p.readErr, in.Cloud.Err)
+	_, in.VPCRules = p.Cloud.(provider.VPCFirewaller)
 	if p.fw.DeletionTimestamp != nil {
 		in.Uninstalling, err = kube.Uninstalling(ctx, p.Live, "externalipfirewalls")
 	} else {
@@ -42,7 +43,7 @@ func (p *pass) decide(ctx context.Context, ips client.Reader) (firewall.Decision
 }
 
 func (p *pass) obstacle(ctx context.Context) (placement.Problem, error) {
-	if _, supported := p.Cloud.(provider.Firewaller); !supported {
+	if _, supported := p.Cloud.(provider.GroupLister); !supported {
 		return placement.Because(v1alpha1.ReasonInvalidSpec, "the operator's provider manages no security groups").
 			WithRemedy("delete this firewall"), nil
 	}
@@ -69,6 +70,9 @@ func (p *pass) gatherTargets(ctx context.Context, reader client.Reader, in *fire
 	if err := reader.List(ctx, &ips, client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
+	if in.VPCRules {
+		in.AwaitingObject = p.awaitingObject(ips.Items)
+	}
 	for i := range ips.Items {
 		if ip := &ips.Items[i]; p.Scope.Has(ip) && selects(ip) {
 			in.Selected++
@@ -79,6 +83,21 @@ func (p *pass) gatherTargets(ctx context.Context, reader client.Reader, in *fire
 	// The cache has no order, and a message must not change with it.
 	slices.SortFunc(in.Targets, func(a, b firewall.Target) int { return strings.Compare(a.InstanceID, b.InstanceID) })
 	return nil
+}
+
+// awaitingObject returns the private IPs that hold an address of this cluster which no ExternalIP shows there.
+func (p *pass) awaitingObject(ips []v1alpha1.ExternalIP) (privateIPs []string) {
+	shown := make(map[string]bool, len(ips))
+	for i := range ips {
+		shown[ips[i].Status.InstanceID] = true
+	}
+	for _, address := range p.Inventory.Addresses() {
+		at := address.Association
+		if address.Tags[v1alpha1.TagCluster] == p.ClusterID && at.PrivateIP != "" && !shown[at.InstanceID] {
+			privateIPs = append(privateIPs, at.PrivateIP)
+		}
+	}
+	return privateIPs
 }
 
 func (p *pass) gatherNodes(ctx context.Context, in *firewall.Input) error {
@@ -104,7 +123,7 @@ func (p *pass) gatherNodes(ctx context.Context, in *firewall.Input) error {
 		}
 		in.Nodes[instance] = facts
 	}
-	if in.Cloud.Groups[p.fw.Status.GroupID].Exists {
+	if in.VPCRules || in.Cloud.Groups[p.fw.Status.GroupID].Exists {
 		return nil
 	}
 	var nodes corev1.NodeList

@@ -36,7 +36,7 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 }
 
 func targetsChanged(old, current *v1alpha1.ExternalIP) bool {
-	return kube.LocationChanged(old, current) ||
+	return kube.LocationChanged(old, current) || old.Status.PrivateIPAddress != current.Status.PrivateIPAddress ||
 		records.BindingOf(&old.Status).Phase != records.BindingOf(&current.Status).Phase
 }
 
@@ -91,7 +91,7 @@ func (r *Reconciler) ListOnce(ctx context.Context) error {
 			ids, ours = append(ids, firewall.GroupIDs(fw)...), true
 		}
 	}
-	if _, supported := r.Cloud.(provider.Firewaller); err != nil || !ours || !supported {
+	if _, supported := r.Cloud.(provider.GroupLister); err != nil || !ours || !supported {
 		return err
 	}
 	return r.Inventory.ListGroups(ctx, ids)

@@ -75,7 +75,7 @@ func (p *pass) confirm(ctx context.Context, steps []firewall.Step) ([]firewall.S
 	}
 	// A stale cache may open ports for a moment too long, but must not close them.
 	var ips client.Reader = p.Client
-	if slices.ContainsFunc(steps, func(step firewall.Step) bool { return step.Action == v1alpha1.FirewallDetach }) {
+	if slices.ContainsFunc(steps, firewall.Step.MayClose) {
 		ips = p.Live
 	}
 	decision, err := p.decide(ctx, ips)

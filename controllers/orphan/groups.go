@@ -65,10 +65,14 @@ func (s *Sweeper) saveGroups(ctx context.Context, reported, orphans []report.Gro
 	}
 	for _, orphan := range orphans {
 		if !slices.Contains(reported, orphan) {
+			kind, removal := "security group ", "detach and delete the group"
+			if len(s.Inventory.Groups().Groups[orphan.ID].Destinations) > 0 {
+				kind, removal = "VPC rule ", "delete the rule before another instance gets one of its IPs"
+			}
 			s.announce(ctx, orphan.ID, placement.Because(v1alpha1.ReasonOrphaned,
-				"security group "+orphan.ID+" is tagged for the firewall "+orphan.Firewall+
+				kind+orphan.ID+" is tagged for the firewall "+orphan.Firewall+
 					", which does not exist or does not use it").
-				WithRemedy("apply that firewall again, or detach and delete the group"))
+				WithRemedy("apply that firewall again, or "+removal))
 		}
 	}
 	return nil

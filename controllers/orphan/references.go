@@ -67,10 +67,13 @@ func readReferences(ctx context.Context, reader client.Reader) (references, erro
 // cover reports whether an object has an address, or will take it.
 func (r references) cover(address provider.Address) bool {
 	owner := ownership.Of(address.Tags)
-	if r.addresses.HasAny(address.ID, address.IP) || r.undecided.Has(owner.Name) {
+	if r.addresses.HasAny(address.Refs()...) || r.undecided.Has(owner.Name) {
 		return true
 	}
-	listedBy := slices.Concat(r.listedBy[address.ID], r.listedBy[address.IP])
+	var listedBy []string
+	for _, ref := range address.Refs() {
+		listedBy = append(listedBy, r.listedBy[ref]...)
+	}
 	if ownership.AwaitsRelease(address.Tags) {
 		// Its own pool has given it up. That pool's list would not have stopped a release at once either.
 		anotherPool := func(pool string) bool { return pool != owner.Pool }

@@ -73,6 +73,11 @@ func (r *Reconciler) validate(pool *v1alpha1.ExternalIPPool) error {
 			return fmt.Errorf("spec.claims: %w", err)
 		}
 	}
+	if labeller, ok := r.Cloud.(provider.Labeller); ok && pool.Spec.Existing != nil {
+		if err := labeller.ValidateLabels(pool.Spec.Existing.Tags); err != nil {
+			return fmt.Errorf("spec.existing.tags: %w", err)
+		}
+	}
 	template, path := pool.Spec.Template, field.NewPath("spec", "template", "metadata")
 	faults := append(metavalidation.ValidateLabels(template.Metadata.Labels, path.Child("labels")),
 		apivalidation.ValidateAnnotations(template.Metadata.Annotations, path.Child("annotations"))...)

@@ -38,8 +38,11 @@ type Address struct {
 	Kind, Source, BorderGroup string
 	BandwidthMbps             int32
 	Locked, CascadeRelease    bool
-	// Name is Tencent's AddressName.
+	// Name is Tencent's AddressName, or the name on Google Cloud.
 	Name string
+	// Labels and Description are how Google Cloud stores Tags. The labels only count until Tags are edited by hand.
+	Labels      map[string]string
+	Description string
 	// PTRSet means that the address has a reverse DNS record, so that EC2 and the fake refuse to release it.
 	PTRSet bool
 }
@@ -72,7 +75,14 @@ type Instance struct {
 }
 
 // Interface is a network interface.
-type Interface struct{ ID, PrivateIP string }
+type Interface struct {
+	ID, PrivateIP string
+	// Ephemeral is Google Cloud's external IP that is no address. It is zero if there is none.
+	Ephemeral AccessConfig
+}
+
+// AccessConfig is an external IP of an interface on Google Cloud.
+type AccessConfig struct{ Name, IP, Tier string }
 
 // Style is how a cloud spells things.
 type Style struct {
@@ -80,6 +90,10 @@ type Style struct {
 	Region, Kind                      string
 	// ProviderIDIn, if set, gives the providerID of an instance that has a border group.
 	ProviderIDIn func(borderGroup, instance string) string
+	// Launched, if set, edits the nth instance.
+	Launched func(n int, instance *Instance)
+	// KeepsDeletedIP leaves the IP of an address that is released while bound on its holder, as an ephemeral one.
+	KeepsDeletedIP bool
 }
 
 // DefaultAccountID is the id of an account whose settings name none.
@@ -141,6 +155,8 @@ type Account struct {
 	observers  []func(Change)
 	deferred   int
 	security   groupState
+
+	ephemeralObservers []func(Call, Interface)
 }
 
 // version has a nil address from its release on.
@@ -179,6 +195,8 @@ type Tx struct {
 	account  *Account
 	call     Call
 	deferred bool
+	// stored means that an address has been changed.
+	stored bool
 }
 
 func (a *Account) transact(tx Tx, do func(*Tx)) {
@@ -291,10 +309,44 @@ func (tx *Tx) Visible() (addresses []Address) {
 func (tx *Tx) Put(address Address) { tx.store(address.ID, new(cloned(address))) }
 
 // Delete releases an address.
-func (tx *Tx) Delete(id string) { tx.store(id, nil) }
+func (tx *Tx) Delete(id string) {
+	if address, _ := tx.Get(id); tx.account.Style.KeepsDeletedIP {
+		tx.SetEphemeral(address.Instance, address.Interface, AccessConfig{address.AssociationID, address.IP, address.Kind})
+	}
+	tx.store(id, nil)
+}
+
+// SetEphemeral changes the ephemeral IP of an interface, if that exists.
+func (tx *Tx) SetEphemeral(instanceID, interfaceID string, config AccessConfig) {
+	instance, _ := tx.Instance(instanceID)
+	at := slices.IndexFunc(instance.Interfaces, func(eni Interface) bool { return eni.ID == interfaceID })
+	if at < 0 || instance.Interfaces[at].Ephemeral == config {
+		return
+	}
+	instance.Interfaces = slices.Clone(instance.Interfaces)
+	instance.Interfaces[at].Ephemeral = config
+	tx.PutInstance(instance)
+	for _, observe := range tx.account.ephemeralObservers {
+		observe(tx.call, instance.Interfaces[at])
+	}
+}
+
+// ObserveEphemeral calls observe whenever an interface gains or loses an ephemeral IP, while nothing else can change.
+func (a *Account) ObserveEphemeral(observe func(Call, Interface)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.ephemeralObservers = append(a.ephemeralObservers, observe)
+}
+
+// Earlier returns an address as it was some time ago, which is zero if it did not exist.
+func (tx *Tx) Earlier(id string, ago time.Duration) Address {
+	address, _ := tx.asOf(id, time.Now().Add(-ago))
+	return address
+}
 
 func (tx *Tx) store(id string, address *Address) {
 	a := tx.account
+	tx.stored = true
 	change := Change{Call: tx.call, After: address, Deferred: tx.deferred, Lag: tx.Lag + tx.TagLag, tx: tx}
 	if versions := a.history[id]; len(versions) > 0 {
 		change.Before = versions[len(versions)-1].address
@@ -311,6 +363,7 @@ func (tx *Tx) Bind(address Address, instance string, eni Interface) Address {
 	for _, displaced := range tx.Where(inTheWay) {
 		tx.Unbind(displaced)
 	}
+	tx.SetEphemeral(instance, eni.ID, AccessConfig{})
 	address.Holder = Holder{
 		AssociationID: fmt.Sprintf("eipassoc-%017x", tx.Serial()),
 		Instance:      instance,
@@ -354,6 +407,19 @@ func (tx *Tx) Later(id string, phase Phase, finish func(*Tx, Address)) {
 				address.Phase = Settled
 				finish(tx, address)
 			}
+		})
+	})
+}
+
+// Defer runs the rest of a call once Settle has passed. If the call has changed no address so far, what it changes
+// then counts as the write itself.
+func (tx *Tx) Defer(finish func(*Tx)) {
+	a, later := tx.account, Tx{Doomed: tx.Doomed, call: tx.call, deferred: tx.stored}
+	a.deferred++
+	time.AfterFunc(tx.Settle, func() {
+		a.transact(later, func(tx *Tx) {
+			a.deferred--
+			finish(tx)
 		})
 	})
 }

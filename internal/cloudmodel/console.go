@@ -21,6 +21,9 @@ func (a *Account) Launch(edits ...func(*Instance)) (id string) {
 				ID: fmt.Sprintf("eni-%07x%x", n, device), PrivateIP: nthIP(subnet, n),
 			})
 		}
+		if a.Style.Launched != nil {
+			a.Style.Launched(n, &instance)
+		}
 		for _, edit := range edits {
 			edit(&instance)
 		}

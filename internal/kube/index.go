@@ -88,7 +88,11 @@ func AddIndexes(
 		addIndex(ctx, indexer, ByAddress, AddressesOf),
 		addIndex(ctx, indexer, ByInstance, func(ip *v1alpha1.ExternalIP) []string {
 			binding, move := records.BindingOf(&ip.Status), records.MoveOf(&ip.Status)
-			return []string{ip.Status.InstanceID, binding.InstanceID, move.From.InstanceID, move.To.InstanceID}
+			instances := []string{ip.Status.InstanceID, binding.InstanceID, move.From.InstanceID, move.To.InstanceID}
+			for _, replaced := range ip.Status.ReplacedIPs {
+				instances = append(instances, replaced.InstanceID)
+			}
+			return instances
 		}),
 		addIndex(ctx, indexer, ByInstance, func(node *corev1.Node) []string {
 			instance, _ := identify(node)

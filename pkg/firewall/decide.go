@@ -15,6 +15,8 @@ import (
 	"externalip.dev/operator/pkg/placement"
 )
 
+const checkSelector = "compare the selector with the labels that kubectl get extip --show-labels prints"
+
 // decider builds a Decision.
 type decider struct {
 	Input
@@ -63,16 +65,26 @@ func (d *decider) decide() {
 		d.note(d.Obstacle)
 		return
 	}
+	if d.VPCRules && !d.ownsGroup() {
+		d.note(placement.Because(v1alpha1.ReasonInvalidSpec,
+			"existingGroup is "+d.Firewall.Spec.ExistingGroup+", but this cloud has no security groups").
+			WithRemedy("create the firewall again without existingGroup"))
+		return
+	}
 	if !d.listed() {
 		d.Reads.Listing = true
-		d.pending("reading the security groups")
+		d.pending("reading the cloud's firewall rules")
 		return
 	}
 	// Not before now, so that a firewall which the operator may not even read can be deleted.
 	d.Finalizer = true
-	d.settleSentCall()
-
+	if d.VPCRules {
+		d.syncVPCRules()
+		return
+	}
 	group, duplicates := d.findGroup()
+	d.settleSentCall(group.Settling)
+
 	switch {
 	case group.Exists && !d.mayEdit(group):
 		d.closeAll()
@@ -113,12 +125,12 @@ func (d *decider) listedAfter(at time.Time) bool {
 }
 
 // settleSentCall drops the record of a call once the view must show its effect, if it had any.
-func (d *decider) settleSentCall() {
+func (d *decider) settleSentCall(settling bool) {
 	if d.Status.SentAt == nil {
 		return
 	}
 	if d.Answered {
-		if group, _ := d.findGroup(); !group.Settling {
+		if !settling {
 			d.Status.SentAt = nil
 		}
 	} else if d.listedAfter(d.Status.SentAt.Add(d.lateCall())) {
@@ -178,10 +190,12 @@ func (d *decider) report() {
 		d.Problem = d.problems[0]
 	case d.deleting:
 		d.Problem = placement.Because(v1alpha1.ReasonDeleting, "nothing of this firewall is left in the cloud")
+	case d.VPCRules:
+		d.Problem = d.vpcRulesInPlace()
 	case d.Selected == 0:
 		d.Problem = placement.Because(v1alpha1.ReasonNothingSelected,
 			"the rules are in "+d.Status.GroupID+", and no ExternalIP matches spec.externalIPSelector").
-			WithRemedy("compare the selector with the labels that kubectl get extip --show-labels prints")
+			WithRemedy(checkSelector)
 	default:
 		d.Problem = placement.Because(v1alpha1.ReasonPortsOpen,
 			"the rules are in "+d.Status.GroupID+", which is on every node that holds a selected address")

@@ -89,6 +89,9 @@ var limitRemedies = map[v1alpha1.FirewallAction]string{
 	v1alpha1.FirewallAddRules: "raise the quota of rules in a group, or list fewer rules; new rules are added before " +
 		"old ones are removed, so you may have to remove the old ones in an edit of their own",
 	v1alpha1.FirewallAttach: "raise the quota of groups on an interface, or merge firewalls that select one address",
+
+	v1alpha1.FirewallCreateVPCRule: "raise the project's quota of firewall rules, or list fewer ranges of ports",
+	v1alpha1.FirewallUpdateVPCRule: "raise the quota that the cloud names, or split the firewall in two",
 }
 
 func (s Step) explain(err error) placement.Problem {

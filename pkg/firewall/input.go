@@ -26,6 +26,11 @@ type Input struct {
 	// SomeInstances are those of any nodes. They tell the network of a group that has no target yet.
 	SomeInstances []string
 
+	// VPCRules means that the cloud is a provider.VPCFirewaller.
+	VPCRules bool
+	// AwaitingObject has the private IPs that hold an address as Node.AwaitsObject describes. Only VPCRules needs it.
+	AwaitingObject []string
+
 	Cloud inventory.GroupView
 	// ReadErr is why the last read of the cloud failed.
 	ReadErr error
@@ -46,6 +51,8 @@ type Target struct {
 	DeviceIndex int32
 	// Arriving means that the address is not there yet.
 	Arriving bool
+	// PrivateIP and Network are the interface's. They are empty unless the cloud shows the address there.
+	PrivateIP, Network string
 }
 
 // Node is what a firewall needs to know of a node.

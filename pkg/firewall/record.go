@@ -20,7 +20,14 @@ const (
 
 // Creates reports whether a step makes something that would be left behind if nobody knew of the call.
 func (s Step) Creates() bool {
-	return s.Action == v1alpha1.FirewallCreateGroup || s.Action == v1alpha1.FirewallAddRules
+	return s.Action == v1alpha1.FirewallCreateGroup || s.Action == v1alpha1.FirewallAddRules ||
+		s.Action == v1alpha1.FirewallCreateVPCRule
+}
+
+// MayClose reports whether a step may close the ports of a node because it holds no selected address.
+func (s Step) MayClose() bool {
+	return s.Action == v1alpha1.FirewallDetach || s.Action == v1alpha1.FirewallUpdateVPCRule ||
+		s.Action == v1alpha1.FirewallDeleteVPCRule
 }
 
 // Intend returns the status that must be saved before the steps are taken.
@@ -57,14 +64,22 @@ func WithHistory(
 
 // detail names what a step concerns.
 func (s Step) detail() string {
+	if destinations := s.Group.Destinations; len(destinations) > 0 && s.Action != v1alpha1.FirewallDeleteVPCRule {
+		return s.Group.ID + " for " + abridged(destinations)
+	}
 	var rules []string
-	for _, rule := range s.Rules[:min(len(s.Rules), listedRules)] {
+	for _, rule := range s.Rules {
 		rules = append(rules, rule.String())
 	}
-	if len(s.Rules) > listedRules {
-		rules = append(rules, fmt.Sprintf("and %d more", len(s.Rules)-listedRules))
+	return cmp.Or(abridged(rules), s.InterfaceID, s.Group.ID, s.Group.Name)
+}
+
+func abridged(items []string) string {
+	text := strings.Join(items[:min(len(items), listedRules)], ", ")
+	if len(items) > listedRules {
+		text += fmt.Sprintf(", and %d more", len(items)-listedRules)
 	}
-	return cmp.Or(strings.Join(rules, ", "), s.InterfaceID, s.Group.ID, s.Group.Name)
+	return text
 }
 
 // progress says that a step is being taken.
@@ -81,5 +96,9 @@ func (s Step) progress() string {
 		v1alpha1.FirewallDescribeRule: "changing the description of " + s.detail() + " in " + s.Group.ID,
 		v1alpha1.FirewallAttach:       "attaching " + s.Group.ID + " to " + place,
 		v1alpha1.FirewallDetach:       "detaching " + s.Group.ID + " from " + place,
+
+		v1alpha1.FirewallCreateVPCRule: "creating the VPC rule " + s.Group.ID,
+		v1alpha1.FirewallUpdateVPCRule: "updating the VPC rule " + s.Group.ID,
+		v1alpha1.FirewallDeleteVPCRule: "deleting the VPC rule " + s.Group.ID,
 	}[s.Action]
 }

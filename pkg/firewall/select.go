@@ -27,15 +27,12 @@ func Selector(fw *v1alpha1.ExternalIPFirewall) (func(*v1alpha1.ExternalIP) bool,
 // TargetsOf returns where an address is, and where a call is binding it. So the ports open while that call is made.
 // seen is the association as the cloud last showed it.
 func TargetsOf(ip *v1alpha1.ExternalIP, seen provider.Association) (targets []Target) {
-	var deviceIndex int32
-	if ip.Spec.AWS != nil {
-		deviceIndex = ip.Spec.AWS.DeviceIndex
-	}
+	deviceIndex := ip.Spec.DeviceIndex()
 	status := &ip.Status
 	if status.InstanceID != "" && !records.Lost(status) {
 		holder := Target{InstanceID: status.InstanceID, DeviceIndex: deviceIndex}
 		if seen.InstanceID == status.InstanceID {
-			holder.InterfaceID = seen.InterfaceID
+			holder.InterfaceID, holder.PrivateIP, holder.Network = seen.InterfaceID, seen.PrivateIP, seen.Network
 		}
 		targets = append(targets, holder)
 	}

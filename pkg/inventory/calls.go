@@ -90,6 +90,7 @@ func (inv *Inventory) editAddress(ctx context.Context, edit addressEdit) error {
 			return nil
 		}
 		edit.accepted(e)
+		inv.noteAccepted(e)
 		return inv.set(e, edited, true)
 	})
 	return err
@@ -133,6 +134,9 @@ func (inv *Inventory) allocate(ctx context.Context, request provider.Allocation)
 		return address, err
 	}
 	tags := provider.TagChange{Set: request.Tags}
+	if _, tracks := inv.cloud.(provider.Tracker); tracks {
+		tags.Set = address.Tags // The others may take a call of their own.
+	}
 	inv.update(func() []Change {
 		e := inv.entry(address.ID)
 		// A listing that was faster knows more than this reply. But one that is Busy may be a token's replay, about
@@ -144,6 +148,7 @@ func (inv *Inventory) allocate(ctx context.Context, request provider.Allocation)
 		inv.addPendingWrite(e, allocationField, func(a *provider.Address) bool { return a != nil && a.IP != "" })
 		inv.addPendingTags(e, tags)
 		e.CheckedAt, e.AbsentAt = e.WrittenAt, time.Time{}
+		inv.noteAccepted(e)
 		return inv.set(e, address, true)
 	})
 	return address, nil
@@ -168,6 +173,7 @@ func (inv *Inventory) bind(ctx context.Context, call bindCall, seen Observation,
 		call: func() (_ provider.Address, err error) {
 			bound, err = call(ctx, seen.Address, instance.Instance, target.Interface)
 			answered = true
+			inv.noteInstanceWrite(target.InstanceID)
 			return bound, err
 		},
 		accepted: func(e *entry) { inv.addPendingBinding(e, target.InstanceID) },
@@ -213,7 +219,10 @@ func (inv *Inventory) lockTargetForCall(ctx context.Context, id string, target T
 func (inv *Inventory) disassociate(ctx context.Context, seen Observation) error {
 	return inv.editAddress(ctx, addressEdit{
 		operation: provider.OpDisassociate, seen: seen,
-		call: func() (provider.Address, error) { return inv.cloud.Disassociate(ctx, seen.Address) },
+		call: func() (provider.Address, error) {
+			defer inv.noteInstanceWrite(seen.Association.InstanceID)
+			return inv.cloud.Disassociate(ctx, seen.Address)
+		},
 		accepted: func(e *entry) {
 			inv.addPendingWrite(e, associationField, func(a *provider.Address) bool {
 				return a != nil && !a.Busy && !a.Bound()

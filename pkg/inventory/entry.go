@@ -27,6 +27,10 @@ type Observation struct {
 	WrittenAt time.Time
 	// FailedAt is when a write that the cloud had accepted was last found to have come to nothing.
 	FailedAt time.Time
+	// Failure says why, if the provider is a Tracker and there has been no write since.
+	Failure Failure
+	// Unfinished means that a Tracker has not seen the last write end.
+	Unfinished bool
 	// ConfirmAt is set while reads contradict our write. From then on, a read by id settles it.
 	ConfirmAt time.Time
 	// Listed means that the last listing showed it.
@@ -61,6 +65,7 @@ func (inv *Inventory) set(e *entry, address provider.Address, exists bool) []Cha
 	instances := e.instances()
 	e.Address, e.Exists = address, exists
 	inv.byIP.move(e.ID, old.IP, address.IP)
+	inv.byIP.move(e.ID, old.Name, address.Name) // No name looks like an IP.
 	inv.byName.move(e.ID, inv.ourName(old), inv.ourName(address))
 	return []Change{{Versions: []provider.Address{old, address}, Instances: inv.reindex(e, instances)}}
 }

@@ -65,6 +65,7 @@ type expectation struct {
 
 func (inv *Inventory) initGroups() {
 	inv.firewaller, _ = inv.cloud.(provider.Firewaller)
+	inv.groupLister, _ = inv.cloud.(provider.GroupLister)
 	inv.security.groups, inv.security.interfaces = map[string]*groupEntry{}, map[string]*interfaceEntry{}
 	inv.security.instancesRead = map[string]time.Time{}
 	inv.security.interfaceReads = batcher{pacer: inv.pacers[provider.OpGroups], read: inv.readInterfaces}
@@ -90,7 +91,7 @@ func (inv *Inventory) Groups() GroupView {
 }
 
 // ListGroups reads this cluster's groups and those with the ids, and the interfaces that have any of them. Callers
-// who ask at the same time share one listing. The provider must be a provider.Firewaller.
+// who ask at the same time share one listing. The provider must be a provider.GroupLister.
 func (inv *Inventory) ListGroups(ctx context.Context, ids []string) error {
 	asked := inv.now()
 	inv.security.listingTurn.Lock()
@@ -112,7 +113,7 @@ func (inv *Inventory) ListGroups(ctx context.Context, ids []string) error {
 			existing = append(existing, id)
 		}
 	}
-	if err == nil && len(existing) > 0 {
+	if err == nil && len(existing) > 0 && inv.firewaller != nil {
 		err = inv.readPaced(ctx, func() (err error) {
 			interfaces, err = inv.firewaller.InterfacesIn(ctx, existing)
 			return err
@@ -156,7 +157,7 @@ func (inv *Inventory) readGroups(ctx context.Context, query provider.GroupQuery)
 	var groups []provider.Group
 	began := inv.now()
 	if err := inv.readPaced(ctx, func() (err error) {
-		groups, err = inv.firewaller.Groups(ctx, query)
+		groups, err = inv.groupLister.Groups(ctx, query)
 		return err
 	}); err != nil {
 		return err

@@ -42,6 +42,8 @@ type Inventory struct {
 	listingsWanted chan struct{}
 	// firewaller is nil if the cloud has no security groups.
 	firewaller provider.Firewaller
+	// groupLister is nil if it has no VPC rules either.
+	groupLister provider.GroupLister
 
 	mu           sync.RWMutex
 	entries      map[string]*entry
@@ -52,9 +54,11 @@ type Inventory struct {
 	bindFailures map[string]bindFailure
 	upcoming     map[string]time.Time
 	locked       sets.Set[string]
-	listing      Listing
-	security     groupState
-	subscribers  []func(Change)
+	// instanceWrites has when the last call about each instance's external IP ended.
+	instanceWrites map[string]time.Time
+	listing        Listing
+	security       groupState
+	subscribers    []func(Change)
 }
 
 // Listing describes the shared listing.
@@ -95,6 +99,7 @@ func New(cloud provider.Provider, options Options) *Inventory {
 		instances:      map[string]instanceRead{},
 		bindFailures:   map[string]bindFailure{},
 		upcoming:       map[string]time.Time{},
+		instanceWrites: map[string]time.Time{},
 		locked:         sets.New[string](),
 	}
 	for operation, limit := range cloud.Limits() {
@@ -137,7 +142,7 @@ func (inv *Inventory) Listing() Listing {
 	return inv.listing
 }
 
-// Find returns what is known of the address with this id or IP.
+// Find returns what is known of the address with this id, IP or name.
 func (inv *Inventory) Find(ref string) Observation {
 	inv.mu.RLock()
 	defer inv.mu.RUnlock()

@@ -15,6 +15,9 @@ import (
 
 // Start lists the cloud once a resync period until ctx ends. Only the leader runs it.
 func (inv *Inventory) Start(ctx context.Context) error {
+	if tracker, tracks := inv.cloud.(provider.Tracker); tracks {
+		tracker.Resume()
+	}
 	intervals := inv.options.Timing
 	for failures := 0; ; {
 		began := time.Now()
@@ -123,6 +126,7 @@ func (inv *Inventory) dropExpired(now time.Time) (changes []Change) {
 	}
 	maps.DeleteFunc(inv.instances, func(_ string, i instanceRead) bool { return i.readAt.Before(longAgo) })
 	maps.DeleteFunc(inv.upcoming, func(_ string, since time.Time) bool { return since.Before(longAgo) })
+	maps.DeleteFunc(inv.instanceWrites, func(_ string, at time.Time) bool { return at.Before(longAgo) })
 	maps.DeleteFunc(inv.bindFailures, func(_ string, failure bindFailure) bool {
 		return now.Sub(failure.last) > bindFailureMemory*inv.options.Timing.Lost
 	})

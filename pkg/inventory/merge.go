@@ -53,6 +53,10 @@ func (inv *Inventory) merge(id string, r read) []Change {
 	if r.began.Before(e.WrittenAt) {
 		return nil // It cannot show our last write.
 	}
+	return append(inv.followOperation(e), inv.weigh(e, r)...)
+}
+
+func (inv *Inventory) weigh(e *entry, r read) []Change {
 	if until := e.contradictedUntil(r); !until.IsZero() {
 		return e.noteContradiction(until)
 	}

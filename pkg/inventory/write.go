@@ -35,6 +35,8 @@ type Call struct {
 	// Swap has the targets of addresses that wait for each other's instances, one of which this call unbinds. Each
 	// must be able to take an address, though it is not vacant yet.
 	Swap []Target
+	// Ephemeral is set if the call concerns an ephemeral IP. The provider must be a provider.Replacer.
+	Ephemeral EphemeralCall
 	// Location is where in the region an allocation is needed, if that is known.
 	Location string
 	// Tags are for an allocation or a change of tags.
@@ -109,13 +111,13 @@ func (inv *Inventory) Do(ctx context.Context, w Write) error {
 	ctx, cancel := withShutdownGrace(ctx)
 	defer cancel()
 	allocated, err := inv.send(ctx, call)
-	keepTarget = call.Operation == provider.OpDisassociate && err == nil
+	keepTarget = (call.Operation == provider.OpDisassociate || call.Ephemeral.Action == RemoveEphemeral) && err == nil
 	return w.Record(ctx, Result{Confirmed: true, Allocated: allocated, Err: err})
 }
 
 // takeTurns returns zero if a write may go on now, or else when to ask again. No worker sleeps on a rate limit.
 func (inv *Inventory) takeTurns(w Write) time.Time {
-	if w.Operation == "" {
+	if w.Operation == "" || w.Ephemeral.endsGap() {
 		return time.Time{}
 	}
 	// An address leaves for another node only once the binding that follows has its turn too.
@@ -146,6 +148,8 @@ func (inv *Inventory) readFor(ctx context.Context, call Call) error {
 		targetErr = inv.lockTarget(ctx, call.Address.ID, call.Target)
 	} else if len(call.Swap) > 0 {
 		targetErr = inv.checkSwap(ctx, call.Swap)
+	} else if id := call.Ephemeral.InstanceID; id != "" && !inv.shareable(inv.instanceReadAt(id)) {
+		targetErr = inv.CheckInstances(ctx, []string{id})
 	}
 	reads.Wait()
 	return cmp.Or(addressErr, targetErr)
@@ -184,6 +188,9 @@ func (inv *Inventory) send(ctx context.Context, call Call) (allocated provider.A
 			Token: call.Token, Tags: call.Tags.Set, Options: call.Options, Location: call.Location,
 		})
 	case provider.OpAssociate:
+		if replacer, replaces := inv.cloud.(provider.Replacer); replaces && call.Ephemeral.Action != "" {
+			return allocated, inv.sendEphemeral(ctx, replacer, call)
+		}
 		if mover, canMove := inv.cloud.(provider.Mover); canMove && call.Move {
 			return allocated, inv.bind(ctx, mover.Move, call.Address, call.Target)
 		}
@@ -197,6 +204,9 @@ func (inv *Inventory) send(ctx context.Context, call Call) (allocated provider.A
 	case provider.OpRelease:
 		return allocated, inv.release(ctx, call.Address, call.Owner)
 	case provider.OpEditGroup:
+		if cloud, ok := inv.cloud.(provider.VPCFirewaller); ok {
+			return allocated, inv.editVPCRule(ctx, cloud, call.Group)
+		}
 		return allocated, inv.editGroup(ctx, call.Group)
 	case provider.OpAttach:
 		return allocated, inv.changeInterface(ctx, call.Group)

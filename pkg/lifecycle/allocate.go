@@ -86,10 +86,13 @@ func awaitDelivery(s situation) result {
 	address, sentAt := s.Address, s.status.Attempt.SentAt.Time
 	untagged := s.owner.Cluster == ""
 	switch {
-	case address.AbsentAt.After(sentAt.Add(s.Timing.Outcome)):
+	case address.AbsentAt.After(sentAt.Add(s.Timing.Outcome)), address.Failure.Operation == provider.OpAllocate:
 		s.status.Attempt = &v1alpha1.Attempt{ID: nextAttemptID(s.status.Attempt.ID)}
 		return result{step: Step{Action: Save}, problem: allocating}.with(s.status)
 	case !address.Exists || address.Busy, untagged && s.Now.Before(sentAt.Add(s.Timing.ConsistencyWindow)):
+		if failed := s.Backoffs[keyOf(Allocate, "")]; failed.lasting && address.Unfinished {
+			return s.poll(address, sentAt, failed.problem) // So that the reason does not flicker with each retry.
+		}
 		return s.poll(address, sentAt, allocating)
 	case untagged:
 		// Its tags never arrived, but the cloud's reply proves that it is ours.

@@ -51,13 +51,16 @@ type backoff struct {
 	lasting bool
 	// outlastsEdits means that no edit of the object can help.
 	outlastsEdits bool
+	// interruptions counts the failures that cost the node its ephemeral IP, the last of which went at interruptedAt.
+	interruptions int
+	interruptedAt time.Time
 }
 
 func keyOf(action Action, instance string) backoffKey {
 	return backoffKey{action: action, instance: instance}
 }
 
-func (s Step) key() backoffKey { return keyOf(s.Action, s.Target.Node.Instance) }
+func (s Step) key() backoffKey { return keyOf(s.Action.Whole(), s.Target.Node.Instance) }
 
 // Queue delays a step until its turn comes.
 func (b Backoffs) Queue(step Step, until time.Time) {
@@ -94,7 +97,7 @@ func (b Backoffs) Fail(step Step, err error, now time.Time, intervals timing.Tim
 	}
 	b[step.key()] = backoff{
 		until:    now.Add(timing.Backoff(retry.first, retry.limit, failures)),
-		failedAt: now, problem: problem, failures: failures + 1,
+		failedAt: now, problem: problem, failures: failures + 1, interruptions: previous.interruptions,
 		lasting: retry.lasting, outlastsEdits: provider.KindOf(err) == provider.DailyQuota,
 	}
 }
@@ -139,6 +142,9 @@ func (b Backoffs) Unanswered(step Step, now time.Time, intervals timing.Timing) 
 
 // Succeed forgets a step's failures.
 func (b Backoffs) Succeed(step Step) {
+	if step.Action != step.Action.Whole() {
+		return
+	}
 	delete(b, step.key())
 	if step.Action != Associate && step.Action != Move {
 		return

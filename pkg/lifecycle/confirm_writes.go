@@ -7,6 +7,8 @@ import "externalip.dev/operator/pkg/placement"
 func confirmWrites(s situation) result {
 	due := s.Address.ConfirmAt
 	switch {
+	case s.Address.Unfinished && !s.Address.Busy:
+		due = s.Address.WrittenAt // No other phase follows this operation.
 	case due.IsZero():
 		return result{}
 	case s.Now.Before(due):

@@ -16,6 +16,8 @@ type Settings struct {
 	Timing      timing.Timing
 	// ReleaseAfter is the default of spec.releaseAfter.
 	ReleaseAfter time.Duration
+	// OwnNode is the node that this replica runs on, unless it reaches the cloud's API without an external IP.
+	OwnNode string
 }
 
 // Input is everything that a decision depends on.
@@ -38,6 +40,8 @@ type Input struct {
 	Nonce string
 
 	Listing inventory.Listing
+	// Instances is nil unless the cloud is a provider.Replacer. It has those of Choice, WayBack and status.replacedIPs.
+	Instances map[string]Instance
 	// Address is the one that Subject refers to.
 	Address inventory.Observation
 	// Outdated means that the address does not have the spec's mutable options.

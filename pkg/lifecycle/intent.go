@@ -18,6 +18,7 @@ import (
 func Intend(step Step, clusterID string, now time.Time) *v1alpha1.ExternalIP {
 	ip := step.Object.DeepCopy()
 	status := &ip.Status
+	status.ReplacedIPs = withReplacedIP(status.ReplacedIPs, step, now)
 	switch step.Action {
 	case Choose:
 		metadataEdit{recordID: step.Address.ID}.applyTo(ip)
@@ -96,6 +97,8 @@ func recordUnknownOutcome(status *v1alpha1.ExternalIPStatus, action Action, now 
 		status.Attempt.SentAt = stamp(now)
 	case Associate:
 		status.Binding.Since = stamp(now)
+	case RemoveEphemeralIP:
+		status.ReplacedIPs[len(status.ReplacedIPs)-1].Since = *stamp(now) // Intend has put it last.
 	case Move:
 		if status.Move != nil {
 			status.Move.Since = *stamp(now)
@@ -134,6 +137,7 @@ func endBinding(status *v1alpha1.ExternalIPStatus, phase v1alpha1.BindingPhase) 
 func SameIntent(a, b *v1alpha1.ExternalIP) bool {
 	return a.UID == b.UID && a.AddressID() == b.AddressID() &&
 		equality.Semantic.DeepEqual(a.Status.Attempt, b.Status.Attempt) &&
+		equality.Semantic.DeepEqual(a.Status.ReplacedIPs, b.Status.ReplacedIPs) &&
 		equality.Semantic.DeepEqual(a.Status.Binding, b.Status.Binding) &&
 		equality.Semantic.DeepEqual(a.Status.Move, b.Status.Move)
 }

@@ -13,18 +13,18 @@ var (
 	// managedPhases give an object its address, and the address its node.
 	managedPhases = []phase{
 		pause, keepFinalizer, awaitListing, confirmWrites, answerMoveRequest,
-		restoreID, allocate, adopt, awaitMissing, verifyOwner, finishMove, awaitTakeOver,
+		restoreEphemeralIPs, restoreID, allocate, adopt, awaitMissing, verifyOwner, finishMove, awaitTakeOver,
 		unmark, bind, syncTags, syncOptions, releaseDuplicates,
 	}
 	// deletionPhases first find out what the object has, so that nothing leaks, and then give that up.
 	deletionPhases = []phase{
 		pause, keepFinalizer, awaitListing, confirmWrites,
-		restoreID, allocate, adopt, awaitMissing, verifyOwner, finishMove,
+		restoreEphemeralIPs, restoreID, allocate, adopt, awaitMissing, verifyOwner, finishMove,
 		unmark, unbind, releaseDuplicates, reclaim, removeFinalizer,
 	}
-	// observerPhases never write to the cloud.
+	// observerPhases never write to the address.
 	observerPhases = []phase{
-		pause, keepFinalizer, awaitListing, confirmWrites, answerMoveRequest, observe,
+		pause, keepFinalizer, awaitListing, confirmWrites, answerMoveRequest, restoreEphemeralIPs, observe,
 	}
 )
 
@@ -38,7 +38,7 @@ func decide(in Input) Step {
 	d := newDecision(in.Object)
 	for _, run := range phasesFor(s) {
 		s.status = *d.object.Status.DeepCopy()
-		d.add(run(s))
+		d.add(withReplacement(s, run(s)))
 		if d.ending != notEnded {
 			break
 		}

@@ -7,6 +7,9 @@ import (
 
 // removeFinalizer lets a deleted object go, once no earlier phase has anything left to do.
 func removeFinalizer(s situation) result {
+	if s.owesEphemeralIP() {
+		return result{problem: beingDeleted, about: aboutBinding}
+	}
 	leavesAddress := recordedID(s.Object) != "" && s.Address.Exists
 	if !leavesAddress {
 		return s.try(Step{Action: RemoveFinalizer}, beingDeleted).concerning(aboutBinding)

@@ -52,6 +52,7 @@ func (d *decision) report(s situation) Step {
 	d.reportFailover(s)
 
 	step := d.step
+	step.LeaderAvoids = d.leaderAvoids
 	step.Object, step.Recheck, step.WantsListing = d.object, d.recheck, d.wantsListing
 	return step
 }

@@ -25,7 +25,7 @@ func saveID(id string) result {
 	return result{metadata: metadataEdit{recordID: id}, step: Step{Action: Save}, ending: endSilently}
 }
 
-// emptied returns a status with no address and no record. It keeps what the report will bring up to date.
+// emptied returns a status with no address and no record of one. It keeps what the report will bring up to date.
 func emptied(status v1alpha1.ExternalIPStatus) v1alpha1.ExternalIPStatus {
-	return v1alpha1.ExternalIPStatus{Conditions: status.Conditions}
+	return v1alpha1.ExternalIPStatus{Conditions: status.Conditions, ReplacedIPs: status.ReplacedIPs}
 }

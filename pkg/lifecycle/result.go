@@ -27,6 +27,8 @@ type result struct {
 	recheck      time.Time
 	wantsListing bool
 	ending       ending
+	// leaderAvoids is for Step.LeaderAvoids.
+	leaderAvoids []string
 }
 
 // concern is the condition that a problem makes false. Any problem makes Ready false.
@@ -114,6 +116,7 @@ type decision struct {
 	recheck      time.Time
 	wantsListing bool
 	ending       ending
+	leaderAvoids []string
 }
 
 func newDecision(ip *v1alpha1.ExternalIP) *decision {
@@ -134,4 +137,5 @@ func (d *decision) add(r result) {
 	d.recheck = timing.Earliest(d.recheck, r.recheck)
 	d.wantsListing = d.wantsListing || r.wantsListing
 	d.ending = r.ending
+	d.leaderAvoids = append(d.leaderAvoids, r.leaderAvoids...)
 }

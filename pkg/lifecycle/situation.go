@@ -17,6 +17,8 @@ import (
 const (
 	pollsPerWait    = 4
 	maxPollInterval = 20
+	// pollsPerOperation is more, since a binding can be three operations in a row, and a node may be cut off meanwhile.
+	pollsPerOperation = 16
 )
 
 // situation is the input, and what follows from it at once.
@@ -80,12 +82,19 @@ func (s situation) try(step Step, progress placement.Problem) result {
 
 // poll returns a result that reads an address by id, less often the longer the wait has lasted.
 func (s situation) poll(address inventory.Observation, since time.Time, progress placement.Problem) result {
-	interval := min(max(s.Now.Sub(since)/pollsPerWait, s.Timing.Poll), maxPollInterval*s.Timing.Poll)
+	interval := s.pollInterval(since, pollsPerWait)
+	if address.Unfinished {
+		interval = s.pollInterval(since, pollsPerOperation)
+	}
 	due := timing.Latest(address.PolledAt, address.WrittenAt).Add(interval)
 	if s.Now.Before(due) {
 		return result{problem: progress, recheck: due}
 	}
 	return s.try(Step{Action: Read, Address: address}, progress)
+}
+
+func (s situation) pollInterval(since time.Time, polls time.Duration) time.Duration {
+	return min(max(s.Now.Sub(since)/polls, s.Timing.Poll), maxPollInterval*s.Timing.Poll)
 }
 
 // holder names what the address is on.

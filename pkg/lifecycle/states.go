@@ -6,6 +6,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/ownership"
 	"externalip.dev/operator/internal/records"
+	"externalip.dev/operator/pkg/provider"
 )
 
 // addressState says what address an object has, and whether it may act on it.
@@ -19,7 +20,7 @@ const (
 
 	// In these states, the annotation that records the address disagrees with the status.
 
-	// addressRecordedByIP has its IP in the annotation, where its id belongs.
+	// addressRecordedByIP has its IP or name in the annotation, where its id belongs.
 	addressRecordedByIP
 	// addressRecordDropped has lost the annotation by accident, as with kubectl replace.
 	addressRecordDropped
@@ -72,7 +73,7 @@ func classifyAddress(in Input) addressState {
 	switch {
 	case ip.ObserveOnly() && observesItsOwn(in):
 		return addressObserved
-	case recorded != "" && recorded == in.Address.IP:
+	case recorded != "" && recorded != in.Address.ID && in.Address.Is(v1alpha1.AddressRef(recorded)):
 		return addressRecordedByIP
 	case published != "" && published != recorded:
 		return classifyDisagreement(in)
@@ -217,7 +218,8 @@ func onAnotherInterface(in Input) bool {
 // then nothing else is tried, since a call that lands late would leave the address where no record says it is ours.
 func bindingMayYetShow(in Input) bool {
 	mayShow := func(instance string, since time.Time) bool {
-		return instance != in.Address.Association.InstanceID && instance != in.Address.EndedInstance &&
+		failed := in.Address.Failure.Operation == provider.OpAssociate && in.Address.FailedAt.After(since)
+		return !failed && instance != in.Address.Association.InstanceID && instance != in.Address.EndedInstance &&
 			in.Address.ReadAt.Before(since.Add(in.Timing.LateCall))
 	}
 	binding, move := records.BindingOf(&in.Object.Status), records.MoveOf(&in.Object.Status)

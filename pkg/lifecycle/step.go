@@ -20,6 +20,8 @@ const (
 	Save Action = "Save"
 	// Read asks the cloud about an address by id.
 	Read Action = "Read"
+	// ReadInstance asks the cloud about the instance in Upcoming.
+	ReadInstance Action = "ReadInstance"
 	// Choose records an address as this object's own.
 	Choose Action = "Choose"
 	// RemoveFinalizer lets a deleted object go. Its value is the released name of this action.
@@ -33,6 +35,11 @@ const (
 	Tag          Action = "Tag"
 	Configure    Action = "Configure"
 	Release      Action = "Release"
+
+	// RemoveEphemeralIP is the first half of Associate, on a node that has one.
+	RemoveEphemeralIP Action = "RemoveEphemeralIP"
+	// RestoreEphemeralIP gives a new one to a node that has been left with no external IP.
+	RestoreEphemeralIP Action = "RestoreEphemeralIP"
 )
 
 var operations = map[Action]provider.Operation{
@@ -44,6 +51,17 @@ var operations = map[Action]provider.Operation{
 	Tag:          provider.OpTag,
 	Configure:    provider.OpConfigure,
 	Release:      provider.OpRelease,
+
+	RemoveEphemeralIP:  provider.OpAssociate,
+	RestoreEphemeralIP: provider.OpAssociate,
+}
+
+// Whole returns the action that a is a part of, or else a.
+func (a Action) Whole() Action {
+	if a == RemoveEphemeralIP {
+		return Associate
+	}
+	return a
 }
 
 // Operation returns the cloud write that the action makes, or "".
@@ -60,6 +78,10 @@ type Step struct {
 	Target placement.Choice
 	// Swap has the targets of a swap that the action begins.
 	Swap []inventory.Target
+	// Replaced is the ephemeral IP that the action removes, replaces, restores or leaves owing. It has no tier if none.
+	Replaced v1alpha1.ReplacedIP
+	// LeaderAvoids is set if a step waits for a leader that runs on none of these nodes.
+	LeaderAvoids []string
 	// Location is where in the region an allocation is needed.
 	Location string
 	Tags     provider.TagChange
@@ -101,7 +123,8 @@ func (s Step) Call() inventory.Call {
 		Options:   options,
 		Owner:     s.Object.Name,
 	}
-	if len(s.Swap) == 0 {
+	call.Ephemeral = s.ephemeralCall()
+	if len(s.Swap) == 0 && s.Action != RestoreEphemeralIP {
 		call.Target = inventory.Target{InstanceID: s.Target.Node.Instance, Interface: options}
 	}
 	return call

@@ -112,7 +112,9 @@ func (p *planner) indexNodes() {
 func (p *planner) indexAddresses() {
 	for i := range p.Addresses {
 		address := &p.Addresses[i]
-		p.byRef[address.ID], p.byRef[address.IP] = address, address
+		for _, ref := range address.Refs() {
+			p.byRef[ref] = address
+		}
 		p.onInstance[address.Association.InstanceID] = address
 		if p.ours(*address) {
 			p.usedNames.Insert(address.Tags[v1alpha1.TagName])

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"maps"
+	"slices"
 
 	"externalip.dev/operator/api/v1alpha1"
 )
@@ -9,6 +10,8 @@ import (
 // Address is a public address as the cloud reports it. Treat it as immutable: views share its Tags.
 type Address struct {
 	ID string
+	// Name is another way to refer to it, where the cloud has one. Another address may have it later.
+	Name string
 	// IP is empty until the cloud has delivered the address.
 	IP   string
 	Tags map[string]string
@@ -24,6 +27,8 @@ type Address struct {
 	Location string
 	// BandwidthMbps is zero where the cloud has no such setting.
 	BandwidthMbps int32
+	// Tier is the network tier, if the cloud needs to be told again.
+	Tier string
 }
 
 // Association is what an address is bound to. InstanceID is empty if that is not an instance.
@@ -32,13 +37,25 @@ type Association struct {
 	InstanceID  string
 	InterfaceID string
 	PrivateIP   string
+	// Network is the interface's, if the provider is a VPCFirewaller.
+	Network string
+	// ReplacedTier is set by a Replacer if the interface at DeviceIndex needs an ephemeral IP once the address leaves.
+	ReplacedTier string
+	DeviceIndex  int32
 }
 
 // Bound reports whether the address is associated with anything.
 func (a Address) Bound() bool { return a.Association != Association{} }
 
-// Is reports whether ref is the address's id or IP.
-func (a Address) Is(ref v1alpha1.AddressRef) bool { return string(ref) == a.ID || string(ref) == a.IP }
+// Is reports whether ref is the address's id, IP or name.
+func (a Address) Is(ref v1alpha1.AddressRef) bool {
+	return string(ref) == a.ID || string(ref) == a.IP || a.Name != "" && string(ref) == a.Name
+}
+
+// Refs returns those of its id, IP and name that it has.
+func (a Address) Refs() []string {
+	return slices.DeleteFunc([]string{a.ID, a.IP, a.Name}, func(ref string) bool { return ref == "" })
+}
 
 // Instance is a machine that an address may be bound to.
 type Instance struct {
@@ -51,6 +68,9 @@ type Instance struct {
 	OrdinaryIP string
 	// Unverified means that the cloud could not be asked whether the instance exists.
 	Unverified bool
+	// Busy means that a Replacer is changing its external IP, and Failure is why the last such change failed.
+	Busy    bool
+	Failure error
 }
 
 // Interface is a network interface of an instance.
@@ -58,6 +78,18 @@ type Interface struct {
 	ID          string
 	DeviceIndex int32
 	PrivateIP   string
+	// Network is only set by a VPCFirewaller.
+	Network string
+	// Public is only set by a Replacer, for an interface that has an external IP.
+	Public PublicIP
+}
+
+// PublicIP is the one external IP of an interface.
+type PublicIP struct {
+	// Name is what the cloud removes it by. IP is empty while the instance is stopped.
+	Name, IP string
+	// EphemeralTier is empty if the IP is that of an Address.
+	EphemeralTier string
 }
 
 // TagChange edits the tags of an address.

@@ -10,8 +10,8 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 )
 
-// Firewaller is a Provider that manages security groups. Without it, no ExternalIPFirewall becomes Ready. Its Limits
-// must include OpGroups, OpEditGroup and OpAttach.
+// Firewaller is a Provider that manages security groups. Without it or VPCFirewaller, no ExternalIPFirewall
+// becomes Ready. Its Limits must include OpGroups, OpEditGroup and OpAttach.
 type Firewaller interface {
 	// ManagedByKarpenter reports whether Karpenter would replace the node if its groups changed, without a call.
 	ManagedByKarpenter(node *corev1.Node) bool
@@ -64,6 +64,8 @@ type Group struct {
 	Rules   []Rule
 	// Version makes a change of rules conditional, where the cloud names rules by their position.
 	Version string
+	// VPCRule is only set by a VPCFirewaller.
+	VPCRule
 }
 
 // FirewallIn returns the firewall that the group's tags name, if they name this cluster.

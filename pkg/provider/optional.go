@@ -26,6 +26,12 @@ type Locator interface {
 	RequestedLocation(options v1alpha1.CloudOptions) string
 }
 
+// Labeller is a cloud that stores tags as labels, which cannot hold every key and value.
+type Labeller interface {
+	// ValidateLabels says why no address can have one of these tags, without a call.
+	ValidateLabels(tags map[string]string) error
+}
+
 // Identifier says which account a Provider works in.
 type Identifier interface {
 	// Identity returns the region even if the call for the account fails.

@@ -62,6 +62,10 @@ type Config struct {
 	DiscoverRegion func(context.Context) (string, error)
 	// Endpoint, if set, is the URL for every call.
 	Endpoint string
+	// Project is the one to work in, where the credentials do not decide that.
+	Project string
+	// ProviderIDs, which returns those of some nodes, is asked if Project is needed and empty.
+	ProviderIDs func(context.Context) ([]string, error)
 }
 
 // Allocation asks for a new address.

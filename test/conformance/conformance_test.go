@@ -80,6 +80,19 @@ func (s *subject) await(id string, test func(provider.Address) bool) (address pr
 	return address
 }
 
+// outcome returns the error of a call about an address, or else that of its operation.
+func (s *subject) outcome(id string, err error) error {
+	tracker, tracks := s.Provider.(provider.Tracker)
+	if err != nil || !tracks {
+		return err
+	}
+	s.eventually(func(g Gomega) {
+		g.Expect(s.Get(s.ctx, []string{id})).Error().To(Succeed())
+		g.Expect(tracker.Progress(id).Running()).To(BeFalse())
+	})
+	return tracker.Progress(id).Err
+}
+
 func (s *subject) allocate() provider.Address {
 	var allocated provider.Address
 	request := provider.Allocation{Token: rand.String(20), Tags: map[string]string{runTag: s.run}, Options: s.options}
@@ -160,6 +173,10 @@ func (s *subject) tags() {
 	address := s.allocate()
 	// More than fit in one of Tencent's calls.
 	set := provider.TagChange{Set: map[string]string{"text": "a=b, c: [d] 日本"}}
+	if _, labels := s.Provider.(provider.Labeller); labels {
+		// Only the operator's own tags can hold any text there.
+		set.Set = map[string]string{"text": "日本", v1alpha1.TagName: strings.Repeat(set.Set["text"], 8)}
+	}
 	for _, key := range strings.Fields("a b c d e f g h i j k") {
 		set.Set[key] = "1"
 	}
@@ -177,7 +194,7 @@ func (s *subject) noStealing() {
 	free := s.allocate()
 	s.associate(free, s.instances[0])
 	_, err := s.Associate(s.ctx, free, s.instance(s.instances[1]), s.options)
-	s.Expect(provider.KindOf(err)).To(Equal(provider.Busy))
+	s.Expect(provider.KindOf(s.outcome(free.ID, err))).To(Equal(provider.Busy))
 	s.await(free.ID, func(a provider.Address) bool { return a.Association.InstanceID == s.instances[0] })
 }
 
@@ -200,7 +217,7 @@ func (s *subject) move() {
 func (s *subject) identity() {
 	identity, err := s.Provider.(provider.Identifier).Identity(s.ctx)
 	s.Expect(err).NotTo(HaveOccurred())
-	s.Expect(identity.Account).To(MatchRegexp(`^[0-9]+$`))
+	s.Expect(identity.Account).To(MatchRegexp(`^([0-9]+|[a-z][-a-z0-9.:]+)$`))
 	s.Expect(s.Check(s.ctx, "conformance")).To(ContainElement(
 		provider.Finding{Subject: "account", Verdict: provider.Passed, Detail: identity.Account}))
 }

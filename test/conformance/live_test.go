@@ -11,28 +11,30 @@ import (
 
 	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/pkg/provider/aws"
+	"externalip.dev/operator/pkg/provider/gcp"
 	"externalip.dev/operator/pkg/provider/tencent"
 )
 
 var (
-	liveProvider  = flag.String("provider", "", "aws or tencent")
+	liveProvider  = flag.String("provider", "", "aws, gcp or tencent")
 	liveRegion    = flag.String("region", "", "the account's region")
 	liveEndpoint  = flag.String("endpoint", "", "a URL in place of the cloud's own")
 	liveInstances = flag.String("instances", "",
-		"the ids of two disposable instances with no public IP, separated by a comma")
+		"the ids of two disposable instances with no public IP, separated by a comma; on gcp, PROJECT/ZONE/NAME")
 )
 
 // TestLive spends money in a real account, with the SDK's usual credentials. It needs the build tag and the flags.
 func TestLive(t *testing.T) {
 	providers := map[string]func(context.Context, provider.Config) (provider.Provider, error){
-		"aws": aws.New, "tencent": tencent.New,
+		"aws": aws.New, "gcp": gcp.New, "tencent": tencent.New,
 	}
 	connect := providers[*liveProvider]
 	first, second, both := strings.Cut(*liveInstances, ",")
 	if connect == nil || *liveRegion == "" || !both {
 		t.Fatal("set -provider, -region and -instances")
 	}
-	cloud, err := connect(t.Context(), provider.Config{Region: *liveRegion, Endpoint: *liveEndpoint})
+	project, _, _ := strings.Cut(first, "/") // Only Google Cloud needs one.
+	cloud, err := connect(t.Context(), provider.Config{Region: *liveRegion, Endpoint: *liveEndpoint, Project: project})
 	if err != nil {
 		t.Fatal(err)
 	}

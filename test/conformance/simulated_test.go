@@ -15,6 +15,7 @@ import (
 	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/test/sim"
 	ec2sim "externalip.dev/operator/test/sim/ec2"
+	"externalip.dev/operator/test/sim/gce"
 	tencentsim "externalip.dev/operator/test/sim/tencent"
 )
 
@@ -32,6 +33,8 @@ var variants = []struct {
 		OrdinaryIPBlocks: true, HidesAnycast: true, TagsMustExist: true, TokensOutliveAddresses: true,
 		NewestFirst: true, OmitsTaskID: true, Legacy: true, DeniesDescribeInstances: true,
 	}},
+	{cloud: sim.GCP},
+	{cloud: sim.GCPOpposite},
 }
 
 // onEachVariant runs each test on a fresh account of each variant.
@@ -48,6 +51,12 @@ func onEachVariant(t *testing.T, test func(*subject, *sim.Cloud)) {
 				cloud.EC2.Quirks = variant.ec2
 			} else if cloud.Tencent != nil {
 				cloud.Tencent.Quirks = variant.tencent
+			}
+			if cloud.GCE != nil { // The contract is about instances with no public IP.
+				cloud.Style.Launched = func(n int, instance *cloudmodel.Instance) {
+					gce.Style.Launched(n, instance)
+					gce.Private(instance)
+				}
 			}
 			tested, err := cloud.Provider(t.Context(), "conformance")
 			g.Expect(err).NotTo(HaveOccurred())
@@ -127,6 +136,11 @@ func TestReadsAreWhole(t *testing.T) {
 func TestIdentityIsOneReadAndKeepsTheRegionOnFailure(t *testing.T) {
 	onEachVariant(t, func(s *subject, cloud *sim.Cloud) {
 		identifier := s.Provider.(provider.Identifier)
+		if cloud.GCE != nil { // Every request names the project, so there is nothing to ask.
+			s.Expect(identifier.Identity(s.ctx)).To(Equal(provider.Identity{Account: gce.Project, Region: gce.Region}))
+			s.Expect(cloud.Calls(func(cloudmodel.Call) bool { return true })).To(BeEmpty())
+			return
+		}
 		cloud.Tune(func(settings *cloudmodel.Settings) { settings.AccountID = "42" })
 		s.Expect(identifier.Identity(s.ctx)).To(Equal(provider.Identity{Account: "42", Region: cloud.Style.Region}))
 
@@ -154,10 +168,11 @@ func TestAnInstanceThatRefusesChangesNothing(t *testing.T) {
 		s.Expect(s.CanBind(refusing, s.options)).To(Succeed(), "no read shows it")
 		address := s.allocate()
 		_, err := s.Associate(s.ctx, address, refusing, s.options)
+		err = s.outcome(address.ID, err)
 		s.Expect(provider.KindOf(err)).To(Equal(provider.Rejected), "%v", err)
 
 		mover, canMove := s.Provider.(provider.Mover)
-		s.Expect(canMove).To(Equal(cloud.Name != sim.Tencent))
+		s.Expect(canMove).To(Equal(cloud.Name == sim.Fake || cloud.Name == sim.AWS))
 		if !canMove {
 			return
 		}
@@ -194,6 +209,10 @@ func TestAnAddressOnAnotherInterfaceOrABareOneShowsAndCanBeUnbound(t *testing.T)
 		address = s.await(address.ID, func(a provider.Address) bool { return a.Association.InterfaceID != primary })
 		s.Expect(address.Association.InstanceID).To(Equal(s.instances[0]))
 
+		if cloud.GCE != nil { // No interface outlives its instance there.
+			s.release(address)
+			return
+		}
 		cloud.TerminateLeavingInterface(s.instances[0])
 		bare := s.await(address.ID, func(a provider.Address) bool { return a.Association.InstanceID == "" })
 		s.Expect(bare.Association.InterfaceID).To(Equal(address.Association.InterfaceID))

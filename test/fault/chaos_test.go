@@ -54,6 +54,9 @@ func TestRandomHistories(t *testing.T) {
 	b := newBatch(t)
 	for seed := *firstSeed; seed < *firstSeed+*histories; seed++ {
 		for _, cloud := range sim.Simulated {
+			if !sim.InDefaultRun(cloud, fmt.Sprint(seed), gcpHistoriesOneIn) {
+				continue
+			}
 			name := fmt.Sprintf("seed %d on %s (repeat it with -seed=%d -histories=1)", seed, cloud, seed)
 			b.run(name, cloud, func(w *world.World) {
 				(&history{World: w, Rand: rand.New(rand.NewPCG(seed, 0))}).run()
@@ -79,7 +82,7 @@ func (h *history) run() {
 	h.setScene()
 	withFirewalls := h.setFirewallScene()
 	h.Start(h.configure)
-	moves := slices.Concat(userMoves(), podMoves(), claimMoves(), faultMoves(), withFirewalls)
+	moves := slices.Concat(userMoves(), podMoves(), claimMoves(), faultMoves(), withFirewalls, h.gcpMoves())
 	for range movesPerHistory {
 		h.play(h.draw(moves))
 	}
@@ -99,6 +102,8 @@ func (h *history) play(next move) {
 func (h *history) setScene() {
 	if h.Cloud.EC2 != nil {
 		h.Cloud.EC2.DefaultVPC, h.Cloud.EC2.RepeatFails = h.chance(50), h.chance(50)
+	} else if h.Cloud.GCE != nil {
+		h.launchSomePrivate()
 	} else {
 		quirks := &h.Cloud.Tencent.Quirks
 		quirks.HidesAnycast = h.chance(50)

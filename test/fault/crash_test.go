@@ -80,6 +80,10 @@ func outcome(w *world.World) (lines []string) {
 	for _, ip := range w.IPs() {
 		lines = append(lines, fmt.Sprintf("object %s on %q", ip.Status.State, ip.Status.InstanceID))
 	}
+	for _, node := range w.Nodes() {
+		instance := world.InstanceOf(&node)
+		lines = append(lines, fmt.Sprintf("%s has the ephemeral tier %q", instance, w.Ephemeral(instance).Tier))
+	}
 	lines = append(lines, firewallOutcome(w)...)
 	slices.Sort(lines)
 	return append(lines, fmt.Sprint(len(allocations), " allocations"))
@@ -167,6 +171,9 @@ func TestEveryCrashPoint(t *testing.T) {
 	for _, r := range recordStories(t) {
 		for write := int64(1); write <= r.writes; write++ {
 			for _, point := range []crashPoint{{write: write}, {write: write, after: true}} {
+				if !sim.InDefaultRun(r.cloud, fmt.Sprint(r.name, point), gcpPointsOneIn) {
+					continue
+				}
 				points++
 				b.Go(func() error {
 					if r.crashAt(b, point) {

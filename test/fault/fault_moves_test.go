@@ -118,7 +118,8 @@ func lostOrLate(call cloudmodel.Call, roll func(int) int) cloudmodel.Fault {
 	switch {
 	case !call.Write() || roll(2) == 0:
 		return cloudmodel.Fault{LoseReply: true}
-	case call.Operation == cloudmodel.OpAllocate, call.Action == "CreateSecurityGroup":
+	case call.Operation == cloudmodel.OpAllocate, call.Action == "CreateSecurityGroup",
+		call.Action == "firewalls.insert":
 		return cloudmodel.Fault{LandAfter: world.Quick.Outcome * time.Duration(1+roll(15)) / 10}
 	}
 	return cloudmodel.Fault{LandAfter: world.Quick.ConsistencyWindow * time.Duration(1+roll(20)) / 100}

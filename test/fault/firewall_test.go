@@ -50,7 +50,9 @@ func (h *history) setFirewallScene() []move {
 	if h.chance(50) {
 		return nil
 	}
-	h.Cloud.CreateGroup(cloudmodel.Group{ID: sharedGroup, Rules: []cloudmodel.Rule{world.ForeignRule(5001)}})
+	if h.Cloud.GCE == nil {
+		h.Cloud.CreateGroup(cloudmodel.Group{ID: sharedGroup, Rules: []cloudmodel.Rule{world.ForeignRule(5001)}})
+	}
 	h.AddFirewall(h.Name("f0"), world.Opening(world.Asking(h.Name("p0")), 5000))
 	h.AddFirewall(h.Name("f1"), world.Opening(world.Named(h.Name("x0")), 5000))
 	return firewallMoves()

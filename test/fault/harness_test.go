@@ -6,6 +6,8 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -23,11 +25,18 @@ const maxFailures = 5
 var (
 	worldsAtOnce = flag.Int("worlds", 16, "how many worlds run at once")
 
+	onlyClouds = flag.String("clouds", "", "run only on these, such as gcp,gcp-opposite")
+
 	control *cluster.Cluster
 	worlds  atomic.Int64
 )
 
 func TestMain(m *testing.M) {
+	if flag.Parse(); *onlyClouds != "" {
+		sim.Simulated = slices.DeleteFunc(sim.Simulated, func(name sim.Name) bool {
+			return !slices.Contains(strings.Split(*onlyClouds, ","), string(name))
+		})
+	}
 	var err error
 	if control, err = cluster.Start(); err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -101,6 +101,9 @@ func userMoves() []move {
 		}},
 		{"change tags, perhaps to a bad value", 3, func(h *history) {
 			tags := oneOf(h, []v1alpha1.Tags{nil, {"team": "a"}, {"team": "b", "tier": "c"}, {"team": ""}}...)
+			if value, has := tags["team"]; has && value == "" && h.Cloud.GCE != nil {
+				tags["team"] = "No label"
+			}
 			h.EditIP(h.ip(), func(ip *v1alpha1.ExternalIP) { ip.Spec.Tags = tags })
 		}},
 		{"pause or resume", 2, func(h *history) {

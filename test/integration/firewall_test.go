@@ -50,7 +50,7 @@ func aboutGroups(call cloudmodel.Call) bool {
 		[]cloudmodel.Operation{cloudmodel.OpGroups, cloudmodel.OpEditGroup, cloudmodel.OpAttach}, call.Operation)
 }
 
-var _ = on(sim.Simulated, "A firewall", func() {
+var _ = on(withGroups, "A firewall", func() {
 	It("follows its address, is edited without a gap, mends drift, rests, and leaves nothing behind", func() {
 		w.Strict = true
 		w.Start(func(o *app.Options) {

@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -52,11 +53,18 @@ func newWorld(on *cluster.Cluster, cloud *sim.Cloud, id string) *world.World {
 	return made
 }
 
+// gcpSpecsOneIn of the specs for every cloud run on each setting of Google Cloud by default.
+const gcpSpecsOneIn = 12
+
 // on defines specs once for each cloud, and gives each a fresh world with no operator yet.
 func on(clouds []sim.Name, text string, body func()) bool { //nolint:unparam // It is called from var declarations.
+	shared := slices.Contains(clouds, sim.AWS)
 	for _, name := range clouds {
 		Describe(text+" on "+string(name), Label(string(name)), func() {
 			BeforeEach(func() {
+				if shared && !sim.InDefaultRun(name, CurrentSpecReport().LeafNodeText, gcpSpecsOneIn) {
+					Skip("make test-gcp runs it")
+				}
 				cloud, err := sim.New(name, world.Roomy)
 				Expect(err).NotTo(HaveOccurred())
 				w = newWorld(control, cloud, "blue")
@@ -68,7 +76,10 @@ func on(clouds []sim.Name, text string, body func()) bool { //nolint:unparam // 
 }
 
 var (
-	everyCloud = []sim.Name{sim.Fake, sim.AWS, sim.Tencent}
+	everyCloud = []sim.Name{sim.Fake, sim.AWS, sim.Tencent, sim.GCP, sim.GCPOpposite}
+	// withGroups have security groups.
+	withGroups = []sim.Name{sim.AWS, sim.Tencent}
+	onlyGCP    = []sim.Name{sim.GCP, sim.GCPOpposite}
 	// theFake serves the specs in which the cloud plays no part.
 	theFake = []sim.Name{sim.Fake}
 )

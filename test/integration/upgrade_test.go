@@ -33,7 +33,7 @@ func storeAsFirstRelease(name string) {
 	})
 }
 
-var _ = on(sim.Simulated, "An upgrade from release 0.1", func() {
+var _ = on([]sim.Name{sim.AWS, sim.Tencent}, "An upgrade from release 0.1", func() {
 	It("writes nothing to the cloud, and the addresses can be moved afterwards", func() {
 		w.AddNode("of-the-pool", world.Asking("default"))
 		w.AddPool("default", poolSpec{SpareAddresses: 1})

@@ -4,6 +4,7 @@ package sim
 import (
 	"context"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"log"
 	"net/http"
@@ -17,8 +18,10 @@ import (
 	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/pkg/provider/aws"
 	"externalip.dev/operator/pkg/provider/fake"
+	"externalip.dev/operator/pkg/provider/gcp"
 	"externalip.dev/operator/pkg/provider/tencent"
 	ec2sim "externalip.dev/operator/test/sim/ec2"
+	"externalip.dev/operator/test/sim/gce"
 	tencentsim "externalip.dev/operator/test/sim/tencent"
 )
 
@@ -30,10 +33,22 @@ const (
 	Fake    Name = "fake"
 	AWS     Name = "aws"
 	Tencent Name = "tencent"
+	GCP     Name = "gcp"
+	// GCPOpposite makes a cloud named GCP that has every quirk the other way.
+	GCPOpposite Name = "gcp-opposite"
 )
 
 // Simulated are those that speak a real cloud's protocol.
-var Simulated = []Name{AWS, Tencent}
+var Simulated = []Name{AWS, Tencent, GCP, GCPOpposite}
+
+// InDefaultRun reports whether a test of the slow suites runs on a cloud. Google Cloud gets one in every oneIn of
+// them, picked by their keys, unless the variable ALL_GCP is set.
+func InDefaultRun(name Name, key string, oneIn uint32) bool {
+	if name != GCP && name != GCPOpposite || os.Getenv("ALL_GCP") != "" {
+		return true
+	}
+	return crc32.ChecksumIEEE([]byte(string(name)+key))%oneIn == 0
+}
 
 // SecretAccessKey is the dummy AWS secret.
 const SecretAccessKey = "simulated-secret-access-key"
@@ -45,6 +60,7 @@ type Cloud struct {
 	// One of these is set, unless the cloud is the fake. Set their quirks before the first call.
 	EC2     *ec2sim.Simulator
 	Tencent *tencentsim.Simulator
+	GCE     *gce.Simulator
 
 	mu      sync.Mutex
 	servers []*httptest.Server
@@ -68,8 +84,13 @@ func New(name Name, settings cloudmodel.Settings) (*Cloud, error) {
 			Account: cloud.Account,
 			Quirks:  tencentsim.Quirks{HidesAnycast: true, TokensOutliveAddresses: true, OmitsTaskID: true},
 		}
+	case GCP, GCPOpposite:
+		cloud.Name, cloud.Account = GCP, cloudmodel.New(gce.Style, settings)
+		if cloud.GCE = gce.New(cloud.Account); name == GCPOpposite {
+			cloud.GCE.Quirks = gce.Opposite
+		}
 	default:
-		return nil, fmt.Errorf("there is no cloud %q; choose %s or %s", name, AWS, Tencent)
+		return nil, fmt.Errorf("there is no cloud %q; choose %s, %s or %s", name, AWS, GCP, Tencent)
 	}
 	return cloud, nil
 }
@@ -78,6 +99,9 @@ func New(name Name, settings cloudmodel.Settings) (*Cloud, error) {
 func (c *Cloud) Handler(caller string) http.Handler {
 	if c.EC2 != nil {
 		return c.EC2.Handler(caller)
+	}
+	if c.GCE != nil {
+		return c.GCE.Handler(caller)
 	}
 	return c.Tencent.Handler(caller)
 }
@@ -102,7 +126,19 @@ func (c *Cloud) Provider(ctx context.Context, caller string) (provider.Provider,
 	if c.Name == AWS {
 		return aws.New(ctx, config)
 	}
+	if c.Name == GCP {
+		c.ByHand(func(tx *cloudmodel.Tx) { config.Project = gce.ProjectOf(tx.AccountID) })
+		return gcp.New(ctx, config)
+	}
 	return tencent.New(ctx, config)
+}
+
+// ProjectArgs returns the flags that the operator needs on this cloud while the cluster has no node.
+func (c *Cloud) ProjectArgs() []string {
+	if c.GCE == nil {
+		return nil
+	}
+	return []string{"--gcp-project=" + gce.Project}
 }
 
 // AttemptOf returns the id of the attempt that allocated an address, wherever this cloud carries it, or "".
@@ -127,7 +163,15 @@ func (c *Cloud) Close() {
 
 // Isolate cuts this process and its children off from the user's cluster and cloud accounts.
 func Isolate() {
-	prefixes := []string{"AWS_", "TENCENTCLOUD_", "TKE_", "KUBERNETES_", "HELM_", "USE_EXISTING_CLUSTER"}
+	prefixes := []string{
+		"AWS_", "TENCENTCLOUD_", "TKE_", "GOOGLE_", "GCE_", "CLOUDSDK_", "KUBERNETES_", "NODE_NAME", "HELM_",
+		"USE_EXISTING_CLUSTER",
+	}
+	googleKey, err := gce.CredentialsFile()
+	if err != nil {
+		log.Print("Cannot write the dummy key for Google Cloud: ", err)
+		googleKey = os.DevNull // With no file named, the client would look for real credentials.
+	}
 	for _, variable := range os.Environ() {
 		name, _, _ := strings.Cut(variable, "=")
 		for _, prefix := range prefixes {
@@ -145,6 +189,9 @@ func Isolate() {
 		"AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
 		"TENCENTCLOUD_SECRET_ID":      tencentsim.SecretID,
 		"TENCENTCLOUD_SECRET_KEY":     tencentsim.SecretKey,
+
+		"GOOGLE_APPLICATION_CREDENTIALS": googleKey,
+		"GCE_METADATA_HOST":              gce.Nowhere,
 	} {
 		_ = os.Setenv(name, value)
 	}

@@ -106,6 +106,9 @@ func (w *World) auditCreation(change cloudmodel.GroupChange, createdAt map[strin
 // checkFirewalls says how the groups differ from what the firewalls ask for.
 func (s snapshot) checkFirewalls() (err error) {
 	firewalls := s.Firewalls()
+	if s.Cloud.GCE != nil {
+		return s.checkVPCRules(firewalls)
+	}
 	for i := range firewalls {
 		fw := &firewalls[i]
 		ready := placement.ProblemOf(fw.Status.Conditions, v1alpha1.ConditionReady)

@@ -78,6 +78,9 @@ func (w *World) AwaitFirewall(name string, reason v1alpha1.Reason) (fw *v1alpha1
 
 // OpenPorts returns what the groups on an instance's primary interface let in, such as "udp 10000-20000".
 func (w *World) OpenPorts(instance string) (open []string) {
+	if w.Cloud.GCE != nil {
+		return w.Cloud.GCE.OpenPorts(instance, 0)
+	}
 	for _, id := range w.Cloud.GroupsOf(instance, 0) {
 		for _, rule := range w.Cloud.Group(id).Direction(false) {
 			ports := strings.TrimSuffix(fmt.Sprint(rule.FromPort, "-", rule.ToPort), fmt.Sprint("-", rule.FromPort))

@@ -39,8 +39,9 @@ type ledger struct {
 	addresses map[string]addressRecord
 	events    map[types.UID][]corev1.Event
 	// shownBy has, by IP, the claim that showed it last.
-	shownBy map[string]*v1alpha1.ExternalIPClaim
-	groups  groupLedger
+	shownBy   map[string]*v1alpha1.ExternalIPClaim
+	groups    groupLedger
+	ephemeral ephemeralLedger
 }
 
 type replyKey struct {
@@ -60,7 +61,7 @@ func newLedger() ledger {
 		everPublished: sets.New[string](), touchedAt: map[string]time.Time{}, createdAt: map[string]time.Time{},
 		changedAt: map[string]time.Time{}, deletedNodes: sets.New[string](), summaries: map[types.UID]string{},
 		addresses: map[string]addressRecord{}, events: map[types.UID][]corev1.Event{},
-		shownBy: map[string]*v1alpha1.ExternalIPClaim{},
+		shownBy: map[string]*v1alpha1.ExternalIPClaim{}, ephemeral: newEphemeralLedger(),
 	}
 }
 

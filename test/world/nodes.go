@@ -4,6 +4,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -67,7 +68,12 @@ func Tainted(node *corev1.Node) bool {
 }
 
 // InstanceOf returns the id in a node's providerID.
-func InstanceOf(node *corev1.Node) string { return path.Base(node.Spec.ProviderID) }
+func InstanceOf(node *corev1.Node) string {
+	if id, onGCP := strings.CutPrefix(node.Spec.ProviderID, "gce://"); onGCP {
+		return id
+	}
+	return path.Base(node.Spec.ProviderID)
+}
 
 func readiness(ready bool) []corev1.NodeCondition {
 	status := corev1.ConditionFalse

@@ -157,6 +157,9 @@ func (w *World) Force(object client.Object) {
 	w.Must(client.IgnoreNotFound(w.Client.Delete(w.Ctx, object)))
 	noFinalizers := client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))
 	w.Must(client.IgnoreNotFound(w.Client.Patch(w.Ctx, object, noFinalizers)))
+	if ip, ok := object.(*v1alpha1.ExternalIP); ok {
+		w.excuseReplacedIPs(ip)
+	}
 }
 
 // Forget loses every custom resource, as the loss of etcd would. No operator may be running.

@@ -63,16 +63,16 @@ func (w *World) scope() kube.Scope { return kube.Scope(w.mine()[v1alpha1.LabelWa
 
 // OperatorArgs are the flags that point the real binary at this world, and at nothing else.
 func (w *World) OperatorArgs(caller string) []string {
-	return []string{
-		"--provider=" + string(w.Cloud.Name),
-		"--region=" + w.Cloud.Style.Region,
-		"--cloud-endpoint=" + w.Cloud.Endpoint(caller),
-		"--cluster-id=" + w.ID,
+	return append(w.Cloud.ProjectArgs(),
+		"--provider="+string(w.Cloud.Name),
+		"--region="+w.Cloud.Style.Region,
+		"--cloud-endpoint="+w.Cloud.Endpoint(caller),
+		"--cluster-id="+w.ID,
 		"--leader-elect",
-		"--namespace=" + Namespace,
+		"--namespace="+Namespace,
 		"--health-probe-bind-address=0",
-		"--dns-resolver=" + NoResolver,
-	}
+		"--dns-resolver="+NoResolver,
+	)
 }
 
 // Start starts an operator with empty memory.

@@ -70,6 +70,7 @@ func (w *World) observeCloud(change cloudmodel.Change) {
 		w.ledger.touchedAt[id] = time.Now()
 	}
 	w.mu.Unlock()
+	a.noteExternalIPs()
 	if a.operator == nil || change.Deferred {
 		return
 	}
@@ -140,7 +141,9 @@ func (a audit) allocation(change cloudmodel.Change) {
 		a.breaks(1, "%s was allocated without the id of its attempt", a.after.ID)
 	}
 	for _, key := range []string{v1alpha1.TagCluster, v1alpha1.TagName, v1alpha1.TagOrigin, v1alpha1.TagReclaim} {
-		if tags[key] == "" {
+		// Where only the description carries tags, the policy is left out, since that could never be changed there.
+		described := key == v1alpha1.TagReclaim && a.Cloud.GCE != nil && a.Cloud.GCE.DropsLabelsAtInsert
+		if tags[key] == "" && !described {
 			a.breaks(1, "%s was allocated without the tag %s", a.after.ID, key)
 		}
 	}

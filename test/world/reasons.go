@@ -1,7 +1,7 @@
 package world
 
 import (
-	"maps"
+	"regexp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -164,13 +164,21 @@ func (s snapshot) unsupported(node *corev1.Node) bool {
 // invalid reports whether a spec asks for what this cloud, or this object, cannot do.
 func (s snapshot) invalid(ip *v1alpha1.ExternalIP, address *cloudmodel.Address) bool {
 	namesAnother := address != nil && ip.Spec.Existing != nil && !namesExisting(ip, address)
-	otherCloud := ip.Spec.AWS != nil && s.Cloud.EC2 == nil || ip.Spec.Tencent != nil && s.Cloud.Tencent == nil
+	otherCloud := ip.Spec.AWS != nil && s.Cloud.EC2 == nil || ip.Spec.Tencent != nil && s.Cloud.Tencent == nil ||
+		ip.Spec.GCP != nil && s.Cloud.GCE == nil
 	return namesAnother || otherCloud || s.hasImpossibleTag(ip)
 }
 
-// hasImpossibleTag reports whether a tag has an empty value on Tencent Cloud, which takes none.
+var plainLabel = regexp.MustCompile(`^[a-z][-_a-z0-9]*=[-_a-z0-9]*$`)
+
+// hasImpossibleTag reports whether a tag has an empty value on Tencent Cloud, or is no label on Google Cloud.
 func (s snapshot) hasImpossibleTag(ip *v1alpha1.ExternalIP) bool {
-	return s.Cloud.Tencent != nil && slices.Contains(slices.Collect(maps.Values(ip.Spec.Tags)), "")
+	for key, value := range ip.Spec.Tags {
+		if s.Cloud.Tencent != nil && value == "" || s.Cloud.GCE != nil && !plainLabel.MatchString(key+"="+value) {
+			return true
+		}
+	}
+	return false
 }
 
 func (s snapshot) tagsInStep(ip *v1alpha1.ExternalIP, address *cloudmodel.Address) bool {
@@ -183,7 +191,7 @@ func (s snapshot) tagsInStep(ip *v1alpha1.ExternalIP, address *cloudmodel.Addres
 
 func namesExisting(ip *v1alpha1.ExternalIP, address *cloudmodel.Address) bool {
 	existing := ip.Spec.Existing
-	return existing != nil && slices.Contains([]string{address.ID, address.IP}, string(existing.Address))
+	return existing != nil && slices.Contains([]string{address.ID, address.IP, address.Name}, string(existing.Address))
 }
 
 func ready(node *corev1.Node) bool { return node.Status.Conditions[0].Status == corev1.ConditionTrue }

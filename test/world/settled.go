@@ -85,7 +85,7 @@ func (w *World) unsettled() (err error) {
 			err = errors.Join(err, fmt.Errorf("%s is leaked: %s", address.ID, describe(&address)))
 		}
 	}
-	return errors.Join(err, s.checkFirewalls())
+	return errors.Join(err, s.checkFirewalls(), s.checkExternalIPs())
 }
 
 func first[T any](in []T, test func(*T) bool) *T {

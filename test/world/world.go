@@ -83,6 +83,7 @@ func New(g gomega.Gomega, control *cluster.Cluster, cloud *sim.Cloud, id string)
 		ledger:  newLedger(),
 	}
 	cloud.Observe(w.observeCloud)
+	cloud.ObserveEphemeral(w.observeEphemeral)
 	cloud.ObserveGroups(w.observeGroups)
 	cloud.Intercept(w.interceptCloud)
 	return w

@@ -89,12 +89,16 @@ func New(ctx context.Context, config *rest.Config, options Options) (manager.Man
 		options.Observer = cloudMetrics{}
 	}
 	var fence func() error
+	health := &cloudHealth{Observer: options.Observer, list: options.Cloud.List}
 	if lock != nil {
-		health := &cloudHealth{Observer: options.Observer, list: options.Cloud.List}
 		options.Observer, fence = health, lock.checkLeading
-		err = mgr.Add(&succession{lease: lock, checks: []healthCheck{health}, logger: mgr.GetLogger()})
 	}
-	return mgr, errors.Join(err, addControllers(mgr, cluster, options, fence), addProbes(mgr))
+	controllers := NewControllers(cluster, options, fence)
+	if lock != nil {
+		node := ownNode{name: options.OwnNode, mustAvoid: controllers.ExternalIP.LeaderMustAvoid, reach: health.probe}
+		err = mgr.Add(&succession{lease: lock, checks: []healthCheck{health, node}, logger: mgr.GetLogger()})
+	}
+	return mgr, errors.Join(err, addControllers(mgr, cluster, options, controllers), addProbes(mgr))
 }
 
 // addInformers asks for the informers before any controller does, which keeps a standby's caches warm.
@@ -144,8 +148,7 @@ func NewControllers(cluster kube.Cluster, o Options, fence func() error) Control
 	}
 }
 
-func addControllers(mgr manager.Manager, cluster kube.Cluster, o Options, fence func() error) error {
-	controllers := NewControllers(cluster, o, fence)
+func addControllers(mgr manager.Manager, cluster kube.Cluster, o Options, controllers Controllers) error {
 	reportMismatch(controllers.Inventory)
 	monitor := &installation.Monitor{
 		Cluster: cluster, Inventory: controllers.Inventory, Timing: o.Timing, Namespace: o.Namespace,

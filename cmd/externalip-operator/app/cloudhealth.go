@@ -48,3 +48,10 @@ func (h *cloudHealth) probe(ctx context.Context) error {
 	}
 	return err
 }
+
+func (h *cloudHealth) standbyProbe(problem string) func(context.Context) error {
+	if problem != h.problem() {
+		return nil
+	}
+	return h.probe
+}

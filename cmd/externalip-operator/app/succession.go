@@ -22,6 +22,8 @@ type healthCheck interface {
 	failing() bool
 	// probe tries it now. A success ends failing.
 	probe(ctx context.Context) error
+	// standbyProbe returns what a standby must pass to succeed a leader with a problem, or nil for another's problem.
+	standbyProbe(problem string) func(context.Context) error
 }
 
 // succession replaces a leader that cannot work, but only with a standby that can:
@@ -92,15 +94,17 @@ func (s *succession) actAsStandby(ctx context.Context) {
 		return
 	}
 	for _, check := range s.checks {
-		if check.problem() != annotations[annotationLeaderProblem] {
+		problem := annotations[annotationLeaderProblem]
+		probe := check.standbyProbe(problem)
+		if probe == nil {
 			continue
 		}
 		s.probedAt = time.Now()
-		if err := check.probe(ctx); err != nil {
-			s.logger.Error(err, "The leader has a problem, and so has this replica", "problem", check.problem())
+		if err := probe(ctx); err != nil {
+			s.logger.Error(err, "The leader has a problem, and so has this replica", "problem", problem)
 			return
 		}
-		if err := s.lease.offerToSucceed(ctx, check.problem()); err != nil {
+		if err := s.lease.offerToSucceed(ctx, problem); err != nil {
 			s.logger.Error(err, "Cannot offer to succeed the leader")
 		}
 	}

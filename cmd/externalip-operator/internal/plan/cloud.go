@@ -77,13 +77,18 @@ func (c *memoryCloud) copyInstances(ctx context.Context, ids []string) error {
 		c.instances[id] = provider.Instance{}
 	}
 	for _, instance := range instances {
+		instance.Busy, instance.Failure = false, nil
 		c.instances[instance.ID] = instance
 	}
 	return nil
 }
 
-// asProvider returns the copy as a Mover only if the real cloud is one, since that changes the operator's steps.
+// asProvider returns the copy with only those optional methods that the real cloud has, since they change the
+// operator's steps.
 func (c *memoryCloud) asProvider() provider.Provider {
+	if _, replaces := c.CloudReader.(provider.Replacer); replaces {
+		return replacingCloud{c}
+	}
 	if _, moves := c.CloudReader.(provider.Mover); moves {
 		return movingCloud{c}
 	}
@@ -240,14 +245,12 @@ func (c *memoryCloud) bind(address *provider.Address, instanceID string, options
 	instance.AddressIDs, instance.OrdinaryIP = append(slices.Clone(instance.AddressIDs), address.ID), ""
 	c.instances[instanceID] = instance
 
-	var deviceIndex int32
-	if options.AWS != nil {
-		deviceIndex = options.AWS.DeviceIndex
-	}
+	deviceIndex := options.DeviceIndex()
 	address.Association = provider.Association{ID: address.ID + "/" + instanceID, InstanceID: instanceID}
 	for _, candidate := range instance.Interfaces {
 		if candidate.DeviceIndex == deviceIndex {
 			address.Association.InterfaceID, address.Association.PrivateIP = candidate.ID, candidate.PrivateIP
+			address.Association.Network = candidate.Network
 		}
 	}
 	c.journal.bound(*address, deviceIndex == 0)

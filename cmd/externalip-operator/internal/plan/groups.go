@@ -15,10 +15,14 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
-// groupReader is the part of a provider.Firewaller that changes nothing.
+// groupLister is the part of a provider.GroupLister that a plan needs.
+type groupLister interface {
+	Groups(ctx context.Context, query provider.GroupQuery) ([]provider.Group, error)
+}
+
+// groupReader is the rest of a provider.Firewaller that changes nothing.
 type groupReader interface {
 	ManagedByKarpenter(node *corev1.Node) bool
-	Groups(ctx context.Context, query provider.GroupQuery) ([]provider.Group, error)
 	InterfacesOf(ctx context.Context, instanceIDs []string) ([]provider.NetworkInterface, error)
 	InterfacesIn(ctx context.Context, groupIDs []string) ([]provider.NetworkInterface, error)
 }
@@ -51,9 +55,9 @@ func (c *memoryCloud) ManagedByKarpenter(node *corev1.Node) bool {
 func (*memoryCloud) CheckFirewalls(context.Context, string) []provider.Finding { return nil }
 
 // readGroups runs a read of the real cloud. A failure ends the plan.
-func (c *memoryCloud) readGroups(read func(groupReader) error) error {
+func readGroups[R any](c *memoryCloud, read func(R) error) error {
 	err := refusal(provider.Rejected, "this provider manages none")
-	if source, ok := c.CloudReader.(groupReader); ok {
+	if source, ok := c.CloudReader.(R); ok {
 		err = retry.OnError(readBackoff, isThrottled, func() error { return read(source) })
 	}
 	if err != nil {
@@ -67,10 +71,11 @@ func (c *memoryCloud) Groups(ctx context.Context, query provider.GroupQuery) (fo
 	defer c.mu.Unlock()
 	copied := &c.security
 	if !copied.askedGroups.Has(query.ClusterID) || !copied.askedGroups.HasAll(query.IDs...) {
-		err = c.readGroups(func(source groupReader) error {
+		err = readGroups(c, func(source groupLister) error {
 			groups, err := source.Groups(ctx, query)
 			for _, group := range groups {
-				if !copied.askedGroups.Has(group.ID) {
+				if !copied.askedGroups.Has(group.ID) && !group.Absent {
+					group.Progress = provider.Progress{} // Nothing in the copy would end an operation.
 					copied.groups[group.ID] = group
 				}
 				copied.askedGroups.Insert(group.ID)
@@ -80,8 +85,9 @@ func (c *memoryCloud) Groups(ctx context.Context, query provider.GroupQuery) (fo
 		copied.askedGroups.Insert(query.ClusterID).Insert(query.IDs...)
 	}
 	for _, id := range slices.Sorted(maps.Keys(copied.groups)) {
-		if query.Matches(copied.groups[id]) {
-			found = append(found, copied.groups[id])
+		group := copied.groups[id]
+		if untagged := len(group.Tags) == 0 && len(group.Destinations) > 0; query.Matches(group) || untagged {
+			found = append(found, group)
 		}
 	}
 	return found, err
@@ -104,7 +110,7 @@ func (c *memoryCloud) interfaces(
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if unread := sets.List(sets.New(ids...).Difference(asked)); len(unread) > 0 {
-		err = c.readGroups(func(source groupReader) error {
+		err = readGroups(c, func(source groupReader) error {
 			interfaces, err := read(source, ctx, unread)
 			for _, nic := range interfaces {
 				if _, copied := c.security.interfaces[nic.ID]; !copied {

@@ -1,0 +1,133 @@
+package gcp
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/api/compute/v1"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/provider"
+)
+
+// instanceFields keeps the replies small: a GKE node's metadata alone has tens of kilobytes.
+const instanceFields = "nextPageToken,items(name,networkInterfaces(name,network,networkIP,accessConfigs))"
+
+func (c *cloud) Instances(ctx context.Context, ids []string) ([]provider.Instance, error) {
+	running, err := c.pollAddresses(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found, err := c.listInstances(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	reserved, err := c.reservedAmong(ctx, found)
+	if err != nil {
+		return nil, err
+	}
+	var instances []provider.Instance
+	for _, id := range ids {
+		if found[id] == nil {
+			continue
+		}
+		instance := toInstance(id, found[id], reserved)
+		instance.Busy = slices.ContainsFunc(running, func(o operation) bool { return o.instanceID == id })
+		instance.Failure = c.operations.progressOf(id).Err
+		instances = append(instances, instance)
+	}
+	return instances, nil
+}
+
+// listInstances returns at least those of the instances that exist, by id.
+func (c *cloud) listInstances(ctx context.Context, ids []string) (map[string]*compute.Instance, error) {
+	byZone := map[string][]string{}
+	for _, id := range ids {
+		if zone, name := zoneAndName(id); c.reaches(id) {
+			byZone[zone] = append(byZone[zone], name)
+		}
+	}
+	found := map[string]*compute.Instance{}
+	for zone, all := range byZone {
+		for _, filter := range anyOf("name", all) {
+			if err := c.listZone(ctx, zone, filter, found); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return found, nil
+}
+
+func (c *cloud) listZone(ctx context.Context, zone, filter string, into map[string]*compute.Instance) error {
+	ctx, cancel := context.WithTimeout(ctx, provider.CallTimeout)
+	defer cancel()
+	list := c.api.Instances.List(c.project, zone).Filter(filter).Fields(instanceFields)
+	return classify("instances.list", list.Pages(ctx, func(page *compute.InstanceList) error {
+		for _, instance := range page.Items {
+			into[c.project+"/"+zone+"/"+instance.Name] = instance
+		}
+		return nil
+	}))
+}
+
+// reservedAmong returns the ids of the instances' static addresses by IP. Nothing else tells them from ephemeral IPs.
+func (c *cloud) reservedAmong(ctx context.Context, instances map[string]*compute.Instance) (map[string]string, error) {
+	var patterns []string
+	for _, instance := range instances {
+		for _, nic := range instance.NetworkInterfaces {
+			if len(nic.AccessConfigs) > 0 && nic.AccessConfigs[0].NatIP != "" {
+				patterns = append(patterns, strings.ReplaceAll(nic.AccessConfigs[0].NatIP, ".", "[.]"))
+			}
+		}
+	}
+	reserved := map[string]string{}
+	for _, filter := range anyOf("address", patterns) {
+		addresses, err := c.listAddresses(ctx, filter)
+		if err != nil {
+			return nil, err
+		}
+		for _, address := range addresses {
+			reserved[address.Address] = addressID(address.Id)
+		}
+	}
+	return reserved, nil
+}
+
+func toInstance(id string, from *compute.Instance, reserved map[string]string) provider.Instance {
+	instance := provider.Instance{ID: id}
+	for _, nic := range from.NetworkInterfaces {
+		to := provider.Interface{
+			ID: interfaceID(id, nic.Name), DeviceIndex: deviceIndex(nic.Name),
+			PrivateIP: nic.NetworkIP, Network: networkOf(nic.Network),
+		}
+		for _, config := range nic.AccessConfigs {
+			to.Public = provider.PublicIP{Name: config.Name, IP: config.NatIP}
+			if address := reserved[config.NatIP]; address != "" {
+				instance.AddressIDs = append(instance.AddressIDs, address)
+				continue
+			}
+			to.Public.EphemeralTier = cmp.Or(config.NetworkTier, string(v1alpha1.GCPPremium))
+			instance.OrdinaryIP = cmp.Or(instance.OrdinaryIP, config.NatIP)
+		}
+		instance.Interfaces = append(instance.Interfaces, to)
+	}
+	return instance
+}
+
+// interfaceID is PROJECT/ZONE/INSTANCE/NIC.
+func interfaceID(instanceID, nic string) string { return instanceID + "/" + nic }
+
+// deviceIndex is negative for a dynamic interface such as nic0.10, which no option can name.
+func deviceIndex(nic string) int32 {
+	index, err := strconv.ParseInt(strings.TrimPrefix(nic, "nic"), 10, 32)
+	if err != nil {
+		return -1
+	}
+	return int32(index)
+}
+
+// networkOf returns projects/PROJECT/global/networks/NAME, since the host in a URL varies.
+func networkOf(url string) string { return url[max(strings.Index(url, "projects/"), 0):] }

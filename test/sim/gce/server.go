@@ -1,0 +1,278 @@
+// Package gce simulates the part of Compute Engine's REST API that concerns external addresses and VPC rules, for the
+// real client to talk to.
+package gce
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"externalip.dev/operator/internal/cloudmodel"
+)
+
+// Where the simulated nodes are. An account with an id of its own is another project.
+const (
+	Project = "sim-project"
+	Region  = "europe-west1"
+	Zone    = Region + "-b"
+	// OtherZone has no instance unless a test puts one there.
+	OtherZone = Region + "-c"
+)
+
+const selfLink = "https://www.googleapis.com/compute/v1/projects/"
+
+// Style is how Compute Engine spells things. Each instance starts with an ephemeral IP, as a public GKE node does.
+var Style = cloudmodel.Style{
+	AddressID: "address-7%018d", InstanceID: Project + "/" + Zone + "/gke-node-%d", ProviderID: "gce://%s",
+	Region: Region, Kind: "PREMIUM", KeepsDeletedIP: true,
+	Launched: func(n int, instance *cloudmodel.Instance) {
+		for i := range instance.Interfaces {
+			instance.Interfaces[i].ID = fmt.Sprintf("%s/nic%d", instance.ID, i)
+		}
+		instance.Interfaces[0].Ephemeral = cloudmodel.AccessConfig{
+			Name: "external-nat", IP: ephemeralIP(2 * n), Tier: "PREMIUM",
+		}
+	},
+}
+
+// Quirks are the behaviours that Google's documentation leaves open.
+type Quirks struct {
+	// DropsLabelsAtInsert leaves a new address without the labels of its request.
+	DropsLabelsAtInsert bool
+	// LimitsDescriptions refuses one of more than 2,048 characters.
+	LimitsDescriptions bool
+	// FailsInOperation accepts a write that cannot work, and fails its operation.
+	FailsInOperation bool
+	// ForgetsRequestIDs treats a repeat as new once the first operation has ended. Otherwise it returns that one.
+	ForgetsRequestIDs bool
+	// KeepsNamesTaken refuses the name of a deleted address.
+	KeepsNamesTaken bool
+	// NoIPWhileReserving shows a new address without its IP.
+	NoIPWhileReserving bool
+	// UsersLag shows the users of an address later than its status, and under another host.
+	UsersLag bool
+	// WrongConfigNameSucceeds accepts the removal of an access config that does not exist.
+	WrongConfigNameSucceeds bool
+	// RefusesConcurrentWrites refuses a write to a resource while an operation on it runs.
+	RefusesConcurrentWrites bool
+	// GivesEphemeralIPBack gives a new one to an interface that had one, when its address is removed.
+	GivesEphemeralIPBack bool
+	// StopFreesAddress takes the address off an instance that is stopped.
+	StopFreesAddress bool
+}
+
+// The two settings differ in every quirk.
+var (
+	Harsh = Quirks{
+		DropsLabelsAtInsert: true, LimitsDescriptions: true, FailsInOperation: true, ForgetsRequestIDs: true,
+		NoIPWhileReserving: true, UsersLag: true, WrongConfigNameSucceeds: true, RefusesConcurrentWrites: true,
+		StopFreesAddress: true,
+	}
+	Opposite = Quirks{KeepsNamesTaken: true, GivesEphemeralIPBack: true}
+)
+
+// Simulator serves one project. The account's lock guards its state.
+type Simulator struct {
+	Account *cloudmodel.Account
+	Quirks
+	// InUseQuota is the most external IPs that instances may have, ephemeral ones included. Zero means any number.
+	InUseQuota int
+	// Lacks are the permissions that testIamPermissions leaves out.
+	Lacks []string
+
+	operations []*operation
+	// names are those that an insert has used, and hadEphemeral the interfaces that have lost such an IP to a call.
+	names, hadEphemeral map[string]bool
+	rules               []rulesVersion
+	serial              int
+}
+
+// New returns a simulator with the Harsh quirks.
+func New(account *cloudmodel.Account) *Simulator {
+	return &Simulator{Account: account, Quirks: Harsh, names: map[string]bool{}, hadEphemeral: map[string]bool{}}
+}
+
+// ProjectOf returns the project that an account's id stands for.
+func ProjectOf(accountID string) string {
+	if accountID == "" {
+		return Project
+	}
+	return "project-" + accountID
+}
+
+// request is one call, with its body read.
+type request struct {
+	*http.Request
+	body []byte
+}
+
+func (r request) query(name string) string { return r.URL.Query().Get(name) }
+
+func (r request) decode(into any) error {
+	if err := json.Unmarshal(r.body, into); err != nil {
+		return cloudmodel.Refuse("parseError", err.Error())
+	}
+	return nil
+}
+
+type method struct {
+	pattern, action string
+	operation       cloudmodel.Operation
+	serve           func(*Simulator, *cloudmodel.Tx, request) (any, error)
+}
+
+const (
+	inRegion = "/regions/{region}"
+	inZone   = "/zones/{zone}"
+)
+
+var methods = []method{
+	{"GET " + inRegion, "regions.get", cloudmodel.OpRead, (*Simulator).getRegion},
+	{"GET " + inRegion + "/operations", "regionOperations.list", cloudmodel.OpRead, (*Simulator).listOperations},
+	{"GET " + inZone + "/operations", "zoneOperations.list", cloudmodel.OpRead, (*Simulator).listOperations},
+	{"GET /global/operations", "globalOperations.list", cloudmodel.OpGroups, (*Simulator).listOperations},
+
+	{"GET " + inRegion + "/addresses", "addresses.list", cloudmodel.OpRead, (*Simulator).listAddresses},
+	{"GET " + inRegion + "/addresses/{name}", "addresses.get", cloudmodel.OpRead, (*Simulator).getAddress},
+	{"POST " + inRegion + "/addresses", "addresses.insert", cloudmodel.OpAllocate, (*Simulator).insertAddress},
+	{"DELETE " + inRegion + "/addresses/{name}", "addresses.delete", cloudmodel.OpRelease, (*Simulator).deleteAddress},
+	{"POST " + inRegion + "/addresses/{name}/setLabels", "addresses.setLabels", cloudmodel.OpTag, (*Simulator).setLabels},
+
+	{"GET " + inZone + "/instances", "instances.list", cloudmodel.OpInstances, (*Simulator).listInstances},
+	{"POST " + inZone + "/instances/{name}/addAccessConfig", "instances.addAccessConfig",
+		cloudmodel.OpAssociate, (*Simulator).addAccessConfig},
+	{"POST " + inZone + "/instances/{name}/deleteAccessConfig", "instances.deleteAccessConfig",
+		cloudmodel.OpDisassociate, (*Simulator).deleteAccessConfig},
+
+	{"GET /global/firewalls", "firewalls.list", cloudmodel.OpGroups, (*Simulator).listRules},
+	{"POST /global/firewalls", "firewalls.insert", cloudmodel.OpEditGroup, (*Simulator).insertRule},
+	{"PATCH /global/firewalls/{name}", "firewalls.patch", cloudmodel.OpEditGroup, (*Simulator).patchRule},
+	{"DELETE /global/firewalls/{name}", "firewalls.delete", cloudmodel.OpEditGroup, (*Simulator).deleteRule},
+
+	{"POST " + inRegion + "/addresses/{name}/testIamPermissions", "addresses.testIamPermissions",
+		cloudmodel.OpRead, (*Simulator).testPermissions},
+	{"POST " + inZone + "/instances/{name}/testIamPermissions", "instances.testIamPermissions",
+		cloudmodel.OpInstances, (*Simulator).testPermissions},
+	{"POST /global/firewalls/{name}/testIamPermissions", "firewalls.testIamPermissions",
+		cloudmodel.OpGroups, (*Simulator).testPermissions},
+}
+
+// The cloud counts calls by the minute.
+var (
+	Reads  = cloudmodel.Bucket{Name: "reads", Burst: 1200, PerSecond: 20}
+	Writes = cloudmodel.Bucket{Name: "writes", Burst: 1200, PerSecond: 20}
+)
+
+// Handler serves the API, and logs its calls under the name caller.
+func (s *Simulator) Handler(caller string) http.Handler {
+	mux := http.NewServeMux()
+	for _, m := range methods {
+		verb, route, _ := strings.Cut(m.pattern, " ")
+		mux.HandleFunc(verb+" /compute/v1/projects/{project}"+route, func(w http.ResponseWriter, r *http.Request) {
+			answer, err := s.serve(caller, m, r)
+			if errors.Is(err, cloudmodel.ErrNoReply) {
+				panic(http.ErrAbortHandler)
+			}
+			w.Header().Set("Content-Type", "application/json")
+			if err != nil {
+				refusal, status := inWords(err)
+				w.WriteHeader(status)
+				answer = map[string]any{"error": map[string]any{
+					"code": status, "message": refusal.Message,
+					"errors": []map[string]string{{"reason": refusal.Code, "message": refusal.Message}},
+				}}
+			}
+			_ = json.NewEncoder(w).Encode(answer) //nolint:errchkjson // The caller may have gone.
+		})
+	}
+	return mux
+}
+
+func (s *Simulator) serve(caller string, m method, from *http.Request) (any, error) {
+	if !strings.HasPrefix(from.Header.Get("Authorization"), "Bearer ") {
+		return nil, cloudmodel.Refuse("authError", "Request is missing required authentication credential.")
+	}
+	body, err := io.ReadAll(from.Body)
+	if err != nil {
+		return nil, cloudmodel.ErrNoReply
+	}
+	r := request{from, body}
+	call := cloudmodel.Call{
+		Caller: caller, Action: m.action, Operation: m.operation, Continuation: r.query("pageToken") != "",
+	}
+	if s.concernsEphemeralIP(m.operation, r) {
+		call.Operation = cloudmodel.OpConfigure
+	}
+	bucket := Reads
+	if call.Write() {
+		bucket = Writes
+	}
+	answer := make(chan any, 1) // A call that lands late has nobody to answer.
+	err = s.Account.Serve(call, bucket, func(tx *cloudmodel.Tx) error {
+		if err := checkPlace(tx, r); err != nil {
+			return err
+		}
+		if first := s.repeated(r); first != nil {
+			answer <- first.Operation
+			return nil
+		}
+		reply, err := m.serve(s, tx, r)
+		answer <- reply
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return <-answer, nil
+}
+
+func checkPlace(tx *cloudmodel.Tx, r request) error {
+	if project := r.PathValue("project"); project != ProjectOf(tx.AccountID) {
+		return notFound("projects/" + project)
+	}
+	if region := r.PathValue("region"); region != "" && region != Region {
+		return invalid("region", region, "Unknown region.")
+	}
+	return nil
+}
+
+func notFound(resource string) error {
+	return cloudmodel.Refuse("notFound", "The resource '"+resource+"' was not found")
+}
+
+func alreadyExists(resource string) error {
+	return cloudmodel.Refuse("alreadyExists", "The resource '"+resource+"' already exists")
+}
+
+func invalid(field, value, why string) error {
+	return cloudmodel.Refuse("invalid", fmt.Sprintf("Invalid value for field '%s': '%s'. %s", field, value, why))
+}
+
+var (
+	faults = map[error]*cloudmodel.Refusal{
+		cloudmodel.ErrThrottled: {Code: "rateLimitExceeded", Message: "Rate Limit Exceeded"},
+		cloudmodel.ErrDenied:    {Code: "forbidden", Message: "Required permission is missing for the resource"},
+		cloudmodel.ErrQuota: {
+			Code: "quotaExceeded", Message: "Quota 'STATIC_ADDRESSES' exceeded in region " + Region + ".",
+		},
+		cloudmodel.ErrInternal: {Code: "internalError", Message: "Internal error. Please try again."},
+	}
+	statuses = map[string]int{
+		"authError": http.StatusUnauthorized, "forbidden": http.StatusForbidden,
+		"rateLimitExceeded": http.StatusForbidden, "quotaExceeded": http.StatusForbidden,
+		"notFound": http.StatusNotFound, "alreadyExists": http.StatusConflict,
+		"conditionNotMet": http.StatusPreconditionFailed, "internalError": http.StatusServiceUnavailable,
+	}
+)
+
+func inWords(err error) (refusal *cloudmodel.Refusal, status int) {
+	refusal, worded := errors.AsType[*cloudmodel.Refusal](err)
+	if !worded {
+		refusal = faults[err]
+	}
+	return refusal, cmp.Or(statuses[refusal.Code], http.StatusBadRequest)
+}
