@@ -21,9 +21,11 @@ linters:
     depguard:
       rules:
         cloud-sdks-stay-in-providers:
-          files: ["!**/pkg/provider/aws/**", "!**/pkg/provider/tencent/**", "!$test"]
+          files: ["!**/pkg/provider/aws/**", "!**/pkg/provider/tencent/**", "!**/pkg/provider/gcp/**", "!**/test/sim/**", "!$test"]
           deny:
             - pkg: github.com/aws
+            - pkg: google.golang.org/api
+              desc: only a provider may import a cloud's SDK
             - pkg: github.com/tencentcloud
         decisions-have-no-client:
           files: ["**/pkg/lifecycle/**", "**/pkg/placement/**", "**/pkg/firewall/**"]

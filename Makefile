@@ -36,7 +36,7 @@ generate: tools ## Generate deep copies, CRDs, the kustomize manifests and the r
 	hack/generate.sh
 
 .PHONY: demo sandbox
-demo: tools build ## Show the operator at work on a simulated cloud. PROVIDER=aws or tencent.
+demo: tools build ## Show the operator at work on a simulated cloud. PROVIDER=aws, gcp or tencent.
 	@go build -ldflags='-s -w' -o bin/ ./hack/sandbox
 	@bin/sandbox -demo -provider=$(PROVIDER)
 
@@ -71,7 +71,7 @@ test-image: ## The program that packs and pushes the image.
 	go -C hack/image vet .
 	go -C hack/image test .
 
-.PHONY: test-race test-moto test-node test-guards chaos bench
+.PHONY: test-race test-moto test-node test-gcp test-guards chaos bench
 test-race: ## The same suites with the race detector.
 	$(MAKE) test TESTFLAGS=-race
 
@@ -86,11 +86,15 @@ test-node: tools ## The chart and the image on real kubelets and kube-proxies, i
 	go build -ldflags='-s -w' -o bin/ ./test/node/echoserver
 	go test -count=1 -tags=node -v ./test/node -ginkgo.no-color -ginkgo.v $(TESTFLAGS)
 
+test-gcp: tools ## Every shared spec, crash point and history on both settings of Google Cloud. `make test` runs a share.
+	ALL_GCP=true $(MAKE) test-integration TESTFLAGS="--label-filter='gcp || gcp-opposite'"
+	ALL_GCP=true go test -count=1 -timeout=30m -v ./test/fault -clouds=gcp,gcp-opposite
+
 test-guards: tools ## Remove each main guard in turn, and expect the fault suite to fail.
 	hack/remove-guards.sh
 
 chaos: tools ## Random histories on each cloud. HISTORIES=1000, from SEED=1.
-	go test -count=1 -timeout=0 -v -run=RandomHistories ./test/fault -histories=$(HISTORIES) -seed=$(SEED)
+	ALL_GCP=true go test -count=1 -timeout=0 -v -run=RandomHistories ./test/fault -histories=$(HISTORIES) -seed=$(SEED)
 
 bench: tools build ## Measure the real binary against the clouds' limits. ONLY=text picks rows.
 	go run ./test/bench -only='$(ONLY)'

@@ -1,6 +1,6 @@
 apiVersion: v2
 name: externalip-operator
-description: Gives Kubernetes nodes AWS Elastic IPs and Tencent Cloud anycast addresses
+description: Gives Kubernetes nodes AWS Elastic IPs, Google Cloud static addresses and Tencent Cloud anycast addresses
 type: application
 version: 0.2.0
 appVersion: 0.2.0

@@ -8,7 +8,7 @@ fullnameOverride: ""
 # Labels for every object of the chart, and for the operator's pods.
 commonLabels: {}
 
-# The cloud: aws or tencent.
+# The cloud: aws, gcp or tencent.
 provider: aws
 # The cloud's region. Defaults to the SDK's own setting, else the nodes' region label.
 region: ""
@@ -19,6 +19,9 @@ clusterID: ""
 allowClusterIDChange: false
 # A URL for every cloud call, such as a private endpoint.
 cloudEndpoint: ""
+# On Google Cloud: the cloud's API and the API server stay reachable from a node with no external IP, so a replica may
+# change the external IP of the node that it runs on.
+cloudAPIPrivate: false
 
 # ExternalIPPools by name, each with its spec. They stay after helm uninstall. false leaves one out.
 pools:
@@ -54,7 +57,8 @@ env: []
 
 credentials:
   # A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or TENCENTCLOUD_SECRET_ID and TENCENTCLOUD_SECRET_KEY.
-  # Leave it empty for IRSA, EKS Pod Identity, TKE OIDC or a CVM role.
+  # On Google Cloud, a Secret with the file credentials.json.
+  # Leave it empty for IRSA, EKS Pod Identity, Workload Identity, TKE OIDC or a CVM role.
   existingSecret: ""
 
 serviceAccount:
@@ -63,6 +67,13 @@ serviceAccount:
   name: ""
   # For IRSA: {eks.amazonaws.com/role-arn: arn:aws:iam::111122223333:role/externalip-operator}.
   annotations: {}
+
+gcp:
+  # The project's id. Defaults to the one in the nodes' provider ids.
+  project: ""
+  # For Workload Identity through a Google service account: its email address. Leave it empty if you grant the role to
+  # the Kubernetes service account itself.
+  serviceAccount: ""
 
 tencent:
   # Use the international site's endpoints.

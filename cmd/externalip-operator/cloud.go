@@ -80,7 +80,9 @@ func (f *cloudFlags) connect(ctx context.Context) (cloud provider.Provider, clus
 			return nil, "", fmt.Errorf("cannot tell the cluster's id, so set --cluster-id: %w", err)
 		}
 	}
-	settings := provider.Config{Region: f.region, Endpoint: f.endpoint, Project: f.project, ProviderIDs: discoverProviderIDs}
+	settings := provider.Config{
+		Region: f.region, Endpoint: f.endpoint, Project: f.project, ProviderIDs: discoverProviderIDs,
+	}
 	settings.DiscoverRegion = func(ctx context.Context) (string, error) {
 		region, err := discoverRegion(ctx)
 		if err != nil {

@@ -40,7 +40,8 @@ func (p *pass) conclude(ctx context.Context, step lifecycle.Step, err error) {
 		p.instanceTasks = append(p.instanceTasks, step)
 		return
 	}
-	if address := p.Inventory.Find(step.Address.ID); written && (address.Busy || address.Unfinished || address.Failure.Err != nil) {
+	address := p.Inventory.Find(step.Address.ID)
+	if written && (address.Busy || address.Unfinished || address.Failure.Err != nil) {
 		// Thousands may be under way, so only what an Event and the log need of the object is kept.
 		ip := step.Object
 		step.Object = &v1alpha1.ExternalIP{

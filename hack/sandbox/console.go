@@ -23,6 +23,7 @@ const consoleHelp = `Type here to act as the cloud's console, or as a failure:
   launch NODE, terminate NODE       start an instance with its Node, or end the instance
   fail NODE, recover NODE           make a Node not Ready, or Ready again
   hang NODE                         make a node stop answering probes, while its Node stays Ready
+  refuse NODE, accept NODE          make the cloud refuse to bind addresses to a node, or accept them again
   create [IP], release IP           allocate or release an address
   attach IP NODE, detach IP         bind or unbind an address
   tag IP KEY=VALUE, untag IP        set one tag, or remove all
@@ -67,6 +68,11 @@ func obey(w *world.World, ports *openPorts, line string) (reply string) {
 			reply += fmt.Sprintf("%s  %s  on %q  for %q\n",
 				address.ID, address.IP, address.Instance, address.Tags[v1alpha1.TagName])
 		}
+		for _, node := range w.Nodes() {
+			if ephemeral := w.Ephemeral(world.InstanceOf(&node)); ephemeral.IP != "" {
+				reply += fmt.Sprintf("%s has the ephemeral IP %s\n", node.Name, ephemeral.IP)
+			}
+		}
 		return reply + fmt.Sprint(len(w.Cloud.Addresses()), " addresses")
 	case "create":
 		return create(w, first)
@@ -100,6 +106,10 @@ func obey(w *world.World, ports *openPorts, line string) (reply string) {
 	case "terminate":
 		ports.setAnswering(first, false)
 		return onInstance(w, first, w.Cloud.Terminate)
+	case "refuse", "accept":
+		return onInstance(w, first, func(id string) {
+			w.Cloud.EditInstance(id, func(instance *cloudmodel.Instance) { instance.RefusesBinding = verb == "refuse" })
+		})
 	case "hang":
 		return onInstance(w, first, func(string) { ports.setAnswering(first, false) })
 	case "fail", "recover":

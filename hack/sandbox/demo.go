@@ -92,6 +92,7 @@ func showFirewall(w *world.World) {
 	showPorts()
 	kubectl(w, "", "delete", "extipfw/rtp", "--timeout=1m")
 	w.Expect(w.Cloud.Groups()).To(gomega.BeEmpty())
+	w.AwaitPorts("node-d")
 	showPorts()
 }
 

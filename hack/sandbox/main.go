@@ -30,7 +30,7 @@ type settings struct {
 }
 
 func main() {
-	provider := flag.String("provider", string(sim.AWS), "aws or tencent")
+	provider := flag.String("provider", string(sim.AWS), "aws, gcp or tencent")
 	var s settings
 	flag.BoolVar(&s.demo, "demo", false, "tell the story and exit")
 	flag.IntVar(&s.quota, "quota", 20, "how many addresses the account may have")
@@ -51,8 +51,8 @@ func main() {
 
 func run(ctx context.Context, s settings) (err error) {
 	name := s.provider
-	if name != sim.AWS && name != sim.Tencent {
-		return fmt.Errorf("PROVIDER must be %s or %s, not %q", sim.AWS, sim.Tencent, name)
+	if name != sim.AWS && name != sim.GCP && name != sim.Tencent {
+		return fmt.Errorf("PROVIDER must be %s, %s or %s, not %q", sim.AWS, sim.GCP, sim.Tencent, name)
 	}
 	cloud, err := sim.New(name, cloudmodel.Settings{
 		Quota: s.quota, Throttle: true,

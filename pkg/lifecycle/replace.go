@@ -121,12 +121,12 @@ func withReplacedIP(records []v1alpha1.ReplacedIP, step Step, now time.Time) []v
 func (b Backoffs) Interrupted(step Step, intervals timing.Timing) {
 	key := keyOf(Associate, step.Replaced.InstanceID)
 	if failed := b[key]; failed.likelyToRecur() && failed.failedAt.After(step.Replaced.Since.Time) {
-		delay := timing.Backoff(intervals.SlowRetry, maxReturnDelay*intervals.SlowRetry, 2*failed.interruptions)
-		failed.until = timing.Latest(failed.until, failed.failedAt.Add(delay))
 		if !failed.interruptedAt.Equal(step.Replaced.Since.Time) {
 			failed.interruptions, failed.interruptedAt = failed.interruptions+1, step.Replaced.Since.Time
-			b[key] = failed
 		}
+		delay := timing.Backoff(intervals.SlowRetry, maxReturnDelay*intervals.SlowRetry, 2*(failed.interruptions-1))
+		failed.until = timing.Latest(failed.until, failed.failedAt.Add(delay))
+		b[key] = failed
 	}
 }
 

@@ -33,6 +33,7 @@ var rows = []struct {
 }{
 	{"100 new nodes, AWS", sim.AWS, newNodesOnAWS},
 	{"100 new nodes, Tencent", sim.Tencent, newNodesOnTencent},
+	{"100 new nodes, Google Cloud", sim.GCP, newNodesOnGCP},
 	{"100 new replicas, AWS", sim.AWS, newReplicas},
 	{"100 new nodes and a firewall, AWS", sim.AWS, behindFirewall(limitOnAWS)},
 	{"100 new nodes and a firewall, Tencent", sim.Tencent, behindFirewall(limitOnTencent)},

@@ -11,6 +11,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/test/sim/gce"
 )
 
 const (
@@ -53,6 +54,17 @@ var (
 func newNodesOnAWS(r *rig) { figure("calls a node", newNodes(r, limitOnAWS, 1.15), 2.4, "", "") }
 
 func newNodesOnTencent(r *rig) { newNodes(r, limitOnTencent, 1.25) }
+
+// gcpOperation is how long each takes. Real ones take from 1 to 20 seconds, and one is reported to have taken 37.
+const gcpOperation = 5 * time.Second
+
+// newNodesOnGCP starts with public nodes. Each needs three operations in a row: the address is reserved, the ephemeral
+// IP is removed, and the address is added. The cloud's bucket holds all of those calls.
+func newNodesOnGCP(r *rig) {
+	r.Cloud.Tune(func(settings *cloudmodel.Settings) { settings.Settle = gcpOperation })
+	queued := max(lastToken(3*crowd, float64(gce.Writes.Burst), float64(gce.Writes.PerSecond)), 0)
+	newNodes(r, queued+3*(gcpOperation+writeLatency/2).Seconds(), 1.25)
+}
 
 func freeMembers(r *rig) {
 	const nodes = 40

@@ -62,6 +62,7 @@ var _ = Describe("The chart", func() {
 		Entry(nil, "releaseAfter: 7d", "releaseAfter"),
 		Entry(nil, "orphanGrace: 1d", "orphanGrace"),
 		Entry(nil, "replicaCount: 1", "replicaCount"),
+		Entry(nil, "{provider: gcp, gcp: {project: My Project}}", "project"),
 		Entry(nil, "taintKeys: []", "taintKeys"),
 		Entry(nil, "{provider: tencent, tencent: {oidc: {roleARN: r, providerID: p}}}", "needs region"),
 	)
@@ -76,6 +77,22 @@ tencent: {international: true, oidc: {roleARN: r, providerID: p}}`)
 		Expect(pod.Containers[0].Env).To(ContainElements(
 			corev1.EnvVar{Name: "TENCENTCLOUD_ROOT_DOMAIN", Value: "intl.tencentcloudapi.com"},
 			corev1.EnvVar{Name: "TKE_WEB_IDENTITY_TOKEN_FILE", Value: tokenFile}))
+	})
+
+	It("sets up Workload Identity or a key on Google Cloud, and tells each replica its node", func() {
+		const account = "externalip@shop.iam.gserviceaccount.com"
+		values := "{provider: gcp, cloudAPIPrivate: true, gcp: {project: shop, serviceAccount: " + account + "}}"
+		Expect(render(values)).To(ContainSubstring("iam.gke.io/gcp-service-account: " + account))
+		Expect(renderedPod(values).Containers[0].Args).To(ContainElements("--gcp-project=shop", "--cloud-api-private"))
+
+		pod := renderedPod("{provider: gcp, credentials: {existingSecret: key}}")
+		container := pod.Containers[0]
+		Expect(pod.Volumes[0].Secret.SecretName).To(Equal("key"))
+		Expect(container.Env).To(ContainElements(
+			HaveField("Name", "NODE_NAME"),
+			corev1.EnvVar{
+				Name: "GOOGLE_APPLICATION_CREDENTIALS", Value: container.VolumeMounts[0].MountPath + "/credentials.json",
+			}))
 	})
 
 	It("grants the Lease and the report that a watch filter gives the operator", func() {

@@ -2,7 +2,8 @@
 {{- $tencent := eq .Values.provider "tencent" }}
 {{- $secret := .Values.credentials.existingSecret }}
 {{- $oidc := and $tencent .Values.tencent.oidc.roleARN }}
-{{- $mountsCredentials := and $tencent (or $secret $oidc) }}
+{{- $gcp := eq .Values.provider "gcp" }}
+{{- $mountsCredentials := and (or $tencent $gcp) (or $secret $oidc) }}
 {{- $probePort := (.Values.healthProbe).port | default 8081 }}
 {{- if eq (int $probePort) (int .Values.metrics.port) }}
 {{- fail (printf "healthProbe.port and metrics.port are both %v; change one of them" $probePort) }}
@@ -117,6 +118,12 @@ spec:
             {{- with .Values.kubeProxyMode }}
             - --kube-proxy-mode={{ . }}
             {{- end }}
+            {{- if and $gcp (.Values.gcp).project }}
+            - --gcp-project={{ .Values.gcp.project }}
+            {{- end }}
+            {{- if .Values.cloudAPIPrivate }}
+            - --cloud-api-private
+            {{- end }}
             - --orphan-policy={{ .Values.orphanPolicy }}
             - --orphan-grace={{ .Values.orphanGrace }}
             - --taint-keys={{ join "," .Values.taintKeys }}
@@ -137,6 +144,16 @@ spec:
                 resourceFieldRef:
                   resource: limits.memory
                   divisor: "1"
+            {{- if $gcp }}
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+            {{- end }}
+            {{- if and $gcp $secret }}
+            - name: GOOGLE_APPLICATION_CREDENTIALS
+              value: /var/run/secrets/gcp/credentials.json
+            {{- end }}
             {{- if and $tencent .Values.tencent.international }}
             - name: TENCENTCLOUD_ROOT_DOMAIN
               value: intl.tencentcloudapi.com
@@ -155,7 +172,7 @@ spec:
               value: /var/run/secrets/tencent/token
             {{- end }}
             {{- with .Values.env }}{{ toYaml . | nindent 12 }}{{ end }}
-          {{- if and $secret (not $tencent) }}
+          {{- if and $secret (not $mountsCredentials) }}
           envFrom:
             - secretRef:
                 name: {{ quote $secret }}
@@ -188,7 +205,7 @@ spec:
           volumeMounts:
             {{- if $mountsCredentials }}
             - name: credentials
-              mountPath: /var/run/secrets/tencent
+              mountPath: /var/run/secrets/{{ .Values.provider }}
               readOnly: true
             {{- end }}
             {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}

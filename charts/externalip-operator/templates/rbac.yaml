@@ -8,7 +8,11 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "externalip.labels" . | nindent 4 }}
-  {{- with .Values.serviceAccount.annotations }}
+  {{- $annotations := deepCopy (.Values.serviceAccount.annotations | default dict) }}
+  {{- if and (eq .Values.provider "gcp") (.Values.gcp).serviceAccount }}
+  {{- $_ := set $annotations "iam.gke.io/gcp-service-account" .Values.gcp.serviceAccount }}
+  {{- end }}
+  {{- with $annotations }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
 {{- end }}

@@ -34,12 +34,16 @@ func fromKubeIP(ctx context.Context, reader client.Reader) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	cloud, err := kubeipCloudOf(nodes.Items, agents)
+	if err != nil {
+		return nil, err
+	}
 	plan := &Plan{Values: Values{
-		Provider: "aws", TaintKeys: []string{v1alpha1.TaintNotReady, v1alpha1.TaintAutoscalerStartup},
+		Provider: cloud.provider, TaintKeys: []string{v1alpha1.TaintNotReady, v1alpha1.TaintAutoscalerStartup},
 	}}
 	var preparations []Step
 	for _, agent := range agents {
-		steps, err := plan.adoptKubeIP(agent, nodes.Items)
+		steps, err := plan.adoptKubeIP(cloud, agent, nodes.Items)
 		if err != nil {
 			return nil, fmt.Errorf("DaemonSet %s: %w", client.ObjectKeyFromObject(agent.daemonSet), err)
 		}
@@ -47,12 +51,12 @@ func fromKubeIP(ctx context.Context, reader client.Reader) (*Plan, error) {
 	}
 	plan.caveat("A node that waits for an address is now tainted, also if the pool has none left. To let it run " +
 		"pods without one, set taint.timeout on the pool.")
-	plan.caveat("kubeip left a node alone if it had any Elastic IP. If the pool does not select that IP, the node " +
-		"shows as NodeOccupied; add the IP to existing.addresses.")
+	plan.caveat("kubeip left a node alone if it had any %s. If the pool does not select that IP, the node "+
+		"shows as NodeOccupied; add the IP to existing.addresses.", cloud.address)
 	plan.caveat("kubeip's credentials are not copied.")
 
 	// The plan is read from the DaemonSet, so it is saved before that goes.
-	plan.Steps = slices.Concat([]Step{saveStep("kubeip")}, stopKubeIP(agents), preparations, []Step{
+	plan.Steps = slices.Concat([]Step{saveStep("kubeip")}, stopKubeIP(cloud, agents), preparations, []Step{
 		installStep(),
 		plan.adoptStep(),
 	})
@@ -110,12 +114,7 @@ func nodesWithPodsOf(
 }
 
 // adoptKubeIP adds an agent's pool, and returns the steps that must come before the operator starts.
-func (p *Plan) adoptKubeIP(agent kubeipAgent, nodes []corev1.Node) ([]Step, error) {
-	for _, node := range agent.nodes {
-		if id := node.Spec.ProviderID; id != "" && !strings.HasPrefix(id, "aws:") {
-			return nil, fmt.Errorf("node %s has the providerID %s, and only kubeip on AWS can migrate", node.Name, id)
-		}
-	}
+func (p *Plan) adoptKubeIP(cloud kubeipCloud, agent kubeipAgent, nodes []corev1.Node) ([]Step, error) {
 	settings := agent.settings
 	p.Values.Region = cmp.Or(p.Values.Region, settings.region)
 	if settings.taintKey != "" && !slices.Contains(p.Values.TaintKeys, settings.taintKey) {
@@ -125,7 +124,7 @@ func (p *Plan) adoptKubeIP(agent kubeipAgent, nodes []corev1.Node) ([]Step, erro
 		p.caveat("Pool %s does not hand free addresses out in the order of %s.", agent.pool, settings.orderBy)
 	}
 
-	existing, tagSteps, err := p.kubeipAddresses(agent)
+	existing, tagSteps, err := cloud.addresses(p, agent)
 	if err != nil {
 		return nil, err
 	}
@@ -138,8 +137,8 @@ func (p *Plan) adoptKubeIP(agent kubeipAgent, nodes []corev1.Node) ([]Step, erro
 	return slices.Concat(tagSteps, labelSteps), nil
 }
 
-func stopKubeIP(agents []kubeipAgent) []Step {
-	deny := Step{Text: "Deny ec2:DisassociateAddress to kubeip's IAM role or user, and wait until that has taken " +
+func stopKubeIP(cloud kubeipCloud, agents []kubeipAgent) []Step {
+	deny := Step{Text: cloud.deny + ", and wait until that has taken " +
 		"effect. kubeip detaches a node's address when its pod stops, even in a rollout that turns that off."}
 	remove := Step{Text: "Keep a copy of kubeip's DaemonSet, delete it, and keep GitOps from creating it again."}
 	for _, agent := range agents {
@@ -149,6 +148,5 @@ func stopKubeIP(agents []kubeipAgent) []Step {
 			fmt.Sprintf("kubectl -n %s delete daemonsets.apps/%s", namespace, name),
 			awaitPodsGone(namespace, agent.daemonSet.Spec.Selector))
 	}
-	allow := Step{Text: "If externalip-operator is to use the same IAM role or user, remove that denial again."}
-	return []Step{deny, remove, allow}
+	return []Step{deny, remove, {Text: cloud.allow}}
 }

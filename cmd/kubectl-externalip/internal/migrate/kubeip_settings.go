@@ -15,6 +15,8 @@ import (
 type kubeipSettings struct {
 	filters                   []string
 	region, taintKey, orderBy string
+	// Only Google Cloud has these.
+	project, ipv6 string
 }
 
 // variableReference is how a container's arguments and variables refer to a variable.
@@ -41,6 +43,8 @@ func readKubeIPSettings(
 		{"region", "REGION", &settings.region},
 		{"taint-key", "TAINT_KEY", &settings.taintKey},
 		{"order-by", "ORDER_BY", &settings.orderBy},
+		{"project", "PROJECT", &settings.project},
+		{"ipv6", "IPV6", &settings.ipv6},
 	} {
 		values, err := env.setting(ctx, single.flag, single.variable)
 		if err != nil {
@@ -49,6 +53,11 @@ func readKubeIPSettings(
 		if len(values) > 0 {
 			*single.value = values[len(values)-1]
 		}
+	}
+	// A boolean flag needs no value, so what follows it is something else.
+	if args := slices.Concat(container.Command, container.Args); slices.Contains(args, "--ipv6") ||
+		slices.Contains(args, "-ipv6") {
+		settings.ipv6 = "true"
 	}
 	return settings, nil
 }

@@ -157,12 +157,12 @@ func TestEachDaemonSetOfKubeIPGetsAPool(t *testing.T) {
 }
 
 func TestAKubeIPThatCannotMigrateSaysWhy(t *testing.T) {
-	onGoogle := kubeipCluster("", "")
-	onGoogle.nodes = `{metadata: {name: n1}, spec: {providerID: "gce://p/z/n1"}}`
+	onOracle := kubeipCluster("", "")
+	onOracle.nodes = `{metadata: {name: n1}, spec: {providerID: "oci://n1"}}`
 	perPod := "env: [{name: FILTER, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]"
 	for message, cluster := range map[string]yamlCluster{
 		"no DaemonSet":           {},
-		"only kubeip on AWS":     onGoogle,
+		"only kubeip on AWS":     onOracle,
 		`"labels.a=b" is not`:    kubeipCluster("", "args: [--filter=labels.a=b]"),
 		"differ from pod to pod": kubeipCluster("", perPod),
 	} {

@@ -54,6 +54,12 @@ type Values struct {
 	TaintKeys []string `json:"taintKeys"`
 	// DefaultTags reach only the addresses that the operator allocates. A template's would reach adopted ones too.
 	DefaultTags map[string]string `json:"defaultTags,omitempty"`
+	GCP         *GCPValues        `json:"gcp,omitempty"`
+}
+
+// GCPValues are the chart's values for Google Cloud.
+type GCPValues struct {
+	Project string `json:"project"`
 }
 
 // Manifests adopt the addresses. ExternalIPs come first, so that no pool serves a node that one of them names.

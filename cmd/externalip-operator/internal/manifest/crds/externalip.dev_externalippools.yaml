@@ -335,15 +335,15 @@ spec:
                   addresses:
                     description: IPs or cloud ids.
                     items:
-                      description: AddressRef is an IPv4 address or the cloud's id
-                        for one.
+                      description: AddressRef is an IPv4 address, the cloud's id for
+                        one, or on Google Cloud its name.
                       maxLength: 64
                       type: string
                       x-kubernetes-validations:
-                      - message: must be an IPv4 address or a cloud id such as eipalloc-0abc,
-                          in lower case and without spaces
+                      - message: must be an IPv4 address or a cloud id or name such
+                          as eipalloc-0abc, in lower case and without spaces
                         rule: self.matches('^((25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])[.]){3}(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])$')
-                          || self.matches('^[a-z]+-[0-9a-z]+$')
+                          || self.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
                     maxItems: 1000
                     type: array
                     x-kubernetes-list-type: set
@@ -606,6 +606,34 @@ spec:
                         x-kubernetes-validations:
                         - message: publicIPv4Pool and ipamPoolID exclude each other
                           rule: '!(has(self.publicIPv4Pool) && has(self.ipamPoolID))'
+                      gcp:
+                        description: Options for --provider=gcp.
+                        properties:
+                          ipCollection:
+                            description: |-
+                              Allocate from this public delegated prefix (BYOIP): its name, or projects/P/regions/R/publicDelegatedPrefixes/N.
+                              Immutable.
+                            maxLength: 253
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a prefix's name, or projects/P/regions/R/publicDelegatedPrefixes/NAME
+                              rule: self.matches('^(projects/[-a-z0-9.:]+/regions/[-a-z0-9]+/publicDelegatedPrefixes/)?[a-z][-a-z0-9]*$')
+                          networkInterface:
+                            description: The network interface to bind to. Defaults
+                              to nic0. A change counts from the next binding.
+                            maxLength: 5
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be an interface's name, such as nic0
+                              rule: self.matches('^nic[1-9]?[0-9]$')
+                          networkTier:
+                            description: The tier of a newly allocated address. Defaults
+                              to the cloud's choice. Immutable.
+                            enum:
+                            - PREMIUM
+                            - STANDARD
+                            type: string
+                        type: object
                       reclaimPolicy:
                         description: |-
                           What happens to the address when the ExternalIP is deleted. Delete releases it, and Retain keeps it. By default
@@ -718,6 +746,8 @@ spec:
                       rule: '!(has(self.aws) && has(self.aws.address))'
                     - message: aws and tencent exclude each other
                       rule: '!(has(self.aws) && has(self.tencent))'
+                    - message: gcp and another cloud's options exclude each other
+                      rule: '!(has(self.gcp) && (has(self.aws) || has(self.tencent)))'
                 type: object
             type: object
             x-kubernetes-validations:

@@ -273,16 +273,17 @@ spec:
                 description: Adopt an address instead of allocating one.
                 properties:
                   address:
-                    description: The IP or the cloud's id. Immutable.
+                    description: The IP, the cloud's id, or on Google Cloud the name.
+                      Immutable.
                     maxLength: 64
                     type: string
                     x-kubernetes-validations:
                     - message: is immutable
                       rule: self == oldSelf
-                    - message: must be an IPv4 address or a cloud id such as eipalloc-0abc,
-                        in lower case and without spaces
+                    - message: must be an IPv4 address or a cloud id or name such
+                        as eipalloc-0abc, in lower case and without spaces
                       rule: self.matches('^((25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])[.]){3}(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])$')
-                        || self.matches('^[a-z]+-[0-9a-z]+$')
+                        || self.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
                   observeOnly:
                     description: 'The address is managed elsewhere: report where it
                       is and never write to the cloud.'
@@ -383,6 +384,34 @@ spec:
                       rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                 required:
                 - namespace
+                type: object
+              gcp:
+                description: Options for --provider=gcp.
+                properties:
+                  ipCollection:
+                    description: |-
+                      Allocate from this public delegated prefix (BYOIP): its name, or projects/P/regions/R/publicDelegatedPrefixes/N.
+                      Immutable.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a prefix's name, or projects/P/regions/R/publicDelegatedPrefixes/NAME
+                      rule: self.matches('^(projects/[-a-z0-9.:]+/regions/[-a-z0-9]+/publicDelegatedPrefixes/)?[a-z][-a-z0-9]*$')
+                  networkInterface:
+                    description: The network interface to bind to. Defaults to nic0.
+                      A change counts from the next binding.
+                    maxLength: 5
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be an interface's name, such as nic0
+                      rule: self.matches('^nic[1-9]?[0-9]$')
+                  networkTier:
+                    description: The tier of a newly allocated address. Defaults to
+                      the cloud's choice. Immutable.
+                    enum:
+                    - PREMIUM
+                    - STANDARD
+                    type: string
                 type: object
               nodeName:
                 description: The node to bind to.
@@ -612,8 +641,18 @@ spec:
                 && has(oldSelf.tencent.bandwidthPackageID) && self.tencent.bandwidthPackageID
                 == oldSelf.tencent.bandwidthPackageID : !(has(oldSelf.tencent) &&
                 has(oldSelf.tencent.bandwidthPackageID))'
+            - message: gcp.networkTier is immutable
+              rule: 'has(self.gcp) && has(self.gcp.networkTier) ? has(oldSelf.gcp)
+                && has(oldSelf.gcp.networkTier) && self.gcp.networkTier == oldSelf.gcp.networkTier
+                : !(has(oldSelf.gcp) && has(oldSelf.gcp.networkTier))'
+            - message: gcp.ipCollection is immutable
+              rule: 'has(self.gcp) && has(self.gcp.ipCollection) ? has(oldSelf.gcp)
+                && has(oldSelf.gcp.ipCollection) && self.gcp.ipCollection == oldSelf.gcp.ipCollection
+                : !(has(oldSelf.gcp) && has(oldSelf.gcp.ipCollection))'
             - message: aws and tencent exclude each other
               rule: '!(has(self.aws) && has(self.tencent))'
+            - message: gcp and another cloud's options exclude each other
+              rule: '!(has(self.gcp) && (has(self.aws) || has(self.tencent)))'
           status:
             default:
               observedGeneration: -1
@@ -908,6 +947,41 @@ spec:
                 description: What you can do about the Ready condition. It is the
                   last part of that condition's message.
                 type: string
+              replacedIPs:
+                description: The nodes that have given up an ephemeral IP for this
+                  address, and have not got one again yet.
+                items:
+                  description: |-
+                    ReplacedIP is saved before a node's external IP is removed, so that the node gets an ephemeral one again if it
+                    ends up without this object's address.
+                  properties:
+                    deviceIndex:
+                      description: The number of the network interface.
+                      format: int32
+                      type: integer
+                    instanceID:
+                      description: The instance.
+                      type: string
+                    ip:
+                      description: The IP that the last call was to remove.
+                      type: string
+                    nodeName:
+                      description: The node. It is empty if the instance has none
+                        in this cluster.
+                      type: string
+                    since:
+                      description: When that call went out.
+                      format: date-time
+                      type: string
+                    tier:
+                      description: The network tier of the ephemeral IP.
+                      type: string
+                  required:
+                  - since
+                  - tier
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               state:
                 description: A summary for display.
                 enum:

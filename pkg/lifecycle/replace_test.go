@@ -1,0 +1,142 @@
+package lifecycle
+
+import (
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/provider"
+)
+
+const premium = string(v1alpha1.GCPPremium)
+
+var (
+	ephemeralIP = provider.PublicIP{Name: "external-nat", IP: "100.64.0.1", EphemeralTier: premium}
+	noIP        = provider.PublicIP{}
+	justNow     = start.Add(-time.Second)
+)
+
+func instanceOf(node placement.Node, edit func(*Instance)) fact {
+	return func(in *Input) {
+		if in.Instances == nil {
+			in.Instances = map[string]Instance{}
+		}
+		instance := in.Instances[node.Instance]
+		edit(&instance)
+		in.Instances[node.Instance] = instance
+	}
+}
+
+// showing makes the cloud one that replaces IPs, and a node's instance one that has just been read.
+func showing(node placement.Node, public provider.PublicIP) fact {
+	return instanceOf(node, func(i *Instance) {
+		i.ID, i.ReadAt, i.Interfaces = node.Instance, start, []provider.Interface{{ID: "eni-" + node.Name, Public: public}}
+	})
+}
+
+func recordOf(node placement.Node, since time.Time) v1alpha1.ReplacedIP {
+	return v1alpha1.ReplacedIP{
+		Place: v1alpha1.Place{NodeName: node.Name, InstanceID: node.Instance},
+		Tier:  premium, IP: ephemeralIP.IP, Since: *stamp(since),
+	}
+}
+
+func replaced(node placement.Node, since time.Time) fact {
+	return func(in *Input) { in.Object.Status.ReplacedIPs = []v1alpha1.ReplacedIP{recordOf(node, since)} }
+}
+
+func TestReplacingAnEphemeralIP(t *testing.T) {
+	var (
+		inGap    = all(owned, replaced(nodeA, longAgo), showing(nodeA, noIP))
+		standsIn = all(owned, boundTo(nodeA), replaced(nodeA, longAgo), showing(nodeA, provider.PublicIP{IP: addressIP}),
+			func(in *Input) { in.Address.Association.ReplacedTier = premium })
+		runsOn = func(node placement.Node) fact { return func(in *Input) { in.OwnNode = node.Name } }
+		onA    = func(edit func(*Instance)) fact { return instanceOf(nodeA, edit) }
+	)
+	for name, test := range map[string]struct {
+		facts  fact
+		action Action
+		// tier is that of Step.Replaced, and records counts those in the status that is saved before the call.
+		tier    string
+		records int
+		reason  v1alpha1.Reason
+	}{
+		"a public node gives up its IP first": {
+			all(owned, wants(nodeA), showing(nodeA, ephemeralIP)), RemoveEphemeralIP, premium, 1, "Associating"},
+		"a private node needs one call": {all(owned, wants(nodeA), showing(nodeA, noIP)), Associate, "", 0, "Associating"},
+		"the address fills the gap":     {all(inGap, wants(nodeA)), Associate, premium, 1, "Associating"},
+		"it also takes on another object's debt": {
+			all(owned, wants(nodeA), showing(nodeA, noIP),
+				onA(func(i *Instance) { i.Owed = []v1alpha1.ReplacedIP{recordOf(nodeA, longAgo)} })),
+			Associate, premium, 1, "Associating"},
+		"nothing is sent while an operation runs": {
+			all(inGap, wants(nodeA), onA(func(i *Instance) { i.Busy = true })), Wait, "", 1, "Associating"},
+		"a new leader reads the instance first": {
+			all(inGap, onA(func(i *Instance) { i.ReadAt = time.Time{} })), ReadInstance, "", 1, "Reserved"},
+		"a refusal gives an ephemeral IP back": {
+			all(inGap, wants(nodeA), failed(Associate, nodeA, provider.Rejected)),
+			RestoreEphemeralIP, premium, 1, "CloudRejected"},
+		"so does a change of mind": {inGap, RestoreEphemeralIP, premium, 1, "Reserved"},
+		"so does a lost address":   {all(inGap, wants(nodeA), lost), RestoreEphemeralIP, premium, 1, "Lost"},
+		"a refused ephemeral IP is reported": {
+			all(inGap, failed(RestoreEphemeralIP, nodeA, provider.Quota)), Wait, "", 1, "RestoringEphemeralIP"},
+		"an address on its way needs no ephemeral IP": {
+			all(inGap, onA(func(i *Instance) { i.Occupied = true })), Wait, "", 1, "Reserved"},
+		"an ended instance is owed nothing": {
+			all(inGap, onA(func(i *Instance) { i.Instance = provider.Instance{} })), Wait, "", 0, "Reserved"},
+		"nor is one that has an IP": {all(inGap, showing(nodeA, ephemeralIP)), Wait, "", 0, "Reserved"},
+		"unless its removal may yet land": {
+			all(inGap, replaced(nodeA, justNow), showing(nodeA, ephemeralIP)), Wait, "", 1, "Reserved"},
+		"the record stays while the address does": {all(standsIn, wants(nodeA)), Wait, "", 1, "Associated"},
+		"an unbinding saves the debt": {
+			all(standsIn, func(in *Input) { in.Object.Status.ReplacedIPs = nil }),
+			Disassociate, premium, 1, "Disassociating"},
+		"a deleted object stays until it is paid": {
+			all(inGap, deleted, retained, tagged(v1alpha1.TagReclaim, "Retain"), onA(func(i *Instance) { i.Busy = true })),
+			Wait, "", 1, "Deleting"},
+		"an observer owes nothing for an address in place": {
+			all(standsIn, existing(addressIP), observeOnly), Wait, "", 0, "Associated"},
+		"a replica does not cut off its own node": {
+			all(owned, wants(nodeA), showing(nodeA, ephemeralIP), runsOn(nodeA)), Wait, "", 0, "OperatorOnNode"},
+		"nor does it unbind there": {all(standsIn, runsOn(nodeA)), Wait, "", 1, "OperatorOnNode"},
+		"nor begin a move that it could not finish": {
+			all(standsIn, wants(nodeB), showing(nodeB, ephemeralIP), runsOn(nodeB)), Wait, "", 1, "OperatorOnNode"},
+		"a private node cannot be cut off": {
+			all(owned, wants(nodeA), showing(nodeA, noIP), runsOn(nodeA)), Associate, "", 0, "Associating"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, step := NewWithT(t), Next(given(test.facts))
+			g.Expect(step.Action).To(Equal(test.action))
+			g.Expect(step.Replaced.Tier).To(Equal(test.tier))
+			g.Expect(step.Call().Ephemeral.Action != "").To(Equal(test.tier != "" && test.action != Disassociate))
+			g.Expect(Intend(step, "blue", start).Status.ReplacedIPs).To(HaveLen(test.records))
+			g.Expect(placement.ProblemOf(step.Object.Status.Conditions, v1alpha1.ConditionReady).Reason).
+				To(Equal(test.reason))
+			g.Expect(len(step.LeaderAvoids) > 0).To(Equal(test.reason == v1alpha1.ReasonOperatorOnNode))
+		})
+	}
+}
+
+func TestEachRefusalThatCostsANodeItsIPWaitsFourTimesAsLong(t *testing.T) {
+	g, in := NewWithT(t), given()
+	bind, now := Step{Action: Associate, Target: placement.Choice{Node: nodeA}}, start
+	for _, delay := range []time.Duration{15 * time.Second, time.Minute, 4 * time.Minute, 16 * time.Minute} {
+		restore := Step{Action: RestoreEphemeralIP, Replaced: recordOf(nodeA, now.Add(-time.Second))}
+		in.Backoffs.Succeed(Step{Action: RemoveEphemeralIP, Target: bind.Target})
+		in.Backoffs.Fail(bind, refusal(provider.Rejected), now, in.Timing)
+		in.Backoffs.Interrupted(restore, in.Timing)
+		in.Backoffs.Interrupted(restore, in.Timing) // Another try at the same ephemeral IP.
+		g.Expect(in.Backoffs[bind.key()].until.Sub(now)).To(Equal(delay))
+		now = now.Add(delay)
+	}
+}
+
+func TestAnEarlierLeadersOperationBelongsToTheRecordedBinding(t *testing.T) {
+	in := given(owned, binding(nodeA, v1alpha1.BindingRequested, justNow))
+	in.Address.Failure = inventory.Failure{Operation: provider.OpAssociate}
+	NewWithT(t).Expect(StepOf(in.Object, in.Address).key()).To(Equal(keyOf(Associate, nodeA.Instance)))
+}

@@ -1,0 +1,29 @@
+package e2e
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/test/cluster"
+	"externalip.dev/operator/test/sim"
+	"externalip.dev/operator/test/world"
+)
+
+var _ = It("A leader on Google Cloud leaves the external IP of its own node to a replica on another", func() {
+	begin(sim.GCP, cluster.Start)
+	a := w.AddNode("a", nil)
+	w.AddNode("b", nil)
+	ephemeral := w.Ephemeral(a)
+	spawnOperator("on-a", "--node-name=a")
+	w.AddIP("sip", v1alpha1.ExternalIPSpec{NodeName: "a"})
+	Expect(world.Message(w.AwaitReason("sip", v1alpha1.ReasonOperatorOnNode))).To(ContainSubstring("--cloud-api-private"))
+	Expect(w.Ephemeral(a)).To(Equal(ephemeral))
+
+	spawnOperator("on-b", "--node-name=b")
+	w.AwaitOn("sip", "a")
+	Expect(callsBy("on-a", func(call cloudmodel.Call) bool {
+		return call.Operation == cloudmodel.OpConfigure || call.Operation == cloudmodel.OpAssociate
+	})).To(BeEmpty())
+})
