@@ -24,6 +24,8 @@ const (
 type operation struct {
 	write
 	requestID string
+	// name is the cloud's. It tells the operation from an earlier one whose request id the cloud has forgotten.
+	name string
 	// It concerns an address, an instance, both, or a VPC rule.
 	addressID, instanceID, ruleName string
 	// addressName is only set for an allocation.
@@ -101,7 +103,7 @@ func (t *operations) begin(o operation, shown *compute.Operation) {
 func (t *operations) see(shown *compute.Operation) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if o, open := t.open[shown.ClientOperationId]; open {
+	if o, open := t.open[shown.ClientOperationId]; open && (!o.accepted || o.name == shown.Name) {
 		t.update(o, shown)
 	}
 }
@@ -111,7 +113,7 @@ func (t *operations) update(o operation, shown *compute.Operation) {
 		o.addressID, o.addressName = addressID(shown.TargetId), path.Base(shown.TargetLink)
 	}
 	first, progress := !o.accepted, provider.Progress{Operation: o.operation}
-	o.accepted, o.heardAt = true, time.Now()
+	o.accepted, o.name, o.heardAt = true, shown.Name, time.Now()
 	t.open[o.requestID] = o
 	if o.ruleName != "" {
 		progress.Err = t.progress[o.ruleName].Err
