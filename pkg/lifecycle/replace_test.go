@@ -75,6 +75,9 @@ func TestReplacingAnEphemeralIP(t *testing.T) {
 			Associate, premium, 1, "Associating"},
 		"nothing is sent while an operation runs": {
 			all(inGap, wants(nodeA), onA(func(i *Instance) { i.Busy = true })), Wait, "", 1, "Associating"},
+		"nor are tags written then": {
+			all(inGap, wants(nodeA), tagged(v1alpha1.TagReclaim, ""), onA(func(i *Instance) { i.Busy = true })),
+			Wait, "", 1, "Associating"},
 		"a new leader reads the instance first": {
 			all(inGap, onA(func(i *Instance) { i.ReadAt = time.Time{} })), ReadInstance, "", 1, "Reserved"},
 		"a refusal gives an ephemeral IP back": {

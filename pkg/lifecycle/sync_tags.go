@@ -18,7 +18,8 @@ var updating = placement.Because(v1alpha1.ReasonUpdating,
 
 // syncTags keeps our own tags, and those of the spec, on the address.
 func syncTags(s situation) result {
-	if s.Address.Busy {
+	// A binding must wait for a change of tags to end, and a node with no external IP should not.
+	if s.Address.Busy || slices.ContainsFunc(s.status.ReplacedIPs, s.isAboutToReplace) {
 		return result{}
 	}
 	change := ownershipChange(s)
