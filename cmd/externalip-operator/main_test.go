@@ -94,3 +94,18 @@ func TestWaitForAddressSaysWhyItGaveUp(t *testing.T) {
 	g.Expect(os.WriteFile(file, []byte("203.0.113.7\r\n"), 0o600)).To(Succeed())
 	g.Expect(wait()).To(Equal("203.0.113.7\n"))
 }
+
+func TestAReplicaOnGoogleCloudMustKnowItsNodeUnlessTheAPIIsPrivate(t *testing.T) {
+	g := NewWithT(t)
+	cloud, err := sim.New(sim.GCP, cloudmodel.Settings{})
+	g.Expect(err).NotTo(HaveOccurred())
+	t.Cleanup(cloud.Close)
+	sim.Isolate()
+	replacer, err := cloud.Provider(t.Context(), "test")
+	g.Expect(err).NotTo(HaveOccurred())
+	t.Setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+	g.Expect((&runFlags{}).ownNode(replacer)).Error().To(MatchError(ContainSubstring("NODE_NAME")))
+	t.Setenv("NODE_NAME", "a")
+	g.Expect((&runFlags{}).ownNode(replacer)).To(Equal("a"))
+	g.Expect((&runFlags{cloudAPIPrivate: true}).ownNode(replacer)).To(BeEmpty())
+}

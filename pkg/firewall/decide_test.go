@@ -334,8 +334,10 @@ func TestSelectionAndTargets(t *testing.T) {
 	ip.Status.Binding = &v1alpha1.Binding{InstanceID: "i-a", Phase: v1alpha1.BindingRefused}
 	g.Expect(TargetsOf(ip, provider.Association{})).To(BeEmpty())
 	ip.Status.Binding.Phase, ip.Status.Binding.Since = v1alpha1.BindingRequested, ago(0)
-	g.Expect(TargetsOf(ip, provider.Association{})).To(ConsistOf(Target{"i-a", "", 1, true}))
+	g.Expect(TargetsOf(ip, provider.Association{})).To(ConsistOf(
+		Target{InstanceID: "i-a", DeviceIndex: 1, Arriving: true}))
 	ip.Status.InstanceID = "i-a"
 	seen := provider.Association{InstanceID: "i-a", InterfaceID: "eni-a"}
-	g.Expect(TargetsOf(ip, seen)).To(ConsistOf(Target{"i-a", "eni-a", 1, false}))
+	g.Expect(TargetsOf(ip, seen)).To(ConsistOf(
+		Target{InstanceID: "i-a", InterfaceID: "eni-a", DeviceIndex: 1}))
 }

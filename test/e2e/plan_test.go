@@ -105,4 +105,4 @@ var _ = DescribeTable("plan tells what the operator then does, and needs only to
 	Expect(w.IP("sip").PlacementMode()).To(Equal(v1alpha1.PlacementNamed))
 	Expect(kubectlApply(floating)).To(ContainSubstring("configured"))
 	Expect(w.AwaitOn("sip", "node-b").Status.PublicIPAddress).To(Equal(address))
-}, Entry("on AWS", sim.AWS), Entry("on Tencent Cloud", sim.Tencent), Entry("on Google Cloud", sim.GCP))
+}, Entry("on AWS", sim.AWS), Entry("on Tencent Cloud", sim.Tencent))

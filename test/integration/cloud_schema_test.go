@@ -23,4 +23,19 @@ var _ = on(theFake, "The API server", func() {
 			Expect(w.Apply(manifest("ExternalIP", "sip", spec))).To(MatchError(ContainSubstring("immutable")), spec)
 		}
 	})
+
+	It("checks the gcp block", func() {
+		for spec, message := range map[string]string{
+			`{gcp: {networkTier: standard}}`:  "STANDARD",
+			`{gcp: {networkInterface: eth0}}`: "such as nic0",
+			`{gcp: {ipCollection: a/b}}`:      "publicDelegatedPrefixes",
+			`{gcp: {}, aws: {}}`:              "exclude each other",
+		} {
+			Expect(w.Apply(manifest("ExternalIP", "sip", spec))).To(MatchError(ContainSubstring(message)), spec)
+		}
+		Expect(w.Apply(manifest("ExternalIP", "sip", `{gcp: {networkTier: STANDARD}}`))).To(Succeed())
+		for _, spec := range []string{`{}`, `{gcp: {networkTier: STANDARD, ipCollection: byoip}}`} {
+			Expect(w.Apply(manifest("ExternalIP", "sip", spec))).To(MatchError(ContainSubstring("immutable")), spec)
+		}
+	})
 })

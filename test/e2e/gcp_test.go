@@ -26,4 +26,11 @@ var _ = It("A leader on Google Cloud leaves the external IP of its own node to a
 	Expect(callsBy("on-a", func(call cloudmodel.Call) bool {
 		return call.Operation == cloudmodel.OpConfigure || call.Operation == cloudmodel.OpAssociate
 	})).To(BeEmpty())
+
+	By("planning a move, which the firewall follows")
+	w.AddFirewall("rtp", world.Opening(world.Named("sip"), 5000))
+	w.AwaitFirewall("rtp", v1alpha1.ReasonPortsOpen)
+	Expect(newPlanner().plan(2, sipWith("nodeName: b"))).To(And(
+		MatchRegexp(`move +sip +\S+ +a -> b +a gets a new ephemeral IP; replaces 100\.\S+; disrupts a and b`),
+		ContainSubstring("UDP 5000 from 0.0.0.0/0 to 10.0.0.2/32"), Not(ContainSubstring("Not Ready"))))
 })
