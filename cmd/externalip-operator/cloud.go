@@ -62,7 +62,8 @@ func (f *cloudFlags) validate() error {
 	case f.project != "" && f.provider != "gcp":
 		return fmt.Errorf("--gcp-project needs --provider=gcp, not %q", f.provider)
 	case f.project != "" && !projectPattern.MatchString(f.project):
-		return fmt.Errorf("--gcp-project must be a project's id such as my-project, not its name or number: %q", f.project)
+		return fmt.Errorf("--gcp-project must be a project's id such as my-project, not its name or number: %q",
+			f.project)
 	case f.clusterID != "" && !clusterIDPattern.MatchString(f.clusterID):
 		return fmt.Errorf("--cluster-id takes up to 128 letters, digits and -_.:/@, not %q", f.clusterID)
 	case f.endpoint != "" && !isPlainURL(f.endpoint):

@@ -57,7 +57,8 @@ func TestCheckNamesWhatIsMissingAndChangesNothing(t *testing.T) {
 		g.Expect(err).NotTo(HaveOccurred())
 		t.Cleanup(cloud.Close)
 		cloud.Attach(cloud.Create(map[string]string{"externalip.dev/cluster": "blue"}).ID, cloud.Launch())
-		args := []string{"check", "--provider=" + string(cloud.Name), "--region=" + cloud.Style.Region, "--cluster-id=blue",
+		args := []string{"check", "--provider=" + string(cloud.Name), "--region=" + cloud.Style.Region,
+			"--cluster-id=blue",
 			"--cloud-endpoint=" + cloud.Endpoint("check")}
 		args = append(args, cloud.ProjectArgs()...)
 		g.Expect(execute(t, args...)).To(ContainSubstring("1 of 2 used"))

@@ -15,7 +15,8 @@ import (
 
 var errRecordDropped = &provider.Error{
 	Kind: provider.Rejected, Action: "saving status.replacedIPs",
-	Message: "the CRD lacks that field, without which a node could be left with no external IP; apply this release's CRDs",
+	Message: "the CRD lacks that field, without which a node could be left with no external IP; " +
+		"apply this release's CRDs",
 }
 
 // instances returns those whose external IP the object has changed, or may change next.

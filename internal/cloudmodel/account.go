@@ -311,7 +311,8 @@ func (tx *Tx) Put(address Address) { tx.store(address.ID, new(cloned(address))) 
 // Delete releases an address.
 func (tx *Tx) Delete(id string) {
 	if address, _ := tx.Get(id); tx.account.Style.KeepsDeletedIP {
-		tx.SetEphemeral(address.Instance, address.Interface, AccessConfig{address.AssociationID, address.IP, address.Kind})
+		tx.SetEphemeral(address.Instance, address.Interface,
+			AccessConfig{address.AssociationID, address.IP, address.Kind})
 	}
 	tx.store(id, nil)
 }

@@ -43,7 +43,8 @@ func Validate(key, value string) error {
 	case strings.HasPrefix(key, prefix):
 		return fmt.Errorf("tag %q: labels that start with %s record ownership, so choose another key", key, prefix)
 	case !keyPattern.MatchString(key):
-		return fmt.Errorf("tag %q: a Google Cloud label's key starts with a letter and takes up to 63 %s", key, alphabet)
+		return fmt.Errorf("tag %q: a Google Cloud label's key starts with a letter and takes up to 63 %s",
+			key, alphabet)
 	case !valuePattern.MatchString(value):
 		return fmt.Errorf("tag %q: a Google Cloud label's value takes up to 63 %s, not %q", key, alphabet, value)
 	}

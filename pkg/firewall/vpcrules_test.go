@@ -64,7 +64,8 @@ func TestVPCRules(t *testing.T) {
 		"a holder that the cloud does not show": {
 			[]edit{func(in *Input) { in.Targets[0].PrivateIP = "" }}, "DeleteVPCRule 10.0.0.1/32", "PortsPending", 0},
 		"a holder whose object is still to be restored": {
-			[]edit{unbound, func(in *Input) { in.AwaitingObject = []string{"10.0.0.1", "10.0.0.9"} }}, "", "PortsOpen", 0},
+			[]edit{unbound, func(in *Input) { in.AwaitingObject = []string{"10.0.0.1", "10.0.0.9"} }}, "",
+			"PortsOpen", 0},
 		"a second network": {
 			[]edit{func(in *Input) { in.Targets = append(in.Targets, holder("b", "10.1.0.2", "vpc-2")) }},
 			"CreateVPCRule 10.1.0.2/32", "PortsPending", 1},
@@ -79,7 +80,8 @@ func TestVPCRules(t *testing.T) {
 		"a running operation":      {[]edit{toB, progress(time.Time{}, "")}, "", "PortsPending", 0},
 		"one that has just failed": {[]edit{toB, progress(now, provider.Quota)}, "", "GroupLimitExceeded", 0},
 		"its retry": {
-			[]edit{toB, progress(now.Add(-time.Minute), provider.Denied)}, "UpdateVPCRule 10.0.0.2/32", "PermissionDenied", 0},
+			[]edit{toB, progress(now.Add(-time.Minute), provider.Denied)}, "UpdateVPCRule 10.0.0.2/32",
+			"PermissionDenied", 0},
 		"a deletion":    {[]edit{deleted}, "DeleteVPCRule 10.0.0.1/32", "Deleting", 0},
 		"existingGroup": {[]edit{existing}, "", "InvalidSpec", 0},
 	} {

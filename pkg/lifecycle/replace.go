@@ -86,8 +86,8 @@ func leaveToAnotherReplica(s situation, r result, nodes ...string) result {
 	r.step, r.state = Step{}, ""
 	r.leaderAvoids = slices.DeleteFunc(nodes, func(node string) bool { return node == "" })
 	r.problem = placement.Because(v1alpha1.ReasonOperatorOnNode,
-		"the operator runs on node "+s.OwnNode+", and would lose the cloud's API while it changes that node's external "+
-			"IP, so it waits for a replica on a node that "+s.Address.IP+" neither leaves nor goes to").
+		"the operator runs on node "+s.OwnNode+", and would lose the cloud's API while it changes that node's "+
+			"external IP, so it waits for a replica on a node that "+s.Address.IP+" neither leaves nor goes to").
 		WithRemedy("run such a replica, or set --cloud-api-private if the node reaches the API without an external IP")
 	return r
 }

@@ -34,7 +34,8 @@ func instanceOf(node placement.Node, edit func(*Instance)) fact {
 // showing makes the cloud one that replaces IPs, and a node's instance one that has just been read.
 func showing(node placement.Node, public provider.PublicIP) fact {
 	return instanceOf(node, func(i *Instance) {
-		i.ID, i.ReadAt, i.Interfaces = node.Instance, start, []provider.Interface{{ID: "eni-" + node.Name, Public: public}}
+		i.ID, i.ReadAt, i.Interfaces = node.Instance, start,
+			[]provider.Interface{{ID: "eni-" + node.Name, Public: public}}
 	})
 }
 
@@ -52,7 +53,8 @@ func replaced(node placement.Node, since time.Time) fact {
 func TestReplacingAnEphemeralIP(t *testing.T) {
 	var (
 		inGap    = all(owned, replaced(nodeA, longAgo), showing(nodeA, noIP))
-		standsIn = all(owned, boundTo(nodeA), replaced(nodeA, longAgo), showing(nodeA, provider.PublicIP{IP: addressIP}),
+		standsIn = all(owned, boundTo(nodeA), replaced(nodeA, longAgo),
+			showing(nodeA, provider.PublicIP{IP: addressIP}),
 			func(in *Input) { in.Address.Association.ReplacedTier = premium })
 		runsOn = func(node placement.Node) fact { return func(in *Input) { in.OwnNode = node.Name } }
 		onA    = func(edit func(*Instance)) fact { return instanceOf(nodeA, edit) }
@@ -67,8 +69,9 @@ func TestReplacingAnEphemeralIP(t *testing.T) {
 	}{
 		"a public node gives up its IP first": {
 			all(owned, wants(nodeA), showing(nodeA, ephemeralIP)), RemoveEphemeralIP, premium, 1, "Associating"},
-		"a private node needs one call": {all(owned, wants(nodeA), showing(nodeA, noIP)), Associate, "", 0, "Associating"},
-		"the address fills the gap":     {all(inGap, wants(nodeA)), Associate, premium, 1, "Associating"},
+		"a private node needs one call": {
+			all(owned, wants(nodeA), showing(nodeA, noIP)), Associate, "", 0, "Associating"},
+		"the address fills the gap": {all(inGap, wants(nodeA)), Associate, premium, 1, "Associating"},
 		"it also takes on another object's debt": {
 			all(owned, wants(nodeA), showing(nodeA, noIP),
 				onA(func(i *Instance) { i.Owed = []v1alpha1.ReplacedIP{recordOf(nodeA, longAgo)} })),
@@ -99,7 +102,8 @@ func TestReplacingAnEphemeralIP(t *testing.T) {
 			all(standsIn, func(in *Input) { in.Object.Status.ReplacedIPs = nil }),
 			Disassociate, premium, 1, "Disassociating"},
 		"a deleted object stays until it is paid": {
-			all(inGap, deleted, retained, tagged(v1alpha1.TagReclaim, "Retain"), onA(func(i *Instance) { i.Busy = true })),
+			all(inGap, deleted, retained, tagged(v1alpha1.TagReclaim, "Retain"),
+				onA(func(i *Instance) { i.Busy = true })),
 			Wait, "", 1, "Deleting"},
 		"an observer owes nothing for an address in place": {
 			all(standsIn, existing(addressIP), observeOnly), Wait, "", 0, "Associated"},

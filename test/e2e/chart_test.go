@@ -91,7 +91,8 @@ tencent: {international: true, oidc: {roleARN: r, providerID: p}}`)
 		Expect(container.Env).To(ContainElements(
 			HaveField("Name", "NODE_NAME"),
 			corev1.EnvVar{
-				Name: "GOOGLE_APPLICATION_CREDENTIALS", Value: container.VolumeMounts[0].MountPath + "/credentials.json",
+				Name:  "GOOGLE_APPLICATION_CREDENTIALS",
+				Value: container.VolumeMounts[0].MountPath + "/credentials.json",
 			}))
 	})
 

@@ -18,7 +18,8 @@ var _ = It("A leader on Google Cloud leaves the external IP of its own node to a
 	ephemeral := w.Ephemeral(a)
 	spawnOperator("on-a", "--node-name=a")
 	w.AddIP("sip", v1alpha1.ExternalIPSpec{NodeName: "a"})
-	Expect(world.Message(w.AwaitReason("sip", v1alpha1.ReasonOperatorOnNode))).To(ContainSubstring("--cloud-api-private"))
+	Expect(world.Message(w.AwaitReason("sip", v1alpha1.ReasonOperatorOnNode))).
+		To(ContainSubstring("--cloud-api-private"))
 	Expect(w.Ephemeral(a)).To(Equal(ephemeral))
 
 	spawnOperator("on-b", "--node-name=b")

@@ -52,7 +52,8 @@ var _ = on(onlyGCP, "A node's external IP", func() {
 		w.Register("a", a, nil)
 		w.Start()
 		w.AddIP("sip", ipSpec{NodeName: "a"})
-		Expect(world.Message(w.AwaitReason("sip", v1alpha1.ReasonCloudRejected))).To(ContainSubstring("custom constraint"))
+		Expect(world.Message(w.AwaitReason("sip", v1alpha1.ReasonCloudRejected))).
+			To(ContainSubstring("custom constraint"))
 		awaitEphemeralIP(a)
 	})
 
@@ -121,7 +122,8 @@ var _ = on(onlyGCP, "An operation", func() {
 		w.Await(func(g Gomega) { g.Expect(first.Dead()).To(BeTrue()) })
 		w.Cloud.Tune(func(s *cloudmodel.Settings) { s.Settle = world.Roomy.Settle })
 		w.Start()
-		Expect(w.AwaitEvent(w.AwaitOn("sip", "a"), v1alpha1.ReasonCloudUnavailable)).To(ContainSubstring("INTERNAL_ERROR"))
+		Expect(w.AwaitEvent(w.AwaitOn("sip", "a"), v1alpha1.ReasonCloudUnavailable)).
+			To(ContainSubstring("INTERNAL_ERROR"))
 		Expect(w.Count(cloudmodel.OpAssociate)).To(Equal(2))
 	})
 })

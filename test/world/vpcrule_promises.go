@@ -59,7 +59,8 @@ func (s snapshot) checkVPCFirewall(fw *v1alpha1.ExternalIPFirewall, admitted set
 	switch {
 	case fw.Status.ObservedGeneration != fw.Generation:
 		return "has a stale status"
-	case fw.Spec.Paused, fw.Spec.ExistingGroup != "" && reason == v1alpha1.ReasonInvalidSpec && fw.DeletionTimestamp == nil:
+	case fw.Spec.Paused, fw.Spec.ExistingGroup != "" && reason == v1alpha1.ReasonInvalidSpec &&
+		fw.DeletionTimestamp == nil:
 		return ""
 	case fw.DeletionTimestamp != nil:
 		return "has a stuck finalizer"

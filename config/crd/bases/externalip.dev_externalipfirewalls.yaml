@@ -71,6 +71,7 @@ spec:
                 description: |-
                   The id of one of your own security groups. If it is set, the operator keeps the rules in that group instead of
                   creating one, and you attach the group to the nodes yourself. You cannot set, change or remove this field later.
+                  Google Cloud has no security groups, so this field is not supported there.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -303,7 +304,8 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               groupID:
-                description: The id of the security group that has the rules.
+                description: The id of the security group that has the rules. On Google
+                  Cloud, what the names of the VPC rules start with.
                 type: string
               history:
                 description: The last twenty changes that the operator made in the

@@ -35,7 +35,8 @@ func (c *cloud) Check(ctx context.Context, _ string) []provider.Finding {
 	findings = slices.Concat(findings,
 		[]provider.Finding{
 			callFinding("compute.addresses.list", addressesErr), callFinding("compute.instances.list", instancesErr),
-			callFinding("compute.regionOperations.list", regionErr), callFinding("compute.zoneOperations.list", zoneErr),
+			callFinding("compute.regionOperations.list", regionErr),
+			callFinding("compute.zoneOperations.list", zoneErr),
 		},
 		testPermissions(ctx, "addresses", []string{"get", "delete", "setLabels", "use"},
 			func(ctx context.Context, body *compute.TestPermissionsRequest) (*compute.TestPermissionsResponse, error) {
@@ -63,7 +64,8 @@ func (c *cloud) CheckFirewalls(ctx context.Context, _ string) []provider.Finding
 	_, operationsErr := c.listOperations(ctx, global, notDone)
 	return slices.Concat(
 		[]provider.Finding{
-			callFinding("compute.firewalls.list", rulesErr), callFinding("compute.globalOperations.list", operationsErr),
+			callFinding("compute.firewalls.list", rulesErr),
+			callFinding("compute.globalOperations.list", operationsErr),
 		},
 		testPermissions(ctx, "firewalls", []string{"update", "delete"},
 			func(ctx context.Context, body *compute.TestPermissionsRequest) (*compute.TestPermissionsResponse, error) {

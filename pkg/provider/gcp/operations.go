@@ -81,7 +81,8 @@ func (t *operations) unanswered(wanted operation) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for id, o := range t.open {
-		if !o.accepted && o.write == wanted.write && o.addressID == wanted.addressID && o.instanceID == wanted.instanceID {
+		if !o.accepted && o.write == wanted.write && o.addressID == wanted.addressID &&
+			o.instanceID == wanted.instanceID {
 			return id
 		}
 	}

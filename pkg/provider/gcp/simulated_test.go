@@ -34,7 +34,8 @@ func TestTheProjectIsThatOfTheNodesIfTheyAgree(t *testing.T) {
 	g, _, config := simulate(t)
 	ids := []string{"", "gce://example.com:shop/europe-west1-b/a", "aws:///eu-west-1a/i-1"}
 	config.Project, config.ProviderIDs = "", func(context.Context) ([]string, error) { return ids, nil }
-	g.Expect(connect(t, config).(provider.Identifier).Identity(t.Context())).To(HaveField("Account", "example.com:shop"))
+	g.Expect(connect(t, config).(provider.Identifier).Identity(t.Context())).
+		To(HaveField("Account", "example.com:shop"))
 	for _, ids = range [][]string{nil, append(ids, "gce://other/europe-west1-b/b")} {
 		g.Expect(gcp.New(t.Context(), config)).Error().To(MatchError(ContainSubstring("--gcp-project")))
 	}
@@ -91,7 +92,8 @@ func TestTheQuotaOfAddressesInUseCountsEphemeralIPs(t *testing.T) {
 
 func TestNoRuleIsMadeForASharedVPC(t *testing.T) {
 	g, _, config := simulate(t)
-	rule := provider.Group{Name: "externalip-a", Network: "projects/host/global/networks/vpc", Rules: []provider.Rule{{}}}
+	rule := provider.Group{Name: "externalip-a", Network: "projects/host/global/networks/vpc",
+		Rules: []provider.Rule{{}}}
 	rule.Destinations = []string{"10.0.0.1/32"}
 	g.Expect(connect(t, config).(provider.VPCFirewaller).CreateVPCRule(t.Context(), rule)).
 		To(MatchError(ContainSubstring("Shared VPC")))

@@ -25,7 +25,8 @@ func (c *cloud) start(
 	if o.ruleName != "" {
 		tracked = c.ruleOperations
 	}
-	o.requestID = cmp.Or(o.requestID, tracked.unanswered(o), requestID(o.write, addressNumber(o.addressID), rand.Text()))
+	fresh := requestID(o.write, addressNumber(o.addressID), rand.Text())
+	o.requestID = cmp.Or(o.requestID, tracked.unanswered(o), fresh)
 	shown, err := call(ctx, o.requestID)
 	err = classify(o.action, err)
 	if err == nil || provider.KindOf(err) == provider.OutcomeUnknown {
@@ -43,7 +44,8 @@ func (c *cloud) Allocate(ctx context.Context, request provider.Allocation) (prov
 		body.NetworkTier, body.IpCollection = string(options.NetworkTier), options.IPCollection
 	}
 	if prefix := body.IpCollection; prefix != "" && !strings.Contains(prefix, "/") {
-		body.IpCollection = fmt.Sprintf("projects/%s/regions/%s/publicDelegatedPrefixes/%s", c.project, c.region, prefix)
+		body.IpCollection = fmt.Sprintf("projects/%s/regions/%s/publicDelegatedPrefixes/%s",
+			c.project, c.region, prefix)
 	}
 
 	shown, err := c.start(ctx, operation{write: reserve, requestID: requestID(reserve, 0, token)},

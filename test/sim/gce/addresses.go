@@ -183,13 +183,14 @@ func (s *Simulator) editAddress(
 		return nil, err
 	}
 	path := addressPath(NameOf(target))
-	return s.start(tx, r, write{target: path, targetID: numberOf(target), plan: func(tx *cloudmodel.Tx) (func(), error) {
+	planNow := func(tx *cloudmodel.Tx) (func(), error) {
 		address, exists := tx.Get(target.ID)
 		if !exists {
 			return nil, notFound(path)
 		}
 		return plan(tx, address)
-	}})
+	}
+	return s.start(tx, r, write{target: path, targetID: numberOf(target), plan: planNow})
 }
 
 // deleteAddress succeeds while an instance has the address.
@@ -197,7 +198,8 @@ func (s *Simulator) deleteAddress(tx *cloudmodel.Tx, r request) (any, error) {
 	return s.editAddress(tx, r, func(tx *cloudmodel.Tx, address cloudmodel.Address) (func(), error) {
 		switch {
 		case address.OnGateway():
-			return nil, cloudmodel.Refuse("resourceInUseByAnotherResource", "The address is already being used by 'nat'")
+			return nil, cloudmodel.Refuse("resourceInUseByAnotherResource",
+				"The address is already being used by 'nat'")
 		case address.Locked, address.PTRSet:
 			return nil, cloudmodel.Refuse("conditionNotMet", "A custom constraint denies the operation.")
 		}
@@ -212,7 +214,8 @@ func (s *Simulator) setLabels(tx *cloudmodel.Tx, r request) (any, error) {
 	}
 	return s.editAddress(tx, r, func(tx *cloudmodel.Tx, address cloudmodel.Address) (func(), error) {
 		if body.LabelFingerprint != fingerprint(labelsOf(address)) {
-			return nil, cloudmodel.Refuse("conditionNotMet", "Labels fingerprint either invalid or resource labels have changed")
+			return nil, cloudmodel.Refuse("conditionNotMet",
+				"Labels fingerprint either invalid or resource labels have changed")
 		}
 		address.Labels, address.Tags = body.Labels, gcplabels.Tags(body.Labels, address.Description)
 		return func() { tx.Put(address) }, nil

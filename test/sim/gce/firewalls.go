@@ -74,7 +74,8 @@ func (s *Simulator) OpenPorts(instanceID string, deviceIndex int) (open []string
 		named := slices.ContainsFunc(rule.DestinationRanges, func(cidr string) bool {
 			return netip.MustParsePrefix(cidr).Contains(ip)
 		})
-		applies := !rule.Disabled && len(rule.TargetTags) == 0 && strings.HasSuffix(rule.Network, networkOf(deviceIndex))
+		applies := !rule.Disabled && len(rule.TargetTags) == 0 &&
+			strings.HasSuffix(rule.Network, networkOf(deviceIndex))
 		if applies && (named || len(rule.DestinationRanges) == 0) {
 			for _, allowed := range rule.Allowed {
 				open = append(open, strings.TrimSpace(allowed.IPProtocol+" "+strings.Join(allowed.Ports, ",")))

@@ -68,7 +68,9 @@ func networkOf(deviceIndex int) string {
 func staticConfigs(tx *cloudmodel.Tx) map[string]cloudmodel.AccessConfig {
 	configs := map[string]cloudmodel.AccessConfig{}
 	for _, address := range tx.Where(func(a *cloudmodel.Address) bool { return a.Instance != "" }) {
-		configs[address.Interface] = cloudmodel.AccessConfig{Name: address.AssociationID, IP: address.IP, Tier: address.Kind}
+		configs[address.Interface] = cloudmodel.AccessConfig{
+			Name: address.AssociationID, IP: address.IP, Tier: address.Kind,
+		}
 	}
 	return configs
 }
@@ -119,12 +121,14 @@ func instancePath(r request) string {
 func interfaceOf(tx *cloudmodel.Tx, r request) (cloudmodel.Instance, cloudmodel.Interface, error) {
 	instance, exists := tx.Instance(path.Join(r.PathValue("project"), r.PathValue("zone"), r.PathValue("name")))
 	name := r.query("networkInterface")
-	at := slices.IndexFunc(instance.Interfaces, func(nic cloudmodel.Interface) bool { return path.Base(nic.ID) == name })
+	at := slices.IndexFunc(instance.Interfaces,
+		func(nic cloudmodel.Interface) bool { return path.Base(nic.ID) == name })
 	switch {
 	case !exists:
 		return instance, cloudmodel.Interface{}, notFound(instancePath(r))
 	case at < 0:
-		return instance, cloudmodel.Interface{}, invalid("networkInterface", name, "The instance has no such interface.")
+		return instance, cloudmodel.Interface{},
+			invalid("networkInterface", name, "The instance has no such interface.")
 	case instance.Pending:
 		return instance, instance.Interfaces[at],
 			cloudmodel.Refuse("resourceNotReady", "The resource '"+instancePath(r)+"' is not ready")

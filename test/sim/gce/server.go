@@ -140,7 +140,8 @@ var methods = []method{
 	{"GET " + inRegion + "/addresses/{name}", "addresses.get", cloudmodel.OpRead, (*Simulator).getAddress},
 	{"POST " + inRegion + "/addresses", "addresses.insert", cloudmodel.OpAllocate, (*Simulator).insertAddress},
 	{"DELETE " + inRegion + "/addresses/{name}", "addresses.delete", cloudmodel.OpRelease, (*Simulator).deleteAddress},
-	{"POST " + inRegion + "/addresses/{name}/setLabels", "addresses.setLabels", cloudmodel.OpTag, (*Simulator).setLabels},
+	{"POST " + inRegion + "/addresses/{name}/setLabels", "addresses.setLabels", cloudmodel.OpTag,
+		(*Simulator).setLabels},
 
 	{"GET " + inZone + "/instances", "instances.list", cloudmodel.OpInstances, (*Simulator).listInstances},
 	{"POST " + inZone + "/instances/{name}/addAccessConfig", "instances.addAccessConfig",

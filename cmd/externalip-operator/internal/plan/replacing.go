@@ -9,7 +9,7 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
-// replacingCloud is the copy of a cloud in which an address replaces an ephemeral IP, and whose firewalls are VPC rules.
+// replacingCloud is the copy of a cloud in which addresses replace ephemeral IPs, and firewalls are VPC rules.
 type replacingCloud struct{ *memoryCloud }
 
 var (
