@@ -59,6 +59,7 @@ func (g *gatherer) gather(ctx context.Context) lifecycle.Input {
 	}
 	_, in.CanMove = g.Cloud.(provider.Mover)
 	in.Region, in.MarkedIPs = provider.RegionOf(g.Cloud), g.markedIPs()
+	in.RecoveryField = provider.RecoveryFieldOf(g.Cloud)
 	in.Outdated = g.Cloud.Outdated(in.Address.Address, g.ip.Spec.CloudOptions)
 	for _, address := range append(in.Named, in.Address) {
 		in.Rivals[address.ID] = g.rival(ctx, address)

@@ -2,16 +2,12 @@ package lifecycle
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/placement"
 )
-
-// awsAddressIDPrefix tells an address of AWS, the only cloud in which a released IP can be asked for.
-const awsAddressIDPrefix = "eipalloc-"
 
 // awaitMissing follows a recorded address that is not in the cloud until it returns or counts as lost, and one that
 // is being released until it has gone.
@@ -78,17 +74,17 @@ func lostRemedy(s situation, ip string) string {
 	const (
 		removeRecord = "remove the annotation " + v1alpha1.AnnotationAddressID
 		acceptOther  = "to accept another address, " + removeRecord
-		recoverable  = "AWS can give it back until another account allocates it: "
+		recoverable  = "the cloud can give it back until another account allocates it: "
 	)
 	switch {
 	case s.Object.RequestedIP() != "":
 		return recoverable + "to ask for it again, " + removeRecord
-	case !strings.HasPrefix(s.Address.ID, awsAddressIDPrefix) || ip == "":
+	case s.RecoveryField == "" || ip == "":
 		return acceptOther
 	case s.Object.Pool() != "":
-		return recoverable + "create an ExternalIP with spec.aws.address: " + ip + "; " + acceptOther
+		return recoverable + "create an ExternalIP with " + s.RecoveryField + ": " + ip + "; " + acceptOther
 	}
-	return recoverable + "delete this ExternalIP and create it again with spec.aws.address: " + ip +
+	return recoverable + "delete this ExternalIP and create it again with " + s.RecoveryField + ": " + ip +
 		" and no spec.existing; or, " + acceptOther
 }
 

@@ -27,6 +27,8 @@ type Input struct {
 	Object *v1alpha1.ExternalIP
 	// Region is the operator's, for messages. It may be empty.
 	Region string
+	// RecoveryField is that of a provider.Recoverer, or empty.
+	RecoveryField string
 	// EditSeenAt is when this process first saw the object's generation.
 	EditSeenAt time.Time
 	// Pool is the spec of the object's pool, or zero.

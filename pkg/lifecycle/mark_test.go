@@ -132,9 +132,7 @@ func TestMessagesGiveTheWayOut(t *testing.T) {
 	g.Expect(readyMessage(overQuota, func(in *Input) { in.MarkedIPs = []string{addressIP} })).
 		To(ContainSubstring("wait for their release (" + addressIP + ")"))
 
-	onAWS := all(lost, annotated("eipalloc-1"), func(in *Input) {
-		in.Address.ID, in.Object.Status.AddressID = "eipalloc-1", "eipalloc-1"
-	})
+	onAWS := all(lost, func(in *Input) { in.RecoveryField = "spec.aws.address" })
 	g.Expect(readyMessage(lost)).NotTo(ContainSubstring("AWS"))
 	g.Expect(readyMessage(onAWS)).To(ContainSubstring("create it again with spec.aws.address: " + addressIP))
 	g.Expect(readyMessage(onAWS, requesting(addressIP))).

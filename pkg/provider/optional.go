@@ -26,6 +26,20 @@ type Locator interface {
 	RequestedLocation(options v1alpha1.CloudOptions) string
 }
 
+// Recoverer is a cloud that can give a released IP back, until another account allocates it.
+type Recoverer interface {
+	// RecoveryField names the field of an ExternalIP that asks for the IP, without a call.
+	RecoveryField() string
+}
+
+// RecoveryFieldOf returns "" for a cloud that is no Recoverer.
+func RecoveryFieldOf(cloud any) string {
+	if recoverer, ok := cloud.(Recoverer); ok {
+		return recoverer.RecoveryField()
+	}
+	return ""
+}
+
 // Labeller is a cloud that stores tags as labels, which cannot hold every key and value.
 type Labeller interface {
 	// ValidateLabels says why no address can have one of these tags, without a call.

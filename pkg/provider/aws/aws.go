@@ -29,6 +29,7 @@ type cloud struct {
 
 var (
 	_ provider.Mover      = (*cloud)(nil)
+	_ provider.Recoverer  = (*cloud)(nil)
 	_ provider.Locator    = (*cloud)(nil)
 	_ provider.Identifier = (*cloud)(nil)
 )
@@ -136,3 +137,5 @@ func optional[T ~string](value T) *string {
 	}
 	return new(string(value))
 }
+
+func (*cloud) RecoveryField() string { return "spec.aws.address" }

@@ -84,7 +84,7 @@ func refusal(action string, status int, reason, message string) error {
 		(strings.Contains(words, "in use") || strings.Contains(words, "one access config")):
 		kind = provider.Busy // Only the text tells a taken address or interface from a bad request.
 	}
-	return &provider.Error{Kind: kind, Action: action, Code: reason, Message: message}
+	return &provider.Error{Kind: kind, Action: action, Code: reason, Message: strings.TrimSuffix(message, ".")}
 }
 
 // aboutSettings keeps a project or region that does not exist from passing for lag.

@@ -116,6 +116,8 @@ func (c *memoryCloud) Identity(ctx context.Context) (provider.Identity, error) {
 	return provider.Identity{}, nil
 }
 
+func (c *memoryCloud) RecoveryField() string { return provider.RecoveryFieldOf(c.CloudReader) }
+
 // Limits are out of reach, because the pacing of calls waits on the machine's clock.
 func (*memoryCloud) Limits() map[provider.Operation]provider.Limit {
 	const unlimited = 1 << 30
