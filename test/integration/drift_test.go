@@ -76,7 +76,7 @@ var _ = on(everyCloud, "Drift", func() {
 		w.AwaitReason("sip", v1alpha1.ReasonUntagged)
 		w.DeleteIP("sip")
 		w.AwaitRest()
-		Expect(w.CloudWrites()).To(Equal(2))
+		Expect(w.CloudWrites()).To(Equal(writesToServe()))
 
 		w.Cloud.Edit(address.ID, func(a *cloudmodel.Address) { a.Tags[v1alpha1.TagCluster] = "blue" })
 		w.AwaitGone("sip")
@@ -97,7 +97,11 @@ var _ = on(everyCloud, "Drift", func() {
 		Expect(world.Message(w.AwaitReason("sip", v1alpha1.ReasonOwnedElsewhere))).To(ContainSubstring("green"))
 		w.DeleteIP("sip")
 		w.AwaitGone("sip")
-		Expect(w.CloudWrites()).To(Equal(2))
+		writes := writesToServe()
+		if w.Cloud.GCE != nil {
+			writes++ // The node gets an ephemeral IP again.
+		}
+		Expect(w.CloudWrites()).To(Equal(writes))
 	})
 
 	It("waits when the instance goes before its Node", func() {

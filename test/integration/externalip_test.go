@@ -46,7 +46,7 @@ var _ = on(everyCloud, "An ExternalIP", func() {
 			HaveKeyWithValue(v1alpha1.AnnotationAddressID, address.ID),
 		))
 		Expect(w.AwaitEvent(ip, v1alpha1.ReasonAssociated)).To(ContainSubstring(address.IP))
-		Expect(w.CloudWrites()).To(Equal(2))
+		Expect(w.CloudWrites()).To(Equal(writesToServe()))
 
 		w.EditIP("sip", moveTo("b"))
 		w.AwaitOn("sip", "b")
@@ -59,7 +59,13 @@ var _ = on(everyCloud, "An ExternalIP", func() {
 		w.DeleteIP("sip")
 		w.AwaitGone("sip")
 		Expect(w.Cloud.Addresses()).To(BeEmpty())
-		writes := 5
+		writes := writesToServe() + 3
+		if w.Cloud.GCE != nil {
+			writes += 2 // A move is an unbinding, the removal of an ephemeral IP, and a binding.
+			if !w.Cloud.GCE.GivesEphemeralIPBack {
+				writes += 2 // Each node gets one again.
+			}
+		}
 		if w.Cloud.Name == sim.Tencent {
 			writes++ // It has no call that moves an address.
 		}
@@ -87,9 +93,13 @@ var _ = on(everyCloud, "An ExternalIP", func() {
 		})
 		id := w.AwaitReason("sip", v1alpha1.ReasonReserved).Status.AddressID
 		w.Cloud.Edit(id, func(a *cloudmodel.Address) { a.Tags[world.ForeignTag] = "theirs" })
-		w.EditIP("sip", func(ip *v1alpha1.ExternalIP) { ip.Spec.Tags = tags{"team": "video", "site": "a=b, c"} })
+		site := "a=b, c"
+		if w.Cloud.GCE != nil {
+			site = "a-b_c" // A label can hold no more than that.
+		}
+		w.EditIP("sip", func(ip *v1alpha1.ExternalIP) { ip.Spec.Tags = tags{"team": "video", "site": site} })
 		w.AwaitReason("sip", v1alpha1.ReasonReserved)
-		Expect(w.Cloud.Address(id).Tags).To(And(HaveKeyWithValue("team", "video"), HaveKeyWithValue("site", "a=b, c"),
+		Expect(w.Cloud.Address(id).Tags).To(And(HaveKeyWithValue("team", "video"), HaveKeyWithValue("site", site),
 			Not(HaveKey("tier")), HaveKeyWithValue("cost", "media"), HaveKeyWithValue(world.ForeignTag, "theirs")))
 	})
 
@@ -102,7 +112,7 @@ var _ = on(everyCloud, "An ExternalIP", func() {
 		conditions := w.IP("sip").Status.Conditions
 		Expect(meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionPaused)).To(BeTrue())
 		Expect(meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReady)).To(BeTrue())
-		Expect(w.CloudWrites()).To(Equal(2))
+		Expect(w.CloudWrites()).To(Equal(writesToServe()))
 
 		w.EditIP("sip", func(ip *v1alpha1.ExternalIP) { ip.Spec.Paused = false })
 		w.AwaitGone("sip")
@@ -160,7 +170,7 @@ var _ = on(everyCloud, "An ExternalIP", func() {
 				To(And(HaveField("Finalizers", HaveLen(1)), HaveField("Annotations", ContainElement(id))))
 		})
 		w.AwaitRest()
-		Expect(w.CloudWrites()).To(Equal(2))
+		Expect(w.CloudWrites()).To(Equal(writesToServe()))
 	})
 
 	It("keeps its address through a replace that names another, or that has the IP for its id", func() {
@@ -179,7 +189,7 @@ var _ = on(everyCloud, "An ExternalIP", func() {
 		})
 		w.AwaitReason("sip", v1alpha1.ReasonInvalidSpec)
 		awaitRecorded()
-		Expect(w.CloudWrites()).To(Equal(1))
+		Expect(w.CloudWrites()).To(Equal(writesToAllocate()))
 	})
 
 	It("stays on its node when it is restored from a backup", func() {
@@ -192,6 +202,6 @@ var _ = on(everyCloud, "An ExternalIP", func() {
 		w.Start()
 		w.AwaitOn("sip", "a")
 		w.AwaitRest()
-		Expect(w.CloudWrites()).To(Equal(2))
+		Expect(w.CloudWrites()).To(Equal(writesToServe()))
 	})
 })

@@ -213,3 +213,19 @@ var _ = on(onlyGCP, "A firewall", func() {
 		Expect(w.Cloud.GCE.Rules()).To(BeEmpty())
 	})
 })
+
+// writesToAllocate is how many cloud writes a new address takes. Labels that are dropped at creation take a second.
+func writesToAllocate() int {
+	if w.Cloud.GCE != nil && w.Cloud.GCE.DropsLabelsAtInsert {
+		return 2
+	}
+	return 1
+}
+
+// writesToServe adds the binding, and on Google Cloud the removal of the node's ephemeral IP.
+func writesToServe() int {
+	if w.Cloud.GCE != nil {
+		return writesToAllocate() + 2
+	}
+	return writesToAllocate() + 1
+}

@@ -64,7 +64,7 @@ var _ = on(everyCloud, "A pool", func() {
 		awaitCounts("default", 20, 20, 0, 30)
 		w.AwaitRest()
 		Expect(w.Cloud.Addresses()).To(HaveLen(20))
-		Expect(w.CloudWrites()).To(Equal(40))
+		Expect(w.CloudWrites()).To(Equal(20 * writesToServe()))
 		waiting := 0
 		for _, node := range w.Nodes() {
 			if world.Tainted(&node) {

@@ -26,7 +26,7 @@ var _ = on(everyCloud, "An unkind cloud", func() {
 		w.AddIP("sip", ipSpec{NodeName: "a"})
 		w.AwaitEvent(w.AwaitOn("sip", "a"), v1alpha1.ReasonOutcomeUnknown)
 		w.AwaitRest()
-		Expect(w.CloudWrites()).To(Equal(2))
+		Expect(w.CloudWrites()).To(Equal(writesToServe()))
 	})
 
 	It("delays a deletion until an unanswered allocation has shown its result", func() {

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -39,8 +40,8 @@ var _ = on(sim.Simulated, "The operator", func() {
 		w.AwaitRest()
 	})
 
-	It("makes two cloud writes a node, and after a restart only lists", func() {
-		Expect(w.CloudWrites()).To(Equal(2 * nodes))
+	It("makes the fewest cloud writes for each node, and after a restart only lists", func() {
+		Expect(w.CloudWrites()).To(Equal(nodes * writesToServe()))
 		operator := w.Restart()
 		w.AwaitRest()
 
@@ -56,7 +57,11 @@ var _ = on(sim.Simulated, "The operator", func() {
 
 		operator.Kill()
 		calls := w.Cloud.Calls(func(call cloudmodel.Call) bool { return call.Caller == "blue#2" && call.Err == nil })
-		Expect(calls).To(HaveEach(HaveField("Action", "DescribeAddresses")))
+		if w.Cloud.GCE != nil { // A listing also reads the holders, and a new leader looks for running operations.
+			Expect(calls).To(HaveEach(HaveField("Action", MatchRegexp(`\.list$|^regions\.get$`))))
+			calls = slices.DeleteFunc(calls, func(call cloudmodel.Call) bool { return call.Action != "addresses.list" })
+		}
+		Expect(calls).To(HaveEach(HaveField("Action", BeElementOf("DescribeAddresses", "addresses.list"))))
 		Expect(int64(len(calls))-operator.Listings()).
 			To(BeNumerically("<=", 1), "each call is a listing, and one may be in flight")
 		Expect(operator.Writes()).To(BeZero())

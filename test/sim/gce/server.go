@@ -98,10 +98,7 @@ func New(account *cloudmodel.Account) *Simulator {
 
 // ProjectOf returns the project that an account's id stands for.
 func ProjectOf(accountID string) string {
-	if accountID == "" {
-		return Project
-	}
-	return "project-" + accountID
+	return cmp.Or(accountID, Project)
 }
 
 // request is one call, with its body read.
