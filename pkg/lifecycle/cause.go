@@ -15,7 +15,7 @@ func withCause(s situation, step Step) Step {
 	status := &step.Object.Status
 	history := records.HistoryOf(status)
 	switch step.Action {
-	case Associate:
+	case Associate, RemoveEphemeralIP:
 		step.Cause = whyItComes(history, records.MoveOf(status), step.Target.Node.Instance)
 	case Move, Disassociate:
 		step.Cause = whyItLeaves(s)
@@ -87,6 +87,8 @@ func (s Step) Why() string {
 	switch {
 	case s.Cause != "":
 		return s.Cause.Describe()
+	case s.Action == RestoreEphemeralIP:
+		return "the node had no external IP"
 	case s.Action == Allocate:
 		return "the ExternalIP had no address"
 	case s.Action == Adopt:

@@ -72,6 +72,13 @@ func TestReplacingAnEphemeralIP(t *testing.T) {
 		"a private node needs one call": {
 			all(owned, wants(nodeA), showing(nodeA, noIP)), Associate, "", 0, "Associating"},
 		"the address fills the gap": {all(inGap, wants(nodeA)), Associate, premium, 1, "Associating"},
+		"also on its way back": {
+			all(inGap, wants(nodeB), failed(Associate, nodeB, provider.Rejected), func(in *Input) {
+				in.WayBack = nodeA
+				in.Object.Status.Move = &v1alpha1.Move{From: recordOf(nodeA, longAgo).Place, Since: *stamp(longAgo)}
+			}), Associate, premium, 1, "CloudRejected"},
+		"it waits out a passing fault": {
+			all(inGap, wants(nodeA), failed(Associate, nodeA, provider.Busy)), Wait, "", 1, "CloudBusy"},
 		"it also takes on another object's debt": {
 			all(owned, wants(nodeA), showing(nodeA, noIP),
 				onA(func(i *Instance) { i.Owed = []v1alpha1.ReplacedIP{recordOf(nodeA, longAgo)} })),

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -96,14 +97,21 @@ func (s situation) standsInFor(record v1alpha1.ReplacedIP) bool {
 	return at.InstanceID == record.InstanceID && (at.InterfaceID == "" || at.DeviceIndex == record.DeviceIndex)
 }
 
-// isAboutToReplace reports whether the next step binds the address there, with nothing known to be in its way.
+// isAboutToReplace reports whether the next binding goes there, with nothing known to be in its way. It asks attach,
+// because if the two disagreed, one would keep removing the IP that the other restores.
 func (s situation) isAboutToReplace(record v1alpha1.ReplacedIP) bool {
-	failed := s.Backoffs[keyOf(Associate, record.InstanceID)]
+	key := keyOf(Associate, record.InstanceID)
+	failed, delayed := s.Backoffs[key]
 	refused := failed.likelyToRecur() && (failed.failedAt.After(record.Since.Time) || s.Now.Before(failed.until))
-	wanted := s.Choice.Node.Instance == record.InstanceID && !s.Choice.Undecided &&
-		s.Object.Spec.DeviceIndex() == record.DeviceIndex
-	able := s.addressState == addressOwned && !s.deleting && !s.Address.Bound() && s.Address.Unusable == ""
-	return wanted && able && !refused && s.Occupant == "" && s.Backoffs.refusedEverywhere(s.Now).until.IsZero()
+	attaches := s.addressState == addressOwned && !s.deleting && !s.Address.Bound() && !s.Choice.Undecided
+	if refused || !attaches || s.Object.Spec.DeviceIndex() != record.DeviceIndex {
+		return false
+	}
+	if delayed { // For a moment only, which is no cause to give up.
+		failed.until, s.Backoffs = time.Time{}, maps.Clone(s.Backoffs)
+		s.Backoffs[key] = failed
+	}
+	return attach(s).step.Target.Node.Instance == record.InstanceID
 }
 
 // owesEphemeralIP reports whether a node may be left without an external IP if the object goes now.
