@@ -18,7 +18,7 @@ const (
 	pollsPerWait    = 4
 	maxPollInterval = 20
 	// pollsPerOperation is more, since a binding can be three operations in a row, and a node may be cut off meanwhile.
-	pollsPerOperation = 16
+	pollsPerOperation = 32
 )
 
 // situation is the input, and what follows from it at once.

@@ -55,8 +55,8 @@ func newNodesOnAWS(r *rig) { figure("calls a node", newNodes(r, limitOnAWS, 1.15
 
 func newNodesOnTencent(r *rig) { newNodes(r, limitOnTencent, 1.25) }
 
-// gcpOperation is how long each takes. Real ones take from 1 to 20 seconds, and one is reported to have taken 37.
-const gcpOperation = 5 * time.Second
+// gcpOperation is how long each takes. Real ones are said to take from 1 to 20 seconds.
+const gcpOperation = 10 * time.Second
 
 // newNodesOnGCP starts with public nodes. Each needs three operations in a row: the address is reserved, the ephemeral
 // IP is removed, and the address is added. The cloud's bucket holds all of those calls.

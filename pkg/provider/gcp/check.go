@@ -31,7 +31,7 @@ func (c *cloud) Check(ctx context.Context, _ string) []provider.Finding {
 	_, addressesErr := c.listAddresses(ctx, "")
 	_, regionErr := c.listOperations(ctx, inRegion, notDone)
 	_, zoneErr := c.listOperations(ctx, zone, notDone)
-	instancesErr := c.listZone(ctx, zone, "name eq "+probeName, map[string]*compute.Instance{})
+	_, instancesErr := c.listZone(ctx, zone, "name eq "+probeName)
 	findings = slices.Concat(findings,
 		[]provider.Finding{
 			callFinding("compute.addresses.list", addressesErr), callFinding("compute.instances.list", instancesErr),

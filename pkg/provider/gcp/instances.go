@@ -3,6 +3,7 @@ package gcp
 import (
 	"cmp"
 	"context"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,7 +18,7 @@ import (
 const instanceFields = "nextPageToken,items(name,networkInterfaces(name,network,networkIP,accessConfigs))"
 
 func (c *cloud) Instances(ctx context.Context, ids []string) ([]provider.Instance, error) {
-	running, err := c.pollAddresses(ctx)
+	running, err := c.pollAddresses(ctx, func(o operation) bool { return slices.Contains(ids, o.instanceID) })
 	if err != nil {
 		return nil, err
 	}
@@ -50,27 +51,28 @@ func (c *cloud) listInstances(ctx context.Context, ids []string) (map[string]*co
 			byZone[zone] = append(byZone[zone], name)
 		}
 	}
-	found := map[string]*compute.Instance{}
-	for zone, all := range byZone {
-		for _, filter := range anyOf("name", all) {
-			if err := c.listZone(ctx, zone, filter, found); err != nil {
-				return nil, err
-			}
-		}
+	listed, err := listAll(anyOf("name", byZone), func(q query) ([]*compute.Instance, error) {
+		return c.listZone(ctx, q.place, q.filter)
+	})
+	found := make(map[string]*compute.Instance, len(listed))
+	for _, instance := range listed {
+		found[path.Join(c.project, instance.Zone, instance.Name)] = instance
 	}
-	return found, nil
+	return found, err
 }
 
-func (c *cloud) listZone(ctx context.Context, zone, filter string, into map[string]*compute.Instance) error {
+// listZone puts the zone's name into each instance.
+func (c *cloud) listZone(ctx context.Context, zone, filter string) (found []*compute.Instance, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, provider.CallTimeout)
 	defer cancel()
 	list := c.api.Instances.List(c.project, zone).Filter(filter).Fields(instanceFields)
-	return classify("instances.list", list.Pages(ctx, func(page *compute.InstanceList) error {
+	err := list.Pages(ctx, func(page *compute.InstanceList) error {
 		for _, instance := range page.Items {
-			into[c.project+"/"+zone+"/"+instance.Name] = instance
+			instance.Zone, found = zone, append(found, instance)
 		}
 		return nil
-	}))
+	})
+	return found, classify("instances.list", err)
 }
 
 // reservedAmong returns the ids of the instances' static addresses by IP. Nothing else tells them from ephemeral IPs.
@@ -83,17 +85,12 @@ func (c *cloud) reservedAmong(ctx context.Context, instances map[string]*compute
 			}
 		}
 	}
+	addresses, err := c.findAddresses(ctx, anyOf("address", map[string][]string{inRegion: patterns}))
 	reserved := map[string]string{}
-	for _, filter := range anyOf("address", patterns) {
-		addresses, err := c.listAddresses(ctx, filter)
-		if err != nil {
-			return nil, err
-		}
-		for _, address := range addresses {
-			reserved[address.Address] = addressID(address.Id)
-		}
+	for _, address := range addresses {
+		reserved[address.Address] = addressID(address.Id)
 	}
-	return reserved, nil
+	return reserved, err
 }
 
 func toInstance(id string, from *compute.Instance, reserved map[string]string) provider.Instance {

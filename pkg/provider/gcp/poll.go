@@ -4,7 +4,6 @@ import (
 	"context"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/api/compute/v1"
@@ -21,7 +20,7 @@ const (
 const notDone = "status ne DONE"
 
 // pollAddresses is poll for the operations on addresses and instances.
-func (c *cloud) pollAddresses(ctx context.Context) ([]operation, error) {
+func (c *cloud) pollAddresses(ctx context.Context, wanted func(operation) bool) ([]operation, error) {
 	if c.operations.searchIsDue() {
 		region, err := c.readRegion(ctx)
 		if err != nil {
@@ -35,46 +34,50 @@ func (c *cloud) pollAddresses(ctx context.Context) ([]operation, error) {
 			return nil, err
 		}
 	}
-	return c.poll(ctx, c.operations)
+	return c.poll(ctx, c.operations, wanted)
 }
 
-// poll asks once about the open operations, and returns those that still run. It goes before the read of a resource,
-// which then shows whatever has ended.
-func (c *cloud) poll(ctx context.Context, tracked *operations) ([]operation, error) {
+// poll asks once about the open operations that are wanted, and returns those that still run. It goes before the read
+// of a resource, which then shows whatever has ended.
+func (c *cloud) poll(ctx context.Context, tracked *operations, wanted func(operation) bool) ([]operation, error) {
+	asked := slices.DeleteFunc(tracked.list(), func(o operation) bool { return !wanted(o) })
 	byPlace := map[string][]string{}
-	for _, o := range tracked.list() {
+	for _, o := range asked {
 		byPlace[o.place()] = append(byPlace[o.place()], o.requestID)
 	}
-	for place, ids := range byPlace {
-		for _, filter := range anyOf("clientOperationId", ids) {
-			shown, err := c.listOperations(ctx, place, filter)
-			if err != nil {
-				return nil, err
-			}
-			for _, o := range shown {
-				tracked.see(o)
-			}
-		}
-		for _, id := range ids {
-			tracked.miss(id)
-		}
+	shown, err := c.findOperations(ctx, anyOf("clientOperationId", byPlace))
+	if err != nil {
+		return nil, err
+	}
+	for _, o := range shown {
+		tracked.see(o)
+	}
+	for _, o := range asked {
+		tracked.miss(o.requestID)
 	}
 	return slices.DeleteFunc(tracked.list(), func(o operation) bool { return !o.accepted }), nil
 }
 
+func anyOperation(operation) bool { return true }
+
 // search looks for the operations that an earlier leader began.
 func (c *cloud) search(ctx context.Context, tracked *operations, places ...string) error {
 	began := time.Now()
-	var running []*compute.Operation
+	var queries []query
 	for _, place := range places {
-		shown, err := c.listOperations(ctx, place, notDone)
-		if err != nil {
-			return err
-		}
-		running = append(running, shown...)
+		queries = append(queries, query{place, notDone})
 	}
-	tracked.follow(running, began)
-	return nil
+	running, err := c.findOperations(ctx, queries)
+	if err == nil {
+		tracked.follow(running, began)
+	}
+	return err
+}
+
+func (c *cloud) findOperations(ctx context.Context, queries []query) ([]*compute.Operation, error) {
+	return listAll(queries, func(q query) ([]*compute.Operation, error) {
+		return c.listOperations(ctx, q.place, q.filter)
+	})
 }
 
 func (c *cloud) readRegion(ctx context.Context) (*compute.Region, error) {
@@ -101,19 +104,4 @@ func (c *cloud) listOperations(ctx context.Context, place, filter string) (found
 	}
 	err := c.api.ZoneOperations.List(c.project, place).Filter(filter).Pages(ctx, collect)
 	return found, classify("zoneOperations.list", err)
-}
-
-// maxPattern keeps a filter short, since the API documents no limit.
-const maxPattern = 2000
-
-// anyOf returns filters that together match any of the patterns.
-func anyOf(field string, patterns []string) (filters []string) {
-	longest := 0
-	for _, pattern := range patterns {
-		longest = max(longest, len(pattern))
-	}
-	for some := range slices.Chunk(patterns, maxPattern/(longest+1)) {
-		filters = append(filters, field+` eq "(`+strings.Join(some, "|")+`)"`)
-	}
-	return filters
 }

@@ -31,7 +31,7 @@ func addressNumber(id string) uint64 {
 }
 
 func (c *cloud) List(ctx context.Context) ([]provider.Address, error) {
-	addresses, err := c.addresses(ctx, "", func(string) bool { return true })
+	addresses, err := c.addresses(ctx, unfiltered, func(string) bool { return true })
 	if err != nil {
 		return nil, err
 	}
@@ -47,33 +47,35 @@ func (c *cloud) Get(ctx context.Context, ids []string) ([]provider.Address, erro
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	return c.addresses(ctx, c.filterFor(ids), sets.New(ids...).Has)
+	return c.addresses(ctx, c.queriesFor(ids), sets.New(ids...).Has)
 }
 
-// filterFor returns no filter if the name of one of the addresses is not known, or if one cannot hold them all.
-func (c *cloud) filterFor(ids []string) string {
-	var names []string
+var unfiltered = []query{{place: inRegion}}
+
+// queriesFor lists them all if the name of one of the addresses is not known.
+func (c *cloud) queriesFor(ids []string) []query {
+	names := sets.New[string]()
 	for _, id := range ids {
 		name, _ := c.names.Load(id)
 		text, known := name.(string)
 		if !known {
-			return ""
+			return unfiltered
 		}
-		names = append(names, text)
+		names.Insert(text)
 	}
-	if filters := anyOf("name", names); len(filters) == 1 {
-		return filters[0]
-	}
-	return ""
+	return anyOf("name", map[string][]string{inRegion: names.UnsortedList()})
 }
 
 // addresses joins three things: an address says neither which interface has it, nor what is being done to it.
-func (c *cloud) addresses(ctx context.Context, filter string, wanted func(id string) bool) ([]provider.Address, error) {
-	running, err := c.pollAddresses(ctx)
+func (c *cloud) addresses(
+	ctx context.Context, queries []query, wanted func(id string) bool,
+) ([]provider.Address, error) {
+	// An allocation that went unanswered has no address yet.
+	running, err := c.pollAddresses(ctx, func(o operation) bool { return o.write == reserve || wanted(o.addressID) })
 	if err != nil {
 		return nil, err
 	}
-	found, err := c.listAddresses(ctx, filter)
+	found, err := c.findAddresses(ctx, queries)
 	if err != nil {
 		return nil, err
 	}
@@ -96,6 +98,10 @@ func (c *cloud) addresses(ctx context.Context, filter string, wanted func(id str
 		}
 	}
 	return addresses, nil
+}
+
+func (c *cloud) findAddresses(ctx context.Context, queries []query) ([]*compute.Address, error) {
+	return listAll(queries, func(q query) ([]*compute.Address, error) { return c.listAddresses(ctx, q.filter) })
 }
 
 // listAddresses leaves out the internal and the IPv6 ones, which share the collection.

@@ -29,7 +29,7 @@ func (c *cloud) Groups(ctx context.Context, query provider.GroupQuery) (groups [
 			return nil, err
 		}
 	}
-	if _, err := c.poll(ctx, c.ruleOperations); err != nil {
+	if _, err := c.poll(ctx, c.ruleOperations, anyOperation); err != nil {
 		return nil, err
 	}
 	// It is taken before the list, which then shows whatever has ended.
