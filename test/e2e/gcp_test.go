@@ -1,6 +1,9 @@
 package e2e
 
 import (
+	"bytes"
+	"os"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
@@ -34,4 +37,11 @@ var _ = It("A leader on Google Cloud leaves the external IP of its own node to a
 	Expect(newPlanner().plan(2, sipWith("nodeName: b"))).To(And(
 		MatchRegexp(`move +sip +\S+ +a -> b +a gets a new ephemeral IP; replaces 100\.\S+; disrupts a and b`),
 		ContainSubstring("UDP 5000 from 0.0.0.0/0 to 10.0.0.2/32"), Not(ContainSubstring("Not Ready"))))
+})
+
+var _ = It("The binary leaves out the parts of Google Cloud's client that it does not use", func() {
+	binary, err := os.ReadFile(operatorBinary)
+	Expect(err).NotTo(HaveOccurred())
+	Expect(bytes.Contains(binary, []byte("(*AddressesInsertCall).Do"))).To(BeTrue())
+	Expect(bytes.Contains(binary, []byte("(*DisksInsertCall).Do"))).To(BeFalse(), "see pkg/provider/gcp/api.go")
 })

@@ -49,21 +49,17 @@ func (c *cloud) AddEphemeralIP(ctx context.Context, instanceID string, to provid
 }
 
 func (c *cloud) addAccessConfig(ctx context.Context, o operation, nicID string, config *compute.AccessConfig) error {
-	zone, instance := zoneAndName(o.instanceID)
 	config.Type = "ONE_TO_ONE_NAT"
 	_, err := c.start(ctx, o, func(ctx context.Context, id string) (*compute.Operation, error) {
-		call := c.api.Instances.AddAccessConfig(c.project, zone, instance, path.Base(nicID), config)
-		return call.RequestId(id).Context(ctx).Do()
+		return c.api.addAccessConfig(ctx, id, o.instanceID, path.Base(nicID), config)
 	})
 	return err
 }
 
 // deleteAccessConfig needs the name that a read has shown: with another, the call succeeds and removes nothing.
 func (c *cloud) deleteAccessConfig(ctx context.Context, o operation, nicID, name string) error {
-	zone, instance := zoneAndName(o.instanceID)
 	_, err := c.start(ctx, o, func(ctx context.Context, id string) (*compute.Operation, error) {
-		call := c.api.Instances.DeleteAccessConfig(c.project, zone, instance, name, path.Base(nicID))
-		return call.RequestId(id).Context(ctx).Do()
+		return c.api.deleteAccessConfig(ctx, id, o.instanceID, path.Base(nicID), name)
 	})
 	return err
 }

@@ -38,14 +38,8 @@ func (c *cloud) Check(ctx context.Context, _ string) []provider.Finding {
 			callFinding("compute.regionOperations.list", regionErr),
 			callFinding("compute.zoneOperations.list", zoneErr),
 		},
-		testPermissions(ctx, "addresses", []string{"get", "delete", "setLabels", "use"},
-			func(ctx context.Context, body *compute.TestPermissionsRequest) (*compute.TestPermissionsResponse, error) {
-				return c.api.Addresses.TestIamPermissions(c.project, c.region, probeName, body).Context(ctx).Do()
-			}),
-		testPermissions(ctx, "instances", []string{"addAccessConfig", "deleteAccessConfig"},
-			func(ctx context.Context, body *compute.TestPermissionsRequest) (*compute.TestPermissionsResponse, error) {
-				return c.api.Instances.TestIamPermissions(c.project, zone, probeName, body).Context(ctx).Do()
-			}),
+		c.testPermissions(ctx, "addresses", "", "get", "delete", "setLabels", "use"),
+		c.testPermissions(ctx, "instances", zone, "addAccessConfig", "deleteAccessConfig"),
 		[]provider.Finding{
 			{Subject: "compute.addresses.create", Verdict: provider.Untested, Detail: noDryRun},
 			{Subject: "compute.subnetworks.useExternalIp", Verdict: provider.Untested,
@@ -67,10 +61,7 @@ func (c *cloud) CheckFirewalls(ctx context.Context, _ string) []provider.Finding
 			callFinding("compute.firewalls.list", rulesErr),
 			callFinding("compute.globalOperations.list", operationsErr),
 		},
-		testPermissions(ctx, "firewalls", []string{"update", "delete"},
-			func(ctx context.Context, body *compute.TestPermissionsRequest) (*compute.TestPermissionsResponse, error) {
-				return c.api.Firewalls.TestIamPermissions(c.project, probeName, body).Context(ctx).Do()
-			}),
+		c.testPermissions(ctx, "firewalls", "", "update", "delete"),
 		[]provider.Finding{
 			{Subject: "compute.firewalls.create", Verdict: provider.Untested, Detail: noDryRun},
 			{Subject: "compute.networks.updatePolicy", Verdict: provider.Untested, Detail: noDryRun},
@@ -84,9 +75,8 @@ func callFinding(subject string, err error) provider.Finding {
 	return provider.Finding{Subject: subject, Verdict: provider.Passed}
 }
 
-func testPermissions(
-	ctx context.Context, collection string, verbs []string,
-	call func(context.Context, *compute.TestPermissionsRequest) (*compute.TestPermissionsResponse, error),
+func (c *cloud) testPermissions(
+	ctx context.Context, collection, zone string, verbs ...string,
 ) (findings []provider.Finding) {
 	ctx, cancel := context.WithTimeout(ctx, provider.CallTimeout)
 	defer cancel()
@@ -94,12 +84,12 @@ func testPermissions(
 	for _, verb := range verbs {
 		body.Permissions = append(body.Permissions, "compute."+collection+"."+verb)
 	}
-	granted, err := call(ctx, &body)
+	reply, err := c.api.testPermissions(ctx, collection, zone, &body)
 	for _, permission := range body.Permissions {
 		finding := provider.Finding{Subject: permission, Verdict: provider.Passed}
 		if err != nil {
 			finding.Verdict, finding.Detail = provider.Untested, classify(collection+".testIamPermissions", err).Error()
-		} else if !slices.Contains(granted.Permissions, permission) {
+		} else if !slices.Contains(reply.Permissions, permission) {
 			finding.Verdict, finding.Detail = provider.Failed, "add it to the operator's role"
 		}
 		findings = append(findings, finding)

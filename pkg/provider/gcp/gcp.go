@@ -24,7 +24,7 @@ import (
 )
 
 type cloud struct {
-	api             *compute.Service
+	api             api
 	project, region string
 	// Firewalls have operations of their own, since the permission to follow those is optional.
 	operations, ruleOperations *operations
@@ -65,9 +65,11 @@ func New(ctx context.Context, cfg provider.Config) (_ provider.Provider, err err
 	if cfg.Endpoint != "" {
 		options = append(options, option.WithEndpoint(strings.TrimSuffix(cfg.Endpoint, "/")+"/compute/v1/"))
 	}
-	if c.api, err = compute.NewService(context.WithoutCancel(ctx), options...); err != nil {
+	service, err := compute.NewService(context.WithoutCancel(ctx), options...)
+	if err != nil {
 		return nil, err
 	}
+	c.api = newAPI(service, c.project, c.region)
 	return c, nil
 }
 

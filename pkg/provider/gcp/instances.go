@@ -65,8 +65,7 @@ func (c *cloud) listInstances(ctx context.Context, ids []string) (map[string]*co
 func (c *cloud) listZone(ctx context.Context, zone, filter string) (found []*compute.Instance, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, provider.CallTimeout)
 	defer cancel()
-	list := c.api.Instances.List(c.project, zone).Filter(filter).Fields(instanceFields)
-	err := list.Pages(ctx, func(page *compute.InstanceList) error {
+	err := c.api.listInstances(ctx, zone, filter, func(page *compute.InstanceList) error {
 		for _, instance := range page.Items {
 			instance.Zone, found = zone, append(found, instance)
 		}

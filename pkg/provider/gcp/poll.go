@@ -1,6 +1,7 @@
 package gcp
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -83,25 +84,17 @@ func (c *cloud) findOperations(ctx context.Context, queries []query) ([]*compute
 func (c *cloud) readRegion(ctx context.Context) (*compute.Region, error) {
 	ctx, cancel := context.WithTimeout(ctx, provider.CallTimeout)
 	defer cancel()
-	region, err := c.api.Regions.Get(c.project, c.region).Context(ctx).Do()
+	region, err := c.api.getRegion(ctx)
 	return region, aboutSettings(classify("regions.get", err))
 }
 
 func (c *cloud) listOperations(ctx context.Context, place, filter string) (found []*compute.Operation, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, provider.CallTimeout)
 	defer cancel()
-	collect := func(page *compute.OperationList) error {
+	err := c.api.listOperations(ctx, place, filter, func(page *compute.OperationList) error {
 		found = append(found, page.Items...)
 		return nil
-	}
-	switch place {
-	case inRegion:
-		err := c.api.RegionOperations.List(c.project, c.region).Filter(filter).Pages(ctx, collect)
-		return found, classify("regionOperations.list", err)
-	case global:
-		err := c.api.GlobalOperations.List(c.project).Filter(filter).Pages(ctx, collect)
-		return found, classify("globalOperations.list", err)
-	}
-	err := c.api.ZoneOperations.List(c.project, place).Filter(filter).Pages(ctx, collect)
-	return found, classify("zoneOperations.list", err)
+	})
+	scope := cmp.Or(map[string]string{inRegion: "region", global: "global"}[place], "zone")
+	return found, classify(scope+"Operations.list", err)
 }

@@ -106,13 +106,9 @@ func (c *cloud) findAddresses(ctx context.Context, queries []query) ([]*compute.
 
 // listAddresses leaves out the internal and the IPv6 ones, which share the collection.
 func (c *cloud) listAddresses(ctx context.Context, filter string) (found []*compute.Address, _ error) {
-	list := c.api.Addresses.List(c.project, c.region)
-	if filter != "" {
-		list.Filter(filter)
-	}
-	for token := ""; ; list.PageToken(token) {
+	for token := ""; ; {
 		pageCtx, cancel := context.WithTimeout(ctx, provider.CallTimeout)
-		page, err := list.Context(pageCtx).Do()
+		page, err := c.api.listAddresses(pageCtx, filter, token)
 		cancel()
 		if err != nil {
 			return nil, aboutSettings(classify("addresses.list", err))

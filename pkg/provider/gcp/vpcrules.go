@@ -56,13 +56,13 @@ func (c *cloud) listRules(ctx context.Context) (map[string]provider.Group, error
 	ctx, cancel := context.WithTimeout(ctx, provider.CallTimeout)
 	defer cancel()
 	byName := map[string]provider.Group{}
-	list := c.api.Firewalls.List(c.project).Filter(`name eq "externalip-.*"`)
-	return byName, classify("firewalls.list", list.Pages(ctx, func(page *compute.FirewallList) error {
+	err := c.api.listRules(ctx, `name eq "externalip-.*"`, func(page *compute.FirewallList) error {
 		for _, rule := range page.Items {
 			byName[rule.Name] = toGroup(rule)
 		}
 		return nil
-	}))
+	})
+	return byName, classify("firewalls.list", err)
 }
 
 func toGroup(from *compute.Firewall) provider.Group {
@@ -141,7 +141,7 @@ func (c *cloud) CreateVPCRule(ctx context.Context, rule provider.Group) error {
 	}
 	_, err = c.start(ctx, ruleOperation(createRule, rule.Name),
 		func(ctx context.Context, id string) (*compute.Operation, error) {
-			return c.api.Firewalls.Insert(c.project, body).RequestId(id).Context(ctx).Do()
+			return c.api.insertRule(ctx, id, body)
 		})
 	return err
 }
@@ -157,7 +157,7 @@ func (c *cloud) UpdateVPCRule(ctx context.Context, rule provider.Group) error {
 	}
 	_, err = c.start(ctx, ruleOperation(updateRule, rule.Name),
 		func(ctx context.Context, id string) (*compute.Operation, error) {
-			return c.api.Firewalls.Patch(c.project, rule.Name, body).RequestId(id).Context(ctx).Do()
+			return c.api.patchRule(ctx, id, body)
 		})
 	return err
 }
@@ -165,7 +165,7 @@ func (c *cloud) UpdateVPCRule(ctx context.Context, rule provider.Group) error {
 func (c *cloud) DeleteVPCRule(ctx context.Context, name string) error {
 	_, err := c.start(ctx, ruleOperation(deleteRule, name),
 		func(ctx context.Context, id string) (*compute.Operation, error) {
-			return c.api.Firewalls.Delete(c.project, name).RequestId(id).Context(ctx).Do()
+			return c.api.deleteRule(ctx, id, name)
 		})
 	return err
 }

@@ -50,7 +50,7 @@ func (c *cloud) Allocate(ctx context.Context, request provider.Allocation) (prov
 
 	shown, err := c.start(ctx, operation{write: reserve, requestID: requestID(reserve, 0, token)},
 		func(ctx context.Context, id string) (*compute.Operation, error) {
-			return c.api.Addresses.Insert(c.project, c.region, body).RequestId(id).Context(ctx).Do()
+			return c.api.insertAddress(ctx, id, body)
 		})
 	var number uint64
 	switch {
@@ -86,7 +86,7 @@ func unknownOutcome(message string) error {
 func (c *cloud) readAddress(ctx context.Context, name string) (*compute.Address, error) {
 	ctx, cancel := context.WithTimeout(ctx, provider.CallTimeout)
 	defer cancel()
-	address, err := c.api.Addresses.Get(c.project, c.region, name).Context(ctx).Do()
+	address, err := c.api.getAddress(ctx, name)
 	return address, classify("addresses.get", err)
 }
 
@@ -116,7 +116,7 @@ func (c *cloud) Release(ctx context.Context, address provider.Address) error {
 	}
 	_, err = c.start(ctx, operation{write: release, addressID: address.ID},
 		func(ctx context.Context, id string) (*compute.Operation, error) {
-			return c.api.Addresses.Delete(c.project, c.region, address.Name).RequestId(id).Context(ctx).Do()
+			return c.api.deleteAddress(ctx, id, address.Name)
 		})
 	return err
 }
@@ -138,7 +138,7 @@ func (c *cloud) Tag(ctx context.Context, address provider.Address, change provid
 	// The fingerprint makes a repeat harmless. Under an earlier call's request id, other labels would be ignored.
 	o := operation{write: label, addressID: address.ID, requestID: requestID(label, current.Id, rand.Text())}
 	_, err = c.start(ctx, o, func(ctx context.Context, id string) (*compute.Operation, error) {
-		return c.api.Addresses.SetLabels(c.project, c.region, address.Name, body).RequestId(id).Context(ctx).Do()
+		return c.api.setLabels(ctx, id, address.Name, body)
 	})
 	return err
 }
