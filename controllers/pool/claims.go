@@ -164,10 +164,8 @@ func (r *Reconciler) saveClaimStatus(
 ) error {
 	claim := old.DeepCopy()
 	claim.Status = status
-	err := r.Client.Status().Update(ctx, claim)
-	if apierrors.IsConflict(err) {
-		return nil // The newer version wakes the pool.
-	} else if err != nil {
+	// A conflict repeats the pass, since the newer version may be one that does not wake the pool.
+	if err := r.Client.Status().Update(ctx, claim); err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	if lost := old.Status.PublicIPAddress; lost != "" && lost != status.PublicIPAddress {
