@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [moto, live, node]
+  build-tags: [moto, live, node, grpcnotrace]
 linters:
   default: standard
   enable:

@@ -10,7 +10,7 @@ COPY pkg pkg
 ARG TARGETARCH
 ARG VERSION=dev
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
-    CGO_ENABLED=0 GOOS=linux GOARCH=$TARGETARCH go build -trimpath \
+    CGO_ENABLED=0 GOOS=linux GOARCH=$TARGETARCH go build -tags=grpcnotrace -trimpath \
     -ldflags "-s -w -X externalip.dev/operator/internal/version.Version=$VERSION" \
     -o /externalip-operator ./cmd/externalip-operator
 

@@ -26,10 +26,13 @@ tools: ## Fetch the control plane and Helm into .tools/.
 # kubectl's library for reading files can load Go plugins. With cgo, that makes the linker keep every method of the
 # AWS SDK, which more than doubles the binary.
 NO_PLUGINS := kustomize_disable_go_plugin_support
+# Google's client imports gRPC, whose tracing pages use templates. Those make the linker keep every exported method,
+# which adds 13 MB to the binary and to its memory.
+NO_TRACING := grpcnotrace
 
 .PHONY: build
 build: ## Build the operator and the kubectl plugin into bin/.
-	go build -tags $(NO_PLUGINS) -ldflags='-s -w' -o bin/ ./cmd/...
+	go build -tags $(NO_PLUGINS),$(NO_TRACING) -ldflags='-s -w' -o bin/ ./cmd/...
 
 .PHONY: generate
 generate: tools ## Generate deep copies, CRDs, the kustomize manifests and the reference pages.
@@ -77,14 +80,14 @@ test-race: ## The same suites with the race detector.
 
 test-moto: ## The AWS provider against moto.
 	@hack/tools.sh moto
-	go test -count=1 -tags=moto -run=Moto ./test/conformance
+	go test -count=1 -tags=moto,$(NO_TRACING) -run=Moto ./test/conformance
 
 test-node: tools ## The chart and the image on real kubelets and kube-proxies, in namespaces of their own. Needs root.
 	@hack/tools.sh node
 	$(MAKE) image IMAGE_REPOSITORY=registry.example.com/externalip-operator PUSH=false \
 		PLATFORMS=linux/$$(go env GOARCH) TRIMPATH=false
 	go build -ldflags='-s -w' -o bin/ ./test/node/echoserver
-	go test -count=1 -tags=node -v ./test/node -ginkgo.no-color -ginkgo.v $(TESTFLAGS)
+	go test -count=1 -tags=node,$(NO_TRACING) -v ./test/node -ginkgo.no-color -ginkgo.v $(TESTFLAGS)
 
 test-gcp: tools ## Every shared spec, crash point and history on both settings of Google Cloud. `make test` runs a share.
 	ALL_GCP=true $(MAKE) test-integration TESTFLAGS="--label-filter='gcp || gcp-opposite'"
@@ -104,7 +107,7 @@ lint: ## Run actionlint, go vet and golangci-lint. The first run takes minutes, 
 	@hack/tools.sh golangci-lint
 	@hack/tools.sh actionlint
 	actionlint
-	go vet -tags=moto,live,node ./...
+	go vet -tags=moto,live,node,$(NO_TRACING) ./...
 	golangci-lint run ./...
 
 apidiff: ## Fail if the exported Go API is incompatible with the release.

@@ -13,7 +13,7 @@ download_url=$source_url/releases/download/v${VERSION#v}
 sha256() { if command -v sha256sum >/dev/null; then sha256sum -- "$@"; else shasum -a 256 -- "$@"; fi; }
 
 build() {
-  CGO_ENABLED=0 GOOS=$2 GOARCH=$3 go build -trimpath="$TRIMPATH" -o "dist/$1_${VERSION}_$2_$3" \
+  CGO_ENABLED=0 GOOS=$2 GOARCH=$3 go build -tags=grpcnotrace -trimpath="$TRIMPATH" -o "dist/$1_${VERSION}_$2_$3" \
     -ldflags "-s -w -X externalip.dev/operator/internal/version.Version=$VERSION" "./cmd/$1"
 }
 

@@ -12,7 +12,7 @@ for platform in ${PLATFORMS//,/ }; do
     exit 1
   fi
   arch=${platform#linux/}
-  CGO_ENABLED=0 GOOS=linux GOARCH=$arch go build -trimpath="$TRIMPATH" -o "$scratch/$arch" \
+  CGO_ENABLED=0 GOOS=linux GOARCH=$arch go build -tags=grpcnotrace -trimpath="$TRIMPATH" -o "$scratch/$arch" \
     -ldflags "-s -w -X externalip.dev/operator/internal/version.Version=$VERSION" ./cmd/externalip-operator
   binaries+=("$platform=$scratch/$arch")
 done

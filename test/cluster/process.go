@@ -79,8 +79,8 @@ func (p *Process) Kill() { p.End(syscall.SIGKILL) }
 
 // Build compiles our commands into bin/, as `make build` does.
 func Build(ctx context.Context) error {
-	const noPlugins = "-tags=kustomize_disable_go_plugin_support" // As in the Makefile.
-	build := exec.CommandContext(ctx, "go", "build", noPlugins, "-ldflags=-s -w", "-o", "bin/", "./cmd/...")
+	const tags = "-tags=kustomize_disable_go_plugin_support,grpcnotrace" // As in the Makefile.
+	build := exec.CommandContext(ctx, "go", "build", tags, "-ldflags=-s -w", "-o", "bin/", "./cmd/...")
 	build.Dir = Root()
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building: %w: %s", err, output)

@@ -44,4 +44,5 @@ var _ = It("The binary leaves out the parts of Google Cloud's client that it doe
 	Expect(err).NotTo(HaveOccurred())
 	Expect(bytes.Contains(binary, []byte("(*AddressesInsertCall).Do"))).To(BeTrue())
 	Expect(bytes.Contains(binary, []byte("(*DisksInsertCall).Do"))).To(BeFalse(), "see pkg/provider/gcp/api.go")
+	Expect(bytes.Contains(binary, []byte("text/template.(*state).evalField"))).To(BeFalse(), "see the Makefile")
 })

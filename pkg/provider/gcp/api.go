@@ -14,7 +14,7 @@ type (
 )
 
 // api lists the calls that we make, and names no type of the client: once reflection can reach one, the linker keeps
-// all of Compute Engine's thousand methods, which cost 25 MB of memory on every cloud.
+// all of Compute Engine's thousand methods, which add 10 MB to the binary.
 type api struct {
 	getRegion      func(ctx context.Context) (*compute.Region, error)
 	listOperations func(ctx context.Context, place, filter string, each func(*compute.OperationList) error) error
