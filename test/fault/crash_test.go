@@ -139,6 +139,15 @@ func recordStories(t *testing.T) (recordings []*recording) {
 		}
 	}
 	b.wait()
+	// On Google Cloud, a rare race that unbinds an address in between adds many writes, which other runs never reach.
+	for _, r := range recordings {
+		if r.cloud == sim.GCP || r.cloud == sim.GCPOpposite {
+			b.run(fmt.Sprintf("%s on %s again", r.name, r.cloud), r.cloud, func(w *world.World) {
+				r.writes = min(r.writes, runStory(w, r.story, crashPoint{}))
+			})
+		}
+	}
+	b.wait()
 	return recordings
 }
 
