@@ -64,7 +64,9 @@ type expectation struct {
 }
 
 func (inv *Inventory) initGroups() {
-	inv.firewaller, _ = inv.cloud.(provider.Firewaller)
+	if _, hasVPCRules := inv.cloud.(provider.VPCFirewaller); !hasVPCRules {
+		inv.firewaller, _ = inv.cloud.(provider.Firewaller)
+	}
 	inv.groupLister, _ = inv.cloud.(provider.GroupLister)
 	inv.security.groups, inv.security.interfaces = map[string]*groupEntry{}, map[string]*interfaceEntry{}
 	inv.security.instancesRead = map[string]time.Time{}

@@ -17,6 +17,8 @@ type GroupLister interface {
 // VPCFirewaller is a Provider whose firewall rules belong to a network and name their destinations, so that nothing
 // is attached. Each VPC rule is a Group whose ID is its name, and whose Rules differ only in their peers. Groups also
 // returns those that bear the operator's kind of name and no tags. The writes are operations: see VPCRule.Progress.
+//
+// A provider that is also a Firewaller is not used as one.
 type VPCFirewaller interface {
 	GroupLister
 	// CreateVPCRule fails as Busy if the name is taken.
