@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"externalip.dev/operator/api/v1alpha1"
 )
@@ -21,7 +22,7 @@ const (
 	// disowned keeps the description from counting once the last of our labels has been removed.
 	disowned = prefix + "disowned"
 
-	maxValue       = 63
+	maxLength      = 63
 	maxDescription = 2048
 
 	// An underscore and a digit stand for the character at that place in punctuation, and _9 starts a byte in hex.
@@ -29,9 +30,10 @@ const (
 	hexEscape   = "_9"
 )
 
+// The lengths are checked apart: with a count in them, these patterns would take 8 MB of memory.
 var (
-	keyPattern    = regexp.MustCompile(`^[\p{Ll}\p{Lo}][-_\p{Ll}\p{Lo}\p{N}]{0,62}$`)
-	valuePattern  = regexp.MustCompile(`^[-_\p{Ll}\p{Lo}\p{N}]{0,63}$`)
+	keyPattern    = regexp.MustCompile(`^[\p{Ll}\p{Lo}][-_\p{Ll}\p{Lo}\p{N}]*$`)
+	valuePattern  = regexp.MustCompile(`^[-_\p{Ll}\p{Lo}\p{N}]*$`)
 	escapePattern = regexp.MustCompile(`_(9[0-9a-f]{2}|[a-z0-4])`)
 )
 
@@ -42,10 +44,10 @@ func Validate(key, value string) error {
 	case isOurs(key): // A pool may select by these.
 	case strings.HasPrefix(key, prefix):
 		return fmt.Errorf("tag %q: labels that start with %s record ownership, so choose another key", key, prefix)
-	case !keyPattern.MatchString(key):
+	case !keyPattern.MatchString(key) || utf8.RuneCountInString(key) > maxLength:
 		return fmt.Errorf("tag %q: a Google Cloud label's key starts with a letter and takes up to 63 %s",
 			key, alphabet)
-	case !valuePattern.MatchString(value):
+	case !valuePattern.MatchString(value) || utf8.RuneCountInString(value) > maxLength:
 		return fmt.Errorf("tag %q: a Google Cloud label's value takes up to 63 %s, not %q", key, alphabet, value)
 	}
 	return nil
@@ -92,7 +94,7 @@ func Labels(tags map[string]string, description string) map[string]string {
 		}
 		owned = true
 		for part, rest := 1, escape(value); part == 1 || rest != ""; part++ {
-			size := min(len(rest), maxValue)
+			size := min(len(rest), maxLength)
 			labels[partKey(name, part)], rest = rest[:size], rest[size:]
 		}
 	}

@@ -51,6 +51,10 @@ func TestALongDescriptionDropsOnlyUsersTags(t *testing.T) {
 func TestValidateNamesTheIllegalPart(t *testing.T) {
 	g := NewWithT(t)
 	g.Expect(Validate("team_1", "")).To(Succeed())
+	longest := strings.Repeat("é", 63)
+	g.Expect(Validate(longest, longest)).To(Succeed())
+	g.Expect(Validate(longest+"a", "")).NotTo(Succeed())
+	g.Expect(Validate("team", longest+"a")).NotTo(Succeed())
 	g.Expect(Validate("Team", "a")).To(MatchError(ContainSubstring(`"Team"`)))
 	g.Expect(Validate("team", "a.b")).To(MatchError(ContainSubstring(`not "a.b"`)))
 	g.Expect(Validate("externalip-dev_cluster", "a")).To(MatchError(ContainSubstring("record ownership")))
