@@ -126,11 +126,12 @@ func TestReplacingAnEphemeralIP(t *testing.T) {
 			g, step := NewWithT(t), Next(given(test.facts))
 			g.Expect(step.Action).To(Equal(test.action))
 			g.Expect(step.Replaced.Tier).To(Equal(test.tier))
-			g.Expect(step.Call().Ephemeral.Action != "").To(Equal(test.tier != "" && test.action != Disassociate))
+			concernsEphemeralIP, handsOver := step.Call().Ephemeral.Action != "", len(step.LeaderAvoids) > 0
+			g.Expect(concernsEphemeralIP).To(Equal(test.tier != "" && test.action != Disassociate))
 			g.Expect(Intend(step, "blue", start).Status.ReplacedIPs).To(HaveLen(test.records))
 			g.Expect(placement.ProblemOf(step.Object.Status.Conditions, v1alpha1.ConditionReady).Reason).
 				To(Equal(test.reason))
-			g.Expect(len(step.LeaderAvoids) > 0).To(Equal(test.reason == v1alpha1.ReasonOperatorOnNode))
+			g.Expect(handsOver).To(Equal(test.reason == v1alpha1.ReasonOperatorOnNode))
 		})
 	}
 }

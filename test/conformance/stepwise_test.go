@@ -20,7 +20,8 @@ func (s *subject) awaitInterface(public bool) (nic provider.Interface) {
 		nic = instance.InterfaceAt(0)
 		g.Expect(instance.Busy).To(BeFalse())
 		s.Expect(instance.Failure).NotTo(HaveOccurred())
-		g.Expect(nic.Public.IP != "").To(Equal(public))
+		hasIP := nic.Public.IP != ""
+		g.Expect(hasIP).To(Equal(public))
 	})
 	return nic
 }

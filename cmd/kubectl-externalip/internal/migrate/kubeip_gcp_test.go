@@ -28,7 +28,8 @@ func TestKubeIPsFiltersOnGoogleCloudBecomeLabels(t *testing.T) {
 		g := NewWithT(t)
 		plan := planFor(t, kubeipOnGKE(fmt.Sprintf("env: [{name: FILTER, value: %q}]", filter)))
 		g.Expect(json.Marshal(plan.Manifests.Pools[0].Spec.Existing)).To(MatchYAML(existing), filter)
-		g.Expect(stepWith(plan, "--update-labels externalip-pool=kubeip") >= 0).To(Equal(existing == byHand), filter)
+		asksForLabels := stepWith(plan, "--update-labels externalip-pool=kubeip") >= 0
+		g.Expect(asksForLabels).To(Equal(existing == byHand), filter)
 	}
 }
 
