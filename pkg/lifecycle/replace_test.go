@@ -97,6 +97,9 @@ func TestReplacingAnEphemeralIP(t *testing.T) {
 		"so does a lost address":   {all(inGap, wants(nodeA), lost), RestoreEphemeralIP, premium, 1, "Lost"},
 		"a refused ephemeral IP is reported": {
 			all(inGap, failed(RestoreEphemeralIP, nodeA, provider.Quota)), Wait, "", 1, "RestoringEphemeralIP"},
+		"also once the address is released": {
+			all(inGap, deleted, lost, failed(RestoreEphemeralIP, nodeA, provider.Quota)),
+			Wait, "", 1, "RestoringEphemeralIP"},
 		"an address on its way needs no ephemeral IP": {
 			all(inGap, onA(func(i *Instance) { i.Occupied = true })), Wait, "", 1, "Reserved"},
 		"an ended instance is owed nothing": {

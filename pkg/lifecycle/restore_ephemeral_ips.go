@@ -45,7 +45,10 @@ func restoreEphemeralIPs(s situation) (all result) {
 		all.recheck = timing.Earliest(all.recheck, r.recheck)
 	}
 	s.status.ReplacedIPs, all.about = kept, aboutBinding
-	if s.bindingState == bindingInPlace {
+	switch {
+	case s.deleting:
+		all.about = aboutAddress // It is what the object waits for, so the end of its address must not hide it.
+	case s.bindingState == bindingInPlace:
 		all.about = aboutSpec
 	}
 	return all.with(s.status)

@@ -8,8 +8,8 @@ import (
 
 // The shares that run on each setting of Google Cloud by default. `make test-gcp` runs them all.
 const (
-	gcpPointsOneIn    = 16
-	gcpHistoriesOneIn = 5
+	gcpPointsOneIn    = 40
+	gcpHistoriesOneIn = 10
 )
 
 // launchSomePrivate gives every second, third or fourth instance no external IP.

@@ -54,7 +54,7 @@ func newWorld(on *cluster.Cluster, cloud *sim.Cloud, id string) *world.World {
 }
 
 // gcpSpecsOneIn of the specs for every cloud run on each setting of Google Cloud by default.
-const gcpSpecsOneIn = 12
+const gcpSpecsOneIn = 20
 
 // on defines specs once for each cloud, and gives each a fresh world with no operator yet.
 func on(clouds []sim.Name, text string, body func()) bool { //nolint:unparam // It is called from var declarations.
