@@ -102,6 +102,9 @@ func TestReplacingAnEphemeralIP(t *testing.T) {
 			Wait, "", 1, "RestoringEphemeralIP"},
 		"an address on its way needs no ephemeral IP": {
 			all(inGap, onA(func(i *Instance) { i.Occupied = true })), Wait, "", 1, "Reserved"},
+		"one on another interface is no substitute": {
+			all(inGap, onA(func(i *Instance) { i.Occupied, i.AddressIDs = true, []string{"address-2"} })),
+			RestoreEphemeralIP, premium, 1, "Reserved"},
 		"an ended instance is owed nothing": {
 			all(inGap, onA(func(i *Instance) { i.Instance = provider.Instance{} })), Wait, "", 0, "Reserved"},
 		"nor is one that has an IP": {all(inGap, showing(nodeA, ephemeralIP)), Wait, "", 0, "Reserved"},

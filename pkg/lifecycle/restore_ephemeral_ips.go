@@ -74,8 +74,8 @@ func restore(s situation, record v1alpha1.ReplacedIP) (r result, done bool) {
 		ours := nic.Public.IP == s.status.PublicIPAddress && nic.Public.IP != "" && !records.Lost(&s.status)
 		mayYetGo := nic.Public.IP == record.IP && instance.ReadAt.Before(record.Since.Add(s.Timing.LateCall))
 		return wait, !ours && !mayYetGo
-	case instance.Occupied:
-		return wait, false
+	case instance.Occupied && len(instance.AddressIDs) == 0:
+		return wait, false // An address is on its way. One that the instance already shows is on another interface.
 	case s.isAboutToReplace(record):
 		return r, false
 	}
