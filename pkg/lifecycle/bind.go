@@ -66,6 +66,7 @@ func stay(s situation) result {
 	binding.NodeName, binding.InterfaceID = want.Node.Name, s.Address.Association.InterfaceID
 	binding.Phase, binding.ProbeAnswer = v1alpha1.BindingBound, probeAnswer(s, binding.ProbeAnswer)
 	s.status.Move, s.status.LastInstanceID = nil, want.Node.Instance
+	s.status.ReplacedIPs = withHolderRecorded(s)
 	r := result{problem: want.Problem, about: aboutSpec}
 	if want.Recheck.After(s.Now) {
 		s.status.PlannedMove = &v1alpha1.PlannedMove{At: *stamp(want.Recheck), NodeName: want.Next}

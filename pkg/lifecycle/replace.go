@@ -46,11 +46,7 @@ func beforeBinding(s situation, r result) result {
 }
 
 func beforeUnbinding(s situation, r result) result {
-	at := s.Address.Association
-	record := v1alpha1.ReplacedIP{
-		Place:       v1alpha1.Place{NodeName: s.Location.Name, InstanceID: at.InstanceID},
-		DeviceIndex: at.DeviceIndex, Tier: at.ReplacedTier,
-	}
+	record := owedToHolder(s)
 	// A move does not begin unless this replica can also finish it.
 	if target := r.step.Target.Node; s.cutsOff(record) || s.cutsOff(ephemeralIPOf(s, target)) {
 		return leaveToAnotherReplica(s, r, s.Location.Name, target.Name)
@@ -59,6 +55,26 @@ func beforeUnbinding(s situation, r result) result {
 		r.step.Replaced = record
 	}
 	return r
+}
+
+// owedToHolder returns what the address's node needs once the address leaves. It has no tier if that is nothing.
+func owedToHolder(s situation) v1alpha1.ReplacedIP {
+	at := s.Address.Association
+	return v1alpha1.ReplacedIP{
+		Place:       v1alpha1.Place{NodeName: s.Location.Name, InstanceID: at.InstanceID},
+		DeviceIndex: at.DeviceIndex, Tier: at.ReplacedTier,
+	}
+}
+
+// withHolderRecorded returns the records with one for a public node on which the address was found, as after an
+// adoption. Otherwise that node would pass for private once somebody else took the address off it.
+func withHolderRecorded(s situation) []v1alpha1.ReplacedIP {
+	records, record := s.status.ReplacedIPs, owedToHolder(s)
+	if record.Tier == "" || slices.ContainsFunc(records, sameInterface(record)) {
+		return records
+	}
+	record.Since = *stamp(s.Now)
+	return append(slices.Clip(records), record)
 }
 
 // ephemeralIPOf returns what binding to a node would replace. It has no tier if the last read showed nothing.

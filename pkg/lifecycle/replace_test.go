@@ -111,6 +111,12 @@ func TestReplacingAnEphemeralIP(t *testing.T) {
 		"unless its removal may yet land": {
 			all(inGap, replaced(nodeA, justNow), showing(nodeA, ephemeralIP)), Wait, "", 1, "Reserved"},
 		"the record stays while the address does": {all(standsIn, wants(nodeA)), Wait, "", 1, "Associated"},
+		"an address that is found in place gets one": {
+			all(standsIn, wants(nodeA), func(in *Input) { in.Object.Status.ReplacedIPs = nil }),
+			Wait, "", 1, "Associated"},
+		"unless its node is private": {
+			all(owned, boundTo(nodeA), wants(nodeA), showing(nodeA, provider.PublicIP{IP: addressIP})),
+			Wait, "", 0, "Associated"},
 		"an unbinding saves the debt": {
 			all(standsIn, func(in *Input) { in.Object.Status.ReplacedIPs = nil }),
 			Disassociate, premium, 1, "Disassociating"},
@@ -140,6 +146,14 @@ func TestReplacingAnEphemeralIP(t *testing.T) {
 			g.Expect(handsOver).To(Equal(test.reason == v1alpha1.ReasonOperatorOnNode))
 		})
 	}
+}
+
+func TestANodeStaysPublicIfAnAddressThatWasFoundOnItIsRemovedByHand(t *testing.T) {
+	found := Next(given(owned, boundTo(nodeA), wants(nodeA), showing(nodeA, provider.PublicIP{IP: addressIP}),
+		func(in *Input) { in.Address.Association.ReplacedTier = premium }))
+	repair := Next(given(owned, wants(nodeA), showing(nodeA, noIP),
+		func(in *Input) { in.Object.Status.ReplacedIPs = found.Object.Status.ReplacedIPs }))
+	NewWithT(t).Expect(repair).To(And(HaveField("Action", Associate), HaveField("Replaced.Tier", premium)))
 }
 
 func TestEachRefusalThatCostsANodeItsIPWaitsFourTimesAsLong(t *testing.T) {
