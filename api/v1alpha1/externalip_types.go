@@ -229,7 +229,8 @@ type ExternalIPStatus struct {
 	// +optional
 	Move *Move `json:"move,omitempty"`
 
-	// The nodes that have given up an ephemeral IP for this address, and have not got one again yet.
+	// On Google Cloud, the nodes that must get an ephemeral IP when they do not have this address. Each gave one up for
+	// it, or had the address when that was adopted.
 	// +listType=atomic
 	// +optional
 	ReplacedIPs []ReplacedIP `json:"replacedIPs,omitempty"`

@@ -948,8 +948,9 @@ spec:
                   last part of that condition's message.
                 type: string
               replacedIPs:
-                description: The nodes that have given up an ephemeral IP for this
-                  address, and have not got one again yet.
+                description: |-
+                  On Google Cloud, the nodes that must get an ephemeral IP when they do not have this address. Each gave one up for
+                  it, or had the address when that was adopted.
                 items:
                   description: |-
                     ReplacedIP is saved before a node's external IP is removed, so that the node gets an ephemeral one again if it
