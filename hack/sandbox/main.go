@@ -78,7 +78,7 @@ func run(ctx context.Context, s settings) (err error) {
 	if err != nil {
 		return err
 	}
-	defer resolver.Close()
+	defer func() { _ = resolver.Close() }()
 	args := append(w.OperatorArgs("operator"), "--resync-period=5s", "--orphan-grace=10s", "--kube-proxy-mode=iptables",
 		"--dns-resolver="+resolver.LocalAddr().String())
 	operator, err := control.Spawn(cluster.Root("bin", "externalip-operator"), args)
