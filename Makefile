@@ -8,6 +8,7 @@ QUOTA ?= 20
 HISTORIES ?= 1000
 SEED ?= 1
 PROCS ?= 3
+POINTS_ONE_IN ?= 1
 
 export VERSION IMAGE_REPOSITORY PLATFORMS TRIMPATH
 export PATH := $(if $(KUBEBUILDER_ASSETS),$(KUBEBUILDER_ASSETS):)$(CURDIR)/.tools/bin:$(PATH)
@@ -48,7 +49,9 @@ sandbox: tools build ## Leave the same running, for use with kubectl. QUOTA=20 a
 	@bin/sandbox -provider=$(PROVIDER) -quota=$(QUOTA)
 
 .PHONY: test test-unit test-integration test-fault test-e2e
-test: test-unit test-integration test-fault test-e2e ## Run the four suites below.
+# All crash points would take three minutes more. An odd number alternates between before and after a write.
+test: POINTS_ONE_IN = 3
+test: test-unit test-integration test-fault test-e2e ## Run the four suites below, with a third of the crash points.
 
 test-unit: ## Unit, property and conformance tests.
 	go test $(TESTFLAGS) ./api/... ./cmd/... ./controllers/... ./internal/... ./pkg/... \
@@ -59,7 +62,7 @@ test-integration: tools ## The controllers against a real API server, on every c
 	$(GINKGO) ./test/integration
 
 test-fault: tools ## Every crash point, and a short batch of random histories.
-	go test $(TESTFLAGS) -count=1 -timeout=30m -v ./test/fault
+	go test $(TESTFLAGS) -count=1 -timeout=30m -v ./test/fault -points-one-in=$(POINTS_ONE_IN)
 
 test-e2e: tools build ## Helm, the real binaries, migrations, monitoring and two replicas.
 	@hack/tools.sh promtool

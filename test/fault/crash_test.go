@@ -173,14 +173,19 @@ func (r *recording) crashAt(b *batch, point crashPoint) (crashed bool) {
 	return false
 }
 
+var pointsOneIn = flag.Int64("points-one-in", 1, "try only every Nth crash point")
+
 func TestEveryCrashPoint(t *testing.T) {
-	var points int64
+	var points, seen int64
 	var reached atomic.Int64
 	b := newBatch(t)
 	for _, r := range recordStories(t) {
 		for write := int64(1); write <= r.writes; write++ {
 			for _, point := range []crashPoint{{write: write}, {write: write, after: true}} {
 				if !sim.InDefaultRun(r.cloud, fmt.Sprint(r.name, point), gcpPointsOneIn) {
+					continue
+				}
+				if seen++; seen%*pointsOneIn != 0 {
 					continue
 				}
 				points++
