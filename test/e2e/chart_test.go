@@ -99,7 +99,8 @@ tencent: {international: true, oidc: {roleARN: r, providerID: p}}`)
 	It("grants the Lease and the report that a watch filter gives the operator", func() {
 		Expect(render("watchFilter: Team_A")).To(And(ContainSubstring(kube.Scope("Team_A").Name(kube.Component)),
 			ContainSubstring(kube.Scope("Team_A").Name("externalip-report")),
-			ContainSubstring(`externalip.dev/watch-filter: "Team_A"`)))
+			ContainSubstring("externalip.dev/watch-filter: Team_A\n")))
+		Expect(render(`watchFilter: "1"`)).To(ContainSubstring(`externalip.dev/watch-filter: "1"`))
 	})
 
 	It("ships an admission policy under the release's name, unless that is turned off", func() {

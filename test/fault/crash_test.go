@@ -139,13 +139,11 @@ func recordStories(t *testing.T) (recordings []*recording) {
 		}
 	}
 	b.wait()
-	// On Google Cloud, a rare race that unbinds an address in between adds many writes, which other runs never reach.
+	// A rare race adds writes that other runs never reach, so the shorter of two runs counts.
 	for _, r := range recordings {
-		if r.cloud == sim.GCP || r.cloud == sim.GCPOpposite {
-			b.run(fmt.Sprintf("%s on %s again", r.name, r.cloud), r.cloud, func(w *world.World) {
-				r.writes = min(r.writes, runStory(w, r.story, crashPoint{}))
-			})
-		}
+		b.run(fmt.Sprintf("%s on %s again", r.name, r.cloud), r.cloud, func(w *world.World) {
+			r.writes = min(r.writes, runStory(w, r.story, crashPoint{}))
+		})
 	}
 	b.wait()
 	return recordings
