@@ -7,6 +7,7 @@ import (
 	"github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -14,15 +15,20 @@ import (
 	"externalip.dev/operator/pkg/placement"
 )
 
+// expectReason expects an object's Ready condition to have a reason, for its current spec.
+func expectReason(g gomega.Gomega, object client.Object, conditions []metav1.Condition, reason v1alpha1.Reason) {
+	ready := meta.FindStatusCondition(conditions, v1alpha1.ConditionReady)
+	g.Expect(ready != nil && ready.Reason == string(reason)).
+		To(gomega.BeTrue(), "want %s for %s, have %+v", reason, object.GetName(), ready)
+	g.Expect(ready.ObservedGeneration).To(gomega.Equal(object.GetGeneration()))
+}
+
 // AwaitReason waits until an ExternalIP's Ready condition has a reason, for its current spec.
 func (w *World) AwaitReason(name string, reason v1alpha1.Reason) (ip *v1alpha1.ExternalIP) {
 	w.Await(func(g gomega.Gomega) {
 		ip = w.IP(name)
 		g.Expect(ip).NotTo(gomega.BeNil(), "ExternalIP %s", name)
-		ready := meta.FindStatusCondition(ip.Status.Conditions, v1alpha1.ConditionReady)
-		g.Expect(ready != nil && ready.Reason == string(reason)).
-			To(gomega.BeTrue(), "want %s for %s, have %+v", reason, name, ready)
-		g.Expect(ready.ObservedGeneration).To(gomega.Equal(ip.Generation))
+		expectReason(g, ip, ip.Status.Conditions, reason)
 	})
 	return ip
 }
@@ -70,10 +76,7 @@ func (w *World) AwaitGone(name string) {
 func (w *World) AwaitPool(name string, reason v1alpha1.Reason) (pool *v1alpha1.ExternalIPPool) {
 	w.Await(func(g gomega.Gomega) {
 		pool = w.Pool(name)
-		ready := meta.FindStatusCondition(pool.Status.Conditions, v1alpha1.ConditionReady)
-		g.Expect(ready != nil && ready.Reason == string(reason)).
-			To(gomega.BeTrue(), "want %s for %s, have %+v", reason, name, ready)
-		g.Expect(ready.ObservedGeneration).To(gomega.Equal(pool.Generation))
+		expectReason(g, pool, pool.Status.Conditions, reason)
 	})
 	return pool
 }

@@ -68,10 +68,7 @@ func (w *World) AwaitFirewall(name string, reason v1alpha1.Reason) (fw *v1alpha1
 	w.Await(func(g gomega.Gomega) {
 		fw = w.Firewall(name)
 		g.Expect(fw).NotTo(gomega.BeNil(), "firewall %s", name)
-		ready := meta.FindStatusCondition(fw.Status.Conditions, v1alpha1.ConditionReady)
-		g.Expect(ready != nil && ready.Reason == string(reason)).
-			To(gomega.BeTrue(), "want %s for %s, have %+v", reason, name, ready)
-		g.Expect(ready.ObservedGeneration).To(gomega.Equal(fw.Generation))
+		expectReason(g, fw, fw.Status.Conditions, reason)
 	})
 	return fw
 }
