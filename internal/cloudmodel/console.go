@@ -54,7 +54,13 @@ func (a *Account) EditInstance(id string, edit func(*Instance)) {
 }
 
 // Terminate ends an instance. Its addresses stay allocated.
-func (a *Account) Terminate(instance string) { a.terminate(instance, (*Tx).Unbind) }
+func (a *Account) Terminate(instance string) {
+	free := a.Style.Terminated
+	if free == nil {
+		free = (*Tx).Unbind
+	}
+	a.terminate(instance, free)
+}
 
 // TerminateLeavingInterface ends an instance whose interfaces outlive it, with their addresses still on them.
 func (a *Account) TerminateLeavingInterface(instance string) {

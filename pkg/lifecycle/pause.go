@@ -17,6 +17,11 @@ func pause(s situation) result {
 		return result{}
 	}
 	cause := "ExternalIP " + s.Object.Name + " is paused, so the operator changes nothing for it"
+	for _, record := range s.status.ReplacedIPs {
+		if !s.standsInFor(record) {
+			cause += ", although " + nameOf(record.NodeName, record.InstanceID) + " may be waiting for an external IP"
+		}
+	}
 	paused := placement.Because(v1alpha1.ReasonPaused, cause).WithRemedy(remedy)
 	return result{problem: paused, about: aboutSpec, ending: endPaused}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/inventory"
@@ -154,6 +155,17 @@ func TestANodeStaysPublicIfAnAddressThatWasFoundOnItIsRemovedByHand(t *testing.T
 	repair := Next(given(owned, wants(nodeA), showing(nodeA, noIP),
 		func(in *Input) { in.Object.Status.ReplacedIPs = found.Object.Status.ReplacedIPs }))
 	NewWithT(t).Expect(repair).To(And(HaveField("Action", Associate), HaveField("Replaced.Tier", premium)))
+}
+
+func TestAPauseNamesTheNodeThatItLeavesWithoutAnExternalIP(t *testing.T) {
+	g := NewWithT(t)
+	whyPaused := func(facts ...fact) string {
+		step := Next(given(owned, replaced(nodeA, longAgo), all(facts...), func(in *Input) { in.Pool.Paused = true }))
+		g.Expect(step.Action).To(Equal(Wait))
+		return meta.FindStatusCondition(step.Object.Status.Conditions, v1alpha1.ConditionPaused).Message
+	}
+	g.Expect(whyPaused(showing(nodeA, noIP))).To(ContainSubstring("node a may be waiting for an external IP"))
+	g.Expect(whyPaused(boundTo(nodeA))).NotTo(ContainSubstring("node a"))
 }
 
 func TestEachRefusalThatCostsANodeItsIPWaitsFourTimesAsLong(t *testing.T) {

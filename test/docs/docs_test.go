@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -46,6 +47,20 @@ func TestEveryKeyIsListed(t *testing.T) {
 	g := NewWithT(t)
 	for _, key := range captures(`KeyPrefix \+ "(.*)"`, read(g, "api", "v1alpha1", "keys.go")) {
 		g.Expect(read(g, "docs", "keys.md")).To(ContainSubstring("`externalip.dev/" + key + "`"))
+	}
+}
+
+func TestTheArchitectureListsThePhasesInTheirOrder(t *testing.T) {
+	g := NewWithT(t)
+	_, section, _ := strings.Cut(read(g, "docs", "architecture.md"), "## Phases")
+	section, _, _ = strings.Cut(section, "\n## ")
+	documented := captures("`(\\w+)`", strings.Join(captures(`(?m)^\| ([^|]+) \|`, section), " "))
+	lists := captures(`(?s)Phases = \[\]phase\{(.*?)\}`, read(g, "pkg", "lifecycle", "lifecycle.go"))
+	g.Expect(lists).NotTo(BeEmpty())
+	for _, list := range lists {
+		phases := captures(`(\w+)`, list)
+		others := func(phase string) bool { return !slices.Contains(phases, phase) }
+		g.Expect(slices.DeleteFunc(slices.Clone(documented), others)).To(Equal(phases))
 	}
 }
 

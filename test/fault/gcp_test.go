@@ -32,6 +32,11 @@ func (h *history) gcpMoves() []move {
 				h.Cloud.GCE.Recreate(world.InstanceOf(node))
 			}
 		}},
+		{"let an instance group check a node", 3, func(h *history) {
+			if node := h.Node(h.node()); node != nil {
+				h.Cloud.GCE.ReconcileGroup(world.InstanceOf(node))
+			}
+		}},
 		{"let operations take longer or shorter", 4, func(h *history) {
 			settle := oneOf(h, world.Roomy.Settle, world.Quick.Fresh/2, 3*world.Quick.ConsistencyWindow/2)
 			h.Logf("     operations take %s", settle)

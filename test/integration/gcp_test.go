@@ -10,6 +10,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/cmd/externalip-operator/app"
+	"externalip.dev/operator/controllers/orphan"
 	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/pkg/placement"
 	"externalip.dev/operator/test/sim/gce"
@@ -84,6 +85,15 @@ var _ = on(onlyGCP, "A node's external IP", func() {
 		Expect(w.Cloud.GCE.Rules()).To(ConsistOf(HaveField("DestinationRanges", ConsistOf(w.On(a).PrivateIP+"/32"))))
 	})
 
+	It("is our address whether or not its instance group leaves that alone", func() {
+		a := w.AddNode("a", nil)
+		w.Start()
+		w.AddIP("sip", ipSpec{NodeName: "a"})
+		id := w.AwaitOn("sip", "a").Status.AddressID
+		w.Cloud.GCE.ReconcileGroup(a)
+		w.Await(func(g Gomega) { g.Expect(w.On(a).ID).To(Equal(id)) })
+	})
+
 	It("is our address on an instance that is stopped", func() {
 		a := w.AddNode("a", nil)
 		w.Cloud.GCE.Stop(a)
@@ -145,6 +155,19 @@ var _ = on(onlyGCP, "An address", func() {
 		Expect(w.Cloud.Address(successor.ID).Tags).To(BeEmpty())
 	})
 
+	It("serves its node past its due time, and says so, if the cloud cannot remove its mark", func() {
+		w.Cloud.GCE.KeepsOmittedLabels = true
+		a, address := w.AddNode("a", nil), markedFor("sip", time.Now().Add(-time.Hour))
+		w.AddIP("sip", ipSpec{NodeName: "a"})
+		w.Start(sweeping(orphan.Release))
+		w.Await(func(g Gomega) {
+			g.Expect(world.Message(w.IP("sip"))).To(ContainSubstring("is not released while this object has it"))
+			g.Expect(w.On(a).ID).To(Equal(address.ID))
+		})
+		awaitResyncs(2)
+		Expect(w.On(a).ID).To(Equal(address.ID))
+	})
+
 	It("keeps its owner under the longest cluster id and name", func() {
 		id, name := strings.Repeat("A/.:", 32), strings.Repeat("a.", 31)+"z"
 		w.Start(func(o *app.Options) { o.ClusterID = id })
@@ -194,6 +217,17 @@ var _ = on(onlyGCP, "A firewall", func() {
 		Expect(w.Cloud.GCE.Rules()).To(ConsistOf(HaveField("Priority", int64(7))))
 		w.EditIP("sip", moveTo(""))
 		w.Await(func(g Gomega) { g.Expect(w.Cloud.GCE.Rules()).To(BeEmpty()) })
+	})
+
+	It("opens nothing, rather than too much, if the cloud compares a rule with the external IP", func() {
+		w.Cloud.GCE.MatchesRulesBeforeNAT = true
+		a, b := w.AddNode("a", nil), w.AddNode("b", nil)
+		w.Start()
+		w.AddIP("sip", ipSpec{NodeName: "a"})
+		w.AddFirewall("rtp", world.Opening(world.Named("sip"), 5000))
+		w.AwaitFirewall("rtp", v1alpha1.ReasonPortsOpen)
+		Expect(w.Cloud.GCE.OpenPorts(a, 0)).To(BeEmpty())
+		Expect(w.Cloud.GCE.OpenPorts(b, 0)).To(BeEmpty())
 	})
 
 	It("shows a quota that its operation reached, and refuses existingGroup", func() {

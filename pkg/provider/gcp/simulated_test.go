@@ -74,10 +74,13 @@ func TestAWriteByNameSparesWhatHasChangedSinceTheRead(t *testing.T) {
 	g.Expect(cloud.Calls(cloudmodel.Call.Write)).To(ConsistOf(HaveField("Err", HaveOccurred())))
 }
 
-func TestAnAddressOfCloudNATIsUnusable(t *testing.T) {
+func TestAnAddressOfCloudNATOrAForwardingRuleIsUnusable(t *testing.T) {
 	g, cloud, config := simulate(t)
 	cloud.AttachToGateway(cloud.Create(nil).ID)
 	g.Expect(connect(t, config).List(t.Context())).To(ConsistOf(HaveField("Unusable", "routers/nat uses it")))
+	cloud.GCE.ForwardingRuleUses = true
+	g.Expect(connect(t, config).List(t.Context())).
+		To(ConsistOf(HaveField("Unusable", "forwardingRules/balancer uses it")))
 }
 
 func TestTheQuotaOfAddressesInUseCountsEphemeralIPs(t *testing.T) {

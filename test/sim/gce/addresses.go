@@ -85,9 +85,13 @@ func (s *Simulator) toAddress(tx *cloudmodel.Tx, from cloudmodel.Address) *compu
 	if s.UsersLag {
 		prefix, from = selfLink, tx.Earlier(from.ID, tx.Lag+min(tx.Settle, usersLag))
 	}
-	if parts := strings.Split(from.Instance, "/"); from.Instance != "" {
+	switch {
+	case from.Instance != "":
+		parts := strings.Split(from.Instance, "/")
 		to.Users = []string{prefix + parts[0] + "/zones/" + parts[1] + "/instances/" + parts[2]}
-	} else if from.Bound() {
+	case from.Bound() && s.ForwardingRuleUses:
+		to.Users = []string{prefix + Project + "/regions/" + Region + "/forwardingRules/balancer"}
+	case from.Bound():
 		to.Users = []string{prefix + Project + "/regions/" + Region + "/routers/nat"}
 	}
 	return to
@@ -197,7 +201,7 @@ func (s *Simulator) editAddress(
 func (s *Simulator) deleteAddress(tx *cloudmodel.Tx, r request) (any, error) {
 	return s.editAddress(tx, r, func(tx *cloudmodel.Tx, address cloudmodel.Address) (func(), error) {
 		switch {
-		case address.OnGateway():
+		case address.OnGateway() && !s.ForwardingRuleUses:
 			return nil, cloudmodel.Refuse("resourceInUseByAnotherResource",
 				"The address is already being used by 'nat'")
 		case address.Locked, address.PTRSet:
@@ -217,7 +221,12 @@ func (s *Simulator) setLabels(tx *cloudmodel.Tx, r request) (any, error) {
 			return nil, cloudmodel.Refuse("conditionNotMet",
 				"Labels fingerprint either invalid or resource labels have changed")
 		}
-		address.Labels, address.Tags = body.Labels, gcplabels.Tags(body.Labels, address.Description)
+		labels := map[string]string{}
+		if s.KeepsOmittedLabels {
+			maps.Copy(labels, labelsOf(address))
+		}
+		maps.Copy(labels, body.Labels)
+		address.Labels, address.Tags = labels, gcplabels.Tags(labels, address.Description)
 		return func() { tx.Put(address) }, nil
 	})
 }

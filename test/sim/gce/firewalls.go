@@ -1,6 +1,7 @@
 package gce
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -64,12 +65,10 @@ func (s *Simulator) DeleteRule(name string) {
 
 // OpenPorts returns what the VPC rules let in to an interface of an instance, such as "udp 10000-20000".
 func (s *Simulator) OpenPorts(instanceID string, deviceIndex int) (open []string) {
-	var instance cloudmodel.Instance
-	s.Account.ByHand(func(tx *cloudmodel.Tx) { instance, _ = tx.Instance(instanceID) })
-	if instance.ID == "" {
+	ip, err := netip.ParseAddr(s.destinationOf(instanceID, deviceIndex))
+	if err != nil {
 		return nil
 	}
-	ip := netip.MustParseAddr(instance.Interfaces[deviceIndex].PrivateIP)
 	for _, rule := range s.Rules() {
 		named := slices.ContainsFunc(rule.DestinationRanges, func(cidr string) bool {
 			return netip.MustParsePrefix(cidr).Contains(ip)
@@ -84,6 +83,22 @@ func (s *Simulator) OpenPorts(instanceID string, deviceIndex int) (open []string
 	}
 	slices.Sort(open)
 	return slices.Compact(open)
+}
+
+// destinationOf returns the IP that VPC rules see in a packet from the internet, or "" if none can arrive.
+func (s *Simulator) destinationOf(instanceID string, deviceIndex int) (ip string) {
+	s.Account.ByHand(func(tx *cloudmodel.Tx) {
+		instance, exists := tx.Instance(instanceID)
+		if !exists {
+			return
+		}
+		nic := instance.Interfaces[deviceIndex]
+		ip = nic.PrivateIP
+		if s.MatchesRulesBeforeNAT {
+			ip = cmp.Or(staticConfigs(tx)[nic.ID], nic.Ephemeral).IP
+		}
+	})
+	return ip
 }
 
 func (s *Simulator) listRules(tx *cloudmodel.Tx, r request) (any, error) {

@@ -39,6 +39,26 @@ func (s *Simulator) Recreate(id string) {
 	})
 }
 
+// ReconcileGroup is the instance group checking a running instance against its template.
+func (s *Simulator) ReconcileGroup(id string) {
+	s.Account.ByHand(func(tx *cloudmodel.Tx) {
+		instance, exists := tx.Instance(id)
+		if !exists || !s.GroupsResetAccessConfigs || instance.Interfaces[0].Ephemeral.Name != "" {
+			return
+		}
+		freeAddresses(tx, id)
+		tx.SetEphemeral(id, instance.Interfaces[0].ID, s.newEphemeral("external-nat", "PREMIUM"))
+	})
+}
+
+func (s *Simulator) freeAfterDeletion(tx *cloudmodel.Tx, address cloudmodel.Address) {
+	if !s.DeletionFreesAddressLate {
+		tx.Unbind(address)
+		return
+	}
+	tx.Defer(func(tx *cloudmodel.Tx) { freeAddresses(tx, address.Instance) })
+}
+
 // Stop stops an instance, whose ephemeral access config then shows no IP.
 func (s *Simulator) Stop(id string) {
 	s.Account.ByHand(func(tx *cloudmodel.Tx) {

@@ -63,16 +63,30 @@ type Quirks struct {
 	GivesEphemeralIPBack bool
 	// StopFreesAddress takes the address off an instance that is stopped.
 	StopFreesAddress bool
+	// DeletionFreesAddressLate leaves an address in use by a deleted instance for as long as an operation takes.
+	DeletionFreesAddressLate bool
+	// GroupsResetAccessConfigs lets an instance group put the access config of its template back on a running instance.
+	GroupsResetAccessConfigs bool
+	// ForwardingRuleUses names a forwarding rule, and not a router, as the user of an address that is on no instance.
+	ForwardingRuleUses bool
+	// KeepsOmittedLabels makes setLabels unable to remove a label.
+	KeepsOmittedLabels bool
+	// MatchesRulesBeforeNAT compares the destinations of a VPC rule with the external IP of an interface.
+	MatchesRulesBeforeNAT bool
 }
 
-// The two settings differ in every quirk.
+// The two settings differ in every quirk but the last two. Under those the operator cannot do its work, so tests of
+// their own show what it does then.
 var (
 	Harsh = Quirks{
 		DropsLabelsAtInsert: true, LimitsDescriptions: true, FailsInOperation: true, ForgetsRequestIDs: true,
 		NoIPWhileReserving: true, UsersLag: true, WrongConfigNameSucceeds: true, RefusesConcurrentWrites: true,
 		StopFreesAddress: true,
 	}
-	Opposite = Quirks{KeepsNamesTaken: true, GivesEphemeralIPBack: true}
+	Opposite = Quirks{
+		KeepsNamesTaken: true, GivesEphemeralIPBack: true, DeletionFreesAddressLate: true,
+		GroupsResetAccessConfigs: true, ForwardingRuleUses: true,
+	}
 )
 
 // Simulator serves one project. The account's lock guards its state.
@@ -93,7 +107,9 @@ type Simulator struct {
 
 // New returns a simulator with the Harsh quirks.
 func New(account *cloudmodel.Account) *Simulator {
-	return &Simulator{Account: account, Quirks: Harsh, names: map[string]bool{}, hadEphemeral: map[string]bool{}}
+	s := &Simulator{Account: account, Quirks: Harsh, names: map[string]bool{}, hadEphemeral: map[string]bool{}}
+	account.Style.Terminated = s.freeAfterDeletion
+	return s
 }
 
 // ProjectOf returns the project that an account's id stands for.
