@@ -55,7 +55,7 @@ test: test-unit test-integration test-fault test-e2e ## Run the four suites belo
 
 test-unit: ## Unit, property and conformance tests.
 	go test $(TESTFLAGS) ./api/... ./cmd/... ./controllers/... ./internal/... ./pkg/... \
-		./test/sim/... ./test/conformance ./test/docs ./test/structure ./hack
+		./test/sim/... ./test/conformance ./test/docs ./test/structure ./test/world ./hack
 
 test-integration: PROCS = 6
 test-integration: tools ## The controllers against a real API server, on every cloud.

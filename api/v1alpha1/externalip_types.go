@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
 
 // ExternalIP is one public address and where it belongs.
 //
@@ -269,6 +272,11 @@ type ExternalIPStatus struct {
 	// The generation that this status describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// The uid of the object that this status was written for. It differs from metadata.uid after a restore from a
+	// backup, and the operator then does not treat the recorded binding as its own.
+	// +optional
+	ObservedUID types.UID `json:"observedUID,omitempty"`
 
 	// Ready, Reserved and Associated; Paused, DeletionBlocked, DNSReady, FailoverReady and MoveRefused where they
 	// apply.

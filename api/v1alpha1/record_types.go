@@ -100,9 +100,10 @@ type Move struct {
 	// +optional
 	SingleCall bool `json:"singleCall,omitempty"`
 
-	// Whether the address leaves first so that addresses which wait for each other's nodes can move.
+	// When addresses wait for each other's nodes, one leaves first. This is the ExternalIP for which it has left its
+	// node. No other may take that node.
 	// +optional
-	Swap bool `json:"swap,omitempty"`
+	SwapWith string `json:"swapWith,omitempty"`
 }
 
 // PlannedMove is a failover that is not due yet.

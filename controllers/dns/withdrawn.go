@@ -100,7 +100,8 @@ func (r *Reconciler) checkWithdrawals(ctx context.Context) error {
 		}
 		for t, w := range r.withdrawals.takeDue(r.Timing.Now()) {
 			stale, err := r.isStale(ctx, t)
-			if w.lookups++; err != nil && w.lookups < maxLookups {
+			w.lookups++
+			if err != nil && w.lookups < maxLookups {
 				r.withdrawals.add(t, w)
 			} else if stale {
 				r.warnOfStale(ctx, t, w.object)

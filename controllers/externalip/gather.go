@@ -54,7 +54,7 @@ func (g *gatherer) gather(ctx context.Context) lifecycle.Input {
 		// The listing's time is read first, so that it never vouches for more than the addresses show.
 		Listing: g.Inventory.Listing(),
 		Address: g.Inventory.Find(lifecycle.Subject(g.ip)),
-		Named:   g.Inventory.Named(g.ip.Name),
+		Named:   g.named(),
 		Rivals:  map[string]lifecycle.Rival{},
 	}
 	_, in.CanMove = g.Cloud.(provider.Mover)
@@ -89,8 +89,8 @@ func (g *gatherer) gatherPlacement(ctx context.Context, in *lifecycle.Input) {
 	own := subject{ip: g.ip, address: in.Address.Address, holder: in.Location}
 	in.Choice = g.choose(ctx, own, in.Now)
 	in.Occupant = g.occupant(ctx, own, in.Choice.Node)
-	if choice, targets := g.findSwap(ctx, own, in.Now); len(targets) > 0 {
-		in.Choice, in.Occupant, in.Swap = choice, g.occupant(ctx, own, choice.Node), targets
+	if choice, swap := g.findSwap(ctx, own, in.Now); swap.With != "" {
+		in.Choice, in.Occupant, in.Swap = choice, g.occupant(ctx, own, choice.Node), swap
 	}
 	back := g.nodeOn(ctx, records.MoveOf(&g.ip.Status).From.InstanceID)
 	if g.occupant(ctx, own, back) == "" {

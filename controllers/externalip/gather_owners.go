@@ -23,6 +23,21 @@ import (
 
 // This file finds who else an address may belong to.
 
+// named returns the addresses that the object may take without an allocation.
+func (g *gatherer) named() []inventory.Observation {
+	named := g.Inventory.Named(g.ip.Name)
+	if g.ip.AddressID() != "" || g.ip.Deleting() {
+		return named
+	}
+	// The cloud would refuse to allocate an IP that the account still has.
+	requested := g.Inventory.Find(g.ip.RequestedIP())
+	owner := ownership.Of(requested.Tags)
+	if requested.Exists && owner.Cluster == g.ClusterID && owner.Name != g.ip.Name {
+		named = append(named, requested)
+	}
+	return named
+}
+
 // rival finds another object that has an address's id, or else one that its tag names and that has no other.
 func (g *gatherer) rival(ctx context.Context, address inventory.Observation) lifecycle.Rival {
 	if !address.Exists {
@@ -67,7 +82,8 @@ func (g *gatherer) nextOwner(ctx context.Context, in lifecycle.Input) lifecycle.
 	var found lifecycle.NextOwner
 	for _, other := range g.mayName(ctx, address) {
 		existing := other.Spec.Existing
-		namesIt := existing != nil && address.Is(existing.Address)
+		requestsIt := other.AddressID() == "" && address.IP != "" && other.RequestedIP() == address.IP
+		namesIt := requestsIt || existing != nil && address.Is(existing.Address)
 		if !namesIt || other.Name == g.ip.Name || other.Deleting() {
 			continue
 		}

@@ -11,15 +11,15 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/lifecycle"
 	"externalip.dev/operator/pkg/placement"
 )
 
 // findSwap looks for addresses that each wait for the next one's node, and the last for that of the address being
-// reconciled. None of them can move unless one leaves first. It returns where this one would go, and the targets of
-// them all.
-func (g *gatherer) findSwap(ctx context.Context, own subject, now time.Time) (placement.Choice, []inventory.Target) {
+// reconciled. None of them can move unless one leaves first. It returns where this one would go, and the swap.
+func (g *gatherer) findSwap(ctx context.Context, own subject, now time.Time) (placement.Choice, lifecycle.Swap) {
 	if !own.isWhereWePutIt() || meta.IsStatusConditionTrue(own.ip.Status.Conditions, v1alpha1.ConditionReady) {
-		return placement.Choice{}, nil
+		return placement.Choice{}, lifecycle.Swap{}
 	}
 	return g.followWaits(ctx, own, now, sets.New(own.ip.Name))
 }
@@ -27,21 +27,22 @@ func (g *gatherer) findSwap(ctx context.Context, own subject, now time.Time) (pl
 // followWaits goes from an address to the occupants that it waits for, until one is the address being reconciled.
 func (g *gatherer) followWaits(
 	ctx context.Context, from subject, now time.Time, visited sets.Set[string],
-) (placement.Choice, []inventory.Target) {
+) (placement.Choice, lifecycle.Swap) {
 	for _, wish := range g.blockedWishes(ctx, from, now) {
 		target := inventory.Target{InstanceID: wish.choice.Node.Instance, Interface: from.ip.Spec.CloudOptions}
 		if wish.occupant.ip.Name == g.ip.Name {
-			return wish.choice, []inventory.Target{target}
+			return wish.choice, lifecycle.Swap{With: from.ip.Name, Targets: []inventory.Target{target}}
 		}
 		if visited.Has(wish.occupant.ip.Name) || !g.waitsForANode(wish.occupant) {
 			continue
 		}
 		visited.Insert(wish.occupant.ip.Name)
-		if _, rest := g.followWaits(ctx, wish.occupant, now, visited); len(rest) > 0 {
-			return wish.choice, append(rest, target)
+		if _, swap := g.followWaits(ctx, wish.occupant, now, visited); swap.With != "" {
+			swap.Targets = append(swap.Targets, target)
+			return wish.choice, swap
 		}
 	}
-	return placement.Choice{}, nil
+	return placement.Choice{}, lifecycle.Swap{}
 }
 
 // wish is a node that an address would move to if its occupant left.

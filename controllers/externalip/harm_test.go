@@ -10,6 +10,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -177,16 +178,51 @@ func TestFloatingAddressesSwapToo(t *testing.T) {
 
 func TestASwapThatIsRefusedLeavesBothOnTheirNodes(t *testing.T) {
 	onEachCloud(t, func(m *model) {
-		m.bound(spec{NodeName: "a"})
-		m.addNode("b")
-		m.addIP("two", spec{NodeName: "b"})
-		m.run(time.Minute)
-		m.moveTo("sip", "b")
-		m.run(time.Second)
-		m.fail(cloudmodel.OpAssociate, 1, cloudmodel.Fault{Err: cloudmodel.ErrDenied})
-		m.moveTo("two", "a")
+		m.swapping(func() { m.fail(cloudmodel.OpAssociate, 1, cloudmodel.Fault{Err: cloudmodel.ErrDenied}) })
 		m.run(10 * time.Minute)
 		m.Expect([]string{m.where("sip"), m.where("two")}).To(ConsistOf("a", "b"))
+	})
+}
+
+// swapping has sip on node a and two on node b, and then edits each to want the other's node.
+func (m *model) swapping(meanwhile func()) {
+	m.bound(spec{NodeName: "a"})
+	m.addNode("b")
+	m.addIP("two", spec{NodeName: "b"})
+	m.run(time.Minute)
+	meanwhile()
+	m.moveTo("sip", "b")
+	m.run(time.Second)
+	m.moveTo("two", "a")
+}
+
+func TestNoThirdAddressTakesANodeThatASwapVacates(t *testing.T) {
+	for _, third := range []string{"first-in-turn", "then-in-turn", "waiting"} {
+		onEachCloud(t, func(m *model) {
+			m.swapping(func() { m.addIP(third, floating) })
+			m.run(time.Minute)
+			m.expect("sip", "b", v1alpha1.ReasonAssociated)
+			m.expect("two", "a", v1alpha1.ReasonAssociated)
+		})
+	}
+}
+
+func TestAnAddressThatANodeHasRefusedDoesNotLeaveFirstForIt(t *testing.T) {
+	withModel(t, oneCall, func(m *model) {
+		m.swapping(func() {
+			m.inject(func(call cloudmodel.Call) cloudmodel.Fault {
+				status := m.ip("sip").Status
+				toB := records.MoveOf(&status).To.NodeName == "b" || records.BindingOf(&status).NodeName == "b"
+				if call.Operation == cloudmodel.OpAssociate && toB {
+					return cloudmodel.Fault{Err: cloudmodel.ErrDenied}
+				}
+				return cloudmodel.Fault{}
+			})
+		})
+		for range 30 * 60 {
+			m.run(time.Second)
+			m.Expect(m.where("sip")).To(Equal("a"))
+		}
 	})
 }
 

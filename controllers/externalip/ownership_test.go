@@ -5,9 +5,11 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	"k8s.io/utils/clock"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/internal/memorycluster"
 )
 
 func naming(address cloudmodel.Address, node string) spec {
@@ -124,6 +126,54 @@ func TestACopyOfTheClusterReleasesNothing(t *testing.T) {
 			})
 		})
 	}
+}
+
+// restoreElsewhere replaces the cluster with one that has other nodes, and copies of the ExternalIPs with their status.
+func (m *model) restoreElsewhere(edit func(*v1alpha1.ExternalIP)) {
+	backup := m.ips()
+	var err error
+	m.cluster, err = memorycluster.New(clock.RealClock{}, m.cloud("").InstanceID)
+	m.Expect(err).NotTo(HaveOccurred())
+	m.restart()
+	m.addNode("elsewhere")
+	for _, ip := range backup {
+		edit(&ip)
+		m.must(m.cluster.Create(m.ctx, &ip))
+	}
+}
+
+func TestACopyThatIsRestoredWithItsStatusTakesAndReleasesNothing(t *testing.T) {
+	for _, paused := range []bool{false, true} {
+		onEachCloud(t, func(m *model) {
+			m.bound(floating)
+			m.addIP("free", spec{})
+			m.run(time.Minute)
+			original := m.account.Addresses()
+			m.restoreElsewhere(func(ip *v1alpha1.ExternalIP) { ip.Spec.Paused = paused && ip.Name == "sip" })
+			m.run(5 * time.Minute)
+			m.deleteIP("free")
+			m.run(5 * time.Minute)
+			m.expect("free", "", v1alpha1.ReasonClusterIDShared)
+			m.edit("sip", func(ip *v1alpha1.ExternalIP) { ip.Spec.Paused = false })
+			m.run(time.Minute)
+			m.expect("sip", "", v1alpha1.ReasonAssociatedElsewhere)
+			m.Expect(m.ip("sip").Status.History).To(ContainElement(HaveField("NodeName", "a")))
+			m.deleteIP("sip")
+			m.run(5 * time.Minute)
+			m.Expect(m.account.Addresses()).To(Equal(original))
+		})
+	}
+}
+
+func TestARestoredObjectGoesOnOnceItsOldInstanceHasEnded(t *testing.T) {
+	onEachCloud(t, func(m *model) {
+		address := m.bound(floating)
+		m.account.Terminate(address.Instance)
+		m.restoreElsewhere(func(*v1alpha1.ExternalIP) {})
+		m.run(5 * time.Second)
+		m.expect("sip", "elsewhere", v1alpha1.ReasonAssociated)
+		m.Expect(m.ip("sip").Status.PublicIPAddress).To(Equal(address.IP))
+	})
 }
 
 func TestAnAddressThatWasMovedByHandIsNoSignOfACopy(t *testing.T) {

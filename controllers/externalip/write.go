@@ -79,7 +79,8 @@ func (p *pass) confirm(ctx context.Context, step lifecycle.Step) (lifecycle.Step
 
 func sameCall(a, b lifecycle.Step) bool {
 	return a.Action.Whole() == b.Action.Whole() && a.Address.ID == b.Address.ID &&
-		a.Target.Node.Instance == b.Target.Node.Instance && len(a.Swap) == len(b.Swap)
+		a.Target.Node.Instance == b.Target.Node.Instance &&
+		a.Swap.With == b.Swap.With && len(a.Swap.Targets) == len(b.Swap.Targets)
 }
 
 func (p *pass) readLive(ctx context.Context) (*v1alpha1.ExternalIP, error) {

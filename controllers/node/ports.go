@@ -30,8 +30,8 @@ type ports struct {
 	defaultTimeout time.Duration
 }
 
-// holdTaint keeps a taint that out would lift, until the node's ports are open. It never adds one.
-func holdTaint(in input, firewalls ports, out result) result {
+// keepTaint keeps a taint that out would lift, until the node's ports are open. It never adds one.
+func keepTaint(in input, firewalls ports, out result) result {
 	if !in.ownsAddress {
 		return out
 	}
@@ -75,7 +75,8 @@ func portsDeadline(in input, defaultTimeout time.Duration) (since, deadline time
 	hasTimeout := !taintDeadline(in, in.now).IsZero()
 	since, err := time.Parse(time.RFC3339Nano, in.node.Annotations[v1alpha1.AnnotationPortsAwaitedSince])
 	if err != nil {
-		if since = in.now; hasTimeout {
+		since = in.now
+		if hasTimeout {
 			since, _ = waitStart(in)
 		}
 	}

@@ -38,7 +38,7 @@ func TestAFirewallHoldsATaintAndAddsNone(t *testing.T) {
 			if c.open {
 				found.closed = nil
 			}
-			out := holdTaint(in, found, edit(in))
+			out := keepTaint(in, found, edit(in))
 			g.Expect(out.node.Labels).To(HaveKeyWithValue(v1alpha1.LabelAddress, testIP))
 			g.Expect(out.node.Annotations).NotTo(HaveKey(timedOut))
 			g.Expect(in.taintKeys.on(out.node)).To(Equal(c.heldFor > 0))
@@ -51,7 +51,7 @@ func TestAFirewallHoldsATaintAndAddsNone(t *testing.T) {
 func TestATaintThatAFirewallHeldIsNotLeftBehind(t *testing.T) {
 	g, in := NewWithT(t), *editCase{before: waiting, holds: true}.input()
 	reconcile := func(closed ...string) result {
-		out := holdTaint(in, ports{closed: closed, defaultTimeout: time.Minute}, edit(in))
+		out := keepTaint(in, ports{closed: closed, defaultTimeout: time.Minute}, edit(in))
 		in.node, in.facts.Served = out.node, metav1.HasAnnotation(out.node.ObjectMeta, served)
 		return out
 	}

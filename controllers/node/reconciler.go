@@ -82,7 +82,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	out := holdTaint(in, closed, edit(in))
+	out := keepTaint(in, closed, edit(in))
 	withheld, err := r.withholdName(ctx, old, out.node)
 	if err != nil {
 		return reconcile.Result{}, err

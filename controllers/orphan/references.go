@@ -44,7 +44,6 @@ func readReferences(ctx context.Context, reader client.Reader) (references, erro
 		ip := &ips.Items[i]
 		r.ips.Insert(ip.Name)
 		r.addresses.Insert(kube.AddressesOf(ip)...)
-		r.addresses.Insert(ip.RequestedIP())
 		if ip.AddressRef() == "" && ip.RequestedIP() == "" || ip.Spec.Paused {
 			r.undecided.Insert(ip.Name)
 		}

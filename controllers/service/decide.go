@@ -36,9 +36,9 @@ type decision struct {
 	publicIP, privateIP string
 	// state says where the address is, or why it is nowhere.
 	state placement.Problem
-	// unmet names a part of the spec that is left out while the rest is served.
-	unmet placement.Problem
-	ready bool
+	// unserved names a part of the spec that is left out while the rest is served.
+	unserved placement.Problem
+	ready    bool
 }
 
 // asksForAddress reports whether a Service is ours to serve.
@@ -90,10 +90,10 @@ func decide(in input) decision {
 	d := decision{wantsClaim: true, state: in.claimState()}
 	if in.member == nil {
 		// Endpoints cost a watch for each Service, and a tenant can make any number of Services that the pool refuses.
-		d.wantsClaim, d.unmet = d.state.Routine(), in.portsRefused(refused)
+		d.wantsClaim, d.unserved = d.state.Routine(), in.portsRefused(refused)
 		return d
 	}
-	d.ports, d.unmet = ports, cmp.Or(in.portsRefused(refused), in.ignoredWish())
+	d.ports, d.unserved = ports, cmp.Or(in.portsRefused(refused), in.ignoredWish())
 	if status := &in.member.Status; !records.Lost(status) {
 		d.publicIP = status.PublicIPAddress
 		// An address that was moved by hand may be on a node where the pool's rules allow no Service.
@@ -105,7 +105,7 @@ func decide(in input) decision {
 	if claimReady && d.privateIP == "" {
 		d.state = placement.Because(v1alpha1.ReasonAssociating, "the address is moving to another node")
 	}
-	d.ready = claimReady && d.privateIP != "" && d.unmet.Reason == ""
+	d.ready = claimReady && d.privateIP != "" && d.unserved.Reason == ""
 	return d
 }
 
@@ -173,8 +173,8 @@ func (in input) ignoredWish() placement.Problem {
 
 // summary is the one problem that the condition has room for.
 func (d decision) summary() placement.Problem {
-	if d.unmet.Reason != "" && d.state.Routine() {
-		return d.unmet
+	if d.unserved.Reason != "" && d.state.Routine() {
+		return d.unserved
 	}
 	return d.state
 }

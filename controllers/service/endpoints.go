@@ -22,8 +22,10 @@ func endpointNodes(
 	ready, notReady := sets.New[string](), sets.New[string]()
 	for _, slice := range sources {
 		for _, endpoint := range slice.Endpoints {
+			if endpoint.NodeName == nil {
+				continue
+			}
 			switch {
-			case endpoint.NodeName == nil:
 			case ptr.Deref(endpoint.Conditions.Ready, true):
 				ready.Insert(*endpoint.NodeName)
 			case !ptr.Deref(endpoint.Conditions.Terminating, false):

@@ -35,8 +35,9 @@ func (r *Reconciler) serve(ctx context.Context, in input) error {
 			return err
 		}
 		// A tenant can make the writes to a claim fail, which must not leave the companion behind the address.
-		if claimErr = r.saveClaim(ctx, in, sources); isRefusal(claimErr) {
-			d.unmet, d.ready, claimErr = claimRefused(claimErr), false, nil
+		claimErr = r.saveClaim(ctx, in, sources)
+		if isRefusal(claimErr) {
+			d.unserved, d.ready, claimErr = claimRefused(claimErr), false, nil
 		}
 	} else {
 		r.caches.forgetSources(key)
@@ -86,8 +87,8 @@ func (r *Reconciler) report(ctx context.Context, old *corev1.Service, d decision
 	if before.Message != d.summary().Message && (d.ready || !d.state.Routine()) {
 		r.Events.Record(service, d.state)
 	}
-	if d.unmet.Reason != "" {
-		r.Events.Announce(service, d.unmet)
+	if d.unserved.Reason != "" {
+		r.Events.Announce(service, d.unserved)
 	} else {
 		r.Events.Forget(service)
 	}

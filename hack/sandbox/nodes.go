@@ -54,7 +54,8 @@ func (ports *openPorts) launch(w *world.World, name string) {
 
 // takeIP gives each node its own address, so that all can have the same host port. macOS has only localhost.
 func (ports *openPorts) takeIP(ctx context.Context) netip.Addr {
-	if ports.lastIP = ports.lastIP.Next(); !ports.lastIP.IsValid() {
+	ports.lastIP = ports.lastIP.Next()
+	if !ports.lastIP.IsValid() {
 		ports.lastIP = firstNodeIP
 	}
 	listener, err := listen(ctx, ports.lastIP, 0)

@@ -41,7 +41,8 @@ var (
 func Validate(key, value string) error {
 	const alphabet = "lower-case letters, digits, _ and -"
 	switch {
-	case isOurs(key): // A pool may select by these.
+	case isOurs(key):
+		return nil // A pool may select by these.
 	case strings.HasPrefix(key, prefix):
 		return fmt.Errorf("tag %q: labels that start with %s record ownership, so choose another key", key, prefix)
 	case !keyPattern.MatchString(key) || utf8.RuneCountInString(key) > maxLength:

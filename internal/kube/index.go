@@ -132,6 +132,9 @@ func AddressesOf(ip *v1alpha1.ExternalIP) []string {
 	if ip.Spec.Existing != nil {
 		refs = append(refs, string(ip.Spec.Existing.Address))
 	}
+	if ip.AddressID() == "" {
+		refs = append(refs, ip.RequestedIP())
+	}
 	if ip.Status.Attempt != nil {
 		refs = append(refs, ip.Status.Attempt.AddressID)
 	}

@@ -76,11 +76,12 @@ func (o Owner) Change(tags map[string]string) TagChange {
 		{v1alpha1.TagOrigin, string(o.Origin)},
 		{v1alpha1.TagReclaim, string(o.Reclaim)},
 	} {
-		switch {
-		case tags[tag.key] == tag.value:
-		case tag.value == "":
+		if tags[tag.key] == tag.value {
+			continue
+		}
+		if tag.value == "" {
 			change.Remove = append(change.Remove, tag.key)
-		default:
+		} else {
 			change.Set[tag.key] = tag.value
 		}
 	}

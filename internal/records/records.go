@@ -78,11 +78,16 @@ func MoveOf(status *v1alpha1.ExternalIPStatus) v1alpha1.Move {
 	return ptr.Deref(status.Move, v1alpha1.Move{})
 }
 
-// Reserves reports whether a status keeps other addresses off an instance: its address is there, a call may put it
-// there, or it may have to go back there.
-func Reserves(status *v1alpha1.ExternalIPStatus, instance string) bool {
+// Copied reports whether an object has the status of another, as after a restore from a backup.
+func Copied(ip *v1alpha1.ExternalIP) bool {
+	return ip.Status.ObservedUID != "" && ip.Status.ObservedUID != ip.UID
+}
+
+// Reserves reports whether a status keeps the ExternalIP named other off an instance: its address is there, a call
+// may put it there, or it may have to go back there.
+func Reserves(status *v1alpha1.ExternalIPStatus, instance, other string) bool {
 	binding, move := BindingOf(status), MoveOf(status)
 	return binding.Active() && binding.InstanceID == instance ||
 		move.SingleCall && move.To.InstanceID == instance ||
-		!move.Swap && move.From.InstanceID == instance
+		move.From.InstanceID == instance && move.SwapWith != other
 }

@@ -28,7 +28,7 @@ func attach(s situation) result {
 	r := associate(s, sameNode && previous.Phase == v1alpha1.BindingBound)
 	if failure := whyTheMoveFailed(s); failure.Reason != "" {
 		r = goBack(s, failure, r)
-	} else if move := records.MoveOf(&s.status); move.Swap {
+	} else if records.MoveOf(&s.status).SwapWith != "" {
 		r.recheck = timing.Earliest(r.recheck, swapDeadline(s))
 	}
 	return r.concerning(aboutBinding).with(s.status)
@@ -60,7 +60,7 @@ func whyTheMoveFailed(s situation) placement.Problem {
 	blocked := want.Node.Name == "" || s.Occupant != ""
 	failed := s.Backoffs[keyOf(Associate, want.Node.Instance)]
 	switch {
-	case blocked && move.Swap && s.Now.Before(swapDeadline(s)):
+	case blocked && move.SwapWith != "" && s.Now.Before(swapDeadline(s)):
 		return placement.Problem{}
 	case want.Node.Name == "":
 		return want.Problem

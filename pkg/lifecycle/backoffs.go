@@ -199,6 +199,11 @@ func (b Backoffs) Refused(instance string, now time.Time, intervals timing.Timin
 	return false
 }
 
+// needsHelp reports whether the last binding to an instance, however long ago, failed for a cause that does not pass.
+func (b Backoffs) needsHelp(instance string) bool {
+	return b[keyOf(Associate, instance)].lasting || b[keyOf(Move, instance)].lasting
+}
+
 func (b backoff) likelyToRecur() bool {
 	switch b.problem.Reason {
 	case v1alpha1.ReasonInstanceNotFound, v1alpha1.ReasonNodeOccupied:

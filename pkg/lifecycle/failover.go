@@ -28,17 +28,18 @@ func (d *decision) reportFailover(s situation) {
 	if !s.deleting {
 		reportMoveRequest(s, status)
 	}
-	switch {
-	case d.ending == endSilently, failover.Pending && s.Object.Spec.Failover != nil:
-	case failover.State.Reason == "":
-		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionFailoverReady)
-	default:
-		ready := failover.State.Reason == v1alpha1.ReasonProbeAnswered
-		meta.SetStatusCondition(&status.Conditions,
-			failover.State.Condition(v1alpha1.ConditionFailoverReady, ready, d.object.Generation, s.Now))
-	}
 	// No event tells when the cloud's refusal of a standby has run out, or when others are due to be probed.
 	if failover.State.Reason == v1alpha1.ReasonNoStandby {
 		d.recheck = timing.Earliest(d.recheck, s.Now.Add(s.Timing.Resync))
 	}
+	if d.ending == endSilently || failover.Pending && s.Object.Spec.Failover != nil {
+		return
+	}
+	if failover.State.Reason == "" {
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionFailoverReady)
+		return
+	}
+	ready := failover.State.Reason == v1alpha1.ReasonProbeAnswered
+	meta.SetStatusCondition(&status.Conditions,
+		failover.State.Condition(v1alpha1.ConditionFailoverReady, ready, d.object.Generation, s.Now))
 }

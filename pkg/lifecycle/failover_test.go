@@ -120,6 +120,10 @@ func TestAReleaseWaitsUntilTheRecordIsWithdrawn(t *testing.T) {
 	g.Expect(Next(in)).To(waits)
 	in.Published.Err = errors.New("forbidden")
 	g.Expect(Next(in)).To(waits)
+	in.ReleaseAfter = time.Hour
+	g.Expect(Next(in)).To(waits, "a later release")
 	in.Published = Publication{}
+	g.Expect(Next(in).Action).To(Equal(Tag))
+	in.ReleaseAfter = 0
 	g.Expect(Next(in).Action).To(Equal(Release))
 }

@@ -48,7 +48,7 @@ type Input struct {
 	Address inventory.Observation
 	// Outdated means that the address does not have the spec's mutable options.
 	Outdated bool
-	// Named are the addresses whose tags name this object.
+	// Named are the addresses whose tags name this object, and this cluster's address with the IP that it asks for.
 	Named []inventory.Observation
 	// Rivals are other objects that have or name one of those addresses, by its id.
 	Rivals map[string]Rival
@@ -62,9 +62,8 @@ type Input struct {
 	Occupant string
 	// CanMove means that the cloud moves an address in one call.
 	CanMove bool
-	// Swap is set if the occupant waits, by itself or through others, for the node that this address is on. It has
-	// the targets of them all.
-	Swap []inventory.Target
+	// Swap is set if the occupant waits, by itself or through others, for the node that this address is on.
+	Swap Swap
 	// WayBack is the node that status.move began on, if that still exists and no other address has it.
 	WayBack placement.Node
 
@@ -79,6 +78,14 @@ type Input struct {
 
 	// Deprecated: use Backoffs.
 	Holds Backoffs
+}
+
+// Swap is a cycle of addresses that each wait for the next one's node.
+type Swap struct {
+	// With is the ExternalIP that waits for the node of this one.
+	With string
+	// Targets are where they all go.
+	Targets []inventory.Target
 }
 
 // NextOwner is an object that is to have an address once its ExternalIP has gone.

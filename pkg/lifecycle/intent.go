@@ -57,7 +57,7 @@ func moveOf(step Step, now time.Time) *v1alpha1.Move {
 	return &v1alpha1.Move{
 		From:   v1alpha1.Place{NodeName: step.Object.Status.NodeName, InstanceID: step.Address.Association.InstanceID},
 		To:     v1alpha1.Place{NodeName: to.Name, InstanceID: to.Instance},
-		PodUID: step.Target.Pod, Since: *stamp(now), SingleCall: step.Action == Move, Swap: len(step.Swap) > 0,
+		PodUID: step.Target.Pod, Since: *stamp(now), SingleCall: step.Action == Move, SwapWith: step.Swap.With,
 	}
 }
 

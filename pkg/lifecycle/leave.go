@@ -26,7 +26,7 @@ func leave(s situation) result {
 		r.problem = staysFor(s, want.Problem)
 	case want.Node.Name == "":
 		r = disassociate(s)
-	case len(s.Swap) > 0:
+	case s.Swap.With != "" && !s.Backoffs.needsHelp(want.Node.Instance): // The first to leave loses its way back.
 		r = move(s, Step{Action: Disassociate, Swap: s.Swap})
 	case s.Occupant != "" && onWorkingNode:
 		r.problem = staysFor(s, placement.Occupied(want.Node.Name, s.Occupant))

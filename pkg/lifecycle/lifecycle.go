@@ -12,19 +12,20 @@ type phase func(situation) result
 var (
 	// managedPhases give an object its address, and the address its node.
 	managedPhases = []phase{
-		pause, keepFinalizer, awaitListing, confirmWrites, answerMoveRequest,
+		pause, keepFinalizer, dropCopiedRecords, awaitListing, confirmWrites, answerMoveRequest,
 		restoreEphemeralIPs, restoreID, allocate, adopt, awaitMissing, verifyOwner, finishMove, awaitTakeOver,
 		unmark, bind, syncTags, syncOptions, releaseDuplicates,
 	}
 	// deletionPhases first find out what the object has, so that nothing leaks, and then give that up.
 	deletionPhases = []phase{
-		pause, keepFinalizer, awaitListing, confirmWrites,
+		pause, keepFinalizer, dropCopiedRecords, awaitListing, confirmWrites,
 		restoreEphemeralIPs, restoreID, allocate, adopt, awaitMissing, verifyOwner, finishMove,
 		unmark, unbind, releaseDuplicates, reclaim, removeFinalizer,
 	}
 	// observerPhases never write to the address.
 	observerPhases = []phase{
-		pause, keepFinalizer, awaitListing, confirmWrites, answerMoveRequest, restoreEphemeralIPs, observe,
+		pause, keepFinalizer, dropCopiedRecords, awaitListing, confirmWrites, answerMoveRequest,
+		restoreEphemeralIPs, observe,
 	}
 )
 

@@ -40,6 +40,9 @@ func markForRelease(s situation) result {
 	if len(s.BoundByOtherCluster) > 0 {
 		return blockedBySharedID(s)
 	}
+	if s.Published.Endpoint != "" {
+		return awaitWithdrawal(s) // The later release has no object that could wait for this.
+	}
 
 	// The API server's clock may be ahead of ours.
 	mark := ownership.NewMark(timing.Latest(s.Now, s.Object.DeletionTimestamp.Time), s.releaseAfter())

@@ -18,7 +18,10 @@ var dueToMove = all(owned, boundTo(nodeA), wants(nodeB))
 
 func inOneCall(in *Input)  { in.CanMove = true }
 func nodeIsGone(in *Input) { in.Location = placement.Node{} }
-func inASwap(in *Input)    { in.Swap = []inventory.Target{{InstanceID: "i-a"}, {InstanceID: "i-b"}} }
+
+func inASwap(in *Input) {
+	in.Swap = Swap{With: "two", Targets: []inventory.Target{{InstanceID: "i-a"}, {InstanceID: "i-b"}}}
+}
 
 // moveBegan records a move from node a to node b.
 func moveBegan(ago time.Duration) fact {
@@ -94,7 +97,7 @@ func TestWhereAnAddressGoesAfterLeavingItsNode(t *testing.T) {
 		refused   = failed(Associate, nodeB, provider.Rejected)
 		throttled = failed(Associate, nodeB, provider.Throttled)
 		busyNode  = failed(Associate, nodeB, provider.Busy)
-		swapping  = func(in *Input) { in.Object.Status.Move.Swap = true }
+		swapping  = func(in *Input) { in.Object.Status.Move.SwapWith = "two" }
 		noWayBack = func(in *Input) { in.WayBack = nowhere }
 	)
 	for _, c := range []struct {

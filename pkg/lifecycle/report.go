@@ -30,6 +30,7 @@ func (d *decision) report(s situation) Step {
 	}
 	if d.ending != endSilently && d.ending != endUnlisted {
 		status.ObservedGeneration = d.object.Generation
+		status.ObservedUID = cmp.Or(status.ObservedUID, d.object.UID) // Only dropCopiedRecords replaces another's.
 	}
 	if s.Object.DeletionBlocked() {
 		blocked := placement.DeletionBlocked(s.Object)

@@ -76,8 +76,8 @@ type Step struct {
 	Address inventory.Observation
 	// Target is where the address goes. It must be vacant for the action to go ahead, except in a swap.
 	Target placement.Choice
-	// Swap has the targets of a swap that the action begins.
-	Swap []inventory.Target
+	// Swap is the one that the action begins, or zero.
+	Swap Swap
 	// Replaced is the ephemeral IP that the action removes, replaces, restores or leaves owing. It has no tier if none.
 	Replaced v1alpha1.ReplacedIP
 	// LeaderAvoids is set if a step waits for a leader that runs on none of these nodes.
@@ -116,7 +116,7 @@ func (s Step) Call() inventory.Call {
 		Operation: s.Action.Operation(),
 		Address:   s.Address,
 		Move:      s.Action == Move,
-		Swap:      s.Swap,
+		Swap:      s.Swap.Targets,
 		Location:  s.Location,
 		Tags:      s.Tags,
 		Token:     s.Attempt,
@@ -124,7 +124,7 @@ func (s Step) Call() inventory.Call {
 		Owner:     s.Object.Name,
 	}
 	call.Ephemeral = s.ephemeralCall()
-	if len(s.Swap) == 0 && s.Action != RestoreEphemeralIP {
+	if s.Swap.With == "" && s.Action != RestoreEphemeralIP {
 		call.Target = inventory.Target{InstanceID: s.Target.Node.Instance, Interface: options}
 	}
 	return call

@@ -54,12 +54,12 @@ func withFailover(ip *v1alpha1.ExternalIP, surroundings Surroundings, usual Choi
 		return s.finishMove(cause)
 	}
 	choice := usual
-	switch {
-	case ip.Spec.Failover == nil || usual.Node.Name == "":
-	case usual.Node.Name != s.Holder.Name:
-		choice = s.avoidSilentNode(usual)
-	case s.holderIsEligible() && recordedHolder(ip, surroundings).Name != "":
-		choice = s.watchHolder(usual)
+	if ip.Spec.Failover != nil && usual.Node.Name != "" {
+		if usual.Node.Name != s.Holder.Name {
+			choice = s.avoidSilentNode(usual)
+		} else if s.holderIsEligible() && recordedHolder(ip, surroundings).Name != "" {
+			choice = s.watchHolder(usual)
+		}
 	}
 	if requested {
 		return s.withRequestedMove(choice)
@@ -169,7 +169,8 @@ func (s switchover) leaveSilentHolder(stay Choice, standbys []standby) Choice {
 			return stay.movedTo(b, v1alpha1.CauseProbeFailed)
 		}
 	}
-	stay.RetryAt = s.Now.Add(s.probe.Interval() / 4) // One more result of the same kind wakes nobody.
+	const checksPerProbe = 4 // One more result of the same kind wakes nobody.
+	stay.RetryAt = s.Now.Add(s.probe.Interval() / checksPerProbe)
 	return stay
 }
 

@@ -25,8 +25,8 @@ func (p *planner) handoversUnderWay() (nodes []string) {
 	return nodes
 }
 
-// heldBack reports whether handover.maxConcurrent keeps a member on a node that would otherwise give way.
-func (p *planner) heldBack(m *member, underWay []string) bool {
+// awaitsHandoverTurn reports whether handover.maxConcurrent keeps a member on a node that would otherwise give way.
+func (p *planner) awaitsHandoverTurn(m *member, underWay []string) bool {
 	limit, node := p.Pool.Spec.Handover.MaxConcurrent, p.nodes[m.node]
 	return limit != nil && len(underWay) >= int(*limit) && node != nil && node.Draining && node.Ready &&
 		!p.Drained.Has(node.Name) && !p.failsTrial(node, m)
@@ -34,7 +34,7 @@ func (p *planner) heldBack(m *member, underWay []string) bool {
 
 // handsOverTo returns the test of a candidate for a handover to a node.
 func (p *planner) handsOverTo(node *Node, from *sources) func(*member) bool {
-	return func(m *member) bool { return p.fits(m, node) && !p.heldBack(m, from.underWay) }
+	return func(m *member) bool { return p.fits(m, node) && !p.awaitsHandoverTurn(m, from.underWay) }
 }
 
 // decidingTheLimit names the nodes whose drain would end a wait that handover.maxConcurrent causes.
@@ -44,7 +44,7 @@ func (p *planner) decidingTheLimit(from *sources) []string {
 	}
 	nodes := slices.Clone(from.underWay)
 	for _, m := range from.handover {
-		if p.heldBack(m, from.underWay) {
+		if p.awaitsHandoverTurn(m, from.underWay) {
 			nodes = append(nodes, m.node)
 		}
 	}
@@ -53,7 +53,7 @@ func (p *planner) decidingTheLimit(from *sources) []string {
 
 // noteHeldBack records why a node waits, if that is handover.maxConcurrent.
 func (p *planner) noteHeldBack(node *Node, from *sources) {
-	waitsFor := func(m *member) bool { return p.fits(m, node) && p.heldBack(m, from.underWay) }
+	waitsFor := func(m *member) bool { return p.fits(m, node) && p.awaitsHandoverTurn(m, from.underWay) }
 	if !slices.ContainsFunc(from.handover, waitsFor) {
 		return
 	}

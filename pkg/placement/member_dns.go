@@ -12,8 +12,10 @@ func applyMemberDomain(ip *v1alpha1.ExternalIP, dns v1alpha1.PoolDNS) {
 	given, wasGiven := ip.Annotations[v1alpha1.AnnotationDNSName]
 	ours := wasGiven && given == string(ip.Spec.DNSName)
 	delete(ip.Annotations, v1alpha1.AnnotationDNSName)
+	if ip.Spec.DNSName != "" && !ours {
+		return
+	}
 	switch {
-	case ip.Spec.DNSName != "" && !ours:
 	case dns.MemberDomain != "":
 		ip.Spec.DNSName, ip.Spec.DNS.TTL = v1alpha1.DNSName(ip.Name)+"."+dns.MemberDomain, dns.TTL
 		// An empty map equals a missing one, and must cause no write.

@@ -42,13 +42,13 @@ func (s switchover) withRequestedMove(choice Choice) Choice {
 	standbys, answer := s.requestedStandbys(name)
 	choice.Failover.Probes = append(choice.Failover.Probes, s.targets(standbys...)...)
 	chosen, pending := s.forPlannedMove(standbys)
+	unexplained := !pending && answer.Refusal.Reason == ""
 	switch {
 	case chosen.found():
 		choice, answer.Node = choice.movedTo(chosen, v1alpha1.CauseMoveRequested), chosen.node
-	case pending || answer.Refusal.Reason != "":
-	case name == "":
+	case unexplained && name == "":
 		answer.Refusal = s.noStandby("a move was requested", standbys)
-	default:
+	case unexplained:
 		answer.Refusal = s.whyUnanswered(answer.Node)
 	}
 	if answer.Refusal.Reason != "" {

@@ -67,11 +67,12 @@ func (s switchover) standbys(except string) (standbys []standby) {
 	}
 	for _, place := range places {
 		listed := slices.ContainsFunc(standbys, func(b standby) bool { return b.node.Name == place.node.Name })
-		switch {
-		case listed || place.node.Name == except || !s.open(place.node):
-		case s.Refused(place.node):
+		if listed || place.node.Name == except || !s.open(place.node) {
+			continue
+		}
+		if s.Refused(place.node) {
 			refusing = append(refusing, place)
-		default:
+		} else {
 			standbys = append(standbys, place)
 		}
 		if len(standbys) == maxProbedStandbys {

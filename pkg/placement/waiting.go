@@ -11,8 +11,8 @@ import (
 
 // advice is what decides which steps a waiting node's reader can really take.
 type advice struct {
-	// held are the members that their nodes could give up, and free are those that no node has.
-	held, free []*member
+	// assigned are the members that their nodes could give up, and free are those that no node has.
+	assigned, free []*member
 	// useless is a member that counts against the maximum and can go to no node, or nil.
 	useless *member
 }
@@ -24,7 +24,7 @@ func (p *planner) newAdvice() advice {
 		case m.address.ID != "" && p.movable(m) && m.node == "":
 			found.free = append(found.free, m)
 		case m.address.ID != "" && p.movable(m) && !p.deselected(m):
-			found.held = append(found.held, m)
+			found.assigned = append(found.assigned, m)
 		case m.old != nil && m.node == "" && !m.frozen() && !m.remove && !m.leaves && !p.movable(m):
 			found.useless = cmp.Or(found.useless, m)
 		}
@@ -97,7 +97,7 @@ func (p *planner) whyRefused(node *Node, advice advice) Problem {
 // whyNoMember says why the pool has nothing for a node that could take an address.
 func (p *planner) whyNoMember(node *Node, advice advice) Problem {
 	pool, handover := p.Pool, ""
-	if slices.ContainsFunc(advice.held, p.fitting(node)) {
+	if slices.ContainsFunc(advice.assigned, p.fitting(node)) {
 		handover = handoverAdvice[pool.HandoverPolicy()]
 	}
 	if pool.MayAllocate() && !sameLocation(p.Location, node.Location) {

@@ -16,7 +16,8 @@ const (
 func (h *history) launchSomePrivate() {
 	every := 2 + h.IntN(3)
 	h.Cloud.Style.Launched = func(n int, instance *cloudmodel.Instance) {
-		if gce.Style.Launched(n, instance); n%every == 0 {
+		gce.Style.Launched(n, instance)
+		if n%every == 0 {
 			gce.Private(instance)
 		}
 	}

@@ -32,7 +32,8 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	if flag.Parse(); *onlyClouds != "" {
+	flag.Parse()
+	if *onlyClouds != "" {
 		sim.Simulated = slices.DeleteFunc(sim.Simulated, func(name sim.Name) bool {
 			return !slices.Contains(strings.Split(*onlyClouds, ","), string(name))
 		})

@@ -32,15 +32,15 @@ var _ = on(everyCloud, "A rolling replacement of allow-listed nodes", func() {
 			w.AwaitServed(old(n))
 		}
 	}
-	// roll replaces each node with one surge node. letGo does whatever should free the old one's address.
-	roll := func(letGo func(node string)) {
+	// roll replaces each node with one surge node. retire does whatever should free the old one's address.
+	roll := func(retire func(node string)) {
 		var served []string
 		for n := range 3 {
 			had := w.AwaitServed(old(n))
 			w.AddNode(fresh(n), media, world.Taint(v1alpha1.TaintNotReady))
 			Expect(w.AwaitEvent(w.Node(fresh(n)), v1alpha1.ReasonPoolExhausted)).
 				To(ContainSubstring(string(w.Pool("media").HandoverPolicy())))
-			letGo(old(n))
+			retire(old(n))
 			Expect(w.AwaitServed(fresh(n)).IP).To(Equal(had.IP))
 			w.DeleteNode(old(n))
 			served = append(served, had.IP)

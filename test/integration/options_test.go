@@ -1,6 +1,8 @@
 package integration
 
 import (
+	"time"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
@@ -54,6 +56,32 @@ var _ = on([]sim.Name{sim.AWS}, "Options", func() {
 		w.DeleteIP("local")
 		w.AwaitGone("local")
 		Expect(w.Cloud.Addresses()).To(HaveLen(1))
+	})
+})
+
+var _ = on([]sim.Name{sim.AWS}, "An IP that aws.address asks for", func() {
+	asking := func(ip string) ipSpec { return withAWS("a", v1alpha1.AWSOptions{Address: v1alpha1.IPv4Address(ip)}) }
+
+	It("passes on from a deleted ExternalIP, and stays on its node", func() {
+		w.AddNode("a", nil)
+		w.Start()
+		w.AddIP("sip", ipSpec{NodeName: "a"})
+		old := w.AwaitOn("sip", "a").Status
+		w.AddIP("renamed", asking(old.PublicIPAddress))
+		w.AwaitReason("renamed", v1alpha1.ReasonCloudRejected)
+		w.DeleteIP("sip")
+		Expect(w.AwaitOn("renamed", "a").Status.AddressID).To(Equal(old.AddressID))
+		Expect(w.Count(cloudmodel.OpDisassociate) + w.Count(cloudmodel.OpRelease)).To(BeZero())
+	})
+
+	It("is taken back while it waits for its release under another name", func() {
+		w.AddNode("a", nil)
+		address := markedFor("sip", time.Now().Add(time.Hour))
+		w.Start()
+		w.AddIP("renamed", asking(address.IP))
+		Expect(w.AwaitOn("renamed", "a").Status.AddressID).To(Equal(address.ID))
+		Expect(w.Cloud.Address(address.ID)).To(And(
+			Not(Satisfy(world.Marked)), HaveField("Tags", HaveKeyWithValue(v1alpha1.TagName, "renamed"))))
 	})
 })
 

@@ -50,7 +50,8 @@ var _ = Describe("The manual's ingress", Ordered, func() {
 		kubectl("-n", key.Namespace, "rollout", "status", "daemonset/ingress", "--timeout=1m")
 		kubectl("-n", key.Namespace, "wait", "service/ingress", "--for=condition=externalip.dev/ready", "--timeout=1m")
 		ip, _ = w.AwaitService(key, v1alpha1.ReasonAssociated)
-		if holder, other = nodeA, nodeB; w.On(nodeA.instance).IP != ip {
+		holder, other = nodeA, nodeB
+		if w.On(nodeA.instance).IP != ip {
 			holder, other = nodeB, nodeA
 		}
 	})

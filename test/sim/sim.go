@@ -86,7 +86,8 @@ func New(name Name, settings cloudmodel.Settings) (*Cloud, error) {
 		}
 	case GCP, GCPOpposite:
 		cloud.Name, cloud.Account = GCP, cloudmodel.New(gce.Style, settings)
-		if cloud.GCE = gce.New(cloud.Account); name == GCPOpposite {
+		cloud.GCE = gce.New(cloud.Account)
+		if name == GCPOpposite {
 			cloud.GCE.Quirks = gce.Opposite
 		}
 	default:

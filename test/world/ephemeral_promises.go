@@ -24,7 +24,8 @@ func newEphemeralLedger() ephemeralLedger {
 }
 
 func (l ephemeralLedger) note(nic string, public bool) {
-	if l.public.Delete(nic); public {
+	l.public.Delete(nic)
+	if public {
 		l.public.Insert(nic)
 		l.everPublic.Insert(nic)
 	}

@@ -29,6 +29,7 @@ func (s snapshot) checkVPCRules(firewalls []v1alpha1.ExternalIPFirewall) (err er
 		case fw == nil:
 			err = errors.Join(err, fmt.Errorf("the VPC rule %s is leaked", rule.Name))
 		case fw.Spec.Paused:
+			continue
 		case rule.Disabled || len(rule.DestinationRanges) == 0:
 			err = errors.Join(err, fmt.Errorf("the VPC rule %s is disabled, or names no destination", rule.Name))
 		default:
@@ -74,7 +75,8 @@ func (s snapshot) checkVPCFirewall(fw *v1alpha1.ExternalIPFirewall, admitted set
 			there := address.Instance != "" && ip.Status.InstanceID == address.Instance
 			seen := labels.Merge(ip.Labels, labels.Set(Named(ip.Name)))
 			selected := labels.SelectorFromSet(fw.Spec.ExternalIPSelector.MatchLabels).Matches(seen)
-			if shown = shown || there; there && selected && ip.Status.AddressID == address.ID {
+			shown = shown || there
+			if there && selected && ip.Status.AddressID == address.ID {
 				holders = append(holders, address.PrivateIP+"/32")
 			}
 		}

@@ -9,6 +9,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -46,9 +47,13 @@ func BoundByOtherCluster(
 // handledHere reports whether this cluster has itself tagged or bound an object's address. An object that was
 // copied here only found it.
 func handledHere(ip v1alpha1.ExternalIP) bool {
+	if records.Copied(&ip) {
+		return false
+	}
 	status := ip.Status
 	boundHere := func(entry v1alpha1.HistoryEntry) bool {
-		return entry.IP == status.PublicIPAddress && entry.Cause != v1alpha1.CauseFound
+		inherited := entry.From != nil && entry.From.Time.Before(ip.CreationTimestamp.Time)
+		return entry.IP == status.PublicIPAddress && entry.Cause != v1alpha1.CauseFound && !inherited
 	}
 	return status.Attempt != nil || status.Binding != nil || status.Move != nil || status.LastInstanceID != "" ||
 		slices.ContainsFunc(status.History, boundHere)

@@ -193,13 +193,12 @@ func (t *operations) follow(running []*compute.Operation, searchedAt time.Time) 
 			continue
 		}
 		o := operation{write: w, requestID: shown.ClientOperationId, instanceID: instanceOfURL(shown.TargetLink)}
-		switch w.operation {
-		case provider.OpEditGroup:
+		switch {
+		case w.operation == provider.OpEditGroup:
 			o.ruleName = path.Base(shown.TargetLink)
-		case "":
-		case provider.OpAllocate:
+		case w.operation == provider.OpAllocate:
 			o.addressID = addressID(shown.TargetId)
-		default:
+		case w.operation != "":
 			o.addressID = addressID(number)
 		}
 		// If this process has written since the search began, its own operation is the later one.

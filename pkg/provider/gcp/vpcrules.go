@@ -45,7 +45,8 @@ func (c *cloud) Groups(ctx context.Context, query provider.GroupQuery) (groups [
 	}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		group := byName[name]
-		if group.Progress = progress[name]; query.Matches(group) || query.ClusterID != "" && len(group.Tags) == 0 {
+		group.Progress = progress[name]
+		if query.Matches(group) || query.ClusterID != "" && len(group.Tags) == 0 {
 			groups = append(groups, group)
 		}
 	}

@@ -91,8 +91,10 @@ func withPorts(traffic provider.Traffic, ports string) provider.Traffic {
 	from, fromErr := strconv.ParseInt(first, 10, 32)
 	to, toErr := strconv.ParseInt(cmp.Or(last, first), 10, 32)
 	traffic.FromPort, traffic.ToPort = provider.NoPort, provider.NoPort
+	if traffic.Protocol != v1alpha1.ProtocolTCP && traffic.Protocol != v1alpha1.ProtocolUDP {
+		return traffic
+	}
 	switch {
-	case traffic.Protocol != v1alpha1.ProtocolTCP && traffic.Protocol != v1alpha1.ProtocolUDP:
 	case strings.EqualFold(ports, "all"):
 		traffic.FromPort, traffic.ToPort = 1, maxPort
 	case fromErr == nil && toErr == nil:

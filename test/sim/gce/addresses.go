@@ -77,7 +77,8 @@ func (s *Simulator) toAddress(tx *cloudmodel.Tx, from cloudmodel.Address) *compu
 	if from.Bound() {
 		to.Status = "IN_USE"
 	} else if from.Phase == cloudmodel.Creating {
-		if to.Status = "RESERVING"; s.NoIPWhileReserving {
+		to.Status = "RESERVING"
+		if s.NoIPWhileReserving {
 			to.Address = ""
 		}
 	}

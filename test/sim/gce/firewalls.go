@@ -36,7 +36,8 @@ func (s *Simulator) rulesAsOf(at time.Time) map[string]*compute.Firewall {
 // storeRule deletes the rule if it is nil.
 func (s *Simulator) storeRule(name string, rule *compute.Firewall) {
 	rules := maps.Clone(s.rulesAsOf(time.Now()))
-	if rules[name] = rule; rule == nil {
+	rules[name] = rule
+	if rule == nil {
 		delete(rules, name)
 	}
 	s.rules = append(s.rules, rulesVersion{time.Now(), rules})

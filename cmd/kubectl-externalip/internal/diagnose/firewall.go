@@ -89,9 +89,11 @@ func (s *Snapshot) explainFirewall(e *Explanation, fw *v1alpha1.ExternalIPFirewa
 func (s *Snapshot) explainPorts(e *Explanation, ip *v1alpha1.ExternalIP) {
 	for i := range s.firewalls {
 		fw := &s.firewalls[i]
+		if ip.Status.NodeName == "" || !firewall.Concerns(fw, ip) {
+			continue
+		}
 		subject, problem := "firewall "+fw.Name, firewallProblem(fw)
 		switch {
-		case ip.Status.NodeName == "" || !firewall.Concerns(fw, ip):
 		case !fw.Spec.Paused && firewall.OpenOn(fw, ip.Status.InstanceID):
 			e.addOK(subject, "its ports are open on node "+ip.Status.NodeName+", through "+fw.Status.GroupID)
 		case problem.Message == "":

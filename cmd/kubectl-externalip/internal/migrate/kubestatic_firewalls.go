@@ -55,6 +55,7 @@ func (s kubestaticRuleSpec) ingress() (rule v1alpha1.IngressRule, _ error) {
 	case rule.Protocol == v1alpha1.ProtocolICMP && s.FromPort != -1:
 		return rule, errors.New("it allows one type of ICMP, and a firewall allows all or none")
 	case rule.Protocol == v1alpha1.ProtocolICMP:
+		rule.Port, rule.EndPort = 0, 0
 	case to < from || to > maxPort:
 		return rule, fmt.Errorf("its ports %d to %d are not a valid range", s.FromPort, to)
 	case to > from:
@@ -88,14 +89,15 @@ func (p *Plan) convertFirewallRules(ips, rules []kubestaticObject) []Step {
 	for _, rule := range rules {
 		at := slices.IndexFunc(ips, rule.isFor)
 		entry, err := rule.Spec.ingress()
-		switch {
-		case err != nil:
-		case rule.Spec.DisableReconciliation:
-			err = errors.New("it has disableReconciliation")
-		case at < 0:
-			err = errors.New("its node or IP has no ExternalIP")
-		case countRules(ingress[at])+len(entry.SourceRanges) > maxRules:
-			err = fmt.Errorf("its address would have more than %d rules", maxRules)
+		if err == nil {
+			switch {
+			case rule.Spec.DisableReconciliation:
+				err = errors.New("it has disableReconciliation")
+			case at < 0:
+				err = errors.New("its node or IP has no ExternalIP")
+			case countRules(ingress[at])+len(entry.SourceRanges) > maxRules:
+				err = fmt.Errorf("its address would have more than %d rules", maxRules)
+			}
 		}
 		group := rule.Status.FirewallRuleID
 		if err != nil {
