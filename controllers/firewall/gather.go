@@ -108,6 +108,7 @@ func (p *pass) gatherNodes(ctx context.Context, in *firewall.Input) error {
 	for instance := range in.Cloud.Interfaces {
 		in.Nodes[instance] = firewall.Node{}
 	}
+	delete(in.Nodes, "") // It stands for the interfaces that are on no instance.
 	for instance, facts := range in.Nodes {
 		nodes, err := kube.ByInstance.Nodes(ctx, p.Client, instance)
 		if err != nil {

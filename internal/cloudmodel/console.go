@@ -59,27 +59,31 @@ func (a *Account) Terminate(instance string) {
 	if free == nil {
 		free = (*Tx).Unbind
 	}
-	a.terminate(instance, free)
-}
-
-// TerminateLeavingInterface ends an instance whose interfaces outlive it, with their addresses still on them.
-func (a *Account) TerminateLeavingInterface(instance string) {
-	a.terminate(instance, func(tx *Tx, address Address) {
-		address.Instance, address.BareInterface = "", true
-		tx.Put(address)
-	})
-}
-
-func (a *Account) terminate(instance string, eachAddress func(*Tx, Address)) {
 	a.ByHand(func(tx *Tx) {
-		if _, exists := a.instances[instance]; exists {
-			delete(a.instances, instance)
-			a.terminated++
-		}
+		tx.terminate(instance)
 		for _, address := range tx.Where(func(address *Address) bool { return address.Instance == instance }) {
-			eachAddress(tx, address)
+			free(tx, address)
 		}
 	})
+}
+
+// TerminateLeavingInterface ends an instance whose interfaces outlive it, with their addresses and groups.
+func (a *Account) TerminateLeavingInterface(instance string) {
+	a.ByHand(func(tx *Tx) {
+		interfaces := a.instances[instance].Interfaces
+		tx.terminate(instance)
+		for _, eni := range interfaces {
+			a.security.detached[eni.ID] = eni
+			tx.carryAddresses(eni.ID, "")
+		}
+	})
+}
+
+func (tx *Tx) terminate(instance string) {
+	if _, exists := tx.account.instances[instance]; exists {
+		delete(tx.account.instances, instance)
+		tx.account.terminated++
+	}
 }
 
 // Create allocates an address.

@@ -99,6 +99,7 @@ func (t timeline[T]) with(value T) timeline[T] { return append(t, timeline[T]{{t
 type groupState struct {
 	groups    map[string]timeline[*Group]
 	attached  map[string]timeline[[]string]
+	detached  map[string]Interface
 	serial    int
 	observers []func(GroupChange)
 }
@@ -107,6 +108,7 @@ func newGroupState() groupState {
 	return groupState{
 		groups:   map[string]timeline[*Group]{BaseGroup: {{value: &Group{ID: BaseGroup, Name: "nodes"}}}},
 		attached: map[string]timeline[[]string]{},
+		detached: map[string]Interface{},
 	}
 }
 
@@ -232,14 +234,13 @@ func (tx *Tx) SetGroupsOn(networkInterface string, groups []string) {
 
 // InUse reports whether a group is attached or referenced.
 func (tx *Tx) InUse(group Group) bool {
+	interfaces := tx.DetachedInterfaces()
 	for _, instance := range tx.account.instances {
-		for _, eni := range instance.Interfaces {
-			if slices.Contains(tx.GroupsOn(eni.ID, time.Now()), group.ID) {
-				return true
-			}
-		}
+		interfaces = append(interfaces, instance.Interfaces...)
 	}
-	return group.Referenced
+	return group.Referenced || slices.ContainsFunc(interfaces, func(eni Interface) bool {
+		return slices.Contains(tx.GroupsOn(eni.ID, time.Now()), group.ID)
+	})
 }
 
 // CreateGroup makes a group by hand.

@@ -126,6 +126,28 @@ func cniCopy(in *Input) {
 	})
 }
 
+// secondaryOn puts eni-x, to which the group was attached on node a, on an instance, or on none.
+func secondaryOn(instance string) edit {
+	return func(in *Input) {
+		recordedSecondary(in)
+		nic := provider.NetworkInterface{
+			ID: "eni-x", InstanceID: instance, DeviceIndex: 1, GroupIDs: []string{"sg-0", "sg-1"},
+		}
+		in.Cloud.Interfaces[instance] = append(in.Cloud.Interfaces[instance],
+			inventory.InterfaceObservation{NetworkInterface: nic})
+	}
+}
+
+func recordedSecondary(in *Input) {
+	in.Firewall.Status.Nodes = append(in.Firewall.Status.Nodes,
+		v1alpha1.FirewallNode{Name: "a", InstanceID: "i-a", InterfaceID: "eni-x", AttachedAt: ago(time.Hour)})
+}
+
+func karpenterHasB(in *Input) { in.Nodes["i-b"] = Node{Name: "b", Karpenter: true} }
+func addressOnX(in *Input) {
+	in.Targets = append(in.Targets, Target{InstanceID: "i-b", InterfaceID: "eni-x"})
+}
+
 func decideAfter(edits ...edit) Decision {
 	in := atRest()
 	for _, apply := range edits {
@@ -208,6 +230,15 @@ func TestDecide(t *testing.T) {
 		"a node in another network": {given: []edit{on("a", "sg-0"), elsewhere},
 			reason: v1alpha1.ReasonGroupNotAttached},
 		"Karpenter keeps it": {given: []edit{karpenter, unbound}, reason: open},
+
+		"an interface moves to another node": {given: []edit{secondaryOn("i-b")},
+			reason: pending, steps: "Detach eni-x", nodes: 1},
+		"or to an instance that is no node": {given: []edit{secondaryOn("i-z")},
+			reason: pending, steps: "Detach eni-x", nodes: 1},
+		"or is detached":            {given: []edit{secondaryOn("")}, reason: pending, steps: "Detach eni-x", nodes: 1},
+		"or moves with its address": {given: []edit{secondaryOn("i-b"), addressOnX}, reason: open, nodes: 2},
+		"or moves to a node of Karpenter's": {given: []edit{secondaryOn("i-b"), karpenterHasB},
+			reason: v1alpha1.ReasonGroupInUse, nodes: 1},
 
 		"existing, their rule serves": {given: []edit{existing, untagged,
 			rules(egress, udp(22, ""), udp(5000, "theirs"))},
@@ -292,6 +323,36 @@ func TestAnAttachmentStaysOnRecordUntilNoCallCanShow(t *testing.T) {
 	}
 	g.Expect(after(time.Second)).To(ConsistOf(And(HaveField("Name", "b"), HaveField("Leaving", true))))
 	g.Expect(after(time.Minute)).To(BeEmpty())
+}
+
+func TestTheRecordOfAnAttachmentFollowsItsInterface(t *testing.T) {
+	departed := func(in *Input) { in.Cloud.Departed = sets.New("eni-x") }
+	for name, c := range map[string]struct {
+		given []edit
+		// node is empty if the record is dropped.
+		node string
+	}{
+		"moved":                            {[]edit{secondaryOn("i-b")}, "b"},
+		"moved with its address":           {[]edit{secondaryOn("i-b"), addressOnX}, "b"},
+		"moved with it to Karpenter":       {[]edit{secondaryOn("i-b"), addressOnX, karpenterHasB}, "b"},
+		"moved without it to Karpenter":    {[]edit{secondaryOn("i-b"), karpenterHasB}, "b"},
+		"detached":                         {[]edit{secondaryOn("")}, "a"},
+		"gone from its instance, unlisted": {[]edit{recordedSecondary, departed}, "a"},
+		"gone from the listing":            {[]edit{recordedSecondary}, ""},
+	} {
+		var node string
+		for _, entry := range decideAfter(c.given...).Status.Nodes {
+			if entry.InterfaceID == "eni-x" && entry.AttachedAt != nil {
+				node = entry.Name
+			}
+		}
+		NewWithT(t).Expect(node).To(Equal(c.node), name)
+	}
+}
+
+func TestADetachedInterfaceIsReadBackByAListing(t *testing.T) {
+	d := decideAfter(secondaryOn(""), func(in *Input) { in.Cloud.Interfaces[""][0].Settling = []string{"sg-1"} })
+	NewWithT(t).Expect(d.Reads).To(Equal(Reads{Listing: true}))
 }
 
 func TestAFailureDelaysOnlyItsOwnStep(t *testing.T) {

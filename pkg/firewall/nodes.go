@@ -69,7 +69,7 @@ func (d *decider) serve(
 	}
 	ours := d.ownsGroup() && !node.Karpenter
 	entry.InterfaceID = nic.ID
-	if ours {
+	if ours || nic.DeviceIndex != 0 { // A secondary interface may have got the group on another node.
 		entry.AttachedAt = attachedAt[nic.ID]
 	}
 	switch {
@@ -118,11 +118,16 @@ func (d *decider) findInterface(target Target, node Node) {
 // awaitsInterface reports whether our last write to an interface has yet to show, and asks for a read if so.
 func (d *decider) awaitsInterface(nic inventory.InterfaceObservation, groupID string) bool {
 	settling := slices.Contains(nic.Settling, groupID)
-	if settling {
+	switch {
+	case !settling:
+		return false
+	case nic.InstanceID == "":
+		d.Reads.Listing = true
+	default:
 		d.Reads.Instances = append(d.Reads.Instances, nic.InstanceID)
-		d.pending("waiting for the cloud to show the groups of " + cmp.Or(d.Nodes[nic.InstanceID].Name, nic.ID))
 	}
-	return settling
+	d.pending("waiting for the cloud to show the groups of " + cmp.Or(d.Nodes[nic.InstanceID].Name, nic.ID))
+	return true
 }
 
 func notAttached(node Node, groupID string, ownGroup bool) placement.Problem {
@@ -143,8 +148,8 @@ func notAttached(node Node, groupID string, ownGroup bool) placement.Problem {
 }
 
 // leave detaches the group from the interfaces that hold no selected address, and returns their entries. Those are
-// the ones on record, and any node's primary interface. It leaves the VPC CNI's copies to the CNI, and an instance
-// that is no node yet to whoever launched it with the group.
+// the ones on record, wherever they are now, and any node's primary interface. It leaves the VPC CNI's copies to the
+// CNI, and an instance that is no node yet to whoever launched it with the group.
 func (d *decider) leave(group inventory.GroupObservation, kept map[string]bool) (entries []v1alpha1.FirewallNode) {
 	candidates := map[string]v1alpha1.FirewallNode{}
 	for _, nic := range d.interfacesIn(group.ID) {
@@ -158,25 +163,49 @@ func (d *decider) leave(group inventory.GroupObservation, kept map[string]bool) 
 			candidates[entry.InterfaceID] = entry
 		}
 	}
+	interfaces := d.interfacesByID()
 	for _, id := range slices.Sorted(maps.Keys(candidates)) {
-		entry := candidates[id]
-		node := d.Nodes[entry.InstanceID]
-		if node.Karpenter || kept[id] {
+		entry, nic := candidates[id], interfaces[id]
+		if nic.InstanceID != "" && nic.InstanceID != entry.InstanceID {
+			entry.InstanceID, entry.Name = nic.InstanceID, ""
+		}
+		// Karpenter gives a primary interface its groups, whatever is on record.
+		node := d.Nodes[nic.InstanceID]
+		if kept[id] || node.Karpenter && nic.DeviceIndex == 0 {
 			continue
 		}
-		entry.Name, entry.Open, entry.Leaving = cmp.Or(node.Name, entry.Name), false, !kept[entry.InstanceID]
-		nic, _ := d.interfaceOf(Target{InstanceID: entry.InstanceID, InterfaceID: id})
+		entry.Name, entry.Open, entry.Leaving = cmp.Or(node.Name, entry.Name), false, !kept[nic.InstanceID]
 		switch {
 		case !entry.Leaving: // The instance holds an address, on an interface that is not known yet.
 		case d.awaitsInterface(nic, group.ID):
+		case nic.Has(group.ID) && node.Karpenter:
+			d.note(notDetached(node, group.ID, id))
 		case nic.Has(group.ID):
 			d.want(d.interfaceStep(v1alpha1.FirewallDetach, group, nic))
+		case d.Cloud.Departed.Has(id):
 		case d.Cloud.At.After(entry.AttachedAt.Add(d.lateCall())):
 			continue // No call to attach it can show any more.
 		}
 		entries = append(entries, entry)
 	}
 	return entries
+}
+
+func notDetached(node Node, groupID, interfaceID string) placement.Problem {
+	return placement.Because(v1alpha1.ReasonGroupInUse,
+		groupID+" is on "+interfaceID+", which holds no selected address, and the operator does not detach it "+
+			"because Karpenter manages its node "+node.Name).
+		WithRemedy("remove the group from that interface")
+}
+
+func (d *decider) interfacesByID() map[string]inventory.InterfaceObservation {
+	byID := map[string]inventory.InterfaceObservation{}
+	for _, interfaces := range d.Cloud.Interfaces {
+		for _, nic := range interfaces {
+			byID[nic.ID] = nic
+		}
+	}
+	return byID
 }
 
 // interfacesIn returns the interfaces that have a group, in a fixed order.

@@ -20,10 +20,14 @@ type GroupView struct {
 	FirstListedAt time.Time
 	// Groups has, by id, those with this cluster's tags, and those that were asked for even if they do not exist.
 	Groups map[string]GroupObservation
-	// Interfaces has, by instance, those that have one of the groups, and all those of the instances in Read.
+	// Interfaces has, by instance, those that have one of the groups, and all those of the instances in Read. The key
+	// of those that are on no instance is empty.
 	Interfaces map[string][]InterfaceObservation
 	// Read has the instances that have been read by id since the last listing began.
 	Read sets.Set[string]
+	// Departed has the interfaces that such a read no longer found on their instance. Only the next listing tells
+	// whether they still exist, and where.
+	Departed sets.Set[string]
 }
 
 // GroupObservation is a security group as we believe it to be.
@@ -45,7 +49,9 @@ type groupState struct {
 	groups        map[string]*groupEntry
 	interfaces    map[string]*interfaceEntry
 	// instancesRead has when the last read by id of each instance began.
-	instancesRead  map[string]time.Time
+	instancesRead map[string]time.Time
+	// departed has when the read began that missed each interface on its instance.
+	departed       map[string]time.Time
 	interfaceReads batcher
 }
 
@@ -69,7 +75,7 @@ func (inv *Inventory) initGroups() {
 	}
 	inv.groupLister, _ = inv.cloud.(provider.GroupLister)
 	inv.security.groups, inv.security.interfaces = map[string]*groupEntry{}, map[string]*interfaceEntry{}
-	inv.security.instancesRead = map[string]time.Time{}
+	inv.security.instancesRead, inv.security.departed = map[string]time.Time{}, map[string]time.Time{}
 	inv.security.interfaceReads = batcher{pacer: inv.pacers[provider.OpGroups], read: inv.readInterfaces}
 }
 
@@ -81,6 +87,7 @@ func (inv *Inventory) Groups() GroupView {
 	view := GroupView{
 		Listing: state.listing, FirstListedAt: state.firstListedAt, Read: sets.KeySet(state.instancesRead),
 		Groups: map[string]GroupObservation{}, Interfaces: map[string][]InterfaceObservation{},
+		Departed: sets.KeySet(state.departed),
 	}
 	for id, e := range state.groups {
 		view.Groups[id] = e.GroupObservation

@@ -18,7 +18,7 @@ type GroupCall struct {
 	Group provider.Group
 	// Rules are those to add or remove, or the one that gets a new description.
 	Rules []provider.Rule
-	// InterfaceID and InstanceID say where to attach or detach.
+	// InterfaceID and InstanceID say where to attach or detach. An interface on no instance can only lose a group.
 	InterfaceID, InstanceID string
 }
 
@@ -39,13 +39,20 @@ func (inv *Inventory) readForGroup(ctx context.Context, call GroupCall) error {
 	case errors.Is(err, ErrCloudMismatch):
 		return err
 	case call.InterfaceID != "":
-		return inv.RefreshInterfaces(ctx, call.InstanceID)
+		return inv.readInterface(ctx, call)
 	case call.Group.ID != "":
 		return inv.RefreshGroup(ctx, call.Group.ID)
 	}
 	return inv.readGroups(ctx, provider.GroupQuery{
 		ClusterID: inv.options.ClusterID, IDs: inv.knownGroups(),
 	})
+}
+
+func (inv *Inventory) readInterface(ctx context.Context, call GroupCall) error {
+	if call.InstanceID == "" {
+		return inv.readDetached(ctx, call.InterfaceID, call.Group.ID)
+	}
+	return inv.RefreshInterfaces(ctx, call.InstanceID)
 }
 
 func (inv *Inventory) knownGroups() (ids []string) {
@@ -115,7 +122,7 @@ func (inv *Inventory) expectGroup(group provider.Group, call GroupCall) {
 func (inv *Inventory) changeInterface(ctx context.Context, call GroupCall) error {
 	seen, readAt := inv.interfaceForCall(call)
 	if inv.aged(readAt) {
-		if err := inv.RefreshInterfaces(ctx, call.InstanceID); err != nil {
+		if err := inv.readInterface(ctx, call); err != nil {
 			return unsent(err)
 		}
 		seen, readAt = inv.interfaceForCall(call)
@@ -148,7 +155,9 @@ func (inv *Inventory) interfaceForCall(call GroupCall) (seen provider.NetworkInt
 	inv.mu.RLock()
 	defer inv.mu.RUnlock()
 	if e := inv.security.interfaces[call.InterfaceID]; e != nil {
-		seen = e.NetworkInterface
+		if seen = e.NetworkInterface; call.InstanceID == "" {
+			return seen, e.foundDetachedAt
+		}
 	}
 	return seen, inv.security.instancesRead[call.InstanceID]
 }

@@ -19,6 +19,8 @@ type InterfaceObservation struct {
 type interfaceEntry struct {
 	provider.NetworkInterface
 	readAt time.Time
+	// foundDetachedAt is when the last read began that looked for it on no instance, and found it.
+	foundDetachedAt time.Time
 	// written has our recent writes, by group. They are applied to each read, since AWS takes back the whole list:
 	// a lagging one would undo them.
 	written map[string]groupWrite
@@ -65,13 +67,37 @@ func (inv *Inventory) readInterfaces(ctx context.Context, instances []string) er
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
 	inv.mergeInterfaces(interfaces, began)
-	maps.DeleteFunc(inv.security.interfaces, func(_ string, e *interfaceEntry) bool {
-		return e.readAt.Before(began) && slices.Contains(instances, e.InstanceID)
-	})
+	for id, e := range inv.security.interfaces {
+		if e.readAt.Before(began) && slices.Contains(instances, e.InstanceID) {
+			delete(inv.security.interfaces, id)
+			inv.security.departed[id] = began
+		}
+	}
 	for _, id := range instances {
 		inv.security.instancesRead[id] = began
 	}
 	return nil
+}
+
+// readDetached reads an interface that is on no instance, through a group that it has.
+func (inv *Inventory) readDetached(ctx context.Context, id, groupID string) error {
+	return inv.readPaced(ctx, func() error {
+		began := inv.now()
+		interfaces, err := inv.firewaller.InterfacesIn(ctx, []string{groupID})
+		if err != nil {
+			return err
+		}
+		inv.mu.Lock()
+		defer inv.mu.Unlock()
+		at := slices.IndexFunc(interfaces, func(read provider.NetworkInterface) bool { return read.ID == id })
+		if at >= 0 {
+			inv.mergeInterfaces(interfaces[at:at+1], began)
+			inv.security.interfaces[id].foundDetachedAt = began
+		} else if e := inv.security.interfaces[id]; e != nil {
+			e.merge(e.With(groupID, false), began)
+		}
+		return nil
+	})
 }
 
 func (inv *Inventory) mergeInterfaces(interfaces []provider.NetworkInterface, began time.Time) {
@@ -99,5 +125,7 @@ func (inv *Inventory) mergeListedInterfaces(interfaces []provider.NetworkInterfa
 			delete(state.interfaces, id)
 		}
 	}
-	maps.DeleteFunc(state.instancesRead, func(_ string, at time.Time) bool { return at.Before(began) })
+	outdated := func(_ string, at time.Time) bool { return at.Before(began) }
+	maps.DeleteFunc(state.instancesRead, outdated)
+	maps.DeleteFunc(state.departed, outdated)
 }

@@ -271,6 +271,36 @@ var _ = on([]sim.Name{sim.AWS}, "A firewall", func() {
 		w.Await(func(g Gomega) { g.Expect(w.Cloud.GroupsOf(a, 1)).To(ConsistOf(cloudmodel.BaseGroup)) })
 	})
 
+	It("leaves an interface that was detached, or moved to another instance", func() {
+		w.Start()
+		other, interfaces := w.AddNode("other", nil), map[string]string{}
+		for _, name := range []string{"detached", "moved"} {
+			spec := ipSpec{NodeName: name}
+			spec.AWS = &v1alpha1.AWSOptions{DeviceIndex: 1}
+			w.AddNode(name, nil)
+			w.AddIP(name, spec)
+			w.EditIP(name, func(ip *v1alpha1.ExternalIP) { ip.Labels = world.Labels{"use": "media"} })
+			w.AwaitOn(name, name)
+		}
+		w.AddFirewall("rtp", world.Opening(world.Labels{"use": "media"}, 5000))
+		Expect(w.AwaitFirewall("rtp", v1alpha1.ReasonPortsOpen).Status.NodeCount).To(BeEquivalentTo(2))
+
+		w.Operator().Kill()
+		for _, ip := range w.IPs() {
+			w.Cloud.Detach(ip.AddressID())
+			interfaces[ip.Name] = w.Cloud.ReplaceInterface(ip.Status.InstanceID, 1)
+		}
+		w.Cloud.AttachInterface(interfaces["moved"], other)
+		w.Start()
+		w.Await(func(g Gomega) {
+			for name, id := range interfaces {
+				g.Expect(w.Cloud.GroupsOnInterface(id)).To(ConsistOf(cloudmodel.BaseGroup), name)
+			}
+		})
+		w.DeleteFirewall("rtp")
+		awaitFirewallGone("rtp")
+	})
+
 	It("changes nothing while the cluster id is another, and so leaves no rule behind", func() {
 		w.Start()
 		sipOnA(nil)

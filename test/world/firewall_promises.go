@@ -153,8 +153,8 @@ func (s snapshot) checkFirewall(fw *v1alpha1.ExternalIPFirewall, reason v1alpha1
 	holders, open, reasons := s.holders(fw), int32(0), []v1alpha1.Reason{}
 	for _, instance := range s.instances() {
 		node := first(s.nodes, func(node *corev1.Node) bool { return InstanceOf(node) == instance.ID })
-		for device, eni := range instance.Interfaces {
-			has := slices.Contains(s.Cloud.GroupsOf(instance.ID, device), group.ID)
+		for _, eni := range instance.Interfaces {
+			has := slices.Contains(s.Cloud.GroupsOnInterface(eni.ID), group.ID)
 			holds := holders[instance.ID] == eni.ID
 			s.mu.Lock()
 			byUs := s.ledger.groups.attached[[2]string{eni.ID, group.ID}]
@@ -185,8 +185,11 @@ func (s snapshot) checkFirewall(fw *v1alpha1.ExternalIPFirewall, reason v1alpha1
 	return ""
 }
 
+// instances ends with one that has no id, for the interfaces that are on none.
 func (s snapshot) instances() (instances []cloudmodel.Instance) {
-	s.Cloud.ByHand(func(tx *cloudmodel.Tx) { instances = tx.Instances() })
+	s.Cloud.ByHand(func(tx *cloudmodel.Tx) {
+		instances = append(tx.Instances(), cloudmodel.Instance{Interfaces: tx.DetachedInterfaces()})
+	})
 	return instances
 }
 

@@ -205,10 +205,10 @@ func describeRule(tx *cloudmodel.Tx, group cloudmodel.Group, q query) error {
 
 // modifyInterface replaces the whole list, whatever it has become.
 func (*Simulator) modifyInterface(tx *cloudmodel.Tx, q query) (reply, error) {
-	_, eni, err := target(tx, q)
-	groups := q.list("SecurityGroupId")
-	switch {
-	case err != nil:
+	eni, groups := q.Get("NetworkInterfaceId"), q.list("SecurityGroupId")
+	detached := slices.ContainsFunc(tx.DetachedInterfaces(), func(i cloudmodel.Interface) bool { return i.ID == eni })
+	switch _, _, err := target(tx, q); {
+	case err != nil && !detached:
 		return reply{}, err
 	case len(groups) == 0:
 		return reply{}, cloudmodel.Refuse("InvalidParameterCombination", "No attributes specified.")
@@ -221,6 +221,6 @@ func (*Simulator) modifyInterface(tx *cloudmodel.Tx, q query) (reply, error) {
 			return reply{}, noGroup(id)
 		}
 	}
-	tx.SetGroupsOn(eni.ID, groups)
+	tx.SetGroupsOn(eni, groups)
 	return reply{Return: true}, nil
 }

@@ -34,11 +34,15 @@ type tagXML struct {
 type eniXML struct {
 	ID          string          `xml:"networkInterfaceId"`
 	PrivateIP   string          `xml:"privateIpAddress"`
-	InstanceID  string          `xml:"attachment>instanceId"`
-	DeviceIndex int             `xml:"attachment>deviceIndex"`
+	Attachment  *attachmentXML  `xml:"attachment"`
 	Association *associationXML `xml:"association"`
 	VPC         string          `xml:"vpcId"`
 	Groups      []groupXML      `xml:"groupSet>item"`
+}
+
+type attachmentXML struct {
+	InstanceID  string `xml:"instanceId"`
+	DeviceIndex int    `xml:"deviceIndex"`
 }
 
 type associationXML struct {
@@ -135,9 +139,12 @@ func (*Simulator) describeInterfaces(tx *cloudmodel.Tx, q query) (answer reply, 
 		associations[address.Interface] = association
 	}
 	var all []eniXML
-	for _, instance := range tx.Instances() {
+	for _, instance := range append(tx.Instances(), cloudmodel.Instance{Interfaces: tx.DetachedInterfaces()}) {
 		for device, eni := range instance.Interfaces {
-			item := eniXML{eni.ID, eni.PrivateIP, instance.ID, device, associations[eni.ID], VPC, nil}
+			item := eniXML{eni.ID, eni.PrivateIP, nil, associations[eni.ID], VPC, nil}
+			if instance.ID != "" {
+				item.Attachment = &attachmentXML{instance.ID, device}
+			}
 			groups := tx.GroupsOn(eni.ID, readTime)
 			for _, id := range groups {
 				item.Groups = append(item.Groups, groupXML{ID: id})

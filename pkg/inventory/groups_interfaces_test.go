@@ -1,0 +1,76 @@
+package inventory
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/provider"
+	"externalip.dev/operator/pkg/provider/fake"
+)
+
+// interfaceCloud has the group sg-1, and one interface.
+type interfaceCloud struct {
+	groupCloud
+	nic provider.NetworkInterface
+}
+
+func (*interfaceCloud) Groups(context.Context, provider.GroupQuery) ([]provider.Group, error) {
+	return []provider.Group{{ID: "sg-1"}}, nil
+}
+
+func (c *interfaceCloud) InterfacesOf(_ context.Context, ids []string) (found []provider.NetworkInterface, _ error) {
+	if c.nic.InstanceID != "" && slices.Contains(ids, c.nic.InstanceID) {
+		found = append(found, c.nic)
+	}
+	return found, nil
+}
+
+func (c *interfaceCloud) InterfacesIn(_ context.Context, ids []string) (found []provider.NetworkInterface, _ error) {
+	if slices.ContainsFunc(ids, c.nic.Has) {
+		found = append(found, c.nic)
+	}
+	return found, nil
+}
+
+func (c *interfaceCloud) Detach(_ context.Context, from provider.NetworkInterface, groupID string) error {
+	c.nic.GroupIDs = from.With(groupID, false).GroupIDs
+	return nil
+}
+
+func TestAnInterfaceThatLeavesItsInstanceIsFoundAgainAndReadBeforeItIsChanged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, cloud := NewWithT(t), &interfaceCloud{}
+		cloud.Provider = fake.New(cloudmodel.New(fake.Style, cloudmodel.Settings{}), "test")
+		cloud.nic = provider.NetworkInterface{ID: "eni-1", InstanceID: "i-1", GroupIDs: []string{"sg-0", "sg-1"}}
+		inv := New(cloud, Options{Timing: timing.Default()})
+		after := func(err error) GroupView {
+			g.Expect(err).NotTo(HaveOccurred())
+			time.Sleep(time.Second)
+			return inv.Groups()
+		}
+		after(inv.ListGroups(t.Context(), []string{"sg-1"}))
+
+		cloud.nic.InstanceID = ""
+		g.Expect(after(inv.RefreshInterfaces(t.Context(), "i-1"))).To(And(
+			HaveField("Interfaces", BeEmpty()), HaveField("Departed", HaveKey("eni-1"))))
+		g.Expect(after(inv.ListGroups(t.Context(), []string{"sg-1"}))).To(And(
+			HaveField("Interfaces", HaveKeyWithValue("", HaveLen(1))), HaveField("Departed", BeEmpty())))
+
+		cloud.nic = cloud.nic.With("sg-theirs", true)
+		call := GroupCall{Action: v1alpha1.FirewallDetach, Group: provider.Group{ID: "sg-1"}, InterfaceID: "eni-1"}
+		after(inv.Do(t.Context(), Write{
+			Call: call.Call(), Requester: "rtp",
+			Confirm: func(context.Context) (Call, error) { return call.Call(), nil },
+			Record:  func(_ context.Context, result Result) error { return result.Err },
+		}))
+		g.Expect(cloud.nic.GroupIDs).To(ConsistOf("sg-0", "sg-theirs"))
+	})
+}
