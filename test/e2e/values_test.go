@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -21,10 +22,11 @@ networkPolicy: {enabled: true}
 metrics: {serviceMonitor: {enabled: true}, dashboard: {enabled: true}, rules: {enabled: true}}
 `
 
-func renderedFrom(source, values string) []*unstructured.Unstructured {
+func renderedFrom(source, values string, flags ...string) []*unstructured.Unstructured {
 	GinkgoHelper()
 	// Helm's warnings would spoil the YAML.
-	manifest, err := offline(values, "sh", "-c", `helm template "$0" "$1" -f - 2>/dev/null`, release, source)
+	command := []string{"-c", `helm template "$0" "$@" -f - 2>/dev/null`, release, source}
+	manifest, err := offline(values, "sh", append(command, flags...)...)
 	Expect(err).NotTo(HaveOccurred(), manifest)
 	objects, err := world.Decode(manifest)
 	Expect(err).NotTo(HaveOccurred())
@@ -125,7 +127,7 @@ metrics:
 		Expect(os.CopyFS(filepath.Join(parent, "charts", release), os.DirFS(chart))).To(Succeed())
 		for name, text := range map[string]string{
 			"Chart.yaml": "{apiVersion: v2, name: p, version: 1.0.0, " +
-				"dependencies: [{name: " + release + ", version: '*'}]}",
+				"dependencies: [{name: " + release + ", version: '*', condition: " + release + ".enabled}]}",
 			"values.yaml": release + ": {enabled: true, pools: {default: false, media: {}}}",
 		} {
 			Expect(os.WriteFile(filepath.Join(parent, name), []byte(text), 0o600)).To(Succeed())
@@ -135,6 +137,28 @@ metrics:
 		Expect(fieldOf(objects, "ExternalIPPool", "metadata")).To(And(HaveKeyWithValue("name", "media"),
 			HaveKeyWithValue("annotations", HaveKeyWithValue("kustomize.toolkit.fluxcd.io/prune", "disabled"))))
 		Expect(renderedFrom(chart, everyObject+"enabled: false")).To(BeEmpty())
+
+		By("leaving out the CRDs too if the condition is false")
+		Expect(renderedFrom(parent, "{}", "--include-crds")).To(
+			ContainElement(HaveField("GetName()", "externalips.externalip.dev")))
+		Expect(renderedFrom(parent, release+": {enabled: false}", "--include-crds")).To(BeEmpty())
+	})
+
+	It("take the spec of every pool in the manual, any key of a map, and a field that is null", func() {
+		pools := map[string]any{"cleared": map[string]any{"noField": nil}}
+		examples, _ := filepath.Glob(cluster.Root("docs", "examples", "*.yaml"))
+		for _, path := range examples {
+			text, err := os.ReadFile(path)
+			Expect(err).NotTo(HaveOccurred())
+			objects, err := world.Decode(string(text))
+			Expect(err).NotTo(HaveOccurred())
+			if spec := fieldOf(objects, "ExternalIPPool", "spec"); spec != nil {
+				pools[filepath.Base(path)] = spec
+			}
+		}
+		values, err := json.Marshal(map[string]any{"pools": pools})
+		Expect(err).NotTo(HaveOccurred())
+		Expect(renderedFrom(chart, string(values))).To(ContainElement(HaveField("GetName()", "allow-list-pool.yaml")))
 	})
 
 	DescribeTable("are refused if they cannot work", func(values, cause string) {
@@ -148,6 +172,12 @@ metrics:
 		Entry(nil, "dnsPolicy: None", "set dnsConfig.nameservers"),
 		Entry(nil, "image: {digest: abc}", "digest"),
 		Entry(nil, "pools: {media: true}", "media"),
+		Entry(nil, "pools: {default: {maxAdresses: 0}}", "pools.default.maxAdresses is not a field"),
+		Entry(nil, "pools: {media: {handover: {polcy: WhenGone}}}",
+			"pools.media.handover.polcy is not a field of an ExternalIPPool's spec; remove it, "+
+				"or use one of: maxConcurrent, notReadyAfter, policy"),
+		Entry(nil, "pools: {media: {claims: {services: {allowedPorts: [{port: 1}, {prt: 2}]}}}}",
+			"pools.media.claims.services.allowedPorts[1].prt is not a field"),
 	)
 })
 

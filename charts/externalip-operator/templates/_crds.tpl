@@ -50,3 +50,26 @@ helm show crds CHART | kubectl apply --server-side --force-conflicts -f -
 {{- end }}
 {{- end }}
 {{- end }}
+
+{{/*
+Fails if a value has a field that its schema lacks. It takes the value, the schema and the value's path. Otherwise the
+API server would drop a mistyped guard, or refuse the pool only in the middle of an installation.
+*/}}
+{{- define "externalip.checkFields" -}}
+{{- $value := index . 0 }}
+{{- $schema := index . 1 }}
+{{- $path := index . 2 }}
+{{- if and (kindIs "map" $value) $schema.properties }}
+{{- range $name, $field := $value }}
+{{- if hasKey $schema.properties $name }}
+{{- include "externalip.checkFields" (list $field (get $schema.properties $name) (printf "%s.%s" $path $name)) }}
+{{- else if not (kindIs "invalid" $field) }}
+{{- fail (printf "%s.%s is not a field of an ExternalIPPool's spec; remove it, or use one of: %s" $path $name (keys $schema.properties | sortAlpha | join ", ")) }}
+{{- end }}
+{{- end }}
+{{- else if and (kindIs "slice" $value) $schema.items }}
+{{- range $i, $item := $value }}
+{{- include "externalip.checkFields" (list $item $schema.items (printf "%s[%d]" $path $i)) }}
+{{- end }}
+{{- end }}
+{{- end }}

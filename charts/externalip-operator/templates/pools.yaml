@@ -1,7 +1,10 @@
 {{- if include "externalip.enabled" . }}
 {{- include "externalip.checkPools" . }}
+{{- $crd := .Files.Get "crds/externalip.dev_externalippools.yaml" | fromYaml }}
+{{- $schema := (first $crd.spec.versions).schema.openAPIV3Schema.properties.spec }}
 {{- range $name, $spec := .Values.pools }}
 {{- if kindIs "map" $spec }}
+{{- include "externalip.checkFields" (list $spec $schema (printf "pools.%s" $name)) }}
 ---
 apiVersion: externalip.dev/v1alpha1
 kind: ExternalIPPool
