@@ -109,5 +109,5 @@ func invalidLabels(labels map[string]string) placement.Problem {
 	// Maps have no order, and the message must not change from pass to pass.
 	first := slices.MinFunc(faults, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
 	return placement.Because(v1alpha1.ReasonInvalidSpec, first.Error()).
-		WithRemedy("correct it, as the DNSEndpoint's labels do not change until then")
+		WithRemedy("correct that label, because the DNSEndpoint's labels do not change until then")
 }

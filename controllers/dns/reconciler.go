@@ -114,13 +114,14 @@ func (r *Reconciler) resolve(ctx context.Context, name string, targets []string,
 	} else if err != nil {
 		state = "gets no answer from the resolver"
 	}
+	cause := fmt.Sprintf("%s %s, and should give %s", name, state, brief(targets))
 	advice := "if that lasts, check that external-dns reads the source crd"
 	if errors.Is(publishErr, errNoExternalDNS) {
 		advice = "set the record yourself, or install external-dns with its DNSEndpoint CRD"
 	} else if publishErr != nil {
-		advice = "its DNSEndpoint cannot be written: " + publishErr.Error()
+		cause += ", and its DNSEndpoint cannot be written: " + publishErr.Error()
+		advice = "correct what the API server's answer names, and the operator retries"
 	}
-	cause := fmt.Sprintf("%s %s, and should give %s", name, state, brief(targets))
 	return placement.Because(v1alpha1.ReasonDNSPending, cause).WithRemedy(advice)
 }
 

@@ -58,7 +58,8 @@ func (g *gatherer) gather(ctx context.Context) lifecycle.Input {
 		Rivals:  map[string]lifecycle.Rival{},
 	}
 	_, in.CanMove = g.Cloud.(provider.Mover)
-	in.Region, in.MarkedIPs = provider.RegionOf(g.Cloud), g.markedIPs()
+	in.Region = provider.RegionOf(g.Cloud)
+	in.AddressCount, in.MarkedIPs = g.quotaUse()
 	in.RecoveryField = provider.RecoveryFieldOf(g.Cloud)
 	in.Outdated = g.Cloud.Outdated(in.Address.Address, g.ip.Spec.CloudOptions)
 	for _, address := range append(in.Named, in.Address) {

@@ -98,7 +98,8 @@ func (p *pass) noteIntent(step lifecycle.Step) {
 	if step.Repair {
 		metrics.Drift.WithLabelValues(string(v1alpha1.ReasonDetached)).Inc()
 		p.Events.Record(step.Object, placement.Because(v1alpha1.ReasonDetached,
-			step.Address.IP+" was found off node "+step.Target.Node.Name+" and is put back"))
+			step.Address.IP+" was found off node "+step.Target.Node.Name+" and is put back").
+			WithRemedy("to find out who unbound it, see the cloud's audit log"))
 	}
 	if step.Action == lifecycle.RestoreEphemeralIP {
 		p.backoffs.Interrupted(step, p.Timing)

@@ -89,6 +89,7 @@ func TestAQuotaErrorNamesTheMarkedAddresses(t *testing.T) {
 		m.fail(cloudmodel.OpAllocate, -1, cloudmodel.Fault{Err: cloudmodel.ErrQuota})
 		m.addIP("other", spec{})
 		m.run(time.Second)
-		m.Expect(ready(m.ip("other")).Message).To(ContainSubstring("wait for their release (" + address.IP + ")"))
+		m.Expect(ready(m.ip("other")).Message).To(And(
+			ContainSubstring("where it has 1: "), ContainSubstring("wait for their release ("+address.IP+")")))
 	})
 }

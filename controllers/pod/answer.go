@@ -2,6 +2,7 @@ package pod
 
 import (
 	"cmp"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -49,16 +50,20 @@ func locate(pod *corev1.Pod, use placement.Use) answer {
 		return answer{why: placement.Because(v1alpha1.ReasonNoAddress, "claim "+use.Claim.Name+" has no address")}
 	case ip == nil && pod.Labels[v1alpha1.LabelUse] != "":
 		return refused(placement.NothingNamed(pod))
+	case ip == nil && pod.Spec.NodeName == "":
+		return answer{why: placement.Because(v1alpha1.ReasonNoAddress, "the pod has no node yet")}
 	case ip == nil:
-		return answer{why: placement.Because(v1alpha1.ReasonNoAddress, "its node has no address")}
+		cause := "its node " + pod.Spec.NodeName + " has no address"
+		return answer{why: placement.Because(v1alpha1.ReasonNoAddress, cause).
+			WithRemedy("run the pod on a node that has one, or name an address in its label " + v1alpha1.LabelUse)}
 	case !hasAddress:
 		return answer{why: placement.Because(v1alpha1.ReasonNoAddress, "ExternalIP "+ip.Name+" has no address")}
 	}
 	address := ip.Status.PublicIPAddress
 	if pod.Spec.NodeName == "" || ip.Status.NodeName != pod.Spec.NodeName {
-		why := placement.Because(v1alpha1.ReasonNotAssociated, address+" is not on its node")
-		return answer{address: address, why: why}
+		cause := strings.TrimSpace(address + " is not on its node " + pod.Spec.NodeName)
+		return answer{address: address, why: placement.Because(v1alpha1.ReasonNotAssociated, cause)}
 	}
-	why := placement.Because(v1alpha1.ReasonAssociated, address+" is on its node")
+	why := placement.Because(v1alpha1.ReasonAssociated, address+" is on its node "+pod.Spec.NodeName)
 	return answer{address: address, here: true, why: why}
 }

@@ -32,7 +32,8 @@ func (r *Reconciler) instanceChecks(in placement.PoolInput, readErr error) map[s
 		}
 		checks[node.Instance] = placement.InstanceCheck{
 			Unread: known.ReadAt.IsZero(), ReadFailure: explain(readErr), Unfit: explain(known.ReadErr),
-			Refusal: explain(known.BindErr), Refusals: known.BindFailures, RefusedAddressID: known.BindAddressID,
+			Refusal:  lifecycle.WithRegion(explain(known.BindErr), in.Region),
+			Refusals: known.BindFailures, RefusedAddressID: known.BindAddressID,
 			RefusedAt: known.BindFailedAt, RetryAt: known.BindRetryAt,
 		}
 	}

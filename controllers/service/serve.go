@@ -48,7 +48,7 @@ func (r *Reconciler) serve(ctx context.Context, in input) error {
 	}
 	exists, err := r.saveCompanion(ctx, in, d, sources)
 	if isRefusal(err) {
-		d.state, d.ready = companionRefused(err), false
+		d.state, d.ready = companionRefused(r.Namespace, err), false
 		if !exists {
 			d.publicIP = ""
 		}
@@ -118,8 +118,8 @@ func claimRefused(err error) placement.Problem {
 		WithRemedy("check the namespace's quota and admission policies")
 }
 
-func companionRefused(err error) placement.Problem {
+func companionRefused(namespace string, err error) placement.Problem {
 	cause := "the API server refuses the companion Service or its endpoints: " + err.Error()
 	return placement.Because(v1alpha1.ReasonCompanionRefused, cause).
-		WithRemedy("ask an administrator to check the quota and admission policies of the operator's namespace")
+		WithRemedy("ask an administrator to check the quota and admission policies of namespace " + namespace)
 }

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -97,8 +98,15 @@ func requestTakeOver(s situation) result {
 		return s.try(adoption(s), progress).with(s.status)
 	}
 	problem := placement.OwnedElsewhere(s.Address.Address)
-	if named {
-		problem = problem.WithRemedy(problem.Remedy() + ", or unset it and set it again if it has been used")
+	switch pool := s.Object.Pool(); {
+	case pool != "":
+		problem = problem.WithRemedy(fmt.Sprintf("delete ExternalIP %s; to let pool %s take the address, also "+
+			"select it in the pool's spec.existing and set existing.takeOverFrom to %s",
+			s.Object.Name, pool, s.owner.Cluster))
+	case named:
+		problem = problem.WithRemedy("to take it once more, unset existing.takeOverFrom and set it again")
+	case s.Object.Spec.Existing == nil:
+		problem = problem.WithRemedy(problem.Remedy() + " and existing.address to " + s.Address.IP)
 	}
 	return result{problem: problem}.with(s.status)
 }

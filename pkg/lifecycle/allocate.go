@@ -53,7 +53,7 @@ func requestAllocation(s situation) result {
 		step.Priority = inventory.Bulk // Spares go behind the addresses that a node or a claim waits for.
 	}
 	r := s.try(step, allocating)
-	r.problem = mentionMarked(r.problem, s.MarkedIPs)
+	r.problem = explainQuota(s, r.problem)
 	return r
 }
 
@@ -91,7 +91,8 @@ func awaitDelivery(s situation) result {
 		return result{step: Step{Action: Save}, problem: allocating}.with(s.status)
 	case !address.Exists || address.Busy, untagged && s.Now.Before(sentAt.Add(s.Timing.ConsistencyWindow)):
 		if failed := s.Backoffs[keyOf(Allocate, "")]; failed.lasting && address.Unfinished {
-			return s.poll(address, sentAt, failed.problem) // So that the reason does not flicker with each retry.
+			// So that the message does not flicker with each retry.
+			return s.poll(address, sentAt, explainQuota(s, WithRegion(failed.problem, s.Region)))
 		}
 		return s.poll(address, sentAt, allocating)
 	case untagged:

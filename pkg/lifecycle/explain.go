@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"errors"
+	"strings"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/inventory"
@@ -18,14 +19,15 @@ type explanation struct {
 
 var explanations = map[provider.Kind]explanation{
 	provider.Throttled: {v1alpha1.ReasonThrottled, "the operator slows down and retries"},
-	provider.Quota:     {v1alpha1.ReasonQuotaExceeded, "raise the quota or release an address"},
+	provider.Quota:     {v1alpha1.ReasonQuotaExceeded, "raise the quota that the cloud names, or use less of it"},
 	provider.DailyQuota: {v1alpha1.ReasonDailyQuota,
 		"wait for the next day or raise the quota; a longer idleTimeout saves allocations"},
 	provider.NotFound: {v1alpha1.ReasonCloudBusy, "the cloud may be lagging, so the operator retries"},
 	provider.InstanceNotFound: {v1alpha1.ReasonInstanceNotFound,
 		"delete the Node if its instance has ended, or else compare its providerID with the operator's --region"},
-	provider.HasPublicIP: {v1alpha1.ReasonNodeHasPublicIP, "launch nodes without one, or set replacePublicIP"},
-	provider.Busy:        {v1alpha1.ReasonCloudBusy, "the operator retries"},
+	provider.HasPublicIP: {v1alpha1.ReasonNodeHasPublicIP,
+		"launch nodes without a public IP, or set tencent.replacePublicIP in the ExternalIP or its pool's template"},
+	provider.Busy: {v1alpha1.ReasonCloudBusy, "the operator retries"},
 	provider.Denied: {v1alpha1.ReasonPermissionDenied,
 		"check the operator's credentials and policy with `externalip-operator check`"},
 	provider.Rejected: {
@@ -46,4 +48,13 @@ func Explain(err error) placement.Problem {
 	}
 	known := explanations[provider.KindOf(err)]
 	return placement.Because(known.reason, err.Error()).WithRemedy(known.remedy)
+}
+
+// WithRegion adds the operator's region to a refusal whose remedy depends on it, unless the cloud has named it.
+func WithRegion(problem placement.Problem, region string) placement.Problem {
+	regional := problem.Reason == v1alpha1.ReasonDailyQuota || problem.Reason == v1alpha1.ReasonInstanceNotFound
+	if !regional || strings.Contains(problem.Cause(), region) {
+		return problem
+	}
+	return problem.WithCause("in region " + region + ": " + problem.Cause())
 }

@@ -54,6 +54,8 @@ type Input struct {
 	Rivals map[string]Rival
 	// MarkedIPs are those of the cluster that wait for their release. They are only needed if Backoffs.OverQuota.
 	MarkedIPs []string
+	// AddressCount is how many addresses the account has in the region. It too is only needed then.
+	AddressCount int
 
 	// Location is the node that the address is on, if any.
 	Location placement.Node

@@ -73,11 +73,11 @@ func whyItMustStay(s situation) placement.Problem {
 	case s.bindingState == bindingForeign:
 		cause := fmt.Sprintf("%s is on %s, where the operator did not put it", ip, s.holder())
 		return placement.Because(v1alpha1.ReasonAssociatedElsewhere, cause).
-			WithRemedy("disassociate it there, or name that node in the spec")
+			WithRemedy(s.orNameTheHolder("disassociate it there"))
 	case s.Address.ReleasedOnUnbind:
 		cause := fmt.Sprintf("the cloud would release %s if it left %s, so it stays", ip, s.holder())
 		return placement.Because(v1alpha1.ReasonReleasedOnUnbind, cause).
-			WithRemedy("turn that setting off in the cloud's console")
+			WithRemedy("turn off the address's setting that causes this, which on Tencent Cloud is CascadeRelease")
 	}
 	return placement.Problem{}
 }

@@ -90,14 +90,3 @@ func releaseScheduled(s situation) placement.Problem {
 	cause := fmt.Sprintf("%s will be released at %s, and is billed until then", s.Address.IP, due)
 	return placement.Because(v1alpha1.ReasonReleaseScheduled, cause).WithRemedy(remedy)
 }
-
-// mentionMarked adds to a quota error the addresses that count against the quota and that no object shows.
-func mentionMarked(problem placement.Problem, ips []string) placement.Problem {
-	if problem.Reason != v1alpha1.ReasonQuotaExceeded || len(ips) == 0 {
-		return problem
-	}
-	cause := fmt.Sprintf("%s; the quota also counts the addresses that wait for their release (%s)",
-		problem.Cause(), nameIPs(ips))
-	return problem.WithCause(cause).
-		WithRemedy(problem.Remedy() + "; `kubectl externalip status` shows when each is due")
-}

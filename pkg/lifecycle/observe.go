@@ -39,7 +39,7 @@ func observe(s situation) result {
 	case !anywhere && !inPlace:
 		r.problem = placement.Because(v1alpha1.ReasonAssociatedElsewhere,
 			fmt.Sprintf("%s is on %s, and observeOnly forbids moving it", s.Address.IP, s.holder())).
-			WithRemedy("move it with the tool that manages it, or name that node in the spec")
+			WithRemedy(s.orNameTheHolder("move it with the tool that manages it"))
 	}
 	return r
 }

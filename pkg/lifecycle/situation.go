@@ -68,7 +68,7 @@ func reclaimPolicy(in Input, owner ownership.Owner, origin v1alpha1.Origin) v1al
 // yet: the last failure if there was one, so that a reason does not flicker with each retry.
 func (s situation) try(step Step, progress placement.Problem) result {
 	backoff := s.Backoffs[step.key()]
-	r := result{problem: cmp.Or(backoff.problem, progress)}
+	r := result{problem: cmp.Or(WithRegion(backoff.problem, s.Region), progress)}
 	if s.Now.Before(backoff.until) {
 		r.recheck = backoff.until
 		return r
@@ -115,7 +115,20 @@ func nameOf(node, instance string) string {
 }
 
 func (s situation) invalidSpec() placement.Problem {
-	return placement.Because(v1alpha1.ReasonInvalidSpec, s.Invalid.Error())
+	remedy := "correct that in the spec of ExternalIP " + s.Object.Name
+	if pool := s.Object.Pool(); pool != "" {
+		remedy = "correct that in the template of pool " + pool
+	}
+	return placement.Because(v1alpha1.ReasonInvalidSpec, s.Invalid.Error()).WithRemedy(remedy)
+}
+
+// orNameTheHolder adds the step of leaving the address where it is, if an edit of spec.nodeName would do that.
+func (s situation) orNameTheHolder(remedy string) string {
+	if s.Location.Name == "" || s.deleting || s.Object.Pool() != "" ||
+		s.Object.Spec.NodeSelector != nil || s.Object.Spec.FollowPod != nil {
+		return remedy
+	}
+	return remedy + ", or set spec.nodeName to " + s.Location.Name
 }
 
 // recordedID returns the id that the object's annotation records, or "".

@@ -102,12 +102,12 @@ func (p *planner) adoptOne(address provider.Address, onOurNode bool) {
 		p.canTakeOver = append(p.canTakeOver, address)
 	case ownerExists:
 		if owner.Pool != p.Pool.Name {
-			p.note(inUse(address, owner.Name))
+			p.note(p.inUse(address, owner.Name))
 		}
 	case address.Bound() && !onOurNode:
 		cause := fmt.Sprintf("%s is on instance %s, which does not ask this pool",
 			address.IP, address.Association.InstanceID)
-		p.note(Because(v1alpha1.ReasonAssociatedElsewhere, cause).WithRemedy("it is adopted once it is free"))
+		p.note(Because(v1alpha1.ReasonAssociatedElsewhere, cause).WithRemedy("to let the pool adopt it, unbind it there"))
 	case p.belowMaximum(len(p.members) + len(p.marked)): // The pool takes its own back before it adopts more.
 		p.add(address)
 	default:
@@ -127,12 +127,12 @@ func (p *planner) noteListed() {
 		if address.ID == "" {
 			p.note(NotFoundIn(p.Region, ref))
 		} else if object != "" && !memberNames.Has(object) {
-			p.note(inUse(address, object))
+			p.note(p.inUse(address, object))
 		}
 	}
 }
 
-func inUse(address provider.Address, object string) Problem {
+func (p *planner) inUse(address provider.Address, object string) Problem {
 	return Because(v1alpha1.ReasonAddressInUse, address.IP+" belongs to ExternalIP "+object).
-		WithRemedy("name it in one place only")
+		WithRemedy("change the spec.existing of pool " + p.Pool.Name + " so that it leaves that address out")
 }

@@ -6,9 +6,6 @@ import (
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/probe"
 	"externalip.dev/operator/internal/records"
@@ -109,9 +106,7 @@ func floating(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 	if best := bestNode(s); best.Name != "" {
 		return Choice{Node: best}
 	}
-	cause := fmt.Sprintf(
-		"no node that matches spec.nodeSelector (%s) is Ready, schedulable and free of other addresses",
-		metav1.FormatLabelSelector(ip.Spec.NodeSelector))
+	cause := "no node that matches " + nameNodeSelector(ip) + " is Ready, schedulable and free of other addresses"
 	if s.Location != "" {
 		cause += ", in " + s.Location
 	}

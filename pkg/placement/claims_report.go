@@ -58,7 +58,8 @@ func (p *planner) whyClaimWaits(c *claim) Problem {
 		return Because(v1alpha1.ReasonPaused, "pool "+pool.Name+" is paused").
 			WithRemedy("ask an administrator to unset its spec.paused")
 	case pool.Deleting():
-		return Because(v1alpha1.ReasonDeleting, "pool "+pool.Name+" is being deleted")
+		return Because(v1alpha1.ReasonDeleting, "pool "+pool.Name+" is being deleted").
+			WithRemedy("make a claim on another pool")
 	case c.member != nil:
 		return memberPending(c.member.name)
 	case c.awaited != nil && c.awaited.old.Spec.Paused:

@@ -199,8 +199,12 @@ func (s switchover) noStandby(trouble string, standbys []standby) Problem {
 			trouble, s.probe.TCPSocket.Port)
 		return Because(v1alpha1.ReasonNoStandby, cause).WithRemedy("give the standby pods that hostPort")
 	}
+	port := "the kubelet's port"
+	if s.probe != nil && s.probe.TCPSocket != nil {
+		port = fmt.Sprint("port ", s.probe.TCPSocket.Port)
+	}
 	return Because(v1alpha1.ReasonNoStandby, trouble+", but no standby answers the probe").
-		WithRemedy("check that the port is open on the standbys, and that the operator's pods may connect to it")
+		WithRemedy("check that " + port + " is open on the standbys, and that the operator's pods may connect to it")
 }
 
 // probePause counts from the history, so a new leader does not start it anew.

@@ -349,7 +349,8 @@ func TestAPoolSaysWhenAllIsNotWell(t *testing.T) {
 			waiting: reasons{"a": exhausted}, also: advises(addOne)},
 		{name: "advises one when a node has", spec: whenDraining, nodes: []Node{testNode("a"), testNode("b")},
 			entries: []entry{testMember("p-1", adopted, boundTo("b"))}, waiting: reasons{"a": exhausted},
-			also: advises(addOne + ", or cordon a node that holds one (handover policy WhenDraining)")},
+			also: advises(addOne +
+				", or cordon a node that should give up its address, such as b (handover policy WhenDraining)")},
 		{name: "advises deleting a lost member", spec: poolSpec{MaxAddresses: new(int32(1))},
 			nodes: []Node{testNode("a")}, entries: []entry{testMember("p-1", addressLost)},
 			waiting: reasons{"a": atMaximum},

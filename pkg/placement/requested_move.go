@@ -25,7 +25,7 @@ func WhyNotMovable(ip *v1alpha1.ExternalIP) Problem {
 	case ip.PicksItsNode():
 		return Problem{}
 	case ip.ObserveOnly():
-		return refusal("only observes its address", "move it where it is managed")
+		return refusal("only observes its address", "move it with the tool that manages it")
 	case ip.Pool() != "":
 		return refusal("is a member of pool "+ip.Pool()+", which chooses its node",
 			"to give a node an address of that pool, give it the label "+v1alpha1.LabelPool+"="+ip.Pool())
@@ -102,10 +102,10 @@ func (s switchover) whyNoPlace(name string) Problem {
 	var cause, remedy string
 	switch at := slices.IndexFunc(nodes, func(node Node) bool { return node.Name == name }); {
 	case at < 0 && s.ip.PlacementMode() == v1alpha1.PlacementFloating:
-		cause = fmt.Sprintf("no node named %.253q matches %s", name, s.nodeSelector())
+		cause = fmt.Sprintf("no node named %.253q matches %s", name, nameNodeSelector(s.ip))
 		remedy = "check the node's name and labels"
 	case at < 0 && s.ip.Claimed():
-		cause = fmt.Sprintf("no node named %.253q matches %s and has a pod to follow", name, s.nodeSelector())
+		cause = fmt.Sprintf("no node named %.253q matches %s and has a pod to follow", name, nameNodeSelector(s.ip))
 		remedy = "check the node's name and labels, start a pod there"
 	case at < 0:
 		cause = fmt.Sprintf("no node named %.253q has a pod to follow", name)

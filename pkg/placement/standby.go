@@ -200,7 +200,7 @@ func (s switchover) holderIsEligible() bool {
 // standbyRule words what makes a node a standby.
 func (s switchover) standbyRule() string {
 	var rules []string
-	if selector := s.nodeSelector(); selector != "" {
+	if selector := nameNodeSelector(s.ip); selector != "" {
 		rules = append(rules, "matches "+selector)
 	}
 	if s.ip.PlacementMode() == v1alpha1.PlacementFollowing {
@@ -211,14 +211,14 @@ func (s switchover) standbyRule() string {
 	return strings.Join(rules, ", ") + ", and is Ready, schedulable and free of other addresses"
 }
 
-// nodeSelector names the selector that limits the address's nodes, with its value, or returns "".
-func (s switchover) nodeSelector() string {
+// nameNodeSelector names the selector that limits the address's nodes, with its value, or returns "".
+func nameNodeSelector(ip *v1alpha1.ExternalIP) string {
 	switch {
-	case s.ip.Claimed():
+	case ip.Claimed():
 		return fmt.Sprintf("claims.nodeSelector (%s) of pool %s",
-			metav1.FormatLabelSelector(s.ip.Spec.ClaimRef.NodeSelector), s.ip.Pool())
-	case s.ip.Spec.NodeSelector != nil:
-		return fmt.Sprintf("spec.nodeSelector (%s)", metav1.FormatLabelSelector(s.ip.Spec.NodeSelector))
+			metav1.FormatLabelSelector(ip.Spec.ClaimRef.NodeSelector), ip.Pool())
+	case ip.Spec.NodeSelector != nil:
+		return fmt.Sprintf("spec.nodeSelector (%s)", metav1.FormatLabelSelector(ip.Spec.NodeSelector))
 	}
 	return ""
 }

@@ -39,7 +39,8 @@ func (p *planner) whyWaiting(node *Node, advice advice) Problem {
 	case pool.Spec.Paused:
 		return Because(v1alpha1.ReasonPaused, "pool "+pool.Name+" is paused").WithRemedy("unset its spec.paused")
 	case pool.Deleting():
-		return Because(v1alpha1.ReasonDeleting, "pool "+pool.Name+" is being deleted")
+		return Because(v1alpha1.ReasonDeleting, "pool "+pool.Name+" is being deleted").
+			WithRemedy("give the node another pool, or create this one again once it has gone")
 	case check.Unfit.Reason != "":
 		return check.Unfit
 	case check.bindRefused():
@@ -97,8 +98,9 @@ func (p *planner) whyRefused(node *Node, advice advice) Problem {
 // whyNoMember says why the pool has nothing for a node that could take an address.
 func (p *planner) whyNoMember(node *Node, advice advice) Problem {
 	pool, handover := p.Pool, ""
-	if slices.ContainsFunc(advice.assigned, p.fitting(node)) {
-		handover = handoverAdvice[pool.HandoverPolicy()]
+	if at := slices.IndexFunc(advice.assigned, p.fitting(node)); at >= 0 {
+		handover = fmt.Sprintf("%s a node that should give up its address, such as %s (handover policy %s)",
+			causesHandover[pool.HandoverPolicy()], advice.assigned[at].node, pool.HandoverPolicy())
 	}
 	if pool.MayAllocate() && !sameLocation(p.Location, node.Location) {
 		cause := fmt.Sprintf("node %s needs an address in %s, but the template of pool %s asks for one in %s",
@@ -134,8 +136,9 @@ func (p *planner) whyNoMember(node *Node, advice advice) Problem {
 	return Because(v1alpha1.ReasonPoolAtMaximum, cause).WithRemedy(anyOf(raise, makeRoom, handover))
 }
 
-var handoverAdvice = map[v1alpha1.HandoverPolicy]string{
-	v1alpha1.HandoverWhenGone:     "delete a node that holds one (handover policy WhenGone)",
-	v1alpha1.HandoverWhenDrained:  "drain a node that holds one (handover policy WhenDrained)",
-	v1alpha1.HandoverWhenDraining: "cordon a node that holds one (handover policy WhenDraining)",
+// causesHandover has the kubectl verb that makes a node give up its address under each policy.
+var causesHandover = map[v1alpha1.HandoverPolicy]string{
+	v1alpha1.HandoverWhenGone:     "delete",
+	v1alpha1.HandoverWhenDrained:  "drain",
+	v1alpha1.HandoverWhenDraining: "cordon",
 }
