@@ -36,6 +36,9 @@ func newCheckCommand() *cobra.Command {
 			if firewaller, ok := cloud.(provider.GroupLister); ok && firewalls {
 				findings = append(findings, firewaller.CheckFirewalls(command.Context(), clusterID)...)
 			}
+			if firewaller, ok := cloud.(provider.Firewaller); ok && firewalls {
+				findings = append(findings, checkExistingGroups(command.Context(), firewaller, discoverFirewalls)...)
+			}
 			for _, finding := range findings {
 				fmt.Fprintf(table, "%s\t%s\t%s\n", finding.Verdict, finding.Subject, finding.Detail)
 				if finding.Verdict == provider.Failed {

@@ -5,12 +5,14 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/metadata"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 
+	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
 )
 
@@ -58,12 +60,29 @@ func discoverRegion(ctx context.Context) (string, error) {
 	return sets.List(regions)[0], nil
 }
 
-func discoverProviderIDs(ctx context.Context) (ids []string, _ error) {
+func clusterReader() (client.Reader, error) {
 	restConfig, err := config.GetConfig()
 	if err != nil {
 		return nil, err
 	}
-	reader, err := client.New(restConfig, client.Options{Scheme: kube.NewScheme()})
+	return client.New(restConfig, client.Options{Scheme: kube.NewScheme()})
+}
+
+// discoverFirewalls finds none without their CRD.
+func discoverFirewalls(ctx context.Context) ([]v1alpha1.ExternalIPFirewall, error) {
+	reader, err := clusterReader()
+	if err != nil {
+		return nil, err
+	}
+	var list v1alpha1.ExternalIPFirewallList
+	if err := reader.List(ctx, &list); err != nil && !meta.IsNoMatchError(err) {
+		return nil, err
+	}
+	return list.Items, nil
+}
+
+func discoverProviderIDs(ctx context.Context) (ids []string, _ error) {
+	reader, err := clusterReader()
 	if err != nil {
 		return nil, err
 	}

@@ -43,6 +43,12 @@ type Firewaller interface {
 	CheckFirewalls(ctx context.Context, clusterID string) []Finding
 }
 
+// RuleChecker is a Firewaller that can test its permissions on one particular group.
+type RuleChecker interface {
+	// CheckRules tests AddRules, RemoveRules and DescribeRule on a group's ingress without changing anything.
+	CheckRules(ctx context.Context, groupID string) []Finding
+}
+
 // GroupQuery selects security groups. An empty part matches nothing.
 type GroupQuery struct {
 	// ClusterID matches the groups whose tags name this cluster and a firewall.

@@ -68,6 +68,14 @@ var _ = It("runs without the CRD of firewalls, and then plans, opens and explain
 	Expect(plugin("history", "node-a")).To(MatchRegexp(`rtp .* Attach +node-a`))
 	Expect(metrics()).To(ContainSubstring(`externalip_firewall_ready{name="rtp"} 1`))
 
+	By("checking an existing group")
+	shared := world.Opening(world.Named("sip"), 5000)
+	shared.ExistingGroup, shared.Paused = cloudmodel.BaseGroup, true
+	w.AddFirewall("shared", shared)
+	Expect(run(operatorBinary, append(check, "--firewalls")...)).
+		To(MatchRegexp(`ok +ec2:AuthorizeSecurityGroupIngress on %s`, cloudmodel.BaseGroup))
+	w.DeleteFirewall("shared")
+
 	By("planning an edit and a deletion")
 	Expect(p.plan(0, strings.ReplaceAll(manifest, "20000", "10002"))).To(
 		MatchRegexp(`(?s)add-rule .*10000-10002.*remove-rule .*10000-10001`))

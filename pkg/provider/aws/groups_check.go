@@ -11,6 +11,8 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
+var _ provider.RuleChecker = (*cloud)(nil)
+
 func (c *cloud) CheckFirewalls(ctx context.Context, clusterID string) []provider.Finding {
 	dryRun := aws.Bool(true)
 	_, describeGroups := c.ec2.DescribeSecurityGroups(ctx, &ec2.DescribeSecurityGroupsInput{DryRun: dryRun})
@@ -66,30 +68,45 @@ func (c *cloud) checkAttaching(ctx context.Context, eni provider.NetworkInterfac
 
 // checkGroupWrites needs a real group: the policy grants these actions by its tags.
 func (c *cloud) checkGroupWrites(ctx context.Context, groups []provider.Group) []provider.Finding {
-	at := slices.IndexFunc(groups, func(group provider.Group) bool { return len(group.Rules) > 0 })
-	if at < 0 {
+	if len(groups) == 0 {
 		return []provider.Finding{{
 			Subject: "ec2:AuthorizeSecurityGroupIngress and the other changes to a group", Verdict: provider.Untested,
 			Detail: "a dry run needs a security group of this cluster; check again once there is a firewall",
 		}}
 	}
-	group, rule, dryRun := groups[at], groups[at].Rules[0], aws.Bool(true)
-	_, authorize := c.ec2.AuthorizeSecurityGroupIngress(ctx, &ec2.AuthorizeSecurityGroupIngressInput{
-		DryRun: dryRun, GroupId: &group.ID, IpPermissions: toPermissions(rule),
-	})
-	_, revoke := c.ec2.RevokeSecurityGroupIngress(ctx, &ec2.RevokeSecurityGroupIngressInput{
-		DryRun: dryRun, GroupId: &group.ID, IpPermissions: toPermissions(rule),
-	})
+	id, dryRun := &groups[0].ID, aws.Bool(true)
 	_, revokeEgress := c.ec2.RevokeSecurityGroupEgress(ctx, &ec2.RevokeSecurityGroupEgressInput{
-		DryRun: dryRun, GroupId: &group.ID, IpPermissions: toPermissions(rule),
+		DryRun: dryRun, GroupId: id, IpPermissions: toPermissions(sampleRule),
 	})
-	description := describeRuleInput(group, rule)
-	description.DryRun = dryRun
-	_, describe := c.ec2.UpdateSecurityGroupRuleDescriptionsIngress(ctx, description)
-	_, remove := c.ec2.DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{DryRun: dryRun, GroupId: &group.ID})
+	_, remove := c.ec2.DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{DryRun: dryRun, GroupId: id})
+	return append(c.checkIngress(ctx, *id),
+		permission("RevokeSecurityGroupEgress", revokeEgress), permission("DeleteSecurityGroup", remove))
+}
+
+func (c *cloud) CheckRules(ctx context.Context, groupID string) []provider.Finding {
+	findings := c.checkIngress(ctx, groupID)
+	for i := range findings {
+		findings[i].Subject += " on " + groupID
+	}
+	return findings
+}
+
+// sampleRule is for dry runs. Its source is reserved for documentation.
+var sampleRule = provider.Rule{
+	Traffic:     provider.Traffic{Protocol: v1alpha1.ProtocolUDP, FromPort: 1, ToPort: 1, Peer: "192.0.2.0/32"},
+	Description: "externalip-check",
+}
+
+func (c *cloud) checkIngress(ctx context.Context, groupID string) []provider.Finding {
+	dryRun, sample := aws.Bool(true), toPermissions(sampleRule)
+	_, authorize := c.ec2.AuthorizeSecurityGroupIngress(ctx,
+		&ec2.AuthorizeSecurityGroupIngressInput{DryRun: dryRun, GroupId: &groupID, IpPermissions: sample})
+	_, revoke := c.ec2.RevokeSecurityGroupIngress(ctx,
+		&ec2.RevokeSecurityGroupIngressInput{DryRun: dryRun, GroupId: &groupID, IpPermissions: sample})
+	_, describe := c.ec2.UpdateSecurityGroupRuleDescriptionsIngress(ctx,
+		&ec2.UpdateSecurityGroupRuleDescriptionsIngressInput{DryRun: dryRun, GroupId: &groupID, IpPermissions: sample})
 	return []provider.Finding{
 		permission("AuthorizeSecurityGroupIngress", authorize), permission("RevokeSecurityGroupIngress", revoke),
-		permission("RevokeSecurityGroupEgress", revokeEgress),
-		permission("UpdateSecurityGroupRuleDescriptionsIngress", describe), permission("DeleteSecurityGroup", remove),
+		permission("UpdateSecurityGroupRuleDescriptionsIngress", describe),
 	}
 }

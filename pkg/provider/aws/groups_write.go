@@ -71,17 +71,14 @@ func (c *cloud) RemoveRules(ctx context.Context, group provider.Group, rules []p
 }
 
 func (c *cloud) DescribeRule(ctx context.Context, group provider.Group, rule provider.Rule) error {
-	_, err := c.ec2.UpdateSecurityGroupRuleDescriptionsIngress(ctx, describeRuleInput(group, rule))
-	return classify("UpdateSecurityGroupRuleDescriptionsIngress", err)
-}
-
-func describeRuleInput(group provider.Group, rule provider.Rule) *ec2.UpdateSecurityGroupRuleDescriptionsIngressInput {
-	return &ec2.UpdateSecurityGroupRuleDescriptionsIngressInput{
+	input := &ec2.UpdateSecurityGroupRuleDescriptionsIngressInput{
 		GroupId: &group.ID,
 		SecurityGroupRuleDescriptions: []types.SecurityGroupRuleDescription{
 			{SecurityGroupRuleId: &rule.ID, Description: optional(rule.Description)},
 		},
 	}
+	_, err := c.ec2.UpdateSecurityGroupRuleDescriptionsIngress(ctx, input)
+	return classify("UpdateSecurityGroupRuleDescriptionsIngress", err)
 }
 
 func (c *cloud) Attach(ctx context.Context, to provider.NetworkInterface, groupID string) error {

@@ -52,6 +52,8 @@ type Simulator struct {
 	Quirks
 	// Pools gives the range of each BYOIP or IPAM pool from which a particular IP may be asked for.
 	Pools map[string]netip.Prefix
+	// EditsOnlyTaggedGroups denies changes to a group that has no cluster tag, as the manual's policy does.
+	EditsOnlyTaggedGroups bool
 }
 
 // reply is the body of a successful answer. Each action fills in its own fields.
@@ -143,6 +145,9 @@ func (s *Simulator) serve(caller string, request *http.Request) (*reply, error) 
 	answer := new(reply)
 	call := cloudmodel.Call{Caller: caller, Action: name, Operation: wanted.operation, Continuation: q.Has("NextToken")}
 	return answer, s.Account.Serve(call, wanted.bucket, func(tx *cloudmodel.Tx) (err error) {
+		if s.deniesGroup(tx, q) {
+			return cloudmodel.ErrDenied
+		}
 		if q.Get("DryRun") == "true" {
 			return cloudmodel.Refuse("DryRunOperation", "Request would have succeeded, but DryRun flag is set.")
 		}
