@@ -144,7 +144,8 @@ func (p *pass) readAndDecide(ctx context.Context) (firewall.Decision, error) {
 			return decision, err
 		}
 		last = decision.Reads
-		if p.readErr = p.read(ctx, last); p.readErr != nil {
+		p.readErr = p.read(ctx, last)
+		if p.readErr != nil {
 			p.readAgainAt = p.Timing.Now().Add(firewall.RetryAfter(p.readErr, p.polls, p.Timing))
 		}
 	}

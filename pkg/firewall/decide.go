@@ -85,8 +85,9 @@ func (d *decider) decide() {
 	group, duplicates := d.findGroup()
 	d.settleSentCall(group.Settling)
 
-	switch {
-	case group.Exists && !d.mayEdit(group):
+	switch refusal := d.whyNotEditable(group); {
+	case refusal.Reason != "":
+		d.note(refusal)
 		d.closeAll()
 	case d.deleting:
 		d.remove(group, duplicates)
@@ -95,8 +96,9 @@ func (d *decider) decide() {
 		d.create()
 	default:
 		d.Status.GroupID = group.ID
-		complete := d.syncRules(group, d.wantedRules())
-		d.syncNodes(group, complete)
+		diff := d.diff(group.Group, d.wantedRules())
+		d.syncRules(group, diff)
+		d.syncNodes(group, diff.letsAllIn())
 		d.deleteGroups(duplicates)
 	}
 }
@@ -111,17 +113,13 @@ func (d *decider) listed() bool {
 // lateCall is how long after a call went out its effect may first show.
 func (d *decider) lateCall() time.Duration { return d.Timing.LateCall + d.Timing.ConsistencyWindow }
 
-// listedAfter reports whether a listing has begun after a time. If none has, it arranges for one.
-func (d *decider) listedAfter(at time.Time) bool {
-	switch {
-	case d.Cloud.At.After(at):
-		return true
-	case d.Now.After(at):
+// listAfter arranges for a listing that begins after a time.
+func (d *decider) listAfter(at time.Time) {
+	if d.Now.After(at) {
 		d.Reads.Listing = true
-	default:
+	} else {
 		d.Recheck = timing.Earliest(d.Recheck, at)
 	}
-	return false
 }
 
 // settleSentCall drops the record of a call once the view must show its effect, if it had any.
@@ -133,25 +131,47 @@ func (d *decider) settleSentCall(settling bool) {
 		if !settling {
 			d.Status.SentAt = nil
 		}
-	} else if d.listedAfter(d.Status.SentAt.Add(d.lateCall())) {
-		d.Status.SentAt = nil
+		return
 	}
+	if shownBy := d.Status.SentAt.Add(d.lateCall()); d.Cloud.At.After(shownBy) {
+		d.Status.SentAt = nil
+	} else {
+		d.listAfter(shownBy)
+	}
+}
+
+// lastLeaderShownBy is when reads show what another leader wrote just before this one began.
+func (d *decider) lastLeaderShownBy() time.Time {
+	return d.Cloud.FirstListedAt.Add(d.Timing.ConsistencyWindow)
 }
 
 // absenceIsCertain reports whether a group or rule that the view lacks can no longer turn up.
 func (d *decider) absenceIsCertain() bool {
+	return d.Status.SentAt == nil && (d.Status.GroupID == "" || d.Cloud.At.After(d.lastLeaderShownBy()))
+}
+
+// awaitCertainty says why an absence is not certain yet.
+func (d *decider) awaitCertainty() {
 	if d.Status.SentAt != nil {
 		d.note(placement.Because(v1alpha1.ReasonOutcomeUnknown,
 			"the cloud did not answer the last call, so the operator waits to see whether it took effect").
 			WithRemedy("no action is needed"))
-		return false
+		return
 	}
-	// Another leader may have written just before this one began.
-	if d.Status.GroupID != "" && !d.listedAfter(d.Cloud.FirstListedAt.Add(d.Timing.ConsistencyWindow)) {
-		d.pending("reading " + d.Status.GroupID + " again, because the operator has just started")
-		return false
+	d.listAfter(d.lastLeaderShownBy())
+	d.pending("reading " + d.Status.GroupID + " again, because the operator has just started")
+}
+
+// finishDeletion removes the finalizer once nothing is left to do, and nothing more can turn up.
+func (d *decider) finishDeletion() {
+	if len(d.problems) > 0 {
+		return
 	}
-	return true
+	if d.absenceIsCertain() {
+		d.Finalizer = false
+	} else {
+		d.awaitCertainty()
+	}
 }
 
 // want adds a step, and says what it is for or why it has failed.

@@ -56,11 +56,10 @@ func (d *decider) findGroup() (group inventory.GroupObservation, duplicates []in
 	}
 	group, tagged := d.Cloud.Groups[d.Status.GroupID], d.tagged()
 	named := slices.IndexFunc(tagged, func(g inventory.GroupObservation) bool { return g.Name == d.groupName() })
-	switch {
-	case group.Exists:
-	case named >= 0:
+	if !group.Exists && named >= 0 {
 		group = tagged[named]
-	case d.Status.GroupID == "" && len(tagged) > 0: // Somebody has renamed it.
+	}
+	if !group.Exists && d.Status.GroupID == "" && len(tagged) > 0 { // Somebody has renamed it.
 		group = tagged[0]
 	}
 	// Any other group with another name is a copy that somebody made, tags included.
@@ -69,24 +68,25 @@ func (d *decider) findGroup() (group inventory.GroupObservation, duplicates []in
 	})
 }
 
-// mayEdit says why not, if a group is not this firewall's to change.
-func (d *decider) mayEdit(group inventory.GroupObservation) bool {
+// whyNotEditable returns a problem if a group exists and is not this firewall's to change.
+func (d *decider) whyNotEditable(group inventory.GroupObservation) placement.Problem {
+	if !group.Exists {
+		return placement.Problem{}
+	}
 	owner := group.Tags[v1alpha1.TagFirewall]
 	switch {
 	case d.ownsGroup() && group.FirewallIn(d.ClusterID) != d.Firewall.Name:
-		d.note(placement.Because(v1alpha1.ReasonUntagged,
+		return placement.Because(v1alpha1.ReasonUntagged,
 			fmt.Sprintf("%s is left as it is, because its tags name the cluster %q and the firewall %q",
 				group.ID, group.Tags[v1alpha1.TagCluster], owner)).
 			WithRemedy(fmt.Sprintf("if no other cluster uses the group, delete it or tag it %s=%s and %s=%s",
-				v1alpha1.TagCluster, d.ClusterID, v1alpha1.TagFirewall, d.Firewall.Name)))
+				v1alpha1.TagCluster, d.ClusterID, v1alpha1.TagFirewall, d.Firewall.Name))
 	case !d.ownsGroup() && owner != "" && !d.deleting:
-		d.note(placement.Because(v1alpha1.ReasonInvalidSpec,
+		return placement.Because(v1alpha1.ReasonInvalidSpec,
 			"existingGroup "+group.ID+" belongs to the firewall "+owner+", which would remove these rules").
-			WithRemedy("add the rules to that firewall, or create this one again with another group"))
-	default:
-		return true
+			WithRemedy("add the rules to that firewall, or create this one again with another group")
 	}
-	return false
+	return placement.Problem{}
 }
 
 func (d *decider) create() {
@@ -97,6 +97,7 @@ func (d *decider) create() {
 		return
 	}
 	if !d.absenceIsCertain() {
+		d.awaitCertainty()
 		return
 	}
 	if len(d.tagged()) == 0 { // Otherwise the old id keeps somebody's copy from passing for a renamed group.
@@ -104,6 +105,7 @@ func (d *decider) create() {
 	}
 	network, known := d.network()
 	if !known {
+		d.findNetwork()
 		return
 	}
 	tags := map[string]string{}
@@ -115,18 +117,27 @@ func (d *decider) create() {
 	d.want(groupStep(v1alpha1.FirewallCreateGroup, provider.Group{Name: d.groupName(), Network: network, Tags: tags}))
 }
 
-// network returns that of a target, or else of any node.
-func (d *decider) network() (network string, known bool) {
-	var instances []string
+// sampleInstances returns those that can tell the nodes' network: the targets, and then any node's.
+func (d *decider) sampleInstances() (instances []string) {
 	for _, target := range d.Targets {
 		if d.Nodes[target.InstanceID].Name != "" {
 			instances = append(instances, target.InstanceID)
 		}
 	}
-	for _, instance := range append(instances, d.SomeInstances...) {
+	return append(instances, d.SomeInstances...)
+}
+
+func (d *decider) network() (network string, known bool) {
+	for _, instance := range d.sampleInstances() {
 		if interfaces := d.Cloud.Interfaces[instance]; len(interfaces) > 0 {
 			return interfaces[0].Network, true
 		}
+	}
+	return "", false
+}
+
+func (d *decider) findNetwork() {
+	for _, instance := range d.sampleInstances() {
 		if !d.Cloud.Read.Has(instance) {
 			d.Reads.Instances = append(d.Reads.Instances, instance)
 		}
@@ -138,7 +149,6 @@ func (d *decider) network() (network string, known bool) {
 			"the operator does not know where to create the group, because the cloud shows no node's instance").
 			WithRemedy("add a node, or create the firewall again with an existingGroup"))
 	}
-	return "", false
 }
 
 func groupStep(action v1alpha1.FirewallAction, group provider.Group, rules ...provider.Rule) Step {
@@ -158,9 +168,9 @@ func (d *decider) remove(group inventory.GroupObservation, duplicates []inventor
 		}
 	default:
 		d.closeAll()
-		d.syncRules(group, nil)
+		d.syncRules(group, d.diff(group.Group, nil))
 	}
-	d.Finalizer = len(d.problems) > 0 || !d.absenceIsCertain()
+	d.finishDeletion()
 }
 
 // deleteGroups makes no call for a group that is known to be in use.
@@ -168,7 +178,8 @@ func (d *decider) deleteGroups(groups []inventory.GroupObservation) {
 	for _, group := range groups {
 		users := d.interfacesIn(group.ID)
 		switch {
-		case d.awaitsRead(group):
+		case group.Settling:
+			d.awaitRead(group.ID)
 		case len(users) > 0:
 			user := users[0].ID
 			if node := d.Nodes[users[0].InstanceID].Name; node != "" {
@@ -190,11 +201,8 @@ func inUse(cause string) placement.Problem {
 			"the VPC CNI takes up to a minute to remove its own copies")
 }
 
-// awaitsRead reports whether the last write to a group has yet to show, and asks for a read if so.
-func (d *decider) awaitsRead(group inventory.GroupObservation) bool {
-	if group.Settling {
-		d.Reads.Groups = append(d.Reads.Groups, group.ID)
-		d.pending("waiting for the cloud to show the change to " + group.ID)
-	}
-	return group.Settling
+// awaitRead asks for a read of a group whose last write has yet to show.
+func (d *decider) awaitRead(groupID string) {
+	d.Reads.Groups = append(d.Reads.Groups, groupID)
+	d.pending("waiting for the cloud to show the change to " + groupID)
 }

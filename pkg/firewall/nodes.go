@@ -72,9 +72,12 @@ func (d *decider) serve(
 	if ours || nic.DeviceIndex != 0 { // A secondary interface may have got the group on another node.
 		entry.AttachedAt = attachedAt[nic.ID]
 	}
+	if node.Name == "" { // Without its Node, nothing says whether the instance's groups may be changed.
+		return entry, nic.Has(group.ID)
+	}
 	switch {
-	case node.Name == "": // Without its Node, nothing says whether the instance's groups may be changed.
-	case d.awaitsInterface(nic, group.ID):
+	case slices.Contains(nic.Settling, group.ID):
+		d.awaitInterface(nic)
 		return entry, false
 	case nic.Has(group.ID):
 		if ours && entry.AttachedAt == nil {
@@ -115,19 +118,14 @@ func (d *decider) findInterface(target Target, node Node) {
 		WithRemedy("delete the Node if its instance has ended"))
 }
 
-// awaitsInterface reports whether our last write to an interface has yet to show, and asks for a read if so.
-func (d *decider) awaitsInterface(nic inventory.InterfaceObservation, groupID string) bool {
-	settling := slices.Contains(nic.Settling, groupID)
-	switch {
-	case !settling:
-		return false
-	case nic.InstanceID == "":
+// awaitInterface asks for a read of an interface whose last write has yet to show.
+func (d *decider) awaitInterface(nic inventory.InterfaceObservation) {
+	if nic.InstanceID == "" {
 		d.Reads.Listing = true
-	default:
+	} else {
 		d.Reads.Instances = append(d.Reads.Instances, nic.InstanceID)
 	}
 	d.pending("waiting for the cloud to show the groups of " + cmp.Or(d.Nodes[nic.InstanceID].Name, nic.ID))
-	return true
 }
 
 func notAttached(node Node, groupID string, ownGroup bool) placement.Problem {
@@ -175,15 +173,18 @@ func (d *decider) leave(group inventory.GroupObservation, kept map[string]bool) 
 			continue
 		}
 		entry.Name, entry.Open, entry.Leaving = cmp.Or(node.Name, entry.Name), false, !kept[nic.InstanceID]
+		if !entry.Leaving { // The instance holds an address, on an interface that is not known yet.
+			entries = append(entries, entry)
+			continue
+		}
 		switch {
-		case !entry.Leaving: // The instance holds an address, on an interface that is not known yet.
-		case d.awaitsInterface(nic, group.ID):
+		case slices.Contains(nic.Settling, group.ID):
+			d.awaitInterface(nic)
 		case nic.Has(group.ID) && node.Karpenter:
 			d.note(notDetached(node, group.ID, id))
 		case nic.Has(group.ID):
 			d.want(d.interfaceStep(v1alpha1.FirewallDetach, group, nic))
-		case d.Cloud.Departed.Has(id):
-		case d.Cloud.At.After(entry.AttachedAt.Add(d.lateCall())):
+		case !d.Cloud.Departed.Has(id) && d.Cloud.At.After(entry.AttachedAt.Add(d.lateCall())):
 			continue // No call to attach it can show any more.
 		}
 		entries = append(entries, entry)

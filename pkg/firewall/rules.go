@@ -45,6 +45,8 @@ type ruleDiff struct {
 	missing, egress, denials, surplus, misdescribed []provider.Rule
 }
 
+func (diff ruleDiff) letsAllIn() bool { return len(diff.missing) == 0 && len(diff.denials) == 0 }
+
 // diff counts somebody else's rule for the same traffic as present, and never as one to change.
 func (d *decider) diff(group provider.Group, wanted []provider.Rule) (diff ruleDiff) {
 	for _, rule := range wanted {
@@ -54,9 +56,11 @@ func (d *decider) diff(group provider.Group, wanted []provider.Rule) (diff ruleD
 	}
 	mark := d.mark()
 	for _, rule := range group.Rules {
+		if !strings.HasPrefix(rule.Description, mark) {
+			continue
+		}
 		at := indexOf(wanted, rule.Traffic)
 		switch {
-		case !strings.HasPrefix(rule.Description, mark):
 		case rule.Egress:
 			diff.egress = append(diff.egress, rule)
 		case rule.Deny:
@@ -71,12 +75,11 @@ func (d *decider) diff(group provider.Group, wanted []provider.Rule) (diff ruleD
 	return diff
 }
 
-// syncRules wants one change at a time, and adds before it removes. It reports whether the group lets in all that
-// is wanted.
-func (d *decider) syncRules(group inventory.GroupObservation, wanted []provider.Rule) (complete bool) {
-	diff := d.diff(group.Group, wanted)
+// syncRules wants one change at a time, and adds before it removes.
+func (d *decider) syncRules(group inventory.GroupObservation, diff ruleDiff) {
 	switch {
-	case d.awaitsRead(group):
+	case group.Settling:
+		d.awaitRead(group.ID)
 	case len(diff.egress) > 0:
 		d.want(groupStep(v1alpha1.FirewallRemoveRules, group.Group, diff.egress...))
 	case len(diff.denials) > 0:
@@ -88,7 +91,6 @@ func (d *decider) syncRules(group inventory.GroupObservation, wanted []provider.
 	case len(diff.misdescribed) > 0:
 		d.want(groupStep(v1alpha1.FirewallDescribeRule, group.Group, diff.misdescribed[0]))
 	}
-	return len(diff.missing)+len(diff.denials) == 0
 }
 
 // safeToAttach reports whether a group is known to let nothing out. A read that shows no rule at all may be too

@@ -34,29 +34,42 @@ func (d *decider) syncVPCRules() {
 
 	wanted := d.wantedVPCRules(present)
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		switch rule := present[name]; {
-		case d.awaitsVPCRule(rule), rule.SameVPCRule(wanted[name]):
-		case rule.Exists && !rule.Absent:
-			d.wantAfter(rule.Progress, groupStep(v1alpha1.FirewallUpdateVPCRule, wanted[name]))
-		default:
-			d.wantAfter(rule.Progress, groupStep(v1alpha1.FirewallCreateVPCRule, wanted[name]))
-		}
+		d.saveVPCRule(present[name], wanted[name])
 	}
 	// An edit adds before it removes, unless that would leave ports open on an IP that has lost its address.
 	complete, holders := len(d.problems) == 0, destinationsOf(wanted)
 	for _, name := range slices.Sorted(maps.Keys(present)) {
-		rule := present[name]
-		if _, stays := wanted[name]; stays || d.awaitsVPCRule(rule) || !rule.Exists || rule.Absent {
+		if _, stays := wanted[name]; stays {
 			continue
 		}
-		if complete || len(rule.Destinations) == 0 || !holders.HasAll(rule.Destinations...) {
+		rule := present[name]
+		onlyHolders := len(rule.Destinations) > 0 && holders.HasAll(rule.Destinations...)
+		switch {
+		case isChanging(rule):
+			d.awaitVPCRule(rule)
+		case rule.Exists && !rule.Absent && (complete || !onlyHolders):
 			d.wantAfter(rule.Progress, groupStep(v1alpha1.FirewallDeleteVPCRule, rule.Group))
 		}
 	}
 	d.reportHolders(wanted, present)
 	if d.deleting {
-		d.Finalizer = len(d.problems) > 0 || !d.absenceIsCertain()
+		d.finishDeletion()
 	}
+}
+
+func (d *decider) saveVPCRule(rule inventory.GroupObservation, wanted provider.Group) {
+	if isChanging(rule) {
+		d.awaitVPCRule(rule)
+		return
+	}
+	if rule.SameVPCRule(wanted) {
+		return
+	}
+	action := v1alpha1.FirewallCreateVPCRule
+	if rule.Exists && !rule.Absent {
+		action = v1alpha1.FirewallUpdateVPCRule
+	}
+	d.wantAfter(rule.Progress, groupStep(action, wanted))
 }
 
 func isChanging(rule inventory.GroupObservation) bool {
@@ -113,13 +126,12 @@ func (d *decider) wantedVPCRules(present map[string]inventory.GroupObservation) 
 	return wanted
 }
 
-// awaitsVPCRule reports whether the cloud is still at work on a rule, and asks for a read if so.
-func (d *decider) awaitsVPCRule(rule inventory.GroupObservation) bool {
-	if isChanging(rule) && rule.Progress.Err != nil {
+// awaitVPCRule asks for a read of a rule on which the cloud is still at work.
+func (d *decider) awaitVPCRule(rule inventory.GroupObservation) {
+	if rule.Progress.Err != nil {
 		d.note(explainOperation(rule.ID, rule.Progress.Err)) // So that the reason does not flicker with each retry.
 	}
-	rule.Settling = isChanging(rule)
-	return d.awaitsRead(rule)
+	d.awaitRead(rule.ID)
 }
 
 // wantAfter is want for a rule whose last operation may have failed.

@@ -64,8 +64,8 @@ type groupEntry struct {
 
 // expectation is what reads must show of a write. Until its time is up, a read that does not is taken for lag.
 type expectation struct {
-	// holds gets nil for a group that does not exist.
-	holds func(*provider.Group) bool
+	// isMetBy gets nil for a group that does not exist.
+	isMetBy func(*provider.Group) bool
 	until time.Time
 }
 
@@ -130,7 +130,8 @@ func (inv *Inventory) ListGroups(ctx context.Context, ids []string) error {
 	}
 	inv.update(func() []Change {
 		state := &inv.security
-		if state.listing.Err = err; err != nil {
+		state.listing.Err = err
+		if err != nil {
 			return []Change{{Groups: true}}
 		}
 		inv.mergeListedInterfaces(interfaces, existing, began)
@@ -138,7 +139,8 @@ func (inv *Inventory) ListGroups(ctx context.Context, ids []string) error {
 			_, listed := groups[id]
 			e.Listed = e.Listed || listed
 		}
-		if state.listing.At = began; state.firstListedAt.IsZero() {
+		state.listing.At = began
+		if state.firstListedAt.IsZero() {
 			state.firstListedAt = began
 		}
 		return []Change{{Groups: true}}
@@ -215,7 +217,7 @@ func (e *groupEntry) merge(read *provider.Group, began time.Time) (changed bool)
 	}
 	maps.DeleteFunc(e.expected, func(_ provider.Traffic, x expectation) bool { return began.After(x.until) })
 	for _, x := range e.expected {
-		if !x.holds(read) {
+		if !x.isMetBy(read) {
 			return false
 		}
 	}

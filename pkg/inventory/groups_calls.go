@@ -98,12 +98,12 @@ func (inv *Inventory) expectGroup(group provider.Group, call GroupCall) {
 	switch call.Action {
 	case v1alpha1.FirewallCreateGroup:
 		e.Group, e.Exists, e.Listed = group, true, true
-		e.expected[provider.Traffic{}] = expectation{until: until, holds: func(read *provider.Group) bool {
+		e.expected[provider.Traffic{}] = expectation{until: until, isMetBy: func(read *provider.Group) bool {
 			return read != nil && read.FirewallIn(inv.options.ClusterID) != ""
 		}}
 	case v1alpha1.FirewallDeleteGroup:
 		clear(e.expected)
-		e.expected[provider.Traffic{}] = expectation{until: until, holds: func(read *provider.Group) bool {
+		e.expected[provider.Traffic{}] = expectation{until: until, isMetBy: func(read *provider.Group) bool {
 			return read == nil
 		}}
 	}
@@ -112,7 +112,7 @@ func (inv *Inventory) expectGroup(group provider.Group, call GroupCall) {
 			return other.Traffic == rule.Traffic && other.Description == rule.Description
 		}
 		wanted := call.Action != v1alpha1.FirewallRemoveRules
-		e.expected[rule.Traffic] = expectation{until: until, holds: func(read *provider.Group) bool {
+		e.expected[rule.Traffic] = expectation{until: until, isMetBy: func(read *provider.Group) bool {
 			return read != nil && slices.ContainsFunc(read.Rules, same) == wanted
 		}}
 	}
@@ -155,7 +155,8 @@ func (inv *Inventory) interfaceForCall(call GroupCall) (seen provider.NetworkInt
 	inv.mu.RLock()
 	defer inv.mu.RUnlock()
 	if e := inv.security.interfaces[call.InterfaceID]; e != nil {
-		if seen = e.NetworkInterface; call.InstanceID == "" {
+		seen = e.NetworkInterface
+		if call.InstanceID == "" {
 			return seen, e.foundDetachedAt
 		}
 	}

@@ -121,7 +121,8 @@ func (inv *Inventory) mergeListedInterfaces(interfaces []provider.NetworkInterfa
 		for _, group := range groups {
 			without = without.With(group, false)
 		}
-		if e.merge(without, began); len(e.written) == 0 {
+		e.merge(without, began)
+		if len(e.written) == 0 {
 			delete(state.interfaces, id)
 		}
 	}

@@ -28,7 +28,7 @@ func (inv *Inventory) editVPCRule(ctx context.Context, cloud provider.VPCFirewal
 	e.Settling, e.Listed, e.readAt = true, true, inv.now()
 	e.expected[provider.Traffic{}] = expectation{
 		until: inv.now().Add(inv.options.Timing.ConsistencyWindow),
-		holds: func(read *provider.Group) bool {
+		isMetBy: func(read *provider.Group) bool {
 			if read == nil {
 				return deletes
 			}

@@ -110,11 +110,13 @@ func (s situation) isAboutToReplace(record v1alpha1.ReplacedIP) bool {
 	if refused || !attaches || s.Object.Spec.DeviceIndex() != record.DeviceIndex {
 		return false
 	}
+	undelayed := s
 	if delayed { // For a moment only, which is no cause to give up.
-		failed.until, s.Backoffs = time.Time{}, maps.Clone(s.Backoffs)
-		s.Backoffs[key] = failed
+		failed.until = time.Time{}
+		undelayed.Backoffs = maps.Clone(s.Backoffs)
+		undelayed.Backoffs[key] = failed
 	}
-	return attach(s).step.Target.Node.Instance == record.InstanceID
+	return attach(undelayed).step.Target.Node.Instance == record.InstanceID
 }
 
 // owesEphemeralIP reports whether a node may be left without an external IP if the object goes now.

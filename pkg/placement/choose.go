@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/probe"
 	"externalip.dev/operator/internal/records"

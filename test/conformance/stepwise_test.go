@@ -47,7 +47,8 @@ func (s *subject) replacement() {
 	s.Expect(s.awaitInterface(true).Public).To(And(HaveField("IP", address.IP), HaveField("EphemeralTier", "")))
 
 	s.release(address)
-	if nic = s.instance(id).InterfaceAt(0); nic.Public.IP != "" {
+	nic = s.instance(id).InterfaceAt(0)
+	if nic.Public.IP != "" {
 		s.Expect(cloud.RemoveEphemeralIP(s.ctx, id, nic)).To(Succeed())
 	}
 	s.awaitInterface(false)

@@ -55,8 +55,10 @@ func (w *World) observeGroups(change cloudmodel.GroupChange) {
 	touchedAt, createdAt := past.touchedAt[change.Interface], maps.Clone(past.createdAt)
 	w.mu.Unlock()
 
+	if operator == nil {
+		return
+	}
 	switch {
-	case operator == nil:
 	case change.Interface != "":
 		// AWS takes the whole list, so a change that no read could show yet is overwritten. Tencent Cloud does not.
 		gapBegan := change.Call.At.Add(-operator.Options.Timing.Fresh - change.Lag - transit/10)
@@ -159,10 +161,13 @@ func (s snapshot) checkFirewall(fw *v1alpha1.ExternalIPFirewall, reason v1alpha1
 			s.mu.Lock()
 			byUs := s.ledger.groups.attached[[2]string{eni.ID, group.ID}]
 			s.mu.Unlock()
-			switch {
-			case has && byUs && !holds:
+			if has && byUs && !holds {
 				return "leaves ports open on " + eni.ID + ", which holds no selected address (promise 12)"
-			case !holds || node == nil:
+			}
+			if !holds || node == nil {
+				continue
+			}
+			switch {
 			case has:
 				open++
 			case fw.Spec.ExistingGroup == "":
@@ -202,10 +207,8 @@ func (s snapshot) holders(fw *v1alpha1.ExternalIPFirewall) map[string]string {
 			continue
 		}
 		holders[ip.Status.InstanceID] = ""
-		if on := first(
-			instances,
-			func(i *cloudmodel.Instance) bool { return i.ID == ip.Status.InstanceID },
-		); on != nil {
+		on := first(instances, func(i *cloudmodel.Instance) bool { return i.ID == ip.Status.InstanceID })
+		if on != nil {
 			holders[on.ID] = on.Interfaces[0].ID
 		}
 		if address := s.Cloud.Address(ip.Status.AddressID); address.Instance == ip.Status.InstanceID {
@@ -223,7 +226,8 @@ func checkRules(fw *v1alpha1.ExternalIPFirewall, group cloudmodel.Group) string 
 				Protocol: strings.ToLower(string(entry.Protocol)), CIDR: string(source),
 				FromPort: cmp.Or(entry.Port, -1), ToPort: cmp.Or(entry.EndPort, entry.Port, -1),
 			}
-			if wanted = append(wanted, rule); !slices.ContainsFunc(group.Rules, rule.Same) {
+			wanted = append(wanted, rule)
+			if !slices.ContainsFunc(group.Rules, rule.Same) {
 				return fmt.Sprintf("lacks the rule %+v", rule)
 			}
 		}

@@ -71,7 +71,8 @@ func (c *cloud) describeGroups(ctx context.Context, filter types.Filter) (groups
 			}
 			groups = append(groups, group)
 		}
-		if query.NextToken = page.NextToken; aws.ToString(query.NextToken) == "" {
+		query.NextToken = page.NextToken
+		if aws.ToString(query.NextToken) == "" {
 			return groups, nil
 		}
 	}
@@ -96,7 +97,8 @@ func (c *cloud) fillInRules(ctx context.Context, groups []provider.Group) error 
 				groups[at].Rules = append(groups[at].Rules, toRule(rule))
 			}
 		}
-		if query.NextToken = page.NextToken; aws.ToString(query.NextToken) == "" {
+		query.NextToken = page.NextToken
+		if aws.ToString(query.NextToken) == "" {
 			break
 		}
 	}

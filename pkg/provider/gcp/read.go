@@ -118,7 +118,8 @@ func (c *cloud) listAddresses(ctx context.Context, filter string) (found []*comp
 				found = append(found, address)
 			}
 		}
-		if token = page.NextPageToken; token == "" {
+		token = page.NextPageToken
+		if token == "" {
 			return found, nil
 		}
 	}
