@@ -20,7 +20,8 @@ func checkExistingGroups(ctx context.Context, cloud provider.Firewaller, list fi
 	}
 	firewalls, err := list(ctx)
 	if err != nil {
-		return untested("cannot read the cluster's firewalls, so set --kubeconfig if one has this field: " + err.Error())
+		return untested("cannot read the cluster's firewalls, so set --kubeconfig if one has this field: " +
+			err.Error())
 	}
 	users := map[string][]string{}
 	for i := range firewalls {

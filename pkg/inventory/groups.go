@@ -66,7 +66,7 @@ type groupEntry struct {
 type expectation struct {
 	// isMetBy gets nil for a group that does not exist.
 	isMetBy func(*provider.Group) bool
-	until time.Time
+	until   time.Time
 }
 
 func (inv *Inventory) initGroups() {

@@ -107,7 +107,8 @@ func (p *planner) adoptOne(address provider.Address, onOurNode bool) {
 	case address.Bound() && !onOurNode:
 		cause := fmt.Sprintf("%s is on instance %s, which does not ask this pool",
 			address.IP, address.Association.InstanceID)
-		p.note(Because(v1alpha1.ReasonAssociatedElsewhere, cause).WithRemedy("to let the pool adopt it, unbind it there"))
+		p.note(Because(v1alpha1.ReasonAssociatedElsewhere, cause).
+			WithRemedy("to let the pool adopt it, unbind it there"))
 	case p.belowMaximum(len(p.members) + len(p.marked)): // The pool takes its own back before it adopts more.
 		p.add(address)
 	default:

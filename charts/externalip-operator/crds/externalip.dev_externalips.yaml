@@ -879,10 +879,11 @@ spec:
                     description: Whether the move is a single call. Otherwise the
                       address is unbound first.
                     type: boolean
-                  swap:
-                    description: Whether the address leaves first so that addresses
-                      which wait for each other's nodes can move.
-                    type: boolean
+                  swapWith:
+                    description: |-
+                      When addresses wait for each other's nodes, one leaves first. This is the ExternalIP for which it has left its
+                      node. No other may take that node.
+                    type: string
                   to:
                     description: Where it is going.
                     properties:
@@ -906,6 +907,11 @@ spec:
                 description: The generation that this status describes.
                 format: int64
                 type: integer
+              observedUID:
+                description: |-
+                  The uid of the object that this status was written for. It differs from metadata.uid after a restore from a
+                  backup, and the operator then does not treat the recorded binding as its own.
+                type: string
               origin:
                 description: Whether the address was allocated or adopted.
                 enum:
