@@ -103,7 +103,7 @@ func (g *gatherer) reserver(ctx context.Context, of subject, node placement.Node
 	for i := range others {
 		other := &others[i]
 		isAnother := other.Name != of.ip.Name && other.Status.AddressID != of.address.ID
-		if isAnother && records.Reserves(&other.Status, node.Instance, of.ip.Name) {
+		if isAnother && records.Reserves(&other.Status, node.Instance, of.ip) {
 			return other
 		}
 	}

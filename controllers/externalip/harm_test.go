@@ -209,20 +209,27 @@ func TestNoThirdAddressTakesANodeThatASwapVacates(t *testing.T) {
 
 func TestAnAddressThatANodeHasRefusedDoesNotLeaveFirstForIt(t *testing.T) {
 	withModel(t, oneCall, func(m *model) {
-		m.swapping(func() {
-			m.inject(func(call cloudmodel.Call) cloudmodel.Fault {
-				status := m.ip("sip").Status
-				toB := records.MoveOf(&status).To.NodeName == "b" || records.BindingOf(&status).NodeName == "b"
-				if call.Operation == cloudmodel.OpAssociate && toB {
-					return cloudmodel.Fault{Err: cloudmodel.ErrDenied}
-				}
-				return cloudmodel.Fault{}
-			})
+		m.bound(spec{NodeName: "a"})
+		m.addNode("b")
+		m.inject(func(call cloudmodel.Call) cloudmodel.Fault {
+			status := m.ip("sip").Status
+			if call.Operation == cloudmodel.OpAssociate && records.MoveOf(&status).To.NodeName == "b" {
+				return cloudmodel.Fault{Err: cloudmodel.ErrDenied}
+			}
+			return cloudmodel.Fault{}
 		})
-		for range 30 * 60 {
+		m.moveTo("sip", "b")
+		m.run(time.Second)
+		m.addIP("two", spec{NodeName: "b"})
+		m.run(time.Minute)
+		m.expect("two", "b", v1alpha1.ReasonAssociated)
+
+		m.moveTo("two", "a")
+		for range 10 * 60 {
 			m.run(time.Second)
 			m.Expect(m.where("sip")).To(Equal("a"))
 		}
+		m.Expect(m.where("two")).To(Equal("b"))
 	})
 }
 

@@ -83,11 +83,18 @@ func Copied(ip *v1alpha1.ExternalIP) bool {
 	return ip.Status.ObservedUID != "" && ip.Status.ObservedUID != ip.UID
 }
 
-// Reserves reports whether a status keeps the ExternalIP named other off an instance: its address is there, a call
-// may put it there, or it may have to go back there.
-func Reserves(status *v1alpha1.ExternalIPStatus, instance, other string) bool {
+// Reserves reports whether a status keeps another ExternalIP off an instance: its address is there, a call may put
+// it there, or it may have to go back there. In a swap, the instance that it waits for is kept too, except from the
+// address that has left it and may have to go back.
+func Reserves(status *v1alpha1.ExternalIPStatus, instance string, other *v1alpha1.ExternalIP) bool {
 	binding, move := BindingOf(status), MoveOf(status)
-	return binding.Active() && binding.InstanceID == instance ||
-		move.SingleCall && move.To.InstanceID == instance ||
-		move.From.InstanceID == instance && move.SwapWith != other
+	switch {
+	case binding.Active() && binding.InstanceID == instance:
+		return true
+	case move.From.InstanceID == instance:
+		return move.SwapWith != other.Name
+	case move.To.InstanceID == instance:
+		return move.SingleCall || move.SwapWith != "" && MoveOf(&other.Status).From.InstanceID != instance
+	}
+	return false
 }

@@ -16,7 +16,8 @@ func attach(s situation) result {
 	if previous.Phase == v1alpha1.BindingBound {
 		s.status.LastInstanceID = "" // We did not unbind it.
 	}
-	if s.WayBack.Name == "" || s.Object.PlacementMode() == v1alpha1.PlacementNone {
+	// Without a way back, the record of a move still keeps the destination of a swap free.
+	if s.WayBack.Name == "" && !awaitsSwap(s) || s.Object.PlacementMode() == v1alpha1.PlacementNone {
 		s.status.Move = nil
 	}
 	// The record keeps an address that picks its own node on that node, through failures that pass.
@@ -26,7 +27,7 @@ func attach(s situation) result {
 	}
 
 	r := associate(s, sameNode && previous.Phase == v1alpha1.BindingBound)
-	if failure := whyTheMoveFailed(s); failure.Reason != "" {
+	if failure := whyTheMoveFailed(s); failure.Reason != "" && s.WayBack.Name != "" {
 		r = goBack(s, failure, r)
 	} else if records.MoveOf(&s.status).SwapWith != "" {
 		r.recheck = timing.Earliest(r.recheck, swapDeadline(s))
@@ -51,6 +52,10 @@ func associate(s situation, repair bool) result {
 // swapDeadline is when an address that left first stops waiting for the others to make room.
 func swapDeadline(s situation) time.Time { return s.status.Move.Since.Add(s.Timing.Resync) }
 
+func awaitsSwap(s situation) bool {
+	return records.MoveOf(&s.status).SwapWith != "" && s.Now.Before(swapDeadline(s))
+}
+
 // whyTheMoveFailed says why an address that has left its node cannot be bound where it belongs, if that is so.
 func whyTheMoveFailed(s situation) placement.Problem {
 	move, want := s.status.Move, s.Choice
@@ -60,7 +65,7 @@ func whyTheMoveFailed(s situation) placement.Problem {
 	blocked := want.Node.Name == "" || s.Occupant != ""
 	failed := s.Backoffs[keyOf(Associate, want.Node.Instance)]
 	switch {
-	case blocked && move.SwapWith != "" && s.Now.Before(swapDeadline(s)):
+	case blocked && awaitsSwap(s):
 		return placement.Problem{}
 	case want.Node.Name == "":
 		return want.Problem

@@ -3,16 +3,21 @@ package world
 import (
 	"cmp"
 	"reflect"
+	"slices"
 	"testing"
+	"time"
 
 	"externalip.dev/operator/internal/timing"
 )
 
 func TestQuickKeepsTheOrderOfTheRealIntervals(t *testing.T) {
 	quick, documented := reflect.ValueOf(Quick), reflect.ValueOf(timing.Default())
-	fields := reflect.VisibleFields(quick.Type())
-	for i, a := range fields {
-		for j, b := range fields[:i] {
+	fields := slices.DeleteFunc(reflect.VisibleFields(quick.Type()), func(field reflect.StructField) bool {
+		return field.Type != reflect.TypeFor[time.Duration]()
+	})
+	for n, a := range fields {
+		for _, b := range fields[:n] {
+			i, j := a.Index[0], b.Index[0]
 			got := cmp.Compare(quick.Field(i).Int(), quick.Field(j).Int())
 			want := cmp.Compare(documented.Field(i).Int(), documented.Field(j).Int())
 			if got != want {

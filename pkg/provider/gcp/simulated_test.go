@@ -77,6 +77,7 @@ func TestAWriteByNameSparesWhatHasChangedSinceTheRead(t *testing.T) {
 func TestAnAddressOfCloudNATOrAForwardingRuleIsUnusable(t *testing.T) {
 	g, cloud, config := simulate(t)
 	cloud.AttachToGateway(cloud.Create(nil).ID)
+	cloud.GCE.ForwardingRuleUses = false
 	g.Expect(connect(t, config).List(t.Context())).To(ConsistOf(HaveField("Unusable", "routers/nat uses it")))
 	cloud.GCE.ForwardingRuleUses = true
 	g.Expect(connect(t, config).List(t.Context())).
