@@ -14,7 +14,7 @@ var (
 	managedPhases = []phase{
 		pause, keepFinalizer, dropCopiedRecords, awaitListing, confirmWrites, answerMoveRequest,
 		restoreEphemeralIPs, restoreID, allocate, adopt, awaitMissing, verifyOwner, finishMove, awaitTakeOver,
-		unmark, bind, syncTags, syncOptions, releaseDuplicates,
+		bind, unmark, syncTags, syncOptions, releaseDuplicates,
 	}
 	// deletionPhases first find out what the object has, so that nothing leaks, and then give that up.
 	deletionPhases = []phase{

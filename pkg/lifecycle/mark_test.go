@@ -94,10 +94,10 @@ func TestAMarkedAddressComesBack(t *testing.T) {
 	marked := all(owned, dueIn(time.Hour), wants(nodeA))
 	unrecorded := func(in *Input) { in.Address = observed(addressID, ourTags()) }
 	check(t, []row{
-		{"loses its mark before it is bound", marked, Tag, "Associating", "Associating"},
-		{"is bound even if that is denied", all(marked, tagFails(provider.Denied)),
-			Associate, "Associating", "Associating"},
-		{"and then says so", all(marked, boundTo(nodeA), tagFails(provider.Denied)),
+		{"is bound first", marked, Associate, "Associating", "Associating"},
+		{"and then loses its mark", all(marked, boundTo(nodeA)), Tag, "Associated", "Updating"},
+		{"loses it while it waits for a node", all(owned, dueIn(time.Hour)), Tag, "Reserved", "Updating"},
+		{"says so if that is denied", all(marked, boundTo(nodeA), tagFails(provider.Denied)),
 			Wait, "Associated", "PermissionDenied"},
 		{"by spec.existing", all(unrecorded, dueIn(0), existing(addressIP)), Choose, "Pending", "Adopting"},
 		{"not once its release has begun", all(unrecorded, dueIn(0), existing(addressIP), busy),
@@ -109,7 +109,7 @@ func TestAMarkedAddressComesBack(t *testing.T) {
 	})
 
 	g, keys := NewWithT(t), []string{v1alpha1.TagReleaseDate, v1alpha1.TagReleaseTime}
-	g.Expect(Next(given(marked)).Tags.Remove).To(Equal(keys))
+	g.Expect(Next(given(marked, boundTo(nodeA))).Tags.Remove).To(Equal(keys))
 	g.Expect(Next(given(marked, deleted, retained)).Tags.Remove).To(Equal(keys))
 
 	twoMarked := given(named("a-1", ""), named("a-2", ""))

@@ -12,7 +12,7 @@ import (
 
 // unmark calls off the release of an address that has an object again. It comes after the address is recorded, which
 // already keeps the sweep from releasing it: the other order could leave an address with neither mark nor object. For
-// the same reason, a refusal need not keep the address from its node.
+// the same reason it comes after the binding, so that a mark which will not go cannot keep the address from its node.
 func unmark(s situation) result {
 	keys := ownership.MarkKeys(s.Address.Tags)
 	staysOnCourse := s.deleting && s.policy == v1alpha1.ReclaimDelete

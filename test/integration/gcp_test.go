@@ -155,17 +155,17 @@ var _ = on(onlyGCP, "An address", func() {
 		Expect(w.Cloud.Address(successor.ID).Tags).To(BeEmpty())
 	})
 
-	It("serves its node past its due time, and says so, if the cloud cannot remove its mark", func() {
+	It("serves its node past its due time, if the cloud accepts the removal of its mark and keeps it", func() {
 		w.Cloud.GCE.KeepsOmittedLabels = true
 		a, address := w.AddNode("a", nil), markedFor("sip", time.Now().Add(-time.Hour))
 		w.AddIP("sip", ipSpec{NodeName: "a"})
 		w.Start(sweeping(orphan.Release))
 		w.Await(func(g Gomega) {
-			g.Expect(world.Message(w.IP("sip"))).To(ContainSubstring("is not released while this object has it"))
 			g.Expect(w.On(a).ID).To(Equal(address.ID))
+			g.Expect(w.Count(cloudmodel.OpTag)).To(BeNumerically(">", 1))
 		})
 		awaitResyncs(2)
-		Expect(w.On(a).ID).To(Equal(address.ID))
+		Expect(w.On(a)).To(And(HaveField("ID", address.ID), HaveField("Tags", HaveKey(v1alpha1.TagReleaseDate))))
 	})
 
 	It("keeps its owner under the longest cluster id and name", func() {
