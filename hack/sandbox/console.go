@@ -19,7 +19,7 @@ import (
 )
 
 const consoleHelp = `Type here to act as the cloud's console, or as a failure:
-  list                              show the account's addresses
+  list                              show the account's addresses, and the ports that firewalls have opened
   launch NODE, terminate NODE       start an instance with its Node, or end the instance
   fail NODE, recover NODE           make a Node not Ready, or Ready again
   hang NODE                         make a node stop answering probes, while its Node stays Ready
@@ -64,16 +64,7 @@ func obey(w *world.World, ports *openPorts, line string) (reply string) {
 	_, _ = fmt.Sscan(line, &verb, &first, &second)                 // Missing words stay empty.
 	switch verb = strings.ToLower(verb); verb {
 	case "list":
-		for _, address := range w.Cloud.Addresses() {
-			reply += fmt.Sprintf("%s  %s  on %q  for %q\n",
-				address.ID, address.IP, address.Instance, address.Tags[v1alpha1.TagName])
-		}
-		for _, node := range w.Nodes() {
-			if ephemeral := w.Ephemeral(world.InstanceOf(&node)); ephemeral.IP != "" {
-				reply += fmt.Sprintf("%s has the ephemeral IP %s\n", node.Name, ephemeral.IP)
-			}
-		}
-		return reply + fmt.Sprint(len(w.Cloud.Addresses()), " addresses")
+		return list(w)
 	case "create":
 		return create(w, first)
 	case "quota":
@@ -121,6 +112,24 @@ func obey(w *world.World, ports *openPorts, line string) (reply string) {
 		return consoleHelp
 	}
 	return fmt.Sprintf("%q is not a command of this console; type help, or run it in the other terminal", verb)
+}
+
+func list(w *world.World) string {
+	var lines []string
+	for _, address := range w.Cloud.Addresses() {
+		lines = append(lines, fmt.Sprintf("%s  %s  on %q  for %q",
+			address.ID, address.IP, address.Instance, address.Tags[v1alpha1.TagName]))
+	}
+	for _, node := range w.Nodes() {
+		instance := world.InstanceOf(&node)
+		if ephemeral := w.Ephemeral(instance); ephemeral.IP != "" {
+			lines = append(lines, node.Name+" has the ephemeral IP "+ephemeral.IP)
+		}
+		if ports := w.OpenPorts(instance); len(ports) > 0 {
+			lines = append(lines, node.Name+" has the open ports "+strings.Join(ports, ", "))
+		}
+	}
+	return strings.Join(append(lines, fmt.Sprint(len(w.Cloud.Addresses()), " addresses")), "\n")
 }
 
 // create allocates an address, which has a particular IP unless that is empty.

@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	controllers = "daemonset,deployment,replicaset,statefulset,garbagecollector,namespace,resourcequota,endpointslice"
+	controllers = "daemonset,deployment,replicaset,statefulset,garbagecollector,namespace,resourcequota," +
+		"endpointslice,disruption"
 	// podIP is from a range for documentation. No container runs, so the pods can share it.
 	podIP           = "192.0.2.1"
 	kubeletInterval = 250 * time.Millisecond
