@@ -51,6 +51,8 @@ type backoff struct {
 	lasting bool
 	// outlastsEdits means that no edit of the object can help.
 	outlastsEdits bool
+	// unsettled means that reads had yet to show an earlier write.
+	unsettled bool
 	// interruptions counts the failures that cost the node its ephemeral IP, the last of which went at interruptedAt.
 	interruptions int
 	interruptedAt time.Time
@@ -88,7 +90,8 @@ func (b Backoffs) Fail(step Step, err error, now time.Time, intervals timing.Tim
 	if occupied, ok := errors.AsType[*inventory.OccupiedError](err); ok {
 		problem = placement.Occupied(step.Target.Node.Name, occupied.Address)
 	}
-	if errors.Is(err, inventory.ErrUnsettled) && previous.failures < quietFailures {
+	unsettled := errors.Is(err, inventory.ErrUnsettled)
+	if unsettled && previous.failures < quietFailures {
 		problem = previous.problem
 	}
 	failures := previous.failures
@@ -98,7 +101,7 @@ func (b Backoffs) Fail(step Step, err error, now time.Time, intervals timing.Tim
 	b[step.key()] = backoff{
 		until:    now.Add(timing.Backoff(retry.first, retry.limit, failures)),
 		failedAt: now, problem: problem, failures: failures + 1, interruptions: previous.interruptions,
-		lasting: retry.lasting, outlastsEdits: provider.KindOf(err) == provider.DailyQuota,
+		lasting: retry.lasting, outlastsEdits: provider.KindOf(err) == provider.DailyQuota, unsettled: unsettled,
 	}
 }
 
@@ -197,6 +200,17 @@ func (b Backoffs) Refused(instance string, now time.Time, intervals timing.Timin
 		}
 	}
 	return false
+}
+
+// unsettledBindingRetry returns when a change of the binding that waits for reads is next tried, or zero.
+func (b Backoffs) unsettledBindingRetry(now time.Time) (retry time.Time) {
+	for key, failed := range b {
+		changesBinding := key.action == Associate || key.action == Move || key.action == Disassociate
+		if changesBinding && failed.unsettled && now.Before(failed.until) {
+			retry = timing.Earliest(retry, failed.until)
+		}
+	}
+	return retry
 }
 
 // needsHelp reports whether the last binding to an instance, however long ago, failed for a cause that does not pass.

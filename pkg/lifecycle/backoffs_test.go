@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/provider"
@@ -52,5 +53,26 @@ func TestADelayedStepComesBackWhenItIsDue(t *testing.T) {
 		g.Expect(Next(in).Action).To(Equal(c.afterAnEdit), name)
 		in.Backoffs.Succeed(step)
 		g.Expect(Next(in).Action).To(Equal(Tag), name)
+	}
+}
+
+func TestUpdatesGiveWayToABindingThatWaitsForReads(t *testing.T) {
+	updates := map[string]fact{
+		"tags":    tagged(v1alpha1.TagReclaim, ""),
+		"mark":    dueIn(time.Hour),
+		"options": func(in *Input) { in.Outdated = true },
+	}
+	for name, update := range updates {
+		for _, action := range []Action{Associate, Move, Disassociate} {
+			t.Run(name+"/"+string(action), func(t *testing.T) {
+				g := NewWithT(t)
+				in := given(owned, update, unsettled(action, nodeA))
+				g.Expect(Next(in).Action).To(Equal(Wait))
+				in.Now = start.Add(in.Timing.Resync)
+				g.Expect(Next(in).Action).To(BeElementOf(Tag, Configure))
+				g.Expect(Next(given(owned, update, failed(action, nodeA, provider.Denied))).Action).
+					To(BeElementOf(Tag, Configure))
+			})
+		}
 	}
 }

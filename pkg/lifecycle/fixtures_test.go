@@ -179,3 +179,10 @@ func failed(action Action, target placement.Node, kind provider.Kind) fact {
 		in.Backoffs.Fail(Step{Action: action, Target: placement.Choice{Node: target}}, refusal(kind), start, in.Timing)
 	}
 }
+
+func unsettled(action Action, target placement.Node) fact {
+	return func(in *Input) {
+		step := Step{Action: action, Target: placement.Choice{Node: target}}
+		in.Backoffs.Fail(step, inventory.ErrUnsettled, start, in.Timing)
+	}
+}

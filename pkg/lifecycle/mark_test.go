@@ -95,6 +95,8 @@ func TestAMarkedAddressComesBack(t *testing.T) {
 	unrecorded := func(in *Input) { in.Address = observed(addressID, ourTags()) }
 	check(t, []row{
 		{"is bound first", marked, Associate, "Associating", "Associating"},
+		{"also if the binding must wait for reads", all(marked, unsettled(Associate, nodeA)),
+			Wait, "Associating", "Associating"},
 		{"and then loses its mark", all(marked, boundTo(nodeA)), Tag, "Associated", "Updating"},
 		{"loses it while it waits for a node", all(owned, dueIn(time.Hour)), Tag, "Reserved", "Updating"},
 		{"says so if that is denied", all(marked, boundTo(nodeA), tagFails(provider.Denied)),

@@ -89,6 +89,9 @@ func TestReplacingAnEphemeralIP(t *testing.T) {
 		"nor are tags written then": {
 			all(inGap, wants(nodeA), tagged(v1alpha1.TagReclaim, ""), onA(func(i *Instance) { i.Busy = true })),
 			Wait, "", 1, "Associating"},
+		"nor is a mark removed": {
+			all(inGap, wants(nodeA), dueIn(time.Hour), onA(func(i *Instance) { i.Busy = true })),
+			Wait, "", 1, "Associating"},
 		"a new leader reads the instance first": {
 			all(inGap, onA(func(i *Instance) { i.ReadAt = time.Time{} })), ReadInstance, "", 1, "Reserved"},
 		"a refusal gives an ephemeral IP back": {

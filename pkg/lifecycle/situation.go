@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -78,6 +79,21 @@ func (s situation) try(step Step, progress placement.Problem) result {
 	}
 	r.step = step
 	return r
+}
+
+// tryUpdate is try for a change of tags or options. A binding has to wait until reads show such a change, so one that
+// the cloud never shows would starve the binding if it did not give way.
+func (s situation) tryUpdate(step Step, progress placement.Problem) result {
+	r := s.try(step, progress)
+	if retry := s.Backoffs.unsettledBindingRetry(s.Now); !retry.IsZero() {
+		r.step, r.recheck = Step{}, timing.Earliest(r.recheck, retry)
+	}
+	return r
+}
+
+// tagsMustWait reports whether the cloud is working on the address, or a node with no external IP is about to get it.
+func (s situation) tagsMustWait() bool {
+	return s.Address.Busy || slices.ContainsFunc(s.status.ReplacedIPs, s.isAboutToReplace)
 }
 
 // poll returns a result that reads an address by id, less often the longer the wait has lasted.

@@ -7,5 +7,6 @@ func syncOptions(s situation) result {
 	if s.Address.Busy || !s.Outdated || s.Invalid != nil {
 		return result{}
 	}
-	return s.try(Step{Action: Configure, Address: s.Address, Priority: inventory.Bulk}, updating).concerning(aboutSpec)
+	step := Step{Action: Configure, Address: s.Address, Priority: inventory.Bulk}
+	return s.tryUpdate(step, updating).concerning(aboutSpec)
 }

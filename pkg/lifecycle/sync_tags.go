@@ -18,8 +18,7 @@ var updating = placement.Because(v1alpha1.ReasonUpdating,
 
 // syncTags keeps our own tags, and those of the spec, on the address.
 func syncTags(s situation) result {
-	// A binding must wait for a change of tags to end, and a node with no external IP should not.
-	if s.Address.Busy || slices.ContainsFunc(s.status.ReplacedIPs, s.isAboutToReplace) {
+	if s.tagsMustWait() {
 		return result{}
 	}
 	change := ownershipChange(s)
@@ -32,7 +31,7 @@ func syncTags(s situation) result {
 
 	var r result
 	if !change.Empty() {
-		r = s.try(Step{Action: Tag, Address: s.Address, Tags: change, Priority: inventory.Bulk}, updating)
+		r = s.tryUpdate(Step{Action: Tag, Address: s.Address, Tags: change, Priority: inventory.Bulk}, updating)
 	}
 	if s.Invalid != nil {
 		r.problem = s.invalidSpec()

@@ -16,14 +16,14 @@ import (
 func unmark(s situation) result {
 	keys := ownership.MarkKeys(s.Address.Tags)
 	staysOnCourse := s.deleting && s.policy == v1alpha1.ReclaimDelete
-	if s.addressState != addressOwned || len(keys) == 0 || staysOnCourse || s.Address.Busy {
+	if s.addressState != addressOwned || len(keys) == 0 || staysOnCourse || s.tagsMustWait() {
 		return result{}
 	}
 	step := Step{
 		Action: Tag, Address: s.Address, Tags: provider.TagChange{Remove: keys},
 		News: placement.Because(v1alpha1.ReasonReleaseCancelled, "the release of "+s.Address.IP+" is cancelled"),
 	}
-	r := s.try(step, placement.Because(v1alpha1.ReasonUpdating, "removing the address's mark for release"))
+	r := s.tryUpdate(step, placement.Because(v1alpha1.ReasonUpdating, "removing the address's mark for release"))
 	if !r.problem.Routine() {
 		cause := fmt.Sprintf("%s is not released while this object has it, but its tags %s cannot be removed: %s",
 			s.Address.IP, strings.Join(keys, ", "), r.problem.Cause())
