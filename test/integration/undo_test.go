@@ -122,6 +122,20 @@ var _ = on(theFake, "Undo", func() {
 		Expect(w.Cloud.Addresses()).To(ConsistOf(HaveField("ID", one.ID)))
 	})
 
+	It("releases an address whose mark is brought forward by hand just after the deletion", func() {
+		w.Strict = true
+		w.AddNode("a", nil)
+		w.AddIP("sip", ipSpec{NodeName: "a"})
+		w.Start(delayingReleases)
+		id := w.AwaitOn("sip", "a").Status.AddressID
+		w.DeleteIP("sip")
+		w.AwaitGone("sip")
+		Expect(world.Marked(w.Cloud.Address(id))).To(BeTrue())
+
+		w.SetDue(id, time.Now().Add(-time.Second))
+		awaitGoneFromCloud(cloudmodel.Address{ID: id})
+	})
+
 	It("says why a release that is due is refused, and tries again", func() {
 		due := markedFor("sip", time.Now().Add(-time.Hour))
 		w.Fail(cloudmodel.OpRelease, cloudmodel.Fault{Err: cloudmodel.ErrDenied})

@@ -271,10 +271,6 @@ func (a audit) release() {
 	if namedByAnother {
 		a.breaks(3, "%s was released although another ExternalIP names it", a.before.ID)
 	}
-	if a.authorized(unwanted) {
-		a.requireNoDelay()
-		return
-	}
 	// An orphan is one that a list, made just now, shows to have no object.
 	hasObject := a.anyReply(func(r apiReply) bool { return r.at.Equal(listedAt) && a.has(r.ip) })
 	isOrphan := !hasObject && !listedAt.Before(a.call.At.Add(-transit))
@@ -282,8 +278,13 @@ func (a audit) release() {
 	if Marked(a.before) {
 		wanted = isDue(a.before, a.call.At) || a.raced // A mark decides, whatever the orphan policy is.
 	}
-	mayRelease := wanted && (taggedDelete || a.raced)
-	if !isOrphan || !mayRelease {
+	maySweep := isOrphan && wanted && (taggedDelete || a.raced)
+	switch {
+	case maySweep && Marked(a.before):
+		// The deletion that marked it is over, however recent its last reply is.
+	case a.authorized(unwanted):
+		a.requireNoDelay()
+	case !maySweep:
 		a.breaks(3, "%s was released although the API server had not shown it to be unwanted", a.before.ID)
 	}
 }
