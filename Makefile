@@ -106,6 +106,8 @@ bench: tools build ## Measure the real binary against the clouds' limits. ONLY=t
 	go run ./test/bench -only='$(ONLY)'
 
 .PHONY: lint apidiff coverage verify
+# A cache that checkouts share gives one the findings of another, whose paths no exclusion or nolint comment matches.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/lint-cache
 lint: ## Run actionlint, go vet and golangci-lint. The first run takes minutes, for the EC2 SDK.
 	@hack/tools.sh golangci-lint
 	@hack/tools.sh actionlint
