@@ -279,12 +279,14 @@ func (a audit) release() {
 		wanted = isDue(a.before, a.call.At) || a.raced // A mark decides, whatever the orphan policy is.
 	}
 	maySweep := isOrphan && wanted && (taggedDelete || a.raced)
-	switch {
-	case maySweep && Marked(a.before):
-		// The deletion that marked it is over, however recent its last reply is.
-	case a.authorized(unwanted):
+	if maySweep && Marked(a.before) {
+		return // The deletion that marked it is over, however recent its last reply is.
+	}
+	if a.authorized(unwanted) {
 		a.requireNoDelay()
-	case !maySweep:
+		return
+	}
+	if !maySweep {
 		a.breaks(3, "%s was released although the API server had not shown it to be unwanted", a.before.ID)
 	}
 }
