@@ -180,9 +180,14 @@ func (p *planner) serveClaim(c *claim, served int, free *[]*member) Problem {
 	if leaving != nil {
 		return Because(v1alpha1.ReasonMemberPending, "a free address of pool "+p.Pool.Name+" is leaving its last node")
 	}
+	suits := func(m *member) bool { return p.suitsClaims(m.address) }
 	switch {
 	case p.hasRoom() && slices.ContainsFunc(p.marked, p.suitsClaims):
 		p.giveToClaim(p.reuse(takeFirst(&p.marked, p.suitsClaims)), c)
+	case slices.ContainsFunc(p.beingMarked, suits):
+		takeFirst(&p.beingMarked, suits)
+		return Because(v1alpha1.ReasonMemberPending,
+			"pool "+p.Pool.Name+" is deleting a member, whose address it will take back for this claim")
 	case p.hasRoom() && slices.ContainsFunc(p.canTakeOver, p.suitsClaims):
 		p.giveToClaim(p.add(takeFirst(&p.canTakeOver, p.suitsClaims)), c)
 	case p.hasRoom() && p.mayAllocate():

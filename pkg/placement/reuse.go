@@ -32,7 +32,7 @@ func (p *planner) findMarked() {
 		return cmp.Or(trueFirst(markA.LastInstance == "", markB.LastInstance == ""),
 			trueFirst(taggedClaim(a).Name == "", taggedClaim(b).Name == ""), markB.Due.Compare(markA.Due))
 	})
-	p.beingMarked = p.membersThat(func(m *member) bool { return m.claimRef == nil && p.willBeMarked(m) })
+	p.beingMarked = p.membersThat(func(m *member) bool { return !p.belongsToClaim(m) && p.willBeMarked(m) })
 }
 
 func (p *planner) reusable(address provider.Address) bool {

@@ -7,6 +7,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/ownership"
@@ -100,6 +101,19 @@ func TestAPoolWaitsForAnAddressThatIsBeingMarked(t *testing.T) {
 			writes:  []string{"create p-2 on b"}, waiting: reasons{"a": pending, "b": pending}},
 		{name: "and so does a spare", spec: poolSpec{SpareAddresses: 1},
 			entries: []entry{testMember("p-1", deletingWithDelay)}},
+		{name: "and one claim", spec: servingClaims(), given: withClaims("voip/a", "voip/b"),
+			entries: []entry{testMember("p-1", deletingWithDelay)}, writes: []string{"create p-2 free"},
+			also: And(givesTo("voip/b"), tells(pending, pending))},
+		{name: "but no claim that could not use it", spec: servingClaims(),
+			given:   both(withClaims("voip/sip"), func(in *PoolInput) { in.Claims.Locations = sets.New("here") }),
+			entries: []entry{testMember("p-1", deletingWithDelay, func(e *entry) { e.address.Location = "there" })},
+			writes:  []string{"create p-2 free"}},
+		{name: "also for one whose claim has been gone for the idle timeout", nodes: []Node{a},
+			entries: []entry{testMember("p-1", keptForClaim("voip/sip"), freeFor(time.Hour), deletingWithDelay)},
+			waiting: reasons{"a": pending}},
+		{name: "not for one that is still kept for its claim", nodes: []Node{a},
+			entries: []entry{testMember("p-1", keptForClaim("voip/sip"), freeFor(time.Second), deletingWithDelay)},
+			writes:  []string{"create p-2 on a"}, waiting: reasons{"a": pending}},
 		{name: "not if its mark is refused", nodes: []Node{a},
 			entries: []entry{testMember("p-1", deletingWithDelay, denied)},
 			writes:  []string{"create p-2 on a"}, waiting: reasons{"a": pending}},
