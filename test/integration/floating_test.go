@@ -40,7 +40,7 @@ var _ = on(everyCloud, "A floating address", func() {
 		Expect(w.Departures()).To(Equal(1))
 	})
 
-	It("bears an unready holder for failoverAfter, but not one that stops matching", func() {
+	It("stays on an unready holder for failoverAfter, but not on one that stops matching", func() {
 		w.EditIP("edge", func(ip *v1alpha1.ExternalIP) { ip.Spec.FailoverAfter = duration(time.Hour) })
 		w.AwaitReason("edge", v1alpha1.ReasonAssociated)
 		w.SetReady("a", false)

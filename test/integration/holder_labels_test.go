@@ -94,12 +94,8 @@ var _ = on(theFake, "The label of a holder", func() {
 
 		By("moving on before the cache shows the label that the last node got")
 		w.EditIP("sip", moveTo(""))
-		w.Await(func(g Gomega) {
-			var cached corev1.NodeList
-			g.Expect(w.Operator().Manager.GetCache().List(w.Ctx, &cached, client.HasLabels{v1alpha1.LabelName})).
-				To(Succeed())
-			g.Expect(cached.Items).To(BeEmpty())
-		})
+		w.Await(func(g Gomega) { g.Expect(w.Node("b").Labels).NotTo(HaveKey(v1alpha1.LabelName)) })
+		w.AwaitCached(w.Node("b"))
 		resume := w.Operator().Stall("nodes")
 		DeferCleanup(resume)
 		w.EditIP("sip", moveTo("a"))
@@ -123,12 +119,7 @@ var _ = on(theFake, "The label of a holder", func() {
 		w.Await(func(g Gomega) { g.Expect(w.Pod("standby").Annotations).To(HaveKey(v1alpha1.AnnotationAddress)) })
 
 		refused := refuseWrites("pods", "first")
-		w.Await(func(g Gomega) {
-			var cached corev1.Pod
-			g.Expect(w.Operator().Manager.GetCache().Get(w.Ctx, client.ObjectKeyFromObject(w.Pod("standby")), &cached)).
-				To(Succeed())
-			g.Expect(cached.Status.Conditions).NotTo(BeEmpty())
-		})
+		w.AwaitCached(w.Pod("standby"))
 		requestMove("sip", "")
 		w.AwaitOn("sip", "b")
 		w.Await(func(g Gomega) { g.Expect(refused.Load()).To(BeNumerically(">", 3)) })

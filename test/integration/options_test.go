@@ -80,10 +80,8 @@ var _ = on([]sim.Name{sim.AWS}, "An IP that aws.address asks for", func() {
 		w.Start()
 		w.AddIP("renamed", asking(address.IP))
 		Expect(w.AwaitOn("renamed", "a").Status.AddressID).To(Equal(address.ID))
-		w.Await(func(g Gomega) {
-			g.Expect(w.Cloud.Address(address.ID)).To(And(
-				Not(Satisfy(world.Marked)), HaveField("Tags", HaveKeyWithValue(v1alpha1.TagName, "renamed"))))
-		})
+		Expect(w.Cloud.Address(address.ID)).To(And(
+			Not(Satisfy(world.Marked)), HaveField("Tags", HaveKeyWithValue(v1alpha1.TagName, "renamed"))))
 	})
 })
 

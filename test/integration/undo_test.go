@@ -55,7 +55,7 @@ var _ = on(everyCloud, "Undo", func() {
 
 		w.AddIP("sip", wanted)
 		Expect(w.AwaitOn("sip", "a").Status.AddressID).To(Equal(id))
-		w.Await(func(g Gomega) { g.Expect(world.Marked(w.Cloud.Address(id))).To(BeFalse()) })
+		Expect(world.Marked(w.Cloud.Address(id))).To(BeFalse())
 
 		w.EditIP("sip", func(ip *v1alpha1.ExternalIP) { ip.Spec.ReleaseAfter = duration(500 * time.Millisecond) })
 		w.DeleteIP("sip")

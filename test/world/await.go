@@ -50,7 +50,7 @@ func (w *World) AwaitServed(name string) (address cloudmodel.Address) {
 	return address
 }
 
-// AwaitOn waits until an ExternalIP is on a node by every account.
+// AwaitOn waits until an ExternalIP is on a node by every account, and has the tags that follow its binding.
 func (w *World) AwaitOn(name, node string) (ip *v1alpha1.ExternalIP) {
 	w.Await(func(g gomega.Gomega) {
 		ip = w.IP(name)
@@ -58,10 +58,23 @@ func (w *World) AwaitOn(name, node string) (ip *v1alpha1.ExternalIP) {
 		g.Expect(ip.Status.NodeName).To(gomega.Equal(node), Message(ip))
 		g.Expect(meta.IsStatusConditionTrue(ip.Status.Conditions, v1alpha1.ConditionAssociated)).
 			To(gomega.BeTrue(), Message(ip))
+		g.Expect(placement.ProblemOf(ip.Status.Conditions, v1alpha1.ConditionReady).Reason).
+			NotTo(gomega.Equal(v1alpha1.ReasonUpdating))
 		g.Expect(w.On(InstanceOf(w.Node(node))).ID).To(gomega.Equal(ip.Status.AddressID))
 		g.Expect(w.Node(node).Labels).To(gomega.HaveKeyWithValue(v1alpha1.LabelAddress, ip.Status.PublicIPAddress))
 	})
 	return ip
+}
+
+// AwaitCached waits until the operator's cache has the version of an object that the API server has.
+func (w *World) AwaitCached(object client.Object) {
+	key := client.ObjectKeyFromObject(object)
+	w.Await(func(g gomega.Gomega) {
+		g.Expect(w.Operator().Manager.GetCache().Get(w.Ctx, key, object)).To(gomega.Succeed())
+		cached := object.GetResourceVersion()
+		w.Must(w.Client.Get(w.Ctx, key, object))
+		g.Expect(cached).To(gomega.Equal(object.GetResourceVersion()))
+	})
 }
 
 // AwaitGone waits until there is no ExternalIP or pool of that name.
