@@ -163,12 +163,10 @@ var _ = on(theFake, "A claim", func() {
 
 		By("narrowing the rules")
 		w.EditPool("media", func(spec *poolSpec) {
-			spec.Claims.NodeSelector, spec.Claims.MaxPerNamespace = selecting(
-				world.Labels{"role": "egde"},
-			), new(
-				int32(0),
-			)
+			spec.Claims.NodeSelector = selecting(world.Labels{"role": "egde"})
+			spec.Claims.MaxPerNamespace = new(int32(0))
 		})
+		w.AwaitCached(w.Pool("media"))
 		another := client.ObjectKey{Namespace: sip.Namespace, Name: "another"}
 		w.AddClaim(another, fromMedia)
 		w.AwaitClaim(another, v1alpha1.ReasonNamespaceAtMaximum)

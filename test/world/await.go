@@ -66,7 +66,8 @@ func (w *World) AwaitOn(name, node string) (ip *v1alpha1.ExternalIP) {
 	return ip
 }
 
-// AwaitCached waits until the operator's cache has the version of an object that the API server has.
+// AwaitCached waits until the operator's cache has the version of an object that the API server has. Without it, the
+// operator may learn first of a later change to an object of another kind.
 func (w *World) AwaitCached(object client.Object) {
 	key := client.ObjectKeyFromObject(object)
 	w.Await(func(g gomega.Gomega) {
