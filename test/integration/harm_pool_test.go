@@ -205,6 +205,7 @@ var _ = on(theFake, "A pool that must do no harm", func() {
 		w.AddNode("a", asking)
 		only := w.AwaitServed("a")
 		w.EditPool("default", func(spec *poolSpec) { spec.MaxAddresses = new(int32(1)) })
+		w.AwaitCached(w.Pool("default"))
 		w.AddNode("b", asking)
 		w.AwaitPool("default", v1alpha1.ReasonPoolAtMaximum)
 		w.Fail(cloudmodel.OpRead, cloudmodel.Fault{Err: cloudmodel.ErrDenied})

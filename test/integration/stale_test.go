@@ -41,6 +41,7 @@ var _ = on(theFake, "A stale cache", func() {
 		w.Fail(cloudmodel.OpRead, cloudmodel.Fault{Err: cloudmodel.ErrThrottled})
 		w.AwaitReason("sip", v1alpha1.ReasonThrottled)
 
+		w.AwaitCached(w.IP("sip"))
 		resume := w.Operator().Stall("externalips")
 		w.EditIP("sip", func(ip *v1alpha1.ExternalIP) { ip.Spec.ReclaimPolicy = v1alpha1.ReclaimRetain })
 		awaitLiveReads("externalips")
