@@ -19,7 +19,7 @@ var _ = It("runs without the CRD of firewalls, and then plans, opens and explain
 		for _, plural := range plurals {
 			run("kubectl", "apply", "-f", cluster.Root("config", "crd", "bases", "externalip.dev_"+plural+".yaml"))
 		}
-		run("kubectl", "wait", "--for=condition=Established", "crd", "--all")
+		awaitCRDs()
 	}
 	plugin := func(args ...string) string { return run("kubectl", append([]string{"externalip"}, args...)...) }
 	install("externalips", "externalippools")

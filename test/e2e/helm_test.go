@@ -173,7 +173,7 @@ var _ = DescribeTable("Helm installs an operator that serves both routes, and an
 var _ = It("kustomize gives the same install, and deleting the CRDs releases nothing", func() {
 	begin(sim.AWS, cluster.StartEmpty)
 	run("kubectl", "apply", "--server-side", "-k", cluster.Root("config", "crd"))
-	run("kubectl", "wait", "crd", "--all", "--for=condition=Established")
+	awaitCRDs()
 	run("kubectl", "apply", "--server-side", "-k", cluster.Root("config", "default"))
 	w.AddNode("node-a", world.Asking("default"))
 	operator := startInstalled("--cloud-endpoint="+w.Cloud.Endpoint("operator"), "--dns-resolver="+world.NoResolver)
@@ -181,7 +181,7 @@ var _ = It("kustomize gives the same install, and deleting the CRDs releases not
 
 	By("publishing a name with the chart's own permissions")
 	w.Must(w.Apply(w.Read("test", "testdata", "dnsendpoint-crd.yaml")))
-	run("kubectl", "wait", "crd", "--all", "--for=condition=Established")
+	awaitCRDs()
 	w.EditPool("default", func(spec *v1alpha1.ExternalIPPoolSpec) { spec.DNSName = "media.example.com" })
 	w.Await(func(g Gomega) {
 		g.Expect(run("kubectl", "-n", namespace, "get", "dnsendpoints", "-o", "yaml")).To(ContainSubstring(address.IP))

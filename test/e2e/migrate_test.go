@@ -120,7 +120,7 @@ var _ = Describe("Following the printed steps", func() {
 		begin(sim.AWS, cluster.StartEmpty)
 		w.Must(w.Apply(fmt.Sprintf(oldDeployment, "quortex/kubestatic:0.14.0")))
 		w.Must(w.Apply(kubestaticCRD("ExternalIP") + kubestaticCRD("FirewallRule")))
-		run("kubectl", "wait", "crd", "--all", "--for=condition=Established")
+		awaitCRDs()
 		addresses := map[string]cloudmodel.Address{}
 		add := func(
 			name, node string, auto bool, nodeLabels world.Labels, edits ...func(*corev1.Node),

@@ -70,7 +70,7 @@ var _ = DescribeTable("plan tells what the operator then does, and needs only to
 		MatchRegexp(`(?s)sip: created.*now +allocate +sip +new-1 .*now +bind +sip +new-1 +node-a\n`))
 
 	run("kubectl", "apply", "-f", cluster.Root("config", "crd", "bases"))
-	run("kubectl", "wait", "--for=condition=Established", "crd", "--all")
+	awaitCRDs()
 	spawnOperator("operator")
 	Expect(kubectlApply(sipWith("nodeName: node-a"))).To(ContainSubstring("created"))
 	address := w.AwaitOn("sip", "node-a").Status.PublicIPAddress

@@ -13,7 +13,7 @@ import (
 var _ = It("The garbage collector takes nothing from a protected pool that is deleted in the foreground", func() {
 	begin(sim.AWS, cluster.Start)
 	w.Must(w.Apply(w.Read("test", "testdata", "dnsendpoint-crd.yaml")))
-	run("kubectl", "wait", "crd", "--all", "--for=condition=Established")
+	awaitCRDs()
 	startGarbageCollector()
 	spawnOperator("operator")
 	w.AddNode("node-a", world.Asking("media"))

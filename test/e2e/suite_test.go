@@ -64,6 +64,14 @@ func run(program string, args ...string) string {
 	return output
 }
 
+// awaitCRDs waits until every CRD is served. kubectl's own wait fails at once on a CRD that has no conditions yet.
+func awaitCRDs() {
+	GinkgoHelper()
+	w.Await(func(g Gomega) {
+		g.Expect(w.Run(w.Ctx, "", "kubectl", "wait", "crd", "--all", "--for=condition=Established")).NotTo(BeEmpty())
+	})
+}
+
 // offline runs a program that needs no cluster.
 func offline(stdin, program string, args ...string) (string, error) {
 	command := exec.CommandContext(context.Background(), program, args...)
