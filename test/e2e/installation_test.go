@@ -99,7 +99,9 @@ func (i installed) stop() {
 	GinkgoHelper()
 	i.End(syscall.SIGTERM)
 	Expect(i.ProcessState.ExitCode()).To(BeZero())
-	Expect(i.Log()).NotTo(MatchRegexp(`(?i)forbidden|simulated-secret`))
+	// A namespace that is being deleted refuses Events, whatever the operator's permissions are.
+	log := strings.ReplaceAll(i.Log(), "is forbidden: unable to create new content in namespace", "")
+	Expect(log).NotTo(MatchRegexp(`(?i)forbidden|simulated-secret`))
 }
 
 var selfSigned = &http.Client{Transport: &http.Transport{
