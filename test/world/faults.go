@@ -68,6 +68,9 @@ func (w *World) Throttle(operation cloudmodel.Operation, limit provider.Limit) {
 }
 
 func (w *World) interceptCloud(call cloudmodel.Call) (fault cloudmodel.Fault) {
+	if call.Write() {
+		jitter()
+	}
 	w.mu.Lock()
 	faults, bucket := w.cloudFaults, w.buckets[call.Operation]
 	w.mu.Unlock()

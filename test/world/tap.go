@@ -107,6 +107,9 @@ func parse(request *http.Request) Request {
 
 func (t *tap) roundTrip(next http.RoundTripper, request *http.Request) (*http.Response, error) {
 	o, w, r := t.operator, t.operator.world, parse(request)
+	if r.Write() {
+		jitter()
+	}
 	w.mu.Lock()
 	faults := w.apiFaults
 	w.mu.Unlock()
@@ -182,6 +185,7 @@ type gatedBody struct {
 
 func (b gatedBody) Read(into []byte) (int, error) {
 	n, err := b.ReadCloser.Read(into)
+	jitter()
 	b.wait()
 	return n, err
 }

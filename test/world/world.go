@@ -135,6 +135,7 @@ func (w *World) Await(check func(gomega.Gomega)) {
 		}
 		check(g)
 	}).WithContext(w.Ctx).WithTimeout(Patience).WithPolling(interval).Should(gomega.Succeed())
+	jitter()
 }
 
 // Close stops the operators and removes this world's objects.
