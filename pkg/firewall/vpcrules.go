@@ -89,13 +89,20 @@ func destinationsOf(rules map[string]provider.Group) sets.Set[string] {
 // holdersByNetwork returns the destinations that the rules are to have.
 func (d *decider) holdersByNetwork(present map[string]inventory.GroupObservation) map[string][]string {
 	holders := map[string][]string{}
+	// These stay in the rules if they are there, and are never added.
+	undecided := slices.Clone(d.AwaitingObject)
 	for _, target := range d.Targets {
-		if target.PrivateIP != "" {
+		switch {
+		case target.PrivateIP == "":
+			continue
+		case d.Nodes[target.InstanceID].Name == "": // It may be anybody's instance, or a node that registers again.
+			undecided = append(undecided, target.PrivateIP)
+		default:
 			holders[target.Network] = append(holders[target.Network], destinationOf(target.PrivateIP))
 		}
 	}
 	for _, rule := range present {
-		for _, ip := range d.AwaitingObject {
+		for _, ip := range undecided {
 			if slices.Contains(rule.Destinations, destinationOf(ip)) {
 				holders[rule.Network] = append(holders[rule.Network], destinationOf(ip))
 			}

@@ -66,6 +66,10 @@ func TestVPCRules(t *testing.T) {
 		"a holder whose object is still to be restored": {
 			[]edit{unbound, func(in *Input) { in.AwaitingObject = []string{"10.0.0.1", "10.0.0.9"} }}, "",
 			"PortsOpen", 0},
+		"a holder that is no node": {
+			[]edit{func(in *Input) { in.Targets = append(in.Targets, holder("bastion", "10.1.0.9", "vpc-2")) }}, "",
+			"PortsOpen", 1},
+		"a holder whose Node has gone": {[]edit{func(in *Input) { delete(in.Nodes, "i-a") }}, "", "PortsOpen", 0},
 		"a second network": {
 			[]edit{func(in *Input) { in.Targets = append(in.Targets, holder("b", "10.1.0.2", "vpc-2")) }},
 			"CreateVPCRule 10.1.0.2/32", "PortsPending", 1},

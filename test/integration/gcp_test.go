@@ -219,6 +219,22 @@ var _ = on(onlyGCP, "A firewall", func() {
 		w.Await(func(g Gomega) { g.Expect(w.Cloud.GCE.Rules()).To(BeEmpty()) })
 	})
 
+	It("opens nothing on an instance that has the address, until that is a node", func() {
+		w.AddNode("a", nil)
+		w.Start()
+		w.AddIP("sip", ipSpec{NodeName: "a"})
+		id := w.AwaitOn("sip", "a").Status.AddressID
+		openForSIP(5000)
+		bastion := w.Cloud.Launch(gce.Private)
+		w.Cloud.Attach(id, bastion)
+		w.AwaitReason("sip", v1alpha1.ReasonAssociatedElsewhere)
+		w.AwaitRest()
+		Expect(w.Cloud.GCE.Rules()).To(BeEmpty())
+
+		w.Register("bastion", bastion, nil)
+		w.AwaitPorts("bastion", "udp 5000")
+	})
+
 	It("opens nothing, rather than too much, if the cloud compares a rule with the external IP", func() {
 		w.Cloud.GCE.MatchesRulesBeforeNAT = true
 		a, b := w.AddNode("a", nil), w.AddNode("b", nil)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -76,8 +77,14 @@ func (s snapshot) checkVPCFirewall(fw *v1alpha1.ExternalIPFirewall, admitted set
 			seen := labels.Merge(ip.Labels, labels.Set(Named(ip.Name)))
 			selected := labels.SelectorFromSet(fw.Spec.ExternalIPSelector.MatchLabels).Matches(seen)
 			shown = shown || there
-			if there && selected && ip.Status.AddressID == address.ID {
+			if !there || !selected || ip.Status.AddressID != address.ID {
+				continue
+			}
+			// An instance that is no node keeps what it had as one.
+			if first(s.nodes, func(node *corev1.Node) bool { return InstanceOf(node) == address.Instance }) != nil {
 				holders = append(holders, address.PrivateIP+"/32")
+			} else {
+				undecided = append(undecided, address.PrivateIP+"/32")
 			}
 		}
 		// One that is ours and has no object may be waiting for a restore.
