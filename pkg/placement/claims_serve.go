@@ -146,7 +146,7 @@ func (p *planner) serveClaims() {
 			if c.problem.Reason == "" {
 				c.problem = p.serveClaim(c, counts[c.Namespace], &free)
 			}
-			if c.member != nil {
+			if c.member != nil || c.problem.Reason == v1alpha1.ReasonMemberPending {
 				counts[c.Namespace]++
 			}
 		}

@@ -3,6 +3,7 @@ package placement
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/ownership"
@@ -10,6 +11,9 @@ import (
 )
 
 // This file has the reuse of a pool's marked addresses: those whose member has gone and whose release is to wait.
+
+// withdrawalPatience is how long others wait for a free member's DNS record to go, which nothing else limits.
+const withdrawalPatience = 30 * time.Second
 
 // staysMarked reports whether an address of the pool gets a member only when the pool needs one.
 func (p *planner) staysMarked(address provider.Address) bool {
@@ -59,7 +63,8 @@ func (p *planner) returnMarked() {
 	p.beingMarked = slices.DeleteFunc(p.beingMarked, func(m *member) bool {
 		node := p.nodes[m.old.Spec.NodeName]
 		if node == nil {
-			return !m.readyProblem().Routine() // It may take long, so no other node waits for it.
+			p.recheck(m.withdrawalOverdueAt())
+			return p.markMayTakeLong(m) // Nothing waits for it then.
 		}
 		if p.wantsOwnBack(node) {
 			m.wantedBack = p.mayComeBack(m)
@@ -80,6 +85,19 @@ func (p *planner) returnMarked() {
 		}
 	}
 	p.marked = slices.DeleteFunc(p.marked, func(address provider.Address) bool { return p.objectOf[address.ID] != "" })
+}
+
+func (p *planner) markMayTakeLong(m *member) bool {
+	overdueAt := m.withdrawalOverdueAt()
+	return !m.readyProblem().Routine() || !overdueAt.IsZero() && !p.Now.Before(overdueAt)
+}
+
+// withdrawalOverdueAt is zero unless a deleted member waits for its DNS record to go.
+func (m *member) withdrawalOverdueAt() time.Time {
+	if m.readyProblem().Reason != v1alpha1.ReasonDNSWithdrawing {
+		return time.Time{}
+	}
+	return m.old.DeletionTimestamp.Add(withdrawalPatience)
 }
 
 // wantsOwnBack is needsMember for an address that the node had a moment ago, which a cordon would not have taken away.

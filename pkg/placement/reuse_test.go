@@ -30,6 +30,13 @@ func deletingWithDelay(e *entry) {
 	e.ip.Spec.ReleaseAfter = &v1alpha1.Duration{Duration: metav1.Duration{Duration: time.Hour}}
 }
 
+func withdrawingFor(d time.Duration) func(*entry) {
+	return func(e *entry) {
+		failing(v1alpha1.ReasonDNSWithdrawing)(e)
+		e.ip.DeletionTimestamp = &metav1.Time{Time: ago(d)}
+	}
+}
+
 func TestAPoolReusesItsMarkedAddresses(t *testing.T) {
 	a, b := testNode("a"), testNode("b")
 	retaining, delaying := poolSpec{}, poolSpec{}
@@ -104,6 +111,9 @@ func TestAPoolWaitsForAnAddressThatIsBeingMarked(t *testing.T) {
 		{name: "and one claim", spec: servingClaims(), given: withClaims("voip/a", "voip/b"),
 			entries: []entry{testMember("p-1", deletingWithDelay)}, writes: []string{"create p-2 free"},
 			also: And(givesTo("voip/b"), tells(pending, pending))},
+		{name: "which keeps its place in its namespace", spec: servingClaims(1), given: withClaims("voip/a", "voip/b"),
+			entries: []entry{testMember("p-1", deletingWithDelay)},
+			also:    tells(pending, v1alpha1.ReasonNamespaceAtMaximum)},
 		{name: "but no claim that could not use it", spec: servingClaims(),
 			given:   both(withClaims("voip/sip"), func(in *PoolInput) { in.Claims.Locations = sets.New("here") }),
 			entries: []entry{testMember("p-1", deletingWithDelay, func(e *entry) { e.address.Location = "there" })},
@@ -113,6 +123,12 @@ func TestAPoolWaitsForAnAddressThatIsBeingMarked(t *testing.T) {
 			waiting: reasons{"a": pending}},
 		{name: "not for one that is still kept for its claim", nodes: []Node{a},
 			entries: []entry{testMember("p-1", keptForClaim("voip/sip"), freeFor(time.Second), deletingWithDelay)},
+			writes:  []string{"create p-2 on a"}, waiting: reasons{"a": pending}},
+		{name: "while its DNS record is withdrawn", nodes: []Node{a},
+			entries: []entry{testMember("p-1", deletingWithDelay, withdrawingFor(time.Second))},
+			waiting: reasons{"a": pending}, also: rechecksIn(withdrawalPatience - time.Second)},
+		{name: "but not for ever", nodes: []Node{a},
+			entries: []entry{testMember("p-1", deletingWithDelay, withdrawingFor(withdrawalPatience))},
 			writes:  []string{"create p-2 on a"}, waiting: reasons{"a": pending}},
 		{name: "not if its mark is refused", nodes: []Node{a},
 			entries: []entry{testMember("p-1", deletingWithDelay, denied)},
