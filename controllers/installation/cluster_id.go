@@ -14,6 +14,7 @@ import (
 	"externalip.dev/operator/internal/ownership"
 	"externalip.dev/operator/internal/report"
 	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/provider"
 )
 
 var errNotListed = errors.New("the cloud has not been listed yet")
@@ -31,7 +32,7 @@ func (m *Monitor) ClusterIDChange(ctx context.Context) (placement.Problem, error
 	return idChanged(earlier, m.ClusterID), err
 }
 
-// earlierID returns the id that the installation had before, while ExternalIPs have addresses that bear it.
+// earlierID returns the id that the installation had before, while addresses that it managed are tagged with that.
 func (m *Monitor) earlierID(ctx context.Context, record *corev1.ConfigMap) (string, error) {
 	recorded := report.ReadInstallation(record).ClusterID
 	if m.AllowClusterIDChange || m.idAccepted.Load() || recorded == m.ClusterID {
@@ -42,18 +43,32 @@ func (m *Monitor) earlierID(ctx context.Context, record *corev1.ConfigMap) (stri
 		return "", err
 	}
 	listing, owners := m.Inventory.Listing(), sets.New[string]()
+	listed := !listing.At.IsZero() && listing.Err == nil
+	if recorded != "" && !listed {
+		return "", errNotListed
+	}
+	if recorded != "" && m.hasMarkedAddress(recorded) {
+		return recorded, nil
+	}
 	for i := range ips.Items {
 		// Only an object that has owned its address has an origin. One that waits for another cluster's has none.
 		ip := &ips.Items[i]
 		if !m.Scope.Has(ip) || ip.ObserveOnly() || ip.Status.Origin == "" || ip.AddressID() == "" {
 			continue
 		}
-		if listing.At.IsZero() || listing.Err != nil {
+		if !listed {
 			return "", errNotListed
 		}
 		owners.Insert(ownership.Of(m.Inventory.Find(ip.AddressID()).Tags).Cluster)
 	}
 	return earlierAmong(sets.List(owners.Delete("")), recorded, m.ClusterID), nil
+}
+
+// hasMarkedAddress reports whether an address with that cluster id waits for a release, which no other id would make.
+func (m *Monitor) hasMarkedAddress(clusterID string) bool {
+	return slices.ContainsFunc(m.Inventory.Addresses(), func(address provider.Address) bool {
+		return ownership.Of(address.Tags).Cluster == clusterID && ownership.AwaitsRelease(address.Tags)
+	})
 }
 
 // earlierAmong picks the earlier id from the cluster tags of the ExternalIPs' addresses, or returns "". A record tells
@@ -74,7 +89,7 @@ func idChanged(earlier, current string) placement.Problem {
 		return placement.Problem{}
 	}
 	cause := fmt.Sprintf("the operator allocates no address, because its cluster id is now %q "+
-		"and existing ExternalIPs have addresses that are tagged with the id %q", current, earlier)
+		"and addresses that it has managed are tagged with the id %q", current, earlier)
 	return placement.Because(v1alpha1.ReasonClusterIDChanged, cause).WithRemedy(fmt.Sprintf(
 		"set the chart value clusterID (--cluster-id) back to %q, "+
 			"or set allowClusterIDChange (--allow-cluster-id-change) to stop managing those addresses", earlier))

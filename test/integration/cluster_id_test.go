@@ -1,9 +1,13 @@
 package integration
 
 import (
+	"time"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/cmd/externalip-operator/app"
@@ -14,12 +18,19 @@ import (
 
 var _ = on(theFake, "A changed cluster id", func() {
 	renamed := func(o *app.Options) { o.ClusterID = "teal" }
+	record := func() *corev1.ConfigMap {
+		name := metav1.ObjectMeta{Namespace: world.Namespace, Name: report.InstallationName}
+		return &corev1.ConfigMap{ObjectMeta: name}
+	}
 	var writes int
 	BeforeEach(func() {
 		w.AddNode("n1", nil)
 		w.AddIP("old", ipSpec{NodeName: "n1"})
 		w.Start()
 		w.AwaitOn("old", "n1")
+		w.Await(func(g Gomega) {
+			g.Expect(w.Client.Get(w.Ctx, client.ObjectKeyFromObject(record()), record())).To(Succeed())
+		})
 		writes = w.CloudWrites()
 	})
 	expectRefusal := func() {
@@ -48,9 +59,7 @@ var _ = on(theFake, "A changed cluster id", func() {
 
 	It("is noticed with no record of the earlier id, and can be allowed", func() {
 		w.Operator().Kill()
-		record := &corev1.ConfigMap{}
-		record.Namespace, record.Name = world.Namespace, report.InstallationName
-		w.Must(w.Client.Delete(w.Ctx, record))
+		w.Must(w.Client.Delete(w.Ctx, record()))
 		expectRefusal()
 		Expect(w.CloudWrites()).To(Equal(writes))
 
@@ -63,6 +72,18 @@ var _ = on(theFake, "A changed cluster id", func() {
 		w.Operator().Kill()
 		expectRefusal()
 		w.DeleteIP("old")
+		w.AwaitReason("new", v1alpha1.ReasonReserved)
+	})
+
+	It("is noticed while an address of the earlier id waits for its release", func() {
+		w.EditIP("old", func(ip *v1alpha1.ExternalIP) { ip.Spec.ReleaseAfter = duration(time.Hour) })
+		w.DeleteIP("old")
+		w.AwaitGone("old")
+		w.Restart(renamed)
+		w.AddIP("new", ipSpec{})
+		w.AwaitReason("new", v1alpha1.ReasonClusterIDChanged)
+
+		w.Cloud.Destroy(w.Cloud.Addresses()[0].ID)
 		w.AwaitReason("new", v1alpha1.ReasonReserved)
 	})
 
