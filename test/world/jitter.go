@@ -17,7 +17,7 @@ var jitters = os.Getenv("JITTER") != ""
 
 // jitter sometimes delays its caller, if JITTER is set. That shows which tests rely on an order that nothing promises.
 func jitter() {
-	if jitters && rand.N(jitterOneIn) == 0 { //nolint:gosec // It is no secret.
-		time.Sleep(rand.N(maxJitter)) //nolint:gosec // Nor is this.
+	if jitters && rand.N(jitterOneIn) == 0 {
+		time.Sleep(rand.N(maxJitter))
 	}
 }
