@@ -62,7 +62,8 @@ var _ = It("A team with rights only in its namespace gets an address, within its
 		g.Expect(asTeam("kubectl", "events", "--for=pod/kafka-0")).To(MatchRegexp("ClaimRefused.*exceeded quota"))
 	})
 	run("kubectl", "-n", "voip", "delete", "quota", "claims")
-	run("kubectl", "-n", "voip", "delete", "pod", "kafka-0")
+	// kubectl may take the pod's replacement for the pod, and would then wait for ever.
+	run("kubectl", "-n", "voip", "delete", "pod", "kafka-0", "--wait=false")
 	w.AwaitClaim(client.ObjectKey{Namespace: "voip", Name: "kafka-0"}, v1alpha1.ReasonNoEligiblePod)
 
 	By("deleting the namespace")

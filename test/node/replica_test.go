@@ -45,6 +45,7 @@ var _ = It("The manual's broker prints and answers on the same IP after it is ma
 
 	kubectl("cordon", nodeA.name)
 	kubectl("uncordon", nodeB.name)
-	kubectl("-n", "voip", "delete", "pod/kafka-0")
+	// kubectl may take the pod's replacement for the pod, and would then wait for ever.
+	kubectl("-n", "voip", "delete", "pod/kafka-0", "--wait=false")
 	Expect(awaitAdvertised(nodeB)).To(Equal(first))
 })
