@@ -38,18 +38,21 @@ func (m *Monitor) earlierID(ctx context.Context, record *corev1.ConfigMap) (stri
 	if m.AllowClusterIDChange || m.idAccepted.Load() || recorded == m.ClusterID {
 		return "", nil
 	}
+	listing := m.Inventory.Listing()
+	listed := !listing.At.IsZero() && listing.Err == nil
+	if recorded != "" {
+		if !listed {
+			return "", errNotListed
+		}
+		if m.hasMarkedAddress(recorded) {
+			return recorded, nil
+		}
+	}
 	var ips v1alpha1.ExternalIPList
 	if err := m.Client.List(ctx, &ips, client.UnsafeDisableDeepCopy); err != nil {
 		return "", err
 	}
-	listing, owners := m.Inventory.Listing(), sets.New[string]()
-	listed := !listing.At.IsZero() && listing.Err == nil
-	if recorded != "" && !listed {
-		return "", errNotListed
-	}
-	if recorded != "" && m.hasMarkedAddress(recorded) {
-		return recorded, nil
-	}
+	owners := sets.New[string]()
 	for i := range ips.Items {
 		// Only an object that has owned its address has an origin. One that waits for another cluster's has none.
 		ip := &ips.Items[i]
