@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -154,7 +153,7 @@ func (s snapshot) checkFirewall(fw *v1alpha1.ExternalIPFirewall, reason v1alpha1
 
 	holders, open, reasons := s.holders(fw), int32(0), []v1alpha1.Reason{}
 	for _, instance := range s.instances() {
-		node := first(s.nodes, func(node *corev1.Node) bool { return InstanceOf(node) == instance.ID })
+		node := s.nodeOn(instance.ID)
 		for _, eni := range instance.Interfaces {
 			has := slices.Contains(s.Cloud.GroupsOnInterface(eni.ID), group.ID)
 			holds := holders[instance.ID] == eni.ID

@@ -105,7 +105,7 @@ func (s snapshot) nothingShows() bool {
 // idIsShared reports whether an address with the cluster's id is on an instance that is no node of it.
 func (s snapshot) idIsShared() bool {
 	return slices.ContainsFunc(s.addresses, func(a cloudmodel.Address) bool {
-		isNode := slices.ContainsFunc(s.nodes, func(node corev1.Node) bool { return InstanceOf(&node) == a.Instance })
+		isNode := s.nodeOn(a.Instance) != nil
 		return a.Tags[v1alpha1.TagCluster] == s.ID && a.Instance != "" && !isNode
 	})
 }

@@ -101,6 +101,10 @@ func (s snapshot) node(name string) *corev1.Node {
 	return first(s.nodes, func(node *corev1.Node) bool { return node.Name == name })
 }
 
+func (s snapshot) nodeOn(instance string) *corev1.Node {
+	return first(s.nodes, func(node *corev1.Node) bool { return InstanceOf(node) == instance })
+}
+
 func (s snapshot) paused(ip *v1alpha1.ExternalIP) bool {
 	return ip.Spec.Paused ||
 		first(s.pools, func(p *v1alpha1.ExternalIPPool) bool { return p.Name == ip.Pool() && p.Spec.Paused }) != nil

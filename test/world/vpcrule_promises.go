@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -81,7 +80,7 @@ func (s snapshot) checkVPCFirewall(fw *v1alpha1.ExternalIPFirewall, admitted set
 				continue
 			}
 			// An instance that is no node keeps what it had as one.
-			if first(s.nodes, func(node *corev1.Node) bool { return InstanceOf(node) == address.Instance }) != nil {
+			if s.nodeOn(address.Instance) != nil {
 				holders = append(holders, address.PrivateIP+"/32")
 			} else {
 				undecided = append(undecided, address.PrivateIP+"/32")
