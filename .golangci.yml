@@ -47,10 +47,6 @@ linters:
       # A marker cannot be wrapped.
       - linters: [lll]
         source: '^\s*// ?\+kubebuilder:'
-      # Deprecated names are there for other programs. Only the files that keep them working may use them.
-      - linters: [staticcheck]
-        text: SA1019
-        path: (^|/)deprecated[^/]*\.go$
       - linters: [revive]
         text: dot-imports
         path: _test\.go

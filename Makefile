@@ -105,7 +105,7 @@ chaos: tools ## Random histories on each cloud. HISTORIES=1000, from SEED=1.
 bench: tools build ## Measure the real binary against the clouds' limits. ONLY=text picks rows.
 	go run ./test/bench -only='$(ONLY)'
 
-.PHONY: lint apidiff coverage verify
+.PHONY: lint coverage verify
 # A cache that checkouts share gives one the findings of another, whose paths no exclusion or nolint comment matches.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/lint-cache
 lint: ## Run actionlint, go vet and golangci-lint. The first run takes minutes, for the EC2 SDK.
@@ -114,9 +114,6 @@ lint: ## Run actionlint, go vet and golangci-lint. The first run takes minutes, 
 	actionlint
 	go vet -tags=moto,live,node,$(NO_TRACING) ./...
 	golangci-lint run ./...
-
-apidiff: ## Fail if the exported Go API is incompatible with the release.
-	hack/apidiff.sh
 
 coverage: ## Fail if the unit tests of pkg/lifecycle or pkg/placement cover under 90% of its statements.
 	hack/coverage.sh

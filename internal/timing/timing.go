@@ -32,9 +32,6 @@ type Timing struct {
 
 	// Clock is what the intervals pass on. It is nil, which means the machine's, except in a plan.
 	Clock Clock
-
-	// Deprecated: use ConsistencyWindow, LateCall and LockTimeout. If it is set, it replaces all three.
-	Distrust time.Duration
 }
 
 // Default returns the documented intervals.

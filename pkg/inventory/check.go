@@ -3,12 +3,11 @@ package inventory
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/backoff"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -62,11 +61,9 @@ func (inv *Inventory) InstanceCheck(id string, options v1alpha1.CloudOptions) In
 		}
 	}
 	if failure := inv.bindFailures[id]; inv.isLasting(failure) {
-		const longest = 8 // times the first delay
-		first := inv.options.Timing.SlowRetry
 		check.BindErr, check.BindAddressID, check.BindFailedAt = failure.err, failure.addressID, failure.last
 		check.BindFailures = failure.count
-		check.BindRetryAt = failure.last.Add(timing.Backoff(first, longest*first, failure.count-1))
+		check.BindRetryAt = failure.last.Add(backoff.Refused(inv.options.Timing).Delay(failure.count - 1))
 		if inv.believedGone(failure) {
 			check.BindRetryAt = failure.last.Add(notFoundPause * inv.options.Timing.Lost)
 		}
@@ -103,7 +100,7 @@ func (inv *Inventory) noteBindResult(addressID, instance string, err error) []Ch
 	aboutInstance := []provider.Kind{
 		provider.InstanceNotFound, provider.HasPublicIP, provider.Rejected, provider.Denied, provider.Busy,
 	}
-	if errors.Is(err, ErrUnsettled) || !slices.Contains(aboutInstance, provider.KindOf(err)) {
+	if !slices.Contains(aboutInstance, provider.KindOf(err)) {
 		return nil
 	}
 	failure := bindFailure{err: err, addressID: addressID, first: inv.now(), last: inv.now(), count: 1}

@@ -83,7 +83,6 @@ type Change struct {
 
 // New returns an Inventory that is empty until it is started.
 func New(cloud provider.Provider, options Options) *Inventory {
-	options.Timing = options.Timing.Upgraded()
 	if options.Observer == nil {
 		options.Observer = noObserver{}
 	}

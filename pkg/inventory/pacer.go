@@ -13,7 +13,10 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
-// The priorities say how urgent a write is.
+// Priority says how urgent a write is.
+type Priority int
+
+// The priorities.
 const (
 	// Urgent writes get an address to a node.
 	Urgent Priority = iota

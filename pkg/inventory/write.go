@@ -19,7 +19,7 @@ const shutdownGrace = 2 * time.Second
 // ErrUnsettled means that no call was made, because what we know is too old or the cloud does not show our last
 // write yet. It passes by itself.
 var ErrUnsettled error = &provider.Error{
-	Kind: provider.Busy, Action: "checking the cloud", Message: "waiting for a current read",
+	Kind: provider.Unsettled, Action: "checking the cloud", Message: "waiting for a current read",
 }
 
 // Call is one change to the cloud.

@@ -138,7 +138,7 @@ func (b Backoffs) Unanswered(step Step, now time.Time, intervals timing.Timing) 
 		return
 	}
 	extended := b[step.key()]
-	extended.until = timing.Latest(extended.until, now.Add(intervals.Upgraded().LateCall))
+	extended.until = timing.Latest(extended.until, now.Add(intervals.LateCall))
 	extended.outlastsEdits = true
 	b[step.key()] = extended
 }

@@ -27,7 +27,8 @@ var explanations = map[provider.Kind]explanation{
 		"delete the Node if its instance has ended, or else compare its providerID with the operator's --region"},
 	provider.HasPublicIP: {v1alpha1.ReasonNodeHasPublicIP,
 		"launch nodes without a public IP, or set tencent.replacePublicIP in the ExternalIP or its pool's template"},
-	provider.Busy: {v1alpha1.ReasonCloudBusy, "the operator retries"},
+	provider.Busy:      {v1alpha1.ReasonCloudBusy, "the operator retries"},
+	provider.Unsettled: {v1alpha1.ReasonCloudBusy, "the operator retries"},
 	provider.Denied: {v1alpha1.ReasonPermissionDenied,
 		"check the operator's credentials and policy with `externalip-operator check`"},
 	provider.Rejected: {

@@ -77,9 +77,6 @@ type Input struct {
 	Published Publication
 	// BoundByOtherCluster are the IPs that bear this cluster's id and that another cluster seems to have bound.
 	BoundByOtherCluster []string
-
-	// Deprecated: use Backoffs.
-	Holds Backoffs
 }
 
 // Swap is a cycle of addresses that each wait for the next one's node.

@@ -118,7 +118,8 @@ func recordRefusal(status *v1alpha1.ExternalIPStatus, action Action, kind provid
 	case action == Move || action == Disassociate:
 		status.Move = nil
 		// After these refusals the call is soon repeated, and an earlier one that went unanswered may yet show.
-		if kind != provider.NotFound && kind != provider.Busy && kind != provider.Throttled {
+		passing := []provider.Kind{provider.NotFound, provider.Busy, provider.Unsettled, provider.Throttled}
+		if !slices.Contains(passing, kind) {
 			status.History = withEndCause(status, "")
 		}
 		if records.BindingOf(status).Phase == v1alpha1.BindingUnbinding {

@@ -31,10 +31,6 @@ var (
 
 // Next decides what to do for an object.
 func Next(in Input) Step {
-	return withDeprecatedFields(decide(fromDeprecatedFields(in)))
-}
-
-func decide(in Input) Step {
 	s := classify(in)
 	d := newDecision(in.Object)
 	for _, run := range phasesFor(s) {

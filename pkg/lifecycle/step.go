@@ -24,8 +24,8 @@ const (
 	ReadInstance Action = "ReadInstance"
 	// Choose records an address as this object's own.
 	Choose Action = "Choose"
-	// RemoveFinalizer lets a deleted object go. Its value is the released name of this action.
-	RemoveFinalizer Action = "LetGo"
+	// RemoveFinalizer lets a deleted object go.
+	RemoveFinalizer Action = "RemoveFinalizer"
 
 	Allocate     Action = "Allocate"
 	Adopt        Action = "Adopt"
@@ -104,9 +104,6 @@ type Step struct {
 	WantsListing bool
 	// Recheck is when to decide again even if nothing changes.
 	Recheck time.Time
-
-	// Deprecated: use Priority.
-	Lane inventory.Priority
 }
 
 // Call returns what the inventory needs to carry out the step.

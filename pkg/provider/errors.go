@@ -24,6 +24,8 @@ const (
 	HasPublicIP Kind = "has_public_ip"
 	// Busy means a wrong state: read again, then repeat.
 	Busy Kind = "busy"
+	// Unsettled means that no call was made, for want of a current read. No provider returns it.
+	Unsettled Kind = "unsettled"
 	// Denied covers credentials and permissions.
 	Denied Kind = "denied"
 	// Rejected calls fail until somebody changes something.

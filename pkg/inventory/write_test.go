@@ -38,18 +38,46 @@ func test(t *testing.T, options Options, body func(rig)) {
 	})
 }
 
+// do makes a write whose caller confirms it as it is, once meanwhile has run.
+func (r rig) do(call Call, meanwhile func()) (result Result) {
+	r.Expect(r.Do(r.ctx, Write{
+		Call: call, Requester: "test",
+		Confirm: func(context.Context) (Call, error) {
+			call.Address = r.Find(call.Address.ID)
+			meanwhile()
+			return call, nil
+		},
+		Record: func(_ context.Context, got Result) error {
+			result = got
+			return nil
+		},
+	})).To(Succeed())
+	r.Expect(result.NotBefore).To(BeZero())
+	return result
+}
+
 func (r rig) newAddress() Observation {
 	tags := map[string]string{v1alpha1.TagCluster: "blue", v1alpha1.TagName: "sip"}
-	address, err := r.Allocate(r.ctx, provider.Allocation{Tags: tags})
-	r.Expect(err).NotTo(HaveOccurred())
-	return r.Find(address.ID)
+	result := r.do(Call{Operation: provider.OpAllocate, Tags: provider.TagChange{Set: tags}}, func() {})
+	r.Expect(result.Err).NotTo(HaveOccurred())
+	return r.Find(result.Allocated.ID)
 }
 
 func (r rig) bind(seen Observation, instance string) error {
-	if err := r.ClaimTarget(r.ctx, seen.ID, instance, v1alpha1.CloudOptions{}); err != nil {
-		return err
-	}
-	return r.Associate(r.ctx, seen, instance, v1alpha1.CloudOptions{})
+	return r.bindAfter(seen, instance, func() {})
+}
+
+func (r rig) bindAfter(seen Observation, instance string, meanwhile func()) error {
+	call := Call{Operation: provider.OpAssociate, Address: seen, Target: Target{InstanceID: instance}}
+	return r.do(call, meanwhile).Err
+}
+
+func (r rig) releaseAfter(seen Observation, meanwhile func()) error {
+	return r.do(Call{Operation: provider.OpRelease, Address: seen, Owner: "sip"}, meanwhile).Err
+}
+
+func (r rig) admit(operation provider.Operation, requester string, priority Priority) time.Time {
+	return r.pacers[operation].takeTurn(requester, priority, time.Now())
 }
 
 func (r rig) calls(operation cloudmodel.Operation) int {
@@ -62,7 +90,7 @@ func TestAContradictionIsDistrustedAndThenConfirmedByID(t *testing.T) {
 		r.Expect(r.bind(seen, instance)).To(Succeed())
 		r.account.Detach(seen.ID)
 		time.Sleep(14 * time.Second)
-		r.Expect(r.Verify(r.ctx, seen.ID)).To(MatchError(ErrUnsettled))
+		r.Expect(r.verify(r.ctx, seen.ID)).To(MatchError(ErrUnsettled))
 		reads := 0
 		r.account.Intercept(func(cloudmodel.Call) (fault cloudmodel.Fault) {
 			if reads++; reads == 2 {
@@ -74,7 +102,7 @@ func TestAContradictionIsDistrustedAndThenConfirmedByID(t *testing.T) {
 		r.Expect(r.Find(seen.IP).Bound()).To(BeTrue(), "a listing alone does not overrule our write")
 		time.Sleep(30 * time.Second)
 		r.Expect(r.Find(seen.IP).Bound()).To(BeFalse(), "it is confirmed though nobody asks")
-		r.Expect(r.Verify(r.ctx, seen.ID)).To(Succeed())
+		r.Expect(r.verify(r.ctx, seen.ID)).To(Succeed())
 	})
 }
 
@@ -87,7 +115,6 @@ func TestOurOwnWritesOccupyAnInstanceThatReadsShowFree(t *testing.T) {
 				return map[cloudmodel.Operation]cloudmodel.Fault{cloudmodel.OpAssociate: fault}[call.Operation]
 			})
 			r.Expect(r.bind(first, instance) == nil).To(Equal(!fault.Harmful()))
-			r.DropClaim(first.ID)
 			r.Expect(r.bind(second, instance)).To(BeAssignableToTypeOf(&OccupiedError{}))
 			time.Sleep(time.Minute)
 		})
@@ -122,22 +149,19 @@ func TestNoWriteGoesOutOnAnOldReadOrWithoutTheLease(t *testing.T) {
 	var fenced error
 	test(t, Options{Fence: func() error { return fenced }}, func(r rig) {
 		seen, instance := r.newAddress(), r.account.Launch()
-		r.Expect(r.ClaimTarget(r.ctx, seen.ID, instance, v1alpha1.CloudOptions{})).To(Succeed())
-		r.account.Attach(r.account.Create(nil).ID, instance)
-		time.Sleep(2*time.Second + time.Millisecond)
-		r.Expect(r.Associate(r.ctx, seen, instance, v1alpha1.CloudOptions{})).
-			To(MatchError(ContainSubstring("already has")))
+		r.Expect(r.bindAfter(seen, instance, func() {
+			r.account.Attach(r.account.Create(nil).ID, instance)
+			time.Sleep(2*time.Second + time.Millisecond)
+		})).To(MatchError(ContainSubstring("already has")))
 
-		r.Expect(r.Release(r.ctx, seen.ID, "sip", func(provider.Address) error {
+		r.Expect(r.releaseAfter(seen, func() {
 			r.account.Attach(seen.ID, r.account.Launch())
 			time.Sleep(2*time.Second + time.Millisecond)
-			return nil
 		})).To(MatchError(ErrUnsettled))
 		r.account.Detach(seen.ID)
 
 		fenced = errors.New("the lease is lost")
-		r.Expect(r.Release(r.ctx, seen.ID, "sip", func(provider.Address) error { return nil })).
-			To(MatchError(ContainSubstring("lease")))
+		r.Expect(r.releaseAfter(seen, func() {})).To(MatchError(ContainSubstring("lease")))
 		r.Expect(r.account.Calls(cloudmodel.Call.Write)).To(HaveLen(1))
 	})
 }
@@ -145,9 +169,7 @@ func TestNoWriteGoesOutOnAnOldReadOrWithoutTheLease(t *testing.T) {
 func TestASlowAPIServerDoesNotStopAWrite(t *testing.T) {
 	test(t, Options{}, func(r rig) {
 		seen, instance := r.newAddress(), r.account.Launch()
-		r.Expect(r.ClaimTarget(r.ctx, seen.ID, instance, v1alpha1.CloudOptions{})).To(Succeed())
-		time.Sleep(5 * time.Second)
-		r.Expect(r.Associate(r.ctx, seen, instance, v1alpha1.CloudOptions{})).To(Succeed())
+		r.Expect(r.bindAfter(seen, instance, func() { time.Sleep(5 * time.Second) })).To(Succeed())
 	})
 }
 
@@ -175,7 +197,7 @@ func TestAnUrgentWriteDoesNotQueueBehindBulk(t *testing.T) {
 		var admitted atomic.Int64
 		for n := range 1000 {
 			go func() {
-				for turn := time.Now(); !turn.IsZero(); turn = r.Admit(provider.OpDisassociate, fmt.Sprint(n), Bulk) {
+				for turn := time.Now(); !turn.IsZero(); turn = r.admit(provider.OpDisassociate, fmt.Sprint(n), Bulk) {
 					time.Sleep(time.Until(turn))
 				}
 				admitted.Add(1)
@@ -183,7 +205,7 @@ func TestAnUrgentWriteDoesNotQueueBehindBulk(t *testing.T) {
 		}
 		for range 10 {
 			time.Sleep(10 * time.Second)
-			r.Expect(r.Admit(provider.OpDisassociate, "failover", Urgent)).To(BeZero())
+			r.Expect(r.admit(provider.OpDisassociate, "failover", Urgent)).To(BeZero())
 		}
 		r.Expect(admitted.Load()).To(BeNumerically("~", 25+100*5*headroom*bulkShare, 2))
 		time.Sleep(time.Hour)
@@ -201,7 +223,7 @@ func TestThePaceHalvesOnThrottlingAndRecovers(t *testing.T) {
 		}
 		r.Expect(float64(pacer.wire.Limit())).To(BeNumerically("~", 2.5*headroom),
 			"calls that were in flight together count once")
-		r.Expect(r.Admit(provider.OpAllocate, "next", Urgent)).NotTo(BeZero())
+		r.Expect(r.admit(provider.OpAllocate, "next", Urgent)).NotTo(BeZero())
 		for range 10 {
 			pacer.observe(time.Now(), nil)
 		}
