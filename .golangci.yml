@@ -28,7 +28,7 @@ linters:
               desc: only a provider may import a cloud's SDK
             - pkg: github.com/tencentcloud
         decisions-have-no-client:
-          files: ["**/pkg/lifecycle/**", "**/pkg/placement/**", "**/pkg/firewall/**"]
+          files: ["**/pkg/lifecycle/**", "**/pkg/placement/**", "**/pkg/poolplan/**", "**/pkg/firewall/**"]
           deny:
             - pkg: sigs.k8s.io/controller-runtime/pkg/client
             - pkg: k8s.io/client-go

@@ -115,7 +115,7 @@ lint: ## Run actionlint, go vet and golangci-lint. The first run takes minutes, 
 	go vet -tags=moto,live,node,$(NO_TRACING) ./...
 	golangci-lint run ./...
 
-coverage: ## Fail if the unit tests of pkg/lifecycle or pkg/placement cover under 90% of its statements.
+coverage: ## Fail if the unit tests of a package that makes decisions cover under 90% of its statements.
 	hack/coverage.sh
 
 verify: generate ## Fail if a generated file or go.mod is stale.

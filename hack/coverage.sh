@@ -7,7 +7,7 @@ profile=$(mktemp)
 trap 'rm -f "$profile"' EXIT
 
 status=0
-for package in ./pkg/lifecycle ./pkg/placement ./pkg/firewall; do
+for package in ./pkg/lifecycle ./pkg/placement ./pkg/poolplan ./pkg/firewall; do
   go test -coverprofile="$profile" "$package"
   # After its first line, a profile has one line a block: its place, its statements, and how often it ran.
   if ! awk -v minimum="$minimum" '

@@ -19,6 +19,9 @@ const (
 	// LabelUse on a Pod names an ExternalIP or a claim. If it is empty, the pod uses the address that names it, or else
 	// whichever its node has.
 	LabelUse = KeyPrefix + "use"
+	// LabelClaimNamespace and LabelClaimName on a pool member name the claim that it serves, for firewalls to select.
+	LabelClaimNamespace = KeyPrefix + "claim-namespace"
+	LabelClaimName      = KeyPrefix + "claim-name"
 	// LabelWatchFilter assigns a custom resource to the installation with that --watch-filter.
 	LabelWatchFilter = KeyPrefix + "watch-filter"
 	// LabelReport marks the ConfigMap in which an installation lists its orphans.

@@ -20,7 +20,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/controllers/internal/dnsendpoint"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 var errNoExternalDNS = errors.New("the DNSEndpoint CRD is not installed")
@@ -101,13 +101,13 @@ func setLabels(endpoint *unstructured.Unstructured, wanted map[string]string) {
 }
 
 // invalidLabels finds what the schema cannot.
-func invalidLabels(labels map[string]string) placement.Problem {
+func invalidLabels(labels map[string]string) problems.Problem {
 	faults := metavalidation.ValidateLabels(labels, field.NewPath("spec", "dns", "labels"))
 	if len(faults) == 0 {
-		return placement.Problem{}
+		return problems.Problem{}
 	}
 	// Maps have no order, and the message must not change from pass to pass.
 	first := slices.MinFunc(faults, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
-	return placement.Because(v1alpha1.ReasonInvalidSpec, first.Error()).
+	return problems.Because(v1alpha1.ReasonInvalidSpec, first.Error()).
 		WithRemedy("correct that label, because the DNSEndpoint's labels do not change until then")
 }

@@ -16,7 +16,7 @@ import (
 	"externalip.dev/operator/controllers/internal/dnsendpoint"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/records"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 const (
@@ -92,7 +92,7 @@ func (r *Reconciler) withName(ctx context.Context, name string) (all []*named, e
 
 // rank breaks a tie of creation times, which are whole seconds, in favour of the one that has the name.
 func (n *named) rank() int {
-	reason := placement.ProblemOf(*n.conditions, v1alpha1.ConditionDNSReady).Reason
+	reason := problems.Of(*n.conditions, v1alpha1.ConditionDNSReady).Reason
 	if reason == "" || reason == v1alpha1.ReasonDNSNameConflict {
 		return 1
 	}
@@ -100,26 +100,26 @@ func (n *named) rank() int {
 }
 
 // targets returns the sorted IPs that a name should have, or why it has none.
-func (r *Reconciler) targets(ctx context.Context, n *named) ([]string, placement.Problem, error) {
+func (r *Reconciler) targets(ctx context.Context, n *named) ([]string, problems.Problem, error) {
 	rivals, err := r.withName(ctx, n.name)
 	if err != nil {
-		return nil, placement.Problem{}, err
+		return nil, problems.Problem{}, err
 	}
 	if len(rivals) > 0 && rivals[0].request() != n.request() {
 		cause := fmt.Sprintf("the older %s %s has the name %s", rivals[0].kind, rivals[0].object.GetName(), n.name)
-		return nil, placement.Because(v1alpha1.ReasonDNSNameConflict, cause).
+		return nil, problems.Because(v1alpha1.ReasonDNSNameConflict, cause).
 			WithRemedy("change the dnsName of one of the two objects"), nil
 	}
 	ips, err := r.addressesOf(ctx, n)
 	if err != nil {
-		return nil, placement.Problem{}, err
+		return nil, problems.Problem{}, err
 	}
 	if len(ips) == 0 {
 		cause := "there is no address to publish under " + n.name + " yet"
-		return nil, placement.Because(v1alpha1.ReasonNoAddress, cause), nil
+		return nil, problems.Because(v1alpha1.ReasonNoAddress, cause), nil
 	}
 	slices.Sort(ips)
-	return slices.Compact(ips), placement.Problem{}, nil
+	return slices.Compact(ips), problems.Problem{}, nil
 }
 
 // addressesOf returns the IP of an ExternalIP, or those of a pool's members that are on nodes.

@@ -8,7 +8,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/facts"
 )
 
 // health orders nodes by how well they can take new clients.
@@ -25,10 +25,10 @@ func healthOf(node *corev1.Node) health {
 	if node == nil {
 		return unready
 	}
-	switch facts := placement.NodeOf(node, func(*corev1.Node) (string, error) { return "", nil }); {
-	case !facts.Ready:
+	switch summary := facts.NodeOf(node, func(*corev1.Node) (string, error) { return "", nil }); {
+	case !summary.Ready:
 		return unready
-	case facts.Draining:
+	case summary.Draining:
 		return draining
 	}
 	return healthy

@@ -20,7 +20,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/timing"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 const (
@@ -76,7 +76,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		if err := r.unpublish(ctx, request); err != nil {
 			return reconcile.Result{}, err
 		}
-		return r.report(ctx, n, placement.Problem{})
+		return r.report(ctx, n, problems.Problem{})
 	}
 
 	targets, why, err := r.targets(ctx, n)
@@ -85,7 +85,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	// The condition comes before the DNSEndpoint: it is how one is found again once dnsName is unset.
 	if why.Reason == "" && meta.FindStatusCondition(*n.conditions, v1alpha1.ConditionDNSReady) == nil {
-		_, err := r.report(ctx, n, placement.Because(v1alpha1.ReasonDNSPending, "checking "+n.name))
+		_, err := r.report(ctx, n, problems.Because(v1alpha1.ReasonDNSPending, "checking "+n.name))
 		return kube.Result(time.Time{}, cmp.Or(err, kube.ErrBehind))
 	}
 	publishErr := r.publish(ctx, n, targets)
@@ -95,7 +95,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	return r.report(ctx, n, why)
 }
 
-func (r *Reconciler) resolve(ctx context.Context, name string, targets []string, publishErr error) placement.Problem {
+func (r *Reconciler) resolve(ctx context.Context, name string, targets []string, publishErr error) problems.Problem {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	found, err := r.Resolver.LookupIP(ctx, "ip4", name+".")
@@ -105,7 +105,7 @@ func (r *Reconciler) resolve(ctx context.Context, name string, targets []string,
 	}
 	slices.Sort(answers)
 	if slices.Equal(slices.Compact(answers), targets) {
-		return placement.Because(v1alpha1.ReasonResolves, name+" resolves to "+brief(targets))
+		return problems.Because(v1alpha1.ReasonResolves, name+" resolves to "+brief(targets))
 	}
 
 	state := "resolves to " + brief(answers)
@@ -122,7 +122,7 @@ func (r *Reconciler) resolve(ctx context.Context, name string, targets []string,
 		cause += ", and its DNSEndpoint cannot be written: " + publishErr.Error()
 		advice = "correct what the API server's answer names, and the operator retries"
 	}
-	return placement.Because(v1alpha1.ReasonDNSPending, cause).WithRemedy(advice)
+	return problems.Because(v1alpha1.ReasonDNSPending, cause).WithRemedy(advice)
 }
 
 func brief(ips []string) string {
@@ -133,7 +133,7 @@ func brief(ips []string) string {
 }
 
 // report saves the condition, or removes it if why is zero.
-func (r *Reconciler) report(ctx context.Context, n *named, why placement.Problem) (reconcile.Result, error) {
+func (r *Reconciler) report(ctx context.Context, n *named, why problems.Problem) (reconcile.Result, error) {
 	var result reconcile.Result
 	var changed bool
 	if why.Reason == "" {

@@ -16,7 +16,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/controllers/internal/dnsendpoint"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 const (
@@ -133,7 +133,7 @@ func (r *Reconciler) isStale(ctx context.Context, t target) (bool, error) {
 func (r *Reconciler) warnOfStale(ctx context.Context, t target, object client.Object) {
 	cause := fmt.Sprintf("%s still resolves to %s, which was withdrawn from it, and which anybody may get once it is "+
 		"released", t.name, t.ip)
-	stale := placement.Because(v1alpha1.ReasonDNSRecordStale, cause).
+	stale := problems.Because(v1alpha1.ReasonDNSRecordStale, cause).
 		WithRemedy("delete the record, and run external-dns with --policy=sync")
 	r.Events.Record(object, stale)
 	log.FromContext(ctx).Info("A withdrawn name still resolves",

@@ -8,7 +8,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/metrics"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // announce records an Event if the pass ends on another note than it began.
@@ -21,12 +21,12 @@ func (p *pass) announce(ctx context.Context, before *v1alpha1.ExternalIP) {
 		v1alpha1.ConditionFailoverReady, v1alpha1.ConditionMoveRefused,
 	}
 	for _, kind := range kinds {
-		old := placement.ProblemOf(before.Status.Conditions, kind)
-		news := placement.ProblemOf(p.ip.Status.Conditions, kind)
+		old := problems.Of(before.Status.Conditions, kind)
+		news := problems.Of(p.ip.Status.Conditions, kind)
 		if news == old || news.Reason == "" {
 			continue
 		}
-		p.Events.AnnounceOn(p.ip, kind, placement.StoredProblem(news.Reason, news.Message, p.ip.Status.Remedy))
+		p.Events.AnnounceOn(p.ip, kind, problems.Stored(news.Reason, news.Message, p.ip.Status.Remedy))
 		if !news.Routine() {
 			log.FromContext(ctx).Info("Waiting", "reason", news.Reason, "message", news.Message)
 		}

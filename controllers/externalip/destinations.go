@@ -7,7 +7,9 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // destinations are the nodes that floating addresses have chosen and not reached yet. Without them, all that look
@@ -31,7 +33,7 @@ func (d *destinations) reserve(
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	occupant, passedOver := s.Occupant, false
-	s.Occupant = func(node placement.Node) string {
+	s.Occupant = func(node facts.Node) string {
 		if other := d.byNode[node.Name]; other != "" && other != ip.Name {
 			passedOver = true
 			return "ExternalIP " + other
@@ -70,5 +72,5 @@ func isOnItsWay(ip *v1alpha1.ExternalIP) bool {
 	return !ip.Deleting() && !ip.ObserveOnly() &&
 		!meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionPaused) &&
 		!meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionAssociated) &&
-		placement.ProblemOf(conditions, v1alpha1.ConditionReady).Routine()
+		problems.Of(conditions, v1alpha1.ConditionReady).Routine()
 }

@@ -16,7 +16,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // network is what the model's probes reach in place of sockets. A node is known by its kubelet's port.
@@ -82,8 +82,8 @@ func (m *model) probedOnA(others ...string) {
 	m.Expect(m.where("sip")).To(Equal("a"))
 }
 
-func (m *model) condition(kind string) placement.Problem {
-	return placement.ProblemOf(m.ip("sip").Status.Conditions, kind)
+func (m *model) condition(kind string) problems.Problem {
+	return problems.Of(m.ip("sip").Status.Conditions, kind)
 }
 
 func (m *model) requestMove(node string) {

@@ -13,8 +13,8 @@ import (
 	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/records"
+	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/lifecycle"
-	"externalip.dev/operator/pkg/placement"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -28,12 +28,12 @@ type gatherer struct {
 	// concerns then come from the API server.
 	confirming *lifecycle.Step
 	// nodes are those that have been read, so that one decision sees one version of each.
-	nodes map[string]placement.Node
+	nodes map[string]facts.Node
 	err   error
 }
 
 func (p *pass) decide(ctx context.Context, confirming *lifecycle.Step) (lifecycle.Step, error) {
-	g := &gatherer{pass: p, confirming: confirming, nodes: map[string]placement.Node{}}
+	g := &gatherer{pass: p, confirming: confirming, nodes: map[string]facts.Node{}}
 	in := g.gather(ctx)
 	if g.err != nil {
 		return lifecycle.Step{}, g.err
@@ -110,7 +110,7 @@ func (g *gatherer) reader() client.Reader {
 }
 
 // node returns zero if there is no such node.
-func (g *gatherer) node(ctx context.Context, name string) placement.Node {
+func (g *gatherer) node(ctx context.Context, name string) facts.Node {
 	if node, read := g.nodes[name]; read {
 		return node
 	}
@@ -120,7 +120,7 @@ func (g *gatherer) node(ctx context.Context, name string) placement.Node {
 	}
 	found, err := kube.Find[corev1.Node](ctx, reader, name)
 	g.check(err)
-	var node placement.Node
+	var node facts.Node
 	if found != nil {
 		node = lookup.NodeOf(found, g.Cloud)
 	}
@@ -139,9 +139,9 @@ func (g *gatherer) confirmsNode(name string) bool {
 }
 
 // nodeOn returns the node of an instance, or zero.
-func (g *gatherer) nodeOn(ctx context.Context, instance string) placement.Node {
+func (g *gatherer) nodeOn(ctx context.Context, instance string) facts.Node {
 	if instance == "" {
-		return placement.Node{}
+		return facts.Node{}
 	}
 	cached, err := kube.ByInstance.Nodes(ctx, g.Client, instance)
 	g.check(err)
@@ -156,5 +156,5 @@ func (g *gatherer) nodeOn(ctx context.Context, instance string) placement.Node {
 			return node
 		}
 	}
-	return placement.Node{}
+	return facts.Node{}
 }

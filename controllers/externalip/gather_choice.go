@@ -15,7 +15,9 @@ import (
 	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/records"
+	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -24,14 +26,14 @@ type subject struct {
 	ip      *v1alpha1.ExternalIP
 	address provider.Address
 	// holder is the node that the address is on, or zero.
-	holder placement.Node
+	holder facts.Node
 }
 
 // choose picks the node for the object that is being reconciled.
 func (g *gatherer) choose(ctx context.Context, own subject, now time.Time) placement.Choice {
 	s, err := g.surroundings(ctx, own, now)
 	if err != nil {
-		problem := placement.Because(v1alpha1.ReasonInvalidSpec, "spec.nodeSelector: "+err.Error())
+		problem := problems.Because(v1alpha1.ReasonInvalidSpec, "spec.nodeSelector: "+err.Error())
 		return placement.Choice{Undecided: true, Problem: problem.WithRemedy("correct the selector")}
 	}
 	if own.ip.PlacementMode() == v1alpha1.PlacementFloating {
@@ -45,8 +47,8 @@ func (g *gatherer) surroundings(ctx context.Context, of subject, now time.Time) 
 	s := placement.Surroundings{
 		Now: now, Holder: of.holder, Location: g.locationOf(of), Unbound: !of.address.Bound(),
 		ProbeResult: g.prober.Result, ProbeGrace: g.Timing.ProbeGrace,
-		Occupant: func(node placement.Node) string { return g.occupant(ctx, of, node) },
-		Refused: func(node placement.Node) bool {
+		Occupant: func(node facts.Node) string { return g.occupant(ctx, of, node) },
+		Refused: func(node facts.Node) bool {
 			return of.ip == g.ip && g.backoffs.Refused(node.Instance, now, g.Timing)
 		},
 	}
@@ -61,10 +63,10 @@ func (g *gatherer) surroundings(ctx context.Context, of subject, now time.Time) 
 	switch of.ip.PlacementMode() {
 	case v1alpha1.PlacementNamed:
 		if node := g.node(ctx, of.ip.Spec.NodeName); node.Name != "" {
-			s.Nodes = []placement.Node{node}
+			s.Nodes = []facts.Node{node}
 		}
 	case v1alpha1.PlacementFloating:
-		selector, err := placement.Selector(of.ip.Spec.NodeSelector)
+		selector, err := facts.Selector(of.ip.Spec.NodeSelector)
 		if err != nil {
 			return s, err
 		}
@@ -86,7 +88,7 @@ func (g *gatherer) locationOf(of subject) string {
 }
 
 // occupant names another address that is on a node, or whose object has recorded that it belongs there.
-func (g *gatherer) occupant(ctx context.Context, of subject, node placement.Node) string {
+func (g *gatherer) occupant(ctx context.Context, of subject, node facts.Node) string {
 	if node.Instance == "" || of.address.Association.InstanceID == node.Instance {
 		return ""
 	}
@@ -97,7 +99,7 @@ func (g *gatherer) occupant(ctx context.Context, of subject, node placement.Node
 }
 
 // reserver returns another ExternalIP whose status keeps addresses off a node, or nil.
-func (g *gatherer) reserver(ctx context.Context, of subject, node placement.Node) *v1alpha1.ExternalIP {
+func (g *gatherer) reserver(ctx context.Context, of subject, node facts.Node) *v1alpha1.ExternalIP {
 	others, err := kube.ByInstance.IPs(ctx, g.Client, node.Instance)
 	g.check(err)
 	for i := range others {
@@ -113,8 +115,8 @@ func (g *gatherer) reserver(ctx context.Context, of subject, node placement.Node
 // matching returns the nodes that a floating address chooses among. It reads them all only if it has to.
 func (g *gatherer) matching(
 	ctx context.Context, ip *v1alpha1.ExternalIP, selector labels.Selector, s placement.Surroundings,
-) (nodes []placement.Node) {
-	matches := func(node placement.Node) bool { return node.Name != "" && selector.Matches(labels.Set(node.Labels)) }
+) (nodes []facts.Node) {
+	matches := func(node facts.Node) bool { return node.Name != "" && selector.Matches(labels.Set(node.Labels)) }
 	if matches(s.Holder) {
 		nodes = append(nodes, s.Holder)
 		if s.Holder.Ready && !placement.LacksEndpoint(ip, s.Holder.Name) && !placement.SeeksStandby(ip, s) {
@@ -147,14 +149,14 @@ func (g *gatherer) matching(
 	return nodes
 }
 
-func (g *gatherer) pods(ctx context.Context, ip *v1alpha1.ExternalIP) (pods []placement.Pod) {
+func (g *gatherer) pods(ctx context.Context, ip *v1alpha1.ExternalIP) (pods []facts.Pod) {
 	candidates, err := lookup.PodsThatMayMean(ctx, g.reader(), ip)
 	g.check(err)
 	for i := range candidates {
 		pod := &candidates[i]
 		node, attracted := g.node(ctx, pod.Spec.NodeName), g.attractedBy(ctx, pod)
 		if node.Name != "" && attracted != nil && attracted.Name == ip.Name {
-			pods = append(pods, placement.PodOf(pod, node))
+			pods = append(pods, facts.PodOf(pod, node))
 		}
 	}
 	return pods
@@ -164,7 +166,7 @@ func (g *gatherer) pods(ctx context.Context, ip *v1alpha1.ExternalIP) (pods []pl
 func (g *gatherer) attractedBy(ctx context.Context, pod *corev1.Pod) *v1alpha1.ExternalIP {
 	use, err := lookup.UseOf(ctx, g.Cluster, pod)
 	g.check(err)
-	if !placement.Running(pod) || !use.Attracts(pod) {
+	if !facts.Running(pod) || !use.Attracts(pod) {
 		return nil
 	}
 	return use.IP

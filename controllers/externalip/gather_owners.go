@@ -18,6 +18,7 @@ import (
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
 	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/poolplan"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -103,7 +104,7 @@ func (g *gatherer) nextOwner(ctx context.Context, in lifecycle.Input) lifecycle.
 	for _, pool := range pools.Items {
 		lists := pool.Spec.Existing != nil && slices.ContainsFunc(pool.Spec.Existing.Addresses, address.Is)
 		if lists && pool.Name != g.ip.Pool() && !pool.Deleting() {
-			serves := placement.NewDemand(pools.Items).MustServe(pool.Name, in.Location.Labels)
+			serves := poolplan.NewDemand(pools.Items).MustServe(pool.Name, in.Location.Labels)
 			keepsNode := in.Location.Name != "" && serves
 			return lifecycle.NextOwner{Name: "pool " + pool.Name, KeepsNode: keepsNode}
 		}

@@ -10,9 +10,11 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/records"
+	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
 	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // findSwap looks for addresses that each wait for the next one's node, and the last for that of the address being
@@ -75,7 +77,7 @@ func (g *gatherer) blockedWishes(ctx context.Context, of subject, now time.Time)
 			continue
 		}
 		vacated := s
-		vacated.Occupant = func(other placement.Node) string {
+		vacated.Occupant = func(other facts.Node) string {
 			if other.Name == node.Name {
 				return ""
 			}
@@ -100,7 +102,7 @@ func (s subject) isWhereWePutIt() bool {
 // from moving.
 func (g *gatherer) waitsForANode(other subject) bool {
 	ip := other.ip
-	reason := placement.ProblemOf(ip.Status.Conditions, v1alpha1.ConditionReady).Reason
+	reason := problems.Of(ip.Status.Conditions, v1alpha1.ConditionReady).Reason
 	return other.isWhereWePutIt() && g.Scope.Has(ip) && !ip.Deleting() &&
 		ip.Status.ObservedGeneration == ip.Generation &&
 		!meta.IsStatusConditionTrue(ip.Status.Conditions, v1alpha1.ConditionPaused) &&

@@ -13,7 +13,7 @@ import (
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/lifecycle"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // stepLogger returns a logger whose lines say what a step does, to which address, and why.
@@ -37,6 +37,6 @@ func (p *pass) announceRemoval(ctx context.Context, before, after *v1alpha1.Exte
 		return
 	}
 	cause := fmt.Sprintf("lost %s of ExternalIP %s: %s", ended.IP, after.Name, ended.EndCause.Describe())
-	p.Events.Record(node, placement.Because(v1alpha1.ReasonAddressRemoved, cause).
+	p.Events.Record(node, problems.Because(v1alpha1.ReasonAddressRemoved, cause).
 		WithRemedy("to see where it went, run kubectl externalip history "+ended.IP))
 }

@@ -29,7 +29,7 @@ import (
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/pkg/provider/fake"
 )
@@ -344,6 +344,6 @@ func (m *model) calls(operation cloudmodel.Operation) int {
 	return len(m.account.Calls(func(call cloudmodel.Call) bool { return call.Operation == operation }))
 }
 
-func ready(ip *v1alpha1.ExternalIP) placement.Problem {
-	return placement.ProblemOf(ip.Status.Conditions, v1alpha1.ConditionReady)
+func ready(ip *v1alpha1.ExternalIP) problems.Problem {
+	return problems.Of(ip.Status.Conditions, v1alpha1.ConditionReady)
 }

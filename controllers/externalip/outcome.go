@@ -13,7 +13,7 @@ import (
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // task is a write that the cloud has accepted and not finished.
@@ -97,7 +97,7 @@ func (p *pass) concludeUnknownTask(ctx context.Context) {
 func (p *pass) noteIntent(step lifecycle.Step) {
 	if step.Repair {
 		metrics.Drift.WithLabelValues(string(v1alpha1.ReasonDetached)).Inc()
-		p.Events.Record(step.Object, placement.Because(v1alpha1.ReasonDetached,
+		p.Events.Record(step.Object, problems.Because(v1alpha1.ReasonDetached,
 			step.Address.IP+" was found off node "+step.Target.Node.Name+" and is put back").
 			WithRemedy("to find out who unbound it, see the cloud's audit log"))
 	}

@@ -17,7 +17,7 @@ import (
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -37,7 +37,7 @@ type Reconciler struct {
 	// Namespace is where DNSEndpoints are.
 	Namespace string
 	// ClusterIDChange, if set, says whether a changed cluster id forbids allocations.
-	ClusterIDChange func(context.Context) (placement.Problem, error)
+	ClusterIDChange func(context.Context) (problems.Problem, error)
 
 	mu       sync.Mutex
 	memories map[string]*memory

@@ -18,7 +18,7 @@ import (
 	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/podaddress"
 )
 
 // SetupWithManager registers the controller.
@@ -96,7 +96,7 @@ func (r *Reconciler) concernedByNode(ctx context.Context, node *corev1.Node) ([]
 
 func (r *Reconciler) concernedByPod(ctx context.Context, pod *corev1.Pod) ([]reconcile.Request, error) {
 	l := lookups{cache: r.Client, requests: kube.Requests(pod.Labels[v1alpha1.LabelUse])}
-	claim := client.ObjectKey{Namespace: pod.Namespace, Name: placement.ClaimNameOf(pod)}
+	claim := client.ObjectKey{Namespace: pod.Namespace, Name: podaddress.ClaimNameOf(pod)}
 	l.add(ctx, kube.ByTrait, anyIP, kube.Serving(claim), kube.Naming(client.ObjectKeyFromObject(pod)))
 	l.add(ctx, kube.ByNode, unready, pod.Spec.NodeName)
 	return l.requests, l.err

@@ -15,7 +15,7 @@ import (
 	"externalip.dev/operator/pkg/firewall"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -42,16 +42,16 @@ func (p *pass) decide(ctx context.Context, ips client.Reader) (firewall.Decision
 	return firewall.Decide(in), nil
 }
 
-func (p *pass) obstacle(ctx context.Context) (placement.Problem, error) {
+func (p *pass) obstacle(ctx context.Context) (problems.Problem, error) {
 	if _, supported := p.Cloud.(provider.GroupLister); !supported {
-		return placement.Because(v1alpha1.ReasonInvalidSpec, "the operator's provider manages no security groups").
+		return problems.Because(v1alpha1.ReasonInvalidSpec, "the operator's provider manages no security groups").
 			WithRemedy("delete this firewall"), nil
 	}
 	if listing := p.Inventory.Listing(); listing.At.IsZero() || errors.Is(listing.Err, inventory.ErrCloudMismatch) {
 		return lifecycle.Explain(listing.Err), nil
 	}
 	if p.ClusterIDChange == nil {
-		return placement.Problem{}, nil
+		return problems.Problem{}, nil
 	}
 	changed, err := p.ClusterIDChange(ctx)
 	if changed.Reason != "" {
@@ -63,7 +63,7 @@ func (p *pass) obstacle(ctx context.Context) (placement.Problem, error) {
 func (p *pass) gatherTargets(ctx context.Context, reader client.Reader, in *firewall.Input) error {
 	selects, invalid := firewall.Selector(p.fw)
 	if invalid != nil {
-		in.Obstacle = placement.Because(v1alpha1.ReasonInvalidSpec, "spec.externalIPSelector: "+invalid.Error()).
+		in.Obstacle = problems.Because(v1alpha1.ReasonInvalidSpec, "spec.externalIPSelector: "+invalid.Error()).
 			WithRemedy("correct the selector")
 	}
 	var ips v1alpha1.ExternalIPList

@@ -19,7 +19,7 @@ import (
 	"externalip.dev/operator/pkg/firewall"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -31,7 +31,7 @@ type Reconciler struct {
 	Inventory *inventory.Inventory
 	// ClusterIDChange, if set, says whether the cluster id has changed. The tags of groups and the marks on rules
 	// depend on it, so the firewall would lose track of what it has opened.
-	ClusterIDChange func(context.Context) (placement.Problem, error)
+	ClusterIDChange func(context.Context) (problems.Problem, error)
 	// Serial takes the steps of a pass in their order, as a plan needs.
 	Serial bool
 

@@ -13,20 +13,20 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/ownership"
 	"externalip.dev/operator/internal/report"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
 var errNotListed = errors.New("the cloud has not been listed yet")
 
 // ClusterIDChange says why nothing may be allocated, if the cluster id has changed while addresses exist.
-func (m *Monitor) ClusterIDChange(ctx context.Context) (placement.Problem, error) {
+func (m *Monitor) ClusterIDChange(ctx context.Context) (problems.Problem, error) {
 	if m.idAccepted.Load() {
-		return placement.Problem{}, nil
+		return problems.Problem{}, nil
 	}
 	record, err := m.readRecord(ctx)
 	if err != nil {
-		return placement.Problem{}, err
+		return problems.Problem{}, err
 	}
 	earlier, err := m.earlierID(ctx, record)
 	return idChanged(earlier, m.ClusterID), err
@@ -87,13 +87,13 @@ func earlierAmong(owners []string, recorded, current string) string {
 	return ""
 }
 
-func idChanged(earlier, current string) placement.Problem {
+func idChanged(earlier, current string) problems.Problem {
 	if earlier == "" {
-		return placement.Problem{}
+		return problems.Problem{}
 	}
 	cause := fmt.Sprintf("the operator allocates no address, because its cluster id is now %q "+
 		"and addresses that it has managed are tagged with the id %q", current, earlier)
-	return placement.Because(v1alpha1.ReasonClusterIDChanged, cause).WithRemedy(fmt.Sprintf(
+	return problems.Because(v1alpha1.ReasonClusterIDChanged, cause).WithRemedy(fmt.Sprintf(
 		"set the chart value clusterID (--cluster-id) back to %q, "+
 			"or set allowClusterIDChange (--allow-cluster-id-change) to stop managing those addresses", earlier))
 }

@@ -14,14 +14,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // guards are named first in a message, since it costs an address to rely on one that was dropped.
 var guards = []string{"spec.deletionProtection", "spec.releaseAfter", "spec.selectorOnly"}
 
 // outdatedCRDs compares the installed CRDs with those that the operator was built with.
-func (m *Monitor) outdatedCRDs(ctx context.Context) (placement.Problem, error) {
+func (m *Monitor) outdatedCRDs(ctx context.Context) (problems.Problem, error) {
 	var kinds, fields []string
 	for _, wanted := range m.CRDs {
 		var (
@@ -40,7 +40,7 @@ func (m *Monitor) outdatedCRDs(ctx context.Context) (placement.Problem, error) {
 			err = runtime.DefaultUnstructuredConverter.FromUnstructured(found.Object, &installed)
 		}
 		if err != nil {
-			return placement.Problem{}, fmt.Errorf("reading the CRD %s: %w", wanted.Name, err)
+			return problems.Problem{}, fmt.Errorf("reading the CRD %s: %w", wanted.Name, err)
 		}
 		fields = append(fields, missingFields(schemaOf(wanted), schemaOf(installed), "")...)
 	}
@@ -71,7 +71,7 @@ func missingFields(wanted, installed apiextensionsv1.JSONSchemaProps, prefix str
 	return paths
 }
 
-func crdsLack(kinds, fields []string) placement.Problem {
+func crdsLack(kinds, fields []string) problems.Problem {
 	const shown = 3
 	var effects []string
 	if len(fields) > 0 {
@@ -90,10 +90,10 @@ func crdsLack(kinds, fields []string) placement.Problem {
 		effects = append(effects, "you cannot create an "+strings.Join(kinds, " or an "))
 	}
 	if len(effects) == 0 {
-		return placement.Problem{}
+		return problems.Problem{}
 	}
 	cause := "the installed CRDs are older than the operator, so " + strings.Join(effects, ", and ")
-	return placement.Because(v1alpha1.ReasonCRDsOutdated, cause).WithRemedy(
+	return problems.Because(v1alpha1.ReasonCRDsOutdated, cause).WithRemedy(
 		"run `helm show crds CHART | kubectl apply --server-side --force-conflicts -f -` " +
 			"with the chart that you installed, and then apply your manifests again")
 }

@@ -27,7 +27,7 @@ import (
 	"externalip.dev/operator/internal/report"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // reminderInterval is shorter than the hour for which the API server keeps an Event.
@@ -97,8 +97,8 @@ func (m *Monitor) check(ctx context.Context) (done bool, err error) {
 		m.idAccepted.Store(true)
 	}
 
-	var problems []placement.Problem
-	for reason, problem := range map[v1alpha1.Reason]placement.Problem{
+	var found []problems.Problem
+	for reason, problem := range map[v1alpha1.Reason]problems.Problem{
 		v1alpha1.ReasonCRDsOutdated: outdated, v1alpha1.ReasonClusterIDChanged: idChanged(earlier, m.ClusterID),
 	} {
 		gauge := metrics.InstallationProblem.WithLabelValues(string(reason))
@@ -107,14 +107,14 @@ func (m *Monitor) check(ctx context.Context) (done bool, err error) {
 			continue
 		}
 		gauge.Set(1)
-		problems = append(problems, problem)
+		found = append(found, problem)
 	}
-	slices.SortFunc(problems, func(a, b placement.Problem) int { return cmp.Compare(a.Reason, b.Reason) })
-	for _, problem := range problems {
+	slices.SortFunc(found, func(a, b problems.Problem) int { return cmp.Compare(a.Reason, b.Reason) })
+	for _, problem := range found {
 		state.Warnings = append(state.Warnings, problem.Message)
 	}
-	err = errors.Join(m.warn(ctx, problems, strings.Join(state.Warnings, "\n")), m.saveRecord(ctx, record, state))
-	return len(problems) == 0, err
+	err = errors.Join(m.warn(ctx, found, strings.Join(state.Warnings, "\n")), m.saveRecord(ctx, record, state))
+	return len(found) == 0, err
 }
 
 // readRecord returns an empty ConfigMap if there is none. Older RBAC rules hide it, which must stop no allocation.
@@ -141,13 +141,13 @@ func (m *Monitor) saveRecord(ctx context.Context, record *corev1.ConfigMap, stat
 }
 
 // warn logs the problems, and records them on the objects that users write, where `kubectl describe` shows them.
-func (m *Monitor) warn(ctx context.Context, problems []placement.Problem, text string) error {
-	if len(problems) == 0 {
+func (m *Monitor) warn(ctx context.Context, found []problems.Problem, text string) error {
+	if len(found) == 0 {
 		return nil
 	}
 	if text != m.said || m.Timing.Since(m.saidAt) > reminderInterval {
 		m.warned, m.said, m.saidAt = sets.New[types.UID](), text, m.Timing.Now()
-		for _, problem := range problems {
+		for _, problem := range found {
 			log.FromContext(ctx).Error(errors.New(problem.Message), "The installation needs attention",
 				"reason", problem.Reason)
 		}
@@ -169,7 +169,7 @@ func (m *Monitor) warn(ctx context.Context, problems []placement.Problem, text s
 	for _, object := range objects {
 		if m.Scope.Has(object) && !m.warned.Has(object.GetUID()) {
 			m.warned.Insert(object.GetUID())
-			for _, problem := range problems {
+			for _, problem := range found {
 				m.Events.Record(object, problem)
 			}
 		}

@@ -9,13 +9,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/facts"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // input is everything that a Node's label, annotations and taint depend on.
 type input struct {
 	node      *corev1.Node
-	facts     placement.Node
+	facts     facts.Node
 	taintKeys taintKeys
 	now       time.Time
 	// bound is the ExternalIP that is on the node, or nil.
@@ -24,7 +25,7 @@ type input struct {
 	asks string
 	pool *v1alpha1.ExternalIPPool
 	// refusal says why that pool gives the node no address, if it is selectorOnly and does not select the node.
-	refusal placement.Problem
+	refusal problems.Problem
 	// undecided means that an invalid selector leaves it unknown what the node asks for.
 	undecided bool
 	// minTimeout gives the pool time to serve a node, however short taint.timeout is.
@@ -38,7 +39,7 @@ type input struct {
 // result is what a Node should look like, and what to say about it.
 type result struct {
 	node *corev1.Node
-	news placement.Problem
+	news problems.Problem
 	// waited is the length of a wait that has just ended with an address.
 	waited time.Duration
 	// recheck is when time alone would change the result.
@@ -63,7 +64,7 @@ func edit(in input) result {
 	annotate(out.node, v1alpha1.AnnotationAddressID, in.bound.Status.AddressID)
 	annotate(out.node, v1alpha1.AnnotationName, in.bound.Name)
 	if in.node.Labels[v1alpha1.LabelAddress] != ip {
-		arrived := placement.Because(v1alpha1.ReasonServed, "has "+ip+" from ExternalIP "+in.bound.Name)
+		arrived := problems.Because(v1alpha1.ReasonServed, "has "+ip+" from ExternalIP "+in.bound.Name)
 		out.news = cmp.Or(out.news, arrived)
 	}
 	return out
@@ -114,16 +115,16 @@ func endWait(in input) result {
 	deadline := taintDeadline(in, since)
 	switch {
 	case deadline.IsZero():
-		out.news = placement.Because(v1alpha1.ReasonNodeAddressPending, cause).
+		out.news = problems.Because(v1alpha1.ReasonNodeAddressPending, cause).
 			WithRemedy("if it takes longer, check the cloud controller manager or set the pool's taint.timeout")
 	case in.now.Before(deadline):
 		recordWaitStart(out.node, since)
 		out.recheck = deadline
-		out.news = placement.Because(v1alpha1.ReasonNodeAddressPending,
+		out.news = problems.Because(v1alpha1.ReasonNodeAddressPending,
 			cause+", or until taint.timeout runs out at "+deadline.UTC().Format(time.RFC3339))
 	default:
 		in.taintKeys.lift(out.node)
-		out.news = placement.Because(v1alpha1.ReasonServed,
+		out.news = problems.Because(v1alpha1.ReasonServed,
 			"has "+ip+", and taint.timeout has lifted its taint although its status does not show that IP")
 	}
 	return out
@@ -163,7 +164,7 @@ func wait(in input) result {
 	in.taintKeys.add(out.node)
 	if in.pool == nil {
 		cause := "waits for the ExternalIPPool " + in.asks + ", which does not exist"
-		out.news = placement.Because(v1alpha1.ReasonPoolNotFound, cause).
+		out.news = problems.Because(v1alpha1.ReasonPoolNotFound, cause).
 			WithRemedy("create it or change the label " + v1alpha1.LabelPool)
 	}
 	return out
@@ -179,9 +180,9 @@ func taintDeadline(in input, since time.Time) time.Time {
 
 // timeOut lets pods onto a node that has no address.
 func timeOut(in input) result {
-	facts := in.facts
-	facts.TimedOut = true
-	out := result{node: in.node.DeepCopy(), news: facts.Obstacle()}
+	timedOut := in.facts
+	timedOut.TimedOut = true
+	out := result{node: in.node.DeepCopy(), news: timedOut.Obstacle()}
 	if !in.facts.TimedOut {
 		annotate(out.node, v1alpha1.AnnotationTimedOut, in.now.UTC().Format(time.RFC3339))
 	}

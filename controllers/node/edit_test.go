@@ -11,7 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/facts"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -59,7 +60,7 @@ func (c editCase) input() *input {
 	}
 	in := &input{
 		node: node, now: now, taintKeys: []string{notReady, v1alpha1.TaintAutoscalerStartup},
-		facts: placement.NodeOf(node, func(*corev1.Node) (string, error) { return "i-1", nil }),
+		facts: facts.NodeOf(node, func(*corev1.Node) (string, error) { return "i-1", nil }),
 		asks:  "p", pool: &v1alpha1.ExternalIPPool{Spec: v1alpha1.ExternalIPPoolSpec{Taint: c.taint}},
 		ownsAddress: true, ownsWait: true,
 	}
@@ -114,7 +115,7 @@ func TestANodeWithoutAnAddress(t *testing.T) {
 		{name: "waits for a missing pool", given: func(in *input) { in.pool = nil },
 			after: waiting, reason: v1alpha1.ReasonPoolNotFound},
 		{name: "is tainted and told why if its pool refuses it", after: waiting, reason: v1alpha1.ReasonNodeNotSelected,
-			given: func(in *input) { in.refusal = placement.Because(v1alpha1.ReasonNodeNotSelected, "no match") }},
+			given: func(in *input) { in.refusal = problems.Because(v1alpha1.ReasonNodeNotSelected, "no match") }},
 		{name: "waits for the timeout", before: waiting, taint: timeout(5 * time.Minute),
 			after: waiting, recheckIn: 4 * time.Minute},
 		{name: "times out", before: waiting, taint: timeout(time.Minute), after: gaveUp,

@@ -9,7 +9,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/poolplan"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -39,7 +39,7 @@ func (r *Reconciler) existingOn(instance string, pool *v1alpha1.ExternalIPPool) 
 
 func classify(address provider.Address, instance string, pool *v1alpha1.ExternalIPPool) existingAddress {
 	settled := instance != "" && address.Association.InstanceID == instance && !address.Busy
-	belongs := address.Tags[v1alpha1.TagPool] == pool.Name || placement.SelectsAddress(pool, address)
+	belongs := address.Tags[v1alpha1.TagPool] == pool.Name || poolplan.SelectsAddress(pool, address)
 	switch {
 	case !settled || !belongs:
 		return existingNone

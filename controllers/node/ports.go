@@ -16,7 +16,7 @@ import (
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/firewall"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // defaultPortsTimeout, times Timing.Lost, is five minutes.
@@ -43,7 +43,7 @@ func keepTaint(in input, firewalls ports, out result) result {
 	ip := in.bound.Status.PublicIPAddress
 	if len(firewalls.closed) == 0 {
 		if awaitsPorts(in.node) { // Otherwise the node's last Event would say that it stays tainted.
-			out.news = cmp.Or(out.news, placement.Because(v1alpha1.ReasonServed,
+			out.news = cmp.Or(out.news, problems.Because(v1alpha1.ReasonServed,
 				"has "+ip+" from ExternalIP "+in.bound.Name+", and no longer waits for a firewall"))
 		}
 		return out
@@ -52,14 +52,14 @@ func keepTaint(in input, firewalls ports, out result) result {
 	awaited := "the ports of firewall " + strings.Join(firewalls.closed, " and ")
 	remedy := "run kubectl externalip why firewall/" + firewalls.closed[0]
 	if !in.now.Before(deadline) {
-		out.news = placement.Because(v1alpha1.ReasonPortsTimedOut,
+		out.news = problems.Because(v1alpha1.ReasonPortsTimedOut,
 			"keeps "+ip+", but "+awaited+" did not open in time, so its taint was removed").WithRemedy(remedy)
 		return out
 	}
 	out.node.Spec.Taints = slices.Clone(in.node.Spec.Taints)
 	annotate(out.node, v1alpha1.AnnotationPortsAwaitedSince, since.UTC().Format(time.RFC3339Nano))
 	out.recheck = timing.Earliest(out.recheck, deadline)
-	out.news = placement.Because(v1alpha1.ReasonPortsPending,
+	out.news = problems.Because(v1alpha1.ReasonPortsPending,
 		"has "+ip+" and stays tainted until "+awaited+" are open, or until "+
 			deadline.UTC().Format(time.RFC3339)).WithRemedy("if that lasts, " + remedy)
 	return out

@@ -16,8 +16,9 @@ import (
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/metrics"
 	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/poolplan"
 )
 
 const workers = 16
@@ -26,7 +27,7 @@ const workers = 16
 type Reconciler struct {
 	kube.Cluster
 	Timing   timing.Timing
-	Identify placement.Identify
+	Identify facts.Identify
 	// TaintKeys are all lifted. The first is added.
 	TaintKeys []string
 	// Inventory, if set, spares the taint to a node that has an address which its pool is about to adopt.
@@ -58,7 +59,7 @@ func (r *Reconciler) nodesOf(ctx context.Context, pool *v1alpha1.ExternalIPPool)
 	var requests []reconcile.Request
 	var nodes corev1.NodeList
 	err := r.Client.List(ctx, &nodes, client.UnsafeDisableDeepCopy)
-	demand := placement.NewDemand([]v1alpha1.ExternalIPPool{*pool})
+	demand := poolplan.NewDemand([]v1alpha1.ExternalIPPool{*pool})
 	for i := range nodes.Items {
 		if node := &nodes.Items[i]; demand.Asks(pool.Name, node.Labels) {
 			requests = append(requests, kube.Requests(node.Name)...)
@@ -107,7 +108,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 func (r *Reconciler) gather(ctx context.Context, node *corev1.Node) (input, error) {
 	in := input{
-		node: node, facts: placement.NodeOf(node, r.Identify), now: r.Timing.Now(),
+		node: node, facts: facts.NodeOf(node, r.Identify), now: r.Timing.Now(),
 		taintKeys: r.TaintKeys, minTimeout: r.Timing.Fresh,
 	}
 	demand, err := lookup.Demand(ctx, r.Client)

@@ -10,7 +10,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/metrics"
 	"externalip.dev/operator/internal/report"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // sweepGroups reports the security groups that have no firewall. It never deletes one, since nodes may rely on it.
@@ -69,7 +69,7 @@ func (s *Sweeper) saveGroups(ctx context.Context, reported, orphans []report.Gro
 			if len(s.Inventory.Groups().Groups[orphan.ID].Destinations) > 0 {
 				kind, removal = "VPC rule ", "delete the rule before another instance gets one of its IPs"
 			}
-			s.announce(ctx, orphan.ID, placement.Because(v1alpha1.ReasonOrphaned,
+			s.announce(ctx, orphan.ID, problems.Because(v1alpha1.ReasonOrphaned,
 				kind+orphan.ID+" is tagged for the firewall "+orphan.Firewall+
 					", which does not exist or does not use it").
 				WithRemedy("apply that firewall again, or "+removal))

@@ -9,7 +9,7 @@ import (
 	"externalip.dev/operator/internal/ownership"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -49,11 +49,11 @@ func (s *Sweeper) announceReleased(ctx context.Context) {
 	s.releasing = unfinished
 }
 
-func released(address provider.Address) placement.Problem {
+func released(address provider.Address) problems.Problem {
 	if ownership.AwaitsRelease(address.Tags) {
-		return placement.Because(v1alpha1.ReasonReleased, address.IP+" is released, since its releaseAfter has passed")
+		return problems.Because(v1alpha1.ReasonReleased, address.IP+" is released, since its releaseAfter has passed")
 	}
-	return placement.Because(v1alpha1.ReasonReleased, "the orphan "+address.IP+" is released")
+	return problems.Because(v1alpha1.ReasonReleased, "the orphan "+address.IP+" is released")
 }
 
 // backOff makes an address that cannot be released wait, so that it delays no other.

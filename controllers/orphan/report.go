@@ -13,7 +13,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/metrics"
 	"externalip.dev/operator/internal/report"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // loadReport picks up the last leader's report, so that a restart neither hides an orphan nor repeats it.
@@ -52,7 +52,7 @@ func (s *Sweeper) saveReport(ctx context.Context, entries []report.Entry) error 
 				cause += fmt.Sprintf(", and it is never released because its tags %s and %s do not give a time",
 					v1alpha1.TagReleaseDate, v1alpha1.TagReleaseTime)
 			}
-			s.announce(ctx, orphan.ID, placement.Because(v1alpha1.ReasonOrphaned, cause).
+			s.announce(ctx, orphan.ID, problems.Because(v1alpha1.ReasonOrphaned, cause).
 				WithRemedy("apply an ExternalIP that adopts it, or release it"))
 		}
 	}
@@ -75,7 +75,7 @@ func (s *Sweeper) storeReport(ctx context.Context, err error) error {
 }
 
 // announce records an Event on the report, since an orphan has no object of its own.
-func (s *Sweeper) announce(ctx context.Context, id string, news placement.Problem) {
+func (s *Sweeper) announce(ctx context.Context, id string, news problems.Problem) {
 	log.FromContext(ctx).Info("Orphan", "address", id, "reason", news.Reason, "message", news.Message)
 	s.Events.Record(s.configMap.DeepCopy(), news)
 }

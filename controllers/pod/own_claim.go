@@ -12,7 +12,8 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/podaddress"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // ownClaim returns the claim of a pod that asks a pool for one. A StatefulSet's claims outlive its pods, as its
@@ -39,7 +40,7 @@ func (r *Reconciler) ReconcileOwnClaim(ctx context.Context, request reconcile.Re
 	if ended(pod) {
 		return reconcile.Result{}, r.deleteOwnClaim(ctx, pod)
 	}
-	if pool, asks := placement.ClaimsFrom(pod); asks {
+	if pool, asks := podaddress.ClaimsFrom(pod); asks {
 		_, err = r.createOwnClaim(ctx, pod, pool)
 	}
 	return reconcile.Result{}, err
@@ -47,10 +48,10 @@ func (r *Reconciler) ReconcileOwnClaim(ctx context.Context, request reconcile.Re
 
 // createOwnClaim returns why the pod has no claim yet. It makes none for a pool that does not exist, since a claim's
 // pool is immutable and a StatefulSet's claim would keep the typo.
-func (r *Reconciler) createOwnClaim(ctx context.Context, pod *corev1.Pod, poolName string) (placement.Problem, error) {
-	pending := placement.Because(v1alpha1.ReasonNoAddress, "claim "+pod.Name+" has no address")
+func (r *Reconciler) createOwnClaim(ctx context.Context, pod *corev1.Pod, poolName string) (problems.Problem, error) {
+	pending := problems.Because(v1alpha1.ReasonNoAddress, "claim "+pod.Name+" has no address")
 	if !r.Kinds.Claims {
-		return placement.Because(v1alpha1.ReasonClaimsNotInstalled, "the CRD of ExternalIPClaim is not installed").
+		return problems.Because(v1alpha1.ReasonClaimsNotInstalled, "the CRD of ExternalIPClaim is not installed").
 			WithRemedy("ask an administrator to apply the operator's CRDs"), nil
 	}
 	pool, err := kube.Find[v1alpha1.ExternalIPPool](ctx, r.Client, poolName)
@@ -60,7 +61,7 @@ func (r *Reconciler) createOwnClaim(ctx context.Context, pod *corev1.Pod, poolNa
 	case pool == nil:
 		cause := fmt.Sprintf("the annotation %s names %q, and there is no such pool",
 			v1alpha1.AnnotationClaimFrom, poolName)
-		return placement.NoSuchPool(poolName).WithCause(cause), nil
+		return problems.NoSuchPool(poolName).WithCause(cause), nil
 	case !r.Scope.Has(pool) || pod.DeletionTimestamp != nil:
 		return pending, nil
 	}
@@ -69,7 +70,7 @@ func (r *Reconciler) createOwnClaim(ctx context.Context, pod *corev1.Pod, poolNa
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return pending, nil
 	case apierrors.IsForbidden(err) || apierrors.IsInvalid(err):
-		return placement.Because(v1alpha1.ReasonClaimRefused, "the API server refuses the pod's claim: "+err.Error()).
+		return problems.Because(v1alpha1.ReasonClaimRefused, "the API server refuses the pod's claim: "+err.Error()).
 			WithRemedy("check the namespace's quota, and that the pod's name has at most 63 characters"), nil
 	}
 	return pending, client.IgnoreAlreadyExists(err)
@@ -78,7 +79,7 @@ func (r *Reconciler) createOwnClaim(ctx context.Context, pod *corev1.Pod, poolNa
 // deleteOwnClaim frees the address of a pod that has ended. An evicted pod can stay for weeks, and its claim would be
 // billed and keep its replacement from getting one.
 func (r *Reconciler) deleteOwnClaim(ctx context.Context, pod *corev1.Pod) error {
-	if _, asks := placement.ClaimsFrom(pod); !asks || !r.Kinds.Claims {
+	if _, asks := podaddress.ClaimsFrom(pod); !asks || !r.Kinds.Claims {
 		return nil
 	}
 	claim, err := kube.FindIn[v1alpha1.ExternalIPClaim](ctx, r.Client, client.ObjectKeyFromObject(pod))
@@ -90,13 +91,13 @@ func (r *Reconciler) deleteOwnClaim(ctx context.Context, pod *corev1.Pod) error 
 }
 
 // otherPool points out a claim that the pod's annotation no longer describes. The claim keeps its address.
-func otherPool(pod *corev1.Pod, claim *v1alpha1.ExternalIPClaim) placement.Problem {
-	pool, asks := placement.ClaimsFrom(pod)
+func otherPool(pod *corev1.Pod, claim *v1alpha1.ExternalIPClaim) problems.Problem {
+	pool, asks := podaddress.ClaimsFrom(pod)
 	if !asks || claim == nil || claim.Spec.PoolName == pool {
-		return placement.Problem{}
+		return problems.Problem{}
 	}
 	cause := fmt.Sprintf("the annotation %s names pool %q, but the pod keeps its claim on pool %s",
 		v1alpha1.AnnotationClaimFrom, pool, claim.Spec.PoolName)
-	return placement.Because(v1alpha1.ReasonClaimConflict, cause).
+	return problems.Because(v1alpha1.ReasonClaimConflict, cause).
 		WithRemedy("to change pools, delete claim " + claim.Name + ", which gives the pod another IP")
 }

@@ -22,7 +22,8 @@ import (
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/internal/timing"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/facts"
+	"externalip.dev/operator/pkg/podaddress"
 )
 
 const workers = 8
@@ -31,7 +32,7 @@ const workers = 8
 type Reconciler struct {
 	kube.Cluster
 	Timing   timing.Timing
-	Identify placement.Identify
+	Identify facts.Identify
 
 	// activating is held from the search for other pods with the label externalip.dev/active until a pod has it.
 	activating sync.Mutex
@@ -109,7 +110,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	a := answerFor(pod, use)
 	var recheck time.Time
-	if pool, asks := placement.ClaimsFrom(pod); asks && use.Claim == nil {
+	if pool, asks := podaddress.ClaimsFrom(pod); asks && use.Claim == nil {
 		why, err := r.createOwnClaim(ctx, pod, pool)
 		if err != nil {
 			return kube.Result(time.Time{}, err)
@@ -126,7 +127,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		r.Events.Forget(pod)
 	}
 	err = r.tell(ctx, pod, use.IP, a)
-	if err == nil && placement.Gated(pod) {
+	if err == nil && facts.Gated(pod) {
 		err = r.setGate(ctx, pod, a)
 	}
 	return kube.Result(recheck, err)
@@ -137,14 +138,14 @@ func ended(pod *corev1.Pod) bool {
 }
 
 // useOf returns the address that a pod means, which is its node's if it names none and none names it.
-func (r *Reconciler) useOf(ctx context.Context, pod *corev1.Pod) (placement.Use, error) {
+func (r *Reconciler) useOf(ctx context.Context, pod *corev1.Pod) (podaddress.Use, error) {
 	use, err := lookup.UseOf(ctx, r.Cluster, pod)
-	if err != nil || placement.ClaimNameOf(pod) != "" || use != (placement.Use{}) {
+	if err != nil || podaddress.ClaimNameOf(pod) != "" || use != (podaddress.Use{}) {
 		return use, err
 	}
 	node, err := kube.Find[corev1.Node](ctx, r.Client, pod.Spec.NodeName)
 	if node != nil {
-		use.IP, err = lookup.Holder(ctx, r.Client, placement.NodeOf(node, r.Identify))
+		use.IP, err = lookup.Holder(ctx, r.Client, facts.NodeOf(node, r.Identify))
 	}
 	return use, err
 }

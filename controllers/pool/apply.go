@@ -14,13 +14,15 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/facts"
+	"externalip.dev/operator/pkg/poolplan"
+	"externalip.dev/operator/pkg/problems"
 )
 
 const parallelWrites = 16
 
 // apply makes the plan's writes. Those that the API server shows to be out of date are left to the next pass.
-func (r *Reconciler) apply(ctx context.Context, in placement.PoolInput, writes []placement.Write) error {
+func (r *Reconciler) apply(ctx context.Context, in poolplan.Input, writes []poolplan.Write) error {
 	if slices.ContainsFunc(writes, takesAway) {
 		live, err := kube.Find[v1alpha1.ExternalIPPool](ctx, r.Live, in.Pool.Name)
 		if err != nil || live == nil || live.UID != in.Pool.UID || live.Generation != in.Pool.Generation {
@@ -42,30 +44,30 @@ func (r *Reconciler) apply(ctx context.Context, in placement.PoolInput, writes [
 }
 
 // takesAway reports whether a write would take an address from a node or from the pool.
-func takesAway(write placement.Write) bool {
+func takesAway(write poolplan.Write) bool {
 	return write.New == nil || leavesNode(write) || liftsProtection(write)
 }
 
 // liftsProtection reports whether a write lets a member be deleted. One that was deleted already then goes at once.
-func liftsProtection(write placement.Write) bool {
+func liftsProtection(write poolplan.Write) bool {
 	return write.Old != nil && write.New != nil &&
 		write.Old.Spec.DeletionProtection && !write.New.Spec.DeletionProtection
 }
 
 // assignsFreeMember reports whether a write gives a node a member that no node had.
-func assignsFreeMember(write placement.Write) bool {
+func assignsFreeMember(write poolplan.Write) bool {
 	return write.Old != nil && write.New != nil && write.Old.Spec.NodeName == "" && write.New.Spec.NodeName != ""
 }
 
 // leavesNode reports whether a write takes a member from its node: it frees it, passes it on or deletes it.
-func leavesNode(write placement.Write) bool {
+func leavesNode(write poolplan.Write) bool {
 	if write.Old == nil || write.Old.Spec.NodeName == "" {
 		return false
 	}
 	return write.New == nil || write.New.Spec.NodeName != write.Old.Spec.NodeName
 }
 
-func (r *Reconciler) write(ctx context.Context, in placement.PoolInput, write placement.Write) (err error) {
+func (r *Reconciler) write(ctx context.Context, in poolplan.Input, write poolplan.Write) (err error) {
 	old, member := write.Old, write.New
 	// A deleted pool deletes its members whatever their nodes and claims are like.
 	needsLiveCheck := member != nil || !in.Pool.Deleting()
@@ -102,18 +104,18 @@ func (r *Reconciler) write(ctx context.Context, in placement.PoolInput, write pl
 	r.unseen.add(member.Name, member.ResourceVersion)
 	if leavesNode(write) && member.Spec.NodeName != "" {
 		cause := "passes from node " + old.Spec.NodeName + " to node " + member.Spec.NodeName
-		r.Events.Record(member, placement.Because(v1alpha1.ReasonHandover, cause))
+		r.Events.Record(member, problems.Because(v1alpha1.ReasonHandover, cause))
 	}
 	return nil
 }
 
 // nodeIsCurrent reports whether the API server shows a member's node as the plan saw it.
-func (r *Reconciler) nodeIsCurrent(ctx context.Context, in placement.PoolInput, name string) (bool, error) {
+func (r *Reconciler) nodeIsCurrent(ctx context.Context, in poolplan.Input, name string) (bool, error) {
 	live, err := kube.Find[corev1.Node](ctx, r.Live, name)
 	if err != nil {
 		return false, err
 	}
-	at := slices.IndexFunc(in.Nodes, func(node placement.Node) bool { return node.Name == name })
+	at := slices.IndexFunc(in.Nodes, func(node facts.Node) bool { return node.Name == name })
 	if live == nil || at < 0 {
 		return live == nil && at < 0, nil
 	}

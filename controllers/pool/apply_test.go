@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/poolplan"
 )
 
 func TestWritesThatAStaleCacheCouldCauseAreRecognised(t *testing.T) {
@@ -38,7 +38,7 @@ func TestWritesThatAStaleCacheCouldCauseAreRecognised(t *testing.T) {
 		"deleted after its claim is": {old: serving("")},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g, write := NewWithT(t), placement.Write{Old: test.old, New: test.new}
+			g, write := NewWithT(t), poolplan.Write{Old: test.old, New: test.new}
 			g.Expect(leavesNode(write)).To(Equal(test.node))
 			g.Expect(leavesClaim(write)).To(Equal(test.claim))
 		})

@@ -18,7 +18,9 @@ import (
 	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/records"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/facts"
+	"externalip.dev/operator/pkg/poolplan"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // claimsOf returns the cached claims that name a pool, which the caller must not change.
@@ -32,8 +34,8 @@ func (r *Reconciler) claimsOf(ctx context.Context, pool string) ([]v1alpha1.Exte
 }
 
 func (r *Reconciler) gatherClaims(
-	ctx context.Context, in placement.PoolInput, nodes []corev1.Node,
-) (claims placement.ClaimsInput, err error) {
+	ctx context.Context, in poolplan.Input, nodes []corev1.Node,
+) (claims poolplan.ClaimsInput, err error) {
 	if claims.Items, err = r.claimsOf(ctx, in.Pool.Name); err != nil {
 		return claims, err
 	}
@@ -63,7 +65,7 @@ func (r *Reconciler) gatherClaims(
 }
 
 func (r *Reconciler) locationsOf(rules *v1alpha1.ClaimRules, nodes []corev1.Node) sets.Set[string] {
-	selector, _ := placement.Selector(rules.NodeSelector) // One that is not valid matches nothing.
+	selector, _ := facts.Selector(rules.NodeSelector) // One that is not valid matches nothing.
 	locations := sets.New[string]()
 	for i := range nodes {
 		if selector.Matches(labels.Set(nodes[i].Labels)) {
@@ -78,7 +80,7 @@ func (r *Reconciler) locationsOf(rules *v1alpha1.ClaimRules, nodes []corev1.Node
 
 // claimsUnknown reports whether the claims that members name may be missing only because their CRD is.
 func (r *Reconciler) claimsUnknown(
-	ctx context.Context, in placement.PoolInput, claims []v1alpha1.ExternalIPClaim,
+	ctx context.Context, in poolplan.Input, claims []v1alpha1.ExternalIPClaim,
 ) (bool, error) {
 	if !r.Kinds.Claims {
 		return true, nil
@@ -97,7 +99,7 @@ func (r *Reconciler) claimsUnknown(
 }
 
 // leavesClaim reports whether a write takes a member from its claim.
-func leavesClaim(write placement.Write) bool {
+func leavesClaim(write poolplan.Write) bool {
 	if write.Old == nil || !write.Old.Claimed() {
 		return false
 	}
@@ -106,7 +108,7 @@ func leavesClaim(write placement.Write) bool {
 
 // claimIsCurrent reports whether the API server agrees with the plan on whether a member's claim exists.
 func (r *Reconciler) claimIsCurrent(
-	ctx context.Context, in placement.PoolInput, member *v1alpha1.ExternalIP,
+	ctx context.Context, in poolplan.Input, member *v1alpha1.ExternalIP,
 ) (bool, error) {
 	uid := member.Spec.ClaimRef.UID
 	live, err := kube.FindIn[v1alpha1.ExternalIPClaim](ctx, r.Live, member.Claim())
@@ -115,12 +117,12 @@ func (r *Reconciler) claimIsCurrent(
 }
 
 // reportUnserved tells the claims of a pool that has no plan why. Those that have a member still show it.
-func (r *Reconciler) reportUnserved(ctx context.Context, pool string, problem placement.Problem) error {
+func (r *Reconciler) reportUnserved(ctx context.Context, pool string, problem problems.Problem) error {
 	claims, err := r.claimsOf(ctx, pool)
-	reports := make([]placement.ClaimReport, len(claims))
+	reports := make([]poolplan.ClaimReport, len(claims))
 	for i := range claims {
 		member, memberErr := lookup.MemberOf(ctx, r.Client, &claims[i])
-		reports[i] = placement.ClaimReport{Claim: &claims[i], Member: member, Problem: problem}
+		reports[i] = poolplan.ClaimReport{Claim: &claims[i], Member: member, Problem: problem}
 		err = cmp.Or(err, memberErr)
 	}
 	if err != nil {
@@ -129,7 +131,7 @@ func (r *Reconciler) reportUnserved(ctx context.Context, pool string, problem pl
 	return r.reportClaims(ctx, reports)
 }
 
-func (r *Reconciler) reportClaims(ctx context.Context, reports []placement.ClaimReport) error {
+func (r *Reconciler) reportClaims(ctx context.Context, reports []poolplan.ClaimReport) error {
 	var group errgroup.Group
 	group.SetLimit(parallelWrites)
 	for _, report := range reports {
@@ -171,14 +173,14 @@ func (r *Reconciler) saveClaimStatus(
 	if lost := old.Status.PublicIPAddress; lost != "" && lost != status.PublicIPAddress {
 		cause := "the claim no longer has " + lost + ", because ExternalIP " + old.Status.ExternalIPName +
 			" was deleted or lost it"
-		r.Events.Record(claim, placement.Because(v1alpha1.ReasonAddressChanged, cause).
+		r.Events.Record(claim, problems.Because(v1alpha1.ReasonAddressChanged, cause).
 			WithRemedy("if it gets another IP, tell those who rely on the old one"))
 	}
-	ready := placement.ProblemOf(status.Conditions, v1alpha1.ConditionReady)
+	ready := problems.Of(status.Conditions, v1alpha1.ConditionReady)
 	if !ready.Routine() || ready.Reason == v1alpha1.ReasonAssociated {
-		r.Events.Announce(claim, placement.StoredProblem(ready.Reason, ready.Message, status.Remedy))
+		r.Events.Announce(claim, problems.Stored(ready.Reason, ready.Message, status.Remedy))
 	}
-	if failover := placement.ProblemOf(status.Conditions, v1alpha1.ConditionFailoverReady); failover.Reason != "" {
+	if failover := problems.Of(status.Conditions, v1alpha1.ConditionFailoverReady); failover.Reason != "" {
 		r.Events.AnnounceOn(claim, v1alpha1.ConditionFailoverReady, failover)
 	}
 	return nil

@@ -17,12 +17,13 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/controllers/internal/lookup"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/facts"
+	"externalip.dev/operator/pkg/poolplan"
 	"externalip.dev/operator/pkg/provider"
 )
 
 // gather reads a plan's input from the cache and the inventory.
-func (r *Reconciler) gather(ctx context.Context, pool *v1alpha1.ExternalIPPool) (placement.PoolInput, error) {
+func (r *Reconciler) gather(ctx context.Context, pool *v1alpha1.ExternalIPPool) (poolplan.Input, error) {
 	var (
 		nodes corev1.NodeList
 		ips   v1alpha1.ExternalIPList
@@ -32,7 +33,7 @@ func (r *Reconciler) gather(ctx context.Context, pool *v1alpha1.ExternalIPPool) 
 		r.Client.List(ctx, &nodes, client.UnsafeDisableDeepCopy),
 		r.Client.List(ctx, &ips, client.UnsafeDisableDeepCopy))
 	// Addresses are read after objects: one whose object has gone is then never seen as it was before.
-	in := placement.PoolInput{
+	in := poolplan.Input{
 		Now: r.Timing.Now(), ClusterID: r.ClusterID, Pool: pool, Invalid: r.validate(pool),
 		Demand: demand, IPs: ips.Items, Addresses: r.Inventory.Addresses(), ReleaseAfter: r.ReleaseAfter,
 	}
@@ -47,7 +48,7 @@ func (r *Reconciler) gather(ctx context.Context, pool *v1alpha1.ExternalIPPool) 
 			named.Insert(ip.Spec.NodeName)
 		}
 	}
-	in.Nodes = make([]placement.Node, 0, len(nodes.Items))
+	in.Nodes = make([]facts.Node, 0, len(nodes.Items))
 	for i := range nodes.Items {
 		node := &nodes.Items[i]
 		if named.Has(node.Name) || demand.Asks(pool.Name, node.Labels) || demand.Selects(pool.Name, node.Labels) {
@@ -63,12 +64,12 @@ func (r *Reconciler) gather(ctx context.Context, pool *v1alpha1.ExternalIPPool) 
 
 // validate finds what the schema cannot, or did not when the pool was stored.
 func (r *Reconciler) validate(pool *v1alpha1.ExternalIPPool) error {
-	if _, err := placement.Selector(pool.Spec.NodeSelector); err != nil {
+	if _, err := facts.Selector(pool.Spec.NodeSelector); err != nil {
 		return fmt.Errorf("spec.nodeSelector: %w", err)
 	}
 	if rules := pool.Spec.Claims; rules != nil {
-		_, namespaceErr := placement.Selector(rules.NamespaceSelector)
-		_, nodeErr := placement.Selector(rules.NodeSelector)
+		_, namespaceErr := facts.Selector(rules.NamespaceSelector)
+		_, nodeErr := facts.Selector(rules.NodeSelector)
 		if err := cmp.Or(namespaceErr, nodeErr); err != nil {
 			return fmt.Errorf("spec.claims: %w", err)
 		}

@@ -6,7 +6,8 @@ import (
 
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/lifecycle"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/poolplan"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // readTimeout bounds how long a cloud that does not answer keeps the one worker from every other pool.
@@ -20,8 +21,8 @@ func (r *Reconciler) readInstances(ctx context.Context, ids []string) error {
 
 // instanceChecks returns what the inventory has against the nodes' instances. readErr is the failure of the attempt
 // to read the unread ones, if there was one.
-func (r *Reconciler) instanceChecks(in placement.PoolInput, readErr error) map[string]placement.InstanceCheck {
-	checks := map[string]placement.InstanceCheck{}
+func (r *Reconciler) instanceChecks(in poolplan.Input, readErr error) map[string]poolplan.InstanceCheck {
+	checks := map[string]poolplan.InstanceCheck{}
 	for _, node := range in.Nodes {
 		if node.Instance == "" {
 			continue
@@ -30,7 +31,7 @@ func (r *Reconciler) instanceChecks(in placement.PoolInput, readErr error) map[s
 		if !known.ReadAt.IsZero() && known.ReadErr == nil && known.BindErr == nil {
 			continue
 		}
-		checks[node.Instance] = placement.InstanceCheck{
+		checks[node.Instance] = poolplan.InstanceCheck{
 			Unread: known.ReadAt.IsZero(), ReadFailure: explain(readErr), Unfit: explain(known.ReadErr),
 			Refusal:  lifecycle.WithRegion(explain(known.BindErr), in.Region),
 			Refusals: known.BindFailures, RefusedAddressID: known.BindAddressID,
@@ -40,15 +41,15 @@ func (r *Reconciler) instanceChecks(in placement.PoolInput, readErr error) map[s
 	return checks
 }
 
-func explain(err error) placement.Problem {
+func explain(err error) problems.Problem {
 	if err == nil {
-		return placement.Problem{}
+		return problems.Problem{}
 	}
 	return lifecycle.Explain(err)
 }
 
 // rereadUnfit reads the unfit instances again, all in one batch, once any is due. It returns when to call it again.
-func (r *Reconciler) rereadUnfit(ctx context.Context, in placement.PoolInput) (time.Time, error) {
+func (r *Reconciler) rereadUnfit(ctx context.Context, in poolplan.Input) (time.Time, error) {
 	ids, due := r.unfitInstances(in)
 	if len(ids) == 0 || r.Timing.Now().Before(due) {
 		return due, nil
@@ -60,7 +61,7 @@ func (r *Reconciler) rereadUnfit(ctx context.Context, in placement.PoolInput) (t
 	return due, nil
 }
 
-func (r *Reconciler) unfitInstances(in placement.PoolInput) (ids []string, due time.Time) {
+func (r *Reconciler) unfitInstances(in poolplan.Input) (ids []string, due time.Time) {
 	for _, node := range in.Nodes {
 		if in.Instances[node.Instance].Unfit.Reason == "" {
 			continue

@@ -1,4 +1,4 @@
-// Package pool creates, binds and deletes the members of pools. The decisions are in pkg/placement.
+// Package pool creates, binds and deletes the members of pools. The decisions are in pkg/poolplan.
 package pool
 
 import (
@@ -16,7 +16,8 @@ import (
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/poolplan"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -60,7 +61,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	if pool == nil {
 		delete(r.memories, request.Name)
-		return kube.Result(time.Time{}, r.reportUnserved(ctx, request.Name, placement.NoSuchPool(request.Name)))
+		return kube.Result(time.Time{}, r.reportUnserved(ctx, request.Name, problems.NoSuchPool(request.Name)))
 	}
 	if !r.Scope.Has(pool) {
 		delete(r.memories, request.Name)
@@ -118,7 +119,7 @@ func (r *Reconciler) reconcile(ctx context.Context, pool *v1alpha1.ExternalIPPoo
 }
 
 // carryOut plans, writes and reports. It returns when time alone would change the plan.
-func (r *Reconciler) carryOut(ctx context.Context, in placement.PoolInput, listingErr error) (time.Time, error) {
+func (r *Reconciler) carryOut(ctx context.Context, in poolplan.Input, listingErr error) (time.Time, error) {
 	pool := in.Pool
 	plan, err := r.plan(ctx, in)
 	if err != nil {
@@ -143,21 +144,21 @@ func (r *Reconciler) carryOut(ctx context.Context, in placement.PoolInput, listi
 }
 
 // plan makes a plan, and makes it again after each read that it asks for.
-func (r *Reconciler) plan(ctx context.Context, in placement.PoolInput) (placement.Plan, error) {
-	plan := placement.PlanPool(in)
+func (r *Reconciler) plan(ctx context.Context, in poolplan.Input) (poolplan.Plan, error) {
+	plan := poolplan.Make(in)
 	if len(plan.Draining) > 0 {
 		drained, err := r.drained(ctx, plan.Draining)
 		if err != nil {
 			return plan, err
 		}
 		in.Drained = drained
-		plan = placement.PlanPool(in)
+		plan = poolplan.Make(in)
 	}
 	// A node that has a free member waiting for it does not wait for the reads of others. They come next time.
 	if len(plan.Unread) > 0 && !slices.ContainsFunc(plan.Writes, assignsFreeMember) {
 		readErr := r.readInstances(ctx, plan.Unread)
 		in.Instances = r.instanceChecks(in, readErr)
-		plan = placement.PlanPool(in)
+		plan = poolplan.Make(in)
 	}
 	if in.Drained != nil {
 		plan.Recheck = timing.Earliest(plan.Recheck, r.Timing.Now().Add(pollsPerDrainCheck*r.Timing.Poll))

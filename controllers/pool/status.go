@@ -16,14 +16,15 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/poolplan"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // announcedNotes bounds the Events of a pool whose tags match very many addresses that it cannot have.
 const announcedNotes = 10
 
 // report saves the pool's status, and tells each waiting node why.
-func (r *Reconciler) report(ctx context.Context, pool *v1alpha1.ExternalIPPool, plan placement.Plan) error {
+func (r *Reconciler) report(ctx context.Context, pool *v1alpha1.ExternalIPPool, plan poolplan.Plan) error {
 	for _, wait := range plan.Waiting {
 		r.Events.Announce(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: wait.Node, UID: wait.UID}}, wait.Problem)
 	}
@@ -35,13 +36,13 @@ func (r *Reconciler) report(ctx context.Context, pool *v1alpha1.ExternalIPPool, 
 
 // withRefusal returns the plan with the API server's refusal of a member as a note, and as the cause of the waits
 // that would otherwise look routine.
-func withRefusal(plan placement.Plan, writeErr error) placement.Plan {
+func withRefusal(plan poolplan.Plan, writeErr error) poolplan.Plan {
 	if !apierrors.IsForbidden(writeErr) && !apierrors.IsInvalid(writeErr) && !apierrors.IsBadRequest(writeErr) {
 		return plan
 	}
-	refused := placement.Because(v1alpha1.ReasonMemberRefused, "the API server refuses a member: "+writeErr.Error()).
+	refused := problems.Because(v1alpha1.ReasonMemberRefused, "the API server refuses a member: "+writeErr.Error()).
 		WithRemedy("check admission policies and quotas, and that the CRDs are those of this release")
-	plan.Notes = slices.Concat([]placement.Problem{refused}, plan.Notes)
+	plan.Notes = slices.Concat([]problems.Problem{refused}, plan.Notes)
 	plan.Waiting = slices.Clone(plan.Waiting)
 	for i := range plan.Waiting {
 		if plan.Waiting[i].Reason == v1alpha1.ReasonMemberPending {
@@ -51,7 +52,7 @@ func withRefusal(plan placement.Plan, writeErr error) placement.Plan {
 	plan.Claims = slices.Clone(plan.Claims)
 	for i, report := range plan.Claims {
 		if report.Problem.Reason == v1alpha1.ReasonMemberPending {
-			plan.Claims[i].Problem = placement.PoolProblemForTenant(refused, report.Claim.Spec.PoolName)
+			plan.Claims[i].Problem = poolplan.PoolProblemForTenant(refused, report.Claim.Spec.PoolName)
 		}
 	}
 	return plan
@@ -59,20 +60,20 @@ func withRefusal(plan placement.Plan, writeErr error) placement.Plan {
 
 // withListingFailure returns the plan with the failure to list the cloud as its first fault, where that matters.
 // One failed listing is no news to a pool that has nothing to do.
-func withListingFailure(plan placement.Plan, pool *v1alpha1.ExternalIPPool, listingErr error) placement.Plan {
+func withListingFailure(plan poolplan.Plan, pool *v1alpha1.ExternalIPPool, listingErr error) poolplan.Plan {
 	hasWork := len(plan.Waiting) > 0 || claimWaits(plan) || pool.Deleting()
 	if listingErr != nil && (hasWork || errors.Is(listingErr, inventory.ErrCloudMismatch)) {
-		plan.Faults = slices.Concat([]placement.Problem{lifecycle.Explain(listingErr)}, plan.Faults)
+		plan.Faults = slices.Concat([]problems.Problem{lifecycle.Explain(listingErr)}, plan.Faults)
 	}
 	return plan
 }
 
-func claimWaits(plan placement.Plan) bool {
-	return slices.ContainsFunc(plan.Claims, func(report placement.ClaimReport) bool { return report.Member == nil })
+func claimWaits(plan poolplan.Plan) bool {
+	return slices.ContainsFunc(plan.Claims, func(report poolplan.ClaimReport) bool { return report.Member == nil })
 }
 
 // withStatus returns a copy of the pool whose status says what the plan does.
-func withStatus(old *v1alpha1.ExternalIPPool, plan placement.Plan) *v1alpha1.ExternalIPPool {
+func withStatus(old *v1alpha1.ExternalIPPool, plan poolplan.Plan) *v1alpha1.ExternalIPPool {
 	pool := old.DeepCopy()
 	status := &pool.Status
 	status.ObservedGeneration = pool.Generation
@@ -80,12 +81,12 @@ func withStatus(old *v1alpha1.ExternalIPPool, plan placement.Plan) *v1alpha1.Ext
 	status.WaitingNodes = int32(len(plan.Waiting)) //nolint:gosec // A cluster has far fewer nodes.
 	status.Claimed, status.TakeOver = plan.Claimed, plan.TakeOver
 	if pool.DeletionBlocked() {
-		setCondition(pool, v1alpha1.ConditionDeletionBlocked, true, placement.PoolDeletionBlocked(pool))
+		setCondition(pool, v1alpha1.ConditionDeletionBlocked, true, problems.PoolDeletionBlocked(pool))
 	} else {
 		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionDeletionBlocked)
 	}
 	if pool.Spec.Paused {
-		paused := placement.Because(v1alpha1.ReasonPaused,
+		paused := problems.Because(v1alpha1.ReasonPaused,
 			"nothing is done for the pool or its members until spec.paused is unset")
 		setCondition(pool, v1alpha1.ConditionPaused, true, paused)
 		return pool
@@ -96,30 +97,30 @@ func withStatus(old *v1alpha1.ExternalIPPool, plan placement.Plan) *v1alpha1.Ext
 	return pool
 }
 
-func setReady(pool *v1alpha1.ExternalIPPool, ready bool, problem placement.Problem) {
+func setReady(pool *v1alpha1.ExternalIPPool, ready bool, problem problems.Problem) {
 	setCondition(pool, v1alpha1.ConditionReady, ready, problem)
 	pool.Status.Remedy = problem.Remedy()
 }
 
-func setCondition(pool *v1alpha1.ExternalIPPool, kind string, isTrue bool, problem placement.Problem) {
+func setCondition(pool *v1alpha1.ExternalIPPool, kind string, isTrue bool, problem problems.Problem) {
 	meta.SetStatusCondition(&pool.Status.Conditions, problem.Condition(kind, isTrue, pool.Generation, time.Now()))
 }
 
 // summary picks what most needs the reader's attention.
-func summary(pool *v1alpha1.ExternalIPPool, plan placement.Plan) placement.Problem {
+func summary(pool *v1alpha1.ExternalIPPool, plan poolplan.Plan) problems.Problem {
 	if len(plan.Faults) > 0 {
 		return plan.Faults[0]
 	}
 	if pool.Deleting() {
-		return placement.Because(v1alpha1.ReasonDeleting, "waiting for its members to go").
+		return problems.Because(v1alpha1.ReasonDeleting, "waiting for its members to go").
 			WithRemedy("see kubectl get externalips.externalip.dev -l " + v1alpha1.LabelPool + "=" + pool.Name)
 	}
-	var note placement.Problem
+	var note problems.Problem
 	if len(plan.Notes) > 0 {
 		note = plan.Notes[0]
 	}
 	if len(plan.Waiting) == 0 {
-		return cmp.Or(note, placement.Because(v1alpha1.ReasonServed, "no node waits"))
+		return cmp.Or(note, problems.Because(v1alpha1.ReasonServed, "no node waits"))
 	}
 	wait := mostPressing(plan.Waiting)
 	problem := wait.WithCause("node " + wait.Node + " waits: " + wait.Cause())
@@ -130,7 +131,7 @@ func summary(pool *v1alpha1.ExternalIPPool, plan placement.Plan) placement.Probl
 }
 
 // mostPressing returns the oldest wait that needs somebody's attention, else the oldest.
-func mostPressing(waits []placement.Wait) placement.Wait {
+func mostPressing(waits []poolplan.Wait) poolplan.Wait {
 	for _, wait := range waits {
 		if !wait.Routine() {
 			return wait
@@ -146,7 +147,7 @@ func (r *Reconciler) reportUnlisted(ctx context.Context, pool *v1alpha1.External
 	}
 	changed, problem := pool.DeepCopy(), lifecycle.Explain(listingErr)
 	setReady(changed, false, problem)
-	return cmp.Or(r.reportUnserved(ctx, pool.Name, placement.PoolProblemForTenant(problem, pool.Name)),
+	return cmp.Or(r.reportUnserved(ctx, pool.Name, poolplan.PoolProblemForTenant(problem, pool.Name)),
 		r.saveStatus(ctx, pool, changed))
 }
 
@@ -161,10 +162,10 @@ func (r *Reconciler) saveStatus(ctx context.Context, old, changed *v1alpha1.Exte
 	}
 	kinds := []string{v1alpha1.ConditionPaused, v1alpha1.ConditionDeletionBlocked, v1alpha1.ConditionReady}
 	for _, kind := range kinds {
-		before := placement.ProblemOf(old.Status.Conditions, kind)
-		after := placement.ProblemOf(changed.Status.Conditions, kind)
+		before := problems.Of(old.Status.Conditions, kind)
+		after := problems.Of(changed.Status.Conditions, kind)
 		if after.Reason != before.Reason && after.Reason != "" && after.Reason != v1alpha1.ReasonServed {
-			r.Events.AnnounceOn(changed, after.Message, placement.StoredProblem(after.Reason, after.Message, remedy))
+			r.Events.AnnounceOn(changed, after.Message, problems.Stored(after.Reason, after.Message, remedy))
 		}
 	}
 	return nil

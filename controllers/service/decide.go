@@ -11,7 +11,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/records"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // input is what is known about one Service. What does not exist is nil.
@@ -35,9 +35,9 @@ type decision struct {
 	ports               []corev1.ServicePort
 	publicIP, privateIP string
 	// state says where the address is, or why it is nowhere.
-	state placement.Problem
+	state problems.Problem
 	// unserved names a part of the spec that is left out while the rest is served.
-	unserved placement.Problem
+	unserved problems.Problem
 	ready    bool
 }
 
@@ -103,76 +103,76 @@ func decide(in input) decision {
 	}
 	claimReady := meta.IsStatusConditionTrue(in.claim.Status.Conditions, v1alpha1.ConditionReady)
 	if claimReady && d.privateIP == "" {
-		d.state = placement.Because(v1alpha1.ReasonAssociating, "the address is moving to another node")
+		d.state = problems.Because(v1alpha1.ReasonAssociating, "the address is moving to another node")
 	}
 	d.ready = claimReady && d.privateIP != "" && d.unserved.Reason == ""
 	return d
 }
 
 // refusal says why none of the Service's ports can be served, if that is so.
-func (in input) refusal() placement.Problem {
+func (in input) refusal() problems.Problem {
 	working, pool := len(in.servedPorts()) > 0, in.poolName()
 	switch {
 	case in.proxyMode == ProxyModeIPVS:
-		return placement.Because(v1alpha1.ReasonProxyModeUnsupported,
+		return problems.Because(v1alpha1.ReasonProxyModeUnsupported,
 			"kube-proxy runs in IPVS mode, where this Service would stop other nodes from reaching its node").
 			WithRemedy("ask an administrator to run kube-proxy in iptables or nftables mode, " +
 				"or use an ExternalIPClaim and a pod with host ports in place of the Service")
 	case in.claim != nil && !in.ownsClaim():
-		return placement.Because(v1alpha1.ReasonClaimConflict,
+		return problems.Because(v1alpha1.ReasonClaimConflict,
 			"ExternalIPClaim "+in.claim.Name+" exists, and was not made for this Service").
 			WithRemedy("give the Service another name, or delete that claim to hand its IP to the Service")
 	case working:
-		return placement.Problem{}
+		return problems.Problem{}
 	case pool == "":
-		return placement.Because(v1alpha1.ReasonInvalidSpec, "the Service names no pool").
+		return problems.Because(v1alpha1.ReasonInvalidSpec, "the Service names no pool").
 			WithRemedy("give it the annotation " + v1alpha1.AnnotationClaimFrom + ", with a pool's name")
 	case in.pool == nil:
-		return placement.Because(v1alpha1.ReasonPoolNotFound, fmt.Sprintf("there is no ExternalIPPool %q", pool)).
+		return problems.Because(v1alpha1.ReasonPoolNotFound, fmt.Sprintf("there is no ExternalIPPool %q", pool)).
 			WithRemedy("correct the annotation " + v1alpha1.AnnotationClaimFrom +
 				", or ask an administrator to create the pool")
 	case in.pool.ServiceRules() == nil:
-		return placement.ServicesNotAllowed(pool)
+		return problems.ServicesNotAllowed(pool)
 	case !slices.Contains(in.service.Spec.IPFamilies, corev1.IPv4Protocol):
-		return placement.Because(v1alpha1.ReasonInvalidSpec, "the Service has only IPv6, and addresses are IPv4").
+		return problems.Because(v1alpha1.ReasonInvalidSpec, "the Service has only IPv6, and addresses are IPv4").
 			WithRemedy("add IPv4 to its spec.ipFamilies")
 	case in.proxyMode == ProxyModeUnknown:
-		return placement.Because(v1alpha1.ReasonProxyModeUnknown,
+		return problems.Because(v1alpha1.ReasonProxyModeUnknown,
 			"the DaemonSet kube-system/kube-proxy is missing or does not show its mode, and under IPVS this Service "+
 				"would stop other nodes from reaching its node").
 			WithRemedy("ask an administrator to set the operator's chart value kubeProxyMode")
 	}
-	return placement.Problem{}
+	return problems.Problem{}
 }
 
-func (in input) claimState() placement.Problem {
+func (in input) claimState() problems.Problem {
 	if in.claim != nil {
-		ready := placement.ProblemOf(in.claim.Status.Conditions, v1alpha1.ConditionReady)
+		ready := problems.Of(in.claim.Status.Conditions, v1alpha1.ConditionReady)
 		outdated := in.member == nil && ready.Reason == v1alpha1.ReasonAssociated
 		if ready.Reason != "" && !outdated {
-			return placement.StoredProblem(ready.Reason, ready.Message, in.claim.Status.Remedy)
+			return problems.Stored(ready.Reason, ready.Message, in.claim.Status.Remedy)
 		}
 	}
-	return placement.Because(v1alpha1.ReasonMemberPending, "waiting for an address from pool "+in.poolName())
+	return problems.Because(v1alpha1.ReasonMemberPending, "waiting for an address from pool "+in.poolName())
 }
 
 // ignoredWish words what the Service asks for and could only have by changing its IP.
-func (in input) ignoredWish() placement.Problem {
+func (in input) ignoredWish() problems.Problem {
 	if asked, has := in.askedPool(), in.poolName(); asked != has {
 		cause := fmt.Sprintf("the annotation %s is %q, but the Service keeps its address from pool %s",
 			v1alpha1.AnnotationClaimFrom, asked, has)
-		return placement.Because(v1alpha1.ReasonClaimConflict, cause).WithRemedy(
+		return problems.Because(v1alpha1.ReasonClaimConflict, cause).WithRemedy(
 			"set the annotation back, or delete ExternalIPClaim " + in.claim.Name + " to give that address up")
 	}
 	if asked := in.service.Spec.LoadBalancerIP; asked != "" && asked != in.member.Status.PublicIPAddress {
 		cause := "spec.loadBalancerIP is " + asked + ", but the pool chooses the address"
-		return placement.Because(v1alpha1.ReasonInvalidSpec, cause).WithRemedy("remove spec.loadBalancerIP")
+		return problems.Because(v1alpha1.ReasonInvalidSpec, cause).WithRemedy("remove spec.loadBalancerIP")
 	}
-	return placement.Problem{}
+	return problems.Problem{}
 }
 
 // summary is the one problem that the condition has room for.
-func (d decision) summary() placement.Problem {
+func (d decision) summary() problems.Problem {
 	if d.unserved.Reason != "" && d.state.Routine() {
 		return d.unserved
 	}

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // admitPorts admits the ports that the rules allow, and those that are served already. rules may be nil.
@@ -31,9 +31,9 @@ func admitPorts(
 }
 
 // portsRefused returns zero if there are none.
-func (in input) portsRefused(refused []corev1.ServicePort) placement.Problem {
+func (in input) portsRefused(refused []corev1.ServicePort) problems.Problem {
 	if len(refused) == 0 {
-		return placement.Problem{}
+		return problems.Problem{}
 	}
 	var names, allowed []string
 	for _, port := range refused {
@@ -50,7 +50,7 @@ func (in input) portsRefused(refused []corev1.ServicePort) placement.Problem {
 	}
 	cause := fmt.Sprintf("the address does not serve %s, since pool %s allows %s",
 		brief(names), in.poolName(), brief(allowed))
-	return placement.Because(v1alpha1.ReasonPortNotAllowed, cause).WithRemedy(
+	return problems.Because(v1alpha1.ReasonPortNotAllowed, cause).WithRemedy(
 		"change the Service's ports, or ask an administrator to add them to the pool's claims.services.allowedPorts")
 }
 

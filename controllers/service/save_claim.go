@@ -14,7 +14,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/facts"
 )
 
 // saveClaim makes the Service's claim, or tells it where the endpoints are. The rest of its spec is the user's.
@@ -50,7 +50,7 @@ func (r *Reconciler) rank(ctx context.Context, in input, name string) int {
 		return 2
 	}
 	node, _ := kube.Find[corev1.Node](ctx, r.Client, name) // One that cannot be read comes last.
-	selector, _ := placement.Selector(in.member.Spec.ClaimRef.NodeSelector)
+	selector, _ := facts.Selector(in.member.Spec.ClaimRef.NodeSelector)
 	if node != nil && selector.Matches(labels.Set(node.Labels)) {
 		return 1
 	}

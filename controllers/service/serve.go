@@ -13,14 +13,14 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // serve carries out the decision for a Service. The Service shows an IP only while it has a companion, because
 // companions are what keeps the caches running, and so the status current.
 func (r *Reconciler) serve(ctx context.Context, in input) error {
 	if in.claimIsOutdated() {
-		replacing := placement.Because(v1alpha1.ReasonMemberPending,
+		replacing := problems.Because(v1alpha1.ReasonMemberPending,
 			"waiting for the outdated ExternalIPClaim "+in.claim.Name+" to go")
 		return errors.Join(r.removeOutdatedClaim(ctx, in), r.withdraw(ctx, in, decision{state: replacing}))
 	}
@@ -83,7 +83,7 @@ func (r *Reconciler) report(ctx context.Context, old *corev1.Service, d decision
 		return err
 	}
 	// The condition is what makes a state news, so that a new leader does not announce every Service again.
-	before := placement.ProblemOf(old.Status.Conditions, v1alpha1.ConditionServiceReady)
+	before := problems.Of(old.Status.Conditions, v1alpha1.ConditionServiceReady)
 	if before.Message != d.summary().Message && (d.ready || !d.state.Routine()) {
 		r.Events.Record(service, d.state)
 	}
@@ -113,13 +113,13 @@ func behindIfExists(err error) error {
 	return err
 }
 
-func claimRefused(err error) placement.Problem {
-	return placement.Because(v1alpha1.ReasonClaimRefused, "the API server refuses the Service's claim: "+err.Error()).
+func claimRefused(err error) problems.Problem {
+	return problems.Because(v1alpha1.ReasonClaimRefused, "the API server refuses the Service's claim: "+err.Error()).
 		WithRemedy("check the namespace's quota and admission policies")
 }
 
-func companionRefused(namespace string, err error) placement.Problem {
+func companionRefused(namespace string, err error) problems.Problem {
 	cause := "the API server refuses the companion Service or its endpoints: " + err.Error()
-	return placement.Because(v1alpha1.ReasonCompanionRefused, cause).
+	return problems.Because(v1alpha1.ReasonCompanionRefused, cause).
 		WithRemedy("ask an administrator to check the quota and admission policies of namespace " + namespace)
 }

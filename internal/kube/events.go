@@ -33,7 +33,7 @@ const (
 	forever          = 365 * 24 * time.Hour
 )
 
-// News is what an Event says. A placement.Problem is one.
+// News is what an Event says. A problems.Problem is one.
 type News interface {
 	// Event returns the reason, the whole message, and the remedy with which that message ends.
 	Event() (reason v1alpha1.Reason, message, remedy string)

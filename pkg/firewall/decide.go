@@ -12,7 +12,7 @@ import (
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 const checkSelector = "compare the selector with the labels that kubectl get extip --show-labels prints"
@@ -23,7 +23,7 @@ type decider struct {
 	Decision
 	deleting bool
 	// problems are in the order in which they were found.
-	problems []placement.Problem
+	problems []problems.Problem
 }
 
 // Decide changes nothing of its input.
@@ -50,7 +50,7 @@ func Decide(in Input) Decision {
 
 // pause keeps the status of Ready, but not its claim about where the ports are open, since addresses may move.
 func (d *decider) pause() {
-	d.Problem = placement.Because(v1alpha1.ReasonPaused,
+	d.Problem = problems.Because(v1alpha1.ReasonPaused,
 		"the operator changes nothing for this firewall, so its ports do not follow the addresses").
 		WithRemedy("unset spec.paused")
 	d.Status.Remedy = d.Problem.Remedy()
@@ -66,7 +66,7 @@ func (d *decider) decide() {
 		return
 	}
 	if d.VPCRules && !d.ownsGroup() {
-		d.note(placement.Because(v1alpha1.ReasonInvalidSpec,
+		d.note(problems.Because(v1alpha1.ReasonInvalidSpec,
 			"existingGroup is "+d.Firewall.Spec.ExistingGroup+", but this cloud has no security groups").
 			WithRemedy("create the firewall again without existingGroup"))
 		return
@@ -153,7 +153,7 @@ func (d *decider) absenceIsCertain() bool {
 // awaitCertainty says why an absence is not certain yet.
 func (d *decider) awaitCertainty() {
 	if d.Status.SentAt != nil {
-		d.note(placement.Because(v1alpha1.ReasonOutcomeUnknown,
+		d.note(problems.Because(v1alpha1.ReasonOutcomeUnknown,
 			"the cloud did not answer the last call, so the operator waits to see whether it took effect").
 			WithRemedy("no action is needed"))
 		return
@@ -184,14 +184,14 @@ func (d *decider) want(step Step) {
 	}
 }
 
-func (d *decider) note(problem placement.Problem) { d.problems = append(d.problems, problem) }
+func (d *decider) note(problem problems.Problem) { d.problems = append(d.problems, problem) }
 
 func (d *decider) pending(cause string) {
 	reason := v1alpha1.ReasonPortsPending
 	if d.deleting {
 		reason = v1alpha1.ReasonDeleting
 	}
-	d.note(placement.Because(reason, cause))
+	d.note(problems.Because(reason, cause))
 }
 
 // report gives the first problem that needs somebody's attention, or else the first of all.
@@ -200,7 +200,7 @@ func (d *decider) report() {
 	if d.ReadErr != nil && (d.Reads.Any() || d.Now.Sub(d.Cloud.At) > d.Timing.Lost) {
 		d.problems = slices.Insert(d.problems, 0, explain(d.ReadErr))
 	}
-	urgent := slices.DeleteFunc(slices.Clone(d.problems), placement.Problem.Routine)
+	urgent := slices.DeleteFunc(slices.Clone(d.problems), problems.Problem.Routine)
 	switch {
 	case len(urgent) > 1:
 		d.Problem = urgent[0].WithCause(fmt.Sprintf("%s (further problems: %d)", urgent[0].Cause(), len(urgent)-1))
@@ -209,15 +209,15 @@ func (d *decider) report() {
 	case len(d.problems) > 0:
 		d.Problem = d.problems[0]
 	case d.deleting:
-		d.Problem = placement.Because(v1alpha1.ReasonDeleting, "nothing of this firewall is left in the cloud")
+		d.Problem = problems.Because(v1alpha1.ReasonDeleting, "nothing of this firewall is left in the cloud")
 	case d.VPCRules:
 		d.Problem = d.vpcRulesInPlace()
 	case d.Selected == 0:
-		d.Problem = placement.Because(v1alpha1.ReasonNothingSelected,
+		d.Problem = problems.Because(v1alpha1.ReasonNothingSelected,
 			"the rules are in "+d.Status.GroupID+", and no ExternalIP matches spec.externalIPSelector").
 			WithRemedy(checkSelector)
 	default:
-		d.Problem = placement.Because(v1alpha1.ReasonPortsOpen,
+		d.Problem = problems.Because(v1alpha1.ReasonPortsOpen,
 			"the rules are in "+d.Status.GroupID+", which is on every node that holds a selected address")
 	}
 	d.Status.Remedy = d.Problem.Remedy()
@@ -229,7 +229,7 @@ func (d *decider) setCondition(kind string, isTrue bool) {
 }
 
 // explain words a failed call.
-func explain(err error) placement.Problem {
+func explain(err error) problems.Problem {
 	problem := lifecycle.Explain(err)
 	if problem.Reason == v1alpha1.ReasonPermissionDenied {
 		return problem.WithRemedy("add the manual's statements for firewalls to the operator's policy, and test " +

@@ -14,7 +14,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -173,7 +173,7 @@ func TestDecide(t *testing.T) {
 		"paused": {given: []edit{movedToB, func(in *Input) { in.Firewall.Spec.Paused = true }},
 			reason: v1alpha1.ReasonPaused},
 		"another account": {given: []edit{gone, func(in *Input) {
-			in.Obstacle = placement.Because(v1alpha1.ReasonCloudMismatch, "")
+			in.Obstacle = problems.Because(v1alpha1.ReasonCloudMismatch, "")
 		}}, reason: v1alpha1.ReasonCloudMismatch},
 		"not listed":         {given: []edit{func(in *Input) { clear(in.Cloud.Groups) }}, reason: pending, reads: true},
 		"one failed listing": {given: []edit{denied}, reason: open, nodes: 1},

@@ -10,7 +10,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -24,7 +24,7 @@ type Delays map[string]delay
 type delay struct {
 	until    time.Time
 	failures int
-	problem  placement.Problem
+	problem  problems.Problem
 	// lasting means that the failure will not pass without somebody's help.
 	lasting bool
 }
@@ -94,11 +94,11 @@ var limitRemedies = map[v1alpha1.FirewallAction]string{
 	v1alpha1.FirewallUpdateVPCRule: "raise the quota that the cloud names, or split the firewall in two",
 }
 
-func (s Step) explain(err error) placement.Problem {
+func (s Step) explain(err error) problems.Problem {
 	cause, kind := s.progress()+": "+err.Error(), provider.KindOf(err)
 	switch {
 	case kind == provider.Quota:
-		return placement.Because(v1alpha1.ReasonGroupLimitExceeded, cause).WithRemedy(limitRemedies[s.Action])
+		return problems.Because(v1alpha1.ReasonGroupLimitExceeded, cause).WithRemedy(limitRemedies[s.Action])
 	case kind == provider.Busy && s.Action == v1alpha1.FirewallDeleteGroup:
 		return inUse(cause)
 	case kind == provider.Busy && s.Action == v1alpha1.FirewallCreateGroup:

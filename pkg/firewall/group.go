@@ -11,7 +11,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -69,29 +69,29 @@ func (d *decider) findGroup() (group inventory.GroupObservation, duplicates []in
 }
 
 // whyNotEditable returns a problem if a group exists and is not this firewall's to change.
-func (d *decider) whyNotEditable(group inventory.GroupObservation) placement.Problem {
+func (d *decider) whyNotEditable(group inventory.GroupObservation) problems.Problem {
 	if !group.Exists {
-		return placement.Problem{}
+		return problems.Problem{}
 	}
 	owner := group.Tags[v1alpha1.TagFirewall]
 	switch {
 	case d.ownsGroup() && group.FirewallIn(d.ClusterID) != d.Firewall.Name:
-		return placement.Because(v1alpha1.ReasonUntagged,
+		return problems.Because(v1alpha1.ReasonUntagged,
 			fmt.Sprintf("%s is left as it is, because its tags name the cluster %q and the firewall %q",
 				group.ID, group.Tags[v1alpha1.TagCluster], owner)).
 			WithRemedy(fmt.Sprintf("if no other cluster uses the group, delete it or tag it %s=%s and %s=%s",
 				v1alpha1.TagCluster, d.ClusterID, v1alpha1.TagFirewall, d.Firewall.Name))
 	case !d.ownsGroup() && owner != "" && !d.deleting:
-		return placement.Because(v1alpha1.ReasonInvalidSpec,
+		return problems.Because(v1alpha1.ReasonInvalidSpec,
 			"existingGroup "+group.ID+" belongs to the firewall "+owner+", which would remove these rules").
 			WithRemedy("add the rules to that firewall, or create this one again with another group")
 	}
-	return placement.Problem{}
+	return problems.Problem{}
 }
 
 func (d *decider) create() {
 	if !d.ownsGroup() {
-		d.note(placement.Because(v1alpha1.ReasonGroupNotFound,
+		d.note(problems.Because(v1alpha1.ReasonGroupNotFound,
 			"this account and region have no security group "+d.Firewall.Spec.ExistingGroup).
 			WithRemedy("delete the firewall, and create it again with the right existingGroup"))
 		return
@@ -145,7 +145,7 @@ func (d *decider) findNetwork() {
 	if len(d.Reads.Instances) > 0 {
 		d.pending("finding the nodes' network")
 	} else {
-		d.note(placement.Because(v1alpha1.ReasonNodeNotFound,
+		d.note(problems.Because(v1alpha1.ReasonNodeNotFound,
 			"the operator does not know where to create the group, because the cloud shows no node's instance").
 			WithRemedy("add a node, or create the firewall again with an existingGroup"))
 	}
@@ -195,8 +195,8 @@ func (d *decider) deleteGroups(groups []inventory.GroupObservation) {
 	}
 }
 
-func inUse(cause string) placement.Problem {
-	return placement.Because(v1alpha1.ReasonGroupInUse, cause).
+func inUse(cause string) problems.Problem {
+	return problems.Because(v1alpha1.ReasonGroupInUse, cause).
 		WithRemedy("remove the group from any EC2NodeClass, launch template, interface or rule that names it; " +
 			"the VPC CNI takes up to a minute to remove its own copies")
 }

@@ -7,7 +7,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // Input is everything that a decision depends on.
@@ -35,7 +35,7 @@ type Input struct {
 	// ReadErr is why the last read of the cloud failed.
 	ReadErr error
 	// Obstacle, if set, keeps the firewall from being worked on at all.
-	Obstacle placement.Problem
+	Obstacle problems.Problem
 	Delays   Delays
 	// Answered means that the cloud has answered every call since status.sentAt was set.
 	Answered bool
@@ -71,7 +71,7 @@ type Decision struct {
 	// Finalizer says whether the object should have ours.
 	Finalizer bool
 	// Problem is what the Ready condition says, or the Paused one.
-	Problem placement.Problem
+	Problem problems.Problem
 	Reads   Reads
 	// Steps are independent of each other. Some may have to wait: see Delays.
 	Steps []Step

@@ -9,7 +9,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // syncNodes puts the group where the selected addresses are, and takes it off where they are not. complete means that
@@ -88,7 +88,7 @@ func (d *decider) serve(
 	case !ours || len(nic.GroupIDs) == 0:
 		d.note(notAttached(node, group.ID, d.ownsGroup()))
 	case group.Network != "" && nic.Network != group.Network:
-		d.note(placement.Because(v1alpha1.ReasonGroupNotAttached,
+		d.note(problems.Because(v1alpha1.ReasonGroupNotAttached,
 			"node "+node.Name+" is in "+nic.Network+", so it cannot have "+group.ID+", which is in "+group.Network).
 			WithRemedy("create one firewall for the addresses of each network"))
 	default:
@@ -113,7 +113,7 @@ func (d *decider) findInterface(target Target, node Node) {
 		d.pending("reading the groups of node " + node.Name)
 		return
 	}
-	d.note(placement.Because(v1alpha1.ReasonInstanceNotFound,
+	d.note(problems.Because(v1alpha1.ReasonInstanceNotFound,
 		"the cloud does not show the interface of node "+node.Name+" on "+target.InstanceID).
 		WithRemedy("delete the Node if its instance has ended"))
 }
@@ -128,9 +128,9 @@ func (d *decider) awaitInterface(nic inventory.InterfaceObservation) {
 	d.pending("waiting for the cloud to show the groups of " + cmp.Or(d.Nodes[nic.InstanceID].Name, nic.ID))
 }
 
-func notAttached(node Node, groupID string, ownGroup bool) placement.Problem {
-	lacks := func(why, remedy string) placement.Problem {
-		return placement.Because(v1alpha1.ReasonGroupNotAttached,
+func notAttached(node Node, groupID string, ownGroup bool) problems.Problem {
+	lacks := func(why, remedy string) problems.Problem {
+		return problems.Because(v1alpha1.ReasonGroupNotAttached,
 			"node "+node.Name+" lacks "+groupID+", and the operator does not attach it because "+why).
 			WithRemedy(remedy)
 	}
@@ -192,8 +192,8 @@ func (d *decider) leave(group inventory.GroupObservation, kept map[string]bool) 
 	return entries
 }
 
-func notDetached(node Node, groupID, interfaceID string) placement.Problem {
-	return placement.Because(v1alpha1.ReasonGroupInUse,
+func notDetached(node Node, groupID, interfaceID string) problems.Problem {
+	return problems.Because(v1alpha1.ReasonGroupInUse,
 		groupID+" is on "+interfaceID+", which holds no selected address, and the operator does not detach it "+
 			"because Karpenter manages its node "+node.Name).
 		WithRemedy("remove the group from that interface")

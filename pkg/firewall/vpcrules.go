@@ -12,7 +12,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -153,7 +153,7 @@ func (d *decider) wantAfter(last provider.Progress, step Step) {
 	d.want(step)
 }
 
-func explainOperation(name string, err error) placement.Problem {
+func explainOperation(name string, err error) problems.Problem {
 	problem := groupStep(v1alpha1.FirewallCreateVPCRule, provider.Group{}).explain(err)
 	return problem.WithCause("changing the VPC rule " + name + ": " + err.Error())
 }
@@ -182,11 +182,11 @@ func (d *decider) reportHolders(wanted map[string]provider.Group, present map[st
 	}
 }
 
-func (d *decider) vpcRulesInPlace() placement.Problem {
+func (d *decider) vpcRulesInPlace() problems.Problem {
 	if d.Selected == 0 {
-		return placement.Because(v1alpha1.ReasonNothingSelected, "no ExternalIP matches spec.externalIPSelector").
+		return problems.Because(v1alpha1.ReasonNothingSelected, "no ExternalIP matches spec.externalIPSelector").
 			WithRemedy(checkSelector)
 	}
-	return placement.Because(v1alpha1.ReasonPortsOpen,
+	return problems.Because(v1alpha1.ReasonPortsOpen,
 		"every node that holds a selected address is in the VPC rules whose names start with "+d.Status.GroupID)
 }

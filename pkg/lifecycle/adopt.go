@@ -7,11 +7,11 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/ownership"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
-var adopting = placement.Because(v1alpha1.ReasonAdopting, "tagging the address as this cluster's")
+var adopting = problems.Because(v1alpha1.ReasonAdopting, "tagging the address as this cluster's")
 
 // adopt works towards recording the address that spec.existing names.
 func adopt(s situation) result {
@@ -25,7 +25,7 @@ func adopt(s situation) result {
 }
 
 func requestAdoption(s situation) result {
-	rival, unusable := s.Rivals[s.Address.ID], placement.Unusable(s.Address.Address)
+	rival, unusable := s.Rivals[s.Address.ID], problems.Unusable(s.Address.Address)
 	switch {
 	case !s.Address.Exists:
 		return existingNotFound(s)
@@ -67,7 +67,7 @@ func finishAdoption(s situation) result {
 func existingNotFound(s situation) result {
 	status := emptied(s.status)
 	status.Attempt, status.TakeOver = s.status.Attempt, s.status.TakeOver
-	r := result{problem: placement.NotFoundIn(s.Region, s.Object.Spec.Existing.Address), state: v1alpha1.StatePending}
+	r := result{problem: problems.NotFoundIn(s.Region, s.Object.Spec.Existing.Address), state: v1alpha1.StatePending}
 	// The address may be newer than the listing. Creation times are rounded down to the second.
 	if s.Listing.At.Before(s.Object.CreationTimestamp.Add(time.Second)) {
 		r.wantsListing, r.recheck = true, s.Now.Add(s.Timing.Fresh)
@@ -94,10 +94,10 @@ func requestTakeOver(s situation) result {
 	named := string(takeOverFrom(s.Object)) == s.owner.Cluster
 	spent := s.status.TakeOver != nil && s.status.TakeOver.Spent
 	if named && !spent && !s.deleting {
-		progress := placement.Because(v1alpha1.ReasonTakingOver, "retagging the address from cluster "+s.owner.Cluster)
+		progress := problems.Because(v1alpha1.ReasonTakingOver, "retagging the address from cluster "+s.owner.Cluster)
 		return s.try(adoption(s), progress).with(s.status)
 	}
-	problem := placement.OwnedElsewhere(s.Address.Address)
+	problem := problems.OwnedElsewhere(s.Address.Address)
 	switch pool := s.Object.Pool(); {
 	case pool != "":
 		problem = problem.WithRemedy(fmt.Sprintf("delete ExternalIP %s; to let pool %s take the address, also "+

@@ -8,11 +8,11 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/ownership"
 	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
-var allocating = placement.Because(v1alpha1.ReasonAllocating, "the cloud is allocating an address")
+var allocating = problems.Because(v1alpha1.ReasonAllocating, "the cloud is allocating an address")
 
 // allocate gets an address for an object that has none, and first looks for the result of any earlier call. For an
 // object that is being deleted it only looks, so that what it finds is cleaned up as usual.

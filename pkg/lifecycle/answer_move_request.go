@@ -9,6 +9,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // answerMoveRequest keeps the annotation externalip.dev/move-to until the address has arrived or the refusal is saved.
@@ -20,7 +21,7 @@ func answerMoveRequest(s situation) result {
 	}
 	remove := result{metadata: metadataEdit{dropMoveRequest: true}, step: Step{Action: Save}, ending: endSilently}
 	refusal := whyTheRequestIsRefused(s)
-	saved := placement.ProblemOf(s.Object.Status.Conditions, v1alpha1.ConditionMoveRefused)
+	saved := problems.Of(s.Object.Status.Conditions, v1alpha1.ConditionMoveRefused)
 	picked := cmp.Or(records.MoveOf(&s.Object.Status).To.NodeName, s.Choice.Request.Node.Name)
 	switch {
 	case refusal.Message != saved.Message:
@@ -38,18 +39,18 @@ func (s situation) moving() bool {
 }
 
 // whyTheRequestIsRefused returns zero for a move that is done, under way, or not decided yet.
-func whyTheRequestIsRefused(s situation) placement.Problem {
+func whyTheRequestIsRefused(s situation) problems.Problem {
 	if problem := placement.WhyNotMovable(s.Object); problem.Reason != "" {
 		return problem
 	}
 	problem := s.Choice.Request.Refusal
-	switch reserved := placement.ProblemOf(s.Object.Status.Conditions, v1alpha1.ConditionReserved); {
+	switch reserved := problems.Of(s.Object.Status.Conditions, v1alpha1.ConditionReserved); {
 	case s.addressState != addressOwned && reserved.Routine():
-		return placement.Problem{}
+		return problems.Problem{}
 	case s.addressState != addressOwned:
 		problem = reserved
 	case s.moving():
-		return placement.Problem{}
+		return problems.Problem{}
 	case s.Choice.Undecided:
 		problem = s.Choice.Problem
 	case s.bindingState == bindingOutdated, s.bindingState == bindingForeign:
@@ -72,7 +73,7 @@ func whyTheRequestIsRefused(s situation) placement.Problem {
 func reportMoveRequest(s situation, status *v1alpha1.ExternalIPStatus) {
 	if _, requested := s.Object.RequestedMove(); requested {
 		refusal := whyTheRequestIsRefused(s)
-		if refusal.Message != placement.ProblemOf(status.Conditions, v1alpha1.ConditionMoveRefused).Message {
+		if refusal.Message != problems.Of(status.Conditions, v1alpha1.ConditionMoveRefused).Message {
 			meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionMoveRefused)
 		}
 		if refusal.Reason != "" {

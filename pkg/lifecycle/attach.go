@@ -7,7 +7,9 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // attach binds a free address: to the node where it belongs, or back to where it was if a move has failed.
@@ -41,9 +43,9 @@ func associate(s situation, repair bool) result {
 	case want.Node.Name == "":
 		return result{problem: want.Problem}
 	case s.Address.Unusable != "":
-		return result{problem: placement.Unusable(s.Address.Address)}
+		return result{problem: problems.Unusable(s.Address.Address)}
 	case s.Occupant != "":
-		return result{problem: placement.Occupied(want.Node.Name, s.Occupant)}
+		return result{problem: problems.Occupied(want.Node.Name, s.Occupant)}
 	}
 	step := Step{Action: Associate, Address: s.Address, Target: want, Repair: repair}
 	return s.tryBinding(step, associating(want.Node.Name)).showing(v1alpha1.StateAssociating)
@@ -57,20 +59,20 @@ func awaitsSwap(s situation) bool {
 }
 
 // whyTheMoveFailed says why an address that has left its node cannot be bound where it belongs, if that is so.
-func whyTheMoveFailed(s situation) placement.Problem {
+func whyTheMoveFailed(s situation) problems.Problem {
 	move, want := s.status.Move, s.Choice
 	if move == nil || want.Node.Instance == move.From.InstanceID {
-		return placement.Problem{}
+		return problems.Problem{}
 	}
 	blocked := want.Node.Name == "" || s.Occupant != ""
 	failed := s.Backoffs[keyOf(Associate, want.Node.Instance)]
 	switch {
 	case blocked && awaitsSwap(s):
-		return placement.Problem{}
+		return problems.Problem{}
 	case want.Node.Name == "":
 		return want.Problem
 	case s.Occupant != "":
-		return placement.Occupied(want.Node.Name, s.Occupant)
+		return problems.Occupied(want.Node.Name, s.Occupant)
 	case failed.likelyToRecur() && !failed.failedAt.Before(move.Since.Time):
 		return failed.problem
 	}
@@ -78,10 +80,10 @@ func whyTheMoveFailed(s situation) placement.Problem {
 }
 
 // goBack binds the address to the node that it left. While that fails too, onwards is tried instead.
-func goBack(s situation, failure placement.Problem, onwards result) result {
+func goBack(s situation, failure problems.Problem, onwards result) result {
 	destination := placement.Choice{Problem: failure, Node: s.Choice.Node}
 	if destination.Node.Name == "" {
-		destination.Node = placement.Node{Name: s.status.Move.To.NodeName, Instance: s.status.Move.To.InstanceID}
+		destination.Node = facts.Node{Name: s.status.Move.To.NodeName, Instance: s.status.Move.To.InstanceID}
 	}
 	back := placement.Choice{Node: s.WayBack}
 	step := Step{Action: Associate, Address: s.Address, Target: back, Abandons: destination}
@@ -89,7 +91,7 @@ func goBack(s situation, failure placement.Problem, onwards result) result {
 		onwards.recheck = timing.Earliest(onwards.recheck, delayed.until)
 		return onwards
 	}
-	r := s.try(step, placement.Problem{}).showing(v1alpha1.StateAssociating)
+	r := s.try(step, problems.Problem{}).showing(v1alpha1.StateAssociating)
 	cause := fmt.Sprintf("%s goes back to node %s: %s", s.Address.IP, s.WayBack.Name, failure.Cause())
 	r.problem = failure.WithCause(cause)
 	return r

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // An attempt is the record of a call that allocates or adopts. Its id has the form <series>-<n>.
@@ -40,7 +40,7 @@ func outcomeUnknown(in Input) bool {
 // awaitOutcome asks for listings until one shows the result of an unanswered call, or is late enough to rule it out.
 func awaitOutcome(s situation) result {
 	const minListings = 4
-	problem := placement.Because(v1alpha1.ReasonOutcomeUnknown,
+	problem := problems.Because(v1alpha1.ReasonOutcomeUnknown,
 		"a call went unanswered, so the operator looks for its result before going on").WithRemedy(noActionNeeded)
 	if s.Listing.Err != nil {
 		problem = Explain(s.Listing.Err)

@@ -6,7 +6,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/records"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // awaitMissing follows a recorded address that is not in the cloud until it returns or counts as lost, and one that
@@ -39,7 +39,7 @@ func awaitMissing(s situation) result {
 func confirmAbsence(s situation) result {
 	if s.Address.AbsentAt.IsZero() && s.status.MissingSince == nil {
 		// A listing alone proves nothing.
-		r := s.try(Step{Action: Read, Address: s.Address}, placement.Problem{})
+		r := s.try(Step{Action: Read, Address: s.Address}, problems.Problem{})
 		if r.problem.Reason == "" {
 			r.ending = endSilently
 		}
@@ -51,7 +51,7 @@ func confirmAbsence(s situation) result {
 	}
 	status := unpublishLocation(s.status)
 	status.AddressID, status.MissingSince = s.Address.ID, cmp.Or(status.MissingSince, stamp(s.Now))
-	problem := placement.Because(v1alpha1.ReasonAddressMissing, "the cloud does not show "+s.Address.ID).
+	problem := problems.Because(v1alpha1.ReasonAddressMissing, "the cloud does not show "+s.Address.ID).
 		WithRemedy("it counts as lost if that lasts for " + s.Timing.Lost.String())
 	return s.poll(s.Address, status.MissingSince.Time, problem).showing(v1alpha1.StatePending).with(status)
 }
@@ -65,7 +65,7 @@ func reportLost(s situation) result {
 	status.LostAt = cmp.Or(status.LostAt, stamp(s.Now))
 	status.Binding, status.Move = nil, nil
 	cause := cmp.Or(status.PublicIPAddress, s.Address.ID) + " no longer exists and is not replaced"
-	problem := placement.Because(v1alpha1.ReasonLost, cause).WithRemedy(lostRemedy(s, status.PublicIPAddress))
+	problem := problems.Because(v1alpha1.ReasonLost, cause).WithRemedy(lostRemedy(s, status.PublicIPAddress))
 	return result{problem: problem, state: v1alpha1.StateLost}.with(status)
 }
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // awaitTakeOver keeps an address that was retagged from another cluster where it is until that cluster has had time
@@ -37,7 +37,7 @@ func awaitTakeOver(s situation) result {
 	}
 
 	cause := fmt.Sprintf("waiting one resync period, so that cluster %s sees the new tags", from)
-	r := result{problem: placement.Because(v1alpha1.ReasonTakingOver, cause).WithRemedy(noActionNeeded), recheck: due}
+	r := result{problem: problems.Because(v1alpha1.ReasonTakingOver, cause).WithRemedy(noActionNeeded), recheck: due}
 	if !s.Now.Before(due) {
 		r = s.poll(s.Address, due, r.problem)
 	}
@@ -46,10 +46,10 @@ func awaitTakeOver(s situation) result {
 
 // checkOwnerAgain reads an address that looks ours, since our view may be older than the edit that set takeOverFrom.
 func checkOwnerAgain(s situation) result {
-	checking := placement.Because(v1alpha1.ReasonTakingOver, "checking which cluster has the address")
+	checking := problems.Because(v1alpha1.ReasonTakingOver, "checking which cluster has the address")
 	r := s.poll(s.Address, s.Now, checking)
 	if s.bindingState == bindingInPlace {
-		r.problem = placement.Problem{} // It stays Ready meanwhile.
+		r.problem = problems.Problem{} // It stays Ready meanwhile.
 	}
 	return r.concerning(aboutSpec)
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // Publication is a DNSEndpoint that has an address's IP, or that could not be read. It is zero if there is none.
@@ -20,7 +20,7 @@ func awaitWithdrawal(s situation) result {
 	if s.Published.Err != nil {
 		cause += ", which cannot be read: " + s.Published.Err.Error()
 	}
-	problem := placement.Because(v1alpha1.ReasonDNSWithdrawing, cause).
+	problem := problems.Because(v1alpha1.ReasonDNSWithdrawing, cause).
 		WithRemedy("if that lasts, check that the operator may read and change it, and that it has no finalizer")
 	// Nothing watches DNSEndpoints.
 	waited := s.Now.Sub(s.Object.DeletionTimestamp.Time)

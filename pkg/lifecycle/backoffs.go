@@ -9,7 +9,7 @@ import (
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -45,7 +45,7 @@ type backoffKey struct {
 
 type backoff struct {
 	until, failedAt     time.Time
-	problem             placement.Problem
+	problem             problems.Problem
 	failures, deferrals int
 	// lasting means that the failure will not pass without somebody's help.
 	lasting bool
@@ -69,7 +69,7 @@ func (b Backoffs) Queue(step Step, until time.Time) {
 	queued := b[step.key()]
 	queued.until = until
 	if queued.failures == 0 {
-		queued.problem = placement.Because(v1alpha1.ReasonThrottled, "waiting its turn under the cloud's rate limit").
+		queued.problem = problems.Because(v1alpha1.ReasonThrottled, "waiting its turn under the cloud's rate limit").
 			WithRemedy(noActionNeeded)
 	}
 	b[step.key()] = queued
@@ -88,7 +88,7 @@ func (b Backoffs) Fail(step Step, err error, now time.Time, intervals timing.Tim
 	previous, retry := b[step.key()], retryFor(err, intervals)
 	problem := Explain(err)
 	if occupied, ok := errors.AsType[*inventory.OccupiedError](err); ok {
-		problem = placement.Occupied(step.Target.Node.Name, occupied.Address)
+		problem = problems.Occupied(step.Target.Node.Name, occupied.Address)
 	}
 	unsettled := errors.Is(err, inventory.ErrUnsettled)
 	if unsettled && previous.failures < quietFailures {

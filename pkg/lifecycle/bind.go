@@ -4,7 +4,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/internal/timing"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // bind brings an address of ours one step nearer to the node where it belongs.
@@ -41,18 +41,18 @@ func awaitCloud(s situation) result {
 		r = s.poll(s.Address, s.Address.WrittenAt, disassociating(nameOf(binding.NodeName, binding.InstanceID))).
 			showing(v1alpha1.StateDisassociating)
 	default:
-		busy := placement.Because(v1alpha1.ReasonCloudBusy, "the cloud is working on the address")
+		busy := problems.Because(v1alpha1.ReasonCloudBusy, "the cloud is working on the address")
 		r = s.poll(s.Address, s.Address.WrittenAt, busy.WithRemedy(noActionNeeded))
 	}
 	return r.concerning(aboutBinding)
 }
 
-func associating(node string) placement.Problem {
-	return placement.Because(v1alpha1.ReasonAssociating, "binding the address to node "+node)
+func associating(node string) problems.Problem {
+	return problems.Because(v1alpha1.ReasonAssociating, "binding the address to node "+node)
 }
 
-func disassociating(holder string) placement.Problem {
-	return placement.Because(v1alpha1.ReasonDisassociating, "taking the address off "+holder)
+func disassociating(holder string) problems.Problem {
+	return problems.Because(v1alpha1.ReasonDisassociating, "taking the address off "+holder)
 }
 
 // stay records that the address is in place. Its time there starts anew with each pod that it follows.
@@ -76,7 +76,7 @@ func stay(s situation) result {
 }
 
 // tryBinding is try for a step that takes the address towards a node.
-func (s situation) tryBinding(step Step, progress placement.Problem) result {
+func (s situation) tryBinding(step Step, progress problems.Problem) result {
 	if everywhere := s.Backoffs.refusedEverywhere(s.Now); !everywhere.until.IsZero() {
 		return result{problem: everywhere.problem, recheck: everywhere.until}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/records"
+	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/placement"
 )
 
@@ -77,8 +78,8 @@ func whyAMemberLeaves(s situation) v1alpha1.Cause {
 	return v1alpha1.CauseUnassigned
 }
 
-func selects(ip *v1alpha1.ExternalIP, node placement.Node) bool {
-	selector, err := placement.Selector(ip.Spec.NodeSelector)
+func selects(ip *v1alpha1.ExternalIP, node facts.Node) bool {
+	selector, err := facts.Selector(ip.Spec.NodeSelector)
 	return err == nil && selector.Matches(labels.Set(node.Labels))
 }
 

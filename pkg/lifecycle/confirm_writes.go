@@ -1,6 +1,6 @@
 package lifecycle
 
-import "externalip.dev/operator/pkg/placement"
+import "externalip.dev/operator/pkg/problems"
 
 // confirmWrites reads the address by id once other reads have contradicted a write of ours for the whole
 // consistency window. Later phases go on meanwhile, on the belief that the write stands.
@@ -14,6 +14,6 @@ func confirmWrites(s situation) result {
 	case s.Now.Before(due):
 		return result{recheck: due}
 	}
-	r := s.poll(s.Address, due, placement.Problem{})
+	r := s.poll(s.Address, due, problems.Problem{})
 	return result{step: r.step, recheck: r.recheck}
 }

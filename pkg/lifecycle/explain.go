@@ -6,7 +6,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -41,18 +41,18 @@ var explanations = map[provider.Kind]explanation{
 }
 
 // Explain gives the cloud's answer and what to do about it.
-func Explain(err error) placement.Problem {
+func Explain(err error) problems.Problem {
 	if errors.Is(err, inventory.ErrCloudMismatch) {
-		return placement.Because(v1alpha1.ReasonCloudMismatch, err.Error()).
+		return problems.Because(v1alpha1.ReasonCloudMismatch, err.Error()).
 			WithRemedy("nothing is changed until the operator's credentials and --region are those of the cluster; " +
 				"if they already are, allow it to describe instances, so that it can find the nodes")
 	}
 	known := explanations[provider.KindOf(err)]
-	return placement.Because(known.reason, err.Error()).WithRemedy(known.remedy)
+	return problems.Because(known.reason, err.Error()).WithRemedy(known.remedy)
 }
 
 // WithRegion adds the operator's region to a refusal whose remedy depends on it, unless the cloud has named it.
-func WithRegion(problem placement.Problem, region string) placement.Problem {
+func WithRegion(problem problems.Problem, region string) problems.Problem {
 	regional := problem.Reason == v1alpha1.ReasonDailyQuota || problem.Reason == v1alpha1.ReasonInstanceNotFound
 	if !regional || strings.Contains(problem.Cause(), region) {
 		return problem

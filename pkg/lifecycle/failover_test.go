@@ -10,7 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -49,7 +51,7 @@ func TestTheAnswerToARequestedMove(t *testing.T) {
 	}
 	ineligible := func(in *Input) {
 		in.Choice.Request = placement.MoveAnswer{
-			Node: nodeB, Refusal: placement.Because(v1alpha1.ReasonMoveRefused, "not eligible"),
+			Node: nodeB, Refusal: problems.Because(v1alpha1.ReasonMoveRefused, "not eligible"),
 		}
 	}
 	removed := HaveField("Object.Annotations", Not(HaveKey(v1alpha1.AnnotationMoveTo)))
@@ -77,7 +79,7 @@ func TestTheAnswerToARequestedMove(t *testing.T) {
 		"refuses an observer": {all(floatingOnA, existing(addressIP), observeOnly, askedToMove("b")),
 			refused("only observes")},
 		"refuses one that was moved by hand": {
-			all(floatingOnA, on(placement.Node{Name: "c", Instance: "i-c"}), askedToMove("b"), granted),
+			all(floatingOnA, on(facts.Node{Name: "c", Instance: "i-c"}), askedToMove("b"), granted),
 			refused("where the operator did not put it")},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -95,7 +97,7 @@ func TestTheFirstAnswerIsSavedOnceForEachPort(t *testing.T) {
 	g, in := NewWithT(t), given(floatingOnA)
 	in.Object.Spec.Failover = &v1alpha1.Failover{Probe: &v1alpha1.Probe{}}
 	in.Choice.Failover = placement.Failover{
-		AnsweredPort: 5060, State: placement.Because(v1alpha1.ReasonProbeAnswered, "it answers"),
+		AnsweredPort: 5060, State: problems.Because(v1alpha1.ReasonProbeAnswered, "it answers"),
 	}
 	first := Next(in)
 	g.Expect(first.Object.Status.Binding.ProbeAnswer).To(HaveField("Port", BeEquivalentTo(5060)))

@@ -8,8 +8,10 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/ownership"
 	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -21,8 +23,8 @@ const (
 var (
 	start   = time.Unix(1e9, 0)
 	longAgo = start.Add(-time.Hour)
-	nodeA   = placement.Node{Name: "a", Instance: "i-a", Ready: true}
-	nodeB   = placement.Node{Name: "b", Instance: "i-b", Ready: true}
+	nodeA   = facts.Node{Name: "a", Instance: "i-a", Ready: true}
+	nodeB   = facts.Node{Name: "b", Instance: "i-b", Ready: true}
 )
 
 // fact is one thing that is true of an input.
@@ -34,7 +36,7 @@ func given(facts ...fact) Input {
 		Settings: Settings{ClusterID: "blue", Timing: timing.Default()},
 		Now:      start, Listing: inventory.Listing{At: start}, Backoffs: Backoffs{}, Nonce: "series",
 		Rivals: map[string]Rival{},
-		Choice: placement.Choice{Problem: placement.Because(v1alpha1.ReasonNoNodeWanted, "the spec names no node")},
+		Choice: placement.Choice{Problem: problems.Because(v1alpha1.ReasonNoNodeWanted, "the spec names no node")},
 		Object: &v1alpha1.ExternalIP{
 			ObjectMeta: metav1.ObjectMeta{Name: "sip", Generation: 1, Finalizers: []string{v1alpha1.Finalizer}},
 		},
@@ -129,17 +131,17 @@ func attempt(sentAgo time.Duration, promised string) fact {
 	}
 }
 
-func wants(node placement.Node) fact {
+func wants(node facts.Node) fact {
 	return func(in *Input) { in.Object.Spec.NodeName, in.Choice = node.Name, placement.Choice{Node: node} }
 }
 
 func wantsMissingNode(in *Input) {
 	in.Object.Spec.NodeName = "typo"
-	in.Choice = placement.Choice{Problem: placement.Because(v1alpha1.ReasonNodeNotFound, "there is no node typo")}
+	in.Choice = placement.Choice{Problem: problems.Because(v1alpha1.ReasonNodeNotFound, "there is no node typo")}
 }
 
 // on puts the address on a node in the cloud, whatever the status records.
-func on(node placement.Node) fact {
+func on(node facts.Node) fact {
 	return func(in *Input) {
 		in.Address.Association = provider.Association{
 			ID: "x", InstanceID: node.Instance, InterfaceID: "eni-" + node.Name,
@@ -148,7 +150,7 @@ func on(node placement.Node) fact {
 	}
 }
 
-func binding(node placement.Node, phase v1alpha1.BindingPhase, since time.Time) fact {
+func binding(node facts.Node, phase v1alpha1.BindingPhase, since time.Time) fact {
 	return func(in *Input) {
 		in.Object.Status.Binding = &v1alpha1.Binding{
 			NodeName: node.Name, InstanceID: node.Instance, Phase: phase, Since: stamp(since),
@@ -157,13 +159,13 @@ func binding(node placement.Node, phase v1alpha1.BindingPhase, since time.Time) 
 }
 
 // boundTo is an address that we put on a node long ago.
-func boundTo(node placement.Node) fact {
+func boundTo(node facts.Node) fact {
 	return all(on(node), binding(node, v1alpha1.BindingBound, longAgo), func(in *Input) {
 		in.Object.Status.InstanceID, in.Object.Status.Binding.InterfaceID = node.Instance, "eni-"+node.Name
 	})
 }
 
-func takenOverOn(node placement.Node, since *metav1.MicroTime) fact {
+func takenOverOn(node facts.Node, since *metav1.MicroTime) fact {
 	return all(adopted, takingOver, on(node), func(in *Input) {
 		in.Object.Status.TakeOver = &v1alpha1.TakeOver{From: "green", InstanceID: node.Instance, Since: since}
 	})
@@ -174,13 +176,13 @@ func refusal(kind provider.Kind) error {
 }
 
 // failed makes a step one that has just failed.
-func failed(action Action, target placement.Node, kind provider.Kind) fact {
+func failed(action Action, target facts.Node, kind provider.Kind) fact {
 	return func(in *Input) {
 		in.Backoffs.Fail(Step{Action: action, Target: placement.Choice{Node: target}}, refusal(kind), start, in.Timing)
 	}
 }
 
-func unsettled(action Action, target placement.Node) fact {
+func unsettled(action Action, target facts.Node) fact {
 	return func(in *Input) {
 		step := Step{Action: action, Target: placement.Choice{Node: target}}
 		in.Backoffs.Fail(step, inventory.ErrUnsettled, start, in.Timing)

@@ -7,8 +7,8 @@ import (
 	. "github.com/onsi/gomega"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/placement"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -77,7 +77,7 @@ func TestAnAddressThatAnotherMayNeedIsNotReleased(t *testing.T) {
 		idShared    = func(in *Input) { in.BoundByOtherCluster = []string{"198.18.0.9"} }
 		keep        = all(retained, tagged(v1alpha1.TagReclaim, "Retain"))
 		wantedBack  = func(in *Input) { in.Object.Annotations[v1alpha1.AnnotationWantedBack] = "true" }
-		locked      = failed(Release, placement.Node{}, provider.Rejected)
+		locked      = failed(Release, facts.Node{}, provider.Rejected)
 	)
 	check(t, []row{
 		{"another object names it", all(free, renamed), RemoveFinalizer, "Reserved", "Deleting"},

@@ -11,14 +11,14 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/records"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/provider"
 )
 
 var minuteAgo = start.Add(-time.Minute)
 
 // entered adds an entry that began long ago. It is current if until is zero.
-func entered(node placement.Node, until time.Time, end v1alpha1.Cause) fact {
+func entered(node facts.Node, until time.Time, end v1alpha1.Cause) fact {
 	return func(in *Input) {
 		entry := v1alpha1.HistoryEntry{
 			IP: addressIP, NodeName: node.Name, InstanceID: node.Instance,
@@ -36,7 +36,7 @@ func onAWith(end v1alpha1.Cause) fact {
 }
 
 func unbound(in *Input) {
-	in.Address.Association, in.Location = provider.Association{}, placement.Node{}
+	in.Address.Association, in.Location = provider.Association{}, facts.Node{}
 }
 
 func movingToB(singleCall bool) fact {
@@ -68,7 +68,7 @@ func summary(history []v1alpha1.HistoryEntry) string {
 func TestTheHistoryFollowsTheAddress(t *testing.T) {
 	onA := all(onAWith(""), wants(nodeA))
 	poolPaused := func(in *Input) { in.Pool.Paused = true }
-	requested := func(node placement.Node) fact { return binding(node, v1alpha1.BindingRequested, minuteAgo) }
+	requested := func(node facts.Node) fact { return binding(node, v1alpha1.BindingRequested, minuteAgo) }
 	missing := all(owned, entered(nodeA, minuteAgo, v1alpha1.CauseMissing), func(in *Input) {
 		in.Object.Status.MissingSince = stamp(minuteAgo)
 	})
@@ -84,7 +84,7 @@ func TestTheHistoryFollowsTheAddress(t *testing.T) {
 		"observed":            {all(inCloud, existing(addressIP), observeOnly, on(nodeA)), "a Found 0.."},
 		"at rest":             {onA, "a Assigned 3600.."},
 		"paused":              {all(onA, unbound, poolPaused), "a Assigned 3600.."},
-		"its Node is deleted": {all(onA, func(in *Input) { in.Location = placement.Node{} }), "a Assigned 3600.."},
+		"its Node is deleted": {all(onA, func(in *Input) { in.Location = facts.Node{} }), "a Assigned 3600.."},
 		"stored by release 0.1": {
 			all(owned, wants(nodeA), boundTo(nodeA), func(in *Input) { in.Object.Status.Binding.Phase = "" }),
 			"a Unrecorded 3600..",
@@ -180,7 +180,7 @@ func TestTheCauseIsSavedBeforeTheCallAndDroppedIfThatIsRefused(t *testing.T) {
 		"in one call":        {all(toB, func(in *Input) { in.CanMove = true }), "SpecChanged"},
 		"no placement":       {all(), "SpecChanged"},
 		"deleted":            {deleted, "ObjectDeleted"},
-		"no Node":            {all(toB, func(in *Input) { in.Location = placement.Node{} }), "NodeDeleted"},
+		"no Node":            {all(toB, func(in *Input) { in.Location = facts.Node{} }), "NodeDeleted"},
 		"failover":           {all(toB, floats, matches, unready), "NodeNotReady"},
 		"label removed":      {all(toB, floats, unready), "NodeDeselected"},
 		"pod gone":           {all(toB, follows), "PodUnavailable"},
@@ -206,7 +206,7 @@ func TestTheCauseIsSavedBeforeTheCallAndDroppedIfThatIsRefused(t *testing.T) {
 }
 
 func TestEveryOtherWriteHasACause(t *testing.T) {
-	for want, facts := range map[string]fact{
+	for want, known := range map[string]fact{
 		"had no address":   all(),
 		"spec.existing":    all(inCloud, existing(addressIP)),
 		"chose the node":   all(owned, wants(nodeA)),
@@ -215,6 +215,6 @@ func TestEveryOtherWriteHasACause(t *testing.T) {
 		"was deleted":      all(owned, deleted),
 		"duplicate":        all(owned, attempt(time.Minute, ""), named("a-2", "series-1")),
 	} {
-		NewWithT(t).Expect(Next(given(facts)).Why()).To(ContainSubstring(want))
+		NewWithT(t).Expect(Next(given(known)).Why()).To(ContainSubstring(want))
 	}
 }

@@ -5,8 +5,10 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // Settings are the same for every object.
@@ -37,7 +39,7 @@ type Input struct {
 	Invalid  error
 	Backoffs Backoffs
 	// ClusterIDChange is set while nothing may be allocated, because existing addresses bear an earlier cluster id.
-	ClusterIDChange placement.Problem
+	ClusterIDChange problems.Problem
 	// Nonce starts a new series of attempt ids.
 	Nonce string
 
@@ -58,7 +60,7 @@ type Input struct {
 	AddressCount int
 
 	// Location is the node that the address is on, if any.
-	Location placement.Node
+	Location facts.Node
 	Choice   placement.Choice
 	// Occupant is another address that has the chosen node.
 	Occupant string
@@ -67,7 +69,7 @@ type Input struct {
 	// Swap is set if the occupant waits, by itself or through others, for the node that this address is on.
 	Swap Swap
 	// WayBack is the node that status.move began on, if that still exists and no other address has it.
-	WayBack placement.Node
+	WayBack facts.Node
 
 	// The rest is only needed for an object that is being deleted.
 

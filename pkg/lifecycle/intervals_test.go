@@ -10,6 +10,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/ownership"
 	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/placement"
 	"externalip.dev/operator/pkg/provider"
@@ -66,7 +67,7 @@ func TestTheLossOfTheReclaimTagNeverCausesARelease(t *testing.T) {
 
 func TestARefusalIsForgotten(t *testing.T) {
 	g, backoffs, intervals := NewWithT(t), Backoffs{}, timing.Default()
-	step := Step{Action: Associate, Target: placement.Choice{Node: placement.Node{Instance: "i-1"}}}
+	step := Step{Action: Associate, Target: placement.Choice{Node: facts.Node{Instance: "i-1"}}}
 	backoffs.Fail(step, &provider.Error{Kind: provider.InstanceNotFound}, start, intervals)
 	g.Expect(backoffs.Refused("i-1", start.Add(time.Second), intervals)).To(BeTrue())
 	g.Expect(backoffs.Refused("i-1", start.Add(time.Minute), intervals)).To(BeFalse())

@@ -6,7 +6,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // leave handles an address that is bound where it does not belong. It makes before it breaks: an address leaves a
@@ -29,7 +29,7 @@ func leave(s situation) result {
 	case s.Swap.With != "" && !s.Backoffs.needsHelp(want.Node.Instance): // The first to leave loses its way back.
 		r = move(s, Step{Action: Disassociate, Swap: s.Swap})
 	case s.Occupant != "" && onWorkingNode:
-		r.problem = staysFor(s, placement.Occupied(want.Node.Name, s.Occupant))
+		r.problem = staysFor(s, problems.Occupied(want.Node.Name, s.Occupant))
 	case !onWorkingNode && (s.Occupant != "" || s.Backoffs.Refused(want.Node.Instance, s.Now, s.Timing)):
 		r = disassociate(s)
 	case s.CanMove:
@@ -62,24 +62,24 @@ func withArrivalRecorded(s situation) v1alpha1.ExternalIPStatus {
 }
 
 // whyItMustStay says why a bound address is not ours to take off its holder, if that is so.
-func whyItMustStay(s situation) placement.Problem {
+func whyItMustStay(s situation) problems.Problem {
 	ip := s.Address.IP
 	switch {
 	case onAnotherInterface(s.Input):
 		cause := fmt.Sprintf("%s is on interface %s of %s, and the operator put it on %s",
 			ip, s.Address.Association.InterfaceID, s.holder(), s.Object.Status.Binding.InterfaceID)
-		return placement.Because(v1alpha1.ReasonAssociatedElsewhere, cause).
+		return problems.Because(v1alpha1.ReasonAssociatedElsewhere, cause).
 			WithRemedy("disassociate it there, and the operator binds it by the spec")
 	case s.bindingState == bindingForeign:
 		cause := fmt.Sprintf("%s is on %s, where the operator did not put it", ip, s.holder())
-		return placement.Because(v1alpha1.ReasonAssociatedElsewhere, cause).
+		return problems.Because(v1alpha1.ReasonAssociatedElsewhere, cause).
 			WithRemedy(s.orNameTheHolder("disassociate it there"))
 	case s.Address.ReleasedOnUnbind:
 		cause := fmt.Sprintf("the cloud would release %s if it left %s, so it stays", ip, s.holder())
-		return placement.Because(v1alpha1.ReasonReleasedOnUnbind, cause).
+		return problems.Because(v1alpha1.ReasonReleasedOnUnbind, cause).
 			WithRemedy("turn off the address's setting that causes this, which on Tencent Cloud is CascadeRelease")
 	}
-	return placement.Problem{}
+	return problems.Problem{}
 }
 
 // disassociate unbinds an address that has nowhere to go.
@@ -92,7 +92,7 @@ func disassociate(s situation) result {
 func move(s situation, step Step) result {
 	step.Address, step.Target = s.Address, s.Choice
 	if s.Address.Unusable != "" {
-		return result{problem: staysFor(s, placement.Unusable(s.Address.Address))}
+		return result{problem: staysFor(s, problems.Unusable(s.Address.Address))}
 	}
 	instance := s.Choice.Node.Instance
 	obstacles := []backoffKey{abandonedKey(instance), keyOf(Associate, instance), keyOf(Move, instance)}
@@ -121,6 +121,6 @@ func move(s situation, step Step) result {
 }
 
 // staysFor adds to a problem that the address stays where it is meanwhile.
-func staysFor(s situation, problem placement.Problem) placement.Problem {
+func staysFor(s situation, problem problems.Problem) problems.Problem {
 	return problem.WithCause(fmt.Sprintf("%s stays on %s for now: %s", s.Address.IP, s.holder(), problem.Cause()))
 }

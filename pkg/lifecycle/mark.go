@@ -9,10 +9,10 @@ import (
 	"externalip.dev/operator/internal/ownership"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
-var marking = placement.Because(v1alpha1.ReasonDeleting, "marking the address for a later release")
+var marking = problems.Because(v1alpha1.ReasonDeleting, "marking the address for a later release")
 
 // releaseAfter is how long the release of the object's address waits.
 func (s situation) releaseAfter() time.Duration {
@@ -60,7 +60,7 @@ func markForRelease(s situation) result {
 	return r.concerning(aboutBinding).last()
 }
 
-func cannotMark(s situation, refusal placement.Problem) placement.Problem {
+func cannotMark(s situation, refusal problems.Problem) problems.Problem {
 	where, remedy := "this ExternalIP", refusal.Remedy()
 	if s.Pool.Template.Spec.ReleaseAfter != nil {
 		where = "the template of pool " + s.Object.Pool()
@@ -81,12 +81,12 @@ func cannotMark(s situation, refusal placement.Problem) placement.Problem {
 }
 
 // releaseScheduled is the news of an object that goes and leaves its address marked.
-func releaseScheduled(s situation) placement.Problem {
+func releaseScheduled(s situation) problems.Problem {
 	due := ownership.MarkOf(s.Address.Tags).Due.Format(time.RFC3339)
 	remedy := "to get it back before then, apply ExternalIP " + s.Object.Name + " again"
 	if pool := s.Object.Pool(); pool != "" {
 		remedy = "before then, pool " + pool + " takes it back if it needs an address"
 	}
 	cause := fmt.Sprintf("%s will be released at %s, and is billed until then", s.Address.IP, due)
-	return placement.Because(v1alpha1.ReasonReleaseScheduled, cause).WithRemedy(remedy)
+	return problems.Because(v1alpha1.ReasonReleaseScheduled, cause).WithRemedy(remedy)
 }

@@ -10,7 +10,8 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/ownership"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/facts"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -34,10 +35,10 @@ func requesting(ip string) fact {
 	return func(in *Input) { in.Object.Spec.AWS = &v1alpha1.AWSOptions{Address: v1alpha1.IPv4Address(ip)} }
 }
 
-func tagFails(kind provider.Kind) fact { return failed(Tag, placement.Node{}, kind) }
+func tagFails(kind provider.Kind) fact { return failed(Tag, facts.Node{}, kind) }
 
 func readyMessage(facts ...fact) string {
-	return placement.ProblemOf(Next(given(facts...)).Object.Status.Conditions, v1alpha1.ConditionReady).Message
+	return problems.Of(Next(given(facts...)).Object.Status.Conditions, v1alpha1.ConditionReady).Message
 }
 
 var undoable = all(owned, deleted, delayed(time.Hour))
@@ -128,7 +129,7 @@ func TestMessagesGiveTheWayOut(t *testing.T) {
 	g.Expect(readyMessage(undoable, servingMember, inTemplate, tagFails(provider.Quota))).
 		To(MatchRegexp("unused values .*releaseAfter: 0s in the template of pool p"))
 
-	overQuota := failed(Allocate, placement.Node{}, provider.Quota)
+	overQuota := failed(Allocate, facts.Node{}, provider.Quota)
 	g.Expect(given(overQuota).Backoffs.OverQuota()).To(BeTrue())
 	g.Expect(readyMessage(overQuota)).NotTo(ContainSubstring("wait for their release"))
 	g.Expect(readyMessage(overQuota, func(in *Input) { in.MarkedIPs = []string{addressIP} })).

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -21,9 +21,9 @@ func TestMessagesNameTheValueAndAStepThatCanBeTaken(t *testing.T) {
 		given fact
 		want  string
 	}{
-		"over quota": {all(inRegion, failed(Allocate, placement.Node{}, provider.Quota)),
+		"over quota": {all(inRegion, failed(Allocate, facts.Node{}, provider.Quota)),
 			"in region eu-west-1, where it has 5: .*`externalip-operator check` shows$"},
-		"over the daily quota": {all(inRegion, failed(Allocate, placement.Node{}, provider.DailyQuota)),
+		"over the daily quota": {all(inRegion, failed(Allocate, facts.Node{}, provider.DailyQuota)),
 			"^in region eu-west-1: "},
 		"no such instance": {all(inRegion, owned, wants(nodeA), failed(Associate, nodeA, provider.InstanceNotFound)),
 			"^in region eu-west-1: "},
@@ -31,7 +31,7 @@ func TestMessagesNameTheValueAndAStepThatCanBeTaken(t *testing.T) {
 		"an invalid template": {all(invalid, member), "; correct that in the template of pool p$"},
 		"bound by hand":       {all(owned, on(nodeA), wants(nodeB)), "there, or set spec.nodeName to a$"},
 		"bound by hand to an instance with no node": {
-			all(owned, on(placement.Node{Instance: "i-x"}), wants(nodeB)), "; disassociate it there$"},
+			all(owned, on(facts.Node{Instance: "i-x"}), wants(nodeB)), "; disassociate it there$"},
 		"floating, and bound by hand": {all(owned, floats, on(nodeA), wants(nodeB)), "; disassociate it there$"},
 		"another cluster's": {all(owned, elsewhere),
 			"set existing.takeOverFrom to green and existing.address to " + addressIP + "$"},

@@ -8,8 +8,10 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/records"
+	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -17,7 +19,7 @@ import (
 var dueToMove = all(owned, boundTo(nodeA), wants(nodeB))
 
 func inOneCall(in *Input)  { in.CanMove = true }
-func nodeIsGone(in *Input) { in.Location = placement.Node{} }
+func nodeIsGone(in *Input) { in.Location = facts.Node{} }
 
 func inASwap(in *Input) {
 	in.Swap = Swap{With: "two", Targets: []inventory.Target{{InstanceID: "i-a"}, {InstanceID: "i-b"}}}
@@ -47,7 +49,7 @@ func wentBack(in *Input) {
 func deniedOn(instances ...string) fact {
 	return func(in *Input) {
 		for _, instance := range instances {
-			failed(Associate, placement.Node{Instance: instance}, provider.Denied)(in)
+			failed(Associate, facts.Node{Instance: instance}, provider.Denied)(in)
 		}
 	}
 }
@@ -93,7 +95,7 @@ func TestAMoveInOneCallThatWentUnanswered(t *testing.T) {
 func TestWhereAnAddressGoesAfterLeavingItsNode(t *testing.T) {
 	var (
 		left      = leftNodeA(time.Second)
-		nowhere   = placement.Node{}
+		nowhere   = facts.Node{}
 		refused   = failed(Associate, nodeB, provider.Rejected)
 		throttled = failed(Associate, nodeB, provider.Throttled)
 		busyNode  = failed(Associate, nodeB, provider.Busy)
@@ -103,7 +105,7 @@ func TestWhereAnAddressGoesAfterLeavingItsNode(t *testing.T) {
 	for _, c := range []struct {
 		name     string
 		facts    fact
-		target   placement.Node
+		target   facts.Node
 		abandons string
 		reason   v1alpha1.Reason
 	}{
@@ -129,8 +131,8 @@ func TestWhereAnAddressGoesAfterLeavingItsNode(t *testing.T) {
 	}
 }
 
-func readyProblem(step Step) placement.Problem {
-	return placement.ProblemOf(step.Object.Status.Conditions, v1alpha1.ConditionReady)
+func readyProblem(step Step) problems.Problem {
+	return problems.Of(step.Object.Status.Conditions, v1alpha1.ConditionReady)
 }
 
 func TestTheDelayAfterGoingBackGrowsFourfoldToAnHour(t *testing.T) {

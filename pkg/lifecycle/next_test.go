@@ -9,8 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -31,7 +32,7 @@ func check(t *testing.T, rows []row) {
 			before := in.Object.DeepCopy()
 			step := Next(in)
 			status := step.Object.Status
-			ready := placement.ProblemOf(status.Conditions, v1alpha1.ConditionReady)
+			ready := problems.Of(status.Conditions, v1alpha1.ConditionReady)
 			g.Expect(fmt.Sprint(step.Action, "/", status.State, "/", ready.Reason)).
 				To(Equal(fmt.Sprint(r.action, "/", r.state, "/", r.reason)), ready.Message)
 			g.Expect(ready.Message).To(HaveSuffix(status.Remedy))
@@ -56,7 +57,7 @@ func TestBeforeAnyDecision(t *testing.T) {
 		{"its pool is paused", func(in *Input) { in.Pool.Paused = true }, Wait, "", ""},
 		{"new", noFinalizer, Save, "", ""},
 		{"the cluster id has changed", func(in *Input) {
-			in.ClusterIDChange = placement.Because(v1alpha1.ReasonClusterIDChanged, "it was another")
+			in.ClusterIDChange = problems.Because(v1alpha1.ReasonClusterIDChanged, "it was another")
 		}, Wait, "Pending", "ClusterIDChanged"},
 		{"deleted, with no finalizer", all(owned, deleted, noFinalizer), Wait, "", ""},
 		{"before the first listing", unlisted(nil), Wait, "", ""},
@@ -73,7 +74,7 @@ func TestAnObjectThatHasNoAddressYet(t *testing.T) {
 	check(t, []row{
 		{"none", all(), Allocate, "Pending", "Allocating"},
 		{"an invalid spec", invalid, Wait, "Pending", "InvalidSpec"},
-		{"over quota", failed(Allocate, placement.Node{}, provider.Quota), Wait, "Pending", "QuotaExceeded"},
+		{"over quota", failed(Allocate, facts.Node{}, provider.Quota), Wait, "Pending", "QuotaExceeded"},
 		{"an unanswered call", attempt(time.Second, ""), Wait, "Pending", "OutcomeUnknown"},
 		{"that made nothing", attempt(time.Minute, ""), Allocate, "Pending", "Allocating"},
 		{"that made one", all(attempt(time.Second, ""), named("a-2", "series-1")), Choose, "Pending", "Allocating"},
@@ -104,7 +105,7 @@ func TestAdoption(t *testing.T) {
 		{"tagged already", ours, Choose, "Pending", "Adopting"},
 		{"another object's", all(toAdopt, rival), Wait, "Pending", "AddressInUse"},
 		{"an invalid spec", all(toAdopt, invalid), Wait, "Pending", "InvalidSpec"},
-		{"a gateway's", all(toAdopt, on(placement.Node{})), Wait, "Pending", "AddressUnusable"},
+		{"a gateway's", all(toAdopt, on(facts.Node{})), Wait, "Pending", "AddressUnusable"},
 		{"another cluster's", all(toAdopt, elsewhere), Wait, "Pending", "OwnedElsewhere"},
 		{"to be taken over", all(toAdopt, elsewhere, takingOver), Adopt, "Pending", "TakingOver"},
 		{"taken over once already", all(toAdopt, elsewhere, takingOver, spent), Wait, "Pending", "OwnedElsewhere"},
@@ -220,7 +221,7 @@ func TestDeletion(t *testing.T) {
 			outcome{Read, "Associating"}, outcome{Read, "Associating"}},
 		{"bound by hand", all(owned, on(nodeA)), outcome{Wait, "AssociatedElsewhere"}, goes},
 		{"released on unbinding", all(owned, boundTo(nodeA), cascading), outcome{Wait, "ReleasedOnUnbind"}, goes},
-		{"locked", all(owned, failed(Release, placement.Node{}, provider.Rejected)),
+		{"locked", all(owned, failed(Release, facts.Node{}, provider.Rejected)),
 			outcome{Wait, "CloudRejected"}, goes},
 		{"with a write not shown", all(owned, unshown), outcome{Release, "Releasing"}, outcome{Read, "Deleting"}},
 		{"under another name", all(owned, tagged(v1alpha1.TagName, "old")), retags, retags},

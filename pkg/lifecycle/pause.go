@@ -2,7 +2,7 @@ package lifecycle
 
 import (
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // pause ends the decision for an object that is paused, or whose pool is.
@@ -22,6 +22,6 @@ func pause(s situation) result {
 			cause += ", although " + nameOf(record.NodeName, record.InstanceID) + " may be waiting for an external IP"
 		}
 	}
-	paused := placement.Because(v1alpha1.ReasonPaused, cause).WithRemedy(remedy)
+	paused := problems.Because(v1alpha1.ReasonPaused, cause).WithRemedy(remedy)
 	return result{problem: paused, about: aboutSpec, ending: endPaused}
 }

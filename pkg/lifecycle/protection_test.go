@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 func protected(in *Input) { in.Object.Spec.DeletionProtection = true }
@@ -33,7 +33,7 @@ func TestABlockedDeletionChangesNothingButOneCondition(t *testing.T) {
 			g := NewWithT(t)
 			live, blocked := Next(given(facts, protected)), Next(given(facts, protected, deleted))
 			conditions := &blocked.Object.Status.Conditions
-			g.Expect(placement.ProblemOf(*conditions, v1alpha1.ConditionDeletionBlocked).Message).
+			g.Expect(problems.Of(*conditions, v1alpha1.ConditionDeletionBlocked).Message).
 				To(MatchRegexp("cannot be cancelled.*first set spec.reclaimPolicy to Retain"))
 
 			meta.RemoveStatusCondition(conditions, v1alpha1.ConditionDeletionBlocked)

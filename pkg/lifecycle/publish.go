@@ -4,7 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // publish returns a status that shows the address and where it is.
@@ -23,7 +23,7 @@ func publish(s situation, status v1alpha1.ExternalIPStatus) v1alpha1.ExternalIPS
 
 // awaitIP waits for an address that the cloud shows without its IP, which is never published.
 func awaitIP(s situation) result {
-	problem := placement.Because(v1alpha1.ReasonAddressUnusable, "the cloud shows "+s.Address.ID+" without an IP").
+	problem := problems.Because(v1alpha1.ReasonAddressUnusable, "the cloud shows "+s.Address.ID+" without an IP").
 		WithRemedy("if that lasts, look at it in the cloud's console")
 	if s.Address.Busy {
 		return s.poll(s.Address, s.Address.WrittenAt, allocating).showing(v1alpha1.StatePending)

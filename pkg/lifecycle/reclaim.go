@@ -8,11 +8,11 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/ownership"
 	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
-var releasing = placement.Because(v1alpha1.ReasonReleasing, "releasing the address")
+var releasing = problems.Because(v1alpha1.ReasonReleasing, "releasing the address")
 
 // reclaim applies the reclaim policy to the address of a deleted object.
 func reclaim(s situation) result {
@@ -38,7 +38,7 @@ func reclaim(s situation) result {
 func release(s situation) result {
 	step := Step{
 		Action: Release, Address: s.Address, Priority: inventory.Bulk,
-		News: placement.Because(v1alpha1.ReasonReleased, s.Address.IP+" is released"),
+		News: problems.Because(v1alpha1.ReasonReleased, s.Address.IP+" is released"),
 	}
 	refused := s.Backoffs[step.key()].lasting
 	if wantedBack(s.Object) && (refused || len(s.BoundByOtherCluster) > 0) {
@@ -80,11 +80,11 @@ func nameIPs(ips []string) string {
 }
 
 // ClusterIDShared says why nothing is released while another cluster seems to run under this one's id.
-func ClusterIDShared(clusterID string, ips []string) placement.Problem {
+func ClusterIDShared(clusterID string, ips []string) problems.Problem {
 	cause := fmt.Sprintf("nothing is released, because another cluster seems to use the id %s: "+
 		"this one never bound %s, which have that id and are on instances that are not its nodes",
 		clusterID, nameIPs(ips))
-	return placement.Because(v1alpha1.ReasonClusterIDShared, cause).
+	return problems.Because(v1alpha1.ReasonClusterIDShared, cause).
 		WithRemedy("if there is no such cluster, unbind them or remove their tag " + v1alpha1.TagCluster)
 }
 

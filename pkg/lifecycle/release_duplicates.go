@@ -6,7 +6,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/ownership"
 	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // releaseDuplicates releases a second address that a call of ours made, and that was never published.
@@ -19,9 +19,9 @@ func releaseDuplicates(s situation) result {
 		return result{}
 	}
 	duplicate := s.Named[at]
-	progress := placement.Because(v1alpha1.ReasonReleasing,
+	progress := problems.Because(v1alpha1.ReasonReleasing,
 		"releasing "+duplicate.ID+", a duplicate from a call that was answered late")
-	released := placement.Because(v1alpha1.ReasonReleased, "the duplicate "+duplicate.IP+" is released")
+	released := problems.Because(v1alpha1.ReasonReleased, "the duplicate "+duplicate.IP+" is released")
 	r := s.try(Step{Action: Release, Address: duplicate, Priority: inventory.Bulk, News: released}, progress)
 	if duplicate.Busy {
 		r = s.poll(duplicate, duplicate.WrittenAt, progress)

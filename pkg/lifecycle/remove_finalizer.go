@@ -2,7 +2,7 @@ package lifecycle
 
 import (
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // removeFinalizer lets a deleted object go, once no earlier phase has anything left to do.
@@ -23,7 +23,7 @@ func removeFinalizer(s situation) result {
 }
 
 // whatIsLeft says what becomes of an address that outlives its object.
-func whatIsLeft(s situation) placement.Problem {
+func whatIsLeft(s situation) problems.Problem {
 	if s.addressState == addressOwned && s.NextOwner.Name == "" && s.markedForThisDeletion() {
 		return releaseScheduled(s)
 	}
@@ -31,5 +31,5 @@ func whatIsLeft(s situation) placement.Problem {
 	if s.NextOwner.Name != "" {
 		cause = s.Address.IP + " stays allocated, because " + s.NextOwner.Name + " names it"
 	}
-	return placement.Because(v1alpha1.ReasonRetained, cause)
+	return problems.Because(v1alpha1.ReasonRetained, cause)
 }

@@ -7,8 +7,9 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // withReplacement adapts a phase's step to a cloud in which an address replaces a node's ephemeral IP, in two calls.
@@ -78,7 +79,7 @@ func withHolderRecorded(s situation) []v1alpha1.ReplacedIP {
 }
 
 // ephemeralIPOf returns what binding to a node would replace. It has no tier if the last read showed nothing.
-func ephemeralIPOf(s situation, node placement.Node) v1alpha1.ReplacedIP {
+func ephemeralIPOf(s situation, node facts.Node) v1alpha1.ReplacedIP {
 	index := s.Object.Spec.DeviceIndex()
 	public := s.Instances[node.Instance].InterfaceAt(index).Public
 	return v1alpha1.ReplacedIP{
@@ -101,7 +102,7 @@ func (s situation) cutsOff(record v1alpha1.ReplacedIP) bool {
 func leaveToAnotherReplica(s situation, r result, nodes ...string) result {
 	r.step, r.state = Step{}, ""
 	r.leaderAvoids = slices.DeleteFunc(nodes, func(node string) bool { return node == "" })
-	r.problem = placement.Because(v1alpha1.ReasonOperatorOnNode,
+	r.problem = problems.Because(v1alpha1.ReasonOperatorOnNode,
 		"the operator runs on node "+s.OwnNode+", and would lose the cloud's API while it changes that node's "+
 			"external IP, so it waits for a replica on a node that "+s.Address.IP+" neither leaves nor goes to").
 		WithRemedy("run such a replica, or set --cloud-api-private if the node reaches the API without an external IP")
@@ -155,7 +156,7 @@ func StepOf(ip *v1alpha1.ExternalIP, address inventory.Observation) Step {
 		}
 	}
 	if binding := cmp.Or(ip.Status.Binding, &v1alpha1.Binding{}); step.Action == Associate {
-		step.Target.Node = placement.Node{Name: binding.NodeName, Instance: binding.InstanceID}
+		step.Target.Node = facts.Node{Name: binding.NodeName, Instance: binding.InstanceID}
 	}
 	return step
 }

@@ -8,8 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -21,7 +23,7 @@ var (
 	justNow     = start.Add(-time.Second)
 )
 
-func instanceOf(node placement.Node, edit func(*Instance)) fact {
+func instanceOf(node facts.Node, edit func(*Instance)) fact {
 	return func(in *Input) {
 		if in.Instances == nil {
 			in.Instances = map[string]Instance{}
@@ -33,21 +35,21 @@ func instanceOf(node placement.Node, edit func(*Instance)) fact {
 }
 
 // showing makes the cloud one that replaces IPs, and a node's instance one that has just been read.
-func showing(node placement.Node, public provider.PublicIP) fact {
+func showing(node facts.Node, public provider.PublicIP) fact {
 	return instanceOf(node, func(i *Instance) {
 		i.ID, i.ReadAt, i.Interfaces = node.Instance, start,
 			[]provider.Interface{{ID: "eni-" + node.Name, Public: public}}
 	})
 }
 
-func recordOf(node placement.Node, since time.Time) v1alpha1.ReplacedIP {
+func recordOf(node facts.Node, since time.Time) v1alpha1.ReplacedIP {
 	return v1alpha1.ReplacedIP{
 		Place: v1alpha1.Place{NodeName: node.Name, InstanceID: node.Instance},
 		Tier:  premium, IP: ephemeralIP.IP, Since: *stamp(since),
 	}
 }
 
-func replaced(node placement.Node, since time.Time) fact {
+func replaced(node facts.Node, since time.Time) fact {
 	return func(in *Input) { in.Object.Status.ReplacedIPs = []v1alpha1.ReplacedIP{recordOf(node, since)} }
 }
 
@@ -57,7 +59,7 @@ func TestReplacingAnEphemeralIP(t *testing.T) {
 		standsIn = all(owned, boundTo(nodeA), replaced(nodeA, longAgo),
 			showing(nodeA, provider.PublicIP{IP: addressIP}),
 			func(in *Input) { in.Address.Association.ReplacedTier = premium })
-		runsOn = func(node placement.Node) fact { return func(in *Input) { in.OwnNode = node.Name } }
+		runsOn = func(node facts.Node) fact { return func(in *Input) { in.OwnNode = node.Name } }
 		onA    = func(edit func(*Instance)) fact { return instanceOf(nodeA, edit) }
 	)
 	for name, test := range map[string]struct {
@@ -145,7 +147,7 @@ func TestReplacingAnEphemeralIP(t *testing.T) {
 			concernsEphemeralIP, handsOver := step.Call().Ephemeral.Action != "", len(step.LeaderAvoids) > 0
 			g.Expect(concernsEphemeralIP).To(Equal(test.tier != "" && test.action != Disassociate))
 			g.Expect(Intend(step, "blue", start).Status.ReplacedIPs).To(HaveLen(test.records))
-			g.Expect(placement.ProblemOf(step.Object.Status.Conditions, v1alpha1.ConditionReady).Reason).
+			g.Expect(problems.Of(step.Object.Status.Conditions, v1alpha1.ConditionReady).Reason).
 				To(Equal(test.reason))
 			g.Expect(handsOver).To(Equal(test.reason == v1alpha1.ReasonOperatorOnNode))
 		})

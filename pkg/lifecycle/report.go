@@ -8,14 +8,14 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/timing"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // condition is one that is to be written.
 type condition struct {
 	kind   string
 	isTrue bool
-	why    placement.Problem
+	why    problems.Problem
 }
 
 // report is the only writer of the state and the conditions. It returns the finished step.
@@ -33,7 +33,7 @@ func (d *decision) report(s situation) Step {
 		status.ObservedUID = cmp.Or(status.ObservedUID, d.object.UID) // Only dropCopiedRecords replaces another's.
 	}
 	if s.Object.DeletionBlocked() {
-		blocked := placement.DeletionBlocked(s.Object)
+		blocked := problems.DeletionBlocked(s.Object)
 		meta.SetStatusCondition(&status.Conditions,
 			blocked.Condition(v1alpha1.ConditionDeletionBlocked, true, d.object.Generation, s.Now))
 	} else {
@@ -70,8 +70,8 @@ func (d *decision) conditions(s situation) []condition {
 	}
 
 	ip := d.object.Status.PublicIPAddress
-	reserved := placement.Because(v1alpha1.ReasonReserved, ip+" is reserved")
-	associated := placement.Because(v1alpha1.ReasonAssociated, fmt.Sprintf("%s is on %s", ip, s.holder()))
+	reserved := problems.Because(v1alpha1.ReasonReserved, ip+" is reserved")
+	associated := problems.Because(v1alpha1.ReasonAssociated, fmt.Sprintf("%s is on %s", ip, s.holder()))
 	notReserved := d.problems[aboutAddress]
 	notAssociated := cmp.Or(d.problems[aboutBinding], notReserved)
 
@@ -87,7 +87,7 @@ func (d *decision) conditions(s situation) []condition {
 }
 
 // unless returns a condition that is true unless there is a problem.
-func unless(kind string, problem, success placement.Problem) condition {
+func unless(kind string, problem, success problems.Problem) condition {
 	if problem.Reason != "" {
 		return condition{kind, false, problem}
 	}

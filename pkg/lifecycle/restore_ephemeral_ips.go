@@ -9,8 +9,10 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -61,8 +63,8 @@ func restore(s situation, record v1alpha1.ReplacedIP) (r result, done bool) {
 	}
 	instance := s.Instances[record.InstanceID]
 	nic := instance.InterfaceAt(record.DeviceIndex)
-	wait := s.pollInstance(record.InstanceID, record.Since.Time, placement.Problem{})
-	wait.problem = placement.Problem{} // Whoever cannot read the cloud says so.
+	wait := s.pollInstance(record.InstanceID, record.Since.Time, problems.Problem{})
+	wait.problem = problems.Problem{} // Whoever cannot read the cloud says so.
 
 	switch {
 	case !instance.Settled():
@@ -80,15 +82,15 @@ func restore(s situation, record v1alpha1.ReplacedIP) (r result, done bool) {
 		return r, false
 	}
 
-	node := placement.Node{Name: record.NodeName, Instance: record.InstanceID}
+	node := facts.Node{Name: record.NodeName, Instance: record.InstanceID}
 	step := Step{Action: RestoreEphemeralIP, Target: placement.Choice{Node: node}, Replaced: record}
-	r = s.try(step, placement.Problem{})
+	r = s.try(step, problems.Problem{})
 	failed := s.Backoffs[step.key()]
-	r.problem = placement.Problem{}
+	r.problem = problems.Problem{}
 	if failed.likelyToRecur() {
 		cause := fmt.Sprintf("%s has no external IP, and the cloud gives it no ephemeral one: %s",
 			nameOf(node.Name, node.Instance), failed.problem.Cause())
-		r.problem = placement.Because(v1alpha1.ReasonRestoringEphemeralIP, cause).
+		r.problem = problems.Because(v1alpha1.ReasonRestoringEphemeralIP, cause).
 			WithRemedy("correct that and the operator retries, or add an external IP to the instance yourself")
 	}
 	return r, false
@@ -127,7 +129,7 @@ func (s situation) owesEphemeralIP() bool {
 }
 
 // pollInstance is poll for an instance.
-func (s situation) pollInstance(id string, since time.Time, progress placement.Problem) result {
+func (s situation) pollInstance(id string, since time.Time, progress problems.Problem) result {
 	instance := s.Instances[id]
 	since = timing.Latest(since, instance.WrittenAt)
 	due := timing.Latest(instance.ReadAt, instance.WrittenAt).Add(s.pollInterval(since, pollsPerOperation))

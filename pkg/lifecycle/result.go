@@ -9,7 +9,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/timing"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // result is what one phase found. The zero value has nothing to say, and lets the next phase run.
@@ -20,7 +20,7 @@ type result struct {
 	// step is the action that the phase wants, if any. The first phase to want one gets it.
 	step Step
 	// problem says why the condition that it is about is not true yet.
-	problem placement.Problem
+	problem problems.Problem
 	about   concern
 	// state is for display. The last phase to name one has its way.
 	state        v1alpha1.State
@@ -111,7 +111,7 @@ func (e metadataEdit) applyTo(ip *v1alpha1.ExternalIP) {
 type decision struct {
 	object       *v1alpha1.ExternalIP
 	step         Step
-	problems     [concerns]placement.Problem
+	problems     [concerns]problems.Problem
 	state        v1alpha1.State
 	recheck      time.Time
 	wantsListing bool

@@ -11,7 +11,7 @@ import (
 	"externalip.dev/operator/internal/ownership"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // A long wait is polled four times in the time that it has already lasted, and at least every 20 Timing.Poll.
@@ -67,7 +67,7 @@ func reclaimPolicy(in Input, owner ownership.Owner, origin v1alpha1.Origin) v1al
 
 // try returns a result that takes a step, unless that is in backoff. Its problem says why the step is not done
 // yet: the last failure if there was one, so that a reason does not flicker with each retry.
-func (s situation) try(step Step, progress placement.Problem) result {
+func (s situation) try(step Step, progress problems.Problem) result {
 	backoff := s.Backoffs[step.key()]
 	r := result{problem: cmp.Or(WithRegion(backoff.problem, s.Region), progress)}
 	if s.Now.Before(backoff.until) {
@@ -83,7 +83,7 @@ func (s situation) try(step Step, progress placement.Problem) result {
 
 // tryUpdate is try for a change of tags or options. A binding has to wait until reads show such a change, so one that
 // the cloud never shows would starve the binding if it did not give way.
-func (s situation) tryUpdate(step Step, progress placement.Problem) result {
+func (s situation) tryUpdate(step Step, progress problems.Problem) result {
 	r := s.try(step, progress)
 	if retry := s.Backoffs.unsettledBindingRetry(s.Now); !retry.IsZero() {
 		r.step, r.recheck = Step{}, timing.Earliest(r.recheck, retry)
@@ -97,7 +97,7 @@ func (s situation) tagsMustWait() bool {
 }
 
 // poll returns a result that reads an address by id, less often the longer the wait has lasted.
-func (s situation) poll(address inventory.Observation, since time.Time, progress placement.Problem) result {
+func (s situation) poll(address inventory.Observation, since time.Time, progress problems.Problem) result {
 	interval := s.pollInterval(since, pollsPerWait)
 	if address.Unfinished {
 		interval = s.pollInterval(since, pollsPerOperation)
@@ -130,12 +130,12 @@ func nameOf(node, instance string) string {
 	return "instance " + instance
 }
 
-func (s situation) invalidSpec() placement.Problem {
+func (s situation) invalidSpec() problems.Problem {
 	remedy := "correct that in the spec of ExternalIP " + s.Object.Name
 	if pool := s.Object.Pool(); pool != "" {
 		remedy = "correct that in the template of pool " + pool
 	}
-	return placement.Because(v1alpha1.ReasonInvalidSpec, s.Invalid.Error()).WithRemedy(remedy)
+	return problems.Because(v1alpha1.ReasonInvalidSpec, s.Invalid.Error()).WithRemedy(remedy)
 }
 
 // orNameTheHolder adds the step of leaving the address where it is, if an edit of spec.nodeName would do that.

@@ -6,6 +6,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -99,7 +100,7 @@ type Step struct {
 	// Abandons is set if the action takes the address back: it has the node that it could not go to, and why.
 	Abandons placement.Choice
 	// News is for an Event, once the action has worked.
-	News placement.Problem
+	News problems.Problem
 	// WantsListing asks for the shared listing to come early.
 	WantsListing bool
 	// Recheck is when to decide again even if nothing changes.

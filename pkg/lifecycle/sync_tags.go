@@ -9,11 +9,11 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
-var updating = placement.Because(v1alpha1.ReasonUpdating,
+var updating = problems.Because(v1alpha1.ReasonUpdating,
 	"updating the address's tags and options to match the spec")
 
 // syncTags keeps our own tags, and those of the spec, on the address.

@@ -2,10 +2,10 @@ package lifecycle
 
 import (
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
-var beingDeleted = placement.Because(v1alpha1.ReasonDeleting, "the object is being deleted")
+var beingDeleted = problems.Because(v1alpha1.ReasonDeleting, "the object is being deleted")
 
 // unbind takes the address of a deleted object off its node.
 func unbind(s situation) result {
@@ -41,7 +41,7 @@ func unbind(s situation) result {
 }
 
 // orRetain adds the way out of a deletion that cannot release its address.
-func orRetain(problem placement.Problem) placement.Problem {
+func orRetain(problem problems.Problem) problems.Problem {
 	return problem.WithRemedy(
 		problem.Remedy() + "; or set reclaimPolicy: Retain to finish the deletion and keep the address",
 	)

@@ -6,7 +6,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/ownership"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -21,9 +21,9 @@ func unmark(s situation) result {
 	}
 	step := Step{
 		Action: Tag, Address: s.Address, Tags: provider.TagChange{Remove: keys},
-		News: placement.Because(v1alpha1.ReasonReleaseCancelled, "the release of "+s.Address.IP+" is cancelled"),
+		News: problems.Because(v1alpha1.ReasonReleaseCancelled, "the release of "+s.Address.IP+" is cancelled"),
 	}
-	r := s.tryUpdate(step, placement.Because(v1alpha1.ReasonUpdating, "removing the address's mark for release"))
+	r := s.tryUpdate(step, problems.Because(v1alpha1.ReasonUpdating, "removing the address's mark for release"))
 	if !r.problem.Routine() {
 		cause := fmt.Sprintf("%s is not released while this object has it, but its tags %s cannot be removed: %s",
 			s.Address.IP, strings.Join(keys, ", "), r.problem.Cause())

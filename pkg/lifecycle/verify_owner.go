@@ -5,7 +5,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/records"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // verifyOwner publishes a recorded address that exists, and ends the decision unless the object may act on it. An
@@ -35,7 +35,7 @@ func verifyOwner(s situation) result {
 		r.problem = orRetain(r.problem) // It may well be ours, and would leak.
 		return r.last()
 	}
-	r.problem = placement.Problem{}
+	r.problem = problems.Problem{}
 	return r
 }
 
@@ -58,7 +58,7 @@ func leaveAlone(s situation) result {
 		}
 	}
 
-	var problem placement.Problem
+	var problem problems.Problem
 	switch s.addressState {
 	case addressOwnedElsewhere:
 		return requestTakeOver(s).showing(stateOf(s.status))
@@ -66,12 +66,12 @@ func leaveAlone(s situation) result {
 		return adoptAgain(s).showing(stateOf(s.status)).with(s.status)
 	case addressUntagged:
 		cause := s.Address.IP + " has lost its ownership tag, so it is left alone"
-		problem = placement.Because(v1alpha1.ReasonUntagged, cause).
+		problem = problems.Because(v1alpha1.ReasonUntagged, cause).
 			WithRemedy(fmt.Sprintf("if it is still this cluster's, tag it %s=%s", v1alpha1.TagCluster, s.ClusterID))
 	default:
 		cause := fmt.Sprintf("spec.existing.address is %s, but this object has %s",
 			s.Object.Spec.Existing.Address, s.Address.IP)
-		problem = placement.Because(v1alpha1.ReasonInvalidSpec, cause).
+		problem = problems.Because(v1alpha1.ReasonInvalidSpec, cause).
 			WithRemedy("use a new ExternalIP for another address")
 	}
 	return result{problem: problem, state: stateOf(s.status)}.with(s.status)
@@ -80,7 +80,7 @@ func leaveAlone(s situation) result {
 // leaveToRival reports an address that another object has, and so does not publish it.
 func leaveToRival(s situation) result {
 	rival := s.Rivals[s.Address.ID].Name
-	problem := placement.Because(v1alpha1.ReasonAddressInUse, s.Address.IP+" belongs to ExternalIP "+rival).
+	problem := problems.Because(v1alpha1.ReasonAddressInUse, s.Address.IP+" belongs to ExternalIP "+rival).
 		WithRemedy(fmt.Sprintf("delete %s to pass the address on to this object, or else delete this one", rival))
 	return result{problem: problem, state: v1alpha1.StatePending}.with(emptied(s.status))
 }

@@ -1,3 +1,4 @@
+// Package placement chooses the node of one address. It has no client and no clock.
 package placement
 
 import (
@@ -9,24 +10,27 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/compare"
 	"externalip.dev/operator/internal/probe"
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/facts"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // Surroundings is what the choice of a node for one ExternalIP depends on.
 type Surroundings struct {
 	Now time.Time
 	// Holder is the node that the address is on, or else was last put on. It is zero if there is none.
-	Holder Node
+	Holder facts.Node
 	// Nodes are those that spec.nodeName or spec.nodeSelector picks.
-	Nodes []Node
+	Nodes []facts.Node
 	// Pods are those that spec.followPod picks.
-	Pods []Pod
+	Pods []facts.Pod
 	// Occupant names another address that has a node, or returns "".
-	Occupant func(Node) string
+	Occupant func(facts.Node) string
 	// Refused reports whether the cloud has lately refused to bind this address to a node.
-	Refused func(Node) bool
+	Refused func(facts.Node) bool
 	// Contested means that another address waits for the holder.
 	Contested bool
 	// Location is the part of the region that the address is in. It is empty if that sets no limit.
@@ -41,10 +45,10 @@ type Surroundings struct {
 // Choice is where an address belongs.
 type Choice struct {
 	// Node is zero if it belongs nowhere.
-	Node Node
+	Node facts.Node
 	Pod  types.UID
 	// Problem says why it has no node, or why the one that it keeps is not good.
-	Problem Problem
+	Problem problems.Problem
 	// Provisional means that a better node may come free, which no event about this address would tell.
 	Provisional bool
 	// Undecided means that the address must not be touched yet.
@@ -75,13 +79,14 @@ func Choose(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 		allowed, _ := withinClaimRules(ip, s)
 		return withFailover(ip, allowed, following(ip, s))
 	default:
-		return Choice{Problem: Because(v1alpha1.ReasonNoNodeWanted, "the spec names no node")}
+		return Choice{Problem: problems.Because(v1alpha1.ReasonNoNodeWanted, "the spec names no node")}
 	}
 }
 
 func named(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 	if len(s.Nodes) == 0 {
-		return Choice{Problem: Because(v1alpha1.ReasonNodeNotFound, "waiting for a node named "+ip.Spec.NodeName).
+		return Choice{Problem: problems.Because(v1alpha1.ReasonNodeNotFound,
+			"waiting for a node named "+ip.Spec.NodeName).
 			WithRemedy("create that node, or change spec.nodeName")}
 	}
 	node := s.Nodes[0]
@@ -96,7 +101,7 @@ func named(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 }
 
 func floating(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
-	if slices.ContainsFunc(s.Nodes, func(n Node) bool { return n.Name == s.Holder.Name }) {
+	if slices.ContainsFunc(s.Nodes, func(n facts.Node) bool { return n.Name == s.Holder.Name }) {
 		// One that is found in place becomes the holder first, so that its time counts from now.
 		if s.Holder.Ready || recordedHolder(ip, s).Name == "" {
 			return Choice{Node: s.Holder}
@@ -112,20 +117,21 @@ func floating(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 	if s.Location != "" {
 		cause += ", in " + s.Location
 	}
-	problem := Because(v1alpha1.ReasonNoEligibleNode, cause).WithRemedy("add such a node, or correct the selector")
+	problem := problems.Because(v1alpha1.ReasonNoEligibleNode, cause).
+		WithRemedy("add such a node, or correct the selector")
 	return Choice{Node: recordedHolder(ip, s), Problem: problem}
 }
 
 // bestNode returns the node that a floating address should go to, or zero.
-func bestNode(s Surroundings) Node {
-	var candidates []*Node
+func bestNode(s Surroundings) facts.Node {
+	var candidates []*facts.Node
 	for i := range s.Nodes {
 		if !s.Nodes[i].Draining {
 			candidates = append(candidates, &s.Nodes[i])
 		}
 	}
-	slices.SortFunc(candidates, func(a, b *Node) int { return longestReadyFirst(*a, *b) })
-	var refusing Node
+	slices.SortFunc(candidates, func(a, b *facts.Node) int { return longestReadyFirst(*a, *b) })
+	var refusing facts.Node
 	for _, node := range candidates {
 		if !s.open(*node) {
 			continue
@@ -141,7 +147,7 @@ func bestNode(s Surroundings) Node {
 }
 
 // longestReadyFirst orders nodes by how unlikely they are to flap.
-func longestReadyFirst(a, b Node) int {
+func longestReadyFirst(a, b facts.Node) int {
 	return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Name, b.Name))
 }
 
@@ -189,76 +195,77 @@ func followedPod(ip *v1alpha1.ExternalIP, s Surroundings) types.UID {
 }
 
 // rankPods returns the pods, best first.
-func rankPods(ip *v1alpha1.ExternalIP, s Surroundings, followed types.UID) []Pod {
-	mayStay := func(pod Pod) bool { return !ip.LeavesDrainingNode() || !pod.Node.Draining }
-	return slices.SortedFunc(slices.Values(s.Pods), func(a, b Pod) int {
+func rankPods(ip *v1alpha1.ExternalIP, s Surroundings, followed types.UID) []facts.Pod {
+	mayStay := func(pod facts.Pod) bool { return !ip.LeavesDrainingNode() || !pod.Node.Draining }
+	return slices.SortedFunc(slices.Values(s.Pods), func(a, b facts.Pod) int {
 		return cmp.Or(
-			trueFirst(!s.Refused(a.Node), !s.Refused(b.Node)),
-			trueFirst(a.Ready, b.Ready),
-			trueFirst(mayStay(a), mayStay(b)),
+			compare.TrueFirst(!s.Refused(a.Node), !s.Refused(b.Node)),
+			compare.TrueFirst(a.Ready, b.Ready),
+			compare.TrueFirst(mayStay(a), mayStay(b)),
 			a.Created.Compare(b.Created),
-			trueFirst(a.UID == followed, b.UID == followed), // Creation times are whole seconds, so ties are common.
+			// Creation times are whole seconds, so ties are common.
+			compare.TrueFirst(a.UID == followed, b.UID == followed),
 			cmp.Compare(a.UID, b.UID))
 	})
 }
 
 // bestPod returns the first pod whose node the address could go to.
-func bestPod(s Surroundings, ranked []Pod) (Pod, bool) {
-	at := slices.IndexFunc(ranked, func(pod Pod) bool { return s.open(pod.Node) })
+func bestPod(s Surroundings, ranked []facts.Pod) (facts.Pod, bool) {
+	at := slices.IndexFunc(ranked, func(pod facts.Pod) bool { return s.open(pod.Node) })
 	if at < 0 {
-		return Pod{}, false
+		return facts.Pod{}, false
 	}
 	return ranked[at], true
 }
 
 // podOnHolder returns the followed pod if it is on the holder. If none is followed, the best one there will do.
-func podOnHolder(ranked []Pod, holder Node, followed types.UID) (Pod, bool) {
+func podOnHolder(ranked []facts.Pod, holder facts.Node, followed types.UID) (facts.Pod, bool) {
 	for _, pod := range ranked {
 		if pod.Node.Name == holder.Name && (followed == "" || pod.UID == followed) {
 			return pod, true
 		}
 	}
-	return Pod{}, false
+	return facts.Pod{}, false
 }
 
 // whyNoPod says why the address cannot go to the best pod that is on a Ready node, if there is one.
-func whyNoPod(s Surroundings, ranked []Pod) Problem {
+func whyNoPod(s Surroundings, ranked []facts.Pod) problems.Problem {
 	for _, pod := range ranked {
 		if pod.Node.Ready {
-			return cmp.Or(s.obstacle(pod.Node), Occupied(pod.Node.Name, s.Occupant(pod.Node)))
+			return cmp.Or(s.obstacle(pod.Node), problems.Occupied(pod.Node.Name, s.Occupant(pod.Node)))
 		}
 	}
-	return Problem{}
+	return problems.Problem{}
 }
 
 // recordedHolder returns the holder if the operator put the address there. One that it was moved to by hand is no
 // place to stay for want of a better, as that would make the association ours.
-func recordedHolder(ip *v1alpha1.ExternalIP, s Surroundings) Node {
+func recordedHolder(ip *v1alpha1.ExternalIP, s Surroundings) facts.Node {
 	if records.BindingOf(&ip.Status).Names(s.Holder.Instance) {
 		return s.Holder
 	}
-	return Node{}
+	return facts.Node{}
 }
 
 // open reports whether the address could go to a node now.
-func (s Surroundings) open(node Node) bool {
+func (s Surroundings) open(node facts.Node) bool {
 	return node.Ready && s.obstacle(node).Reason == "" && s.Occupant(node) == ""
 }
 
 // obstacle says why the address may not be bound to a node, whatever other address that has.
-func (s Surroundings) obstacle(node Node) Problem {
+func (s Surroundings) obstacle(node facts.Node) problems.Problem {
 	if s.Location == "" || node.Location == "" || s.Location == node.Location {
 		return node.Obstacle()
 	}
 	cause := fmt.Sprintf("node %s is in %s, and the address can only be bound in %s",
 		node.Name, node.Location, s.Location)
-	return Because(v1alpha1.ReasonOtherLocation, cause).
+	return problems.Because(v1alpha1.ReasonOtherLocation, cause).
 		WithRemedy("choose a node in " + s.Location + ", or use a new ExternalIP for this node")
 }
 
 // podFailoverDue returns zero while a pod and its node are Ready.
-func podFailoverDue(ip *v1alpha1.ExternalIP, pod Pod, all []Pod) (due time.Time) {
-	var nodes []Node
+func podFailoverDue(ip *v1alpha1.ExternalIP, pod facts.Pod, all []facts.Pod) (due time.Time) {
+	var nodes []facts.Node
 	for _, other := range all {
 		nodes = append(nodes, other.Node)
 	}
@@ -272,20 +279,10 @@ func podFailoverDue(ip *v1alpha1.ExternalIP, pod Pod, all []Pod) (due time.Time)
 }
 
 // failoverDue counts from binding at the earliest, which bounds the moves that flapping can cause.
-func failoverDue(ip *v1alpha1.ExternalIP, unreadySince time.Time, nodes []Node) time.Time {
-	return timing.Latest(clockStart(unreadySince, nodes), boundSince(ip)).Add(ip.FailoverAfter())
+func failoverDue(ip *v1alpha1.ExternalIP, unreadySince time.Time, nodes []facts.Node) time.Time {
+	return timing.Latest(facts.ClockStart(unreadySince, nodes), boundSince(ip)).Add(ip.FailoverAfter())
 }
 
 func boundSince(ip *v1alpha1.ExternalIP) time.Time {
 	return records.BindingOf(&ip.Status).ActiveSince()
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
 }

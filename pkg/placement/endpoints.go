@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/facts"
 )
 
 // endpointNodes returns nil unless ip serves a Service with externalTrafficPolicy: Local.
@@ -26,8 +27,8 @@ func LacksEndpoint(ip *v1alpha1.ExternalIP, node string) bool {
 // floatingAmongEndpoints is floating, among the nodes that have a ready endpoint.
 func floatingAmongEndpoints(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 	mayRecover := slices.Contains(endpointNodes(ip).NotReady, recordedHolder(ip, s).Name) &&
-		slices.ContainsFunc(s.Nodes, func(n Node) bool { return n.Name == s.Holder.Name })
-	s.Nodes = slices.DeleteFunc(slices.Clone(s.Nodes), func(n Node) bool { return LacksEndpoint(ip, n.Name) })
+		slices.ContainsFunc(s.Nodes, func(n facts.Node) bool { return n.Name == s.Holder.Name })
+	s.Nodes = slices.DeleteFunc(slices.Clone(s.Nodes), func(n facts.Node) bool { return LacksEndpoint(ip, n.Name) })
 	choice := floating(ip, s)
 
 	if choice.Problem.Reason != "" {

@@ -9,6 +9,8 @@ import (
 	"externalip.dev/operator/internal/probe"
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/facts"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // A probe moves an address only once it has been on its node for a pause. That starts at Surroundings.ProbeGrace,
@@ -25,7 +27,7 @@ type Failover struct {
 	// AnsweredPort is the port on which the holder has answered the probe, or zero.
 	AnsweredPort int32
 	// State is for the condition FailoverReady. It is zero if there is nothing to say.
-	State Problem
+	State problems.Problem
 	// Pending means that probes have yet to show the state, so the last one stands.
 	Pending bool
 }
@@ -39,7 +41,7 @@ func SeeksStandby(ip *v1alpha1.ExternalIP, s Surroundings) bool {
 }
 
 // FailsProbe reports whether ip has a probe that a node has just failed.
-func FailsProbe(ip *v1alpha1.ExternalIP, s Surroundings, node Node) bool {
+func FailsProbe(ip *v1alpha1.ExternalIP, s Surroundings, node facts.Node) bool {
 	return ip.Probe() != nil && switchover{s, ip, ip.Probe()}.result(node).Failures > 0
 }
 
@@ -112,12 +114,12 @@ func (s switchover) holderState() Failover {
 	case !target.Address.IsValid():
 		state.State = s.whyNotProbed(s.Holder)
 	case result.Answering():
-		state.State = Because(v1alpha1.ReasonProbeAnswered,
+		state.State = problems.Because(v1alpha1.ReasonProbeAnswered,
 			fmt.Sprintf("node %s answers on %s", s.Holder.Name, target.Address))
 	case result.Failures >= s.probe.Threshold() && !s.holderHasAnswered():
 		cause := fmt.Sprintf("node %s has never answered on %s, so the probe cannot move the address",
 			s.Holder.Name, target.Address)
-		state.State = Because(v1alpha1.ReasonProbeUnanswered, cause).
+		state.State = problems.Because(v1alpha1.ReasonProbeUnanswered, cause).
 			WithRemedy("check spec.failover.probe.tcpSocket.port, and that the operator's pods may connect to it")
 	default:
 		state.Pending = true
@@ -126,22 +128,22 @@ func (s switchover) holderState() Failover {
 }
 
 // whyNotProbed says why a node has no target.
-func (s switchover) whyNotProbed(node Node) Problem {
+func (s switchover) whyNotProbed(node facts.Node) problems.Problem {
 	switch {
 	case !s.namesUndeclaredPort(node):
 		cause := fmt.Sprintf("node %s cannot be probed on the InternalIP %q and port %d",
 			node.Name, node.InternalIP, s.port(node))
-		return Because(v1alpha1.ReasonProbeUnanswered, cause).
+		return problems.Because(v1alpha1.ReasonProbeUnanswered, cause).
 			WithRemedy("check that the node's kubelet reports an InternalIP and its own port in the node's status")
 	case s.ip.PlacementMode() == v1alpha1.PlacementFloating:
 		cause := fmt.Sprintf("claim %s belongs to a Service, so its probe may not name port %d",
 			s.ip.Claim(), s.port(node))
-		return Because(v1alpha1.ReasonProbePortNotDeclared, cause).
+		return problems.Because(v1alpha1.ReasonProbePortNotDeclared, cause).
 			WithRemedy("remove spec.failover.probe.tcpSocket from the claim, so that the kubelet's port is probed")
 	}
 	cause := fmt.Sprintf("the probe of claim %s names port %d, which its pod on node %s does not declare as a TCP "+
 		"port on the node", s.ip.Claim(), s.port(node), node.Name)
-	return Because(v1alpha1.ReasonProbePortNotDeclared, cause).WithRemedy(
+	return problems.Because(v1alpha1.ReasonProbePortNotDeclared, cause).WithRemedy(
 		"give the pod that hostPort, or correct or remove spec.failover.probe.tcpSocket in the claim")
 }
 
@@ -157,7 +159,7 @@ func (s switchover) leaveSilentHolder(stay Choice, standbys []standby) Choice {
 		cause := fmt.Sprintf("%s, but the address came there too recently to leave before %s",
 			silence, due.UTC().Format(time.RFC3339))
 		stay.RetryAt = due
-		return stay.reporting(Because(v1alpha1.ReasonFailoverDelayed, cause).
+		return stay.reporting(problems.Because(v1alpha1.ReasonFailoverDelayed, cause).
 			WithRemedy("to move it now, an administrator can run kubectl externalip move " + s.ip.Name))
 	}
 	// The standby must have answered while the holder failed. When the operator's own network fails or comes back,
@@ -186,24 +188,25 @@ func (s switchover) leaveDrainingHolder(stay Choice, standbys []standby) Choice 
 }
 
 // noStandby says why the address stays on a node that it should leave. It names no standby, as those change.
-func (s switchover) noStandby(trouble string, standbys []standby) Problem {
+func (s switchover) noStandby(trouble string, standbys []standby) problems.Problem {
 	if len(standbys) == 0 {
 		remedy := "add such a node"
 		if s.ip.PlacementMode() == v1alpha1.PlacementFollowing || endpointNodes(s.ip) != nil {
 			remedy = "run another pod on such a node"
 		}
-		return Because(v1alpha1.ReasonNoStandby, trouble+", but no other node "+s.standbyRule()).WithRemedy(remedy)
+		return problems.Because(v1alpha1.ReasonNoStandby, trouble+", but no other node "+s.standbyRule()).
+			WithRemedy(remedy)
 	}
 	if !slices.ContainsFunc(standbys, func(b standby) bool { return !s.namesUndeclaredPort(b.node) }) {
 		cause := fmt.Sprintf("%s, but no standby pod declares TCP port %d on its node",
 			trouble, s.probe.TCPSocket.Port)
-		return Because(v1alpha1.ReasonNoStandby, cause).WithRemedy("give the standby pods that hostPort")
+		return problems.Because(v1alpha1.ReasonNoStandby, cause).WithRemedy("give the standby pods that hostPort")
 	}
 	port := "the kubelet's port"
 	if s.probe != nil && s.probe.TCPSocket != nil {
 		port = fmt.Sprint("port ", s.probe.TCPSocket.Port)
 	}
-	return Because(v1alpha1.ReasonNoStandby, trouble+", but no standby answers the probe").
+	return problems.Because(v1alpha1.ReasonNoStandby, trouble+", but no standby answers the probe").
 		WithRemedy("check that " + port + " is open on the standbys, and that the operator's pods may connect to it")
 }
 
@@ -263,7 +266,7 @@ func (s switchover) finishMove(cause v1alpha1.Cause) Choice {
 	}
 	choice := Choice{Failover: Failover{Probes: s.targets(chosen)}}
 	if !chosen.found() {
-		choice.Problem = Because(v1alpha1.ReasonNoStandby, "node "+move.To.NodeName+" is no longer a standby").
+		choice.Problem = problems.Because(v1alpha1.ReasonNoStandby, "node "+move.To.NodeName+" is no longer a standby").
 			WithRemedy("add a node that " + s.standbyRule())
 		return choice
 	}
@@ -274,7 +277,7 @@ func (c Choice) movedTo(b standby, cause v1alpha1.Cause) Choice {
 	return Choice{Node: b.node, Pod: b.pod, Cause: cause, Failover: Failover{Probes: c.Failover.Probes}}
 }
 
-func (c Choice) reporting(state Problem) Choice {
+func (c Choice) reporting(state problems.Problem) Choice {
 	c.Failover.State, c.Failover.Pending = state, false
 	return c
 }

@@ -14,6 +14,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/probe"
+	"externalip.dev/operator/pkg/facts"
 )
 
 const testKubeletPort = 10250
@@ -39,7 +40,7 @@ type results = map[string]probe.Result
 type failoverCase struct {
 	name string
 	// nodes default to a and b.
-	nodes             []Node
+	nodes             []facts.Node
 	results           results
 	occupied, refused string
 	given             func(*v1alpha1.ExternalIP, *Surroundings)
@@ -57,7 +58,7 @@ type failoverCase struct {
 func (c failoverCase) choose(spec v1alpha1.ExternalIPSpec) Choice {
 	ip := &v1alpha1.ExternalIP{ObjectMeta: metav1.ObjectMeta{Name: "sip"}, Spec: *spec.DeepCopy()}
 	if spec.ClaimRef != nil {
-		ip.ObjectMeta = blankMember("p-1").ip.ObjectMeta // Only a pool's member serves a claim.
+		ip.ObjectMeta = claimedMember().ObjectMeta // Only a pool's member serves a claim.
 	}
 	ip.Status.Binding = &v1alpha1.Binding{
 		NodeName: "a", InstanceID: "i-a", Since: &metav1.MicroTime{Time: ago(time.Hour)},
@@ -65,11 +66,11 @@ func (c failoverCase) choose(spec v1alpha1.ExternalIPSpec) Choice {
 	s := Surroundings{
 		Now: now, ProbeGrace: 15 * time.Second,
 		ProbeResult: func(t probe.Target) probe.Result { return c.results[strings.TrimPrefix(t.Instance, "i-")] },
-		Refused:     func(n Node) bool { return n.Name == c.refused },
-		Occupant:    func(n Node) string { return map[string]string{c.occupied: "another address"}[n.Name] },
+		Refused:     func(n facts.Node) bool { return n.Name == c.refused },
+		Occupant:    func(n facts.Node) string { return map[string]string{c.occupied: "another address"}[n.Name] },
 	}
 	if c.nodes == nil {
-		c.nodes = []Node{testNode("a"), testNode("b")}
+		c.nodes = []facts.Node{testNode("a"), testNode("b")}
 	}
 	for _, node := range c.nodes {
 		node.InternalIP, node.KubeletPort = cmp.Or(node.InternalIP, "127.0.0.1"), testKubeletPort
@@ -80,7 +81,8 @@ func (c failoverCase) choose(spec v1alpha1.ExternalIPSpec) Choice {
 			s.Nodes = append(s.Nodes, node)
 		} else {
 			ip.Status.Binding.PodUID = "a"
-			s.Pods = append(s.Pods, Pod{UID: types.UID(node.Name), Node: node, Ready: true, Created: ago(time.Hour)})
+			s.Pods = append(s.Pods, facts.Pod{UID: types.UID(node.Name), Node: node, Ready: true,
+				Created: ago(time.Hour)})
 		}
 	}
 	if c.given != nil {
@@ -138,7 +140,7 @@ func boundAfter(moves int, at time.Time) change {
 // halfMoved has the address unbound from a, on its way to b.
 func halfMoved(cause v1alpha1.Cause) change {
 	return func(ip *v1alpha1.ExternalIP, s *Surroundings) {
-		s.Holder, s.Unbound, ip.Status.Binding = Node{}, true, nil
+		s.Holder, s.Unbound, ip.Status.Binding = facts.Node{}, true, nil
 		ip.Status.History = []v1alpha1.HistoryEntry{{InstanceID: "i-a", EndCause: cause}}
 		ip.Status.Move = &v1alpha1.Move{
 			From: v1alpha1.Place{NodeName: "a", InstanceID: "i-a"},
@@ -153,7 +155,7 @@ func requested(node string) change {
 	}
 }
 
-func at(ip string) func(*Node) { return func(n *Node) { n.InternalIP = ip } }
+func at(ip string) func(*facts.Node) { return func(n *facts.Node) { n.InternalIP = ip } }
 
 func TestAProbe(t *testing.T) {
 	const byProbe, delayed = v1alpha1.CauseProbeFailed, v1alpha1.ReasonFailoverDelayed
@@ -166,10 +168,11 @@ func TestAProbe(t *testing.T) {
 		{name: "goes to the standbys from the first failure", results: results{"a": failed(2), "b": answering},
 			node: "a", pending: true, probed: "ab"},
 		{name: "moves at the threshold", results: silent, node: "b", cause: byProbe, probed: "ab"},
-		{name: "moves to the standby that answers", nodes: []Node{a, b, c},
+		{name: "moves to the standby that answers", nodes: []facts.Node{a, b, c},
 			results: results{"a": failed(3), "b": failed(1), "c": answering}, node: "c", cause: byProbe, probed: "abc"},
-		{name: "tries a standby that the cloud refused last", nodes: []Node{a, b, c}, results: silent, refused: "b",
-			node: "c", cause: byProbe, probed: "abc"},
+		{name: "tries a standby that the cloud refused last", nodes: []facts.Node{a, b, c}, results: silent,
+			refused: "b",
+			node:    "c", cause: byProbe, probed: "abc"},
 		{name: "waits for a standby's result", results: results{"a": failed(3)},
 			node: "a", pending: true, probed: "ab"},
 		{name: "moves nothing while every probe fails", results: results{"a": failed(9), "b": failed(9)},
@@ -181,7 +184,7 @@ func TestAProbe(t *testing.T) {
 			results: results{"a": failed(9), "b": {Answered: true, First: now, Last: now}},
 			node:    "a", pending: true, probed: "ab", retryIn: 250 * time.Millisecond},
 		{name: "goes to no node that is taken, draining or unready", results: silent, occupied: "b",
-			nodes: []Node{a, b, testNode("c", draining), testNode("d", unreadyFor(time.Second))},
+			nodes: []facts.Node{a, b, testNode("c", draining), testNode("d", unreadyFor(time.Second))},
 			node:  "a", state: v1alpha1.ReasonNoStandby, probed: "a"},
 		{name: "does not move a holder that never answered", results: results{"a": neverAnswered(9), "b": answering},
 			node: "a", state: v1alpha1.ReasonProbeUnanswered, probed: "a"},
@@ -189,9 +192,9 @@ func TestAProbe(t *testing.T) {
 			given: recordedAnswer(testKubeletPort), node: "b", cause: byProbe, probed: "ab"},
 		{name: "does not believe an answer on another port", results: results{"a": neverAnswered(3), "b": answering},
 			given: recordedAnswer(5060), node: "a", state: v1alpha1.ReasonProbeUnanswered, probed: "a"},
-		{name: "goes to no link-local address", nodes: []Node{testNode("a", at("fe80::1")), b}, results: silent,
+		{name: "goes to no link-local address", nodes: []facts.Node{testNode("a", at("fe80::1")), b}, results: silent,
 			node: "a", state: v1alpha1.ReasonProbeUnanswered},
-		{name: "goes to no host name", nodes: []Node{a, testNode("b", at("localhost"))}, results: silent,
+		{name: "goes to no host name", nodes: []facts.Node{a, testNode("b", at("localhost"))}, results: silent,
 			node: "a", state: v1alpha1.ReasonNoStandby, probed: "a"},
 		{name: "gives a new holder its grace", results: silent, given: boundAfter(1, now),
 			node: "a", state: delayed, probed: "ab", retryIn: 10 * time.Second},
@@ -201,12 +204,13 @@ func TestAProbe(t *testing.T) {
 			node: "a", state: delayed, probed: "ab", retryIn: 8*time.Minute - 5*time.Second},
 		{name: "forgets moves after an hour", results: silent, given: boundAfter(9, ago(61*time.Minute)),
 			node: "a", state: delayed, probed: "ab", retryIn: 10 * time.Second},
-		{name: "steers a usual failover past a silent node", nodes: []Node{testNode("a", unreadyFor(time.Hour)), b, c},
+		{name: "steers a usual failover past a silent node",
+			nodes:   []facts.Node{testNode("a", unreadyFor(time.Hour)), b, c},
 			results: results{"b": failed(1), "c": answering}, node: "c", probed: "bc"},
-		{name: "does not hold a usual failover up", nodes: []Node{testNode("a", unreadyFor(time.Hour)), b},
+		{name: "does not hold a usual failover up", nodes: []facts.Node{testNode("a", unreadyFor(time.Hour)), b},
 			results: results{"b": failed(1)}, node: "b", probed: "b"},
 		{name: "does not return half way", given: halfMoved(byProbe), node: "b", cause: byProbe, probed: "b"},
-		{name: "goes on to another standby if the first refuses", nodes: []Node{a, b, c}, refused: "b",
+		{name: "goes on to another standby if the first refuses", nodes: []facts.Node{a, b, c}, refused: "b",
 			given: halfMoved(byProbe), node: "c", cause: byProbe, probed: "c"},
 		{name: "is not made for an observer", results: silent, node: "a",
 			given: func(ip *v1alpha1.ExternalIP, _ *Surroundings) {
@@ -220,23 +224,23 @@ func TestWhenDraining(t *testing.T) {
 	a, b, c := testNode("a", draining), testNode("b"), testNode("c")
 	runFailover(t, &v1alpha1.Failover{WhenDraining: true}, []failoverCase{
 		{name: "stays on a node that is not", node: "a"},
-		{name: "leaves for a standby", nodes: []Node{a, b}, node: "b", cause: byDrain},
-		{name: "waits for a standby", nodes: []Node{a, testNode("b", draining), c}, occupied: "c",
+		{name: "leaves for a standby", nodes: []facts.Node{a, b}, node: "b", cause: byDrain},
+		{name: "waits for a standby", nodes: []facts.Node{a, testNode("b", draining), c}, occupied: "c",
 			node: "a", state: v1alpha1.ReasonNoStandby},
-		{name: "does not begin on a draining node", nodes: []Node{a, b}, node: "b",
-			given: func(ip *v1alpha1.ExternalIP, s *Surroundings) { ip.Status.Binding, s.Holder = nil, Node{} }},
-		{name: "goes back if the standby goes half way", nodes: []Node{a, c}, given: halfMoved(byDrain)},
+		{name: "does not begin on a draining node", nodes: []facts.Node{a, b}, node: "b",
+			given: func(ip *v1alpha1.ExternalIP, s *Surroundings) { ip.Status.Binding, s.Holder = nil, facts.Node{} }},
+		{name: "goes back if the standby goes half way", nodes: []facts.Node{a, c}, given: halfMoved(byDrain)},
 	})
 	runFailover(t, &v1alpha1.Failover{WhenDraining: true, Probe: &v1alpha1.Probe{}}, []failoverCase{
-		{name: "waits for the probe", nodes: []Node{a, b}, results: results{"a": answering},
+		{name: "waits for the probe", nodes: []facts.Node{a, b}, results: results{"a": answering},
 			node: "a", state: v1alpha1.ReasonProbeAnswered, pending: true, probed: "ab"},
-		{name: "picks a standby that answers", nodes: []Node{a, b, c},
+		{name: "picks a standby that answers", nodes: []facts.Node{a, b, c},
 			results: results{"a": answering, "b": failed(1), "c": answering}, node: "c", cause: byDrain, probed: "abc"},
-		{name: "keeps a node that answers over one that does not", nodes: []Node{a, b},
+		{name: "keeps a node that answers over one that does not", nodes: []facts.Node{a, b},
 			results: results{"a": answering, "b": failed(1)}, node: "a", state: v1alpha1.ReasonNoStandby, probed: "ab"},
-		{name: "works in spite of a wrong port", nodes: []Node{a, b},
+		{name: "works in spite of a wrong port", nodes: []facts.Node{a, b},
 			results: results{"a": neverAnswered(3), "b": neverAnswered(1)}, node: "b", cause: byDrain, probed: "ab"},
-		{name: "does not wait for the grace", nodes: []Node{a, b}, given: boundAfter(1, now),
+		{name: "does not wait for the grace", nodes: []facts.Node{a, b}, given: boundAfter(1, now),
 			results: results{"a": failed(3), "b": answering}, node: "b", cause: byDrain, probed: "ab"},
 	})
 }
@@ -246,20 +250,22 @@ func TestARequestedMove(t *testing.T) {
 	a, b, c := testNode("a"), testNode("b"), testNode("c")
 	runFailover(t, nil, []failoverCase{
 		{name: "goes to any standby", given: requested(""), node: "b", cause: byRequest},
-		{name: "goes to the named one", nodes: []Node{a, b, c}, given: requested("c"), node: "c", cause: byRequest},
+		{name: "goes to the named one", nodes: []facts.Node{a, b, c}, given: requested("c"), node: "c",
+			cause: byRequest},
 		{name: "is done", given: requested("a"), node: "a"},
-		{name: "has no standby", nodes: []Node{a}, given: requested(""), node: "a", refusal: "no other node"},
+		{name: "has no standby", nodes: []facts.Node{a}, given: requested(""), node: "a", refusal: "no other node"},
 		{name: "has a typo", given: requested("B "), node: "a", refusal: `no node named "B "`},
 		{name: "names a taken node", given: requested("b"), occupied: "b", node: "a", refusal: "already has"},
 		{name: "names a refusing node", given: requested("b"), refused: "b", node: "a", refusal: "cloud has refused"},
-		{name: "names a draining node", nodes: []Node{a, testNode("b", draining)}, given: requested("b"),
+		{name: "names a draining node", nodes: []facts.Node{a, testNode("b", draining)}, given: requested("b"),
 			node: "a", refusal: "b is cordoned or about to be removed"},
-		{name: "names an unready node", nodes: []Node{a, testNode("b", unreadyFor(0))}, given: requested("b"),
+		{name: "names an unready node", nodes: []facts.Node{a, testNode("b", unreadyFor(0))}, given: requested("b"),
 			node: "a", refusal: "b is not Ready"},
-		{name: "names an unsupported node", nodes: []Node{a, testNode("b", unsupported)}, given: requested("b"),
+		{name: "names an unsupported node", nodes: []facts.Node{a, testNode("b", unsupported)}, given: requested("b"),
 			node: "a", refusal: "Fargate"},
-		{name: "goes to no other node half way", nodes: []Node{a, b, c}, refused: "b", given: halfMoved(byRequest),
-			node: "b", cause: byRequest},
+		{name: "goes to no other node half way", nodes: []facts.Node{a, b, c}, refused: "b",
+			given: halfMoved(byRequest),
+			node:  "b", cause: byRequest},
 	})
 	runFailover(t, &v1alpha1.Failover{Probe: &v1alpha1.Probe{}}, []failoverCase{
 		{name: "waits for the probe", given: requested("b"), results: results{"a": answering},
@@ -281,7 +287,7 @@ func TestAClaimsAddressIsNotMovedOrProbedOutsideItsPoolsNodes(t *testing.T) {
 		probes int
 	}{"edge": {"b", 2}, "other": {"a", 1}} {
 		c := failoverCase{
-			nodes:   []Node{testNode("a"), testNode("b", labelled("role", role))},
+			nodes:   []facts.Node{testNode("a"), testNode("b", labelled("role", role))},
 			results: results{"a": failed(3), "b": answering},
 		}
 		g := NewWithT(t)
@@ -342,7 +348,7 @@ func TestAStandbyOfALocalServiceMustHaveAnEndpoint(t *testing.T) {
 	spec := v1alpha1.ExternalIPSpec{NodeSelector: &metav1.LabelSelector{}, ClaimRef: &v1alpha1.ClaimReference{
 		Name: "sip", UID: "1", EndpointNodes: &v1alpha1.EndpointNodes{Ready: []string{"a", "c"}},
 	}}
-	c := failoverCase{nodes: []Node{testNode("a"), testNode("b"), testNode("c")}, given: requested("")}
+	c := failoverCase{nodes: []facts.Node{testNode("a"), testNode("b"), testNode("c")}, given: requested("")}
 	g.Expect(c.choose(spec).Node.Name).To(Equal("c"))
 	c.given = requested("b")
 	g.Expect(c.choose(spec)).To(And(
@@ -360,7 +366,7 @@ func TestAStandbyPodMustBeReady(t *testing.T) {
 
 func TestOnlySoManyStandbysAreProbedAtATimeAndAllInTurn(t *testing.T) {
 	g, probed := NewWithT(t), sets.New[string]()
-	c := failoverCase{nodes: []Node{testNode("a")}, results: results{"a": failed(3)}}
+	c := failoverCase{nodes: []facts.Node{testNode("a")}, results: results{"a": failed(3)}}
 	for n := range 3 * maxProbedStandbys {
 		c.nodes = append(c.nodes, testNode(fmt.Sprint("standby-", n)))
 	}

@@ -3,7 +3,10 @@ package placement
 import (
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/facts"
 )
 
 // now is the time at which every table is decided.
@@ -12,8 +15,8 @@ var now = time.Date(2026, time.January, 1, 12, 0, 0, 0, time.UTC)
 func ago(d time.Duration) time.Time { return now.Add(-d) }
 
 // testNode returns a node that has been Ready for an hour, asks pool p, and runs on instance i-<name>.
-func testNode(name string, changes ...func(*Node)) Node {
-	node := Node{
+func testNode(name string, changes ...func(*facts.Node)) facts.Node {
+	node := facts.Node{
 		Name: name, Instance: "i-" + name, Ready: true, Created: ago(time.Hour), Since: ago(time.Hour),
 		Labels: map[string]string{v1alpha1.LabelPool: "p"},
 	}
@@ -23,20 +26,36 @@ func testNode(name string, changes ...func(*Node)) Node {
 	return node
 }
 
-func draining(n *Node)      { n.Draining = true }
-func timedOut(n *Node)      { n.TimedOut = true }
-func served(n *Node)        { n.Served = true }
-func uninitialized(n *Node) { n.Instance = "" }
-func unsupported(n *Node)   { n.Instance, n.Unsupported = "", "it runs on Fargate" }
+func draining(n *facts.Node)      { n.Draining = true }
+func timedOut(n *facts.Node)      { n.TimedOut = true }
+func uninitialized(n *facts.Node) { n.Instance = "" }
+func unsupported(n *facts.Node)   { n.Instance, n.Unsupported = "", "it runs on Fargate" }
 
-func unreadyFor(d time.Duration) func(*Node) {
-	return func(n *Node) { n.Ready, n.Since = false, ago(d) }
+func unreadyFor(d time.Duration) func(*facts.Node) {
+	return func(n *facts.Node) { n.Ready, n.Since = false, ago(d) }
 }
 
-func readyFor(d time.Duration) func(*Node) {
-	return func(n *Node) { n.Ready, n.Since = true, ago(d) }
+func readyFor(d time.Duration) func(*facts.Node) {
+	return func(n *facts.Node) { n.Ready, n.Since = true, ago(d) }
 }
 
-func labelled(key, value string) func(*Node) {
-	return func(n *Node) { n.Labels = map[string]string{key: value} }
+func selectingRole(role string) *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchLabels: map[string]string{"role": role}}
+}
+
+func labelled(key, value string) func(*facts.Node) {
+	return func(n *facts.Node) { n.Labels = map[string]string{key: value} }
+}
+
+// claimedMember returns a member of pool p that follows the pods of claim voip/sip, on nodes with the role edge.
+func claimedMember() *v1alpha1.ExternalIP {
+	return &v1alpha1.ExternalIP{
+		ObjectMeta: metav1.ObjectMeta{Name: "p-1", Labels: map[string]string{v1alpha1.LabelPool: "p"}},
+		Spec: v1alpha1.ExternalIPSpec{
+			FollowPod: &v1alpha1.FollowPod{Namespace: "voip"},
+			ClaimRef: &v1alpha1.ClaimReference{
+				Namespace: "voip", Name: "sip", UID: "voip/sip", NodeSelector: selectingRole("edge"),
+			},
+		},
+	}
 }

@@ -6,24 +6,26 @@ import (
 	"slices"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/facts"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // MoveAnswer is what a Choice makes of the annotation externalip.dev/move-to. It is zero while that is not known.
 type MoveAnswer struct {
 	// Node is the one that was named or picked, if the spec allows it.
-	Node Node
+	Node facts.Node
 	// Refusal says why the address does not go there.
-	Refusal Problem
+	Refusal problems.Problem
 }
 
 // WhyNotMovable says why no move can be requested for an object, if that is so.
-func WhyNotMovable(ip *v1alpha1.ExternalIP) Problem {
-	refusal := func(cause, remedy string) Problem {
-		return Because(v1alpha1.ReasonMoveRefused, "ExternalIP "+ip.Name+" "+cause).WithRemedy(remedy)
+func WhyNotMovable(ip *v1alpha1.ExternalIP) problems.Problem {
+	refusal := func(cause, remedy string) problems.Problem {
+		return problems.Because(v1alpha1.ReasonMoveRefused, "ExternalIP "+ip.Name+" "+cause).WithRemedy(remedy)
 	}
 	switch {
 	case ip.PicksItsNode():
-		return Problem{}
+		return problems.Problem{}
 	case ip.ObserveOnly():
 		return refusal("only observes its address", "move it with the tool that manages it")
 	case ip.Pool() != "":
@@ -59,13 +61,13 @@ func (s switchover) withRequestedMove(choice Choice) Choice {
 }
 
 // whyUnanswered says why the probe rules a node out.
-func (s switchover) whyUnanswered(node Node) Problem {
+func (s switchover) whyUnanswered(node facts.Node) problems.Problem {
 	address := s.target(node).Address
 	if !address.IsValid() {
 		return s.whyNotProbed(node)
 	}
 	cause := fmt.Sprintf("node %s does not answer the probe on %s", node.Name, address)
-	return Because(v1alpha1.ReasonMoveRefused, cause).
+	return problems.Because(v1alpha1.ReasonMoveRefused, cause).
 		WithRemedy("open that port to the operator's pods, or choose another node")
 }
 
@@ -83,9 +85,9 @@ func (s switchover) requestedStandbys(name string) ([]standby, MoveAnswer) {
 	answer := MoveAnswer{Node: node}
 	switch {
 	case !s.open(node):
-		answer.Refusal = cmp.Or(s.obstacle(node), Occupied(name, s.Occupant(node)))
+		answer.Refusal = cmp.Or(s.obstacle(node), problems.Occupied(name, s.Occupant(node)))
 	case s.Refused(node):
-		answer.Refusal = Because(v1alpha1.ReasonMoveRefused, "the cloud has refused to bind it to node "+name).
+		answer.Refusal = problems.Because(v1alpha1.ReasonMoveRefused, "the cloud has refused to bind it to node "+name).
 			WithRemedy("choose another node")
 	default:
 		return places[at : at+1], answer
@@ -94,13 +96,13 @@ func (s switchover) requestedStandbys(name string) ([]standby, MoveAnswer) {
 }
 
 // whyNoPlace says why a node is not among the places.
-func (s switchover) whyNoPlace(name string) Problem {
+func (s switchover) whyNoPlace(name string) problems.Problem {
 	nodes := slices.Clone(s.Nodes)
 	for _, pod := range s.Pods {
 		nodes = append(nodes, pod.Node)
 	}
 	var cause, remedy string
-	switch at := slices.IndexFunc(nodes, func(node Node) bool { return node.Name == name }); {
+	switch at := slices.IndexFunc(nodes, func(node facts.Node) bool { return node.Name == name }); {
 	case at < 0 && s.ip.PlacementMode() == v1alpha1.PlacementFloating:
 		cause = fmt.Sprintf("no node named %.253q matches %s", name, nameNodeSelector(s.ip))
 		remedy = "check the node's name and labels"
@@ -119,5 +121,5 @@ func (s switchover) whyNoPlace(name string) Problem {
 	default:
 		cause, remedy = "the pod on node "+name+" is not Ready", "wait for it"
 	}
-	return Because(v1alpha1.ReasonMoveRefused, cause).WithRemedy(remedy + ", or choose another node")
+	return problems.Because(v1alpha1.ReasonMoveRefused, cause).WithRemedy(remedy + ", or choose another node")
 }

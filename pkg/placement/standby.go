@@ -16,6 +16,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/probe"
+	"externalip.dev/operator/pkg/facts"
 )
 
 const (
@@ -28,7 +29,7 @@ const (
 
 // standby is a place that an address could move to: a node, and for a following address the pod there.
 type standby struct {
-	node Node
+	node facts.Node
 	pod  types.UID
 }
 
@@ -101,7 +102,7 @@ func (s switchover) inProbingOrder(places []standby) []standby {
 
 // target returns zero for a node that cannot be probed. A node reports its own InternalIP, so one that no node can
 // have, such as that of the cloud's metadata service, is not believed.
-func (s switchover) target(node Node) probe.Target {
+func (s switchover) target(node facts.Node) probe.Target {
 	if s.probe == nil || s.namesUndeclaredPort(node) {
 		return probe.Target{}
 	}
@@ -114,7 +115,7 @@ func (s switchover) target(node Node) probe.Target {
 	return probe.Target{Instance: node.Instance, Address: address, Period: s.probe.Interval()}
 }
 
-func (s switchover) port(node Node) int32 {
+func (s switchover) port(node facts.Node) int32 {
 	if s.probe.TCPSocket != nil {
 		return s.probe.TCPSocket.Port
 	}
@@ -123,11 +124,11 @@ func (s switchover) port(node Node) int32 {
 
 // namesUndeclaredPort reports whether a claim's probe names a port that none of its pods has on a node. Such a probe
 // would let a tenant scan the node's other ports.
-func (s switchover) namesUndeclaredPort(node Node) bool {
+func (s switchover) namesUndeclaredPort(node facts.Node) bool {
 	if !s.ip.Claimed() || s.probe.TCPSocket == nil {
 		return false
 	}
-	return !slices.ContainsFunc(s.Pods, func(pod Pod) bool {
+	return !slices.ContainsFunc(s.Pods, func(pod facts.Pod) bool {
 		return pod.Node.Name == node.Name && slices.Contains(pod.HostPorts, s.probe.TCPSocket.Port)
 	})
 }
@@ -143,7 +144,7 @@ func (s switchover) targets(places ...standby) (targets []probe.Target) {
 }
 
 // result counts a node that cannot be probed as one that has always failed.
-func (s switchover) result(node Node) probe.Result {
+func (s switchover) result(node facts.Node) probe.Result {
 	switch target := s.target(node); {
 	case !target.Address.IsValid():
 		return probe.Result{Failures: math.MaxInt}
@@ -193,8 +194,8 @@ func (s switchover) forPlannedMove(standbys []standby) (chosen standby, pending 
 
 // holderIsEligible reports whether the spec allows the node that the address is on. Only then is that probed.
 func (s switchover) holderIsEligible() bool {
-	return slices.ContainsFunc(s.Nodes, func(node Node) bool { return node.Name == s.Holder.Name }) ||
-		slices.ContainsFunc(s.Pods, func(pod Pod) bool { return pod.Node.Name == s.Holder.Name })
+	return slices.ContainsFunc(s.Nodes, func(node facts.Node) bool { return node.Name == s.Holder.Name }) ||
+		slices.ContainsFunc(s.Pods, func(pod facts.Pod) bool { return pod.Node.Name == s.Holder.Name })
 }
 
 // standbyRule words what makes a node a standby.

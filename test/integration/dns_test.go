@@ -14,7 +14,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/cmd/externalip-operator/app"
 	"externalip.dev/operator/controllers/dns"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/test/world"
 )
 
@@ -77,7 +77,7 @@ var _ = on(theFake, "A dnsName", func() {
 	awaitDNS := func(conditions func() []metav1.Condition, reason v1alpha1.Reason) (message string) {
 		GinkgoHelper()
 		w.Await(func(g Gomega) {
-			found := placement.ProblemOf(conditions(), v1alpha1.ConditionDNSReady)
+			found := problems.Of(conditions(), v1alpha1.ConditionDNSReady)
 			g.Expect(found.Reason).To(Equal(reason), found.Message)
 			message = found.Message
 		})

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/test/sim"
 	"externalip.dev/operator/test/world"
 )
@@ -32,7 +32,7 @@ func quickProbe() *v1alpha1.Failover {
 func awaitCondition(name, kind string, reason v1alpha1.Reason) (message string) {
 	GinkgoHelper()
 	w.Await(func(g Gomega) {
-		found := placement.ProblemOf(w.IP(name).Status.Conditions, kind)
+		found := problems.Of(w.IP(name).Status.Conditions, kind)
 		g.Expect(found.Reason).To(Equal(reason), found.Message)
 		message = found.Message
 	})
@@ -103,7 +103,7 @@ var _ = on(theFake, "A claim with spec.failover", func() {
 		awaitState := func(reason v1alpha1.Reason) {
 			GinkgoHelper()
 			w.Await(func(g Gomega) {
-				state := placement.ProblemOf(w.Claim(sip).Status.Conditions, v1alpha1.ConditionFailoverReady)
+				state := problems.Of(w.Claim(sip).Status.Conditions, v1alpha1.ConditionFailoverReady)
 				g.Expect(state.Reason).To(Equal(reason), state.Message)
 			})
 		}

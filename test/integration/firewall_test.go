@@ -16,7 +16,7 @@ import (
 	"externalip.dev/operator/cmd/externalip-operator/app"
 	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/internal/report"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/test/sim"
 	"externalip.dev/operator/test/world"
 )
@@ -24,7 +24,7 @@ import (
 type firewallSpec = v1alpha1.ExternalIPFirewallSpec
 
 func firewallSays(name string, reason v1alpha1.Reason) string {
-	return placement.ProblemOf(w.AwaitFirewall(name, reason).Status.Conditions, v1alpha1.ConditionReady).Message
+	return problems.Of(w.AwaitFirewall(name, reason).Status.Conditions, v1alpha1.ConditionReady).Message
 }
 
 // sipOnA binds the ExternalIP sip to the new node a, and returns that node's instance.

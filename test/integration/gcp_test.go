@@ -12,7 +12,7 @@ import (
 	"externalip.dev/operator/cmd/externalip-operator/app"
 	"externalip.dev/operator/controllers/orphan"
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/test/sim/gce"
 	"externalip.dev/operator/test/world"
 )
@@ -186,7 +186,7 @@ var _ = on(onlyGCP, "An address", func() {
 		w.AddPool("listed", poolSpec{Existing: &v1alpha1.ExistingAddresses{Tags: tags{"use": "Edge"}}})
 		Expect(world.Message(w.AwaitReason("tagged", v1alpha1.ReasonInvalidSpec))).To(ContainSubstring(`"Team"`))
 		conditions := w.AwaitPool("listed", v1alpha1.ReasonInvalidSpec).Status.Conditions
-		Expect(placement.ProblemOf(conditions, v1alpha1.ConditionReady).Message).To(ContainSubstring(`"Edge"`))
+		Expect(problems.Of(conditions, v1alpha1.ConditionReady).Message).To(ContainSubstring(`"Edge"`))
 		Expect(w.CloudWrites()).To(BeZero())
 		w.AddIP("sip", ipSpec{NodeName: "auto"})
 		Expect(world.Message(w.AwaitReason("sip", v1alpha1.ReasonNodeUnsupported))).To(ContainSubstring("Autopilot"))

@@ -51,7 +51,7 @@ func TestImportsRunOneWay(t *testing.T) {
 
 func TestDecisionsNeedNoClientManagerOrMetrics(t *testing.T) {
 	forbidden := regexp.MustCompile(`^(k8s\.io/client-go|sigs\.k8s\.io/controller-runtime|github\.com/prometheus)/`)
-	for _, decisions := range []string{"pkg/lifecycle", "pkg/placement", "pkg/firewall"} {
+	for _, decisions := range []string{"pkg/lifecycle", "pkg/placement", "pkg/poolplan", "pkg/firewall"} {
 		dependencies := goList(t, "-deps", module+decisions)
 		NewWithT(t).Expect(dependencies).To(ContainElement(module + decisions))
 		for _, dependency := range dependencies {

@@ -12,7 +12,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // expectReason expects an object's Ready condition to have a reason, for its current spec.
@@ -35,7 +35,7 @@ func (w *World) AwaitReason(name string, reason v1alpha1.Reason) (ip *v1alpha1.E
 
 // Message returns what an ExternalIP's Ready condition says.
 func Message(ip *v1alpha1.ExternalIP) string {
-	return placement.ProblemOf(ip.Status.Conditions, v1alpha1.ConditionReady).Message
+	return problems.Of(ip.Status.Conditions, v1alpha1.ConditionReady).Message
 }
 
 // AwaitServed waits until the cloud has an address on a node, and the Node shows it and has no taint.
@@ -58,7 +58,7 @@ func (w *World) AwaitOn(name, node string) (ip *v1alpha1.ExternalIP) {
 		g.Expect(ip.Status.NodeName).To(gomega.Equal(node), Message(ip))
 		g.Expect(meta.IsStatusConditionTrue(ip.Status.Conditions, v1alpha1.ConditionAssociated)).
 			To(gomega.BeTrue(), Message(ip))
-		g.Expect(placement.ProblemOf(ip.Status.Conditions, v1alpha1.ConditionReady).Reason).
+		g.Expect(problems.Of(ip.Status.Conditions, v1alpha1.ConditionReady).Reason).
 			NotTo(gomega.Equal(v1alpha1.ReasonUpdating))
 		g.Expect(w.On(InstanceOf(w.Node(node))).ID).To(gomega.Equal(ip.Status.AddressID))
 		g.Expect(w.Node(node).Labels).To(gomega.HaveKeyWithValue(v1alpha1.LabelAddress, ip.Status.PublicIPAddress))

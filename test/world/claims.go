@@ -14,7 +14,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // AddNamespace creates a namespace of this world. It stays, since no controller here would finish its deletion.
@@ -56,7 +56,7 @@ func (w *World) AwaitClaim(key client.ObjectKey, reason v1alpha1.Reason) (claim 
 	w.Await(func(g gomega.Gomega) {
 		claim = w.Claim(key)
 		g.Expect(claim).NotTo(gomega.BeNil(), "claim %s", key)
-		ready := placement.ProblemOf(claim.Status.Conditions, v1alpha1.ConditionReady)
+		ready := problems.Of(claim.Status.Conditions, v1alpha1.ConditionReady)
 		g.Expect(ready.Reason).To(gomega.Equal(reason), "claim %s: %s", key, ready.Message)
 		g.Expect(claim.Status.ObservedGeneration).To(gomega.Equal(claim.Generation))
 	})
@@ -84,7 +84,7 @@ func (w *World) observeClaim(body []byte) {
 	}
 	key, ip := client.ObjectKeyFromObject(&claim), claim.Status.PublicIPAddress
 	w.Logf("  claim %s: %s %s %s", key, claim.Status.ExternalIPName, ip,
-		placement.ProblemOf(claim.Status.Conditions, v1alpha1.ConditionReady).Reason)
+		problems.Of(claim.Status.Conditions, v1alpha1.ConditionReady).Reason)
 	if ip == "" {
 		return
 	}
@@ -108,7 +108,7 @@ func (w *World) observeClaim(body []byte) {
 // checkClaim compares a claim with its member, or else its reason with its pool.
 func (s snapshot) checkClaim(claim *v1alpha1.ExternalIPClaim) string {
 	status := claim.Status
-	reason := placement.ProblemOf(status.Conditions, v1alpha1.ConditionReady).Reason
+	reason := problems.Of(status.Conditions, v1alpha1.ConditionReady).Reason
 	pool := first(s.pools, func(p *v1alpha1.ExternalIPPool) bool { return p.Name == claim.Spec.PoolName })
 	member := first(s.ips, func(ip *v1alpha1.ExternalIP) bool {
 		return ip.Name == status.ExternalIPName && ip.Claimed() && ip.Spec.ClaimRef.UID == claim.UID
@@ -124,7 +124,7 @@ func (s snapshot) checkClaim(claim *v1alpha1.ExternalIPClaim) string {
 		return ""
 	case status.PublicIPAddress != member.Status.PublicIPAddress || status.NodeName != member.Status.NodeName:
 		return "does not match its member"
-	case !s.paused(member) && reason != placement.ProblemOf(member.Status.Conditions, v1alpha1.ConditionReady).Reason:
+	case !s.paused(member) && reason != problems.Of(member.Status.Conditions, v1alpha1.ConditionReady).Reason:
 		return "has another reason than its member"
 	}
 	return ""
@@ -153,8 +153,8 @@ func (s snapshot) mayLackMember(
 	case v1alpha1.ReasonPoolExhausted:
 		return !pool.MayAllocate() && pool.Status.Free == 0
 	default:
-		poolReason := placement.ProblemOf(pool.Status.Conditions, v1alpha1.ConditionReady).Reason
-		poolIsStuck := reason == poolReason && !placement.Because(reason, "").Routine()
+		poolReason := problems.Of(pool.Status.Conditions, v1alpha1.ConditionReady).Reason
+		poolIsStuck := reason == poolReason && !problems.Because(reason, "").Routine()
 		return pool.Spec.Paused || pool.Deleting() || awaitsOwn || poolIsStuck
 	}
 }

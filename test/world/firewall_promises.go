@@ -14,7 +14,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/internal/kube"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // groupLedger is what the checks of firewalls remember. World.mu guards it.
@@ -112,7 +112,7 @@ func (s snapshot) checkFirewalls() (err error) {
 	}
 	for i := range firewalls {
 		fw := &firewalls[i]
-		ready := placement.ProblemOf(fw.Status.Conditions, v1alpha1.ConditionReady)
+		ready := problems.Of(fw.Status.Conditions, v1alpha1.ConditionReady)
 		if fault := s.checkFirewall(fw, ready.Reason); fault != "" {
 			err = errors.Join(err, fmt.Errorf("firewall %s %s: %s: %s", fw.Name, fault, ready.Reason, ready.Message))
 		}

@@ -14,7 +14,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // ledger is what the checks of the promises remember. World.mu guards it.
@@ -114,7 +114,7 @@ func (w *World) observeReply(o *Operator, r Request, body []byte) {
 func (w *World) checkPublished(ip *v1alpha1.ExternalIP) {
 	status := ip.Status
 	summary := fmt.Sprintf("%s: wants=%q %s %s %s on=%q", ip.Name, ip.Spec.NodeName, status.State,
-		placement.ProblemOf(status.Conditions, v1alpha1.ConditionReady).Reason, ip.AddressID(), status.NodeName)
+		problems.Of(status.Conditions, v1alpha1.ConditionReady).Reason, ip.AddressID(), status.NodeName)
 	w.mu.Lock()
 	before, changed := w.ledger.published[ip.UID], w.ledger.summaries[ip.UID] != summary
 	w.ledger.summaries[ip.UID] = summary

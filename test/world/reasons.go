@@ -11,7 +11,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // justified reports whether the reason of an ExternalIP's Ready condition is true and may last.
@@ -115,7 +115,7 @@ func (s snapshot) deadlocked(start *v1alpha1.ExternalIP) bool {
 	for ip, steps := start, 0; steps < len(s.ips); steps++ {
 		wanted := ip.Spec.NodeName
 		ip = first(s.ips, func(other *v1alpha1.ExternalIP) bool {
-			waits := placement.ProblemOf(other.Status.Conditions, v1alpha1.ConditionReady).Reason ==
+			waits := problems.Of(other.Status.Conditions, v1alpha1.ConditionReady).Reason ==
 				v1alpha1.ReasonNodeOccupied
 			return wanted != "" && other.Status.NodeName == wanted && waits && !s.paused(other)
 		})

@@ -16,7 +16,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/controllers/orphan"
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // AwaitRest waits until the cluster matches the cloud, every wait is one that the facts call for, and a whole
@@ -55,7 +55,7 @@ type snapshot struct {
 func (w *World) unsettled() (err error) {
 	s := snapshot{w, w.IPs(), w.Pools(), w.Nodes(), w.Pods(), w.Claims(), w.Cloud.Addresses()}
 	mismatch := slices.ContainsFunc(s.ips, func(ip v1alpha1.ExternalIP) bool {
-		return placement.ProblemOf(ip.Status.Conditions, v1alpha1.ConditionReady).Reason == v1alpha1.ReasonCloudMismatch
+		return problems.Of(ip.Status.Conditions, v1alpha1.ConditionReady).Reason == v1alpha1.ReasonCloudMismatch
 	})
 	if mismatch && s.nothingShows() {
 		return nil // The operator then changes nothing, so nothing else need match.
@@ -147,7 +147,7 @@ func (s snapshot) checkIP(ip *v1alpha1.ExternalIP) string {
 		(status.PublicIPAddress != address.IP || status.InstanceID != address.Instance) {
 		return "does not match the cloud's " + describe(address)
 	}
-	reason := placement.ProblemOf(status.Conditions, v1alpha1.ConditionReady).Reason
+	reason := problems.Of(status.Conditions, v1alpha1.ConditionReady).Reason
 	if !s.justified(ip, address, reason) {
 		return fmt.Sprintf("has the reason %s, but the cloud has %s", reason, describe(address))
 	}
@@ -169,7 +169,7 @@ func (s snapshot) checkNothingStranded(ip *v1alpha1.ExternalIP, address *cloudmo
 	}
 	unverifiable := s.Cloud.Tencent != nil && s.Cloud.Tencent.DeniesDescribeInstances
 	pool := first(s.pools, func(p *v1alpha1.ExternalIPPool) bool { return p.Name == ip.Pool() })
-	reason := placement.ProblemOf(ip.Status.Conditions, v1alpha1.ConditionReady).Reason
+	reason := problems.Of(ip.Status.Conditions, v1alpha1.ConditionReady).Reason
 	poolChoseNode := pool != nil && !pool.Deleting() && !ip.Claimed()
 	if poolChoseNode && !unverifiable && reason == v1alpha1.ReasonInstanceNotFound {
 		return "is tied to a node whose instance has ended"

@@ -12,7 +12,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // checkVPCRules says how the VPC rules differ from what the firewalls ask for.
@@ -56,7 +56,7 @@ func flows[S ~string](traffic string, sources []S, destinations []string) sets.S
 }
 
 func (s snapshot) checkVPCFirewall(fw *v1alpha1.ExternalIPFirewall, admitted sets.Set[string]) string {
-	reason := placement.ProblemOf(fw.Status.Conditions, v1alpha1.ConditionReady).Reason
+	reason := problems.Of(fw.Status.Conditions, v1alpha1.ConditionReady).Reason
 	switch {
 	case fw.Status.ObservedGeneration != fw.Generation:
 		return "has a stale status"

@@ -10,29 +10,30 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/facts"
+	"externalip.dev/operator/pkg/poolplan"
 	"externalip.dev/operator/pkg/provider"
 )
 
 // Demand reads every pool.
-func Demand(ctx context.Context, reader client.Reader) (placement.Demand, error) {
+func Demand(ctx context.Context, reader client.Reader) (poolplan.Demand, error) {
 	var pools v1alpha1.ExternalIPPoolList
 	err := reader.List(ctx, &pools, client.UnsafeDisableDeepCopy)
-	return placement.NewDemand(pools.Items), err
+	return poolplan.NewDemand(pools.Items), err
 }
 
 // NodeOf sums a node up, with its location if the cloud has such a thing.
-func NodeOf(node *corev1.Node, cloud provider.Provider) placement.Node {
-	facts := placement.NodeOf(node, cloud.InstanceID)
+func NodeOf(node *corev1.Node, cloud provider.Provider) facts.Node {
+	summary := facts.NodeOf(node, cloud.InstanceID)
 	if locator, ok := cloud.(provider.Locator); ok {
-		facts.Location = locator.NodeLocation(node)
+		summary.Location = locator.NodeLocation(node)
 	}
-	return facts
+	return summary
 }
 
 // Holder returns the cached ExternalIP that is on a node, or nil. A node that comes back under the same name
 // with another instance has none.
-func Holder(ctx context.Context, cache client.Reader, node placement.Node) (*v1alpha1.ExternalIP, error) {
+func Holder(ctx context.Context, cache client.Reader, node facts.Node) (*v1alpha1.ExternalIP, error) {
 	ips, err := kube.ByNode.IPs(ctx, cache, node.Name)
 	var found *v1alpha1.ExternalIP
 	for i := range ips {
@@ -54,8 +55,8 @@ func precedes(a, b *v1alpha1.ExternalIP) bool {
 }
 
 // PlacementChanged ignores whatever cannot change which address a node gets.
-func PlacementChanged(identify placement.Identify) func(old, current *corev1.Node) bool {
+func PlacementChanged(identify facts.Identify) func(old, current *corev1.Node) bool {
 	return func(old, current *corev1.Node) bool {
-		return !reflect.DeepEqual(placement.NodeOf(old, identify), placement.NodeOf(current, identify))
+		return !reflect.DeepEqual(facts.NodeOf(old, identify), facts.NodeOf(current, identify))
 	}
 }

@@ -10,24 +10,24 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/podaddress"
 )
 
 // UseOf returns the address that a pod means, from the cache.
-func UseOf(ctx context.Context, cluster kube.Cluster, pod *corev1.Pod) (placement.Use, error) {
+func UseOf(ctx context.Context, cluster kube.Cluster, pod *corev1.Pod) (podaddress.Use, error) {
 	var (
-		from                            placement.UseCandidates
+		from                            podaddress.Candidates
 		labelErr, claimErr, namingError error
 	)
 	from.Labelled, labelErr = kube.Find[v1alpha1.ExternalIP](ctx, cluster.Client, pod.Labels[v1alpha1.LabelUse])
 	from.Naming, namingError = kube.ByTrait.IPs(ctx, cluster.Client, kube.Naming(client.ObjectKeyFromObject(pod)))
-	key := client.ObjectKey{Namespace: pod.Namespace, Name: placement.ClaimNameOf(pod)}
+	key := client.ObjectKey{Namespace: pod.Namespace, Name: podaddress.ClaimNameOf(pod)}
 	if key.Name != "" {
 		from.Claim, from.Member, claimErr = claimAndMember(ctx, cluster, key)
 	} else if cluster.Kinds.Claims {
 		from.NamingClaims, claimErr = claimsNaming(ctx, cluster.Client, pod)
 	}
-	return placement.UseOf(pod, from), errors.Join(labelErr, claimErr, namingError)
+	return podaddress.UseOf(pod, from), errors.Join(labelErr, claimErr, namingError)
 }
 
 func claimsNaming(ctx context.Context, cache client.Reader, pod *corev1.Pod) ([]v1alpha1.ExternalIPClaim, error) {

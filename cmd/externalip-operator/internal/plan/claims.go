@@ -16,7 +16,8 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/cmd/externalip-operator/internal/manifest"
 	"externalip.dev/operator/internal/kube"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/poolplan"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // readNamespaces returns the namespaces, with the labels that the files give them. It reads none unless a pool
@@ -114,20 +115,20 @@ func readNamedPods(ctx context.Context, cluster client.Reader, objects []client.
 }
 
 // claimProblems returns the claims that would have no member. The problem of any other claim is its member's.
-func claimProblems(claims []v1alpha1.ExternalIPClaim, pools []v1alpha1.ExternalIPPool) (problems []Problem) {
-	demand := placement.NewDemand(pools)
+func claimProblems(claims []v1alpha1.ExternalIPClaim, pools []v1alpha1.ExternalIPPool) (found []Problem) {
+	demand := poolplan.NewDemand(pools)
 	for i := range claims {
 		claim := &claims[i]
-		problem := placement.ProblemOf(claim.Status.Conditions, v1alpha1.ConditionReady)
+		problem := problems.Of(claim.Status.Conditions, v1alpha1.ConditionReady)
 		if demand.Pool(claim.Spec.PoolName) == nil {
-			problem = placement.NoSuchPool(claim.Spec.PoolName)
+			problem = problems.NoSuchPool(claim.Spec.PoolName)
 		} else if claim.Status.ExternalIPName != "" || problem.Reason == "" {
 			continue
 		}
-		problems = append(problems, Problem{
+		found = append(found, Problem{
 			Kind: manifest.KindClaim, Name: client.ObjectKeyFromObject(claim).String(),
 			Reason: problem.Reason, Message: problem.Message,
 		})
 	}
-	return problems
+	return found
 }

@@ -12,7 +12,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/cmd/externalip-operator/internal/manifest"
 	"externalip.dev/operator/internal/kube"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // Plan is the answer. Its JSON form is an interface for other programs.
@@ -91,7 +91,7 @@ type Problem struct {
 }
 
 // newPlan makes every list non-nil, so that JSON has no null.
-func newPlan(clusterID string, objects []manifest.Change, actions []*Action, problems []Problem) *Plan {
+func newPlan(clusterID string, objects []manifest.Change, actions []*Action, found []Problem) *Plan {
 	p := &Plan{
 		ClusterID: clusterID, Objects: append([]manifest.Change{}, objects...),
 		Actions: append([]*Action{}, actions...), Problems: append([]Problem{}, problems...), Totals: map[Verb]int{},
@@ -109,7 +109,7 @@ func newPlan(clusterID string, objects []manifest.Change, actions []*Action, pro
 	return p
 }
 
-func remainingProblems(ctx context.Context, cluster client.Reader, scope kube.Scope) (problems []Problem, _ error) {
+func remainingProblems(ctx context.Context, cluster client.Reader, scope kube.Scope) (found []Problem, _ error) {
 	var (
 		pools     v1alpha1.ExternalIPPoolList
 		ips       v1alpha1.ExternalIPList
@@ -123,8 +123,8 @@ func remainingProblems(ctx context.Context, cluster client.Reader, scope kube.Sc
 	}
 	check := func(kind string, object client.Object, conditions []metav1.Condition) {
 		if scope.Has(object) && meta.IsStatusConditionFalse(conditions, v1alpha1.ConditionReady) {
-			reason, message, _ := placement.ProblemOf(conditions, v1alpha1.ConditionReady).Event()
-			problems = append(problems, Problem{Kind: kind, Name: object.GetName(), Reason: reason, Message: message})
+			reason, message, _ := problems.Of(conditions, v1alpha1.ConditionReady).Event()
+			found = append(found, Problem{Kind: kind, Name: object.GetName(), Reason: reason, Message: message})
 		}
 	}
 	for i := range pools.Items {
@@ -132,7 +132,7 @@ func remainingProblems(ctx context.Context, cluster client.Reader, scope kube.Sc
 	}
 	for i := range ips.Items {
 		ip := &ips.Items[i]
-		reason := placement.ProblemOf(ip.Status.Conditions, v1alpha1.ConditionReady).Reason
+		reason := problems.Of(ip.Status.Conditions, v1alpha1.ConditionReady).Reason
 		if !ip.Claimed() || reason != v1alpha1.ReasonNoEligiblePod { // A claim may well have no pod.
 			check(manifest.KindIP, ip, ip.Status.Conditions)
 		}
@@ -140,5 +140,5 @@ func remainingProblems(ctx context.Context, cluster client.Reader, scope kube.Sc
 	for i := range firewalls.Items {
 		check(manifest.KindFirewall, &firewalls.Items[i], firewalls.Items[i].Status.Conditions)
 	}
-	return append(problems, claimProblems(claims.Items, pools.Items)...), nil
+	return append(found, claimProblems(claims.Items, pools.Items)...), nil
 }

@@ -6,7 +6,7 @@ import (
 	"text/tabwriter"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // Explanation is the chain from a label to the cloud's answer.
@@ -29,7 +29,7 @@ func (e *Explanation) addOK(subject, detail string) {
 }
 
 // addProblem adds a broken link. The first one gives the advice.
-func (e *Explanation) addProblem(subject string, problem placement.Problem) {
+func (e *Explanation) addProblem(subject string, problem problems.Problem) {
 	detail := problem.Cause()
 	if problem.Reason != "" {
 		detail = string(problem.Reason) + ": " + detail
@@ -42,7 +42,7 @@ func (e *Explanation) addProblem(subject string, problem placement.Problem) {
 
 // adviceFor falls back on the whole message, which ends with the remedy where that is not stored apart: on the
 // DNSReady and Paused conditions, and under an older operator or CRD.
-func adviceFor(problem placement.Problem) string {
+func adviceFor(problem problems.Problem) string {
 	if problem.Remedy() != "" {
 		return problem.Remedy()
 	}

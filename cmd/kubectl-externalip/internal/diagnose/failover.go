@@ -8,12 +8,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/facts"
+	"externalip.dev/operator/pkg/poolplan"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // explainFailoverReady passes on the condition of an ExternalIP or a claim, if it has one.
 func explainFailoverReady(e *Explanation, conditions []metav1.Condition) {
-	if state := placement.ProblemOf(conditions, v1alpha1.ConditionFailoverReady); !state.Routine() {
+	if state := problems.Of(conditions, v1alpha1.ConditionFailoverReady); !state.Routine() {
 		e.addProblem("failover", state)
 	} else if state.Reason != "" {
 		e.addOK("failover", state.Message)
@@ -22,16 +24,16 @@ func explainFailoverReady(e *Explanation, conditions []metav1.Condition) {
 
 // failover says when an address will leave a node or pod that is not Ready, and where it will go. It is zero if
 // they are Ready.
-func (s *Snapshot) failover(ip *v1alpha1.ExternalIP) placement.Problem {
+func (s *Snapshot) failover(ip *v1alpha1.ExternalIP) problems.Problem {
 	node := s.node(ip.Status.NodeName)
 	if node == nil || ip.DeletionTimestamp != nil {
-		return placement.Problem{}
+		return problems.Problem{}
 	}
 	holder := factsOf(node)
 	if holder.Ready {
 		// A floating address's plan is out of date by now.
 		if ip.PlacementMode() != v1alpha1.PlacementFollowing || ip.Status.PlannedMove == nil {
-			return placement.Problem{}
+			return problems.Problem{}
 		}
 		return s.plannedMove(ip, "its pod on node "+holder.Name)
 	}
@@ -40,21 +42,21 @@ func (s *Snapshot) failover(ip *v1alpha1.ExternalIP) placement.Problem {
 	leaving := ip.Spec.NodeName != holder.Name
 	switch {
 	case ip.ObserveOnly():
-		return placement.Because("", unready+" is not Ready, and the operator never moves an address that it observes").
+		return problems.Because("", unready+" is not Ready, and the operator never moves an address that it observes").
 			WithRemedy("repair the node, or move the address where it is managed")
 	case ip.PlacementMode() == v1alpha1.PlacementFloating, ip.PlacementMode() == v1alpha1.PlacementFollowing:
 		return s.plannedMove(ip, unready)
 	case leaving:
-		return placement.Problem{} // The conditions say where it is going.
+		return problems.Problem{} // The conditions say where it is going.
 	case s.demand.Pool(ip.Pool()) != nil:
 		return s.handover(ip, holder)
 	}
-	return placement.Because("", unready+" is not Ready, and an address with spec.nodeName never moves by itself").
+	return problems.Because("", unready+" is not Ready, and an address with spec.nodeName never moves by itself").
 		WithRemedy("repair the node or change spec.nodeName; for failover, use spec.nodeSelector instead")
 }
 
 // plannedMove words the failover of a floating or following address.
-func (s *Snapshot) plannedMove(ip *v1alpha1.ExternalIP, unready string) placement.Problem {
+func (s *Snapshot) plannedMove(ip *v1alpha1.ExternalIP, unready string) problems.Problem {
 	destination, provide := "Ready, schedulable and free node that matches spec.nodeSelector", "add such a node"
 	if ip.PlacementMode() == v1alpha1.PlacementFollowing {
 		destination, provide = "pod to follow on a Ready and free node", "start such a pod"
@@ -64,21 +66,21 @@ func (s *Snapshot) plannedMove(ip *v1alpha1.ExternalIP, unready string) placemen
 	case plan == nil:
 		cause := fmt.Sprintf("%s is not Ready; %s moves once that has lasted for %s and there is another %s",
 			unready, address, ip.FailoverAfter(), destination)
-		return placement.Because("", cause).WithRemedy("wait, or " + provide + " if there is none")
+		return problems.Because("", cause).WithRemedy("wait, or " + provide + " if there is none")
 	case plan.NodeName == "":
 		cause := fmt.Sprintf("%s is not Ready; %s is due to move %s, but stays while there is no other %s",
 			unready, address, s.when(plan.At.Time), destination)
-		return placement.Because("", cause).WithRemedy(provide + ", or repair " + unready)
+		return problems.Because("", cause).WithRemedy(provide + ", or repair " + unready)
 	}
 	move := fmt.Sprintf("%s moves to node %s %s", address, plan.NodeName, s.when(plan.At.Time))
-	return placement.Because("", fmt.Sprintf("%s is not Ready; unless it recovers, %s", unready, move)).
+	return problems.Because("", fmt.Sprintf("%s is not Ready; unless it recovers, %s", unready, move)).
 		WithRemedy("wait until " + move + ", or lower spec.failoverAfter to move it sooner")
 }
 
 // handover words what a pool's rules do with the address of a node that is not Ready.
-func (s *Snapshot) handover(member *v1alpha1.ExternalIP, holder placement.Node) placement.Problem {
+func (s *Snapshot) handover(member *v1alpha1.ExternalIP, holder facts.Node) problems.Problem {
 	pool := s.demand.Pool(member.Pool())
-	var asking []placement.Node
+	var asking []facts.Node
 	for i := range s.nodes {
 		if s.demand.Winner(s.nodes[i].Labels) == pool.Name {
 			asking = append(asking, factsOf(&s.nodes[i]))
@@ -88,10 +90,10 @@ func (s *Snapshot) handover(member *v1alpha1.ExternalIP, holder placement.Node) 
 	const taker = "a waiting node for which the pool has no other address"
 	const freeIt = "repair the node, or delete the Node to free the address now"
 
-	if deadline := placement.UnreadyDeadline(pool, member, holder, asking); !deadline.IsZero() {
+	if deadline := poolplan.UnreadyDeadline(pool, member, holder, asking); !deadline.IsZero() {
 		cause := fmt.Sprintf("%s; the handover.notReadyAfter of pool %s ends %s, and from then on %s goes to %s",
 			unready, pool.Name, s.when(deadline), address, taker)
-		return placement.Because("", cause).WithRemedy(freeIt)
+		return problems.Because("", cause).WithRemedy(freeIt)
 	}
 	cause := fmt.Sprintf("%s, and pool %s has no handover.notReadyAfter, so %s stays until the Node is deleted",
 		unready, pool.Name, address)
@@ -102,7 +104,7 @@ func (s *Snapshot) handover(member *v1alpha1.ExternalIP, holder placement.Node) 
 		cause += ", or is drained while there is " + taker
 	default:
 	}
-	return placement.Because("", cause).
+	return problems.Because("", cause).
 		WithRemedy(freeIt + "; to hand such addresses over, set the pool's spec.handover.notReadyAfter")
 }
 

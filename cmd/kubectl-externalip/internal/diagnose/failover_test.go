@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/poolplan"
 )
 
 var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -28,7 +28,7 @@ func withHolder(name string, spec v1alpha1.ExternalIPSpec, ready corev1.Conditio
 		Status: v1alpha1.ExternalIPStatus{PublicIPAddress: "192.0.2.1", NodeName: "n1", InstanceID: "i-1"},
 	}
 	return &Snapshot{
-		now: noon, pools: pools, demand: placement.NewDemand(pools),
+		now: noon, pools: pools, demand: poolplan.NewDemand(pools),
 		nodes: []corev1.Node{node}, ips: []v1alpha1.ExternalIP{ip},
 	}
 }
@@ -80,7 +80,7 @@ func TestWhySaysWhenAndWhereAnAddressFailsOver(t *testing.T) {
 			snapshot := withHolder("sip", test.spec, test.ready)
 			if test.handover != nil {
 				snapshot.ips[0].Name, snapshot.pools[0].Spec.Handover = "edge-1", *test.handover
-				snapshot.demand = placement.NewDemand(snapshot.pools)
+				snapshot.demand = poolplan.NewDemand(snapshot.pools)
 			}
 			snapshot.ips[0].Status.PlannedMove = test.plan
 			for _, target := range []string{snapshot.ips[0].Name, "n1"} {

@@ -14,7 +14,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/report"
 	"externalip.dev/operator/pkg/firewall"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // Firewall is one line about a firewall.
@@ -49,16 +49,16 @@ func (s *Snapshot) firewall(name string) *v1alpha1.ExternalIPFirewall {
 }
 
 // firewallProblem says why a firewall is not Ready, if that is so.
-func firewallProblem(fw *v1alpha1.ExternalIPFirewall) placement.Problem {
+func firewallProblem(fw *v1alpha1.ExternalIPFirewall) problems.Problem {
 	conditions := fw.Status.Conditions
 	switch {
 	case fw.Spec.Paused:
-		return placement.Because(v1alpha1.ReasonPaused, "the operator changes nothing for it").
+		return problems.Because(v1alpha1.ReasonPaused, "the operator changes nothing for it").
 			WithRemedy("unset spec.paused of firewall " + fw.Name)
 	case fw.Status.ObservedGeneration != fw.Generation:
 		return unseen(conditions, fw.Status.Remedy, fw.Generation)
 	case meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReady):
-		return placement.Problem{}
+		return problems.Problem{}
 	}
 	return storedProblem(conditions, v1alpha1.ConditionReady, fw.Status.Remedy)
 }
@@ -77,10 +77,10 @@ func (s *Snapshot) explainFirewall(e *Explanation, fw *v1alpha1.ExternalIPFirewa
 		return node.Open || node.Leaving
 	})
 	for _, node := range closed[:min(len(closed), shownProblems)] {
-		e.addProblem("node "+cmp.Or(node.Name, node.InstanceID), placement.Because("", "its ports are not open"))
+		e.addProblem("node "+cmp.Or(node.Name, node.InstanceID), problems.Because("", "its ports are not open"))
 	}
 	if len(closed) > shownProblems {
-		e.addProblem("nodes", placement.Because("",
+		e.addProblem("nodes", problems.Because("",
 			fmt.Sprintf("status.nodes lists %d more whose ports are not open", len(closed)-shownProblems)))
 	}
 }
@@ -97,7 +97,7 @@ func (s *Snapshot) explainPorts(e *Explanation, ip *v1alpha1.ExternalIP) {
 		case !fw.Spec.Paused && firewall.OpenOn(fw, ip.Status.InstanceID):
 			e.addOK(subject, "its ports are open on node "+ip.Status.NodeName+", through "+fw.Status.GroupID)
 		case problem.Message == "":
-			e.addProblem(subject, placement.Because(v1alpha1.ReasonPortsPending,
+			e.addProblem(subject, problems.Because(v1alpha1.ReasonPortsPending,
 				"its ports are not open on node "+ip.Status.NodeName+" yet"))
 		default:
 			e.addProblem(subject, problem)

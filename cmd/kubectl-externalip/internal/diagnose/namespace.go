@@ -13,7 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/podaddress"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // Namespace is the claims of one namespace, which is all that a team with rights only there can read.
@@ -97,7 +98,7 @@ func (n *Namespace) WhyClaim(name string) (*Explanation, error) {
 func explainClaim(e *Explanation, claim *v1alpha1.ExternalIPClaim) {
 	subject, status := "claim "+claim.Namespace+"/"+claim.Name, claim.Status
 	if status.ObservedGeneration != claim.Generation {
-		e.addProblem(subject, placement.Because("", "has not been seen by the operator since it last changed").
+		e.addProblem(subject, problems.Because("", "has not been seen by the operator since it last changed").
 			WithRemedy("if that lasts, ask an administrator to check the operator"))
 		return
 	}
@@ -119,7 +120,7 @@ func explainClaim(e *Explanation, claim *v1alpha1.ExternalIPClaim) {
 
 // ClaimOf returns the claim that a pod means, as far as claims alone can tell, or nil.
 func (n *Namespace) ClaimOf(pod *corev1.Pod) *v1alpha1.ExternalIPClaim {
-	if name := placement.ClaimNameOf(pod); name != "" {
+	if name := podaddress.ClaimNameOf(pod); name != "" {
 		return n.claim(func(claim *v1alpha1.ExternalIPClaim) bool { return claim.Name == name })
 	}
 	return n.claim(func(claim *v1alpha1.ExternalIPClaim) bool { return string(claim.Spec.PodName) == pod.Name })
@@ -136,10 +137,10 @@ func (n *Namespace) WhyPod(pod *corev1.Pod) *Explanation {
 func (n *Namespace) explainPod(e *Explanation, pod *corev1.Pod) {
 	subject, claim := "pod "+pod.Namespace+"/"+pod.Name, n.ClaimOf(pod)
 	_, annotated := pod.Annotations[v1alpha1.AnnotationClaimFrom]
-	pool, hasOwnClaim := placement.ClaimsFrom(pod)
+	pool, hasOwnClaim := podaddress.ClaimsFrom(pod)
 	told := pod.Annotations[v1alpha1.AnnotationAddress]
 	events := "kubectl -n " + pod.Namespace + " events --for pod/" + pod.Name
-	switch refusal := (placement.Use{Claim: claim}).Refusal(pod); {
+	switch refusal := (podaddress.Use{Claim: claim}).Refusal(pod); {
 	case refusal.Reason != "":
 		e.addProblem(subject, refusal)
 	case claim != nil:
@@ -147,16 +148,16 @@ func (n *Namespace) explainPod(e *Explanation, pod *corev1.Pod) {
 		explainClaim(e, claim)
 		explainDistance(e, pod, claim)
 	case annotated && !hasOwnClaim:
-		e.addProblem(subject, placement.Because("", "has the annotation "+v1alpha1.AnnotationClaimFrom+
+		e.addProblem(subject, problems.Because("", "has the annotation "+v1alpha1.AnnotationClaimFrom+
 			", which only counts beside an empty label "+v1alpha1.LabelUse).
 			WithRemedy(`give it the label `+v1alpha1.LabelUse+`: ""`))
 	case hasOwnClaim:
-		e.addProblem(subject, placement.Because("", fmt.Sprintf("asks pool %q for a claim, and has none", pool)).
+		e.addProblem(subject, problems.Because("", fmt.Sprintf("asks pool %q for a claim, and has none", pool)).
 			WithRemedy("check the pool's name and the namespace's quota; the cause is in "+events))
 	case told != "":
 		e.addOK(subject, "uses no claim, and has been told the address "+told)
 	default:
-		e.addProblem(subject, placement.Because("", "uses no claim, and has been told no address").
+		e.addProblem(subject, problems.Because("", "uses no claim, and has been told no address").
 			WithRemedy("make a claim and set the pod's label "+v1alpha1.LabelUse+" to its name, or see "+events))
 	}
 }
@@ -166,13 +167,13 @@ func explainDistance(e *Explanation, pod *corev1.Pod, claim *v1alpha1.ExternalIP
 	status := claim.Status
 	switch {
 	case pod.Spec.NodeName == "":
-		e.addProblem("scheduling", placement.Because("", "the pod is not scheduled"+schedulerMessage(pod)))
+		e.addProblem("scheduling", problems.Because("", "the pod is not scheduled"+schedulerMessage(pod)))
 		if e.Reason == v1alpha1.ReasonNoEligiblePod {
 			e.Advice = "make room for the pod on a node that the pool allows"
 		}
 	case e.Advice == "" && status.NodeName != pod.Spec.NodeName:
 		cause := status.PublicIPAddress + " is not on the pod's node, " + pod.Spec.NodeName
-		e.addProblem("placement", placement.Because(v1alpha1.ReasonNotAssociated, cause).WithRemedy(
+		e.addProblem("placement", problems.Because(v1alpha1.ReasonNotAssociated, cause).WithRemedy(
 			"nothing, if this pod is a standby; the address leaves pod "+status.PodName+
 				" when that is deleted or not Ready"))
 	}
@@ -183,5 +184,5 @@ func (s *Snapshot) UsesClaims(pod *corev1.Pod, n *Namespace) bool {
 	if _, annotated := pod.Annotations[v1alpha1.AnnotationClaimFrom]; annotated && s.namedBy(pod) == nil {
 		return true
 	}
-	return placement.UseOf(pod, placement.UseCandidates{Labelled: s.namedBy(pod), Claim: n.ClaimOf(pod)}).Claim != nil
+	return podaddress.UseOf(pod, podaddress.Candidates{Labelled: s.namedBy(pod), Claim: n.ClaimOf(pod)}).Claim != nil
 }

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/poolplan"
 )
 
 func TestANodeThatItsPoolRefuses(t *testing.T) {
@@ -17,7 +17,7 @@ func TestANodeThatItsPoolRefuses(t *testing.T) {
 	snapshot.pools[0].Spec = v1alpha1.ExternalIPPoolSpec{
 		SelectorOnly: true, NodeSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"role": "edge"}},
 	}
-	snapshot.demand = placement.NewDemand(snapshot.pools)
+	snapshot.demand = poolplan.NewDemand(snapshot.pools)
 	g.Expect(snapshot.Why("n1")).To(HaveField("Reason", v1alpha1.ReasonNodeNotSelected))
 
 	snapshot.ips = []v1alpha1.ExternalIP{{

@@ -14,13 +14,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/report"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/facts"
+	"externalip.dev/operator/pkg/poolplan"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // Snapshot is the cluster at one moment.
@@ -29,7 +32,7 @@ type Snapshot struct {
 	ips    []v1alpha1.ExternalIP
 	pools  []v1alpha1.ExternalIPPool
 	nodes  []corev1.Node
-	demand placement.Demand
+	demand poolplan.Demand
 	// withoutObject are the addresses that the operator reports as having no object.
 	withoutObject []report.Entry
 	// events has the latest of our Events about each node.
@@ -78,7 +81,7 @@ func Read(ctx context.Context, reader client.Reader) (*Snapshot, error) {
 	}
 
 	s := &Snapshot{
-		ips: ips.Items, pools: pools.Items, nodes: nodes.Items, demand: placement.NewDemand(pools.Items),
+		ips: ips.Items, pools: pools.Items, nodes: nodes.Items, demand: poolplan.NewDemand(pools.Items),
 		events: map[types.UID]corev1.Event{}, leaderless: leaderless(leases.Items), now: time.Now(),
 		firewalls: firewalls.Items,
 	}
@@ -130,16 +133,16 @@ func leaderless(leases []coordinationv1.Lease) bool {
 }
 
 // lastEvent returns what the operator last said about a node.
-func (s *Snapshot) lastEvent(node *corev1.Node) placement.Problem {
+func (s *Snapshot) lastEvent(node *corev1.Node) problems.Problem {
 	event := s.events[node.UID]
 	remedy := event.Annotations[v1alpha1.AnnotationRemedy]
-	return placement.StoredProblem(v1alpha1.Reason(event.Reason), event.Message, remedy)
+	return problems.Stored(v1alpha1.Reason(event.Reason), event.Message, remedy)
 }
 
 // storedProblem returns what a condition says, with the status's remedy if that is this condition's.
-func storedProblem(conditions []metav1.Condition, kind, remedy string) placement.Problem {
-	problem := placement.ProblemOf(conditions, kind)
-	return placement.StoredProblem(problem.Reason, problem.Message, remedy)
+func storedProblem(conditions []metav1.Condition, kind, remedy string) problems.Problem {
+	problem := problems.Of(conditions, kind)
+	return problems.Stored(problem.Reason, problem.Message, remedy)
 }
 
 func (s *Snapshot) ip(test func(*v1alpha1.ExternalIP) bool) *v1alpha1.ExternalIP {
@@ -161,8 +164,8 @@ func (s *Snapshot) node(name string) *corev1.Node {
 }
 
 // factsOf sums a node up. Only the operator knows its cloud's ids, so here any providerID stands for an instance.
-func factsOf(node *corev1.Node) placement.Node {
-	return placement.NodeOf(node, func(node *corev1.Node) (string, error) { return node.Spec.ProviderID, nil })
+func factsOf(node *corev1.Node) facts.Node {
+	return facts.NodeOf(node, func(node *corev1.Node) (string, error) { return node.Spec.ProviderID, nil })
 }
 
 // Names returns the nodes, ExternalIPs, firewalls and, if asked, pools that start with prefix.

@@ -13,7 +13,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/report"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // Status is the whole picture.
@@ -137,9 +137,9 @@ func (s *Snapshot) addWithoutObject(status *Status) {
 }
 
 func headline(conditions []metav1.Condition) v1alpha1.Reason {
-	paused := placement.ProblemOf(conditions, v1alpha1.ConditionPaused)
-	ready := placement.ProblemOf(conditions, v1alpha1.ConditionReady)
-	blocked := placement.ProblemOf(conditions, v1alpha1.ConditionDeletionBlocked)
+	paused := problems.Of(conditions, v1alpha1.ConditionPaused)
+	ready := problems.Of(conditions, v1alpha1.ConditionReady)
+	blocked := problems.Of(conditions, v1alpha1.ConditionDeletionBlocked)
 	if meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReady) {
 		return cmp.Or(paused.Reason, blocked.Reason, ready.Reason)
 	}

@@ -9,13 +9,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 const checkOperator = "check that the operator's pods run and read their log"
 
 // operatorDown is all that is said while no replica leads, since every other diagnosis rests on the operator's work.
-var operatorDown = placement.Because("", "the operator is down: no replica renews its Lease").WithRemedy(checkOperator)
+var operatorDown = problems.Because("", "the operator is down: no replica renews its Lease").WithRemedy(checkOperator)
 
 // Why explains a node, an ExternalIP or a pool. node/, extip/ or pool/ before the name says which. Without that, a
 // pool is meant only if nothing else has the name.
@@ -67,7 +67,7 @@ func (s *Snapshot) explainNode(e *Explanation, node *corev1.Node) {
 	case ip != nil && ip.Pool() == "":
 		e.addOK(subject, "has been chosen by ExternalIP "+ip.Name)
 	case asks == "" && ip == nil:
-		e.addProblem(subject, placement.Because("", "asks no pool, and no ExternalIP names it").
+		e.addProblem(subject, problems.Because("", "asks no pool, and no ExternalIP names it").
 			WithRemedy(fmt.Sprintf("run kubectl label node %s %s=POOL", node.Name, v1alpha1.LabelPool)))
 		return
 	default:
@@ -96,7 +96,7 @@ func (s *Snapshot) explainNode(e *Explanation, node *corev1.Node) {
 		e.addProblem("taint", event)
 	}
 	if pool := s.demand.Pool(ip.Pool()); pool != nil && pool.DeletionBlocked() {
-		e.addProblem("deletion", placement.PoolDeletionBlocked(pool))
+		e.addProblem("deletion", problems.PoolDeletionBlocked(pool))
 	}
 }
 
@@ -118,19 +118,19 @@ func demandOf(node *corev1.Node, pool string) string {
 }
 
 // poolProblem says why a pool serves no node at all, if that is so.
-func (s *Snapshot) poolProblem(name string) placement.Problem {
+func (s *Snapshot) poolProblem(name string) problems.Problem {
 	pool := s.demand.Pool(name)
 	switch {
 	case pool == nil:
-		return placement.Because(v1alpha1.ReasonPoolNotFound, "it does not exist").
+		return problems.Because(v1alpha1.ReasonPoolNotFound, "it does not exist").
 			WithRemedy("create it, or change the node's label " + v1alpha1.LabelPool)
 	case pool.Spec.Paused:
-		return placement.Because(v1alpha1.ReasonPaused, "the operator changes nothing for it").
+		return problems.Because(v1alpha1.ReasonPaused, "the operator changes nothing for it").
 			WithRemedy("unset its spec.paused")
 	case pool.Status.ObservedGeneration != pool.Generation:
 		return unseen(pool.Status.Conditions, pool.Status.Remedy, pool.Generation)
 	}
-	return placement.Problem{}
+	return problems.Problem{}
 }
 
 func countsOf(pool *v1alpha1.ExternalIPPool) string {
@@ -139,48 +139,48 @@ func countsOf(pool *v1alpha1.ExternalIPPool) string {
 }
 
 // unseen explains a status that is behind its spec. The operator says why if it cannot list the cloud.
-func unseen(conditions []metav1.Condition, remedy string, generation int64) placement.Problem {
+func unseen(conditions []metav1.Condition, remedy string, generation int64) problems.Problem {
 	ready := meta.FindStatusCondition(conditions, v1alpha1.ConditionReady)
 	if ready != nil && ready.ObservedGeneration == generation {
 		return storedProblem(conditions, v1alpha1.ConditionReady, remedy)
 	}
-	return placement.Because("", "the operator has not seen its spec").
+	return problems.Because("", "the operator has not seen its spec").
 		WithRemedy(checkOperator + "; with --watch-filter, check the object's label " + v1alpha1.LabelWatchFilter)
 }
 
 // whyUnserved explains a node that its pool has given no member.
-func (s *Snapshot) whyUnserved(node *corev1.Node, pool *v1alpha1.ExternalIPPool) placement.Problem {
-	facts := factsOf(node)
+func (s *Snapshot) whyUnserved(node *corev1.Node, pool *v1alpha1.ExternalIPPool) problems.Problem {
+	known := factsOf(node)
 	event := s.lastEvent(node)
 	summary := storedProblem(pool.Status.Conditions, v1alpha1.ConditionReady, pool.Status.Remedy)
 	_, waiting := node.Annotations[v1alpha1.AnnotationWaitingSince]
 	switch {
 	case event.Reason == v1alpha1.ReasonNodeUnsupported:
 		return event
-	case facts.TimedOut, facts.Instance == "" && summary.Reason != v1alpha1.ReasonPoolExhausted:
-		return facts.Obstacle()
+	case known.TimedOut, known.Instance == "" && summary.Reason != v1alpha1.ReasonPoolExhausted:
+		return known.Obstacle()
 	case !waiting:
 		// An operator that has just died looks the same as one that cannot serve the node.
 		remedy := fmt.Sprintf("%s; if they do, check that the providerID %q is an instance of their cloud",
-			checkOperator, facts.Instance)
-		return placement.Because("", "the operator has not marked the node as waiting").WithRemedy(remedy)
-	case facts.Draining:
-		return placement.Because("", "the node is draining, so it does not wait for one").
+			checkOperator, known.Instance)
+		return problems.Because("", "the operator has not marked the node as waiting").WithRemedy(remedy)
+	case known.Draining:
+		return problems.Because("", "the node is draining, so it does not wait for one").
 			WithRemedy(howToKeep(node))
 	case event.Reason == v1alpha1.ReasonNodeOccupied:
 		return event
-	case pool.Status.WaitingNodes == 0 && !facts.Ready:
-		return placement.Because("", "the node gave its address up for being unready").
+	case pool.Status.WaitingNodes == 0 && !known.Ready:
+		return problems.Because("", "the node gave its address up for being unready").
 			WithRemedy("it waits again once it is Ready")
 	case meta.IsStatusConditionFalse(pool.Status.Conditions, v1alpha1.ConditionReady):
 		return moreExact(event, summary)
 	}
-	return placement.Because(v1alpha1.ReasonMemberPending, "the pool has not got to it yet")
+	return problems.Because(v1alpha1.ReasonMemberPending, "the pool has not got to it yet")
 }
 
 // moreExact picks between a node's last Event, which may be out of date, and its pool's Ready condition, which
 // is current but may be about another node.
-func moreExact(event, summary placement.Problem) placement.Problem {
+func moreExact(event, summary problems.Problem) problems.Problem {
 	switch summary.Reason {
 	case v1alpha1.ReasonPoolExhausted:
 		return summary // It also says why the pool could not adopt an address.
@@ -200,7 +200,7 @@ func (s *Snapshot) explainIP(e *Explanation, ip *v1alpha1.ExternalIP) {
 	subject, conditions := "ExternalIP "+ip.Name, ip.Status.Conditions
 	switch {
 	case meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionPaused):
-		e.addProblem(subject, placement.ProblemOf(conditions, v1alpha1.ConditionPaused))
+		e.addProblem(subject, problems.Of(conditions, v1alpha1.ConditionPaused))
 		return
 	case ip.Status.ObservedGeneration != ip.Generation:
 		e.addProblem(subject, unseen(conditions, ip.Status.Remedy, ip.Generation))
@@ -234,7 +234,7 @@ func explainConditions(e *Explanation, ip *v1alpha1.ExternalIP) {
 		}
 	}
 	if ip.DeletionBlocked() {
-		e.addProblem("deletion", placement.DeletionBlocked(ip))
+		e.addProblem("deletion", problems.DeletionBlocked(ip))
 	}
 }
 

@@ -6,7 +6,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/facts"
+	"externalip.dev/operator/pkg/podaddress"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // WhyPod explains whether a pod has the address that it names, or else that of its node.
@@ -45,28 +47,28 @@ func (s *Snapshot) namedBy(pod *corev1.Pod) *v1alpha1.ExternalIP {
 }
 
 // podProblem says why a pod gets no address wherever that is, if that is so.
-func (s *Snapshot) podProblem(pod *corev1.Pod) placement.Problem {
+func (s *Snapshot) podProblem(pod *corev1.Pod) problems.Problem {
 	name, labelled := pod.Labels[v1alpha1.LabelUse]
 	ip := s.namedBy(pod)
-	refusal := placement.Use{IP: ip}.Refusal(pod)
+	refusal := podaddress.Use{IP: ip}.Refusal(pod)
 	switch {
-	case !labelled && placement.Gated(pod):
-		return placement.Because("", "has the readiness gate but not the label, so the operator never passes it").
+	case !labelled && facts.Gated(pod):
+		return problems.Because("", "has the readiness gate but not the label, so the operator never passes it").
 			WithRemedy("give it the label " + v1alpha1.LabelUse + ", empty or with the name of an ExternalIP")
 	case name != "" && ip == nil:
-		return placement.NothingNamed(pod)
+		return podaddress.NothingNamed(pod)
 	case refusal.Reason != "":
 		return refusal
 	case pod.Spec.NodeName == "":
-		return placement.Because("", "is not scheduled"+schedulerMessage(pod)).
+		return problems.Because("", "is not scheduled"+schedulerMessage(pod)).
 			WithRemedy("if a taint of the operator is in its way, run kubectl externalip why for that node")
-	case !placement.Running(pod):
-		return placement.Because("", "has ended or is being deleted").WithRemedy("ask about the pod that replaces it")
+	case !facts.Running(pod):
+		return problems.Because("", "has ended or is being deleted").WithRemedy("ask about the pod that replaces it")
 	case s.node(pod.Spec.NodeName) == nil:
-		return placement.Because(v1alpha1.ReasonNodeNotFound, "is on node "+pod.Spec.NodeName+", which does not exist").
+		return problems.Because(v1alpha1.ReasonNodeNotFound, "is on node "+pod.Spec.NodeName+", which does not exist").
 			WithRemedy("delete the pod, so that it is replaced")
 	}
-	return placement.Problem{}
+	return problems.Problem{}
 }
 
 func schedulerMessage(pod *corev1.Pod) string {
@@ -79,9 +81,9 @@ func schedulerMessage(pod *corev1.Pod) string {
 }
 
 // whyNotBeside explains an address that is where it belongs, which is not on the node of a pod that names it.
-func whyNotBeside(pod *corev1.Pod, ip *v1alpha1.ExternalIP) placement.Problem {
+func whyNotBeside(pod *corev1.Pod, ip *v1alpha1.ExternalIP) problems.Problem {
 	address := ip.Status.PublicIPAddress
-	away := placement.Because(v1alpha1.ReasonNotAssociated, address+" is not on its node, "+pod.Spec.NodeName)
+	away := problems.Because(v1alpha1.ReasonNotAssociated, address+" is not on its node, "+pod.Spec.NodeName)
 	if ip.PlacementMode() == v1alpha1.PlacementFollowing {
 		return away.WithRemedy("nothing, if this pod is a standby; the address leaves the pod on node " +
 			ip.Status.NodeName + " when that is deleted or not Ready")

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // shownProblems is how many of a pool's nodes, and of its members, get a line of their own.
@@ -60,10 +60,10 @@ func (s *Snapshot) explainNodesOf(e *Explanation, pool *v1alpha1.ExternalIPPool)
 		return // It may well serve only claims.
 	}
 	if asking == 0 && pool.Spec.NodeSelector != nil {
-		e.addProblem("nodes", placement.Because("", "no node asks this pool").WithRemedy(
+		e.addProblem("nodes", problems.Because("", "no node asks this pool").WithRemedy(
 			"if one should, check spec.nodeSelector ("+metav1.FormatLabelSelector(pool.Spec.NodeSelector)+")"))
 	} else if asking == 0 {
-		e.addProblem("nodes", placement.Because("", "no node asks this pool").WithRemedy(
+		e.addProblem("nodes", problems.Because("", "no node asks this pool").WithRemedy(
 			fmt.Sprintf("if one should, run kubectl label node NODE %s=%s", v1alpha1.LabelPool, pool.Name)))
 	}
 }
@@ -96,6 +96,6 @@ func (s *Snapshot) explainMembers(e *Explanation, pool *v1alpha1.ExternalIPPool)
 func (e *Explanation) addRest(subject string, problems int) {
 	if problems > shownProblems {
 		cause := fmt.Sprintf("%d more, which kubectl externalip status lists", problems-shownProblems)
-		e.addProblem(subject, placement.Because("", cause))
+		e.addProblem(subject, problems.Because("", cause))
 	}
 }

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/poolplan"
 )
 
 func TestWhyExplainsAPool(t *testing.T) {
@@ -31,7 +31,7 @@ func TestWhyExplainsAPool(t *testing.T) {
 	refusing.pools[0].Spec = v1alpha1.ExternalIPPoolSpec{
 		SelectorOnly: true, NodeSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"role": "edge"}},
 	}
-	refusing.demand = placement.NewDemand(refusing.pools)
+	refusing.demand = poolplan.NewDemand(refusing.pools)
 	for name, test := range map[string]struct {
 		snapshot       *Snapshot
 		detail, advice string

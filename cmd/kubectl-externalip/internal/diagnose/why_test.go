@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/poolplan"
 )
 
 func failing(kind string, reason v1alpha1.Reason, message string) []metav1.Condition {
@@ -29,7 +29,7 @@ func withWaitingNode(status v1alpha1.ExternalIPPoolStatus, event corev1.Event) *
 		Spec: corev1.NodeSpec{ProviderID: "aws:///eu-west-1a/i-1"},
 	}
 	return &Snapshot{
-		pools: pools, demand: placement.NewDemand(pools), nodes: []corev1.Node{node},
+		pools: pools, demand: poolplan.NewDemand(pools), nodes: []corev1.Node{node},
 		events: map[types.UID]corev1.Event{node.UID: event},
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/problems"
 )
 
 const (
@@ -128,7 +129,7 @@ func outcomeOf(before, after *v1alpha1.ExternalIP, node string) (*Outcome, error
 	if to != "" && (to == node || node == "" && to != from) {
 		return &Outcome{Name: after.Name, IP: after.Status.PublicIPAddress, From: from, To: to}, nil
 	}
-	if refusal := placement.ProblemOf(after.Status.Conditions, v1alpha1.ConditionMoveRefused); refusal.Reason != "" {
+	if refusal := problems.Of(after.Status.Conditions, v1alpha1.ConditionMoveRefused); refusal.Reason != "" {
 		return nil, fmt.Errorf("ExternalIP %s was not moved: %s", after.Name, refusal.Message)
 	}
 	return nil, fmt.Errorf("somebody else withdrew or changed the request; see kubectl externalip history %s",
@@ -149,7 +150,7 @@ func giveUp(ctx context.Context, cluster client.Client, last *v1alpha1.ExternalI
 		return fmt.Errorf("%w, and the request still stands, because its annotation %s cannot be removed: %w",
 			cause, v1alpha1.AnnotationMoveTo, err)
 	}
-	state := placement.ProblemOf(last.Status.Conditions, v1alpha1.ConditionReady).Message
+	state := problems.Of(last.Status.Conditions, v1alpha1.ConditionReady).Message
 	return fmt.Errorf("%w, so the request is withdrawn, though a move that has begun still ends (%s); "+
 		"see kubectl externalip why extip/%s", cause, cmp.Or(state, "it has no status"), last.Name)
 }

@@ -1,0 +1,201 @@
+package poolplan
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/records"
+	"externalip.dev/operator/pkg/problems"
+)
+
+// ClaimReport is what a claim is told.
+type ClaimReport struct {
+	Claim *v1alpha1.ExternalIPClaim
+	// Member is the stored ExternalIP that names this very claim, or nil.
+	Member *v1alpha1.ExternalIP
+	// Problem says why there is no such member.
+	Problem problems.Problem
+}
+
+// reportClaims shows a claim no member before that member is stored as its own.
+func (p *planner) reportClaims() {
+	var starved []*claim
+	for _, c := range p.claims {
+		report := ClaimReport{Claim: c.ExternalIPClaim}
+		for _, m := range []*member{c.member, c.awaited} {
+			if m != nil && m.old != nil && m.old.Claimed() && m.old.Spec.ClaimRef.UID == c.UID {
+				report.Member = m.old
+			}
+		}
+		if report.Member == nil {
+			report.Problem = p.whyClaimWaits(c)
+		}
+		if c.problem.Reason == v1alpha1.ReasonPoolAtMaximum || c.problem.Reason == v1alpha1.ReasonPoolExhausted {
+			starved = append(starved, c)
+		}
+		p.plan.Claims = append(p.plan.Claims, report)
+	}
+	if len(starved) > 0 {
+		problem := starved[0].problem
+		p.note(problem.WithCause(fmt.Sprintf("claim %s waits: %s", starved[0].key(), problem.Cause())))
+	}
+	if p.Claims.Unknown && (p.Pool.Spec.Claims != nil || p.claimedCount > 0) {
+		cause := "the CRD of ExternalIPClaim is not installed, so pool " + p.Pool.Name +
+			" serves no new claim and frees no claim's address"
+		p.note(problems.Because(v1alpha1.ReasonClaimsNotInstalled, cause).WithRemedy("apply the CRDs of this release"))
+	}
+}
+
+func (p *planner) whyClaimWaits(c *claim) problems.Problem {
+	pool := p.Pool
+	switch {
+	case pool.Spec.Paused:
+		return problems.Because(v1alpha1.ReasonPaused, "pool "+pool.Name+" is paused").
+			WithRemedy("ask an administrator to unset its spec.paused")
+	case pool.Deleting():
+		return problems.Because(v1alpha1.ReasonDeleting, "pool "+pool.Name+" is being deleted").
+			WithRemedy("make a claim on another pool")
+	case c.member != nil:
+		return memberPending(c.member.name)
+	case c.awaited != nil && c.awaited.old.Spec.Paused:
+		return forTenant(problems.Because(v1alpha1.ReasonPaused, ""), "ExternalIP "+c.awaited.name)
+	case c.awaited != nil && !c.awaited.readyProblem().Routine():
+		return forTenant(c.awaited.readyProblem(), "ExternalIP "+c.awaited.name)
+	case c.awaited != nil:
+		return problems.Because(v1alpha1.ReasonMemberPending,
+			"ExternalIP "+c.awaited.name+" has this claim's last address, and is being deleted")
+	case c.problem.Reason != "":
+		return c.problem
+	case p.Invalid != nil:
+		return PoolProblemForTenant(p.invalidSpec(), pool.Name)
+	}
+	return PoolProblemForTenant(p.ListingProblem, pool.Name)
+}
+
+// whyNothingForClaims says why the pool has no address for a claim that its rules allow one.
+func (p *planner) whyNothingForClaims() problems.Problem {
+	pool := p.Pool
+	switch {
+	case !p.hasRoom():
+		cause := fmt.Sprintf("pool %s is at its maximum of %d addresses", pool.Name, *pool.Spec.MaxAddresses)
+		return problems.Because(v1alpha1.ReasonPoolAtMaximum, cause).
+			WithRemedy("an administrator can raise its maxAddresses")
+	case p.restored.Reason != "":
+		return PoolProblemForTenant(p.restored, pool.Name)
+	case p.ListingOutdated:
+		return problems.Because(v1alpha1.ReasonAdopting, "pool "+pool.Name+" is looking for existing addresses")
+	}
+	return problems.Because(v1alpha1.ReasonPoolExhausted,
+		"pool "+pool.Name+" has no free address and may not allocate").
+		WithRemedy("an administrator can add an address that its spec.existing selects, " +
+			"or set existing.allowAllocation")
+}
+
+func memberPending(name string) problems.Problem {
+	return problems.Because(v1alpha1.ReasonMemberPending, "ExternalIP "+name+" is on its way")
+}
+
+// PoolProblemForTenant words a problem of a pool for those who can only read a claim.
+func PoolProblemForTenant(problem problems.Problem, pool string) problems.Problem {
+	return forTenant(problem, "pool "+pool)
+}
+
+// forTenant keeps only the reason of a problem, since its message may name others' addresses and the cloud account.
+func forTenant(problem problems.Problem, object string) problems.Problem {
+	return problems.Because(problem.Reason, fmt.Sprintf("%s reports %s", object, problem.Reason)).
+		WithRemedy("ask an administrator, who can read the details in its Ready condition")
+}
+
+// Status returns the claim's next status. podName is the pod that its member has followed, or "".
+func (r ClaimReport) Status(podName string, now time.Time) v1alpha1.ExternalIPClaimStatus {
+	status := v1alpha1.ExternalIPClaimStatus{
+		ObservedGeneration: r.Claim.Generation, Conditions: slices.Clone(r.Claim.Status.Conditions),
+	}
+	ready, problem := false, r.Problem
+	if member := r.Member; member != nil {
+		status.ExternalIPName = member.Name
+		if !records.Lost(&member.Status) {
+			status.PublicIPAddress, status.NodeName = member.Status.PublicIPAddress, member.Status.NodeName
+			status.PodName, status.DNSName = podName, member.OwnDNSName()
+		}
+		ready, problem = r.readiness()
+	} else if problem.Routine() {
+		// The member is about to be made again, and the name shows that the claim is not a new one.
+		status.ExternalIPName = r.Claim.Status.ExternalIPName
+	}
+	status.Remedy = problem.Remedy()
+	meta.SetStatusCondition(&status.Conditions,
+		problem.Condition(v1alpha1.ConditionReady, ready, r.Claim.Generation, now))
+	r.passOnFailover(&status.Conditions, now)
+	return status
+}
+
+// passOnFailover copies the member's condition FailoverReady. While that is about an earlier spec, the claim keeps the
+// one that it has.
+func (r ClaimReport) passOnFailover(conditions *[]metav1.Condition, now time.Time) {
+	const kind = v1alpha1.ConditionFailoverReady
+	var condition *metav1.Condition
+	if r.Member != nil && r.Claim.Spec.Failover != nil {
+		condition = meta.FindStatusCondition(r.Member.Status.Conditions, kind)
+	}
+	switch {
+	case condition == nil:
+		meta.RemoveStatusCondition(conditions, kind)
+	case condition.ObservedGeneration == r.Member.Generation &&
+		reflect.DeepEqual(r.Member.Spec.Failover, r.Claim.Spec.Failover):
+		state, ready := problems.Of(r.Member.Status.Conditions, kind), condition.Status == metav1.ConditionTrue
+		meta.SetStatusCondition(conditions, state.Condition(kind, ready, r.Claim.Generation, now))
+	}
+}
+
+// readiness passes on the Ready condition of the claim's member, once that is about the claim's current spec.
+func (r ClaimReport) readiness() (bool, problems.Problem) {
+	ip := r.Member
+	condition := meta.FindStatusCondition(ip.Status.Conditions, v1alpha1.ConditionReady)
+	follows := ip.Spec.FollowPod
+	specArrived := follows == nil || follows.Name == r.Claim.Spec.PodName
+	if condition == nil || condition.ObservedGeneration != ip.Generation || !specArrived {
+		if meta.IsStatusConditionTrue(ip.Status.Conditions, v1alpha1.ConditionPaused) {
+			return false, forTenant(problems.Because(v1alpha1.ReasonPaused, ""), "ExternalIP "+ip.Name)
+		}
+		// An edit of the pool's template must not make a working claim unready for a moment.
+		wasReady := meta.FindStatusCondition(r.Claim.Status.Conditions, v1alpha1.ConditionReady)
+		// Neither must an endpoint that comes or goes, which changes the spec of a Service's claim.
+		unchanged := wasReady != nil && (wasReady.ObservedGeneration == r.Claim.Generation || r.Claim.ForService()) &&
+			r.Claim.Status.ExternalIPName == ip.Name && r.Claim.Status.PublicIPAddress != ""
+		if condition == nil || !unchanged {
+			return false, memberPending(ip.Name)
+		}
+	}
+	problem := problems.Stored(v1alpha1.Reason(condition.Reason), condition.Message, ip.Status.Remedy)
+	switch problem.Reason {
+	case v1alpha1.ReasonAssociated:
+		return meta.IsStatusConditionTrue(ip.Status.Conditions, v1alpha1.ConditionReady), problem
+	case v1alpha1.ReasonReserved:
+		return false, memberPending(ip.Name)
+	case v1alpha1.ReasonNoEligiblePod, v1alpha1.ReasonNoEligibleNode, v1alpha1.ReasonNodeNotSelected,
+		v1alpha1.ReasonAllocating, v1alpha1.ReasonAssociating, v1alpha1.ReasonDisassociating:
+		return false, problem
+	case v1alpha1.ReasonNodeOccupied:
+		return false, podsShareANode
+	case v1alpha1.ReasonLost:
+		return false, problems.Because(problem.Reason,
+			"the address of ExternalIP "+ip.Name+" no longer exists in the cloud").
+			WithRemedy("ask an administrator to recover it, or delete this claim and make it again to get another IP")
+	default:
+	}
+	if problem.Routine() {
+		return false, memberPending(ip.Name)
+	}
+	return false, forTenant(problem, "ExternalIP "+ip.Name)
+}
+
+var podsShareANode = problems.Because(v1alpha1.ReasonNodeOccupied,
+	"the pod's node already has another address, and a node holds one at most").
+	WithRemedy("add pod anti-affinity with the topologyKey kubernetes.io/hostname, so that each pod has its own node")
