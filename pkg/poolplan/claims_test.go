@@ -74,6 +74,7 @@ func claimedBy(key string) func(*entry) {
 		ref := e.ip.Spec.ClaimRef
 		ref.UID, ref.NodeSelector = types.UID(key), selectingRole("edge")
 		e.ip.Spec.FollowPod = &v1alpha1.FollowPod{Namespace: ref.Namespace}
+		e.ip.Labels[v1alpha1.LabelClaimNamespace], e.ip.Labels[v1alpha1.LabelClaimName] = ref.Namespace, ref.Name
 		delete(e.ip.Annotations, v1alpha1.AnnotationFreeSince)
 	}
 }

@@ -102,6 +102,8 @@ func (p *planner) object(m *member) *v1alpha1.ExternalIP {
 		p.recordSelector(m, ip)
 	}
 	ip.Labels[v1alpha1.LabelPool] = p.Pool.Name
+	setOrDelete(ip.Labels, v1alpha1.LabelClaimNamespace, ip.Claim().Namespace)
+	setOrDelete(ip.Labels, v1alpha1.LabelClaimName, ip.Claim().Name)
 	setOrDelete(ip.Labels, v1alpha1.LabelWatchFilter, p.Pool.Labels[v1alpha1.LabelWatchFilter])
 	if m.inUse() && !p.onTrial(m, m.node) {
 		delete(ip.Annotations, v1alpha1.AnnotationFreeSince)

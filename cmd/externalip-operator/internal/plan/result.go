@@ -94,7 +94,7 @@ type Problem struct {
 func newPlan(clusterID string, objects []manifest.Change, actions []*Action, found []Problem) *Plan {
 	p := &Plan{
 		ClusterID: clusterID, Objects: append([]manifest.Change{}, objects...),
-		Actions: append([]*Action{}, actions...), Problems: append([]Problem{}, problems...), Totals: map[Verb]int{},
+		Actions: append([]*Action{}, actions...), Problems: append([]Problem{}, found...), Totals: map[Verb]int{},
 	}
 	for _, verb := range verbs {
 		p.Totals[verb] = 0

@@ -93,9 +93,9 @@ func (s *Snapshot) explainMembers(e *Explanation, pool *v1alpha1.ExternalIPPool)
 }
 
 // addRest counts the problems that got no line of their own.
-func (e *Explanation) addRest(subject string, problems int) {
-	if problems > shownProblems {
-		cause := fmt.Sprintf("%d more, which kubectl externalip status lists", problems-shownProblems)
+func (e *Explanation) addRest(subject string, count int) {
+	if count > shownProblems {
+		cause := fmt.Sprintf("%d more, which kubectl externalip status lists", count-shownProblems)
 		e.addProblem(subject, problems.Because("", cause))
 	}
 }
