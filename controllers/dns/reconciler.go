@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"net"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -19,6 +18,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/prose"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/problems"
 )
@@ -105,16 +105,16 @@ func (r *Reconciler) resolve(ctx context.Context, name string, targets []string,
 	}
 	slices.Sort(answers)
 	if slices.Equal(slices.Compact(answers), targets) {
-		return problems.Because(v1alpha1.ReasonResolves, name+" resolves to "+brief(targets))
+		return problems.Because(v1alpha1.ReasonResolves, name+" resolves to "+prose.List(targets, listedIPs))
 	}
 
-	state := "resolves to " + brief(answers)
+	state := "resolves to " + prose.List(answers, listedIPs)
 	if dnsErr, ok := errors.AsType[*net.DNSError](err); ok && dnsErr.IsNotFound {
 		state = "does not exist"
 	} else if err != nil {
 		state = "gets no answer from the resolver"
 	}
-	cause := fmt.Sprintf("%s %s, and should give %s", name, state, brief(targets))
+	cause := fmt.Sprintf("%s %s, and should give %s", name, state, prose.List(targets, listedIPs))
 	advice := "if that lasts, check that external-dns reads the source crd"
 	if errors.Is(publishErr, errNoExternalDNS) {
 		advice = "set the record yourself, or install external-dns with its DNSEndpoint CRD"
@@ -123,13 +123,6 @@ func (r *Reconciler) resolve(ctx context.Context, name string, targets []string,
 		advice = "correct what the API server's answer names, and the operator retries"
 	}
 	return problems.Because(v1alpha1.ReasonDNSPending, cause).WithRemedy(advice)
-}
-
-func brief(ips []string) string {
-	if len(ips) > listedIPs {
-		return fmt.Sprintf("%s and %d more", strings.Join(ips[:listedIPs], ", "), len(ips)-listedIPs)
-	}
-	return strings.Join(ips, ", ")
 }
 
 // report saves the condition, or removes it if why is zero.

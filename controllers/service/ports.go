@@ -1,15 +1,19 @@
 package service
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/prose"
 	"externalip.dev/operator/pkg/problems"
 )
+
+// listedPorts keeps a message readable.
+const listedPorts = 10
 
 // admitPorts admits the ports that the rules allow, and those that are served already. rules may be nil.
 func admitPorts(
@@ -49,18 +53,7 @@ func (in input) portsRefused(refused []corev1.ServicePort) problems.Problem {
 		}
 	}
 	cause := fmt.Sprintf("the address does not serve %s, since pool %s allows %s",
-		brief(names), in.poolName(), brief(allowed))
+		prose.List(names, listedPorts), in.poolName(), cmp.Or(prose.List(allowed, listedPorts), "no port"))
 	return problems.Because(v1alpha1.ReasonPortNotAllowed, cause).WithRemedy(
 		"change the Service's ports, or ask an administrator to add them to the pool's claims.services.allowedPorts")
-}
-
-func brief(ports []string) string {
-	const listed = 10
-	switch {
-	case len(ports) == 0:
-		return "no port"
-	case len(ports) > listed:
-		return fmt.Sprintf("%s and %d more", strings.Join(ports[:listed], ", "), len(ports)-listed)
-	}
-	return strings.Join(ports, ", ")
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/prose"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
@@ -181,14 +182,14 @@ func (d *decider) deleteGroups(groups []inventory.GroupObservation) {
 		case group.Settling:
 			d.awaitRead(group.ID)
 		case len(users) > 0:
-			user := users[0].ID
-			if node := d.Nodes[users[0].InstanceID].Name; node != "" {
-				user += " of node " + node
+			names := make([]string, len(users))
+			for i, nic := range users {
+				names[i] = nic.ID
+				if node := d.Nodes[nic.InstanceID].Name; node != "" {
+					names[i] += " of node " + node
+				}
 			}
-			if len(users) > 1 {
-				user += fmt.Sprintf(" and %d more", len(users)-1)
-			}
-			d.note(inUse(group.ID + " cannot be deleted while it is on " + user))
+			d.note(inUse(group.ID + " cannot be deleted while it is on " + prose.List(names, 1)))
 		default:
 			d.want(groupStep(v1alpha1.FirewallDeleteGroup, group.Group))
 		}

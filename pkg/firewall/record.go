@@ -2,14 +2,13 @@ package firewall
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/prose"
 )
 
 const (
@@ -65,21 +64,13 @@ func WithHistory(
 // detail names what a step concerns.
 func (s Step) detail() string {
 	if destinations := s.Group.Destinations; len(destinations) > 0 && s.Action != v1alpha1.FirewallDeleteVPCRule {
-		return s.Group.ID + " for " + abridged(destinations)
+		return s.Group.ID + " for " + prose.List(destinations, listedRules)
 	}
 	var rules []string
 	for _, rule := range s.Rules {
 		rules = append(rules, rule.String())
 	}
-	return cmp.Or(abridged(rules), s.InterfaceID, s.Group.ID, s.Group.Name)
-}
-
-func abridged(items []string) string {
-	text := strings.Join(items[:min(len(items), listedRules)], ", ")
-	if len(items) > listedRules {
-		text += fmt.Sprintf(", and %d more", len(items)-listedRules)
-	}
-	return text
+	return cmp.Or(prose.List(rules, listedRules), s.InterfaceID, s.Group.ID, s.Group.Name)
 }
 
 // progress says that a step is being taken.

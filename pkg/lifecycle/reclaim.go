@@ -3,10 +3,10 @@ package lifecycle
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/ownership"
+	"externalip.dev/operator/internal/prose"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
@@ -70,14 +70,7 @@ func blockedBySharedID(s situation) result {
 }
 
 // nameIPs words a list of IPs that may be long.
-func nameIPs(ips []string) string {
-	const listed = 5
-	names := strings.Join(ips[:min(len(ips), listed)], ", ")
-	if len(ips) > listed {
-		names += fmt.Sprintf(" and %d more", len(ips)-listed)
-	}
-	return names
-}
+func nameIPs(ips []string) string { return prose.List(ips, 5) }
 
 // ClusterIDShared says why nothing is released while another cluster seems to run under this one's id.
 func ClusterIDShared(clusterID string, ips []string) problems.Problem {
