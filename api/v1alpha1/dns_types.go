@@ -26,7 +26,8 @@ type PoolDNS struct {
 	// +optional
 	ReadyOnly bool `json:"readyOnly,omitempty"`
 
-	// A domain under which each member of the pool gets a name of its own, <member>.<memberDomain>.
+	// A domain under which each member of the pool gets a name of its own, <member>.<memberDomain>. While it
+	// serves a claim, its name is <claim>.<namespace>.<memberDomain>.
 	// +kubebuilder:validation:XValidation:rule=`size(self) <= 189`,message="must have at most 189 characters, because the name of a member is put before it"
 	// +optional
 	MemberDomain DNSName `json:"memberDomain,omitempty"`
@@ -37,7 +38,7 @@ type PoolDNS struct {
 // RecordTTL returns ttl or its default, which is short because a pool's set of addresses changes with its nodes.
 func (o DNSOptions) RecordTTL() time.Duration { return o.TTL.Or(time.Minute) }
 
-// OwnDNSName returns spec.dnsName, or "" if an older object has that name.
+// OwnDNSName returns spec.dnsName, or "" if another object has that name.
 func (ip *ExternalIP) OwnDNSName() DNSName {
 	condition := meta.FindStatusCondition(ip.Status.Conditions, ConditionDNSReady)
 	if condition != nil && condition.Reason == string(ReasonDNSNameConflict) {

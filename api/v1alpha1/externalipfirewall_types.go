@@ -42,6 +42,7 @@ type ExternalIPFirewallList struct {
 type ExternalIPFirewallSpec struct {
 	// Selects ExternalIPs by their labels. The ports are opened on the nodes that hold their addresses. To select one
 	// ExternalIP by its name, match the key externalip.dev/name, which works although the object has no such label.
+	// Select a team's addresses by the labels externalip.dev/claim-namespace and externalip.dev/claim-name.
 	// +kubebuilder:validation:XValidation:rule=`size(self.?matchLabels.orValue({})) + size(self.?matchExpressions.orValue([])) > 0`,message="must not be empty: set matchLabels or matchExpressions"
 	ExternalIPSelector metav1.LabelSelector `json:"externalIPSelector"`
 
@@ -136,6 +137,12 @@ type ExternalIPFirewallStatus struct {
 	// +optional
 	Nodes []FirewallNode `json:"nodes,omitempty"`
 
+	// The pool members that the selector picks by name, and what each served when the firewall first selected it. The
+	// firewall does not follow such a member to another use.
+	// +listType=atomic
+	// +optional
+	NamedMembers []NamedMember `json:"namedMembers,omitempty"`
+
 	// When the operator last asked the cloud to create the group or to add rules. The operator removes this field
 	// once it knows the result of that call.
 	// +optional
@@ -161,6 +168,16 @@ type ExternalIPFirewallStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
+// NamedMember is a pool member that a firewall selects by its name.
+type NamedMember struct {
+	// The name of the ExternalIP.
+	Name string `json:"name"`
+
+	// The claim that it served, as NAMESPACE/NAME. It is empty if the member served a node.
+	// +optional
+	Claim string `json:"claim,omitempty"`
+}
+
 // FirewallNode is a network interface on which a firewall opens or closes its ports.
 type FirewallNode struct {
 	// The name of the Node. It is empty if the instance no longer has a Node.
@@ -182,6 +199,10 @@ type FirewallNode struct {
 	// Whether the address has left the node, so that the group is being detached or has just been detached.
 	// +optional
 	Leaving bool `json:"leaving,omitempty"`
+
+	// How many groups the interface had when the cloud refused it one more. Younger firewalls make room for this one.
+	// +optional
+	FullWith int32 `json:"fullWith,omitempty"`
 
 	// When the operator asked the cloud to attach the group, or found that it was already attached.
 	// +optional

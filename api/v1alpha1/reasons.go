@@ -160,6 +160,7 @@ const (
 	ReasonPortsPending       Reason = "PortsPending"
 	ReasonPortsTimedOut      Reason = "PortsTimedOut"
 	ReasonNothingSelected    Reason = "NothingSelected"
+	ReasonMemberReassigned   Reason = "MemberReassigned"
 	ReasonGroupNotFound      Reason = "GroupNotFound"
 	ReasonGroupNotAttached   Reason = "GroupNotAttached"
 	ReasonGroupInUse         Reason = "GroupInUse"

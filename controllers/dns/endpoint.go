@@ -29,6 +29,18 @@ func (r *Reconciler) endpoint(request reconcile.Request) *unstructured.Unstructu
 	return dnsendpoint.For(r.Namespace, request.Namespace, request.Name)
 }
 
+// published returns the IPs that an object's DNSEndpoint has under its present name.
+func (r *Reconciler) published(ctx context.Context, n *named) ([]string, error) {
+	endpoint := r.endpoint(n.request())
+	_, err := dnsendpoint.Read(ctx, r.Live, endpoint)
+	for _, record := range dnsendpoint.Records(endpoint) {
+		if record.DNSName == n.name {
+			return record.Targets, nil
+		}
+	}
+	return nil, err
+}
+
 func (r *Reconciler) publish(ctx context.Context, n *named, targets []string) error {
 	if len(targets) == 0 {
 		return r.unpublish(ctx, n.request())

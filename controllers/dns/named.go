@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -15,8 +14,6 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/controllers/internal/dnsendpoint"
 	"externalip.dev/operator/internal/kube"
-	"externalip.dev/operator/internal/records"
-	"externalip.dev/operator/pkg/problems"
 )
 
 const (
@@ -85,54 +82,28 @@ func (r *Reconciler) withName(ctx context.Context, name string) (all []*named, e
 	}
 	slices.SortFunc(all, func(a, b *named) int {
 		return cmp.Or(a.object.GetCreationTimestamp().Compare(b.object.GetCreationTimestamp().Time),
-			cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.request().String(), b.request().String()))
+			cmp.Compare(a.request().String(), b.request().String()))
 	})
 	return all, err
 }
 
-// rank breaks a tie of creation times, which are whole seconds, in favour of the one that has the name.
-func (n *named) rank() int {
-	reason := problems.Of(*n.conditions, v1alpha1.ConditionDNSReady).Reason
-	if reason == "" || reason == v1alpha1.ReasonDNSNameConflict {
-		return 1
-	}
-	return 0
-}
-
-// targets returns the sorted IPs that a name should have, or why it has none.
-func (r *Reconciler) targets(ctx context.Context, n *named) ([]string, problems.Problem, error) {
+// ownerOf returns the object that already publishes a name, so that an edit of an older one cannot take the name away.
+// If none or several do, it returns the oldest.
+func (r *Reconciler) ownerOf(ctx context.Context, n *named) (*named, error) {
 	rivals, err := r.withName(ctx, n.name)
-	if err != nil {
-		return nil, problems.Problem{}, err
+	rivals = slices.DeleteFunc(rivals, func(rival *named) bool { return rival.deleted })
+	if err != nil || len(rivals) == 0 {
+		return n, err
 	}
-	if len(rivals) > 0 && rivals[0].request() != n.request() {
-		cause := fmt.Sprintf("the older %s %s has the name %s", rivals[0].kind, rivals[0].object.GetName(), n.name)
-		return nil, problems.Because(v1alpha1.ReasonDNSNameConflict, cause).
-			WithRemedy("change the dnsName of one of the two objects"), nil
-	}
-	ips, err := r.addressesOf(ctx, n)
-	if err != nil {
-		return nil, problems.Problem{}, err
-	}
-	if len(ips) == 0 {
-		cause := "there is no address to publish under " + n.name + " yet"
-		return nil, problems.Because(v1alpha1.ReasonNoAddress, cause), nil
-	}
-	slices.Sort(ips)
-	return slices.Compact(ips), problems.Problem{}, nil
-}
-
-// addressesOf returns the IP of an ExternalIP, or those of a pool's members that are on nodes.
-func (r *Reconciler) addressesOf(ctx context.Context, n *named) ([]string, error) {
-	switch object := n.object.(type) {
-	case *v1alpha1.ExternalIPPool:
-		return r.memberAddresses(ctx, object)
-	case *v1alpha1.ExternalIP:
-		if object.Status.PublicIPAddress != "" && !records.Lost(&object.Status) && !n.deleted {
-			return []string{object.Status.PublicIPAddress}, nil
+	// Another installation's DNSEndpoints are out of sight, so both go by age.
+	if len(rivals) > 1 && !slices.ContainsFunc(rivals, func(rival *named) bool { return !r.Scope.Has(rival.object) }) {
+		for _, rival := range rivals {
+			if ips, err := r.published(ctx, rival); err != nil || len(ips) > 0 {
+				return rival, err
+			}
 		}
 	}
-	return nil, nil
+	return rivals[0], nil
 }
 
 // concernedBy finds an object and its rivals, if it has or had a name.

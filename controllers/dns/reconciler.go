@@ -39,13 +39,11 @@ type Reconciler struct {
 	Namespace string
 	Resolver  *net.Resolver
 
-	// withdrawals is nil until SetupWithManager has started what checks them.
-	withdrawals *withdrawals
+	withdrawals withdrawals
 }
 
 // SetupWithManager registers the controller.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
-	r.withdrawals = &withdrawals{pending: map[target]withdrawal{}}
 	err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		return r.checkWithdrawals(log.IntoContext(ctx, mgr.GetLogger()))
 	}))

@@ -45,11 +45,11 @@ type withdrawals struct {
 }
 
 func (w *withdrawals) add(t target, next withdrawal) {
-	if w == nil {
-		return
-	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.pending == nil {
+		w.pending = map[target]withdrawal{}
+	}
 	w.pending[t] = next
 }
 
@@ -64,17 +64,26 @@ func (w *withdrawals) takeDue(now time.Time) map[target]withdrawal {
 
 // noteWithdrawn remembers the targets that an object's DNSEndpoint has just lost.
 func (r *Reconciler) noteWithdrawn(ctx context.Context, request reconcile.Request, before, after []dnsendpoint.Record) {
+	for t, ttl := range withdrawn(before, after) {
+		due := r.Timing.Now().Add(ttl + syncAllowance*r.Timing.DNS)
+		r.withdrawals.add(t, withdrawal{object: r.subject(ctx, request), due: due})
+	}
+}
+
+// withdrawn returns the targets that only before has, with their TTLs.
+func withdrawn(before, after []dnsendpoint.Record) map[target]time.Duration {
+	lost := map[target]time.Duration{}
 	for _, record := range before {
-		due := r.Timing.Now().Add(time.Duration(record.RecordTTL)*time.Second + syncAllowance*r.Timing.DNS)
 		for _, ip := range record.Targets {
-			stays := func(kept dnsendpoint.Record) bool {
-				return kept.DNSName == record.DNSName && slices.Contains(kept.Targets, ip)
-			}
-			if !slices.ContainsFunc(after, stays) {
-				r.withdrawals.add(target{record.DNSName, ip}, withdrawal{object: r.subject(ctx, request), due: due})
-			}
+			lost[target{record.DNSName, ip}] = time.Duration(record.RecordTTL) * time.Second
 		}
 	}
+	for _, record := range after {
+		for _, ip := range record.Targets {
+			delete(lost, target{record.DNSName, ip})
+		}
+	}
+	return lost
 }
 
 // subject returns enough of an object for an Event about it, whether or not it still exists.
@@ -116,8 +125,8 @@ func (r *Reconciler) isStale(ctx context.Context, t target) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if len(owners) > 0 {
-		if ips, err := r.addressesOf(ctx, owners[0]); err != nil || slices.Contains(ips, t.ip) {
+	for _, owner := range owners {
+		if ips, err := r.published(ctx, owner); err != nil || slices.Contains(ips, t.ip) {
 			return false, err
 		}
 	}

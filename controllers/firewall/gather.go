@@ -74,15 +74,30 @@ func (p *pass) gatherTargets(ctx context.Context, reader client.Reader, in *fire
 		in.AwaitingObject = p.awaitingObject(ips.Items)
 	}
 	for i := range ips.Items {
-		if ip := &ips.Items[i]; p.Scope.Has(ip) && selects(ip) {
-			in.Selected++
+		ip := &ips.Items[i]
+		if !p.Scope.Has(ip) || !selects(ip) {
+			continue
+		}
+		in.Selected++
+		if firewall.SelectsByName(p.fw, ip.Name) {
+			in.Named = append(in.Named, ip)
+		}
+		if !firewall.Reassigned(p.fw, ip) {
 			seen := p.Inventory.Find(ip.Status.AddressID).Association
 			in.Targets = append(in.Targets, firewall.TargetsOf(ip, seen)...)
 		}
 	}
 	// The cache has no order, and a message must not change with it.
 	slices.SortFunc(in.Targets, func(a, b firewall.Target) int { return strings.Compare(a.InstanceID, b.InstanceID) })
-	return nil
+	slices.SortFunc(in.Named, func(a, b *v1alpha1.ExternalIP) int { return strings.Compare(a.Name, b.Name) })
+
+	firewalls, err := p.Firewalls(ctx)
+	for i := range firewalls {
+		if other := &firewalls[i]; p.Scope.Has(other) && other.Name != p.fw.Name {
+			in.Others = append(in.Others, other)
+		}
+	}
+	return err
 }
 
 // awaitingObject returns the private IPs that hold an address of this cluster which no ExternalIP shows there.

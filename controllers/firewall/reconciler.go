@@ -16,6 +16,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/backoff"
 	"externalip.dev/operator/pkg/firewall"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
@@ -146,7 +147,7 @@ func (p *pass) readAndDecide(ctx context.Context) (firewall.Decision, error) {
 		last = decision.Reads
 		p.readErr = p.read(ctx, last)
 		if p.readErr != nil {
-			p.readAgainAt = p.Timing.Now().Add(firewall.RetryAfter(p.readErr, p.polls, p.Timing))
+			p.readAgainAt = p.Timing.Now().Add(backoff.For(p.readErr, p.Timing).Delay(p.polls))
 		}
 	}
 }
@@ -191,7 +192,7 @@ func (p *pass) nextPass(decision firewall.Decision) time.Time {
 		p.polls = 0
 		return next
 	}
-	poll := now.Add(firewall.RetryAfter(nil, p.polls, p.Timing))
+	poll := now.Add(backoff.Polling(p.Timing).Delay(p.polls))
 	p.polls++
 	return timing.Earliest(next, timing.Latest(poll, p.readAgainAt))
 }

@@ -2,6 +2,7 @@ package firewall
 
 import (
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -27,12 +28,29 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 	}
 	cache := mgr.GetCache()
 	anyNode := func(ctx context.Context, _ *corev1.Node) ([]reconcile.Request, error) { return r.all(ctx) }
+	anyFirewall := func(ctx context.Context, _ *v1alpha1.ExternalIPFirewall) ([]reconcile.Request, error) {
+		return r.all(ctx)
+	}
 	return kube.NewController(mgr, "firewall", workers, r.Timing).
 		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, kube.Itself[*v1alpha1.ExternalIPFirewall])).
+		WatchesRawSource(kube.Watch(cache, waitsForRoomChanged, anyFirewall)).
 		WatchesRawSource(kube.Watch(cache, targetsChanged, r.selecting)).
 		WatchesRawSource(kube.Watch(cache, r.nodeChanged, anyNode)).
 		WatchesRawSource(source.Func(r.watchCloud)).
 		Complete(r)
+}
+
+// waitsForRoomChanged reports whether a firewall has begun or ceased to need younger ones to give way.
+func waitsForRoomChanged(old, current *v1alpha1.ExternalIPFirewall) bool {
+	waits := func(fw *v1alpha1.ExternalIPFirewall) (interfaces []string) {
+		for _, node := range fw.Status.Nodes {
+			if node.FullWith > 0 && !fw.Spec.Paused {
+				interfaces = append(interfaces, node.InterfaceID)
+			}
+		}
+		return interfaces
+	}
+	return !slices.Equal(waits(old), waits(current))
 }
 
 func targetsChanged(old, current *v1alpha1.ExternalIP) bool {
@@ -52,7 +70,7 @@ func (r *Reconciler) all(ctx context.Context) ([]reconcile.Request, error) {
 func (r *Reconciler) selecting(ctx context.Context, ip *v1alpha1.ExternalIP) (requests []reconcile.Request, _ error) {
 	firewalls, err := r.Firewalls(ctx)
 	for i := range firewalls {
-		if firewall.Concerns(&firewalls[i], ip) {
+		if selects, _ := firewall.Selector(&firewalls[i]); selects(ip) {
 			requests = append(requests, kube.Requests(firewalls[i].Name)...)
 		}
 	}

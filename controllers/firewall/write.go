@@ -43,6 +43,10 @@ func (p *pass) write(ctx context.Context, steps []firewall.Step) error {
 			},
 			Record: func(_ context.Context, result inventory.Result) error {
 				results[i] = result
+				if step.Action == v1alpha1.FirewallAttach && provider.KindOf(result.Err) == provider.Quota {
+					// Another firewall may have taken the last room since the decision.
+					taken[i].Occupancy = p.groupsOn(step)
+				}
 				return nil
 			},
 		}
@@ -58,6 +62,15 @@ func (p *pass) write(ctx context.Context, steps []firewall.Step) error {
 		p.record(ctx, step, results[i])
 	}
 	return err
+}
+
+func (p *pass) groupsOn(step firewall.Step) int {
+	for _, nic := range p.Inventory.Groups().Interfaces[step.InstanceID] {
+		if nic.ID == step.InterfaceID {
+			return len(nic.GroupIDs)
+		}
+	}
+	return step.Occupancy
 }
 
 func indexOf(steps []firewall.Step, step firewall.Step) int {

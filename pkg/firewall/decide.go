@@ -15,8 +15,6 @@ import (
 	"externalip.dev/operator/pkg/problems"
 )
 
-const checkSelector = "compare the selector with the labels that kubectl get extip --show-labels prints"
-
 // decider builds a Decision.
 type decider struct {
 	Input
@@ -42,7 +40,9 @@ func Decide(in Input) Decision {
 		if fw.Status.ObservedGeneration != fw.Generation { // What was open were the ports of another spec.
 			d.closeAll()
 		}
+		d.recordNamedMembers()
 		d.decide()
+		d.noteReassigned()
 		d.report()
 	}
 	return d.Decision
@@ -96,9 +96,13 @@ func (d *decider) decide() {
 		d.create()
 	default:
 		d.Status.GroupID = group.ID
-		diff := d.diff(group.Group, d.wantedRules())
+		rules, refused := d.withoutWidened(d.wantedRules())
+		if refused.Reason != "" {
+			d.note(refused)
+		}
+		diff := d.diff(group.Group, rules)
 		d.syncRules(group, diff)
-		d.syncNodes(group, diff.letsAllIn())
+		d.syncNodes(group, diff.letsAllIn() && refused.Reason == "")
 		d.deleteGroups(duplicates)
 	}
 }
@@ -177,8 +181,8 @@ func (d *decider) finishDeletion() {
 // want adds a step, and says what it is for or why it has failed.
 func (d *decider) want(step Step) {
 	d.Steps = append(d.Steps, step)
-	if failed := d.Delays[step.Key()].problem; failed.Reason != "" {
-		d.note(failed)
+	if refusal := d.Delays[step.Key()].refusal; refusal != nil {
+		d.note(step.explain(refusal))
 	} else {
 		d.pending(step.progress())
 	}
@@ -210,18 +214,20 @@ func (d *decider) report() {
 		d.Problem = d.problems[0]
 	case d.deleting:
 		d.Problem = problems.Because(v1alpha1.ReasonDeleting, "nothing of this firewall is left in the cloud")
-	case d.VPCRules:
-		d.Problem = d.vpcRulesInPlace()
 	case d.Selected == 0:
 		d.Problem = problems.Because(v1alpha1.ReasonNothingSelected,
-			"the rules are in "+d.Status.GroupID+", and no ExternalIP matches spec.externalIPSelector").
-			WithRemedy(checkSelector)
+			"no ExternalIP has the labels in spec.externalIPSelector ("+
+				metav1.FormatLabelSelector(&d.Firewall.Spec.ExternalIPSelector)+"), and those of nodes do not count").
+			WithRemedy("select labels that kubectl get extip --show-labels prints")
+	case d.VPCRules:
+		d.Problem = d.withAdviceOnNames(problems.Because(v1alpha1.ReasonPortsOpen,
+			"every node that holds a selected address is in the VPC rules whose names start with "+d.Status.GroupID))
 	default:
-		d.Problem = problems.Because(v1alpha1.ReasonPortsOpen,
-			"the rules are in "+d.Status.GroupID+", which is on every node that holds a selected address")
+		d.Problem = d.withAdviceOnNames(problems.Because(v1alpha1.ReasonPortsOpen,
+			"the rules are in "+d.Status.GroupID+", which is on every node that holds a selected address"))
 	}
 	d.Status.Remedy = d.Problem.Remedy()
-	d.setCondition(v1alpha1.ConditionReady, len(d.problems) == 0 && !d.deleting)
+	d.setCondition(v1alpha1.ConditionReady, len(d.problems) == 0 && !d.deleting && d.Selected > 0)
 }
 
 func (d *decider) setCondition(kind string, isTrue bool) {

@@ -148,6 +148,21 @@ func addressOnX(in *Input) {
 	in.Targets = append(in.Targets, Target{InstanceID: "i-b", InterfaceID: "eni-x"})
 }
 
+var private = provider.Rule{Traffic: provider.Traffic{Protocol: "UDP", FromPort: 5000, ToPort: 5000,
+	Peer: "10.0.0.0/8"}}
+
+func widening(in *Input) {
+	in.WidensZeroRanges = true
+	in.Firewall.Spec.Ingress[0].SourceRanges = []v1alpha1.CIDR{"0.0.0.0/8", "10.0.0.0/8"}
+}
+
+// refused has the cloud refuse the first step that is wanted so far.
+func refused(kind provider.Kind) edit {
+	return func(in *Input) {
+		in.Delays.Record(Decide(*in).Steps[0], inventory.Result{Err: &provider.Error{Kind: kind}}, now, in.Timing)
+	}
+}
+
 func decideAfter(edits ...edit) Decision {
 	in := atRest()
 	for _, apply := range edits {
@@ -202,6 +217,17 @@ func TestDecide(t *testing.T) {
 			reason: pending, steps: "RemoveRules UDP 22", nodes: 1},
 		"describes": {given: []edit{rules(udp(5000, "old"))},
 			reason: pending, steps: "DescribeRule UDP 5000", nodes: 1},
+		"a range that the cloud would widen": {given: []edit{widening, rules()},
+			reason: v1alpha1.ReasonInvalidSpec, steps: "AddRules UDP 5000 from 10.0.0.0/8"},
+		"and has widened": {given: []edit{widening, rules(udp(5000, ""), private)},
+			reason: v1alpha1.ReasonInvalidSpec, steps: "RemoveRules UDP 5000 from 0.0.0.0/0"},
+		"elsewhere it is a range like any": {
+			given:  []edit{widening, rules(private), func(in *Input) { in.WidensZeroRanges = false }},
+			reason: pending, steps: "AddRules UDP 5000 from 0.0.0.0/8"},
+		"old and new rules do not fit": {given: []edit{rules(udp(22, "")), refused(provider.Quota)},
+			reason: v1alpha1.ReasonGroupLimitExceeded, steps: "AddRules UDP 5000;RemoveRules UDP 22"},
+		"another refusal keeps the old": {given: []edit{rules(udp(22, "")), refused(provider.Denied)},
+			reason: v1alpha1.ReasonPermissionDenied, steps: "AddRules UDP 5000"},
 		"reads back": {given: []edit{rules(), settling}, reason: pending, reads: true},
 		"no egress reaches a node": {given: []edit{rules(egress, udp(5000, "")), on("a", "sg-0")},
 			reason: pending, steps: "RemoveRules ALL to"},
@@ -275,7 +301,7 @@ func TestDecide(t *testing.T) {
 			g.Expect(d.Reads.Any()).To(Equal(c.reads))
 			g.Expect(d.Finalizer).To(Equal(!c.letsGo))
 			g.Expect(meta.IsStatusConditionTrue(d.Status.Conditions, v1alpha1.ConditionReady)).
-				To(Equal(c.reason == open || c.reason == v1alpha1.ReasonNothingSelected))
+				To(Equal(c.reason == open))
 		})
 	}
 }

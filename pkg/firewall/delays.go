@@ -4,37 +4,41 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/backoff"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
-
-// maxDoubled, times the first delay, is the longest.
-const maxDoubled = 8
 
 // Delays hold back the steps that have failed or must wait their turn, by their keys. Each has its own, so a node
 // that refuses the group delays no other. They live in memory.
 type Delays map[string]delay
 
 type delay struct {
-	until    time.Time
-	failures int
-	problem  problems.Problem
-	// lasting means that the failure will not pass without somebody's help.
-	lasting bool
+	backoff.Delay
+	// refusal is the last failure that came from the cloud.
+	refusal error
+	// occupancy is the step's at its last try, and fullWith the step's when a quota last refused it.
+	occupancy, fullWith int
+	// roomDidNotHelp means that a quota has refused the step even after room was made for it.
+	roomDidNotHelp bool
 }
 
-// Until returns when a step may be tried, which is zero if nothing delays it.
-func (d Delays) Until(step Step) time.Time { return d[step.Key()].until }
+// Until returns when a step may be tried, which is zero if nothing delays it or if it has more room than last time.
+func (d Delays) Until(step Step) time.Time {
+	if last := d[step.Key()]; step.Occupancy >= last.occupancy {
+		return last.Until
+	}
+	return time.Time{}
+}
 
 // Priority keeps a step that was refused for good from using up the rate limit.
 func (d Delays) Priority(step Step) inventory.Priority {
-	if d[step.Key()].lasting {
+	if last := d[step.Key()]; backoff.Lasting(last.refusal) && step.Occupancy >= last.fullWith {
 		return inventory.Retrial
 	}
 	return inventory.Urgent
@@ -43,20 +47,28 @@ func (d Delays) Priority(step Step) inventory.Priority {
 // Record notes what came of a step.
 func (d Delays) Record(step Step, result inventory.Result, now time.Time, intervals timing.Timing) {
 	next := d[step.Key()]
+	next.occupancy = step.Occupancy
 	switch {
 	case !result.NotBefore.IsZero():
-		next.until = result.NotBefore
+		next.Until = result.NotBefore
 	case result.Err == nil:
 		next = delay{}
+	case errors.Is(result.Err, inventory.ErrUnsettled):
+		next.Delay = next.Failed(result.Err, now, intervals)
 	default:
-		next.until = now.Add(RetryAfter(result.Err, next.failures, intervals))
-		next.failures++
-		if !errors.Is(result.Err, inventory.ErrUnsettled) {
-			next.problem, next.lasting = step.explain(result.Err), isLasting(result.Err)
+		next.Delay, next.refusal = next.Failed(result.Err, now, intervals), result.Err
+		if isQuota(result.Err) {
+			next.roomDidNotHelp = next.roomDidNotHelp || step.Occupancy < next.fullWith
+			next.fullWith = step.Occupancy
 		}
 	}
 	d[step.Key()] = next
 }
+
+// lacksRoom reports whether a quota keeps a step from being taken.
+func (d Delays) lacksRoom(step Step) bool { return isQuota(d[step.Key()].refusal) }
+
+func isQuota(err error) bool { return err != nil && provider.KindOf(err) == provider.Quota }
 
 // Keep forgets every step but these.
 func (d Delays) Keep(steps []Step) {
@@ -67,30 +79,12 @@ func (d Delays) Keep(steps []Step) {
 	maps.DeleteFunc(d, func(key string, _ delay) bool { return !wanted[key] })
 }
 
-func isLasting(err error) bool {
-	return slices.Contains([]provider.Kind{provider.Quota, provider.Denied, provider.Rejected}, provider.KindOf(err))
-}
-
-// RetryAfter returns the delay before a call is repeated. With no error, it is that before the next poll.
-func RetryAfter(err error, earlierTries int, intervals timing.Timing) time.Duration {
-	switch {
-	case err == nil, errors.Is(err, inventory.ErrUnsettled):
-		return timing.Backoff(intervals.Poll, maxDoubled*intervals.Poll, earlierTries)
-	case isLasting(err):
-		return timing.Backoff(intervals.SlowRetry, maxDoubled*intervals.SlowRetry, earlierTries)
-	case provider.KindOf(err) == provider.Throttled:
-		return timing.Backoff(intervals.Retry, maxDoubled*intervals.Retry, earlierTries)
-	}
-	return timing.Backoff(intervals.Retry, intervals.Resync, earlierTries)
-}
-
 var limitRemedies = map[v1alpha1.FirewallAction]string{
 	v1alpha1.FirewallCreateGroup: "raise the quota of security groups, delete one, or use existingGroup",
-	v1alpha1.FirewallAddRules: "raise the quota of rules in a group, or list fewer rules; new rules are added before " +
-		"old ones are removed, so you may have to remove the old ones in an edit of their own",
-	v1alpha1.FirewallAttach: "raise the quota of groups on an interface, or merge firewalls that select one address",
+	v1alpha1.FirewallAddRules:    "raise the quota of rules in a group, or list fewer rules",
+	v1alpha1.FirewallAttach:      "raise the quota of groups on an interface, or merge some of the firewalls",
 
-	v1alpha1.FirewallCreateVPCRule: "raise the project's quota of firewall rules, or list fewer ranges of ports",
+	v1alpha1.FirewallCreateVPCRule: "raise the quota of firewall rules, or give more ports the same sourceRanges",
 	v1alpha1.FirewallUpdateVPCRule: "raise the quota that the cloud names, or split the firewall in two",
 }
 

@@ -21,6 +21,10 @@ type Input struct {
 	// Selected counts the ExternalIPs that the selector matches, and Targets says where their addresses are.
 	Selected int
 	Targets  []Target
+	// Named are those of the selected that the selector picks by name, including any that are Reassigned.
+	Named []*v1alpha1.ExternalIP
+	// Others are the installation's other firewalls, which may compete for the room on an interface.
+	Others []*v1alpha1.ExternalIPFirewall
 	// Nodes has, by instance, those of the targets and of the interfaces in Cloud.
 	Nodes map[string]Node
 	// SomeInstances are those of any nodes. They tell the network of a group that has no target yet.
@@ -28,6 +32,8 @@ type Input struct {
 
 	// VPCRules means that the cloud is a provider.VPCFirewaller.
 	VPCRules bool
+	// WidensZeroRanges means that the cloud takes any source 0.0.0.0/N for 0.0.0.0/0.
+	WidensZeroRanges bool
 	// AwaitingObject has the private IPs that hold an address as Node.AwaitsObject describes. Only VPCRules needs it.
 	AwaitingObject []string
 
@@ -94,6 +100,8 @@ type Step struct {
 	inventory.GroupCall
 	// Node is the one that the interface is on, if any.
 	Node string
+	// Occupancy counts the groups on the interface, or the rules in the group, that the step adds to.
+	Occupancy int
 }
 
 // Key is the same for each try at a step.

@@ -25,8 +25,9 @@ func (d *decider) syncNodes(group inventory.GroupObservation, complete bool) {
 		// kept has the interfaces that hold an address, and the instances where it is not known which one does.
 		kept = map[string]bool{}
 	)
+	waiting := d.olderWaiting()
 	for _, target := range d.Targets {
-		entry, onInterface := d.serve(target, group, attachedAt)
+		entry, onInterface := d.serve(target, group, attachedAt, waiting)
 		entry.Open = onInterface && complete
 		if entry.Open && !target.Arriving && entry.Name != "" {
 			open[entry.InstanceID] = true
@@ -50,13 +51,13 @@ func (d *decider) syncNodes(group inventory.GroupObservation, complete bool) {
 func (d *decider) closeAll() {
 	d.Status.NodeCount = 0
 	for i := range d.Status.Nodes {
-		d.Status.Nodes[i].Open = false
+		d.Status.Nodes[i].Open, d.Status.Nodes[i].FullWith = false, 0
 	}
 }
 
 // serve returns a target's entry, and whether a read has shown the group on its interface.
 func (d *decider) serve(
-	target Target, group inventory.GroupObservation, attachedAt map[string]*metav1.MicroTime,
+	target Target, group inventory.GroupObservation, attachedAt map[string]*metav1.MicroTime, waiting waiters,
 ) (entry v1alpha1.FirewallNode, onInterface bool) {
 	node := d.Nodes[target.InstanceID]
 	entry = v1alpha1.FirewallNode{Name: node.Name, InstanceID: target.InstanceID}
@@ -75,9 +76,14 @@ func (d *decider) serve(
 	if node.Name == "" { // Without its Node, nothing says whether the instance's groups may be changed.
 		return entry, nic.Has(group.ID)
 	}
+	older := waiting.firstAt(nic)
 	switch {
 	case slices.Contains(nic.Settling, group.ID):
 		d.awaitInterface(nic)
+		return entry, false
+	case nic.Has(group.ID) && ours && d.mustMakeRoom(nic, older):
+		d.note(older.hasPrecedenceOn(node))
+		d.want(d.interfaceStep(v1alpha1.FirewallDetach, group, nic))
 		return entry, false
 	case nic.Has(group.ID):
 		if ours && entry.AttachedAt == nil {
@@ -91,8 +97,15 @@ func (d *decider) serve(
 		d.note(problems.Because(v1alpha1.ReasonGroupNotAttached,
 			"node "+node.Name+" is in "+nic.Network+", so it cannot have "+group.ID+", which is in "+group.Network).
 			WithRemedy("create one firewall for the addresses of each network"))
+	case older.firewall != nil:
+		d.note(older.hasPrecedenceOn(node))
 	default:
-		d.want(d.interfaceStep(v1alpha1.FirewallAttach, group, nic))
+		attach := d.interfaceStep(v1alpha1.FirewallAttach, group, nic)
+		attach.Occupancy = len(nic.GroupIDs)
+		d.want(attach)
+		if last := d.Delays[attach.Key()]; d.Delays.lacksRoom(attach) && !last.roomDidNotHelp {
+			entry.FullWith = int32(last.fullWith) //nolint:gosec // A count of groups fits.
+		}
 	}
 	return entry, nic.Has(group.ID)
 }
@@ -172,7 +185,8 @@ func (d *decider) leave(group inventory.GroupObservation, kept map[string]bool) 
 		if kept[id] || node.Karpenter && nic.DeviceIndex == 0 {
 			continue
 		}
-		entry.Name, entry.Open, entry.Leaving = cmp.Or(node.Name, entry.Name), false, !kept[nic.InstanceID]
+		entry.Name, entry.Leaving = cmp.Or(node.Name, entry.Name), !kept[nic.InstanceID]
+		entry.Open, entry.FullWith = false, 0
 		if !entry.Leaving { // The instance holds an address, on an interface that is not known yet.
 			entries = append(entries, entry)
 			continue

@@ -7,6 +7,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -34,6 +35,21 @@ func (d *decider) wantedRules() (rules []provider.Rule) {
 		}
 	}
 	return rules
+}
+
+// withoutWidened leaves out the rules that the cloud would open to everybody, and says so.
+func (d *decider) withoutWidened(rules []provider.Rule) ([]provider.Rule, problems.Problem) {
+	widened := func(rule provider.Rule) bool {
+		return d.WidensZeroRanges && strings.HasPrefix(rule.Peer, "0.0.0.0/") && rule.Peer != "0.0.0.0/0"
+	}
+	at := slices.IndexFunc(rules, widened)
+	if at < 0 {
+		return rules, problems.Problem{}
+	}
+	refusal := problems.Because(v1alpha1.ReasonInvalidSpec,
+		"the source range "+rules[at].Peer+" is left out, because this cloud would take it for 0.0.0.0/0").
+		WithRemedy("list only ranges that begin above 0.0.0.0, or 0.0.0.0/0 to admit everybody")
+	return slices.DeleteFunc(rules, widened), refusal
 }
 
 func indexOf(rules []provider.Rule, traffic provider.Traffic) int {
@@ -75,7 +91,7 @@ func (d *decider) diff(group provider.Group, wanted []provider.Rule) (diff ruleD
 	return diff
 }
 
-// syncRules wants one change at a time, and adds before it removes.
+// syncRules wants one change at a time, and adds before it removes if the old and the new rules fit together.
 func (d *decider) syncRules(group inventory.GroupObservation, diff ruleDiff) {
 	switch {
 	case group.Settling:
@@ -85,7 +101,12 @@ func (d *decider) syncRules(group inventory.GroupObservation, diff ruleDiff) {
 	case len(diff.denials) > 0:
 		d.want(groupStep(v1alpha1.FirewallRemoveRules, group.Group, diff.denials...))
 	case len(diff.missing) > 0:
-		d.want(groupStep(v1alpha1.FirewallAddRules, group.Group, diff.missing...))
+		add := groupStep(v1alpha1.FirewallAddRules, group.Group, diff.missing...)
+		add.Occupancy = len(group.Rules)
+		d.want(add)
+		if d.Delays.lacksRoom(add) && len(diff.surplus) > 0 {
+			d.want(groupStep(v1alpha1.FirewallRemoveRules, group.Group, diff.surplus...))
+		}
 	case len(diff.surplus) > 0:
 		d.want(groupStep(v1alpha1.FirewallRemoveRules, group.Group, diff.surplus...))
 	case len(diff.misdescribed) > 0:

@@ -13,7 +13,7 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
-// Selector returns a test for the ExternalIPs that a firewall selects. With an error, it passes none.
+// Selector returns a test for the ExternalIPs that a firewall's selector matches. With an error, it passes none.
 func Selector(fw *v1alpha1.ExternalIPFirewall) (func(*v1alpha1.ExternalIP) bool, error) {
 	selector, err := metav1.LabelSelectorAsSelector(&fw.Spec.ExternalIPSelector)
 	return func(ip *v1alpha1.ExternalIP) bool {
@@ -47,7 +47,7 @@ func TargetsOf(ip *v1alpha1.ExternalIP, seen provider.Association) (targets []Ta
 // Concerns reports whether a firewall is to open its ports on the node of an ExternalIP.
 func Concerns(fw *v1alpha1.ExternalIPFirewall, ip *v1alpha1.ExternalIP) bool {
 	selects, _ := Selector(fw)
-	return fw.DeletionTimestamp == nil && selects(ip)
+	return fw.DeletionTimestamp == nil && selects(ip) && !Reassigned(fw, ip)
 }
 
 // OpenOn reports whether a firewall's status shows the ports of its current spec open on an instance.

@@ -11,12 +11,13 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/backoff"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
 
-// A firewall has one VPC rule for each range of ports, in each network that has a holder. It has none while there is
+// A firewall has one VPC rule for each set of sources, in each network that has a holder. It has none while there is
 // no holder, since a rule with no destination applies to the whole network.
 
 // vpcRulePrefix starts the name of each of the firewall's rules, and is what makes a rule the firewall's.
@@ -32,28 +33,72 @@ func (d *decider) syncVPCRules() {
 	})
 	d.settleSentCall(slices.ContainsFunc(slices.Collect(maps.Values(present)), isChanging))
 
-	wanted := d.wantedVPCRules(present)
-	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		d.saveVPCRule(present[name], wanted[name])
+	// An edit adds before it removes. If the quota leaves no room for that, only what the spec still allows stays open.
+	wanted, rules := d.wantedVPCRules(present), d.wantedRules()
+	added, noRoom := true, false
+	for name, rule := range wanted {
+		added = added && d.admitsAll(present[name], rule)
+		noRoom = noRoom || isQuota(present[name].Progress.Err) ||
+			d.Delays.lacksRoom(groupStep(v1alpha1.FirewallCreateVPCRule, rule))
 	}
-	// An edit adds before it removes, unless that would leave ports open on an IP that has lost its address.
+	mayStay := func(old []provider.Rule) bool {
+		return !noRoom || !slices.ContainsFunc(old, func(r provider.Rule) bool { return indexOf(rules, r.Traffic) < 0 })
+	}
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		rule := wanted[name]
+		if !added {
+			rule.Rules = withOldPorts(rule.Rules, present[name].Rules, mayStay)
+		}
+		d.saveVPCRule(present[name], rule)
+	}
 	complete, holders := len(d.problems) == 0, destinationsOf(wanted)
 	for _, name := range slices.Sorted(maps.Keys(present)) {
-		if _, stays := wanted[name]; stays {
-			continue
-		}
-		rule := present[name]
-		onlyHolders := len(rule.Destinations) > 0 && holders.HasAll(rule.Destinations...)
-		switch {
-		case isChanging(rule):
-			d.awaitVPCRule(rule)
-		case rule.Exists && !rule.Absent && (complete || !onlyHolders):
-			d.wantAfter(rule.Progress, groupStep(v1alpha1.FirewallDeleteVPCRule, rule.Group))
+		if _, stays := wanted[name]; !stays {
+			d.retireVPCRule(present[name], holders, !complete && mayStay(present[name].Rules))
 		}
 	}
 	d.reportHolders(wanted, present)
 	if d.deleting {
 		d.finishDeletion()
+	}
+}
+
+func (d *decider) admitsAll(rule inventory.GroupObservation, wanted provider.Group) bool {
+	return !rule.Altered && len(d.diff(rule.Group, wanted.Rules).missing) == 0
+}
+
+// withOldPorts adds to the traffic of a VPC rule the ports that are leaving it, perhaps for another.
+func withOldPorts(wanted, old []provider.Rule, mayStay func([]provider.Rule) bool) []provider.Rule {
+	all := slices.Clone(wanted)
+	for _, leaving := range old {
+		var fromEachSource []provider.Rule
+		for _, rule := range wanted {
+			rule.Protocol, rule.FromPort, rule.ToPort = leaving.Protocol, leaving.FromPort, leaving.ToPort
+			if indexOf(all, rule.Traffic) < 0 && indexOf(fromEachSource, rule.Traffic) < 0 {
+				fromEachSource = append(fromEachSource, rule)
+			}
+		}
+		if mayStay(fromEachSource) {
+			all = append(all, fromEachSource...)
+		}
+	}
+	return all
+}
+
+// retireVPCRule deletes a rule that is not wanted. While it stands in for others, it only loses the IPs that no
+// longer hold an address.
+func (d *decider) retireVPCRule(rule inventory.GroupObservation, holders sets.Set[string], standsIn bool) {
+	kept := sets.List(sets.New(rule.Destinations...).Intersection(holders))
+	switch {
+	case isChanging(rule):
+		d.awaitVPCRule(rule)
+	case !rule.Exists || rule.Absent:
+	case !standsIn || len(kept) == 0 || len(rule.Rules) == 0:
+		d.wantAfter(rule.Progress, groupStep(v1alpha1.FirewallDeleteVPCRule, rule.Group))
+	case len(kept) < len(rule.Destinations):
+		narrowed := rule.Group
+		narrowed.Tags, narrowed.VPCRule = d.vpcRuleTags(), provider.VPCRule{Destinations: kept}
+		d.wantAfter(rule.Progress, groupStep(v1alpha1.FirewallUpdateVPCRule, narrowed))
 	}
 }
 
@@ -102,8 +147,9 @@ func (d *decider) holdersByNetwork(present map[string]inventory.GroupObservation
 		}
 	}
 	for _, rule := range present {
+		has := sets.New(rule.Destinations...)
 		for _, ip := range undecided {
-			if slices.Contains(rule.Destinations, destinationOf(ip)) {
+			if has.Has(destinationOf(ip)) {
 				holders[rule.Network] = append(holders[rule.Network], destinationOf(ip))
 			}
 		}
@@ -111,21 +157,32 @@ func (d *decider) holdersByNetwork(present map[string]inventory.GroupObservation
 	return holders
 }
 
-// wantedVPCRules returns them by name. Of the entries for the same ports, the first gives the description.
+func (d *decider) vpcRuleTags() map[string]string {
+	return map[string]string{v1alpha1.TagCluster: d.ClusterID, v1alpha1.TagFirewall: d.Firewall.Name}
+}
+
+// wantedVPCRules returns them by name. Of the entries in one rule, the first gives the description.
 func (d *decider) wantedVPCRules(present map[string]inventory.GroupObservation) map[string]provider.Group {
+	portsOf := func(traffic provider.Traffic) provider.Traffic {
+		traffic.Peer = ""
+		return traffic
+	}
+	rules, sources := d.wantedRules(), map[provider.Traffic]sets.Set[string]{}
+	for _, rule := range rules {
+		sources[portsOf(rule.Traffic)] = sources[portsOf(rule.Traffic)].Union(sets.New(rule.Peer))
+	}
 	wanted := map[string]provider.Group{}
-	tags := map[string]string{v1alpha1.TagCluster: d.ClusterID, v1alpha1.TagFirewall: d.Firewall.Name}
 	for network, holders := range d.holdersByNetwork(present) {
 		destinations := sets.List(sets.New(holders...))
-		for _, rule := range d.wantedRules() {
-			sum := sha256.Sum256(fmt.Appendln(nil, network, rule.Protocol, rule.FromPort, rule.ToPort))
+		for _, rule := range rules {
+			sum := sha256.Sum256(fmt.Appendln(nil, network, sets.List(sources[portsOf(rule.Traffic)])))
 			name := fmt.Sprintf("%s-%x", d.Status.GroupID, sum[:4])
 			group := wanted[name]
 			if len(group.Rules) > 0 {
 				rule.Description = group.Rules[0].Description
 			}
 			wanted[name] = provider.Group{
-				ID: name, Name: name, Network: network, Tags: tags, Rules: append(group.Rules, rule),
+				ID: name, Name: name, Network: network, Tags: d.vpcRuleTags(), Rules: append(group.Rules, rule),
 				VPCRule: provider.VPCRule{Destinations: destinations},
 			}
 		}
@@ -145,7 +202,7 @@ func (d *decider) awaitVPCRule(rule inventory.GroupObservation) {
 func (d *decider) wantAfter(last provider.Progress, step Step) {
 	if last.Err != nil {
 		d.note(explainOperation(step.Group.ID, last.Err))
-		if due := last.EndedAt.Add(RetryAfter(last.Err, 1, d.Timing)); d.Now.Before(due) {
+		if due := last.EndedAt.Add(backoff.For(last.Err, d.Timing).Delay(1)); d.Now.Before(due) {
 			d.Recheck = timing.Earliest(d.Recheck, due)
 			return
 		}
@@ -161,18 +218,23 @@ func explainOperation(name string, err error) problems.Problem {
 // reportHolders counts a node as open once every rule for its network lets in all that is wanted, and names it.
 func (d *decider) reportHolders(wanted map[string]provider.Group, present map[string]inventory.GroupObservation) {
 	d.Status.Nodes, d.Status.NodeCount = nil, 0
+	openIn := map[string]sets.Set[string]{}
+	for name, rule := range wanted {
+		admitted := sets.New[string]()
+		if d.admitsAll(present[name], rule) {
+			admitted.Insert(present[name].Destinations...)
+		}
+		if others, found := openIn[rule.Network]; found {
+			admitted = admitted.Intersection(others)
+		}
+		openIn[rule.Network] = admitted
+	}
 	for _, target := range d.Targets {
 		node := d.Nodes[target.InstanceID]
 		if node.Name == "" || target.PrivateIP == "" {
 			continue
 		}
-		open := true
-		for name, rule := range wanted {
-			has := present[name]
-			open = open && (rule.Network != target.Network || !has.Altered &&
-				slices.Contains(has.Destinations, destinationOf(target.PrivateIP)) &&
-				len(d.diff(has.Group, rule.Rules).missing) == 0)
-		}
+		open := openIn[target.Network].Has(destinationOf(target.PrivateIP))
 		d.Status.Nodes = append(d.Status.Nodes, v1alpha1.FirewallNode{
 			Name: node.Name, InstanceID: target.InstanceID, InterfaceID: target.InterfaceID, Open: open,
 		})
@@ -180,13 +242,4 @@ func (d *decider) reportHolders(wanted map[string]provider.Group, present map[st
 			d.Status.NodeCount++
 		}
 	}
-}
-
-func (d *decider) vpcRulesInPlace() problems.Problem {
-	if d.Selected == 0 {
-		return problems.Because(v1alpha1.ReasonNothingSelected, "no ExternalIP matches spec.externalIPSelector").
-			WithRemedy(checkSelector)
-	}
-	return problems.Because(v1alpha1.ReasonPortsOpen,
-		"every node that holds a selected address is in the VPC rules whose names start with "+d.Status.GroupID)
 }

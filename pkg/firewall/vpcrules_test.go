@@ -43,7 +43,14 @@ func TestVPCRules(t *testing.T) {
 	var (
 		toB       = func(in *Input) { in.Targets = []Target{holder("b", "10.0.0.2", "vpc-1")} }
 		otherPort = func(in *Input) { in.Firewall.Spec.Ingress[0].Port = 6000 }
-		progress  = func(endedAt time.Time, kind provider.Kind) edit {
+		narrowed  = func(in *Input) { in.Firewall.Spec.Ingress[0].SourceRanges = []v1alpha1.CIDR{"10.0.0.0/8"} }
+		// oneForEachPort gives the rule a name of the kind that it had when no rule had two ports.
+		oneForEachPort = func(in *Input) {
+			old := slices.Collect(maps.Values(in.Cloud.Groups))[0]
+			old.ID += "0"
+			in.Cloud.Groups = map[string]rule{old.ID: old}
+		}
+		progress = func(endedAt time.Time, kind provider.Kind) edit {
 			return vpcRule(func(r *rule) {
 				r.Progress = provider.Progress{Operation: provider.OpEditGroup, EndedAt: endedAt}
 				if kind != "" {
@@ -73,9 +80,17 @@ func TestVPCRules(t *testing.T) {
 		"a second network": {
 			[]edit{func(in *Input) { in.Targets = append(in.Targets, holder("b", "10.1.0.2", "vpc-2")) }},
 			"CreateVPCRule 10.1.0.2/32", "PortsPending", 1},
-		"an edit adds first": {[]edit{otherPort}, "CreateVPCRule 10.0.0.1/32", "PortsPending", 0},
+		"another port":       {[]edit{otherPort}, "UpdateVPCRule 10.0.0.1/32", "PortsPending", 0},
+		"an edit adds first": {[]edit{narrowed}, "CreateVPCRule 10.0.0.1/32", "PortsPending", 0},
+		"unless the quota is full": {[]edit{narrowed, refused(provider.Quota)},
+			"CreateVPCRule 10.0.0.1/32; DeleteVPCRule 10.0.0.1/32", "GroupLimitExceeded", 0},
+		"an old rule stays until it is merged": {
+			[]edit{oneForEachPort, refused(provider.Quota)}, "CreateVPCRule 10.0.0.1/32", "GroupLimitExceeded", 0},
+		"and meanwhile loses only who has left": {
+			[]edit{vpcRule(func(r *rule) { r.Destinations = []string{"10.0.0.1/32", "10.0.0.2/32"} }), oneForEachPort},
+			"CreateVPCRule 10.0.0.1/32; UpdateVPCRule 10.0.0.1/32", "PortsPending", 0},
 		"but keeps no IP that has lost its address": {
-			[]edit{otherPort, toB}, "CreateVPCRule 10.0.0.2/32; DeleteVPCRule 10.0.0.1/32", "PortsPending", 0},
+			[]edit{narrowed, toB}, "CreateVPCRule 10.0.0.2/32; DeleteVPCRule 10.0.0.1/32", "PortsPending", 0},
 		"a change by hand": {
 			[]edit{vpcRule(func(r *rule) { r.Altered = true })}, "UpdateVPCRule 10.0.0.1/32", "PortsPending", 0},
 		"a lost description": {
@@ -111,4 +126,28 @@ func TestTheNameOfAVPCRuleIsLegalForAnyFirewall(t *testing.T) {
 	in := withVPCRules()
 	in.Firewall.Name = strings.Repeat("1.", 31) + "x"
 	NewWithT(t).Expect(Decide(*in).Steps[0].Group.Name).To(MatchRegexp(`^[a-z][-a-z0-9]{0,61}[a-z0-9]$`))
+}
+
+func TestPortsShareARuleAndStayOpenWhileTheyChangeRules(t *testing.T) {
+	g, in := NewWithT(t), withVPCRules()
+	takeSteps := func() (ports []int) {
+		for _, step := range Decide(*in).Steps {
+			in.Cloud.Groups[step.Group.ID] = inventory.GroupObservation{Group: step.Group, Exists: true, Listed: true}
+			ports = append(ports, len(step.Group.Rules))
+		}
+		return ports
+	}
+	for port := range int32(29) {
+		entry := in.Firewall.Spec.Ingress[0]
+		entry.Port = 6000 + port
+		in.Firewall.Spec.Ingress = append(in.Firewall.Spec.Ingress, entry)
+	}
+	g.Expect(takeSteps()).To(Equal([]int{30}))
+	in.Targets = []Target{holder("b", "10.0.0.2", "vpc-1")}
+	g.Expect(takeSteps()).To(Equal([]int{30}), "a move")
+
+	in.Firewall.Spec.Ingress[0].SourceRanges = []v1alpha1.CIDR{"10.0.0.0/8"}
+	g.Expect(takeSteps()).To(Equal([]int{1}), "the new rule comes first")
+	g.Expect(takeSteps()).To(Equal([]int{29}))
+	g.Expect(takeSteps()).To(BeEmpty())
 }

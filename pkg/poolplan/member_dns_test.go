@@ -1,6 +1,7 @@
 package poolplan
 
 import (
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -36,4 +37,22 @@ func TestMemberDomain(t *testing.T) {
 		{name: "and one that a user changed", nodes: nodes, entries: member(byPool, byHand), writes: update,
 			also: writesField("Spec.DNSName", BeEquivalentTo("sip.example.com"))},
 	})
+}
+
+func TestTheNameOfAClaimGoesWithIt(t *testing.T) {
+	long := strings.Repeat("x", 63)
+	for name, c := range map[string]struct {
+		claim  *v1alpha1.ClaimReference
+		domain string
+		want   string
+	}{
+		"claimed":  {&v1alpha1.ClaimReference{Namespace: "voip", Name: "sip", UID: "1"}, "a.io", "sip.voip.a.io"},
+		"kept":     {&v1alpha1.ClaimReference{Namespace: "voip", Name: "sip"}, "a.io", "p-1.a.io"},
+		"too long": {&v1alpha1.ClaimReference{Namespace: long, Name: long, UID: "1"}, long + "." + long, ""},
+	} {
+		ip := &v1alpha1.ExternalIP{Spec: v1alpha1.ExternalIPSpec{ClaimRef: c.claim, DNSName: "rtp.web.a.io"}}
+		ip.Name, ip.Annotations = "p-1", map[string]string{v1alpha1.AnnotationDNSName: "rtp.web.a.io"}
+		applyMemberDomain(ip, v1alpha1.PoolDNS{MemberDomain: v1alpha1.DNSName(c.domain)})
+		NewWithT(t).Expect(ip.Spec.DNSName).To(BeEquivalentTo(c.want), name)
+	}
 }

@@ -73,7 +73,7 @@ func (p Problem) Routine() bool {
 		v1alpha1.ReasonProbeAnswered, v1alpha1.ReasonDNSWithdrawing,
 		v1alpha1.ReasonNoAddress, v1alpha1.ReasonReleaseScheduled, v1alpha1.ReasonReleaseCancelled:
 		return true
-	case v1alpha1.ReasonPortsOpen, v1alpha1.ReasonPortsPending, v1alpha1.ReasonNothingSelected:
+	case v1alpha1.ReasonPortsOpen, v1alpha1.ReasonPortsPending:
 		return true
 	default:
 		return false

@@ -90,18 +90,36 @@ var _ = Describe("With external-dns's CRD", Ordered, ContinueOnFailure, func() {
 		Expect(published(Default)).To(BeEmpty())
 	})
 
-	It("a claim and its pod are told the name of their member", func() {
+	It("a claim and its pod are told a name that goes with the claim", func() {
 		spec := servingClaims()
 		spec.DNS.MemberDomain = "nodes.example.com"
 		w.AddPool("media", spec)
 		ip := reserve(claimKey("sip"))
 		w.AddPod("server", "", using("sip"))
-		const name = "media-1.nodes.example.com"
+		const name = "sip.default.nodes.example.com"
 		awaitTargets(name, ip)
 		w.Await(func(g Gomega) {
 			g.Expect(w.Claim(claimKey("sip")).Status.DNSName).To(BeEquivalentTo(name))
 			g.Expect(w.Pod("server").Annotations[v1alpha1.AnnotationDNSName]).To(Equal(name))
 		})
+		w.DeleteClaim(claimKey("sip"))
+		awaitTargets(name)
+	})
+
+	It("a pool's record outlasts the replacement of its only node", func() {
+		w.AddPool("media", poolSpec{DNSName: "media.example.com"})
+		w.AddNode("a", world.Asking("media"))
+		ip := w.AwaitServed("a").IP
+		awaitTargets("media.example.com", ip)
+		before := dnsEndpoint("externalippool-media").GetResourceVersion()
+		w.RemoveNode("a")
+		w.AwaitReason("media-1", v1alpha1.ReasonReserved)
+		awaitResyncs(1)
+		w.AddNode("b", world.Asking("media"))
+		Expect(w.AwaitServed("b").IP).To(Equal(ip))
+		Expect(dnsEndpoint("externalippool-media").GetResourceVersion()).To(Equal(before))
+		w.DeletePool("media")
+		w.AwaitGone("media")
 	})
 
 	It("an address is released after its record is withdrawn, with a warning if the name still resolves", func() {

@@ -254,7 +254,9 @@ var _ = on(onlyGCP, "A firewall", func() {
 		shared := world.Opening(world.Named("sip"), 5000)
 		shared.ExistingGroup = "sg-0abc"
 		w.AddFirewall("shared", shared)
-		w.AddFirewall("rtp", world.Opening(world.Named("sip"), 5000, 5001))
+		twoRules := world.Opening(world.Named("sip"), 5000, 5001)
+		twoRules.Ingress[1].SourceRanges = []v1alpha1.CIDR{"10.0.0.0/8"}
+		w.AddFirewall("rtp", twoRules)
 		Expect(w.AwaitFirewall("rtp", v1alpha1.ReasonGroupLimitExceeded).Status.NodeCount).To(BeZero())
 		w.AwaitFirewall("shared", v1alpha1.ReasonInvalidSpec)
 		w.DeleteFirewall("rtp")

@@ -33,8 +33,10 @@ func (s snapshot) checkVPCRules(firewalls []v1alpha1.ExternalIPFirewall) (err er
 		case rule.Disabled || len(rule.DestinationRanges) == 0:
 			err = errors.Join(err, fmt.Errorf("the VPC rule %s is disabled, or names no destination", rule.Name))
 		default:
-			traffic := rule.Allowed[0].IPProtocol + " " + strings.Join(rule.Allowed[0].Ports, ",")
-			admitted[fw.Name] = admitted[fw.Name].Union(flows(traffic, rule.SourceRanges, rule.DestinationRanges))
+			for _, allowed := range rule.Allowed {
+				traffic := allowed.IPProtocol + " " + strings.Join(allowed.Ports, ",")
+				admitted[fw.Name] = admitted[fw.Name].Union(flows(traffic, rule.SourceRanges, rule.DestinationRanges))
+			}
 		}
 	}
 	for i := range firewalls {

@@ -81,6 +81,7 @@ spec:
                 description: |-
                   Selects ExternalIPs by their labels. The ports are opened on the nodes that hold their addresses. To select one
                   ExternalIP by its name, match the key externalip.dev/name, which works although the object has no such label.
+                  Select a team's addresses by the labels externalip.dev/claim-namespace and externalip.dev/claim-name.
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -335,6 +336,26 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              namedMembers:
+                description: |-
+                  The pool members that the selector picks by name, and what each served when the firewall first selected it. The
+                  firewall does not follow such a member to another use.
+                items:
+                  description: NamedMember is a pool member that a firewall selects
+                    by its name.
+                  properties:
+                    claim:
+                      description: The claim that it served, as NAMESPACE/NAME. It
+                        is empty if the member served a node.
+                      type: string
+                    name:
+                      description: The name of the ExternalIP.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               nodeCount:
                 description: How many nodes hold a selected address and have the ports
                   open.
@@ -353,6 +374,12 @@ spec:
                         group, or found that it was already attached.
                       format: date-time
                       type: string
+                    fullWith:
+                      description: How many groups the interface had when the cloud
+                        refused it one more. Younger firewalls make room for this
+                        one.
+                      format: int32
+                      type: integer
                     instanceID:
                       description: The id of the node's instance in the cloud.
                       type: string

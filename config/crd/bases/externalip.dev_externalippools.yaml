@@ -290,8 +290,9 @@ spec:
                     maxProperties: 64
                     type: object
                   memberDomain:
-                    description: A domain under which each member of the pool gets
-                      a name of its own, <member>.<memberDomain>.
+                    description: |-
+                      A domain under which each member of the pool gets a name of its own, <member>.<memberDomain>. While it
+                      serves a claim, its name is <claim>.<namespace>.<memberDomain>.
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:

@@ -111,23 +111,30 @@ func (c *cloud) toFirewall(w write, from provider.Group) (*compute.Firewall, err
 		return nil, &provider.Error{Kind: provider.Rejected, Action: w.action,
 			Message: from.Network + " is a Shared VPC, whose rules must be made by hand in its host project"}
 	}
-	first := from.Rules[0]
-	allowed := &compute.FirewallAllowed{IPProtocol: strings.ToLower(string(first.Protocol))}
-	if first.FromPort != first.ToPort {
-		allowed.Ports = []string{fmt.Sprint(first.FromPort, "-", first.ToPort)}
-	} else if first.FromPort != provider.NoPort {
-		allowed.Ports = []string{fmt.Sprint(first.FromPort)}
-	}
 	to := &compute.Firewall{
-		Name: from.Name, Network: from.Network, Direction: "INGRESS",
-		Allowed: []*compute.FirewallAllowed{allowed}, DestinationRanges: from.Destinations,
+		Name: from.Name, Network: from.Network, Direction: "INGRESS", DestinationRanges: from.Destinations,
 		Description: strings.TrimSpace(fmt.Sprintf(descriptionFormat,
-			first.Description, from.Tags[v1alpha1.TagCluster], from.Tags[v1alpha1.TagFirewall])),
+			from.Rules[0].Description, from.Tags[v1alpha1.TagCluster], from.Tags[v1alpha1.TagFirewall])),
 	}
 	for _, rule := range from.Rules {
-		to.SourceRanges = append(to.SourceRanges, rule.Peer)
+		if !slices.Contains(to.SourceRanges, rule.Peer) {
+			to.SourceRanges = append(to.SourceRanges, rule.Peer)
+		}
+		if rule.Peer == from.Rules[0].Peer { // Every source has the same ports.
+			to.Allowed = append(to.Allowed, toAllowed(rule.Traffic))
+		}
 	}
 	return to, nil
+}
+
+func toAllowed(traffic provider.Traffic) *compute.FirewallAllowed {
+	allowed := &compute.FirewallAllowed{IPProtocol: strings.ToLower(string(traffic.Protocol))}
+	if traffic.FromPort != traffic.ToPort {
+		allowed.Ports = []string{fmt.Sprint(traffic.FromPort, "-", traffic.ToPort)}
+	} else if traffic.FromPort != provider.NoPort {
+		allowed.Ports = []string{fmt.Sprint(traffic.FromPort)}
+	}
+	return allowed
 }
 
 // ruleOperation has a request id of its own. Under that of an earlier call, other destinations would be ignored.

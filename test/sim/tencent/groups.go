@@ -174,7 +174,10 @@ func parsePolicy(from policyJSON) (cloudmodel.Rule, error) {
 		Protocol: strings.ToLower(from.Protocol), FromPort: -1, ToPort: -1, CIDR: from.CidrBlock,
 		Drop: from.Action == "DROP", Description: from.PolicyDescription,
 	}
-	_, err := netip.ParsePrefix(from.CidrBlock)
+	source, err := netip.ParsePrefix(from.CidrBlock)
+	if source.Addr() == netip.IPv4Unspecified() {
+		rule.CIDR = "0.0.0.0/0" // The API takes any 0.0.0.0/N for this.
+	}
 	if rule.Protocol == "tcp" || rule.Protocol == "udp" {
 		first, last, _ := strings.Cut(from.Port, "-")
 		_, portErr := fmt.Sscan(first+" "+cmp.Or(last, first), &rule.FromPort, &rule.ToPort)

@@ -68,8 +68,6 @@ func (s *Snapshot) explainFirewall(e *Explanation, fw *v1alpha1.ExternalIPFirewa
 	ready := storedProblem(fw.Status.Conditions, v1alpha1.ConditionReady, fw.Status.Remedy)
 	if problem := firewallProblem(fw); problem.Message != "" {
 		e.addProblem(subject, problem)
-	} else if ready.Reason == v1alpha1.ReasonNothingSelected {
-		e.addProblem(subject, ready)
 	} else {
 		e.addOK(subject, fmt.Sprintf("%s (nodes: %d)", ready.Message, fw.Status.NodeCount))
 	}

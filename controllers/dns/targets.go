@@ -1,0 +1,164 @@
+package dns
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/records"
+	"externalip.dev/operator/pkg/facts"
+	"externalip.dev/operator/pkg/problems"
+)
+
+// addresses are the IPs of an ExternalIP or a pool, by what they mean for its record.
+type addresses struct {
+	// serving belong in it. idle are a pool's others, which a node may get. leaving must not stay in it.
+	serving, idle, leaving []string
+	// incomplete means that the operator has yet to look at an object, as after a restore from a backup.
+	incomplete bool
+}
+
+// targets returns the sorted IPs that a name should have, or why it has none.
+func (r *Reconciler) targets(ctx context.Context, n *named) ([]string, problems.Problem, error) {
+	owner, err := r.ownerOf(ctx, n)
+	if err != nil {
+		return nil, problems.Problem{}, err
+	}
+	if owner.request() != n.request() {
+		cause := fmt.Sprintf("%s %s already has the name %s", owner.kind, owner.object.GetName(), n.name)
+		return nil, problems.Because(v1alpha1.ReasonDNSNameConflict, cause).
+			WithRemedy("change the dnsName of one of the two objects"), nil
+	}
+	found, err := r.addressesOf(ctx, n)
+	ips := found.serving
+	if err == nil && len(ips) == 0 {
+		ips, err = r.published(ctx, n)
+		ips = found.throughGap(ips)
+	}
+	if err != nil || len(ips) == 0 {
+		cause := "there is no address to publish under " + n.name + " yet"
+		return nil, problems.Because(v1alpha1.ReasonNoAddress, cause), err
+	}
+	slices.Sort(ips)
+	return slices.Compact(ips), problems.Problem{}, nil
+}
+
+// throughGap returns what a record should have while no address serves it. Emptying it would make external-dns delete
+// it, and resolvers would go on caching its absence after the next node has come.
+func (a addresses) throughGap(published []string) []string {
+	if len(published) == 0 {
+		return nil
+	}
+	kept := sets.New(published...).Delete(a.leaving...)
+	if !a.incomplete {
+		kept = kept.Intersection(sets.New(a.idle...))
+	}
+	if kept.Len() == 0 {
+		return a.idle
+	}
+	return kept.UnsortedList()
+}
+
+func (r *Reconciler) addressesOf(ctx context.Context, n *named) (found addresses, err error) {
+	switch object := n.object.(type) {
+	case *v1alpha1.ExternalIPPool:
+		return r.memberAddresses(ctx, object)
+	case *v1alpha1.ExternalIP:
+		if object.Status.PublicIPAddress != "" && !records.Lost(&object.Status) {
+			found.serving = []string{object.Status.PublicIPAddress}
+		}
+		found.incomplete = reservationOf(object) == ""
+	}
+	return found, nil
+}
+
+func reservationOf(ip *v1alpha1.ExternalIP) v1alpha1.Reason {
+	return problems.Of(ip.Status.Conditions, v1alpha1.ConditionReserved).Reason
+}
+
+// health orders nodes by how well they can take new clients.
+type health int
+
+const (
+	unready health = iota
+	draining
+	healthy
+)
+
+// healthOf takes a node that has gone for unready.
+func healthOf(node *corev1.Node) health {
+	if node == nil {
+		return unready
+	}
+	switch summary := facts.NodeOf(node, func(*corev1.Node) (string, error) { return "", nil }); {
+	case !summary.Ready:
+		return unready
+	case summary.Draining:
+		return draining
+	}
+	return healthy
+}
+
+// memberAddresses counts the members that are on nodes as serving. Under dns.readyOnly only those of the healthiest
+// nodes do, which never empties the record.
+func (r *Reconciler) memberAddresses(ctx context.Context, pool *v1alpha1.ExternalIPPool) (found addresses, err error) {
+	members, err := kube.ByTrait.IPs(ctx, r.Client, kube.Membership(pool.Name))
+	found.incomplete = pool.Status.ObservedGeneration <= 0
+	best := unready
+	for i := range members {
+		member, ip := &members[i], members[i].Status.PublicIPAddress
+		onNode := member.Status.NodeName != ""
+		notOurs := records.Lost(&member.Status) || reservationOf(member) == v1alpha1.ReasonOwnedElsewhere
+		switch {
+		case ip == "":
+			found.incomplete = found.incomplete || reservationOf(member) == ""
+		case member.Deleting() && !member.Spec.Paused, !onNode && notOurs:
+			found.leaving = append(found.leaving, ip)
+		case !onNode:
+			found.idle = append(found.idle, ip)
+		default:
+			state, err := r.healthFor(ctx, pool, member.Status.NodeName)
+			if err != nil {
+				return found, err
+			}
+			if state > best {
+				best, found.serving = state, nil
+			}
+			if state == best {
+				found.serving = append(found.serving, ip)
+			}
+		}
+	}
+	return found, err
+}
+
+func (r *Reconciler) healthFor(ctx context.Context, pool *v1alpha1.ExternalIPPool, name string) (health, error) {
+	if !pool.Spec.DNS.ReadyOnly {
+		return healthy, nil
+	}
+	node, err := kube.Find[corev1.Node](ctx, r.Client, name)
+	return healthOf(node), err
+}
+
+func healthChanged(old, current *corev1.Node) bool { return healthOf(old) != healthOf(current) }
+
+// concernedByNode finds the pools with dns.readyOnly that have a member on a node.
+func (r *Reconciler) concernedByNode(ctx context.Context, node *corev1.Node) (requests []reconcile.Request, _ error) {
+	ips, err := kube.ByNode.IPs(ctx, r.Client, node.Name)
+	for i := range ips {
+		pool, err := kube.Find[v1alpha1.ExternalIPPool](ctx, r.Client, ips[i].Pool())
+		if err != nil {
+			return requests, err
+		}
+		if pool != nil && pool.Spec.DNS.ReadyOnly {
+			requests = append(requests, ofPool(pool).request())
+		}
+	}
+	return requests, err
+}
