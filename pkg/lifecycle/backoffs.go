@@ -39,6 +39,7 @@ type Backoffs map[backoffKey]backoff
 type backoffKey struct {
 	action   Action
 	instance string
+	tags     tagKind
 	// abandoned is set, in place of an action, for moves from which the address had to go back.
 	abandoned bool
 }
@@ -62,7 +63,9 @@ func keyOf(action Action, instance string) backoffKey {
 	return backoffKey{action: action, instance: instance}
 }
 
-func (s Step) key() backoffKey { return keyOf(s.Action.Whole(), s.Target.Node.Instance) }
+func (s Step) key() backoffKey {
+	return backoffKey{action: s.Action.Whole(), instance: s.Target.Node.Instance, tags: s.tagKind}
+}
 
 // Queue delays a step until its turn comes.
 func (b Backoffs) Queue(step Step, until time.Time) {
@@ -137,10 +140,12 @@ func (b Backoffs) Unanswered(step Step, now time.Time, intervals timing.Timing) 
 	if step.Action.Operation() != provider.OpTag {
 		return
 	}
-	extended := b[step.key()]
-	extended.until = timing.Latest(extended.until, now.Add(intervals.LateCall))
-	extended.outlastsEdits = true
-	b[step.key()] = extended
+	for step.tagKind = range tagKinds { // A late write of one kind could undo a later one of another.
+		extended := b[step.key()]
+		extended.until = timing.Latest(extended.until, now.Add(intervals.LateCall))
+		extended.outlastsEdits = true
+		b[step.key()] = extended
+	}
 }
 
 // Succeed forgets a step's failures.

@@ -37,6 +37,12 @@ func requesting(ip string) fact {
 
 func tagFails(kind provider.Kind) fact { return failed(Tag, facts.Node{}, kind) }
 
+func denied(kind tagKind) fact {
+	return func(in *Input) {
+		in.Backoffs.Fail(Step{Action: Tag, tagKind: kind}, &provider.Error{Kind: provider.Denied}, in.Now, in.Timing)
+	}
+}
+
 func readyMessage(facts ...fact) string {
 	return problems.Of(Next(given(facts...)).Object.Status.Conditions, v1alpha1.ConditionReady).Message
 }
@@ -100,7 +106,7 @@ func TestAMarkedAddressComesBack(t *testing.T) {
 			Wait, "Associating", "Associating"},
 		{"and then loses its mark", all(marked, boundTo(nodeA)), Tag, "Associated", "Updating"},
 		{"loses it while it waits for a node", all(owned, dueIn(time.Hour)), Tag, "Reserved", "Updating"},
-		{"says so if that is denied", all(marked, boundTo(nodeA), tagFails(provider.Denied)),
+		{"says so if that is denied", all(marked, boundTo(nodeA), denied(cancelledMark)),
 			Wait, "Associated", "PermissionDenied"},
 		{"by spec.existing", all(unrecorded, dueIn(0), existing(addressIP)), Choose, "Pending", "Adopting"},
 		{"not once its release has begun", all(unrecorded, dueIn(0), existing(addressIP), busy),
@@ -121,6 +127,23 @@ func TestAMarkedAddressComesBack(t *testing.T) {
 	g.Expect(Next(twoMarked).Address.ID).To(Equal("a-2"))
 }
 
+func TestADeniedTagWriteKeepsNoOtherFromBeingCurrent(t *testing.T) {
+	outOfDate := all(owned, dueIn(time.Hour), retained, tagged(v1alpha1.TagClaim, "voip/sip"),
+		func(in *Input) { in.Object.Spec.Tags = v1alpha1.Tags{"team": "a"} })
+	g := NewWithT(t)
+	g.Expect(Next(given(outOfDate, denied(cancelledMark), denied(staleOwnerTags), denied(specTags))).Tags).
+		To(Equal(provider.TagChange{Set: map[string]string{v1alpha1.TagReclaim: "Retain"}}))
+	g.Expect(Next(given(outOfDate, denied(cancelledMark), denied(staleOwnerTags), denied(ownerTags))).Tags).
+		To(Equal(provider.TagChange{Set: map[string]string{"team": "a"}}))
+	g.Expect(Next(given(outOfDate, deleted, denied(cancelledMark))).Tags.Set).
+		To(HaveKeyWithValue(v1alpha1.TagReclaim, "Retain"))
+
+	unanswered := func(in *Input) {
+		in.Backoffs.Unanswered(Step{Action: Tag, tagKind: cancelledMark}, in.Now, in.Timing)
+	}
+	g.Expect(Next(given(undoable, unanswered)).Action).To(Equal(Wait), "a late removal would take the new mark")
+}
+
 func TestMessagesGiveTheWayOut(t *testing.T) {
 	g := NewWithT(t)
 	g.Expect(readyMessage(undoable, tagFails(provider.Denied))).
@@ -133,7 +156,7 @@ func TestMessagesGiveTheWayOut(t *testing.T) {
 	g.Expect(given(overQuota).Backoffs.OverQuota()).To(BeTrue())
 	g.Expect(readyMessage(overQuota)).NotTo(ContainSubstring("wait for their release"))
 	g.Expect(readyMessage(overQuota, func(in *Input) { in.MarkedIPs = []string{addressIP} })).
-		To(ContainSubstring("wait for their release (" + addressIP + ")"))
+		To(MatchRegexp(`wait for their release \(` + addressIP + `\).*kubectl externalip release --all`))
 
 	onAWS := all(lost, func(in *Input) { in.RecoveryField = "spec.aws.address" })
 	g.Expect(readyMessage(lost)).NotTo(ContainSubstring("AWS"))

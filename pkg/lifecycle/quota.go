@@ -22,7 +22,7 @@ func explainQuota(s situation, problem problems.Problem) problems.Problem {
 	remedy := "release an address there, or ask the cloud to raise the limit that `externalip-operator check` shows"
 	if len(s.MarkedIPs) > 0 {
 		cause += "; the quota also counts the addresses that wait for their release (" + nameIPs(s.MarkedIPs) + ")"
-		remedy += "; `kubectl externalip status` shows when each is due"
+		remedy = "if nobody needs those back, run `kubectl externalip release --all`; or " + remedy
 	}
 	return problem.WithCause(cause).WithRemedy(remedy)
 }

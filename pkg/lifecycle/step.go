@@ -86,6 +86,8 @@ type Step struct {
 	// Location is where in the region an allocation is needed.
 	Location string
 	Tags     provider.TagChange
+	// tagKind says which tags those are.
+	tagKind tagKind
 	// Upcoming is the instance that a later step will need a read of.
 	Upcoming string
 	// Attempt is the id that goes with Allocate and Adopt.

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
@@ -16,25 +18,41 @@ import (
 var updating = problems.Because(v1alpha1.ReasonUpdating,
 	"updating the address's tags and options to match the spec")
 
+// tagKind is a set of tags that is written by a call of its own, and has its own backoff. A policy can deny a removal,
+// or a key, and that must not keep the tags that say whose the address is from being current.
+type tagKind int
+
+const (
+	ownerTags tagKind = iota
+	staleOwnerTags
+	specTags
+	cancelledMark
+	tagKinds
+)
+
 // syncTags keeps our own tags, and those of the spec, on the address.
 func syncTags(s situation) result {
 	if s.tagsMustWait() {
 		return result{}
 	}
-	change := ownershipChange(s)
-	if s.Invalid == nil {
-		user, keys := userTagChange(s)
-		maps.Copy(change.Set, user.Set)
-		change.Remove = append(change.Remove, user.Remove...)
-		s.status.TagKeys = keys
-	}
-
+	owner := ownershipChange(s)
+	changes := [tagKinds]provider.TagChange{ownerTags: {Set: owner.Set}, staleOwnerTags: {Remove: owner.Remove}}
 	var r result
-	if !change.Empty() {
-		r = s.tryUpdate(Step{Action: Tag, Address: s.Address, Tags: change, Priority: inventory.Bulk}, updating)
-	}
-	if s.Invalid != nil {
+	if s.Invalid == nil {
+		changes[specTags], s.status.TagKeys = userTagChange(s)
+	} else {
 		r.problem = s.invalidSpec()
+	}
+	for kind := range tagKinds {
+		if changes[kind].Empty() {
+			continue
+		}
+		step := Step{Action: Tag, Address: s.Address, Tags: changes[kind], tagKind: kind, Priority: inventory.Bulk}
+		tried := s.tryUpdate(step, updating)
+		r.problem, r.recheck = cmp.Or(r.problem, tried.problem), timing.Earliest(r.recheck, tried.recheck)
+		if r.step.Action == Wait {
+			r.step = tried.step
+		}
 	}
 	return r.concerning(aboutSpec).with(s.status)
 }

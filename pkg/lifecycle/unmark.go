@@ -20,7 +20,7 @@ func unmark(s situation) result {
 		return result{}
 	}
 	step := Step{
-		Action: Tag, Address: s.Address, Tags: provider.TagChange{Remove: keys},
+		Action: Tag, Address: s.Address, Tags: provider.TagChange{Remove: keys}, tagKind: cancelledMark,
 		News: problems.Because(v1alpha1.ReasonReleaseCancelled, "the release of "+s.Address.IP+" is cancelled"),
 	}
 	r := s.tryUpdate(step, problems.Because(v1alpha1.ReasonUpdating, "removing the address's mark for release"))
