@@ -2,6 +2,7 @@ package v1alpha1
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -31,6 +32,18 @@ func (ip *ExternalIP) AddressRef() AddressRef {
 	return ip.Spec.Existing.Address
 }
 
+// AddressRefs returns every id, IP and name by which ip has an address or asks for one.
+func (ip *ExternalIP) AddressRefs() []string {
+	refs := []string{cmp.Or(ip.AddressID(), ip.RequestedIP())}
+	if ip.Spec.Existing != nil {
+		refs = append(refs, string(ip.Spec.Existing.Address))
+	}
+	if ip.Status.Attempt != nil {
+		refs = append(refs, ip.Status.Attempt.AddressID)
+	}
+	return slices.DeleteFunc(refs, func(ref string) bool { return ref == "" })
+}
+
 // ObserveOnly reports whether the address is managed elsewhere.
 func (ip *ExternalIP) ObserveOnly() bool {
 	return ip.Spec.Existing != nil && ip.Spec.Existing.ObserveOnly
@@ -40,6 +53,9 @@ func (ip *ExternalIP) ObserveOnly() bool {
 func (ip *ExternalIP) FailoverAfter() time.Duration {
 	return ip.Spec.FailoverAfter.Or(30 * time.Second)
 }
+
+// DefaultReleaseAfter is the default of the operator's --release-after.
+const DefaultReleaseAfter = 24 * time.Hour
 
 // ReleaseAfter returns how long the release of ip's address waits. pool is the spec of its pool, or zero. A template
 // counts at once, and not only when it has reached its member.

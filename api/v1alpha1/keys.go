@@ -67,6 +67,8 @@ const (
 	AnnotationServed = KeyPrefix + "served"
 	// AnnotationTimedOut on a Node is when its taint timed out. It gets no address until this is removed.
 	AnnotationTimedOut = KeyPrefix + "timed-out"
+	// AnnotationRelease on the installation's ConfigMap is a request to release marked addresses now, and its answer.
+	AnnotationRelease = KeyPrefix + "release"
 	// AnnotationRemedy on an Event is the part of its message that says what to do.
 	AnnotationRemedy = KeyPrefix + "remedy"
 )

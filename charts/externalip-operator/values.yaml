@@ -33,7 +33,7 @@ defaultTags: {}
 resyncPeriod: 30s
 # How long an address waits for its release where spec.releaseAfter is unset. Until then, applying its ExternalIP or
 # pool again brings back the same IP. 0s releases at once.
-releaseAfter: 0s
+releaseAfter: 24h
 # Report, or Release to free unbound Delete addresses of this cluster that have no object.
 orphanPolicy: Report
 # How long an address must be without an object to count as an orphan.

@@ -58,7 +58,7 @@ func (f *runFlags) bind(flags *pflag.FlagSet) {
 		"Tags for every address that the operator allocates. Put a pair that holds a comma in double quotes.")
 	flags.DurationVar(&f.resyncPeriod, "resync-period", timing.Default().Resync,
 		"How often the cloud is listed, which finds drift.")
-	flags.DurationVar(&f.releaseAfter, "release-after", 0,
+	flags.DurationVar(&f.releaseAfter, "release-after", v1alpha1.DefaultReleaseAfter,
 		"How long an address waits for its release where spec.releaseAfter is unset, so that a deletion can be undone.")
 	flags.StringVar(&f.orphanPolicy, "orphan-policy", string(orphan.Report),
 		"Report, or Release to free unbound Delete addresses of ours that have no object.")

@@ -1,4 +1,4 @@
-// Command kubectl-externalip shows what the operator is doing and why. Only its subcommand move writes anything.
+// Command kubectl-externalip shows what the operator is doing and why. Only move and release write anything.
 package main
 
 import (
@@ -54,7 +54,7 @@ func newCommand() *cobra.Command {
 	root.PersistentFlags().VarP(&g.format, "output", "o", "json or yaml. Defaults to text.")
 	cobra.CheckErr(root.RegisterFlagCompletionFunc("output", choices(string(formatJSON), string(formatYAML))))
 	root.AddCommand(g.statusCommand(), g.whyCommand(), g.historyCommand(), g.listCommand(), g.migrateCommand())
-	root.AddCommand(g.moveCommand())
+	root.AddCommand(g.moveCommand(), g.releaseCommand())
 	return root
 }
 

@@ -331,7 +331,7 @@ spec:
             - --metrics-bind-address=:8443
             - --health-probe-bind-address=:8081
             - --resync-period=30s
-            - --release-after=0s
+            - --release-after=24h
             - --orphan-policy=Report
             - --orphan-grace=10m
             - --taint-keys=externalip.dev/not-ready,startup-taint.cluster-autoscaler.kubernetes.io/externalip

@@ -77,7 +77,7 @@ func addressOrNodeChanged(old, current *v1alpha1.ExternalIP) bool {
 func (r *Reconciler) rivalsOf(ctx context.Context, ip *v1alpha1.ExternalIP) ([]reconcile.Request, error) {
 	l := lookups{cache: r.Client}
 	l.add(ctx, kube.ByNode, unready, kube.NodesOf(ip)...)
-	l.add(ctx, kube.ByAddress, unready, append(kube.AddressesOf(ip), ip.Status.PublicIPAddress)...)
+	l.add(ctx, kube.ByAddress, unready, append(ip.AddressRefs(), ip.Status.PublicIPAddress)...)
 	if follow := ip.Spec.FollowPod; follow != nil {
 		l.add(ctx, kube.ByTrait, anyIP, kube.Serving(client.ObjectKey{Namespace: follow.Namespace, Name: ip.Name}))
 	}

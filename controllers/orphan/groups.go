@@ -8,24 +8,19 @@ import (
 	"time"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/internal/metrics"
 	"externalip.dev/operator/internal/report"
 	"externalip.dev/operator/pkg/problems"
 )
 
-// sweepGroups reports the security groups that have no firewall. It never deletes one, since nodes may rely on it.
-func (s *Sweeper) sweepGroups(ctx context.Context) error {
-	if !s.Kinds.Firewalls || s.configMap == nil || s.Inventory.Listing().Err != nil {
-		return nil //nolint:nilerr // The inventory reports a failed listing, and this sweep only has to wait.
-	}
+// orphanGroups returns the security groups to report, which have no firewall. None is ever deleted, since nodes may
+// rely on it.
+func (s *Sweeper) orphanGroups(ctx context.Context) (orphans []report.Group, err error) {
 	// The cloud is read first: a group exists only after its object does.
-	view := s.Inventory.Groups()
+	view, reported := s.Inventory.Groups(), s.reported.Groups
 	firewalls, err := s.Firewalls(ctx)
 	if err != nil {
-		return err
+		return reported, err
 	}
-	reported, _ := report.ReadGroups(s.configMap) // One that somebody has garbled is written anew.
-	var orphans []report.Group
 	since := map[string]time.Time{}
 	for _, id := range slices.Sorted(maps.Keys(view.Groups)) {
 		group := report.Group{ID: id, Firewall: view.Groups[id].FirewallIn(s.ClusterID)}
@@ -41,39 +36,24 @@ func (s *Sweeper) sweepGroups(ctx context.Context) error {
 		}
 	}
 	s.groupSince = since
-	if !view.At.IsZero() {
-		if err := s.saveGroups(ctx, reported, orphans); err != nil {
-			return err
-		}
+	if view.At.IsZero() {
+		orphans = reported
 	}
 
 	// With no firewall nobody else lists the groups, and we only do while there is an orphan to follow.
 	listed := slices.ContainsFunc(firewalls, func(fw v1alpha1.ExternalIPFirewall) bool { return s.Scope.Has(&fw) })
 	if listed || len(since)+len(reported) == 0 || s.Timing.Since(view.At) < s.Timing.Resync {
-		return nil
+		return orphans, nil
 	}
-	return s.Inventory.ListGroups(ctx, nil)
+	return orphans, s.Inventory.ListGroups(ctx, nil)
 }
 
-func (s *Sweeper) saveGroups(ctx context.Context, reported, orphans []report.Group) error {
-	metrics.OrphanGroups.Set(float64(len(orphans)))
-	if slices.Equal(orphans, reported) {
-		return nil
+func (s *Sweeper) groupOrphaned(group report.Group) problems.Problem {
+	kind, removal := "security group ", "detach and delete the group"
+	if len(s.Inventory.Groups().Groups[group.ID].Destinations) > 0 {
+		kind, removal = "VPC rule ", "delete the rule before another instance gets one of its IPs"
 	}
-	if err := s.storeReport(ctx, report.WriteGroups(s.configMap, orphans)); err != nil {
-		return err
-	}
-	for _, orphan := range orphans {
-		if !slices.Contains(reported, orphan) {
-			kind, removal := "security group ", "detach and delete the group"
-			if len(s.Inventory.Groups().Groups[orphan.ID].Destinations) > 0 {
-				kind, removal = "VPC rule ", "delete the rule before another instance gets one of its IPs"
-			}
-			s.announce(ctx, orphan.ID, problems.Because(v1alpha1.ReasonOrphaned,
-				kind+orphan.ID+" is tagged for the firewall "+orphan.Firewall+
-					", which does not exist or does not use it").
-				WithRemedy("apply that firewall again, or "+removal))
-		}
-	}
-	return nil
+	cause := kind + group.ID + " is tagged for the firewall " + group.Firewall +
+		", which does not exist or does not use it"
+	return problems.Because(v1alpha1.ReasonOrphaned, cause).WithRemedy("apply that firewall again, or " + removal)
 }

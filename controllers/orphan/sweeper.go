@@ -1,26 +1,21 @@
-// Package orphan finds addresses whose tags name this cluster and that have no object. It also releases
-// those that were marked for a later release, once they are due.
+// Package orphan looks after what the cloud has under this cluster's id with no object. It reports such addresses and
+// security groups. It releases a marked address when that is due or a user asks, and an orphan if the policy says so.
 package orphan
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
-	"externalip.dev/operator/internal/ownership"
 	"externalip.dev/operator/internal/report"
 	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/backoff"
 	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/lifecycle"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -31,6 +26,13 @@ type Policy string
 const (
 	Report  Policy = "Report"
 	Release Policy = "Release"
+)
+
+const (
+	// parallelReleases is enough to keep up with the fastest rate that a cloud allows.
+	parallelReleases = 16
+	// pollsPerBusySweep, times Timing.Poll, is the pause between sweeps while a release is under way.
+	pollsPerBusySweep = 4
 )
 
 // Sweeper runs on the leader, once the caches have synced. It makes no listing of addresses.
@@ -48,102 +50,89 @@ type Sweeper struct {
 	orphanSince map[string]time.Time
 	// groupSince is the same for security groups.
 	groupSince map[string]time.Time
-	// releasing has the addresses whose release the cloud has accepted, and may still fail.
-	releasing []provider.Address
-	// refusedAt is when the cloud last refused to release a marked address.
-	refusedAt map[string]time.Time
+	// releasing has the releases that the cloud has accepted, and may still fail.
+	releasing []release
+	// delays has, by id, the addresses whose release has failed.
+	delays map[string]backoff.Delay
 	// configMap is nil until it has been read.
 	configMap *corev1.ConfigMap
-	reported  []report.Entry
+	reported  report.Report
 }
 
-// Start sweeps until ctx ends.
+// Start sweeps until ctx ends: twice in a resync period, and whenever a release comes due.
 func (s *Sweeper) Start(ctx context.Context) error {
 	logger := log.FromContext(ctx).WithName("orphan")
-	wait.UntilWithContext(log.IntoContext(ctx, logger), func(ctx context.Context) {
-		if err := s.Sweep(ctx); err != nil && ctx.Err() == nil {
+	for {
+		next, err := s.sweep(log.IntoContext(ctx, logger), parallelReleases)
+		if err != nil && ctx.Err() == nil {
 			logger.Error(err, "Cannot finish the sweep")
 		}
-	}, s.Timing.Resync/2)
-	return nil
+		if !s.sleepUntil(ctx, next) {
+			return nil
+		}
+	}
 }
 
-// Sweep looks once at the addresses and security groups that have no object.
+// Sweep sweeps once. It releases one address at a time, so that a plan shows them in a fixed order.
 func (s *Sweeper) Sweep(ctx context.Context) error {
-	return errors.Join(s.sweepAddresses(ctx), s.sweepGroups(ctx))
+	_, err := s.sweep(ctx, 1)
+	return err
 }
 
-func (s *Sweeper) sweepAddresses(ctx context.Context) error {
+// sleepUntil returns false if ctx has ended.
+func (s *Sweeper) sleepUntil(ctx context.Context, at time.Time) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(at.Sub(s.Timing.Now())):
+	}
+	return ctx.Err() == nil
+}
+
+// sweep returns when to sweep again. Its parts fail apart, so that no release waits for the report.
+func (s *Sweeper) sweep(ctx context.Context, workers int) (next time.Time, err error) {
+	next = s.Timing.Now().Add(s.Timing.Resync / 2)
 	listing := s.Inventory.Listing()
 	if listing.At.IsZero() || listing.Err != nil {
-		return nil // The inventory logs it.
+		return next, nil //nolint:nilerr // The inventory reports a failed listing, and the sweep only has to wait.
 	}
+	loadErr := s.loadReport(ctx)
+	s.followReleases(ctx)
+	seen, err := s.survey(ctx, listing.At)
+	if err != nil {
+		return next, errors.Join(loadErr, err)
+	}
+	found := seen.judge()
+	s.orphanSince, s.delays = found.orphanSince, found.delays
+
+	requested, requestErr := s.answerRequest(ctx, seen)
+	groups, groupsErr := s.orphanGroups(ctx)
+	reportErr := s.saveReport(ctx, found.entries, groups)
+	due := append(requested, found.due...)
+	releaseErr := s.releaseAll(ctx, seen, due, workers, next)
+
+	if len(due) > 0 && len(seen.boundByOtherCluster) == 0 || len(s.releasing) > 0 {
+		next = timing.Earliest(next, s.Timing.Now().Add(pollsPerBusySweep*s.Timing.Poll))
+	}
+	return timing.Earliest(next, found.nextDue), errors.Join(loadErr, requestErr, groupsErr, reportErr, releaseErr)
+}
+
+// survey gathers what a sweep decides by.
+func (s *Sweeper) survey(ctx context.Context, listedAt time.Time) (survey, error) {
 	// The cloud is read first: an address exists only after its object does.
 	addresses := s.Inventory.Addresses()
-	refs, err := readReferences(ctx, s.Client)
-	if err != nil {
-		return err
-	}
-	if err := s.loadReport(ctx); err != nil {
-		return err
-	}
-
-	defer s.announceReleased(ctx)
-
-	addresses = slices.DeleteFunc(addresses, func(address provider.Address) bool {
-		return ownership.Of(address.Tags).Cluster != s.ClusterID || refs.cover(address)
-	})
-	slices.SortFunc(addresses, func(a, b provider.Address) int { return cmp.Compare(a.ID, b.ID) })
-	marked, others := splitMarked(addresses)
-	s.forgetRefusals(marked)
-	s.startClocks(others)
-	entries, due := s.judge(others, listing.At)
-	markedEntries, markedDue := s.judgeMarked(marked, s.Timing.Now())
-	entries, due = append(entries, markedEntries...), append(due, markedDue...)
-	if err := s.saveReport(ctx, entries); err != nil {
-		return err
-	}
-	if len(due) == 0 {
-		return nil
-	}
-	used, err := lookup.BoundByOtherCluster(ctx, s.Client, s.ClusterID, s.Inventory.Addresses())
-	if err != nil {
-		return err
-	}
-	if len(used) > 0 {
-		s.Events.Announce(s.configMap.DeepCopy(), lifecycle.ClusterIDShared(s.ClusterID, used))
-		return nil
-	}
-	return s.releaseAll(ctx, due)
+	index, indexErr := lookup.AllWanted(ctx, s.Client)
+	shared, sharedErr := lookup.BoundByOtherCluster(ctx, s.Client, s.ClusterID, addresses)
+	return survey{
+		now: s.Timing.Now(), listedAt: listedAt, clusterID: s.ClusterID, policy: s.Policy, grace: s.Grace,
+		addresses: byID(addresses), wanted: index, boundByOtherCluster: shared,
+		orphanSince: s.orphanSince, delays: s.delays, reportedOrphans: reportedOrphans(s.reported),
+	}, errors.Join(indexErr, sharedErr)
 }
 
-// startClocks begins the grace of addresses that have just lost their object, and ends that of all the others.
-func (s *Sweeper) startClocks(addresses []provider.Address) {
-	since := make(map[string]time.Time, len(addresses))
-	for _, address := range addresses {
-		since[address.ID] = cmp.Or(s.orphanSince[address.ID], s.Timing.Now())
+func byID(addresses []provider.Address) map[string]*provider.Address {
+	index := make(map[string]*provider.Address, len(addresses))
+	for i := range addresses {
+		index[addresses[i].ID] = &addresses[i]
 	}
-	s.orphanSince = since
-}
-
-// judge sorts addresses that have no object into those to report, and those of them to release.
-func (s *Sweeper) judge(addresses []provider.Address, listedAt time.Time) (
-	entries []report.Entry, due []provider.Address,
-) {
-	for _, address := range addresses {
-		owner := ownership.Of(address.Tags)
-		graceOver := listedAt.After(s.orphanSince[address.ID].Add(s.Grace))
-		retained := owner.Reclaim != v1alpha1.ReclaimDelete
-		unreadable := ownership.AwaitsRelease(address.Tags) // Those with a time are judged by that.
-		if graceOver || retained || unreadable || s.wasReported(address.ID) {
-			entries = append(entries, report.Entry{
-				ID: address.ID, IP: address.IP, Name: owner.Name, Retained: retained, Bound: address.Bound(),
-				UnreadableMark: unreadable,
-			})
-		}
-		if graceOver && !retained && !unreadable && !address.Bound() && !address.Busy && s.Policy == Release {
-			due = append(due, address)
-		}
-	}
-	return entries, due
+	return index
 }

@@ -87,6 +87,7 @@ func (r *Reconciler) reconcileDeleted(ctx context.Context, pool *v1alpha1.Extern
 	if uninstalling || !controllerutil.ContainsFinalizer(pool, v1alpha1.Finalizer) {
 		return time.Time{}, r.removeFinalizer(ctx, pool)
 	}
+	r.announceUndo(pool)
 	recheck, err := r.reconcile(ctx, pool)
 	// No watch would show that the CRD is being deleted.
 	return timing.Earliest(recheck, r.Timing.Now().Add(r.Timing.Resync)), err

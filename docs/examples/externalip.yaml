@@ -4,5 +4,3 @@ metadata:
   name: sip
 spec:
   nodeName: node-a
-  deletionProtection: true
-  releaseAfter: 24h

@@ -8,6 +8,3 @@ spec:
       node-restriction.kubernetes.io/partner: "true"
   selectorOnly: true
   deletionProtection: true
-  template:
-    spec:
-      releaseAfter: 24h

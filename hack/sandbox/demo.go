@@ -26,14 +26,6 @@ func kubectl(w *world.World, stdin string, args ...string) {
 	indented(output)
 }
 
-// refusedKubectl shows a command that must fail.
-func refusedKubectl(w *world.World, args ...string) {
-	indented("$ kubectl " + strings.Join(args, " "))
-	output, err := w.Run(w.Ctx, "", cluster.Tool("kubectl"), args...)
-	w.Expect(err).To(gomega.HaveOccurred(), output)
-	indented(output)
-}
-
 func tellStory(w *world.World) {
 	chapters := []struct {
 		title string
@@ -44,9 +36,8 @@ func tellStory(w *world.World) {
 		{"node-b is replaced by node-d, which gets the same IP.", showReplacement},
 		{"A firewall opens ports on the pool's nodes, and closes them when it is deleted.", showFirewall},
 		{"A plan shows what moving sip to node-c would do, and changes nothing.", showPlan},
-		{"A protected address cannot be deleted.", showProtection},
 		{"A deletion can be undone, and the IP stays the same.", showUndo},
-		{"Without the guards, deleting the objects releases everything.", showRelease},
+		{"Deleted addresses are kept for a day, unless you release them.", showRelease},
 	}
 	for i, chapter := range chapters {
 		fmt.Printf("\n%d. %s\n", i+1, chapter.title)
@@ -109,21 +100,31 @@ func showPlan(w *world.World) {
 	indented(output)
 }
 
-func showProtection(w *world.World) { refusedKubectl(w, "delete", "extip/sip", "--timeout=1m") }
-
 func showUndo(w *world.World) {
-	before := w.IP("sip").Status.PublicIPAddress
-	kubectl(w, "", "patch", "extip/sip", "--type=merge", "-p", `{"spec":{"deletionProtection":false}}`)
+	sip, pooled := w.AwaitServed("node-a"), w.AwaitServed("node-d")
+	deleted := w.IP("sip")
 	kubectl(w, "", "delete", "extip/sip", "--timeout=1m")
+	indented("The Event says: " + w.AwaitEvent(deleted, v1alpha1.ReasonReleaseScheduled))
+	w.Expect(w.Cloud.Address(sip.ID).Bound()).To(gomega.BeFalse())
 	kubectl(w, example(w), "apply", "-f", "-")
-	w.Expect(w.AwaitOn("sip", "node-a").Status.PublicIPAddress).To(gomega.Equal(before))
+	w.Expect(w.AwaitOn("sip", "node-a").Status.PublicIPAddress).To(gomega.Equal(sip.IP))
+
+	kubectl(w, "", "delete", "extippool/default", "--timeout=1m")
+	w.Expect(w.Cloud.Address(pooled.ID).Bound()).To(gomega.BeFalse())
+	kubectl(w, defaultPool, "apply", "-f", "-")
+	w.Expect(w.AwaitOn("default-1", "node-d").Status.PublicIPAddress).To(gomega.Equal(pooled.IP))
 	kubectl(w, "", "get", "extip")
 }
 
+const defaultPool = "{apiVersion: externalip.dev/v1alpha1, kind: ExternalIPPool, metadata: {name: default}, spec: {}}"
+
 func showRelease(w *world.World) {
-	const unguarded = `{"spec":{"deletionProtection":false,"releaseAfter":"0s"}}`
-	kubectl(w, "", "patch", "extip/sip", "--type=merge", "-p", unguarded)
 	kubectl(w, "", "delete", "extippool/default", "extip/sip", "--timeout=1m")
+	w.Expect(w.Count(cloudmodel.OpRelease)).To(gomega.BeZero())
+	indented("$ kubectl externalip release --all")
+	output, err := w.Run(w.Ctx, "", cluster.Root("bin", "kubectl-externalip"), "release", "--all")
+	w.Must(err)
+	indented(output)
 	w.Expect(w.Cloud.Addresses()).To(gomega.BeEmpty())
 	indented(fmt.Sprintf("The cloud saw %d allocations and %d releases, and has %d addresses left.",
 		w.Count(cloudmodel.OpAllocate), w.Count(cloudmodel.OpRelease), len(w.Cloud.Addresses())))

@@ -85,7 +85,7 @@ func AddIndexes(
 			return []string{node.Labels[v1alpha1.LabelName]}
 		}),
 		addIndex(ctx, indexer, ByTrait, traitsOf),
-		addIndex(ctx, indexer, ByAddress, AddressesOf),
+		addIndex(ctx, indexer, ByAddress, (*v1alpha1.ExternalIP).AddressRefs),
 		addIndex(ctx, indexer, ByInstance, func(ip *v1alpha1.ExternalIP) []string {
 			binding, move := records.BindingOf(&ip.Status), records.MoveOf(&ip.Status)
 			instances := []string{ip.Status.InstanceID, binding.InstanceID, move.From.InstanceID, move.To.InstanceID}
@@ -124,21 +124,6 @@ func addIndex[T any, P Object[T]](
 func NodesOf(ip *v1alpha1.ExternalIP) []string {
 	binding, move := records.BindingOf(&ip.Status), records.MoveOf(&ip.Status)
 	return []string{ip.Spec.NodeName, ip.Status.NodeName, binding.NodeName, move.From.NodeName, move.To.NodeName}
-}
-
-// AddressesOf gives the ids and IPs that ip refers to. Some may be empty or the same.
-func AddressesOf(ip *v1alpha1.ExternalIP) []string {
-	refs := []string{ip.AddressID()}
-	if ip.Spec.Existing != nil {
-		refs = append(refs, string(ip.Spec.Existing.Address))
-	}
-	if ip.AddressID() == "" {
-		refs = append(refs, ip.RequestedIP())
-	}
-	if ip.Status.Attempt != nil {
-		refs = append(refs, ip.Status.Attempt.AddressID)
-	}
-	return refs
 }
 
 func traitsOf(ip *v1alpha1.ExternalIP) (traits []string) {

@@ -16,7 +16,8 @@ type Publication struct {
 
 // awaitWithdrawal holds a release back, so that no record is left to point at an IP that anybody may get.
 func awaitWithdrawal(s situation) result {
-	cause := fmt.Sprintf("%s is released once it is no longer in DNSEndpoint %s", s.Address.IP, s.Published.Endpoint)
+	cause := fmt.Sprintf("the deletion goes on once %s is no longer in DNSEndpoint %s",
+		s.Address.IP, s.Published.Endpoint)
 	if s.Published.Err != nil {
 		cause += ", which cannot be read: " + s.Published.Err.Error()
 	}

@@ -85,8 +85,8 @@ func releaseScheduled(s situation) problems.Problem {
 	due := ownership.MarkOf(s.Address.Tags).Due.Format(time.RFC3339)
 	remedy := "to get it back before then, apply ExternalIP " + s.Object.Name + " again"
 	if pool := s.Object.Pool(); pool != "" {
-		remedy = "before then, pool " + pool + " takes it back if it needs an address"
+		remedy = "before then, pool " + pool + " takes it back if it needs an address, also if it is applied again"
 	}
-	cause := fmt.Sprintf("%s will be released at %s, and is billed until then", s.Address.IP, due)
+	cause := fmt.Sprintf("%s is kept, and billed, until its release at %s", s.Address.IP, due)
 	return problems.Because(v1alpha1.ReasonReleaseScheduled, cause).WithRemedy(remedy)
 }

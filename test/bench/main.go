@@ -45,6 +45,8 @@ var rows = []struct {
 	{"60 nodes and a move after throttling", sim.AWS, afterThrottling},
 	{"300 floating addresses, placed", sim.AWS, floatingCost},
 	{"300 floating addresses, failing over at once", sim.AWS, massFailover},
+	{"100 marks come due, AWS", sim.AWS, marksComeDue(releaseLimitOnAWS)},
+	{"100 marks come due, Tencent", sim.Tencent, marksComeDue(releaseLimitOnTencent)},
 	{"A node replaced just after its binding", sim.AWS, replacedNode},
 	{"Leader stopped by SIGTERM", sim.AWS, handover},
 	{"The API server returns after a minute", sim.AWS, apiServerReturns},

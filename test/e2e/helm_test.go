@@ -125,7 +125,8 @@ var _ = DescribeTable("Helm installs an operator that serves both routes, and an
 		g.Expect(run("kubectl", "get", "clusterrole", "view", "-o", "yaml")).To(ContainSubstring("externalippools"))
 	})
 
-	By("refusing to delete the protected example")
+	By("refusing to delete what is protected")
+	run("kubectl", "patch", "extip", "sip", "--type=merge", "-p", `{"spec":{"deletionProtection":true}}`)
 	_, err := w.Run(w.Ctx, "", "kubectl", "delete", "extip", "sip", "--cascade=foreground", "--wait=false")
 	Expect(err).To(MatchError(ContainSubstring("sip has spec.deletionProtection")))
 
@@ -163,6 +164,7 @@ var _ = DescribeTable("Helm installs an operator that serves both routes, and an
 	run("kubectl", "delete", "externalipfirewalls.externalip.dev", "--all", "--timeout=1m")
 	run("kubectl", "delete", "externalippools.externalip.dev", "--all", "--timeout=1m")
 	run("kubectl", "delete", "externalips.externalip.dev", "--all", "--timeout=1m")
+	run("kubectl", "externalip", "release", "--all")
 	Expect(w.Cloud.Addresses()).To(ConsistOf(HaveField("Tags", HaveKeyWithValue(v1alpha1.TagName, "gone"))))
 	operator.stop()
 },

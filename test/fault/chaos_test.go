@@ -74,6 +74,7 @@ func TestRandomHistories(t *testing.T) {
 func wasThrottled(call cloudmodel.Call) bool { return errors.Is(call.Err, cloudmodel.ErrThrottled) }
 
 func (h *history) configure(options *app.Options) {
+	options.ReleaseAfter = 0
 	options.Limits = maps.Clone(h.limits)
 	options.OrphanPolicy, options.OrphanGrace = orphan.Release, world.Quick.ConsistencyWindow
 }

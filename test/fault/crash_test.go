@@ -93,7 +93,7 @@ func outcome(w *world.World) (lines []string) {
 func runStory(w *world.World, s story, point crashPoint) (writes int64) {
 	w.Strict = true
 	w.Cloud.Tune(func(settings *cloudmodel.Settings) { settings.Lag = world.Quick.Poll })
-	w.Start()
+	w.Start(world.ReleasingAtOnce)
 	s.given(w)
 	crash := scheduleCrash(w, point)
 	done, restarted := make(chan struct{}), make(chan struct{})
@@ -101,7 +101,7 @@ func runStory(w *world.World, s story, point crashPoint) (writes int64) {
 		defer close(restarted)
 		select {
 		case <-crash.killed:
-			w.Start()
+			w.Start(world.ReleasingAtOnce)
 		case <-done:
 		}
 	}()

@@ -176,6 +176,7 @@ var _ = on(theFake, "A claim", func() {
 
 	It("keeps a deleted one's IP for its name, reuses it at the cap, and then releases it", func() {
 		spec := servingClaims()
+		spec.Template.Spec.ReleaseAfter = duration(0)
 		spec.Claims.MaxPerNamespace = new(int32(2))
 		w.AddPool("media", spec)
 		ip := reserve(claimKey("sip"))

@@ -131,11 +131,11 @@ var _ = Describe("With external-dns's CRD", Ordered, ContinueOnFailure, func() {
 			awaitTargets(name+".example.com", ips[name].Status.PublicIPAddress)
 		}
 		z.set("stale.example.com", ips["stale"].Status.PublicIPAddress)
-		w.DeleteIP("synced")
+		deleteAndRelease("synced")
 		w.AwaitGone("synced")
 
 		refuseWrites("dnsendpoints", "externalip-stale")
-		w.DeleteIP("stale")
+		deleteAndRelease("stale")
 		Expect(world.Message(w.AwaitReason("stale", v1alpha1.ReasonDNSWithdrawing))).
 			To(ContainSubstring("default/externalip-stale"))
 		Expect(w.Count(cloudmodel.OpRelease)).To(Equal(1))

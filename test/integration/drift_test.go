@@ -80,7 +80,7 @@ var _ = on(everyCloud, "Drift", func() {
 
 		w.Cloud.Edit(address.ID, func(a *cloudmodel.Address) { a.Tags[v1alpha1.TagCluster] = "blue" })
 		w.AwaitGone("sip")
-		Expect(w.Cloud.Addresses()).To(BeEmpty())
+		Expect(w.Cloud.Addresses()).To(ConsistOf(Satisfy(world.Marked)))
 	})
 
 	It("restores the other ownership tags", func() {
@@ -114,7 +114,7 @@ var _ = on(everyCloud, "Drift", func() {
 
 	It("keeps a locked address's object until the policy is Retain", func() {
 		w.Cloud.Edit(address.ID, func(a *cloudmodel.Address) { a.Locked = true })
-		w.DeleteIP("sip")
+		deleteAndRelease("sip")
 		Expect(world.Message(w.AwaitReason("sip", v1alpha1.ReasonCloudRejected))).To(ContainSubstring("Retain"))
 		w.EditIP("sip", retain)
 		w.AwaitGone("sip")

@@ -56,7 +56,7 @@ var _ = on(everyCloud, "An ExternalIP", func() {
 		w.AwaitRest()
 		Expect(w.Node("a").Annotations).To(BeEmpty())
 
-		w.DeleteIP("sip")
+		deleteAndRelease("sip")
 		w.AwaitGone("sip")
 		Expect(w.Cloud.Addresses()).To(BeEmpty())
 		writes := writesToServe() + 3
@@ -116,7 +116,7 @@ var _ = on(everyCloud, "An ExternalIP", func() {
 
 		w.EditIP("sip", func(ip *v1alpha1.ExternalIP) { ip.Spec.Paused = false })
 		w.AwaitGone("sip")
-		Expect(w.Cloud.Addresses()).To(BeEmpty())
+		Expect(w.Cloud.Addresses()).To(ConsistOf(Satisfy(world.Marked)))
 	})
 
 	It("waits for its node, for that node's providerID, and for its return", func() {

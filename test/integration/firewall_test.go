@@ -339,9 +339,9 @@ var _ = on([]sim.Name{sim.AWS}, "A firewall", func() {
 			var configMap corev1.ConfigMap
 			g.Expect(w.Client.Get(w.Ctx, client.ObjectKey{Namespace: world.Namespace, Name: report.Name}, &configMap)).
 				To(Succeed())
-			groups, err := report.ReadGroups(&configMap)
+			listed, err := report.Read(&configMap)
 			g.Expect(err).NotTo(HaveOccurred())
-			return groups
+			return listed.Groups
 		}
 		w.Await(func(g Gomega) { g.Expect(reported(g)).To(ConsistOf(report.Group{ID: id, Firewall: "rtp"})) })
 		Expect(openForSIP(5000)).To(Equal(id))

@@ -80,7 +80,7 @@ var _ = on(sim.Simulated, "A copy of the cluster under the same id", func() {
 		w.AddIP("in-use", ipSpec{})
 		w.AddIP("free", ipSpec{})
 		w.AddIP("retained", ipSpec{})
-		w.Start()
+		w.Start(world.ReleasingAtOnce)
 		for _, name := range []string{"free", "retained"} {
 			w.AwaitReason(name, v1alpha1.ReasonReserved)
 			w.DeleteIP(name)

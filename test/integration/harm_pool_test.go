@@ -174,7 +174,7 @@ var _ = on(theFake, "A pool that must do no harm", func() {
 	})
 
 	It("gives a node the address whose release is refused", func() {
-		w.Start()
+		w.Start(world.ReleasingAtOnce)
 		w.AddPool("default", poolSpec{MaxAddresses: new(int32(1)), IdleTimeout: duration(0)})
 		w.AddNode("a", asking)
 		only := w.AwaitServed("a")
@@ -249,7 +249,7 @@ var _ = on(theFake, "A pool that must do no harm", func() {
 		w.EditPool("default", func(spec *poolSpec) { spec.SpareAddresses = 0 })
 		w.AwaitGone("default-1")
 		awaitCounts("default", 1, 0, 1, 0)
-		Expect(w.Cloud.Addresses()).To(ConsistOf(HaveField("IP", named)))
+		Expect(unmarked()).To(ConsistOf(HaveField("IP", named)))
 	})
 
 	It("allocates nothing when it is restored into another cluster, and takes its addresses over when told to", func() {

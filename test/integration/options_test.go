@@ -53,7 +53,7 @@ var _ = on([]sim.Name{sim.AWS}, "Options", func() {
 		w.AddIP("local", withAWS("", v1alpha1.AWSOptions{NetworkBorderGroup: "eu-west-1-lz-1"}))
 		id := w.AwaitReason("local", v1alpha1.ReasonReserved).Status.AddressID
 		Expect(w.Cloud.Address(id).BorderGroup).To(Equal("eu-west-1-lz-1"))
-		w.DeleteIP("local")
+		deleteAndRelease("local")
 		w.AwaitGone("local")
 		Expect(w.Cloud.Addresses()).To(HaveLen(1))
 	})
@@ -139,7 +139,7 @@ var _ = on([]sim.Name{sim.Tencent}, "An address", func() {
 	DescribeTable("survives a task that is accepted and then fails", func(operation cloudmodel.Operation) {
 		w.AddNode("a", nil)
 		w.FailOnce(operation, cloudmodel.Fault{Doom: true})
-		w.Start()
+		w.Start(world.ReleasingAtOnce)
 		w.AddIP("sip", ipSpec{NodeName: "a"})
 		ip := w.AwaitOn("sip", "a")
 		w.DeleteIP("sip")

@@ -47,14 +47,14 @@ var _ = on(sim.Simulated, "The orphan sweep", func() {
 		w.Await(func(g Gomega) {
 			key := client.ObjectKey{Namespace: world.Namespace, Name: "externalip-report"}
 			g.Expect(w.Client.Get(w.Ctx, key, &list)).To(Succeed())
-			g.Expect(report.Read(&list)).To(ConsistOf(
+			g.Expect(report.Read(&list)).To(HaveField("Addresses", ConsistOf(
 				report.Entry{
 					ID:   stray.ID,
 					IP:   stray.IP,
 					Name: "gone",
 				},
 				report.Entry{ID: retained.ID, IP: retained.IP, Name: "kept", Retained: true},
-			))
+			)))
 		})
 		Expect(w.AwaitEvent(&list, v1alpha1.ReasonOrphaned)).To(ContainSubstring(stray.IP))
 		Expect(testutil.ToFloat64(metrics.Orphans)).To(Equal(1.0))

@@ -53,7 +53,7 @@ var _ = on(everyCloud, "A pool", func() {
 		w.EditPool("default", func(spec *poolSpec) { spec.SpareAddresses, spec.IdleTimeout = 1, duration(time.Second) })
 		awaitCounts("default", 1, 0, 1, 0)
 		w.AwaitRest()
-		Expect(w.Cloud.Addresses()).To(ConsistOf(HaveField("IP", BeElementOf(first))))
+		Expect(unmarked()).To(ConsistOf(HaveField("IP", BeElementOf(first))))
 	})
 
 	It("gives twenty addresses to fifty nodes at a maximum of twenty, and tells the other thirty why", func() {
@@ -104,7 +104,7 @@ var _ = on(everyCloud, "A pool", func() {
 
 		w.DeletePool("default")
 		w.AwaitGone("default")
-		Expect(w.Cloud.Addresses()).To(ConsistOf(HaveField("ID", adopted.ID), HaveField("ID", had["b"].ID)))
+		Expect(unmarked()).To(ConsistOf(HaveField("ID", adopted.ID), HaveField("ID", had["b"].ID)))
 	})
 
 	It("passes its current policy on before it deletes its members", func() {

@@ -46,7 +46,7 @@ var _ = on(theFake, "Protection", func() {
 		w.AddNode("node-a", nil)
 		w.AddNode("b", world.Asking("p"))
 		w.AddNode("c", world.Asking("p"))
-		w.Must(w.Apply(example("externalip.yaml")))
+		w.AddIP("sip", ipSpec{NodeName: "node-a", DeletionProtection: true})
 		w.AddPool("p", poolSpec{DeletionProtection: true, IdleTimeout: duration(0)})
 		w.AwaitServed("node-a")
 		kept, surplus := w.AwaitServed("b").Tags[v1alpha1.TagName], w.AwaitServed("c").Tags[v1alpha1.TagName]
@@ -65,7 +65,7 @@ var _ = on(theFake, "Protection", func() {
 		w.EditPool("p", func(spec *poolSpec) { spec.DeletionProtection = false })
 		w.DeletePool("p")
 		w.AwaitGone(kept)
-		Expect(w.Cloud.Addresses()).To(ConsistOf(HaveField("Tags", HaveKeyWithValue(v1alpha1.TagName, "sip"))))
+		Expect(unmarked()).To(ConsistOf(HaveField("Tags", HaveKeyWithValue(v1alpha1.TagName, "sip"))))
 	})
 
 	It("fails a deleted address over without the policy, and keeps its IP by the steps in its message", func() {
@@ -110,7 +110,7 @@ var _ = on(theFake, "Protection", func() {
 
 		w.EditPool("p", func(spec *poolSpec) { spec.DeletionProtection = false })
 		w.Await(func(g Gomega) { g.Expect(w.Pools()).To(BeEmpty()) })
-		Expect(w.Cloud.Addresses()).To(BeEmpty())
+		Expect(w.Cloud.Addresses()).To(HaveEach(Satisfy(world.Marked)))
 	})
 
 	It("admits only selected nodes under selectorOnly, and leaves a working address where it is", func() {

@@ -31,7 +31,7 @@ var _ = on(everyCloud, "An unkind cloud", func() {
 
 	It("delays a deletion until an unanswered allocation has shown its result", func() {
 		w.FailOnce(cloudmodel.OpAllocate, cloudmodel.Fault{LandAfter: world.Quick.Outcome / 2})
-		w.Start(func(o *app.Options) { o.Timing.Outcome = time.Minute })
+		w.Start(world.ReleasingAtOnce, func(o *app.Options) { o.Timing.Outcome = time.Minute })
 		w.AddIP("sip", ipSpec{})
 		w.AwaitReason("sip", v1alpha1.ReasonOutcomeUnknown)
 		w.DeleteIP("sip")

@@ -36,7 +36,7 @@ var _ = on(theFake, "A stale cache", func() {
 		w.AddIP("sip", ipSpec{})
 		w.AwaitReason("sip", v1alpha1.ReasonReserved)
 		w.Fail(cloudmodel.OpRelease, cloudmodel.Fault{Err: cloudmodel.ErrDenied})
-		w.DeleteIP("sip")
+		deleteAndRelease("sip")
 		w.AwaitReason("sip", v1alpha1.ReasonPermissionDenied)
 		w.Fail(cloudmodel.OpRead, cloudmodel.Fault{Err: cloudmodel.ErrThrottled})
 		w.AwaitReason("sip", v1alpha1.ReasonThrottled)

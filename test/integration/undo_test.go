@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -10,15 +11,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/cmd/externalip-operator/app"
 	"externalip.dev/operator/controllers/orphan"
 	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/internal/report"
 	"externalip.dev/operator/test/sim"
 	"externalip.dev/operator/test/world"
 )
-
-func delayingReleases(o *app.Options) { o.ReleaseAfter = time.Hour }
 
 // markedFor returns an address that an ExternalIP of that name has left.
 func markedFor(name string, due time.Time) cloudmodel.Address {
@@ -27,13 +25,22 @@ func markedFor(name string, due time.Time) cloudmodel.Address {
 	return address
 }
 
+// unmarked returns the addresses that the cloud would still have once every mark had come due.
+func unmarked() []cloudmodel.Address { return slices.DeleteFunc(w.Cloud.Addresses(), world.Marked) }
+
+// deleteAndRelease deletes an ExternalIP with releaseAfter: 0s, for a spec about the release itself.
+func deleteAndRelease(name string) {
+	w.EditIP(name, func(ip *v1alpha1.ExternalIP) { ip.Spec.ReleaseAfter = duration(0) })
+	w.DeleteIP(name)
+}
+
 func awaitReport(entries ...any) *corev1.ConfigMap {
 	GinkgoHelper()
 	var list corev1.ConfigMap
 	w.Await(func(g Gomega) {
 		g.Expect(w.Client.Get(w.Ctx, client.ObjectKey{Namespace: world.Namespace, Name: report.Name}, &list)).
 			To(Succeed())
-		g.Expect(report.Read(&list)).To(ContainElements(entries...))
+		g.Expect(report.Read(&list)).To(HaveField("Addresses", ContainElements(entries...)))
 	})
 	return &list
 }
@@ -49,7 +56,9 @@ var _ = on(everyCloud, "Undo", func() {
 		first := w.AwaitOn("sip", "a")
 		id := first.Status.AddressID
 		w.DeleteIP("sip")
-		w.AwaitEvent(first, v1alpha1.ReasonReleaseScheduled)
+		Expect(w.AwaitEvent(first, v1alpha1.ReasonReleaseScheduled)).
+			To(MatchRegexp("until .*apply ExternalIP sip again"))
+		Expect(w.Events(first)).NotTo(ContainElement(HaveField("Message", MatchRegexp("releasing|is released"))))
 		awaitReport(HaveField("ReleaseAt", world.DueAt(w.Cloud.Address(id)).Format(time.RFC3339)))
 		awaitResyncs(2)
 
@@ -67,7 +76,7 @@ var _ = on(everyCloud, "Undo", func() {
 	It("gives each node of a pool its own IP back, after its members or the pool itself are deleted", func() {
 		wanted := poolSpec{SpareAddresses: 1}
 		w.AddPool("edge", wanted)
-		w.Start(delayingReleases)
+		w.Start()
 		// The nodes come in another order than their names, so that the order of service cannot pass for memory.
 		had := map[string]string{}
 		for _, node := range []string{"c", "a", "b"} {
@@ -90,9 +99,14 @@ var _ = on(everyCloud, "Undo", func() {
 		}
 		expectAsBefore()
 
+		pool := w.Pool("edge")
 		w.DeletePool("edge")
+		w.Await(func(g Gomega) {
+			g.Expect(w.Events(pool)).
+				To(ContainElement(HaveField("Message", MatchRegexp("kept.* until .*apply pool edge"))))
+		})
 		w.AwaitGone("edge")
-		w.Restart(delayingReleases)
+		w.Restart()
 		w.AddPool("edge", wanted)
 		expectAsBefore()
 	})
@@ -126,7 +140,7 @@ var _ = on(theFake, "Undo", func() {
 		w.Strict = true
 		w.AddNode("a", nil)
 		w.AddIP("sip", ipSpec{NodeName: "a"})
-		w.Start(delayingReleases)
+		w.Start()
 		id := w.AwaitOn("sip", "a").Status.AddressID
 		w.DeleteIP("sip")
 		w.AwaitGone("sip")

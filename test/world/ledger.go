@@ -32,6 +32,8 @@ type ledger struct {
 	changedAt map[string]time.Time
 	// deletedNodes has the instances whose Node has been deleted.
 	deletedNodes sets.Set[string]
+	// releaseRequested has the IPs whose wait a user has ended.
+	releaseRequested sets.Set[string]
 	// blindSince is set while every read fails.
 	blindSince time.Time
 	summaries  map[types.UID]string
@@ -62,6 +64,7 @@ func newLedger() ledger {
 		changedAt: map[string]time.Time{}, deletedNodes: sets.New[string](), summaries: map[types.UID]string{},
 		addresses: map[string]addressRecord{}, events: map[types.UID][]corev1.Event{},
 		shownBy: map[string]*v1alpha1.ExternalIPClaim{}, ephemeral: newEphemeralLedger(),
+		releaseRequested: sets.New[string](),
 	}
 }
 

@@ -4,10 +4,13 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/internal/report"
 )
 
 // Marked reports whether an address has a mark for a later release, readable or not.
@@ -31,6 +34,29 @@ func (w *World) SetDue(id string, due time.Time) {
 		address.Tags[v1alpha1.TagReleaseDate] = due.UTC().Format(time.DateOnly)
 		address.Tags[v1alpha1.TagReleaseTime] = due.UTC().Format(time.TimeOnly) + "Z"
 	})
+}
+
+// RequestRelease does what `kubectl externalip release` does, and does not wait. It needs an operator that has run.
+func (w *World) RequestRelease(ips ...string) {
+	w.mu.Lock()
+	w.ledger.releaseRequested.Insert(ips...)
+	w.mu.Unlock()
+	key := client.ObjectKey{Namespace: Namespace, Name: w.scope().Name(report.InstallationName)}
+	w.Must(client.IgnoreNotFound(retry.RetryOnConflict(conflictBackoff, func() error {
+		var record corev1.ConfigMap
+		if err := w.Client.Get(w.Ctx, key, &record); err != nil {
+			return err
+		}
+		w.Must(report.WriteRelease(&record, &report.Release{IPs: ips, Expires: time.Now().Add(Patience)}))
+		return w.Client.Update(w.Ctx, &record)
+	})))
+}
+
+// waitIsOver reports whether a marked address is due, or a user has asked for its release.
+func (a audit) waitIsOver() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return isDue(a.before, a.call.At) || a.ledger.releaseRequested.Has(a.before.IP)
 }
 
 // allowsDelay reports whether a deleted object had the address, and its releaseAfter passes a test. A member that is

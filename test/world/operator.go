@@ -59,6 +59,9 @@ type Option func(*app.Options)
 // NoResync leaves the operator with only its first listing, so that whatever happens was caused by an event.
 func NoResync(options *app.Options) { options.Timing.Resync = time.Hour }
 
+// ReleasingAtOnce is --release-after=0s.
+func ReleasingAtOnce(options *app.Options) { options.ReleaseAfter = 0 }
+
 func (w *World) scope() kube.Scope { return kube.Scope(w.mine()[v1alpha1.LabelWatchFilter]) }
 
 // OperatorArgs are the flags that point the real binary at this world, and at nothing else.
@@ -131,7 +134,7 @@ func (o *Operator) defaults() app.Options {
 			Logger:         funcr.New(o.log, funcr.Options{}),
 		},
 	}
-	options.ClusterID, options.Timing = w.ID, Quick
+	options.ClusterID, options.Timing, options.ReleaseAfter = w.ID, Quick, v1alpha1.DefaultReleaseAfter
 	for _, operation := range provider.Operations() {
 		options.Limits[operation] = provider.Limit{Burst: 1000, PerSecond: 1000}
 	}

@@ -271,12 +271,19 @@ func (a audit) release() {
 	if namedByAnother {
 		a.breaks(3, "%s was released although another ExternalIP names it", a.before.ID)
 	}
-	// An orphan is one that a list, made just now, shows to have no object.
-	hasObject := a.anyReply(func(r apiReply) bool { return r.at.Equal(listedAt) && a.has(r.ip) })
+	var ips v1alpha1.ExternalIPList
+	if err := a.Client.List(a.Ctx, &ips, a.mine()); err != nil {
+		a.breaks(3, "the release of %s cannot be checked: %v", a.before.ID, err)
+	}
+	// An orphan is one that has had no object for a moment, as a list that was made just now confirms.
+	hasObject := a.anyReply(func(r apiReply) bool { return r.at.Equal(listedAt) && a.has(r.ip) }) ||
+		slices.ContainsFunc(ips.Items, func(ip v1alpha1.ExternalIP) bool {
+			return a.has(&ip) && ip.CreationTimestamp.Add(time.Second+transit).Before(a.call.At)
+		})
 	isOrphan := !hasObject && !listedAt.Before(a.call.At.Add(-transit))
 	wanted := a.operator.Options.OrphanPolicy == orphan.Release
 	if Marked(a.before) {
-		wanted = isDue(a.before, a.call.At) || a.raced // A mark decides, whatever the orphan policy is.
+		wanted = a.waitIsOver() || a.raced // A mark decides, whatever the orphan policy is.
 	}
 	maySweep := isOrphan && wanted && (taggedDelete || a.raced)
 	if maySweep && Marked(a.before) {

@@ -34,6 +34,7 @@ type Snapshot struct {
 	demand poolplan.Demand
 	// withoutObject are the addresses that the operator reports as having no object.
 	withoutObject []report.Entry
+	unlisted      report.Unlisted
 	// events has the latest of our Events about each node.
 	events map[types.UID]corev1.Event
 	// leaderless means that the operator has a Lease and that no replica renews it.
@@ -93,17 +94,14 @@ func Read(ctx context.Context, reader client.Reader) (*Snapshot, error) {
 		}
 	}
 	for i := range reports.Items {
-		entries, err := report.Read(&reports.Items[i])
+		listed, err := report.Read(&reports.Items[i])
 		if err != nil {
 			return nil, err
 		}
-		s.withoutObject = append(s.withoutObject, entries...)
+		s.withoutObject = append(s.withoutObject, listed.Addresses...)
+		s.orphanGroups = append(s.orphanGroups, listed.Groups...)
+		s.unlisted = s.unlisted.Plus(listed.Unlisted)
 		s.warnings = append(s.warnings, report.ReadInstallation(&reports.Items[i]).Warnings...)
-		groups, err := report.ReadGroups(&reports.Items[i])
-		if err != nil {
-			return nil, err
-		}
-		s.orphanGroups = append(s.orphanGroups, groups...)
 	}
 	return s, nil
 }

@@ -26,6 +26,8 @@ type Status struct {
 	WithoutObject []report.Entry `json:"unclaimed"`
 	// Marked are the addresses that wait for their release, the soonest first.
 	Marked []report.Entry `json:"marked"`
+	// Unlisted counts those of both lists for which the operator's report had no room.
+	Unlisted report.Unlisted `json:"unlisted,omitzero"`
 	// Idle counts the addresses that are billed and on no node, those without an object included.
 	Idle int `json:"idle"`
 	// Warnings are about the whole installation.
@@ -114,6 +116,8 @@ func (s *Snapshot) Status() *Status {
 
 // addWithoutObject adds the addresses in the operator's report.
 func (s *Snapshot) addWithoutObject(status *Status) {
+	status.Unlisted = s.unlisted
+	status.Idle += s.unlisted.Unbound
 	withObject := map[string]bool{}
 	for _, ip := range s.ips {
 		withObject[ip.AddressID()] = true
@@ -192,6 +196,10 @@ func (s *Status) Print(to io.Writer) error {
 		}
 		return []string{a.ID, a.IP, a.Name, a.ReleaseAt}
 	})
+	if u := s.Unlisted; u != (report.Unlisted{}) {
+		fmt.Fprintf(table, "Not listed: %d marked addresses, %d retained ones and %d orphans.\n\n",
+			u.Marked, u.Retained, u.Orphans)
+	}
 	s.printFirewalls(table)
 	fmt.Fprintf(table, "Idle addresses, which the cloud bills for: %d\n", s.Idle)
 	for _, warning := range s.Warnings { // They come last, so that no long table hides them.

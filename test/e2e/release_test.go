@@ -1,0 +1,51 @@
+package e2e
+
+import (
+	"syscall"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/test/cluster"
+	"externalip.dev/operator/test/sim"
+)
+
+var _ = It("A deletion keeps the IP by default, and kubectl externalip release ends the wait", func() {
+	begin(sim.AWS, cluster.Start)
+	release := func(args ...string) (string, error) {
+		return w.Run(w.Ctx, "", "kubectl-externalip", append([]string{"release"}, args...)...)
+	}
+	Expect(release("--all")).Error().To(MatchError(ContainSubstring("found no operator")))
+	operator := spawnOperator("operator", "--resync-period=1s")
+	ips := map[string]string{}
+	for _, name := range []string{"kept", "one", "two", "three"} {
+		w.AddIP(name, v1alpha1.ExternalIPSpec{})
+		ips[name] = w.AwaitReason(name, v1alpha1.ReasonReserved).Status.PublicIPAddress
+	}
+	w.Await(func(g Gomega) { g.Expect(release("--all")).To(ContainSubstring("No address is marked")) })
+	run("kubectl", "delete", "extip", "one", "two", "three", "--timeout=1m")
+	Expect(w.Cloud.Addresses()).To(HaveLen(4))
+
+	By("refusing mistakes")
+	for cause, args := range map[string][]string{
+		"give the IPs": nil, "not both": {"--all", ips["one"]}, `"one" is not an IPv4 address`: {"one"},
+		"found no operator": {"--all", "--cluster-id=green"}, "no such address": {"203.0.113.7"},
+	} {
+		Expect(release(args...)).Error().To(MatchError(ContainSubstring(cause)))
+	}
+	output, err := release(ips["one"]+"/32", ips["kept"])
+	Expect(err).To(HaveOccurred())
+	Expect(output).To(And(ContainSubstring(ips["one"]+" is released"),
+		ContainSubstring(ips["kept"]+" is not released: it is not marked for release, and ExternalIP kept has it")))
+	Expect(w.Cloud.Addresses()).To(HaveLen(3))
+
+	By("leaving no request behind for an operator that is down")
+	operator.End(syscall.SIGTERM)
+	Expect(release("--all", "--timeout=300ms")).Error().To(MatchError(ContainSubstring("the request is withdrawn")))
+	Expect(run("kubectl", "get", "configmaps", "-o", "yaml")).NotTo(ContainSubstring(v1alpha1.AnnotationRelease + ":"))
+
+	spawnOperator("next", "--resync-period=1s")
+	Expect(release("--all")).To(And(ContainSubstring(ips["two"]), ContainSubstring(ips["three"])))
+	Expect(w.Cloud.Addresses()).To(ConsistOf(HaveField("IP", ips["kept"])))
+})
