@@ -26,6 +26,6 @@ without() {
 without "the intent record" pkg/lifecycle/intent.go '/^\tcase Allocate:$/,+1s/, SentAt: stamp(now)//'
 without "AllowReassociation=false" pkg/provider/aws/write.go '/AllowReassociation:/d'
 without "the ownership check" pkg/lifecycle/states.go 's/case owner.Cluster != in.ClusterID:/case false:/'
-without "the fresh read before release" pkg/inventory/write.go \
-  's/if err := inv.verifyAnew(ctx, id); err/inv.entry(id).CheckedAt = time.Now(); if err := error(nil); err/'
-without "the read of the target" pkg/inventory/instances.go 's/if other != id && !inv.justMoved(other) {/if other == "" {/'
+without "the fresh read before release" pkg/inventory/release.go \
+  's/if err := inv.verifyAnew(ctx, c.Address.ID); err/inv.entry(c.Address.ID).CheckedAt = time.Now(); if err := error(nil); err/'
+without "the read of the target" pkg/inventory/instances.go 's/if other != id && /if other == "" \&\& /'

@@ -33,11 +33,11 @@ func newCheckCommand() *cobra.Command {
 			table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, padding, ' ', 0)
 			failed := 0
 			findings := cloud.Check(command.Context(), clusterID)
-			if firewaller, ok := cloud.(provider.GroupLister); ok && firewalls {
-				findings = append(findings, firewaller.CheckFirewalls(command.Context(), clusterID)...)
+			if part := cloud.Parts().Firewalls(); part != nil && firewalls {
+				findings = append(findings, part.CheckFirewalls(command.Context(), clusterID)...)
 			}
-			if firewaller, ok := cloud.(provider.Firewaller); ok && firewalls {
-				findings = append(findings, checkExistingGroups(command.Context(), firewaller, discoverFirewalls)...)
+			if groups := cloud.Parts().SecurityGroups; groups != nil && firewalls {
+				findings = append(findings, checkExistingGroups(command.Context(), groups, discoverFirewalls)...)
 			}
 			for _, finding := range findings {
 				fmt.Fprintf(table, "%s\t%s\t%s\n", finding.Verdict, finding.Subject, finding.Detail)

@@ -14,7 +14,9 @@ import (
 type firewallLister func(context.Context) ([]v1alpha1.ExternalIPFirewall, error)
 
 // checkExistingGroups tests each group that a firewall of the cluster names, since no tag of ours grants access to it.
-func checkExistingGroups(ctx context.Context, cloud provider.Firewaller, list firewallLister) []provider.Finding {
+func checkExistingGroups(
+	ctx context.Context, cloud provider.SecurityGroups, list firewallLister,
+) []provider.Finding {
 	untested := func(detail string) []provider.Finding {
 		return []provider.Finding{{Subject: "existingGroup", Verdict: provider.Untested, Detail: detail}}
 	}
@@ -39,7 +41,9 @@ func checkExistingGroups(ctx context.Context, cloud provider.Firewaller, list fi
 	return findings
 }
 
-func checkExistingGroup(ctx context.Context, cloud provider.Firewaller, id string, users []string) []provider.Finding {
+func checkExistingGroup(
+	ctx context.Context, cloud provider.SecurityGroups, id string, users []string,
+) []provider.Finding {
 	read := provider.Finding{
 		Subject: fmt.Sprintf("existingGroup %s of firewall %s", id, strings.Join(users, " and ")),
 		Verdict: provider.Passed,
@@ -57,11 +61,5 @@ func checkExistingGroup(ctx context.Context, cloud provider.Firewaller, id strin
 	if read.Verdict != provider.Passed {
 		return []provider.Finding{read}
 	}
-	if checker, ok := cloud.(provider.RuleChecker); ok {
-		return append([]provider.Finding{read}, checker.CheckRules(ctx, id)...)
-	}
-	return []provider.Finding{read, {
-		Subject: "changes to the rules of " + id, Verdict: provider.Untested,
-		Detail: "the API has no dry run; if the policy limits its actions to certain groups, include this one",
-	}}
+	return append([]provider.Finding{read}, cloud.CheckRules(ctx, id)...)
 }

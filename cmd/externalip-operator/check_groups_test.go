@@ -63,7 +63,7 @@ func TestCheckTestsEachExistingGroupOrSaysWhyNot(t *testing.T) {
 			g.Expect(err).NotTo(HaveOccurred())
 
 			var lines []string
-			for _, finding := range checkExistingGroups(t.Context(), tested.(provider.Firewaller), list) {
+			for _, finding := range checkExistingGroups(t.Context(), tested.Parts().SecurityGroups, list) {
 				lines = append(lines, fmt.Sprintf("%s %s %s", finding.Verdict, finding.Subject, finding.Detail))
 			}
 			g.Expect(strings.Join(lines, "\n")).To(MatchRegexp("^" + c.findings + "$"))

@@ -114,7 +114,7 @@ func (f *runFlags) options(ctx context.Context) (options app.Options, err error)
 
 // ownNode returns the node whose external IP this replica must not change, or "".
 func (f *runFlags) ownNode(cloud provider.Provider) (string, error) {
-	if _, replaces := cloud.(provider.Replacer); !replaces || f.cloudAPIPrivate {
+	if cloud.Parts().EphemeralIPs == nil || f.cloudAPIPrivate {
 		return "", nil
 	}
 	name := cmp.Or(f.nodeName, os.Getenv("NODE_NAME"))

@@ -11,17 +11,11 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
-// This file has what only a provider.Replacer needs.
-
-var errRecordDropped = &provider.Error{
-	Kind: provider.Rejected, Action: "saving status.replacedIPs",
-	Message: "the CRD lacks that field, without which a node could be left with no external IP; " +
-		"apply this release's CRDs",
-}
+// This file has what only a cloud with provider.EphemeralIPs needs.
 
 // instances returns those whose external IP the object has changed, or may change next.
 func (g *gatherer) instances(ctx context.Context, in *lifecycle.Input) map[string]lifecycle.Instance {
-	if _, replaces := g.Cloud.(provider.Replacer); !replaces {
+	if g.Cloud.Parts().EphemeralIPs == nil {
 		return nil
 	}
 	ids := []string{in.Choice.Node.Instance, in.WayBack.Instance}
@@ -31,7 +25,8 @@ func (g *gatherer) instances(ctx context.Context, in *lifecycle.Input) map[strin
 	instances := map[string]lifecycle.Instance{}
 	for _, id := range slices.DeleteFunc(ids, func(id string) bool { return id == "" }) {
 		instance := lifecycle.Instance{
-			InstanceObservation: g.Inventory.Instance(id), Occupied: g.Inventory.Occupant(id, in.Address.ID) != "",
+			InstanceObservation: g.Inventory.Instance(id),
+			Occupied:            g.Inventory.Occupant(provider.Target{InstanceID: id}, in.Address.ID) != "",
 		}
 		others, err := kube.ByInstance.IPs(ctx, g.Client, id)
 		g.check(err)

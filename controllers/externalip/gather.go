@@ -57,10 +57,8 @@ func (g *gatherer) gather(ctx context.Context) lifecycle.Input {
 		Named:   g.named(),
 		Rivals:  map[string]lifecycle.Rival{},
 	}
-	_, in.CanMove = g.Cloud.(provider.Mover)
-	in.Region = provider.RegionOf(g.Cloud)
+	in.Capabilities = g.Cloud.Capabilities()
 	in.AddressCount, in.MarkedIPs = g.quotaUse()
-	in.RecoveryField = provider.RecoveryFieldOf(g.Cloud)
 	in.Outdated = g.Cloud.Outdated(in.Address.Address, g.ip.Spec.CloudOptions)
 	for _, address := range append(in.Named, in.Address) {
 		in.Rivals[address.ID] = g.rival(ctx, address)

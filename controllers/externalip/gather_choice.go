@@ -80,11 +80,11 @@ func (g *gatherer) surroundings(ctx context.Context, of subject, now time.Time) 
 
 // locationOf returns the part of the region that an address is in, or is going to be allocated in.
 func (g *gatherer) locationOf(of subject) string {
-	locator, ok := g.Cloud.(provider.Locator)
-	if !ok {
+	locations := g.Cloud.Parts().Locations
+	if locations == nil {
 		return ""
 	}
-	return cmp.Or(of.address.Location, locator.RequestedLocation(of.ip.Spec.CloudOptions))
+	return cmp.Or(of.address.Location, locations.RequestedLocation(of.ip.Spec.CloudOptions))
 }
 
 // occupant names another address that is on a node, or whose object has recorded that it belongs there.
@@ -95,7 +95,7 @@ func (g *gatherer) occupant(ctx context.Context, of subject, node facts.Node) st
 	if other := g.reserver(ctx, of, node); other != nil {
 		return "ExternalIP " + other.Name
 	}
-	return g.Inventory.Occupant(node.Instance, of.address.ID)
+	return g.Inventory.Occupant(provider.Target{InstanceID: node.Instance}, of.address.ID)
 }
 
 // reserver returns another ExternalIP whose status keeps addresses off a node, or nil.

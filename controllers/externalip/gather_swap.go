@@ -31,9 +31,9 @@ func (g *gatherer) followWaits(
 	ctx context.Context, from subject, now time.Time, visited sets.Set[string],
 ) (placement.Choice, lifecycle.Swap) {
 	for _, wish := range g.blockedWishes(ctx, from, now) {
-		target := inventory.Target{InstanceID: wish.choice.Node.Instance, Interface: from.ip.Spec.CloudOptions}
+		target := inventory.OnInstance(wish.choice.Node.Instance, from.ip.Spec.CloudOptions)
 		if wish.occupant.ip.Name == g.ip.Name {
-			return wish.choice, lifecycle.Swap{With: from.ip.Name, Targets: []inventory.Target{target}}
+			return wish.choice, lifecycle.Swap{With: from.ip.Name, Targets: []inventory.Destination{target}}
 		}
 		if visited.Has(wish.occupant.ip.Name) || !g.waitsForANode(wish.occupant) {
 			continue

@@ -76,13 +76,22 @@ type life struct {
 	due     map[string]time.Time
 }
 
-// oneCall moves an address as AWS does, and twoCalls as a cloud without provider.Mover does.
+// oneCall moves an address as AWS does, and twoCalls as a cloud that unbinds first does.
 type cloudKind string
 
 const (
 	oneCall  cloudKind = "one-call moves"
 	twoCalls cloudKind = "two-call moves"
 )
+
+// withoutMoves makes a cloud one that cannot move an address in one call.
+type withoutMoves struct{ provider.Provider }
+
+func (c withoutMoves) Capabilities() provider.Capabilities {
+	capabilities := c.Provider.Capabilities()
+	capabilities.MovesInOneCall = false
+	return capabilities
+}
 
 func withModel(t *testing.T, kind cloudKind, body func(*model)) {
 	t.Helper()
@@ -91,7 +100,7 @@ func withModel(t *testing.T, kind cloudKind, body func(*model)) {
 		m.account = cloudmodel.New(fake.Style, cloudmodel.Settings{Quota: 1000})
 		m.cloud = func(caller string) provider.Provider {
 			if kind == twoCalls {
-				return struct{ provider.Provider }{fake.New(m.account, caller)}
+				return withoutMoves{fake.New(m.account, caller)}
 			}
 			return fake.New(m.account, caller)
 		}

@@ -29,7 +29,7 @@ func (p *pass) write(ctx context.Context, step lifecycle.Step) error {
 		Confirm: func(ctx context.Context) (inventory.Call, error) {
 			confirmed, err := p.confirm(ctx, step)
 			if err != nil {
-				return inventory.Call{}, err
+				return nil, err
 			}
 			step = confirmed
 			p.noteIntent(step)
@@ -58,10 +58,6 @@ func (p *pass) confirm(ctx context.Context, step lifecycle.Step) (lifecycle.Step
 	before := p.ip.ResourceVersion
 	if err := p.save(ctx, lifecycle.Intend(confirmed, p.ClusterID, p.Timing.Now())); err != nil {
 		return step, err
-	}
-	if confirmed.Replaced.Tier != "" && p.ip != nil && len(p.ip.Status.ReplacedIPs) == 0 {
-		p.conclude(ctx, confirmed, errRecordDropped)
-		return step, errReconsidered
 	}
 	if p.ip == nil || p.ip.ResourceVersion != before {
 		return confirmed, nil

@@ -30,7 +30,7 @@ func (p *pass) decide(ctx context.Context, ips client.Reader) (firewall.Decision
 		Cloud: p.Inventory.Groups(), Delays: p.delays, Answered: p.answered, Obstacle: obstacle,
 	}
 	in.ReadErr = cmp.Or(p.readErr, in.Cloud.Err)
-	_, in.VPCRules = p.Cloud.(provider.VPCFirewaller)
+	in.VPCRules, in.WidensZeroRanges = p.Cloud.Parts().VPCRules != nil, p.Cloud.Capabilities().WidensZeroRanges
 	if p.fw.DeletionTimestamp != nil {
 		in.Uninstalling, err = kube.Uninstalling(ctx, p.Live, "externalipfirewalls")
 	} else {
@@ -43,7 +43,7 @@ func (p *pass) decide(ctx context.Context, ips client.Reader) (firewall.Decision
 }
 
 func (p *pass) obstacle(ctx context.Context) (problems.Problem, error) {
-	if _, supported := p.Cloud.(provider.GroupLister); !supported {
+	if p.Cloud.Parts().Firewalls() == nil {
 		return problems.Because(v1alpha1.ReasonInvalidSpec, "the operator's provider manages no security groups").
 			WithRemedy("delete this firewall"), nil
 	}
@@ -155,7 +155,7 @@ func (p *pass) gatherNodes(ctx context.Context, in *firewall.Input) error {
 }
 
 func (p *pass) awaitsObject(ctx context.Context, instance string) (bool, error) {
-	address := p.Inventory.Find(p.Inventory.Occupant(instance, ""))
+	address := p.Inventory.AddressOn(instance)
 	if address.Tags[v1alpha1.TagCluster] != p.ClusterID {
 		return false, nil
 	}
@@ -164,6 +164,6 @@ func (p *pass) awaitsObject(ctx context.Context, instance string) (bool, error) 
 }
 
 func (r *Reconciler) managedByKarpenter(node *corev1.Node) bool {
-	cloud, supported := r.Cloud.(provider.Firewaller)
-	return supported && cloud.ManagedByKarpenter(node)
+	groups := r.Cloud.Parts().SecurityGroups
+	return groups != nil && groups.ManagedByKarpenter(node)
 }

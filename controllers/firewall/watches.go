@@ -16,7 +16,6 @@ import (
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/firewall"
 	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/provider"
 )
 
 const workers = 8
@@ -109,7 +108,7 @@ func (r *Reconciler) ListOnce(ctx context.Context) error {
 			ids, ours = append(ids, firewall.GroupIDs(fw)...), true
 		}
 	}
-	if _, supported := r.Cloud.(provider.GroupLister); err != nil || !ours || !supported {
+	if err != nil || !ours || r.Cloud.Parts().Firewalls() == nil {
 		return err
 	}
 	return r.Inventory.ListGroups(ctx, ids)

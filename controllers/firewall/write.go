@@ -31,7 +31,7 @@ func (p *pass) write(ctx context.Context, steps []firewall.Step) error {
 	for i, step := range steps {
 		results[i].Err = inventory.ErrUnsettled // It stays if the step is not confirmed.
 		write := inventory.Write{
-			Call: step.Call(), Requester: string(p.uid) + "/" + step.Key(), Priority: p.delays.Priority(step),
+			Call: step.GroupCall, Requester: string(p.uid) + "/" + step.Key(), Priority: p.delays.Priority(step),
 			Confirm: func(context.Context) (inventory.Call, error) {
 				current, err := confirm()
 				if at := indexOf(current, step); at >= 0 && err == nil {
@@ -39,7 +39,7 @@ func (p *pass) write(ctx context.Context, steps []firewall.Step) error {
 				} else if err == nil {
 					err = errSuperseded
 				}
-				return taken[i].Call(), err
+				return taken[i].GroupCall, err
 			},
 			Record: func(_ context.Context, result inventory.Result) error {
 				results[i] = result

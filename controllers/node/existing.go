@@ -33,7 +33,7 @@ func (r *Reconciler) existingOn(instance string, pool *v1alpha1.ExternalIPPool) 
 	if pool.Spec.Existing != nil && r.Inventory.Listing().At.IsZero() {
 		return existingUnknown
 	}
-	address := r.Inventory.Find(r.Inventory.Occupant(instance, "")).Address
+	address := r.Inventory.AddressOn(instance).Address
 	return classify(address, instance, pool)
 }
 

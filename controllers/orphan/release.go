@@ -113,10 +113,8 @@ func (s *Sweeper) followReleases(ctx context.Context) {
 func (s *Sweeper) release(ctx context.Context, r release) error {
 	for {
 		var turn time.Time
-		call := inventory.Call{
-			Operation: provider.OpRelease, Address: s.Inventory.Find(r.address.ID),
-			Owner: ownership.Of(r.address.Tags).Name,
-		}
+		call := inventory.Release{Address: s.Inventory.Find(r.address.ID),
+			Owner: ownership.Of(r.address.Tags).Name}
 		err := s.Inventory.Do(ctx, inventory.Write{
 			Call: call, Requester: r.address.ID, Priority: inventory.Urgent,
 			Confirm: func(ctx context.Context) (inventory.Call, error) {

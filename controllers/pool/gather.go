@@ -19,7 +19,6 @@ import (
 	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/poolplan"
-	"externalip.dev/operator/pkg/provider"
 )
 
 // gather reads a plan's input from the cache and the inventory.
@@ -37,9 +36,9 @@ func (r *Reconciler) gather(ctx context.Context, pool *v1alpha1.ExternalIPPool) 
 		Now: r.Timing.Now(), ClusterID: r.ClusterID, Pool: pool, Invalid: r.validate(pool),
 		Demand: demand, IPs: ips.Items, Addresses: r.Inventory.Addresses(), ReleaseAfter: r.ReleaseAfter,
 	}
-	in.Region = provider.RegionOf(r.Cloud)
-	if locator, ok := r.Cloud.(provider.Locator); ok {
-		in.Location = locator.RequestedLocation(pool.Spec.Template.Spec.CloudOptions)
+	in.Region = r.Cloud.Capabilities().Region
+	if locations := r.Cloud.Parts().Locations; locations != nil {
+		in.Location = locations.RequestedLocation(pool.Spec.Template.Spec.CloudOptions)
 	}
 
 	named := sets.New[string]()
@@ -74,8 +73,8 @@ func (r *Reconciler) validate(pool *v1alpha1.ExternalIPPool) error {
 			return fmt.Errorf("spec.claims: %w", err)
 		}
 	}
-	if labeller, ok := r.Cloud.(provider.Labeller); ok && pool.Spec.Existing != nil {
-		if err := labeller.ValidateLabels(pool.Spec.Existing.Tags); err != nil {
+	if r.Cloud.Capabilities().TagsAreLabels && pool.Spec.Existing != nil {
+		if err := r.Cloud.Validate(v1alpha1.AddressSpec{Tags: pool.Spec.Existing.Tags}); err != nil {
 			return fmt.Errorf("spec.existing.tags: %w", err)
 		}
 	}

@@ -30,7 +30,7 @@ type Input struct {
 	// SomeInstances are those of any nodes. They tell the network of a group that has no target yet.
 	SomeInstances []string
 
-	// VPCRules means that the cloud is a provider.VPCFirewaller.
+	// VPCRules means that the cloud has provider.VPCRules.
 	VPCRules bool
 	// WidensZeroRanges means that the cloud takes any source 0.0.0.0/N for 0.0.0.0/0.
 	WidensZeroRanges bool

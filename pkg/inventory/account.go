@@ -89,9 +89,6 @@ func (inv *Inventory) mismatch(ctx context.Context) error {
 	if known, ok := errors.AsType[*MismatchError](inv.Listing().Err); ok && known.Account != "" {
 		return known
 	}
-	var identity provider.Identity
-	if identifier, ok := inv.cloud.(provider.Identifier); ok {
-		identity, _ = identifier.Identity(ctx) // The mismatch is worth reporting without the account's id.
-	}
+	identity, _ := inv.cloud.Identity(ctx) // The mismatch is worth reporting without the account's id.
 	return &MismatchError{identity}
 }

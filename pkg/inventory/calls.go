@@ -7,12 +7,11 @@ import (
 	"reflect"
 	"time"
 
-	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/provider"
 )
 
-// This file has the last step of Do for each operation: the call, and what we expect reads to show of it.
+// This file has what the last step of Do is made of, for every kind of Call.
 
 var errBehindPace = &provider.Error{
 	Kind: provider.Throttled, Action: "pacing", Message: "the cloud has asked for fewer calls",
@@ -123,155 +122,4 @@ func unsent(err error) error {
 		return fmt.Errorf("%w: %w", ErrUnsettled, err)
 	}
 	return err
-}
-
-func (inv *Inventory) allocate(ctx context.Context, request provider.Allocation) (address provider.Address, err error) {
-	err = inv.callPaced(ctx, provider.OpAllocate, nil, func() (err error) {
-		address, err = inv.cloud.Allocate(ctx, request)
-		return err
-	})
-	if err != nil {
-		return address, err
-	}
-	tags := provider.TagChange{Set: request.Tags}
-	if _, tracks := inv.cloud.(provider.Tracker); tracks {
-		tags.Set = address.Tags // The others may take a call of their own.
-	}
-	inv.update(func() []Change {
-		e := inv.entry(address.ID)
-		// A listing that was faster knows more than this reply. But one that is Busy may be a token's replay, about
-		// an address whose tags have changed since, so it stays Busy until a read has settled that.
-		if e.Exists && !address.Busy {
-			address = e.Address
-			address.Tags = tags.Apply(e.Tags)
-		}
-		inv.addPendingWrite(e, allocationField, func(a *provider.Address) bool { return a != nil && a.IP != "" })
-		inv.addPendingTags(e, tags)
-		e.CheckedAt, e.AbsentAt = e.WrittenAt, time.Time{}
-		inv.noteAccepted(e)
-		return inv.set(e, address, true)
-	})
-	return address, nil
-}
-
-// bindCall is Provider.Associate, or Mover.Move.
-type bindCall func(
-	context.Context, provider.Address, provider.Instance, v1alpha1.CloudOptions,
-) (provider.Address, error)
-
-func (inv *Inventory) bind(ctx context.Context, call bindCall, seen Observation, target Target) error {
-	instance, err := inv.lockTargetForCall(ctx, seen.ID, target)
-	if err != nil {
-		return err
-	}
-	var (
-		bound    provider.Address
-		answered bool
-	)
-	err = inv.editAddress(ctx, addressEdit{
-		operation: provider.OpAssociate, seen: seen, otherReads: []time.Time{instance.readAt},
-		call: func() (_ provider.Address, err error) {
-			bound, err = call(ctx, seen.Address, instance.Instance, target.Interface)
-			answered = true
-			inv.noteInstanceWrite(target.InstanceID)
-			return bound, err
-		},
-		accepted: func(e *entry) { inv.addPendingBinding(e, target.InstanceID) },
-	})
-	inv.update(func() (changes []Change) {
-		if finished := err != nil || !bound.Busy; answered && finished {
-			changes = inv.noteBindResult(seen.ID, target.InstanceID, err)
-		}
-		var lock instanceLock
-		if provider.KindOf(err) == provider.OutcomeUnknown {
-			until := inv.now().Add(inv.options.Timing.LateCall)
-			lock = instanceLock{instance: target.InstanceID, until: until, callSent: true}
-		}
-		return append(changes, inv.setLock(inv.entry(seen.ID), lock)...)
-	})
-	return err
-}
-
-// lockTargetForCall checks the target for the last time, and locks it for as long as a call could have an effect.
-func (inv *Inventory) lockTargetForCall(ctx context.Context, id string, target Target) (instanceRead, error) {
-	if inv.aged(inv.instanceReadAt(target.InstanceID)) {
-		if err := inv.instanceReads.join(ctx, target.InstanceID); err != nil {
-			return instanceRead{}, unsent(err)
-		}
-	}
-	var (
-		instance instanceRead
-		err      error
-	)
-	inv.update(func() []Change {
-		err = inv.checkTarget(id, target)
-		if err != nil {
-			return nil
-		}
-		instance = inv.instances[target.InstanceID]
-		inv.outdateInstance(target.InstanceID)
-		until := inv.now().Add(provider.CallTimeout + inv.options.Timing.LateCall)
-		return inv.setLock(inv.entry(id), instanceLock{instance: target.InstanceID, until: until, callSent: true})
-	})
-	return instance, err
-}
-
-func (inv *Inventory) disassociate(ctx context.Context, seen Observation) error {
-	return inv.editAddress(ctx, addressEdit{
-		operation: provider.OpDisassociate, seen: seen,
-		call: func() (provider.Address, error) {
-			defer inv.noteInstanceWrite(seen.Association.InstanceID)
-			return inv.cloud.Disassociate(ctx, seen.Address)
-		},
-		accepted: func(e *entry) {
-			inv.addPendingWrite(e, associationField, func(a *provider.Address) bool {
-				return a != nil && !a.Busy && !a.Bound()
-			})
-		},
-	})
-}
-
-func (inv *Inventory) tag(ctx context.Context, seen Observation, change provider.TagChange) error {
-	return inv.editAddress(ctx, addressEdit{
-		operation: provider.OpTag, seen: seen,
-		call: func() (provider.Address, error) {
-			tagged := seen.Address
-			tagged.Tags = change.Apply(seen.Tags)
-			return tagged, inv.cloud.Tag(ctx, seen.Address, change)
-		},
-		accepted: func(e *entry) { inv.addPendingTags(e, change) },
-	})
-}
-
-func (inv *Inventory) configure(ctx context.Context, seen Observation, options v1alpha1.CloudOptions) error {
-	return inv.editAddress(ctx, addressEdit{
-		operation: provider.OpConfigure, seen: seen,
-		call: func() (provider.Address, error) { return inv.cloud.Configure(ctx, seen.Address, options) },
-		accepted: func(e *entry) {
-			inv.addPendingWrite(e, configurationField, func(a *provider.Address) bool {
-				return a != nil && !inv.cloud.Outdated(*a, options)
-			})
-		},
-	})
-}
-
-func (inv *Inventory) release(ctx context.Context, seen Observation, owner string) error {
-	// The caller's second decision may have seen a later read than the proof did.
-	if err := inv.checkReleasable(seen.Address, owner); err != nil {
-		return err
-	}
-	return inv.editAddress(ctx, addressEdit{
-		operation: provider.OpRelease, seen: seen,
-		call: func() (provider.Address, error) {
-			// Some clouds release in the background and may yet fail, so it stays until a read misses it.
-			leaving := seen.Address
-			leaving.Busy = true
-			return leaving, inv.cloud.Release(ctx, seen.Address)
-		},
-		accepted: func(e *entry) {
-			clear(e.pending)
-			inv.addPendingWrite(e, releaseField, func(a *provider.Address) bool { return a == nil })
-			e.Released = true
-		},
-	})
 }

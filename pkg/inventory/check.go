@@ -57,7 +57,7 @@ func (inv *Inventory) InstanceCheck(id string, options v1alpha1.CloudOptions) In
 	if instance, known := inv.instances[id]; known {
 		check.ReadAt, check.ReadErr = instance.readAt, inv.instanceNotFound(id)
 		if instance.ID != "" {
-			check.ReadErr = inv.cloud.CanBind(instance.Instance, options)
+			_, check.ReadErr = inv.cloud.TargetOn(instance.Instance, options)
 		}
 	}
 	if failure := inv.bindFailures[id]; inv.isLasting(failure) {
@@ -113,7 +113,7 @@ func (inv *Inventory) noteBindResult(addressID, instance string, err error) []Ch
 
 // checkSwap makes sure that every instance of a swap can take an address. Once the first address has left, its
 // node goes to another, so it cannot go back.
-func (inv *Inventory) checkSwap(ctx context.Context, targets []Target) error {
+func (inv *Inventory) checkSwap(ctx context.Context, targets []Destination) error {
 	var ids []string
 	for _, target := range targets {
 		ids = append(ids, target.InstanceID)
@@ -122,7 +122,7 @@ func (inv *Inventory) checkSwap(ctx context.Context, targets []Target) error {
 		return err
 	}
 	for _, target := range targets {
-		check := inv.InstanceCheck(target.InstanceID, target.Interface)
+		check := inv.InstanceCheck(target.InstanceID, target.Options)
 		if err := cmp.Or(check.ReadErr, check.BindErr); err != nil {
 			return err
 		}

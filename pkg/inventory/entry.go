@@ -27,7 +27,7 @@ type Observation struct {
 	WrittenAt time.Time
 	// FailedAt is when a write that the cloud had accepted was last found to have come to nothing.
 	FailedAt time.Time
-	// Failure says why, if the provider is a Tracker and there has been no write since.
+	// Failure says why, if the cloud has a Tracker and there has been no write since.
 	Failure Failure
 	// Unfinished means that a Tracker has not seen the last write end.
 	Unfinished bool
@@ -42,8 +42,10 @@ type Observation struct {
 // entry is all that is known of one address.
 type entry struct {
 	Observation
-	pending map[writtenField]pendingWrite
-	lock    instanceLock
+	pending pendingWrites[writtenField, provider.Address]
+	// boundTo is where our last binding or unbinding was to leave the address.
+	boundTo provider.Target
+	lock    targetLock
 }
 
 // entry returns the entry for an id, which it adds if need be.
@@ -79,7 +81,9 @@ func (inv *Inventory) ourName(address provider.Address) string {
 }
 
 // instances are the one that the address is on, and the one that it has locked.
-func (e *entry) instances() [2]string { return [2]string{e.Association.InstanceID, e.lock.instance} }
+func (e *entry) instances() [2]string {
+	return [2]string{e.Association.InstanceID, e.lock.target.InstanceID}
+}
 
 // reindex returns the instances that are concerned, if any changed.
 func (inv *Inventory) reindex(e *entry, old [2]string) []string {

@@ -8,32 +8,7 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
-// This file has what only a provider.Replacer needs.
-
-// EphemeralAction is what a call does about an ephemeral IP.
-type EphemeralAction string
-
-// The actions. Each goes with provider.OpAssociate.
-const (
-	// RemoveEphemeral makes room on the call's target.
-	RemoveEphemeral EphemeralAction = "remove"
-	// ReplaceEphemeral binds the call's address where room has been made.
-	ReplaceEphemeral EphemeralAction = "replace"
-	// AddEphemeral needs neither an address nor a target.
-	AddEphemeral EphemeralAction = "add"
-)
-
-// EphemeralCall is the part of a Call that concerns an ephemeral IP. It is zero if there is none.
-type EphemeralCall struct {
-	Action EphemeralAction
-	v1alpha1.ReplacedIP
-}
-
-// endsGap reports whether the call is for a node that has no external IP. Such a call does not queue: its turn was
-// that of the call which removed the IP.
-func (c EphemeralCall) endsGap() bool {
-	return c.Action == ReplaceEphemeral || c.Action == AddEphemeral
-}
+// This file has what only a cloud with provider.EphemeralIPs needs.
 
 // InstanceObservation is the last read of an instance. Its ID is empty if the cloud did not show it.
 type InstanceObservation struct {
@@ -57,7 +32,7 @@ func (inv *Inventory) Instance(id string) InstanceObservation {
 
 // noteInstanceWrite must follow every call that may change the external IP of an instance.
 func (inv *Inventory) noteInstanceWrite(id string) {
-	if _, replaces := inv.cloud.(provider.Replacer); !replaces {
+	if inv.parts.EphemeralIPs == nil {
 		return
 	}
 	inv.mu.Lock()
@@ -66,41 +41,67 @@ func (inv *Inventory) noteInstanceWrite(id string) {
 	inv.outdateInstance(id)
 }
 
-func (inv *Inventory) sendEphemeral(ctx context.Context, replacer provider.Replacer, call Call) error {
-	ephemeral := call.Ephemeral
-	if ephemeral.Action == ReplaceEphemeral {
-		return inv.bind(ctx, func(
-			ctx context.Context, address provider.Address, instance provider.Instance, options v1alpha1.CloudOptions,
-		) (provider.Address, error) {
-			return replacer.Replace(ctx, address, instance, options, ephemeral.Tier)
-		}, call.Address, call.Target)
-	}
+// RemoveEphemeralIP makes room for an address. Its destination stays locked until the address is bound there.
+type RemoveEphemeralIP struct {
+	Address Observation
+	From    Destination
+	// IP is the ephemeral one, as the decision saw it.
+	IP string
+}
 
-	id := ephemeral.InstanceID
-	if inv.aged(inv.instanceReadAt(id)) {
-		if err := inv.instanceReads.join(ctx, id); err != nil {
-			return unsent(err)
-		}
-	}
-	instance := inv.Instance(id)
-	nic := instance.InterfaceAt(ephemeral.DeviceIndex)
-	asDecided := nic.Public == provider.PublicIP{}
-	if ephemeral.Action == RemoveEphemeral {
-		asDecided = nic.Public.EphemeralTier != "" && nic.Public.IP == ephemeral.IP
-	}
-	if !instance.Settled() || nic.ID == "" || !asDecided {
-		return ErrUnsettled
-	}
-	// These calls have a rate of their own, which leaves that of bindings to the call in between.
-	return inv.callPaced(ctx, provider.OpConfigure, []time.Time{instance.ReadAt}, func() error {
-		defer inv.noteInstanceWrite(id)
-		if ephemeral.Action == AddEphemeral {
-			return replacer.AddEphemeralIP(ctx, id, nic, ephemeral.Tier)
-		}
-		err := replacer.RemoveEphemeralIP(ctx, id, nic)
+func (c RemoveEphemeralIP) needs() needs {
+	return needs{turn: provider.OpAssociate, lock: c.Address.ID, hasTarget: true, keepsTarget: true}
+}
+
+func (c RemoveEphemeralIP) read(ctx context.Context, inv *Inventory) error {
+	return Associate{Address: c.Address, To: c.From}.read(ctx, inv)
+}
+
+func (c RemoveEphemeralIP) send(ctx context.Context, inv *Inventory) Result {
+	id := c.From.InstanceID
+	asDecided := func(public provider.PublicIP) bool { return public.EphemeralTier != "" && public.IP == c.IP }
+	return inv.changeEphemeralIP(ctx, id, c.From.Options.DeviceIndex(), asDecided, func(nic provider.Interface) error {
+		err := inv.parts.EphemeralIPs.RemoveEphemeralIP(ctx, id, nic)
 		if err != nil {
-			inv.update(func() []Change { return inv.noteBindResult(call.Address.ID, id, err) })
+			inv.update(func() []Change { return inv.noteBindResult(c.Address.ID, id, err) })
 		}
 		return err
 	})
+}
+
+// AddEphemeralIP gives a new one to the interface that a record names.
+type AddEphemeralIP v1alpha1.ReplacedIP
+
+// needs has no turn, since the node has no external IP. Its turn was that of the call which removed the last.
+func (AddEphemeralIP) needs() needs { return needs{} }
+
+func (c AddEphemeralIP) read(ctx context.Context, inv *Inventory) error {
+	return inv.verifyInstance(ctx, c.InstanceID)
+}
+
+func (c AddEphemeralIP) send(ctx context.Context, inv *Inventory) Result {
+	asDecided := func(public provider.PublicIP) bool { return public == provider.PublicIP{} }
+	return inv.changeEphemeralIP(ctx, c.InstanceID, c.DeviceIndex, asDecided, func(nic provider.Interface) error {
+		return inv.parts.EphemeralIPs.AddEphemeralIP(ctx, c.InstanceID, nic, c.Tier)
+	})
+}
+
+// changeEphemeralIP makes a call about an interface, if a fresh read shows its external IP as the decision saw it.
+func (inv *Inventory) changeEphemeralIP(
+	ctx context.Context, id string, deviceIndex int32, asDecided func(provider.PublicIP) bool,
+	call func(provider.Interface) error,
+) Result {
+	if err := inv.rereadIfAged(ctx, id); err != nil {
+		return Result{Err: err}
+	}
+	instance := inv.Instance(id)
+	nic := instance.InterfaceAt(deviceIndex)
+	if !instance.Settled() || nic.ID == "" || !asDecided(nic.Public) {
+		return Result{Err: ErrUnsettled}
+	}
+	// These calls have a rate of their own, which leaves that of bindings to the call in between.
+	return Result{Err: inv.callPaced(ctx, provider.OpConfigure, []time.Time{instance.ReadAt}, func() error {
+		defer inv.noteInstanceWrite(id)
+		return call(nic)
+	})}
 }

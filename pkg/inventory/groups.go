@@ -58,22 +58,11 @@ type groupState struct {
 type groupEntry struct {
 	GroupObservation
 	readAt time.Time
-	// expected has our recent writes, by the rule that each changed. The zero key is for the group itself.
-	expected map[provider.Traffic]expectation
-}
-
-// expectation is what reads must show of a write. Until its time is up, a read that does not is taken for lag.
-type expectation struct {
-	// isMetBy gets nil for a group that does not exist.
-	isMetBy func(*provider.Group) bool
-	until   time.Time
+	// pending goes by the rule that each write changed. The zero key is for the group itself.
+	pending pendingWrites[provider.Traffic, provider.Group]
 }
 
 func (inv *Inventory) initGroups() {
-	if _, hasVPCRules := inv.cloud.(provider.VPCFirewaller); !hasVPCRules {
-		inv.firewaller, _ = inv.cloud.(provider.Firewaller)
-	}
-	inv.groupLister, _ = inv.cloud.(provider.GroupLister)
 	inv.security.groups, inv.security.interfaces = map[string]*groupEntry{}, map[string]*interfaceEntry{}
 	inv.security.instancesRead, inv.security.departed = map[string]time.Time{}, map[string]time.Time{}
 	inv.security.interfaceReads = batcher{pacer: inv.pacers[provider.OpGroups], read: inv.readInterfaces}
@@ -100,7 +89,7 @@ func (inv *Inventory) Groups() GroupView {
 }
 
 // ListGroups reads this cluster's groups and those with the ids, and the interfaces that have any of them. Callers
-// who ask at the same time share one listing. The provider must be a provider.GroupLister.
+// who ask at the same time share one listing. The cloud must have provider.Firewalls.
 func (inv *Inventory) ListGroups(ctx context.Context, ids []string) error {
 	asked := inv.now()
 	inv.security.listingTurn.Lock()
@@ -122,9 +111,9 @@ func (inv *Inventory) ListGroups(ctx context.Context, ids []string) error {
 			existing = append(existing, id)
 		}
 	}
-	if err == nil && len(existing) > 0 && inv.firewaller != nil {
+	if err == nil && len(existing) > 0 && inv.parts.SecurityGroups != nil {
 		err = inv.readPaced(ctx, func() (err error) {
-			interfaces, err = inv.firewaller.InterfacesIn(ctx, existing)
+			interfaces, err = inv.parts.SecurityGroups.InterfacesIn(ctx, existing)
 			return err
 		})
 	}
@@ -168,7 +157,7 @@ func (inv *Inventory) readGroups(ctx context.Context, query provider.GroupQuery)
 	var groups []provider.Group
 	began := inv.now()
 	if err := inv.readPaced(ctx, func() (err error) {
-		groups, err = inv.groupLister.Groups(ctx, query)
+		groups, err = inv.parts.Firewalls().Groups(ctx, query)
 		return err
 	}); err != nil {
 		return err
@@ -191,7 +180,7 @@ func (inv *Inventory) readGroups(ctx context.Context, query provider.GroupQuery)
 			if e.merge(group, began) {
 				changes = []Change{{Groups: true}}
 			}
-			if !e.Exists && len(e.expected) == 0 && !slices.Contains(query.IDs, id) {
+			if !e.Exists && len(e.pending) == 0 && !slices.Contains(query.IDs, id) {
 				delete(inv.security.groups, id)
 			}
 		}
@@ -202,10 +191,7 @@ func (inv *Inventory) readGroups(ctx context.Context, query provider.GroupQuery)
 
 func (inv *Inventory) groupEntry(id string) *groupEntry {
 	if inv.security.groups[id] == nil {
-		inv.security.groups[id] = &groupEntry{
-			GroupObservation: GroupObservation{Group: provider.Group{ID: id}},
-			expected:         map[provider.Traffic]expectation{},
-		}
+		inv.security.groups[id] = &groupEntry{GroupObservation: GroupObservation{Group: provider.Group{ID: id}}}
 	}
 	return inv.security.groups[id]
 }
@@ -215,11 +201,9 @@ func (e *groupEntry) merge(read *provider.Group, began time.Time) (changed bool)
 	if began.Before(e.readAt) {
 		return false
 	}
-	maps.DeleteFunc(e.expected, func(_ provider.Traffic, x expectation) bool { return began.After(x.until) })
-	for _, x := range e.expected {
-		if !x.isMetBy(read) {
-			return false
-		}
+	e.pending.expire(began)
+	if !e.pending.contradictedUntil(read).IsZero() {
+		return false
 	}
 	old := e.Group
 	e.Group, e.Exists, e.Settling, e.readAt = provider.Group{ID: e.ID}, read != nil, false, began

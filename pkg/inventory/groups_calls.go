@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -22,30 +21,33 @@ type GroupCall struct {
 	InterfaceID, InstanceID string
 }
 
-// Call returns the call as Do takes it.
-func (c GroupCall) Call() Call {
+func (c GroupCall) needs() needs {
 	if c.InterfaceID != "" {
-		return Call{Operation: provider.OpAttach, Group: c}
+		return needs{turn: provider.OpAttach, lock: c.InterfaceID}
 	}
-	return Call{Operation: provider.OpEditGroup, Group: c}
+	return needs{turn: provider.OpEditGroup, lock: c.Group.ID}
 }
 
-// lockID names what a call has to itself from its reads to its write, if anything.
-func (c Call) lockID() string { return cmp.Or(c.Address.ID, c.Group.InterfaceID, c.Group.Group.ID) }
-
-// readForGroup begins a new read of what a call changes.
-func (inv *Inventory) readForGroup(ctx context.Context, call GroupCall) error {
+func (c GroupCall) read(ctx context.Context, inv *Inventory) error {
 	switch err := inv.Listing().Err; {
 	case errors.Is(err, ErrCloudMismatch):
 		return err
-	case call.InterfaceID != "":
-		return inv.readInterface(ctx, call)
-	case call.Group.ID != "":
-		return inv.RefreshGroup(ctx, call.Group.ID)
+	case c.InterfaceID != "":
+		return inv.readInterface(ctx, c)
+	case c.Group.ID != "":
+		return inv.RefreshGroup(ctx, c.Group.ID)
 	}
-	return inv.readGroups(ctx, provider.GroupQuery{
-		ClusterID: inv.options.ClusterID, IDs: inv.knownGroups(),
-	})
+	return inv.readGroups(ctx, provider.GroupQuery{ClusterID: inv.options.ClusterID, IDs: inv.knownGroups()})
+}
+
+func (c GroupCall) send(ctx context.Context, inv *Inventory) Result {
+	switch {
+	case c.InterfaceID != "":
+		return Result{Err: inv.changeInterface(ctx, c)}
+	case inv.parts.VPCRules != nil:
+		return Result{Err: inv.editVPCRule(ctx, c)}
+	}
+	return Result{Err: inv.editGroup(ctx, c)}
 }
 
 func (inv *Inventory) readInterface(ctx context.Context, call GroupCall) error {
@@ -69,16 +71,16 @@ func (inv *Inventory) editGroup(ctx context.Context, call GroupCall) error {
 	err := inv.callPaced(ctx, provider.OpEditGroup, nil, func() (err error) {
 		switch call.Action {
 		case v1alpha1.FirewallCreateGroup:
-			group.ID, err = inv.firewaller.CreateGroup(ctx, group)
+			group.ID, err = inv.parts.SecurityGroups.CreateGroup(ctx, group)
 			return err
 		case v1alpha1.FirewallDeleteGroup:
-			return inv.firewaller.DeleteGroup(ctx, group.ID)
+			return inv.parts.SecurityGroups.DeleteGroup(ctx, group.ID)
 		case v1alpha1.FirewallAddRules:
-			return inv.firewaller.AddRules(ctx, group, call.Rules)
+			return inv.parts.SecurityGroups.AddRules(ctx, group, call.Rules)
 		case v1alpha1.FirewallRemoveRules:
-			return inv.firewaller.RemoveRules(ctx, group, call.Rules)
+			return inv.parts.SecurityGroups.RemoveRules(ctx, group, call.Rules)
 		case v1alpha1.FirewallDescribeRule:
-			return inv.firewaller.DescribeRule(ctx, group, call.Rules[0])
+			return inv.parts.SecurityGroups.DescribeRule(ctx, group, call.Rules[0])
 		default:
 			return &provider.Error{Kind: provider.Rejected, Action: string(call.Action), Message: "no such change"}
 		}
@@ -93,28 +95,28 @@ func (inv *Inventory) editGroup(ctx context.Context, call GroupCall) error {
 func (inv *Inventory) expectGroup(group provider.Group, call GroupCall) {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	e, until := inv.groupEntry(group.ID), inv.now().Add(inv.options.Timing.ConsistencyWindow)
+	e := inv.groupEntry(group.ID)
 	e.Settling, e.readAt = true, inv.now()
 	switch call.Action {
 	case v1alpha1.FirewallCreateGroup:
 		e.Group, e.Exists, e.Listed = group, true, true
-		e.expected[provider.Traffic{}] = expectation{until: until, isMetBy: func(read *provider.Group) bool {
+		e.pending.add(provider.Traffic{}, inv.options.Timing, func(read *provider.Group) bool {
 			return read != nil && read.FirewallIn(inv.options.ClusterID) != ""
-		}}
+		})
 	case v1alpha1.FirewallDeleteGroup:
-		clear(e.expected)
-		e.expected[provider.Traffic{}] = expectation{until: until, isMetBy: func(read *provider.Group) bool {
+		clear(e.pending)
+		e.pending.add(provider.Traffic{}, inv.options.Timing, func(read *provider.Group) bool {
 			return read == nil
-		}}
+		})
 	}
 	for _, rule := range call.Rules {
 		same := func(other provider.Rule) bool {
 			return other.Traffic == rule.Traffic && other.Description == rule.Description
 		}
 		wanted := call.Action != v1alpha1.FirewallRemoveRules
-		e.expected[rule.Traffic] = expectation{until: until, isMetBy: func(read *provider.Group) bool {
+		e.pending.add(rule.Traffic, inv.options.Timing, func(read *provider.Group) bool {
 			return read != nil && slices.ContainsFunc(read.Rules, same) == wanted
-		}}
+		})
 	}
 }
 
@@ -127,9 +129,9 @@ func (inv *Inventory) changeInterface(ctx context.Context, call GroupCall) error
 		}
 		seen, readAt = inv.interfaceForCall(call)
 	}
-	attach, send := call.Action == v1alpha1.FirewallAttach, inv.firewaller.Detach
+	attach, send := call.Action == v1alpha1.FirewallAttach, inv.parts.SecurityGroups.Detach
 	if attach {
-		send = inv.firewaller.Attach
+		send = inv.parts.SecurityGroups.Attach
 	}
 	if seen.InstanceID != call.InstanceID || seen.Has(call.Group.ID) == attach {
 		return ErrUnsettled // The read has shown that the decision is out of date.
@@ -145,7 +147,10 @@ func (inv *Inventory) changeInterface(ctx context.Context, call GroupCall) error
 	inv.mergeInterfaces([]provider.NetworkInterface{seen}, readAt) // A listing may have dropped it meanwhile.
 	e := inv.security.interfaces[seen.ID]
 	e.NetworkInterface, e.readAt = e.With(call.Group.ID, attach), inv.now()
-	e.written[call.Group.ID] = groupWrite{attached: attach, until: e.readAt.Add(inv.options.Timing.ConsistencyWindow)}
+	e.unseen = e.unseen.Clone().Insert(call.Group.ID)
+	e.pending.add(call.Group.ID, inv.options.Timing, func(read *provider.NetworkInterface) bool {
+		return read.Has(call.Group.ID) == attach
+	})
 	return nil
 }
 

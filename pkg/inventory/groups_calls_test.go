@@ -20,15 +20,17 @@ import (
 // groupCloud counts the writes to security groups, and allows one of each kind in a minute.
 type groupCloud struct {
 	provider.Provider
-	provider.Firewaller
+	provider.SecurityGroups
 	writes int
 }
 
-func (c *groupCloud) Limits() map[provider.Operation]provider.Limit {
-	limits, slow := maps.Clone(c.Provider.Limits()), provider.Limit{Burst: 1, PerSecond: 1.0 / 60}
+func (c *groupCloud) Parts() provider.Parts { return provider.Parts{SecurityGroups: c} }
+
+func (c *groupCloud) Capabilities() provider.Capabilities {
+	limits, slow := maps.Clone(c.Provider.Capabilities().Limits), provider.Limit{Burst: 1, PerSecond: 1.0 / 60}
 	limits[provider.OpGroups] = provider.Limit{Burst: 100, PerSecond: 100}
 	limits[provider.OpEditGroup], limits[provider.OpAttach] = slow, slow
-	return limits
+	return provider.Capabilities{Limits: limits}
 }
 
 func (*groupCloud) Groups(context.Context, provider.GroupQuery) ([]provider.Group, error) {
@@ -61,8 +63,8 @@ func TestAWriteToAGroupNeedsItsTurnAndTheLease(t *testing.T) {
 			inv := New(cloud, Options{Timing: timing.Default(), Fence: func() error { return fenced }})
 			write := func() (result Result) {
 				g.Expect(inv.Do(t.Context(), Write{
-					Call: call.Call(), Requester: "rtp",
-					Confirm: func(context.Context) (Call, error) { return call.Call(), nil },
+					Call: call, Requester: "rtp",
+					Confirm: func(context.Context) (Call, error) { return call, nil },
 					Record:  func(_ context.Context, r Result) error { result = r; return nil },
 				})).To(Succeed())
 				return result

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -21,36 +23,30 @@ type interfaceEntry struct {
 	readAt time.Time
 	// foundDetachedAt is when the last read began that looked for it on no instance, and found it.
 	foundDetachedAt time.Time
-	// written has our recent writes, by group. They are applied to each read, since AWS takes back the whole list:
-	// a lagging one would undo them.
-	written map[string]groupWrite
-}
-
-type groupWrite struct {
-	attached, seen bool
-	until          time.Time
+	// pending goes by group. These writes are applied to each read, since AWS takes back the whole list: a lagging one
+	// would undo them.
+	pending pendingWrites[string, provider.NetworkInterface]
+	// unseen has the groups of those that no read has shown.
+	unseen sets.Set[string]
 }
 
 func (e *interfaceEntry) observation() InterfaceObservation {
-	observed := InterfaceObservation{NetworkInterface: e.NetworkInterface}
-	for id, write := range e.written {
-		if !write.seen {
-			observed.Settling = append(observed.Settling, id)
-		}
-	}
-	return observed
+	return InterfaceObservation{NetworkInterface: e.NetworkInterface, Settling: slices.Sorted(maps.Keys(e.unseen))}
 }
 
 func (e *interfaceEntry) merge(read provider.NetworkInterface, began time.Time) {
 	if began.Before(e.readAt) {
 		return
 	}
-	maps.DeleteFunc(e.written, func(_ string, write groupWrite) bool { return began.After(write.until) })
-	for id, write := range e.written {
-		write.seen = write.seen || read.Has(id) == write.attached
-		e.written[id], read = write, read.With(id, write.attached)
+	e.pending.expire(began)
+	unseen := sets.New[string]()
+	for id, write := range e.pending {
+		if !write.shownBy(&read) {
+			read = read.With(id, !read.Has(id))
+			unseen.Insert(id)
+		}
 	}
-	e.NetworkInterface, e.readAt = read, began
+	e.NetworkInterface, e.readAt, e.unseen = read, began, unseen.Intersection(e.unseen)
 }
 
 // RefreshInterfaces reads the interfaces of instances, in batches shared with others.
@@ -60,7 +56,7 @@ func (inv *Inventory) RefreshInterfaces(ctx context.Context, instances ...string
 
 func (inv *Inventory) readInterfaces(ctx context.Context, instances []string) error {
 	began := inv.now()
-	interfaces, err := inv.firewaller.InterfacesOf(ctx, instances)
+	interfaces, err := inv.parts.SecurityGroups.InterfacesOf(ctx, instances)
 	if err != nil {
 		return err
 	}
@@ -83,7 +79,7 @@ func (inv *Inventory) readInterfaces(ctx context.Context, instances []string) er
 func (inv *Inventory) readDetached(ctx context.Context, id, groupID string) error {
 	return inv.readPaced(ctx, func() error {
 		began := inv.now()
-		interfaces, err := inv.firewaller.InterfacesIn(ctx, []string{groupID})
+		interfaces, err := inv.parts.SecurityGroups.InterfacesIn(ctx, []string{groupID})
 		if err != nil {
 			return err
 		}
@@ -103,7 +99,7 @@ func (inv *Inventory) readDetached(ctx context.Context, id, groupID string) erro
 func (inv *Inventory) mergeInterfaces(interfaces []provider.NetworkInterface, began time.Time) {
 	for _, read := range interfaces {
 		if inv.security.interfaces[read.ID] == nil {
-			inv.security.interfaces[read.ID] = &interfaceEntry{written: map[string]groupWrite{}}
+			inv.security.interfaces[read.ID] = &interfaceEntry{}
 		}
 		inv.security.interfaces[read.ID].merge(read, began)
 	}
@@ -122,7 +118,7 @@ func (inv *Inventory) mergeListedInterfaces(interfaces []provider.NetworkInterfa
 			without = without.With(group, false)
 		}
 		e.merge(without, began)
-		if len(e.written) == 0 {
+		if len(e.pending) == 0 {
 			delete(state.interfaces, id)
 		}
 	}

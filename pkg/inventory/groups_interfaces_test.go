@@ -22,6 +22,8 @@ type interfaceCloud struct {
 	nic provider.NetworkInterface
 }
 
+func (c *interfaceCloud) Parts() provider.Parts { return provider.Parts{SecurityGroups: c} }
+
 func (*interfaceCloud) Groups(context.Context, provider.GroupQuery) ([]provider.Group, error) {
 	return []provider.Group{{ID: "sg-1"}}, nil
 }
@@ -67,8 +69,8 @@ func TestAnInterfaceThatLeavesItsInstanceIsFoundAgainAndReadBeforeItIsChanged(t 
 		cloud.nic = cloud.nic.With("sg-theirs", true)
 		call := GroupCall{Action: v1alpha1.FirewallDetach, Group: provider.Group{ID: "sg-1"}, InterfaceID: "eni-1"}
 		after(inv.Do(t.Context(), Write{
-			Call: call.Call(), Requester: "rtp",
-			Confirm: func(context.Context) (Call, error) { return call.Call(), nil },
+			Call: call, Requester: "rtp",
+			Confirm: func(context.Context) (Call, error) { return call, nil },
 			Record:  func(_ context.Context, result Result) error { return result.Err },
 		}))
 		g.Expect(cloud.nic.GroupIDs).To(ConsistOf("sg-0", "sg-theirs"))

@@ -10,11 +10,17 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
-// Target is where an address is to be bound: an instance, and one of its interfaces.
-type Target struct {
-	InstanceID string
-	// Interface has the options by which the provider picks the interface, and judges whether it may be used.
-	Interface v1alpha1.CloudOptions
+// Destination is where an address is to be bound.
+type Destination struct {
+	// Target is what the address takes for itself. A node's own address takes the whole instance.
+	provider.Target
+	// Options are those by which the provider picks the interface, and judges whether it may be used.
+	Options v1alpha1.CloudOptions
+}
+
+// OnInstance returns the destination of a node's own address.
+func OnInstance(id string, options v1alpha1.CloudOptions) Destination {
+	return Destination{Target: provider.Target{InstanceID: id}, Options: options}
 }
 
 // instanceRead is what the cloud said of an instance. Its ID is empty if the cloud does not know it.
@@ -34,12 +40,10 @@ func (inv *Inventory) Anticipate(instance string) {
 	}
 }
 
-// lockTarget reads an instance, and locks it for an address if that may be bound there.
-func (inv *Inventory) lockTarget(ctx context.Context, id string, target Target) (err error) {
-	if !inv.shareable(inv.instanceReadAt(target.InstanceID)) {
-		if err := inv.instanceReads.join(ctx, target.InstanceID); err != nil {
-			return err
-		}
+// lockTarget reads an instance, and locks the target for an address if that may be bound there.
+func (inv *Inventory) lockTarget(ctx context.Context, id string, target Destination) (err error) {
+	if err := inv.verifyInstance(ctx, target.InstanceID); err != nil {
+		return err
 	}
 	inv.update(func() []Change {
 		delete(inv.upcoming, target.InstanceID)
@@ -49,9 +53,25 @@ func (inv *Inventory) lockTarget(ctx context.Context, id string, target Target) 
 			return nil
 		}
 		until := inv.now().Add(inv.options.Timing.LockTimeout)
-		return inv.setLock(inv.entry(id), instanceLock{instance: target.InstanceID, until: until})
+		return inv.setLock(inv.entry(id), targetLock{target: target.Target, until: until})
 	})
 	return err
+}
+
+// verifyInstance makes sure that a write may rely on the last read of an instance.
+func (inv *Inventory) verifyInstance(ctx context.Context, id string) error {
+	if inv.shareable(inv.instanceReadAt(id)) {
+		return nil
+	}
+	return inv.instanceReads.join(ctx, id)
+}
+
+// rereadIfAged does the same just before the call.
+func (inv *Inventory) rereadIfAged(ctx context.Context, id string) error {
+	if !inv.aged(inv.instanceReadAt(id)) {
+		return nil
+	}
+	return unsent(inv.instanceReads.join(ctx, id))
 }
 
 // instanceReadAt returns when a read that a write may rely on began, or zero.
@@ -72,7 +92,7 @@ func (inv *Inventory) outdateInstance(id string) {
 }
 
 // checkTarget says why an address may not be bound to a target, by what has been read.
-func (inv *Inventory) checkTarget(id string, target Target) error {
+func (inv *Inventory) checkTarget(id string, target Destination) error {
 	instance, known := inv.instances[target.InstanceID]
 	if !known || instance.outdated {
 		return ErrUnsettled
@@ -83,23 +103,30 @@ func (inv *Inventory) checkTarget(id string, target Target) error {
 	if failure := inv.bindFailures[instance.ID]; inv.believedGone(failure) {
 		return failure.err
 	}
-	if occupant := inv.occupant(instance.ID, id); occupant != "" {
+	if occupant := inv.occupant(target.Target, id); occupant != "" {
 		return &OccupiedError{instance.ID, occupant}
 	}
 	for _, other := range instance.AddressIDs {
-		if other != id && !inv.justMoved(other) {
+		if other != id && !inv.justMoved(other) && !inv.isBeside(other, target.Target) {
 			return &OccupiedError{instance.ID, other}
 		}
 	}
-	return inv.cloud.CanBind(instance.Instance, target.Interface)
+	_, err := inv.cloud.TargetOn(instance.Instance, target.Options)
+	return err
 }
 
 func (inv *Inventory) instanceNotFound(id string) error {
 	message := "the cloud knows no such instance"
-	if region := provider.RegionOf(inv.cloud); region != "" {
+	if region := inv.cloud.Capabilities().Region; region != "" {
 		message += " in region " + region
 	}
 	return &provider.Error{Kind: provider.InstanceNotFound, Action: "reading " + id, Message: message}
+}
+
+// isBeside reports whether an address is known to be on another part of a target's instance.
+func (inv *Inventory) isBeside(id string, target provider.Target) bool {
+	e := inv.entries[id]
+	return e != nil && e.Association.InstanceID == target.InstanceID && !e.Association.Target().Overlaps(target)
 }
 
 // justMoved reports whether our own write says better than a read of an instance where an address is.

@@ -35,15 +35,12 @@ type Options struct {
 // Inventory is safe for concurrent use. Methods without a context answer from memory.
 type Inventory struct {
 	cloud          provider.Provider
+	parts          provider.Parts
 	options        Options
 	pacers         map[provider.Operation]*pacer
 	addressReads   batcher
 	instanceReads  batcher
 	listingsWanted chan struct{}
-	// firewaller is nil if the cloud has no security groups.
-	firewaller provider.Firewaller
-	// groupLister is nil if it has no VPC rules either.
-	groupLister provider.GroupLister
 
 	mu           sync.RWMutex
 	entries      map[string]*entry
@@ -88,6 +85,7 @@ func New(cloud provider.Provider, options Options) *Inventory {
 	}
 	inv := &Inventory{
 		cloud:          cloud,
+		parts:          cloud.Parts(),
 		options:        options,
 		pacers:         map[provider.Operation]*pacer{},
 		listingsWanted: make(chan struct{}, 1),
@@ -101,7 +99,7 @@ func New(cloud provider.Provider, options Options) *Inventory {
 		instanceWrites: map[string]time.Time{},
 		locked:         sets.New[string](),
 	}
-	for operation, limit := range cloud.Limits() {
+	for operation, limit := range cloud.Capabilities().Limits {
 		limit = cmp.Or(options.Limits[operation], limit)
 		inv.pacers[operation] = newPacer(operation, limit, options.Timing, options.Observer)
 	}

@@ -15,8 +15,8 @@ import (
 
 // Start lists the cloud once a resync period until ctx ends. Only the leader runs it.
 func (inv *Inventory) Start(ctx context.Context) error {
-	if tracker, tracks := inv.cloud.(provider.Tracker); tracks {
-		tracker.Resume()
+	if inv.parts.Tracker != nil {
+		inv.parts.Tracker.Resume()
 	}
 	intervals := inv.options.Timing
 	for failures := 0; ; {
@@ -116,10 +116,10 @@ func (inv *Inventory) dropExpired(now time.Time) (changes []Change) {
 	// An object that misses its address needs the entry until the address counts as lost.
 	longAgo := now.Add(-2 * inv.options.Timing.Lost)
 	for id, e := range inv.entries {
-		if e.lock.instance != "" && now.After(e.lock.until) {
-			changes = append(changes, inv.setLock(e, instanceLock{})...)
+		if e.lock.target.InstanceID != "" && now.After(e.lock.until) {
+			changes = append(changes, inv.setLock(e, targetLock{})...)
 		}
-		inUse := e.Exists || len(e.pending) > 0 || e.lock.instance != ""
+		inUse := e.Exists || len(e.pending) > 0 || e.lock.target.InstanceID != ""
 		if !inUse && e.PolledAt.Before(longAgo) {
 			delete(inv.entries, id)
 		}

@@ -8,9 +8,8 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
-// lockAddress gives the caller an address from its reads to its write, unless somebody else has it. It does the same
-// for a security group or a network interface.
-func (inv *Inventory) lockAddress(id string) (unlock func(), ok bool) {
+// lockResource gives the caller what a call changes from its reads to its write, unless somebody else has it.
+func (inv *Inventory) lockResource(id string) (unlock func(), ok bool) {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
 	if inv.locked.Has(id) {
@@ -24,10 +23,10 @@ func (inv *Inventory) lockAddress(id string) (unlock func(), ok bool) {
 	}, true
 }
 
-// instanceLock keeps other addresses off an instance. It serialises associations, since AWS displaces silently.
-type instanceLock struct {
-	instance string
-	until    time.Time
+// targetLock keeps other addresses off a target. It serialises associations, since AWS displaces silently.
+type targetLock struct {
+	target provider.Target
+	until  time.Time
 	// callSent means that a call may yet land, so the lock must run its time.
 	callSent bool
 }
@@ -42,34 +41,40 @@ func (e *OccupiedError) Error() string {
 // Unwrap gives the error its kind: no call was made.
 func (*OccupiedError) Unwrap() error { return &provider.Error{Kind: provider.Busy} }
 
-// Occupant returns an address other than except that is on an instance or on its way there, or "".
-func (inv *Inventory) Occupant(instance, except string) string {
+// Occupant returns the IP of an address other than except that is on a target or on its way there, or "".
+func (inv *Inventory) Occupant(target provider.Target, except string) string {
 	inv.mu.RLock()
 	defer inv.mu.RUnlock()
-	return inv.occupant(instance, except)
+	return inv.occupant(target, except)
 }
 
-func (inv *Inventory) occupant(instance, except string) string {
-	for _, id := range inv.byInstance[instance] {
+// AddressOn returns an address that is on an instance or on its way there. It has no ID if there is none.
+func (inv *Inventory) AddressOn(instance string) Observation {
+	return inv.Find(inv.Occupant(provider.Target{InstanceID: instance}, ""))
+}
+
+func (inv *Inventory) occupant(target provider.Target, except string) string {
+	for _, id := range inv.byInstance[target.InstanceID] {
 		e := inv.entries[id]
-		if id != except && (e.Association.InstanceID == instance || inv.now().Before(e.lock.until)) {
+		locked := e.lock.target.Overlaps(target) && inv.now().Before(e.lock.until)
+		if id != except && (locked || e.Association.Target().Overlaps(target)) {
 			return cmp.Or(e.IP, id)
 		}
 	}
 	return ""
 }
 
-// unlockInstance frees the instance that an address has locked, unless a call for it may yet land.
-func (inv *Inventory) unlockInstance(id string) {
+// unlockTarget frees the target that an address has locked, unless a call for it may yet land.
+func (inv *Inventory) unlockTarget(id string) {
 	inv.update(func() []Change {
 		if e := inv.entries[id]; e != nil && !e.lock.callSent {
-			return inv.setLock(e, instanceLock{})
+			return inv.setLock(e, targetLock{})
 		}
 		return nil
 	})
 }
 
-func (inv *Inventory) setLock(e *entry, lock instanceLock) []Change {
+func (inv *Inventory) setLock(e *entry, lock targetLock) []Change {
 	old := e.instances()
 	e.lock = lock
 	return instancesChanged(inv.reindex(e, old)...)

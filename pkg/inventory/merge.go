@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"maps"
 	"time"
 
 	"externalip.dev/operator/pkg/provider"
@@ -21,17 +20,7 @@ type read struct {
 	byID    bool
 }
 
-// pendingWrite is a write of ours that reads may not show yet.
-type pendingWrite struct {
-	// until is the end of its consistency window.
-	until time.Time
-	// shownBy reports whether a read shows it. The address is nil if the read lacks it.
-	shownBy func(address *provider.Address) bool
-	// instance is set for a binding.
-	instance string
-}
-
-// writtenField is the part of an address that one write sets. A newer write to it replaces the older one.
+// writtenField is the part of an address that one write sets.
 type writtenField struct {
 	operation provider.Operation
 	tagKey    string
@@ -57,7 +46,9 @@ func (inv *Inventory) merge(id string, r read) []Change {
 }
 
 func (inv *Inventory) weigh(e *entry, r read) []Change {
-	if until := e.contradictedUntil(r); !until.IsZero() {
+	// Only a read by id, begun after the consistency window, can overrule a write of ours.
+	until := e.pending.contradictedUntil(r.address)
+	if overruled := r.byID && r.began.After(until); !until.IsZero() && !overruled {
 		return e.noteContradiction(until)
 	}
 	if r.began.Before(e.ReadAt) {
@@ -68,18 +59,6 @@ func (inv *Inventory) weigh(e *entry, r read) []Change {
 		return nil
 	}
 	return inv.believe(e, r)
-}
-
-// contradictedUntil returns the end of the consistency window of the writes that r does not show. It is zero if r
-// may be believed. Only a read by id, begun after that window, can overrule a write of ours.
-func (e *entry) contradictedUntil(r read) (until time.Time) {
-	for _, write := range e.pending {
-		overruled := r.byID && r.began.After(write.until)
-		if !write.shownBy(r.address) && !overruled && write.until.After(until) {
-			until = write.until
-		}
-	}
-	return until
 }
 
 // noteContradiction tells subscribers, the first time, so that somebody reads the address by id in due course.
@@ -100,7 +79,7 @@ func (inv *Inventory) believe(e *entry, r read) []Change {
 	}
 	// A write that the cloud is still working on has no result yet, however long ago it was made.
 	if !stillBusy {
-		maps.DeleteFunc(e.pending, func(_ writtenField, write pendingWrite) bool { return r.began.After(write.until) })
+		e.pending.expire(r.began)
 	}
 
 	e.ReadAt, e.ConfirmAt = r.began, time.Time{}
@@ -119,44 +98,31 @@ func (inv *Inventory) believe(e *entry, r read) []Change {
 
 // noteFinished records how the cloud's work on an address has ended.
 func (inv *Inventory) noteFinished(e *entry, r read) []Change {
-	if !e.showsPendingWrites(r) {
+	if !e.pending.contradictedUntil(r.address).IsZero() {
 		e.FailedAt = inv.now()
 	}
-	switch binding := e.pending[associationField]; {
-	case binding.instance == "":
+	switch instance := e.pendingBinding(); {
+	case instance == "":
 		return nil
-	case binding.shownBy(r.address):
-		return inv.noteBindResult(e.ID, binding.instance, nil)
+	case e.pending[associationField].shownBy(r.address):
+		return inv.noteBindResult(e.ID, instance, nil)
 	default:
-		return inv.noteBindResult(e.ID, binding.instance, ErrNotCarriedOut)
+		return inv.noteBindResult(e.ID, instance, ErrNotCarriedOut)
 	}
 }
 
-func (e *entry) showsPendingWrites(r read) bool {
-	for _, write := range e.pending {
-		if !write.shownBy(r.address) {
-			return false
-		}
+// pendingBinding returns the instance of a binding that reads may not show yet, or "".
+func (e *entry) pendingBinding() string {
+	if _, pending := e.pending[associationField]; !pending {
+		return ""
 	}
-	return true
+	return e.boundTo.InstanceID
 }
 
 // addPendingWrite notes a write of ours that has just ended.
 func (inv *Inventory) addPendingWrite(e *entry, field writtenField, shownBy func(*provider.Address) bool) {
-	if e.pending == nil {
-		e.pending = map[writtenField]pendingWrite{}
-	}
 	e.WrittenAt = inv.now()
-	e.pending[field] = pendingWrite{until: e.WrittenAt.Add(inv.options.Timing.ConsistencyWindow), shownBy: shownBy}
-}
-
-func (inv *Inventory) addPendingBinding(e *entry, instance string) {
-	inv.addPendingWrite(e, associationField, func(a *provider.Address) bool {
-		return a != nil && !a.Busy && a.Association.InstanceID == instance
-	})
-	binding := e.pending[associationField]
-	binding.instance = instance
-	e.pending[associationField], e.EndedInstance = binding, ""
+	e.pending.add(field, inv.options.Timing, shownBy)
 }
 
 func (inv *Inventory) addPendingTags(e *entry, change provider.TagChange) {

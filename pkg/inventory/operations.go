@@ -18,7 +18,7 @@ type Failure struct {
 
 // noteAccepted notes a write that the cloud has accepted.
 func (inv *Inventory) noteAccepted(e *entry) {
-	if _, tracks := inv.cloud.(provider.Tracker); tracks {
+	if inv.parts.Tracker != nil {
 		e.Unfinished, e.Failure = true, Failure{}
 		e.CheckedAt = time.Time{} // The next write must see this one first.
 	}
@@ -27,11 +27,10 @@ func (inv *Inventory) noteAccepted(e *entry) {
 // followOperation brings the pending writes in line with their operation, before a read is judged by them. However
 // long that takes, the consistency window only begins at its end. If it fails, no read need show the write.
 func (inv *Inventory) followOperation(e *entry) []Change {
-	tracker, tracks := inv.cloud.(provider.Tracker)
-	if !tracks {
+	if inv.parts.Tracker == nil {
 		return nil
 	}
-	progress := tracker.Progress(e.ID)
+	progress := inv.parts.Tracker.Progress(e.ID)
 	if !e.Unfinished && !progress.Running() {
 		return nil
 	}
@@ -50,12 +49,12 @@ func (inv *Inventory) followOperation(e *entry) []Change {
 
 	e.FailedAt, e.Failure = inv.now(), Failure{progress.Operation, progress.Err}
 	failed := progress.Operation
-	if instance := e.pending[associationField].instance; failed == provider.OpAssociate && instance != "" {
+	if instance := e.pendingBinding(); failed == provider.OpAssociate && instance != "" {
 		changes = append(changes, inv.noteBindResult(e.ID, instance, progress.Err)...)
 	} else if failed == provider.OpDisassociate {
 		failed = associationField.operation
 	}
-	maps.DeleteFunc(e.pending, func(field writtenField, _ pendingWrite) bool {
+	maps.DeleteFunc(e.pending, func(field writtenField, _ pendingWrite[provider.Address]) bool {
 		return field.operation == failed || failed == provider.OpAllocate
 	})
 	return changes

@@ -20,7 +20,7 @@ func (inv *Inventory) Refresh(ctx context.Context, id string) error {
 
 // verify makes sure that a write may rely on what Find says of an address.
 func (inv *Inventory) verify(ctx context.Context, id string) error {
-	if inv.shareable(inv.Find(id).CheckedAt) {
+	if id == "" || inv.shareable(inv.Find(id).CheckedAt) {
 		return nil
 	}
 	return inv.verifyAnew(ctx, id)
@@ -47,7 +47,7 @@ func (inv *Inventory) verifyAnew(ctx context.Context, id string) error {
 // never will. It returns whether there was one.
 func (inv *Inventory) dropBindingToEndedInstance(ctx context.Context, id string) (dropped bool) {
 	inv.mu.Lock()
-	instance := inv.entry(id).pending[associationField].instance
+	instance := inv.entry(id).pendingBinding()
 	inv.mu.Unlock()
 	if instance == "" || inv.instanceReads.join(ctx, instance) != nil {
 		return false
@@ -55,7 +55,7 @@ func (inv *Inventory) dropBindingToEndedInstance(ctx context.Context, id string)
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
 	e := inv.entry(id)
-	if inv.instances[instance].ID != "" || e.pending[associationField].instance != instance {
+	if inv.instances[instance].ID != "" || e.pendingBinding() != instance {
 		return false
 	}
 	delete(e.pending, associationField)

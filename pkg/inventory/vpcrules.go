@@ -8,8 +8,8 @@ import (
 )
 
 // editVPCRule makes a call whose Group is the rule as it is to be.
-func (inv *Inventory) editVPCRule(ctx context.Context, cloud provider.VPCFirewaller, call GroupCall) error {
-	rule, deletes := call.Group, call.Action == v1alpha1.FirewallDeleteVPCRule
+func (inv *Inventory) editVPCRule(ctx context.Context, call GroupCall) error {
+	cloud, rule, deletes := inv.parts.VPCRules, call.Group, call.Action == v1alpha1.FirewallDeleteVPCRule
 	err := inv.callPaced(ctx, provider.OpEditGroup, nil, func() error {
 		switch {
 		case deletes:
@@ -26,14 +26,11 @@ func (inv *Inventory) editVPCRule(ctx context.Context, cloud provider.VPCFirewal
 	defer inv.mu.Unlock()
 	e := inv.groupEntry(rule.ID)
 	e.Settling, e.Listed, e.readAt = true, true, inv.now()
-	e.expected[provider.Traffic{}] = expectation{
-		until: inv.now().Add(inv.options.Timing.ConsistencyWindow),
-		isMetBy: func(read *provider.Group) bool {
-			if read == nil {
-				return deletes
-			}
-			return read.Progress.Running() || read.Progress.Err != nil || !deletes && read.SameVPCRule(rule)
-		},
-	}
+	e.pending.add(provider.Traffic{}, inv.options.Timing, func(read *provider.Group) bool {
+		if read == nil {
+			return deletes
+		}
+		return read.Progress.Running() || read.Progress.Err != nil || !deletes && read.SameVPCRule(rule)
+	})
 	return nil
 }

@@ -38,14 +38,14 @@ func test(t *testing.T, options Options, body func(rig)) {
 	})
 }
 
-// do makes a write whose caller confirms it as it is, once meanwhile has run.
-func (r rig) do(call Call, meanwhile func()) (result Result) {
+// do makes a write for which meanwhile runs between the second decision and the call.
+func (r rig) do(call func() Call, meanwhile func()) (result Result) {
 	r.Expect(r.Do(r.ctx, Write{
-		Call: call, Requester: "test",
+		Call: call(), Requester: "test",
 		Confirm: func(context.Context) (Call, error) {
-			call.Address = r.Find(call.Address.ID)
+			confirmed := call()
 			meanwhile()
-			return call, nil
+			return confirmed, nil
 		},
 		Record: func(_ context.Context, got Result) error {
 			result = got
@@ -58,7 +58,7 @@ func (r rig) do(call Call, meanwhile func()) (result Result) {
 
 func (r rig) newAddress() Observation {
 	tags := map[string]string{v1alpha1.TagCluster: "blue", v1alpha1.TagName: "sip"}
-	result := r.do(Call{Operation: provider.OpAllocate, Tags: provider.TagChange{Set: tags}}, func() {})
+	result := r.do(func() Call { return Allocate{Tags: tags} }, func() {})
 	r.Expect(result.Err).NotTo(HaveOccurred())
 	return r.Find(result.Allocated.ID)
 }
@@ -68,12 +68,12 @@ func (r rig) bind(seen Observation, instance string) error {
 }
 
 func (r rig) bindAfter(seen Observation, instance string, meanwhile func()) error {
-	call := Call{Operation: provider.OpAssociate, Address: seen, Target: Target{InstanceID: instance}}
-	return r.do(call, meanwhile).Err
+	to := OnInstance(instance, v1alpha1.CloudOptions{})
+	return r.do(func() Call { return Associate{Address: r.Find(seen.ID), To: to} }, meanwhile).Err
 }
 
 func (r rig) releaseAfter(seen Observation, meanwhile func()) error {
-	return r.do(Call{Operation: provider.OpRelease, Address: seen, Owner: "sip"}, meanwhile).Err
+	return r.do(func() Call { return Release{Address: r.Find(seen.ID), Owner: "sip"} }, meanwhile).Err
 }
 
 func (r rig) admit(operation provider.Operation, requester string, priority Priority) time.Time {
@@ -228,5 +228,23 @@ func TestThePaceHalvesOnThrottlingAndRecovers(t *testing.T) {
 			pacer.observe(time.Now(), nil)
 		}
 		r.Expect(float64(pacer.wire.Limit())).To(BeNumerically("~", 5*headroom))
+	})
+}
+
+func TestAddressesShareAnInstanceOnlyAtDifferentPrivateIPs(t *testing.T) {
+	test(t, Options{}, func(r rig) {
+		first, second, instance := r.newAddress(), r.newAddress(), r.account.Launch()
+		r.Expect(r.bind(first, instance)).To(Succeed())
+		taken := r.Find(first.ID).Association.Target()
+		beside := provider.Target{InstanceID: instance, PrivateIP: "10.9.9.9"}
+		lock := func(id string, target provider.Target) error {
+			return r.lockTarget(r.ctx, id, Destination{Target: target})
+		}
+		time.Sleep(time.Minute)
+		r.Expect(lock(second.ID, provider.Target{InstanceID: instance})).To(BeAssignableToTypeOf(&OccupiedError{}))
+		r.Expect(lock(second.ID, taken)).To(BeAssignableToTypeOf(&OccupiedError{}))
+		r.Expect(lock(second.ID, beside)).To(Succeed())
+		r.Expect(r.Occupant(beside, "")).To(Equal(second.IP))
+		r.Expect(r.Occupant(taken, first.ID)).To(BeEmpty())
 	})
 }

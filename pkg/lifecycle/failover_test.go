@@ -19,7 +19,7 @@ import (
 // floatingOnA is a floating address that belongs where it is.
 var floatingOnA = all(owned, boundTo(nodeA), func(in *Input) {
 	in.Object.Spec.NodeSelector, in.Object.Status.NodeName = &metav1.LabelSelector{}, "a"
-	in.Choice, in.CanMove = placement.Choice{Node: nodeA}, true
+	in.Choice, in.MovesInOneCall = placement.Choice{Node: nodeA}, true
 })
 
 func askedToMove(node string) fact {

@@ -177,7 +177,7 @@ func TestTheCauseIsSavedBeforeTheCallAndDroppedIfThatIsRefused(t *testing.T) {
 		want  v1alpha1.Cause
 	}{
 		"another name":       {toB, "SpecChanged"},
-		"in one call":        {all(toB, func(in *Input) { in.CanMove = true }), "SpecChanged"},
+		"in one call":        {all(toB, func(in *Input) { in.MovesInOneCall = true }), "SpecChanged"},
 		"no placement":       {all(), "SpecChanged"},
 		"deleted":            {deleted, "ObjectDeleted"},
 		"no Node":            {all(toB, func(in *Input) { in.Location = facts.Node{} }), "NodeDeleted"},

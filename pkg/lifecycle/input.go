@@ -9,6 +9,7 @@ import (
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/placement"
 	"externalip.dev/operator/pkg/problems"
+	"externalip.dev/operator/pkg/provider"
 )
 
 // Settings are the same for every object.
@@ -27,10 +28,7 @@ type Input struct {
 	Settings
 	Now    time.Time
 	Object *v1alpha1.ExternalIP
-	// Region is the operator's, for messages. It may be empty.
-	Region string
-	// RecoveryField is that of a provider.Recoverer, or empty.
-	RecoveryField string
+	provider.Capabilities
 	// EditSeenAt is when this process first saw the object's generation.
 	EditSeenAt time.Time
 	// Pool is the spec of the object's pool, or zero.
@@ -44,7 +42,7 @@ type Input struct {
 	Nonce string
 
 	Listing inventory.Listing
-	// Instances is nil unless the cloud is a provider.Replacer. It has those of Choice, WayBack and status.replacedIPs.
+	// Instances is nil unless the cloud has ephemeral IPs. It has those of Choice, WayBack and status.replacedIPs.
 	Instances map[string]Instance
 	// Address is the one that Subject refers to.
 	Address inventory.Observation
@@ -64,8 +62,6 @@ type Input struct {
 	Choice   placement.Choice
 	// Occupant is another address that has the chosen node.
 	Occupant string
-	// CanMove means that the cloud moves an address in one call.
-	CanMove bool
 	// Swap is set if the occupant waits, by itself or through others, for the node that this address is on.
 	Swap Swap
 	// WayBack is the node that status.move began on, if that still exists and no other address has it.
@@ -86,7 +82,7 @@ type Swap struct {
 	// With is the ExternalIP that waits for the node of this one.
 	With string
 	// Targets are where they all go.
-	Targets []inventory.Target
+	Targets []inventory.Destination
 }
 
 // NextOwner is an object that is to have an address once its ExternalIP has gone.

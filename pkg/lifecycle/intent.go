@@ -85,7 +85,7 @@ func recordSuccess(ip *v1alpha1.ExternalIP, action Action, allocated provider.Ad
 		metadataEdit{recordID: allocated.ID}.applyTo(ip)
 	case action == Disassociate:
 		endBinding(&ip.Status, v1alpha1.BindingLeaving)
-	case action == Move && ip.Status.Move != nil: // The CRDs of release 0.1 drop the record.
+	case action == Move:
 		ip.Status = withMoveFinished(ip.Status)
 	}
 }
@@ -100,9 +100,7 @@ func recordUnknownOutcome(status *v1alpha1.ExternalIPStatus, action Action, now 
 	case RemoveEphemeralIP:
 		status.ReplacedIPs[len(status.ReplacedIPs)-1].Since = *stamp(now) // Intend has put it last.
 	case Move:
-		if status.Move != nil {
-			status.Move.Since = *stamp(now)
-		}
+		status.Move.Since = *stamp(now)
 	default:
 	}
 }

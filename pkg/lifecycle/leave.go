@@ -32,7 +32,7 @@ func leave(s situation) result {
 		r.problem = staysFor(s, problems.Occupied(want.Node.Name, s.Occupant))
 	case !onWorkingNode && (s.Occupant != "" || s.Backoffs.Refused(want.Node.Instance, s.Now, s.Timing)):
 		r = disassociate(s)
-	case s.CanMove:
+	case s.MovesInOneCall:
 		r = move(s, Step{Action: Move})
 	default:
 		r = move(s, Step{Action: Disassociate})

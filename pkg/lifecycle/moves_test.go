@@ -18,11 +18,13 @@ import (
 // dueToMove is an address that is on node a and belongs on node b.
 var dueToMove = all(owned, boundTo(nodeA), wants(nodeB))
 
-func inOneCall(in *Input)  { in.CanMove = true }
+func inOneCall(in *Input)  { in.MovesInOneCall = true }
 func nodeIsGone(in *Input) { in.Location = facts.Node{} }
 
 func inASwap(in *Input) {
-	in.Swap = Swap{With: "two", Targets: []inventory.Target{{InstanceID: "i-a"}, {InstanceID: "i-b"}}}
+	in.Swap = Swap{With: "two", Targets: []inventory.Destination{
+		{Target: provider.Target{InstanceID: "i-a"}}, {Target: provider.Target{InstanceID: "i-b"}},
+	}}
 }
 
 // moveBegan records a move from node a to node b.
@@ -215,20 +217,11 @@ func TestAMoveIsOnRecordFromBeforeItsCallUntilItsOutcome(t *testing.T) {
 }
 
 func TestTheCallOfAMoveNamesWhatMustBeCheckedFirst(t *testing.T) {
-	for _, c := range []struct {
-		name      string
-		facts     fact
-		operation provider.Operation
-		move      bool
-		vacant    string
-		swap      int
-	}{
-		{"one call", inOneCall, provider.OpAssociate, true, "i-b", 0},
-		{"two calls", all(), provider.OpDisassociate, false, "i-b", 0},
-		{"a swap", all(occupied, inASwap), provider.OpDisassociate, false, "", 2},
-	} {
-		NewWithT(t).Expect(Next(given(dueToMove, c.facts)).Call()).To(And(
-			HaveField("Operation", c.operation), HaveField("Move", c.move),
-			HaveField("Target.InstanceID", c.vacant), HaveField("Swap", HaveLen(c.swap))), c.name)
-	}
+	g := NewWithT(t)
+	call := func(facts ...fact) inventory.Call { return Next(given(dueToMove, all(facts...))).Call() }
+	unbinds := BeAssignableToTypeOf(inventory.Disassociate{})
+	g.Expect(call(inOneCall)).To(And(
+		BeAssignableToTypeOf(inventory.Associate{}), HaveField("Move", true), HaveField("To.InstanceID", "i-b")))
+	g.Expect(call()).To(And(unbinds, HaveField("Next.InstanceID", "i-b"), HaveField("Swap", BeEmpty())))
+	g.Expect(call(occupied, inASwap)).To(And(unbinds, HaveField("Next", BeZero()), HaveField("Swap", HaveLen(2))))
 }

@@ -109,18 +109,6 @@ func leaveToAnotherReplica(s situation, r result, nodes ...string) result {
 	return r
 }
 
-// ephemeralCall returns the part of a step's call that concerns an ephemeral IP.
-func (s Step) ephemeralCall() inventory.EphemeralCall {
-	action := map[Action]inventory.EphemeralAction{
-		RemoveEphemeralIP: inventory.RemoveEphemeral, RestoreEphemeralIP: inventory.AddEphemeral,
-		Associate: inventory.ReplaceEphemeral,
-	}[s.Action]
-	if action == "" || s.Replaced.Tier == "" {
-		return inventory.EphemeralCall{}
-	}
-	return inventory.EphemeralCall{Action: action, ReplacedIP: s.Replaced}
-}
-
 // withReplacedIP returns the records that must be saved before a step's call.
 func withReplacedIP(records []v1alpha1.ReplacedIP, step Step, now time.Time) []v1alpha1.ReplacedIP {
 	record := step.Replaced

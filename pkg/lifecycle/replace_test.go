@@ -144,8 +144,14 @@ func TestReplacingAnEphemeralIP(t *testing.T) {
 			g, step := NewWithT(t), Next(given(test.facts))
 			g.Expect(step.Action).To(Equal(test.action))
 			g.Expect(step.Replaced.Tier).To(Equal(test.tier))
-			concernsEphemeralIP, handsOver := step.Call().Ephemeral.Action != "", len(step.LeaderAvoids) > 0
-			g.Expect(concernsEphemeralIP).To(Equal(test.tier != "" && test.action != Disassociate))
+			handsOver := len(step.LeaderAvoids) > 0
+			if call, isChecked := map[Action]OmegaMatcher{
+				Associate:          HaveField("ReplacedTier", test.tier),
+				RemoveEphemeralIP:  HaveField("IP", ephemeralIP.IP),
+				RestoreEphemeralIP: HaveField("Tier", test.tier),
+			}[test.action]; isChecked {
+				g.Expect(step.Call()).To(call)
+			}
 			g.Expect(Intend(step, "blue", start).Status.ReplacedIPs).To(HaveLen(test.records))
 			g.Expect(problems.Of(step.Object.Status.Conditions, v1alpha1.ConditionReady).Reason).
 				To(Equal(test.reason))

@@ -16,7 +16,7 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
-// Instance is what a decision needs to know of an instance in a cloud that is a provider.Replacer.
+// Instance is what a decision needs to know of an instance in a cloud that has ephemeral IPs.
 type Instance struct {
 	inventory.InstanceObservation
 	// Occupied means that another address is on it, or on its way there.

@@ -112,20 +112,28 @@ type Step struct {
 // Call returns what the inventory needs to carry out the step.
 func (s Step) Call() inventory.Call {
 	options := s.Object.Spec.CloudOptions
-	call := inventory.Call{
-		Operation: s.Action.Operation(),
-		Address:   s.Address,
-		Move:      s.Action == Move,
-		Swap:      s.Swap.Targets,
-		Location:  s.Location,
-		Tags:      s.Tags,
-		Token:     s.Attempt,
-		Options:   options,
-		Owner:     s.Object.Name,
+	to := inventory.OnInstance(s.Target.Node.Instance, options)
+	switch s.Action {
+	case Allocate:
+		return inventory.Allocate{Token: s.Attempt, Tags: s.Tags.Set, Options: options, Location: s.Location}
+	case Adopt, Tag:
+		return inventory.Tag{Address: s.Address, Change: s.Tags}
+	case Associate, Move:
+		return inventory.Associate{Address: s.Address, To: to, Move: s.Action == Move, ReplacedTier: s.Replaced.Tier}
+	case Disassociate:
+		if s.Swap.With != "" {
+			return inventory.Disassociate{Address: s.Address, Swap: s.Swap.Targets}
+		}
+		return inventory.Disassociate{Address: s.Address, Next: to}
+	case Configure:
+		return inventory.Configure{Address: s.Address, Options: options}
+	case Release:
+		return inventory.Release{Address: s.Address, Owner: s.Object.Name}
+	case RemoveEphemeralIP:
+		return inventory.RemoveEphemeralIP{Address: s.Address, From: to, IP: s.Replaced.IP}
+	case RestoreEphemeralIP:
+		return inventory.AddEphemeralIP(s.Replaced)
+	default:
+		return inventory.Verify{Address: s.Address}
 	}
-	call.Ephemeral = s.ephemeralCall()
-	if s.Swap.With == "" && s.Action != RestoreEphemeralIP {
-		call.Target = inventory.Target{InstanceID: s.Target.Node.Instance, Interface: options}
-	}
-	return call
 }

@@ -37,11 +37,27 @@ type Association struct {
 	InstanceID  string
 	InterfaceID string
 	PrivateIP   string
-	// Network is the interface's, if the provider is a VPCFirewaller.
+	// Network is the interface's, in a cloud with VPCRules.
 	Network string
-	// ReplacedTier is set by a Replacer if the interface at DeviceIndex needs an ephemeral IP once the address leaves.
+	// ReplacedTier is set if the interface at DeviceIndex needs an ephemeral IP once the address leaves.
 	ReplacedTier string
 	DeviceIndex  int32
+}
+
+// Target returns where the association is.
+func (a Association) Target() Target { return Target{a.InstanceID, a.InterfaceID, a.PrivateIP} }
+
+// Target is a place for one address. A field that is empty leaves the place open, so one with only an InstanceID
+// stands for the whole instance.
+type Target struct {
+	InstanceID, InterfaceID, PrivateIP string
+}
+
+// Overlaps reports whether an address at one of the targets may be in the way of an address at the other.
+func (t Target) Overlaps(other Target) bool {
+	agree := func(a, b string) bool { return a == "" || b == "" || a == b }
+	return t.InstanceID != "" && t.InstanceID == other.InstanceID &&
+		agree(t.InterfaceID, other.InterfaceID) && agree(t.PrivateIP, other.PrivateIP)
 }
 
 // Bound reports whether the address is associated with anything.
@@ -68,9 +84,25 @@ type Instance struct {
 	OrdinaryIP string
 	// Unverified means that the cloud could not be asked whether the instance exists.
 	Unverified bool
-	// Busy means that a Replacer is changing its external IP, and Failure is why the last such change failed.
+	// Busy means that its ephemeral IP is being changed, and Failure is why the last such change failed.
 	Busy    bool
 	Failure error
+}
+
+// InterfaceAt returns the interface that has a device index, or zero.
+func (i Instance) InterfaceAt(deviceIndex int32) Interface {
+	for _, candidate := range i.Interfaces {
+		if candidate.DeviceIndex == deviceIndex {
+			return candidate
+		}
+	}
+	return Interface{}
+}
+
+// TargetAt returns the primary private IP of the interface that has a device index, if there is one.
+func (i Instance) TargetAt(deviceIndex int32) (Target, bool) {
+	nic := i.InterfaceAt(deviceIndex)
+	return Target{InstanceID: i.ID, InterfaceID: nic.ID, PrivateIP: nic.PrivateIP}, nic.ID != ""
 }
 
 // Interface is a network interface of an instance.
@@ -78,9 +110,9 @@ type Interface struct {
 	ID          string
 	DeviceIndex int32
 	PrivateIP   string
-	// Network is only set by a VPCFirewaller.
+	// Network is only set in a cloud with VPCRules.
 	Network string
-	// Public is only set by a Replacer, for an interface that has an external IP.
+	// Public is only set in a cloud with EphemeralIPs, for an interface that has an external IP.
 	Public PublicIP
 }
 

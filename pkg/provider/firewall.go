@@ -10,18 +10,28 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 )
 
-// Firewaller is a Provider that manages security groups. Without it or VPCFirewaller, no ExternalIPFirewall
-// becomes Ready. Its Limits must include OpGroups, OpEditGroup and OpAttach.
-type Firewaller interface {
-	// ManagedByKarpenter reports whether Karpenter would replace the node if its groups changed, without a call.
-	ManagedByKarpenter(node *corev1.Node) bool
-
+// Firewalls is what SecurityGroups and VPCRules have in common. Neither method changes anything.
+type Firewalls interface {
 	// Groups returns the groups that match either part of the query, with their rules, or fails as a whole.
 	Groups(ctx context.Context, query GroupQuery) ([]Group, error)
+	// CheckFirewalls tests the permissions that firewalls need.
+	CheckFirewalls(ctx context.Context, clusterID string) []Finding
+}
+
+// Attachments tells where security groups are attached. No method changes anything.
+type Attachments interface {
+	// ManagedByKarpenter reports whether Karpenter would replace the node if its groups changed, without a call.
+	ManagedByKarpenter(node *corev1.Node) bool
 	// InterfacesOf returns the interfaces of at most BatchSize instances.
 	InterfacesOf(ctx context.Context, instanceIDs []string) ([]NetworkInterface, error)
 	// InterfacesIn returns the interfaces that have any of the groups.
 	InterfacesIn(ctx context.Context, groupIDs []string) ([]NetworkInterface, error)
+}
+
+// SecurityGroups are sets of rules that are attached to network interfaces.
+type SecurityGroups interface {
+	Firewalls
+	Attachments
 
 	// CreateGroup returns the id of a new group that has the given name, network and tags. The cloud may give it
 	// egress rules. A repeat may create a second group.
@@ -39,12 +49,6 @@ type Firewaller interface {
 	// Detach removes a group from an interface, with the same caveat.
 	Detach(ctx context.Context, from NetworkInterface, groupID string) error
 
-	// CheckFirewalls tests the permissions for the methods above without changing anything.
-	CheckFirewalls(ctx context.Context, clusterID string) []Finding
-}
-
-// RuleChecker is a Firewaller that can test its permissions on one particular group.
-type RuleChecker interface {
 	// CheckRules tests AddRules, RemoveRules and DescribeRule on a group's ingress without changing anything.
 	CheckRules(ctx context.Context, groupID string) []Finding
 }
@@ -70,7 +74,7 @@ type Group struct {
 	Rules   []Rule
 	// Version makes a change of rules conditional, where the cloud names rules by their position.
 	Version string
-	// VPCRule is only set by a VPCFirewaller.
+	// VPCRule is only set in a cloud with VPCRules.
 	VPCRule
 }
 

@@ -15,7 +15,7 @@ const (
 	OpConfigure    Operation = "configure"
 )
 
-// The operations of a Firewaller.
+// The operations of firewalls.
 const (
 	// OpGroups reads groups and the interfaces that have them.
 	OpGroups Operation = "groups"
@@ -37,4 +37,13 @@ func Operations() []Operation {
 type Limit struct {
 	Burst     int
 	PerSecond float64
+}
+
+// Everywhere returns limits that are the same for each operation.
+func (l Limit) Everywhere() map[Operation]Limit {
+	limits := map[Operation]Limit{}
+	for _, operation := range Operations() {
+		limits[operation] = l
+	}
+	return limits
 }

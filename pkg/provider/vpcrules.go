@@ -8,19 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// GroupLister is what a Firewaller and a VPCFirewaller have in common.
-type GroupLister interface {
-	Groups(ctx context.Context, query GroupQuery) ([]Group, error)
-	CheckFirewalls(ctx context.Context, clusterID string) []Finding
-}
-
-// VPCFirewaller is a Provider whose firewall rules belong to a network and name their destinations, so that nothing
-// is attached. Each VPC rule is a Group whose ID is its name, and whose Rules differ only in their peers. Groups also
-// returns those that bear the operator's kind of name and no tags. The writes are operations: see VPCRule.Progress.
-//
-// A provider that is also a Firewaller is not used as one.
-type VPCFirewaller interface {
-	GroupLister
+// VPCRules are firewall rules that belong to a network and name their destinations, so that nothing is attached. Each
+// is a Group whose ID is its name, and whose Rules differ only in their peers. Groups also returns those that bear the
+// operator's kind of name and no tags. The writes are operations: see VPCRule.Progress.
+type VPCRules interface {
+	Firewalls
 	// CreateVPCRule fails as Busy if the name is taken.
 	CreateVPCRule(ctx context.Context, rule Group) error
 	// UpdateVPCRule gives the rule of that name these tags, rules and destinations, and undoes VPCRule.Altered.

@@ -82,8 +82,8 @@ func (s *subject) await(id string, test func(provider.Address) bool) (address pr
 
 // outcome returns the error of a call about an address, or else that of its operation.
 func (s *subject) outcome(id string, err error) error {
-	tracker, tracks := s.Provider.(provider.Tracker)
-	if err != nil || !tracks {
+	tracker := s.Parts().Tracker
+	if err != nil || tracker == nil {
 		return err
 	}
 	s.eventually(func(g Gomega) {
@@ -113,15 +113,24 @@ func (s *subject) instance(id string) provider.Instance {
 	return found[0]
 }
 
+func (s *subject) binding(address provider.Address, instance string) provider.Binding {
+	target, err := s.TargetOn(s.instance(instance), s.options)
+	s.Expect(err).NotTo(HaveOccurred())
+	return provider.Binding{Address: address, Target: target}
+}
+
+func (s *subject) moving(address provider.Address, instance string) provider.Binding {
+	binding := s.binding(address, instance)
+	binding.Move = true
+	return binding
+}
+
 func (s *subject) associate(address provider.Address, instance string) provider.Address {
-	var target provider.Instance
 	s.eventually(func(g Gomega) {
-		target = s.instance(instance)
-		g.Expect(target.AddressIDs).To(BeEmpty(), "instance %s must have no address", instance)
+		g.Expect(s.instance(instance).AddressIDs).To(BeEmpty(), "instance %s must have no address", instance)
 	})
-	s.Expect(s.CanBind(target, s.options)).To(Succeed())
 	s.retry(func() error {
-		bound, err := s.Associate(s.ctx, address, target, s.options)
+		bound, err := s.Associate(s.ctx, s.binding(address, instance))
 		s.Expect(err != nil || bound.Association.InstanceID == instance).To(BeTrue())
 		return err
 	})
@@ -173,7 +182,7 @@ func (s *subject) tags() {
 	address := s.allocate()
 	// More than fit in one of Tencent's calls.
 	set := provider.TagChange{Set: map[string]string{"text": "a=b, c: [d] 日本"}}
-	if _, labels := s.Provider.(provider.Labeller); labels {
+	if s.Capabilities().TagsAreLabels {
 		// Only the operator's own tags can hold any text there.
 		set.Set = map[string]string{"text": "日本", v1alpha1.TagName: strings.Repeat(set.Set["text"], 8)}
 	}
@@ -193,20 +202,19 @@ func (s *subject) tags() {
 func (s *subject) noStealing() {
 	free := s.allocate()
 	s.associate(free, s.instances[0])
-	_, err := s.Associate(s.ctx, free, s.instance(s.instances[1]), s.options)
+	_, err := s.Associate(s.ctx, s.binding(free, s.instances[1]))
 	s.Expect(provider.KindOf(s.outcome(free.ID, err))).To(Equal(provider.Busy))
 	s.await(free.ID, func(a provider.Address) bool { return a.Association.InstanceID == s.instances[0] })
 }
 
 func (s *subject) move() {
-	mover, canMove := s.Provider.(provider.Mover)
-	if !canMove {
+	if !s.Capabilities().MovesInOneCall {
 		s.skip("the cloud cannot move an address in one call")
 	}
 	address := s.associate(s.allocate(), s.instances[0])
 	var moved provider.Address
 	s.retry(func() (err error) {
-		moved, err = mover.Move(s.ctx, address, s.instance(s.instances[1]), s.options)
+		moved, err = s.Associate(s.ctx, s.moving(address, s.instances[1]))
 		return err
 	})
 	s.Expect(moved.Association.InstanceID).To(Equal(s.instances[1]))
@@ -215,7 +223,7 @@ func (s *subject) move() {
 }
 
 func (s *subject) identity() {
-	identity, err := s.Provider.(provider.Identifier).Identity(s.ctx)
+	identity, err := s.Identity(s.ctx)
 	s.Expect(err).NotTo(HaveOccurred())
 	s.Expect(identity.Account).To(MatchRegexp(`^([0-9]+|[a-z][-a-z0-9.:]+)$`))
 	s.Expect(s.Check(s.ctx, "conformance")).To(ContainElement(
@@ -235,6 +243,6 @@ func (s *subject) check() {
 		Not(BeEmpty()), Not(ContainElement(HaveField("Verdict", provider.Failed)))))
 	s.Expect(s.ours()).To(ConsistOf(address))
 	for _, operation := range provider.Operations() {
-		s.Expect(s.Limits()[operation].PerSecond).To(BeNumerically(">", 0), string(operation))
+		s.Expect(s.Capabilities().Limits[operation].PerSecond).To(BeNumerically(">", 0), string(operation))
 	}
 }

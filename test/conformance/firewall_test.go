@@ -25,9 +25,9 @@ var testRules = []provider.Rule{
 	{Traffic: provider.Traffic{Protocol: "ICMP", FromPort: -1, ToPort: -1, Peer: "198.51.100.0/24"}},
 }
 
-func (s *subject) firewaller() provider.Firewaller {
-	cloud, ok := s.Provider.(provider.Firewaller)
-	if !ok {
+func (s *subject) firewaller() provider.SecurityGroups {
+	cloud := s.Parts().SecurityGroups
+	if cloud == nil {
 		s.skip("the cloud has no security groups")
 	}
 	if _, err := cloud.InterfacesOf(s.ctx, s.instances[:1]); provider.KindOf(err) == provider.Denied {

@@ -135,14 +135,13 @@ func TestReadsAreWhole(t *testing.T) {
 
 func TestIdentityIsOneReadAndKeepsTheRegionOnFailure(t *testing.T) {
 	onEachVariant(t, func(s *subject, cloud *sim.Cloud) {
-		identifier := s.Provider.(provider.Identifier)
 		if cloud.GCE != nil { // Every request names the project, so there is nothing to ask.
-			s.Expect(identifier.Identity(s.ctx)).To(Equal(provider.Identity{Account: gce.Project, Region: gce.Region}))
+			s.Expect(s.Identity(s.ctx)).To(Equal(provider.Identity{Account: gce.Project, Region: gce.Region}))
 			s.Expect(cloud.Calls(func(cloudmodel.Call) bool { return true })).To(BeEmpty())
 			return
 		}
 		cloud.Tune(func(settings *cloudmodel.Settings) { settings.AccountID = "42" })
-		s.Expect(identifier.Identity(s.ctx)).To(Equal(provider.Identity{Account: "42", Region: cloud.Style.Region}))
+		s.Expect(s.Identity(s.ctx)).To(Equal(provider.Identity{Account: "42", Region: cloud.Style.Region}))
 
 		var fault atomic.Pointer[cloudmodel.Fault]
 		cloud.Intercept(func(cloudmodel.Call) cloudmodel.Fault { return *fault.Load() })
@@ -152,7 +151,7 @@ func TestIdentityIsOneReadAndKeepsTheRegionOnFailure(t *testing.T) {
 			provider.OutcomeUnknown: cloudmodel.ErrInternal,
 		} {
 			fault.Store(&cloudmodel.Fault{Err: injected})
-			identity, err := identifier.Identity(s.ctx)
+			identity, err := s.Identity(s.ctx)
 			s.Expect(provider.KindOf(err)).To(Equal(kind), "%v", err)
 			s.Expect(identity).To(Equal(provider.Identity{Region: cloud.Style.Region}))
 		}
@@ -164,25 +163,25 @@ func TestIdentityIsOneReadAndKeepsTheRegionOnFailure(t *testing.T) {
 
 func TestAnInstanceThatRefusesChangesNothing(t *testing.T) {
 	onEachVariant(t, func(s *subject, cloud *sim.Cloud) {
-		refusing := s.instance(cloud.Launch(func(instance *cloudmodel.Instance) { instance.RefusesBinding = true }))
-		s.Expect(s.CanBind(refusing, s.options)).To(Succeed(), "no read shows it")
+		refusing := cloud.Launch(func(instance *cloudmodel.Instance) { instance.RefusesBinding = true })
+		s.Expect(s.TargetOn(s.instance(refusing), s.options)).Error().To(Succeed(), "no read shows it")
 		address := s.allocate()
-		_, err := s.Associate(s.ctx, address, refusing, s.options)
+		_, err := s.Associate(s.ctx, s.binding(address, refusing))
 		err = s.outcome(address.ID, err)
 		s.Expect(provider.KindOf(err)).To(Equal(provider.Rejected), "%v", err)
 
-		mover, canMove := s.Provider.(provider.Mover)
+		canMove := s.Capabilities().MovesInOneCall
 		s.Expect(canMove).To(Equal(cloud.Name == sim.Fake || cloud.Name == sim.AWS))
 		if !canMove {
 			return
 		}
 		address = s.associate(address, s.instances[0])
-		_, err = mover.Move(s.ctx, address, refusing, s.options)
+		_, err = s.Associate(s.ctx, s.moving(address, refusing))
 		s.Expect(provider.KindOf(err)).To(Equal(provider.Rejected), "%v", err)
 		s.Expect(cloud.Address(address.ID).AssociationID).To(Equal(address.Association.ID))
 
 		before := len(cloud.Calls(cloudmodel.Call.Write))
-		s.Expect(mover.Move(s.ctx, address, s.instance(s.instances[1]), s.options)).Error().To(Succeed())
+		s.Expect(s.Associate(s.ctx, s.moving(address, s.instances[1]))).Error().To(Succeed())
 		s.Expect(cloud.Calls(cloudmodel.Call.Write)).To(HaveLen(before + 1))
 		s.await(address.ID, func(a provider.Address) bool { return a.Association.InstanceID == s.instances[1] })
 	})

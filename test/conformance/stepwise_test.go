@@ -27,8 +27,8 @@ func (s *subject) awaitInterface(public bool) (nic provider.Interface) {
 }
 
 func (s *subject) replacement() {
-	cloud, replaces := s.Provider.(provider.Replacer)
-	if !replaces {
+	cloud := s.Parts().EphemeralIPs
+	if cloud == nil {
 		s.skip("the cloud binds in one call")
 	}
 	const tier = string(v1alpha1.GCPPremium)
@@ -36,12 +36,14 @@ func (s *subject) replacement() {
 	s.Expect(cloud.AddEphemeralIP(s.ctx, id, s.awaitInterface(false), tier)).To(Succeed())
 	nic := s.awaitInterface(true)
 	s.Expect(nic.Public.EphemeralTier).To(Equal(tier))
-	_, err := s.Associate(s.ctx, address, s.instance(id), s.options)
+	binding := s.binding(address, id)
+	_, err := s.Associate(s.ctx, binding)
 	s.Expect(provider.KindOf(s.outcome(address.ID, err))).To(Equal(provider.Busy), "an interface takes one external IP")
 
 	s.Expect(cloud.RemoveEphemeralIP(s.ctx, id, nic)).To(Succeed())
 	s.awaitInterface(false)
-	s.Expect(cloud.Replace(s.ctx, address, s.instance(id), s.options, tier)).Error().To(Succeed())
+	binding.ReplacedTier = tier
+	s.Expect(s.Associate(s.ctx, binding)).Error().To(Succeed())
 	address = s.await(address.ID, provider.Address.Bound)
 	s.Expect(address.Association.ReplacedTier).To(Equal(tier))
 	s.Expect(s.awaitInterface(true).Public).To(And(HaveField("IP", address.IP), HaveField("EphemeralTier", "")))
@@ -55,7 +57,7 @@ func (s *subject) replacement() {
 }
 
 func (s *subject) repeatedAllocation() {
-	if _, tracks := s.Provider.(provider.Tracker); !tracks {
+	if s.Parts().Tracker == nil {
 		s.skip("the cloud promises nothing about repeats")
 	}
 	request := provider.Allocation{Token: s.run + "-1", Tags: map[string]string{runTag: s.run}}
@@ -71,8 +73,8 @@ func (s *subject) repeatedAllocation() {
 }
 
 func (s *subject) vpcRuleLife() {
-	cloud, supported := s.Provider.(provider.VPCFirewaller)
-	if !supported {
+	cloud := s.Parts().VPCRules
+	if cloud == nil {
 		s.skip("the cloud has no VPC rules")
 	}
 	nic, name := s.instance(s.instances[0]).InterfaceAt(0), runTag+"-"+s.run

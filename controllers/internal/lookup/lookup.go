@@ -25,8 +25,8 @@ func Demand(ctx context.Context, reader client.Reader) (poolplan.Demand, error) 
 // NodeOf sums a node up, with its location if the cloud has such a thing.
 func NodeOf(node *corev1.Node, cloud provider.Provider) facts.Node {
 	summary := facts.NodeOf(node, cloud.InstanceID)
-	if locator, ok := cloud.(provider.Locator); ok {
-		summary.Location = locator.NodeLocation(node)
+	if locations := cloud.Parts().Locations; locations != nil {
+		summary.Location = locations.NodeLocation(node)
 	}
 	return summary
 }

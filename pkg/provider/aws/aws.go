@@ -27,13 +27,6 @@ type cloud struct {
 	region            string
 }
 
-var (
-	_ provider.Mover      = (*cloud)(nil)
-	_ provider.Recoverer  = (*cloud)(nil)
-	_ provider.Locator    = (*cloud)(nil)
-	_ provider.Identifier = (*cloud)(nil)
-)
-
 // New returns the provider. It makes no call.
 func New(ctx context.Context, cfg provider.Config) (provider.Provider, error) {
 	sdk, err := config.LoadDefaultConfig(ctx,
@@ -79,7 +72,13 @@ func (c *cloud) Identity(ctx context.Context) (provider.Identity, error) {
 	return provider.Identity{Account: aws.ToString(reply.Account), Region: c.region}, nil
 }
 
-func (c *cloud) Region() string { return c.region }
+func (c *cloud) Capabilities() provider.Capabilities {
+	return provider.Capabilities{
+		Region: c.region, Limits: limits, MovesInOneCall: true, RecoveryField: "spec.aws.address",
+	}
+}
+
+func (c *cloud) Parts() provider.Parts { return provider.Parts{Locations: c, SecurityGroups: c} }
 
 var providerIDPattern = regexp.MustCompile(`^(?:aws://.*/)?(i-[0-9a-f]+)$`)
 
@@ -114,22 +113,23 @@ func (*cloud) Configure(
 	return address, nil
 }
 
-func (*cloud) Limits() map[provider.Operation]provider.Limit {
-	read, write := provider.Limit{Burst: 100, PerSecond: 20}, provider.Limit{Burst: 50, PerSecond: 5}
-	return map[provider.Operation]provider.Limit{
-		provider.OpRead:         read,
-		provider.OpInstances:    read,
-		provider.OpAllocate:     write,
-		provider.OpAssociate:    write,
-		provider.OpDisassociate: write,
-		provider.OpRelease:      write,
-		provider.OpConfigure:    write,
+var (
+	readLimit  = provider.Limit{Burst: 100, PerSecond: 20}
+	writeLimit = provider.Limit{Burst: 50, PerSecond: 5}
+	limits     = map[provider.Operation]provider.Limit{
+		provider.OpRead:         readLimit,
+		provider.OpInstances:    readLimit,
+		provider.OpAllocate:     writeLimit,
+		provider.OpAssociate:    writeLimit,
+		provider.OpDisassociate: writeLimit,
+		provider.OpRelease:      writeLimit,
+		provider.OpConfigure:    writeLimit,
 		provider.OpTag:          {Burst: 100, PerSecond: 10},
 		provider.OpGroups:       {Burst: 50, PerSecond: 10}, // It shares DescribeNetworkInterfaces with OpInstances.
-		provider.OpEditGroup:    write,
+		provider.OpEditGroup:    writeLimit,
 		provider.OpAttach:       {Burst: 100, PerSecond: 5},
 	}
-}
+)
 
 func optional[T ~string](value T) *string {
 	if value == "" {
@@ -137,5 +137,3 @@ func optional[T ~string](value T) *string {
 	}
 	return new(string(value))
 }
-
-func (*cloud) RecoveryField() string { return "spec.aws.address" }

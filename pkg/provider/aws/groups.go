@@ -18,8 +18,6 @@ import (
 // groupsPerPage is the most groups, or rules, that EC2 allows.
 const groupsPerPage = 1000
 
-var _ provider.Firewaller = (*cloud)(nil)
-
 // ManagedByKarpenter also knows the label of releases before 0.32. A node from a custom image may join with only the
 // taint, which Karpenter removes when it adds its labels.
 func (*cloud) ManagedByKarpenter(node *corev1.Node) bool {

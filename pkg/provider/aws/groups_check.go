@@ -11,8 +11,6 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
-var _ provider.RuleChecker = (*cloud)(nil)
-
 func (c *cloud) CheckFirewalls(ctx context.Context, clusterID string) []provider.Finding {
 	dryRun := aws.Bool(true)
 	_, describeGroups := c.ec2.DescribeSecurityGroups(ctx, &ec2.DescribeSecurityGroupsInput{DryRun: dryRun})

@@ -47,7 +47,7 @@ func TestNodeLocation(t *testing.T) {
 	} {
 		node := &corev1.Node{Spec: corev1.NodeSpec{ProviderID: c.providerID}}
 		node.Labels = map[string]string{corev1.LabelTopologyZone: c.label}
-		g.Expect(tested.(provider.Locator).NodeLocation(node)).To(Equal(c.want), "%+v", c)
+		g.Expect(tested.Parts().Locations.NodeLocation(node)).To(Equal(c.want), "%+v", c)
 	}
 }
 
@@ -55,24 +55,24 @@ func TestAnAddressIsAllocatedWhereItsNodeCanBindIt(t *testing.T) {
 	for _, group := range []string{"eu-west-1-dub-1", "eu-west-1-wl1-dub-wlz-1"} {
 		g, cloud, tested := start(t)
 		id := cloud.Launch(func(instance *cloudmodel.Instance) { instance.BorderGroup = group })
-		instance := only(tested.Instances(t.Context(), []string{id}))
+		target, _ := only(tested.Instances(t.Context(), []string{id})).TargetAt(0)
 		node := &corev1.Node{Spec: corev1.NodeSpec{ProviderID: cloud.ProviderID(id)}}
 
 		regional, err := tested.Allocate(t.Context(), provider.Allocation{Location: "eu-west-1"})
 		g.Expect(err).NotTo(HaveOccurred())
-		_, err = tested.Associate(t.Context(), regional, instance, v1alpha1.CloudOptions{})
+		_, err = tested.Associate(t.Context(), provider.Binding{Address: regional, Target: target})
 		g.Expect(provider.KindOf(err)).To(Equal(provider.Rejected))
 
-		request := provider.Allocation{Location: tested.(provider.Locator).NodeLocation(node)}
+		request := provider.Allocation{Location: tested.Parts().Locations.NodeLocation(node)}
 		local, err := tested.Allocate(t.Context(), request)
 		g.Expect(err).NotTo(HaveOccurred())
 		there := And(HaveField("Location", group), HaveField("IP", cloud.Address(local.ID).IP))
 		g.Expect(local).To(there)
 		g.Expect(tested.Get(t.Context(), []string{local.ID})).To(ConsistOf(there))
-		g.Expect(tested.Associate(t.Context(), local, instance, v1alpha1.CloudOptions{})).Error().To(Succeed())
+		g.Expect(tested.Associate(t.Context(), provider.Binding{Address: local, Target: target})).Error().To(Succeed())
 
 		request.Options.AWS = &v1alpha1.AWSOptions{NetworkBorderGroup: "eu-west-1"}
-		g.Expect(tested.(provider.Locator).RequestedLocation(request.Options)).To(Equal("eu-west-1"))
+		g.Expect(tested.Parts().Locations.RequestedLocation(request.Options)).To(Equal("eu-west-1"))
 		g.Expect(tested.Allocate(t.Context(), request)).To(HaveField("Location", "eu-west-1"), "the options come first")
 	}
 }
@@ -80,16 +80,16 @@ func TestAnAddressIsAllocatedWhereItsNodeCanBindIt(t *testing.T) {
 func TestABareInterfaceGivesUpItsAddressAndAGatewayDoesNot(t *testing.T) {
 	g, cloud, tested := start(t)
 	id, ended := cloud.Create(nil).ID, cloud.Launch()
-	target := only(tested.Instances(t.Context(), []string{cloud.Launch()}))
+	target, _ := only(tested.Instances(t.Context(), []string{cloud.Launch()})).TargetAt(0)
 	move := func() error {
 		address := only(tested.Get(t.Context(), []string{id}))
-		_, err := tested.(provider.Mover).Move(t.Context(), address, target, v1alpha1.CloudOptions{})
+		_, err := tested.Associate(t.Context(), provider.Binding{Address: address, Target: target, Move: true})
 		return err
 	}
 	cloud.Attach(id, ended)
 	cloud.TerminateLeavingInterface(ended)
 	g.Expect(move()).To(Succeed())
-	g.Expect(cloud.Address(id).Instance).To(Equal(target.ID))
+	g.Expect(cloud.Address(id).Instance).To(Equal(target.InstanceID))
 	cloud.AttachToGateway(id)
 	g.Expect(provider.CodeOf(move())).To(Equal("AuthFailure"))
 }

@@ -65,61 +65,32 @@ func optionsOf(options v1alpha1.CloudOptions) v1alpha1.AWSOptions {
 	return ptr.Deref(options.AWS, v1alpha1.AWSOptions{})
 }
 
-func (*cloud) CanBind(instance provider.Instance, options v1alpha1.CloudOptions) error {
-	_, err := chosenInterface(instance, options)
-	return err
-}
-
-func chosenInterface(instance provider.Instance, options v1alpha1.CloudOptions) (provider.Interface, error) {
-	index := optionsOf(options).DeviceIndex
-	at := slices.IndexFunc(instance.Interfaces, func(eni provider.Interface) bool { return eni.DeviceIndex == index })
-	if at < 0 {
-		return provider.Interface{}, &provider.Error{Kind: provider.Rejected, Action: "AssociateAddress",
+func (*cloud) TargetOn(instance provider.Instance, options v1alpha1.CloudOptions) (provider.Target, error) {
+	index := options.DeviceIndex()
+	target, exists := instance.TargetAt(index)
+	if !exists {
+		return target, &provider.Error{Kind: provider.Rejected, Action: "AssociateAddress",
 			Message: fmt.Sprintf("instance %s has no network interface at deviceIndex %d", instance.ID, index)}
 	}
-	return instance.Interfaces[at], nil
+	return target, nil
 }
 
-// reassociation says whether AssociateAddress may take an address from what it is bound to.
-type reassociation bool
-
-const (
-	forbidReassociation reassociation = false
-	allowReassociation  reassociation = true
-)
-
-func (c *cloud) Associate(
-	ctx context.Context, address provider.Address, instance provider.Instance, options v1alpha1.CloudOptions,
-) (provider.Address, error) {
-	return c.associate(ctx, address, instance, options, forbidReassociation)
-}
-
-func (c *cloud) Move(
-	ctx context.Context, address provider.Address, instance provider.Instance, options v1alpha1.CloudOptions,
-) (provider.Address, error) {
-	return c.associate(ctx, address, instance, options, allowReassociation)
-}
-
-// associate binds by interface: binding by instance fails once the VPC CNI has added a second one.
-func (c *cloud) associate(
-	ctx context.Context, address provider.Address, instance provider.Instance, options v1alpha1.CloudOptions,
-	allowed reassociation,
-) (provider.Address, error) {
-	eni, err := chosenInterface(instance, options)
-	if err != nil {
-		return address, err
-	}
+// Associate binds by interface: binding by instance fails once the VPC CNI has added a second one.
+func (c *cloud) Associate(ctx context.Context, binding provider.Binding) (provider.Address, error) {
+	address, to := binding.Address, binding.Target
 	reply, err := c.ec2.AssociateAddress(ctx, &ec2.AssociateAddressInput{
 		AllocationId:       &address.ID,
-		NetworkInterfaceId: &eni.ID,
+		NetworkInterfaceId: &to.InterfaceID,
+		PrivateIpAddress:   optional(to.PrivateIP),
 		// Left out, this defaults to taking the address from its holder.
-		AllowReassociation: aws.Bool(bool(allowed)),
+		AllowReassociation: &binding.Move,
 	})
 	if err != nil {
 		return address, classify("AssociateAddress", err)
 	}
 	address.Association = provider.Association{
-		ID: aws.ToString(reply.AssociationId), InstanceID: instance.ID, InterfaceID: eni.ID, PrivateIP: eni.PrivateIP,
+		ID:         aws.ToString(reply.AssociationId),
+		InstanceID: to.InstanceID, InterfaceID: to.InterfaceID, PrivateIP: to.PrivateIP,
 	}
 	return address, nil
 }

@@ -24,11 +24,6 @@ type cloud struct {
 	caller  string
 }
 
-var (
-	_ provider.Mover      = (*cloud)(nil)
-	_ provider.Identifier = (*cloud)(nil)
-)
-
 // New returns a provider whose calls the account logs under the name caller.
 func New(account *cloudmodel.Account, caller string) provider.Provider {
 	return &cloud{account, caller}
@@ -46,16 +41,19 @@ func (*cloud) Validate(spec v1alpha1.AddressSpec) error {
 	return provider.OnlyOptionsFor("fake", spec.CloudOptions)
 }
 
-func (*cloud) CanBind(provider.Instance, v1alpha1.CloudOptions) error { return nil }
-func (*cloud) Outdated(provider.Address, v1alpha1.CloudOptions) bool  { return false }
-
-func (*cloud) Limits() map[provider.Operation]provider.Limit {
-	limits := map[provider.Operation]provider.Limit{}
-	for _, operation := range provider.Operations() {
-		limits[operation] = provider.Limit{Burst: 1000, PerSecond: 1000}
-	}
-	return limits
+func (*cloud) TargetOn(instance provider.Instance, _ v1alpha1.CloudOptions) (provider.Target, error) {
+	return provider.Target{InstanceID: instance.ID}, nil
 }
+
+func (*cloud) Outdated(provider.Address, v1alpha1.CloudOptions) bool { return false }
+
+var limits = provider.Limit{Burst: 1000, PerSecond: 1000}.Everywhere()
+
+func (*cloud) Capabilities() provider.Capabilities {
+	return provider.Capabilities{Limits: limits, MovesInOneCall: true}
+}
+
+func (*cloud) Parts() provider.Parts { return provider.Parts{} }
 
 var kinds = map[error]provider.Kind{
 	cloudmodel.ErrThrottled: provider.Throttled,
@@ -154,31 +152,16 @@ func (c *cloud) Allocate(_ context.Context, request provider.Allocation) (provid
 	})
 }
 
-func (c *cloud) Associate(
-	_ context.Context, address provider.Address, instance provider.Instance, _ v1alpha1.CloudOptions,
-) (provider.Address, error) {
-	return c.edit(cloudmodel.OpAssociate, address.ID, func(tx *cloudmodel.Tx, address cloudmodel.Address) error {
-		target, err := bindable(tx, instance.ID)
-		if err != nil {
+func (c *cloud) Associate(_ context.Context, binding provider.Binding) (provider.Address, error) {
+	id := binding.Address.ID
+	return c.edit(cloudmodel.OpAssociate, id, func(tx *cloudmodel.Tx, address cloudmodel.Address) error {
+		target, err := bindable(tx, binding.Target.InstanceID)
+		switch {
+		case err != nil:
 			return err
-		}
-		if address.Bound() {
+		case address.Bound() && !binding.Move:
 			return refusal(provider.Busy, "the address is bound")
-		}
-		tx.Bind(address, target.ID, target.Interfaces[0])
-		return nil
-	})
-}
-
-func (c *cloud) Move(
-	_ context.Context, address provider.Address, instance provider.Instance, _ v1alpha1.CloudOptions,
-) (provider.Address, error) {
-	return c.edit(cloudmodel.OpAssociate, address.ID, func(tx *cloudmodel.Tx, address cloudmodel.Address) error {
-		target, err := bindable(tx, instance.ID)
-		if err != nil {
-			return err
-		}
-		if address.OnGateway() {
+		case address.OnGateway():
 			return refusal(provider.Denied, "the address belongs to a NAT gateway")
 		}
 		tx.Bind(address, target.ID, target.Interfaces[0])

@@ -2,7 +2,6 @@
 package gcp
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,15 +30,6 @@ type cloud struct {
 	// names has the names of addresses by their ids, which the API cannot look up. Each listing renews it.
 	names sync.Map
 }
-
-var (
-	_ provider.Identifier    = (*cloud)(nil)
-	_ provider.Regional      = (*cloud)(nil)
-	_ provider.VPCFirewaller = (*cloud)(nil)
-	_ provider.Labeller      = (*cloud)(nil)
-	_ provider.Tracker       = (*cloud)(nil)
-	_ provider.Replacer      = (*cloud)(nil)
-)
 
 // New returns the provider. It makes no call to Compute Engine.
 func New(ctx context.Context, cfg provider.Config) (_ provider.Provider, err error) {
@@ -102,7 +92,13 @@ func (c *cloud) Identity(context.Context) (provider.Identity, error) {
 	return provider.Identity{Account: c.project, Region: c.region}, nil
 }
 
-func (c *cloud) Region() string { return c.region }
+func (c *cloud) Capabilities() provider.Capabilities {
+	return provider.Capabilities{Region: c.region, Limits: limits, TagsAreLabels: true}
+}
+
+func (c *cloud) Parts() provider.Parts {
+	return provider.Parts{Tracker: c, EphemeralIPs: c, VPCRules: c}
+}
 
 // autopilotPrefix starts the name of every node that GKE Autopilot runs.
 const autopilotPrefix = "gk3-"
@@ -131,25 +127,22 @@ func zoneAndName(instanceID string) (zone, name string) {
 	return zone, name
 }
 
-func (c *cloud) Validate(spec v1alpha1.AddressSpec) error {
-	return cmp.Or(c.ValidateLabels(spec.Tags), provider.OnlyOptionsFor("gcp", spec.CloudOptions))
-}
-
-func (*cloud) ValidateLabels(tags map[string]string) error {
-	for _, key := range slices.Sorted(maps.Keys(tags)) {
-		if err := gcplabels.Validate(key, tags[key]); err != nil {
+func (*cloud) Validate(spec v1alpha1.AddressSpec) error {
+	for _, key := range slices.Sorted(maps.Keys(spec.Tags)) {
+		if err := gcplabels.Validate(key, spec.Tags[key]); err != nil {
 			return err
 		}
 	}
-	return nil
+	return provider.OnlyOptionsFor("gcp", spec.CloudOptions)
 }
 
-func (*cloud) CanBind(instance provider.Instance, options v1alpha1.CloudOptions) error {
-	if index := options.DeviceIndex(); instance.InterfaceAt(index).ID == "" {
-		return &provider.Error{Kind: provider.Rejected, Action: bind.action,
-			Message: fmt.Sprintf("instance %s has no interface nic%d", instance.ID, index)}
+func (*cloud) TargetOn(instance provider.Instance, options v1alpha1.CloudOptions) (provider.Target, error) {
+	target, exists := instance.TargetAt(options.DeviceIndex())
+	if !exists {
+		return target, &provider.Error{Kind: provider.Rejected, Action: bind.action,
+			Message: fmt.Sprintf("instance %s has no interface nic%d", instance.ID, options.DeviceIndex())}
 	}
-	return nil
+	return target, nil
 }
 
 // Outdated is always false, since nothing about an address but its labels can be changed.
@@ -161,13 +154,10 @@ func (*cloud) Configure(
 	return address, nil
 }
 
-// Limits share out 20 writes and 20 lists a second. The cloud counts by the minute, which allows for large bursts. One
+// limits share out 20 writes and 20 lists a second. The cloud counts by the minute, which allows for large bursts. One
 // of our reads is a list for the region and one for each zone.
-func (*cloud) Limits() map[provider.Operation]provider.Limit {
-	limits := map[provider.Operation]provider.Limit{}
-	for _, operation := range provider.Operations() {
-		limits[operation] = provider.Limit{Burst: 50, PerSecond: 1}
-	}
+var limits = func() map[provider.Operation]provider.Limit {
+	limits := provider.Limit{Burst: 50, PerSecond: 1}.Everywhere()
 	limits[provider.OpRead] = provider.Limit{Burst: 100, PerSecond: 2.5}
 	limits[provider.OpInstances] = provider.Limit{Burst: 100, PerSecond: 2}
 	limits[provider.OpAllocate] = provider.Limit{Burst: 150, PerSecond: 3}
@@ -176,4 +166,4 @@ func (*cloud) Limits() map[provider.Operation]provider.Limit {
 	limits[provider.OpDisassociate] = provider.Limit{Burst: 150, PerSecond: 3}
 	limits[provider.OpTag] = provider.Limit{Burst: 150, PerSecond: 2}
 	return limits
-}
+}()

@@ -34,7 +34,7 @@ func TestTheProjectIsThatOfTheNodesIfTheyAgree(t *testing.T) {
 	g, _, config := simulate(t)
 	ids := []string{"", "gce://example.com:shop/europe-west1-b/a", "aws:///eu-west-1a/i-1"}
 	config.Project, config.ProviderIDs = "", func(context.Context) ([]string, error) { return ids, nil }
-	g.Expect(connect(t, config).(provider.Identifier).Identity(t.Context())).
+	g.Expect(connect(t, config).Identity(t.Context())).
 		To(HaveField("Account", "example.com:shop"))
 	for _, ids = range [][]string{nil, append(ids, "gce://other/europe-west1-b/b")} {
 		g.Expect(gcp.New(t.Context(), config)).Error().To(MatchError(ContainSubstring("--gcp-project")))
@@ -89,7 +89,7 @@ func TestTheQuotaOfAddressesInUseCountsEphemeralIPs(t *testing.T) {
 	cloud.GCE.InUseQuota = 1
 	cloud.Launch()
 	private, tested := cloud.Launch(gce.Private), connect(t, config)
-	err := tested.(provider.Replacer).AddEphemeralIP(t.Context(), private, provider.Interface{ID: "nic0"}, "PREMIUM")
+	err := tested.Parts().EphemeralIPs.AddEphemeralIP(t.Context(), private, provider.Interface{ID: "nic0"}, "PREMIUM")
 	g.Expect(provider.KindOf(err)).To(Equal(provider.Quota))
 	g.Expect(tested.Check(t.Context(), "")).To(ContainElement(provider.QuotaFinding("addresses in use", 1, 1)))
 }
@@ -99,6 +99,6 @@ func TestNoRuleIsMadeForASharedVPC(t *testing.T) {
 	rule := provider.Group{Name: "externalip-a", Network: "projects/host/global/networks/vpc",
 		Rules: []provider.Rule{{}}}
 	rule.Destinations = []string{"10.0.0.1/32"}
-	g.Expect(connect(t, config).(provider.VPCFirewaller).CreateVPCRule(t.Context(), rule)).
+	g.Expect(connect(t, config).Parts().VPCRules.CreateVPCRule(t.Context(), rule)).
 		To(MatchError(ContainSubstring("Shared VPC")))
 }

@@ -9,7 +9,6 @@ import (
 
 	"google.golang.org/api/compute/v1"
 
-	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/gcplabels"
 	"externalip.dev/operator/pkg/provider"
 )
@@ -143,25 +142,16 @@ func (c *cloud) Tag(ctx context.Context, address provider.Address, change provid
 	return err
 }
 
-func (c *cloud) Associate(
-	ctx context.Context, address provider.Address, instance provider.Instance, options v1alpha1.CloudOptions,
-) (provider.Address, error) {
-	return c.Replace(ctx, address, instance, options, "")
-}
-
-func (c *cloud) Replace(
-	ctx context.Context, address provider.Address, instance provider.Instance, options v1alpha1.CloudOptions,
-	tier string,
-) (provider.Address, error) {
-	if err := c.CanBind(instance, options); err != nil {
+func (c *cloud) Associate(ctx context.Context, binding provider.Binding) (provider.Address, error) {
+	address, to := binding.Address, binding.Target
+	config := &compute.AccessConfig{
+		Name: configName(address.ID, binding.ReplacedTier), NatIP: address.IP, NetworkTier: address.Tier,
+	}
+	o := operation{write: bind, addressID: address.ID, instanceID: to.InstanceID}
+	if err := c.addAccessConfig(ctx, o, to.InterfaceID, config); err != nil {
 		return address, err
 	}
-	config := &compute.AccessConfig{Name: configName(address.ID, tier), NatIP: address.IP, NetworkTier: address.Tier}
-	o := operation{write: bind, addressID: address.ID, instanceID: instance.ID}
-	if err := c.addAccessConfig(ctx, o, instance.InterfaceAt(options.DeviceIndex()).ID, config); err != nil {
-		return address, err
-	}
-	address.Association, address.Busy = provider.Association{InstanceID: instance.ID}, true
+	address.Association, address.Busy = provider.Association{InstanceID: to.InstanceID}, true
 	return address, nil
 }
 

@@ -20,8 +20,6 @@ const (
 	maxPort = 65535
 )
 
-var _ provider.Firewaller = (*cloud)(nil)
-
 // ManagedByKarpenter is false, since Karpenter's provider for this cloud does not compare a node's groups.
 func (*cloud) ManagedByKarpenter(*corev1.Node) bool { return false }
 

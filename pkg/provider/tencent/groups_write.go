@@ -111,3 +111,10 @@ func (c *cloud) CheckFirewalls(ctx context.Context, _ string) (findings []provid
 	}
 	return findings
 }
+
+func (*cloud) CheckRules(_ context.Context, groupID string) []provider.Finding {
+	return []provider.Finding{{
+		Subject: "changes to the rules of " + groupID, Verdict: provider.Untested,
+		Detail: "the API has no dry run; if the policy limits its actions to certain groups, include this one",
+	}}
+}

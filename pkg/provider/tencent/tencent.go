@@ -34,8 +34,6 @@ type cloud struct {
 	verifyAgainAt atomic.Pointer[time.Time]
 }
 
-var _ provider.Identifier = (*cloud)(nil)
-
 // New returns the provider. It makes no call.
 func New(ctx context.Context, cfg provider.Config) (provider.Provider, error) {
 	region := cmp.Or(cfg.Region, os.Getenv("TENCENTCLOUD_REGION"), os.Getenv("TKE_REGION"))
@@ -62,7 +60,11 @@ func (c *cloud) Identity(ctx context.Context) (provider.Identity, error) {
 	return provider.Identity{Account: reply.AccountID, Region: c.region}, err
 }
 
-func (c *cloud) Region() string { return c.region }
+func (c *cloud) Capabilities() provider.Capabilities {
+	return provider.Capabilities{Region: c.region, Limits: limits, WidensZeroRanges: true}
+}
+
+func (c *cloud) Parts() provider.Parts { return provider.Parts{SecurityGroups: c} }
 
 // TKE labels nodes with a region's short name, which the API does not take.
 var shortRegions = map[string]string{
@@ -132,16 +134,13 @@ func (*cloud) Outdated(address provider.Address, options v1alpha1.CloudOptions) 
 	return wanted != 0 && address.BandwidthMbps != 0 && wanted != address.BandwidthMbps
 }
 
-func (*cloud) Limits() map[provider.Operation]provider.Limit {
-	limits := map[provider.Operation]provider.Limit{}
-	for _, operation := range provider.Operations() {
-		limits[operation] = provider.Limit{Burst: 10, PerSecond: 10}
-	}
+var limits = func() map[provider.Operation]provider.Limit {
+	limits := provider.Limit{Burst: 10, PerSecond: 10}.Everywhere()
 	// Both kinds of read call DescribeAddresses, and share its 20 a second.
 	limits[provider.OpRead] = provider.Limit{Burst: 12, PerSecond: 12}
 	limits[provider.OpInstances] = provider.Limit{Burst: 8, PerSecond: 8}
 	return limits
-}
+}()
 
 func optionsOf(options v1alpha1.CloudOptions) v1alpha1.TencentOptions {
 	return ptr.Deref(options.Tencent, v1alpha1.TencentOptions{})

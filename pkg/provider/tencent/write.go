@@ -60,36 +60,32 @@ func (c *cloud) isLegacyAccount(ctx context.Context) bool {
 	return legacy
 }
 
-func (*cloud) CanBind(instance provider.Instance, options v1alpha1.CloudOptions) error {
+func (*cloud) TargetOn(instance provider.Instance, options v1alpha1.CloudOptions) (provider.Target, error) {
 	if instance.OrdinaryIP == "" || optionsOf(options).ReplacePublicIP {
-		return nil
+		return provider.Target{InstanceID: instance.ID}, nil
 	}
-	return &provider.Error{Kind: provider.HasPublicIP, Action: associateAddress{}.action().name,
+	return provider.Target{}, &provider.Error{Kind: provider.HasPublicIP, Action: associateAddress{}.action().name,
 		Message: fmt.Sprintf("instance %s has the ordinary public IP %s, which would be lost for good",
 			instance.ID, instance.OrdinaryIP)}
 }
 
-func (c *cloud) Associate(
-	ctx context.Context, address provider.Address, instance provider.Instance, options v1alpha1.CloudOptions,
-) (provider.Address, error) {
-	body := associateAddress{AddressID: address.ID, InstanceID: instance.ID}
-	if err := c.CanBind(instance, options); err != nil {
-		return address, err
-	}
+func (c *cloud) Associate(ctx context.Context, binding provider.Binding) (provider.Address, error) {
+	address, instanceID := binding.Address, binding.Target.InstanceID
+	body := associateAddress{AddressID: address.ID, InstanceID: instanceID}
 	// The vendor's docs disagree on whether binding frees an ordinary IP or is refused. Trying first means
 	// that the IP is only given up when it is the one thing in the way.
 	err := send(ctx, c.client, body)
-	if instance.OrdinaryIP != "" && provider.KindOf(err) == provider.HasPublicIP {
-		err = send(ctx, c.client, returnNormalAddresses{[]string{instance.OrdinaryIP}})
+	if binding.OrdinaryIP != "" && provider.KindOf(err) == provider.HasPublicIP {
+		err = send(ctx, c.client, returnNormalAddresses{[]string{binding.OrdinaryIP}})
 		if err == nil {
 			err = &provider.Error{Kind: provider.Busy, Action: body.action().name,
-				Message: fmt.Sprintf("the ordinary public IP %s is being returned first", instance.OrdinaryIP)}
+				Message: fmt.Sprintf("the ordinary public IP %s is being returned first", binding.OrdinaryIP)}
 		}
 	}
 	if err != nil {
 		return address, err
 	}
-	address.Association, address.Busy = provider.Association{ID: address.ID, InstanceID: instance.ID}, true
+	address.Association, address.Busy = provider.Association{ID: address.ID, InstanceID: instanceID}, true
 	return address, nil
 }
 

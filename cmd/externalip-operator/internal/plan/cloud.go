@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -18,7 +17,8 @@ import (
 // memoryCloud is a provider whose addresses are a copy of the real ones. Each write takes effect on the copy at once,
 // and goes into the journal.
 type memoryCloud struct {
-	CloudReader
+	provider.Reader
+	parts   provider.Parts
 	journal *journal
 
 	mu        sync.Mutex
@@ -29,32 +29,19 @@ type memoryCloud struct {
 	allocated sets.Set[string]
 	// readErr is the first failure to read the real cloud. A controller would take it for a passing fault.
 	readErr  error
-	region   func() string
 	security groupCopy
 }
 
-// movingCloud is the copy of a cloud that moves an address in one call.
-type movingCloud struct{ *memoryCloud }
-
-var (
-	_ provider.Locator    = (*memoryCloud)(nil)
-	_ provider.Identifier = (*memoryCloud)(nil)
-	_ provider.Mover      = movingCloud{}
-)
-
-func copyCloud(ctx context.Context, source CloudReader, instances []string) (*memoryCloud, error) {
+func copyCloud(ctx context.Context, source provider.Provider, instances []string) (*memoryCloud, error) {
 	addresses, err := readAddresses(ctx, source)
 	if err != nil {
 		return nil, err
 	}
 	c := &memoryCloud{
-		CloudReader: source, addresses: map[string]provider.Address{}, instances: map[string]provider.Instance{},
+		Reader: source, addresses: map[string]provider.Address{}, instances: map[string]provider.Instance{},
 		allocated: sets.New[string](), security: newGroupCopy(),
 	}
-	c.region = sync.OnceValue(func() string {
-		identity, _ := c.Identity(ctx) // The region comes even with an error.
-		return identity.Region
-	})
+	c.mirror(source.Parts())
 	for _, address := range addresses {
 		// Nothing in the copy would end the work that the cloud has in hand.
 		address.Busy, address.IP = false, cmp.Or(address.IP, "ip-of-"+address.ID)
@@ -69,7 +56,7 @@ func (c *memoryCloud) copyInstances(ctx context.Context, ids []string) error {
 		_, read := c.instances[id]
 		return read
 	})
-	instances, err := readInstances(ctx, c.CloudReader, unread)
+	instances, err := readInstances(ctx, c.Reader, unread)
 	if err != nil {
 		return err
 	}
@@ -83,49 +70,31 @@ func (c *memoryCloud) copyInstances(ctx context.Context, ids []string) error {
 	return nil
 }
 
-// asProvider returns the copy with only those optional methods that the real cloud has, since they change the
-// operator's steps.
-func (c *memoryCloud) asProvider() provider.Provider {
-	if _, replaces := c.CloudReader.(provider.Replacer); replaces {
-		return replacingCloud{c}
+// mirror gives the copy the parts that the real cloud has, since they change the operator's steps. It needs no
+// Tracker, as each of its writes ends at once.
+func (c *memoryCloud) mirror(source provider.Parts) {
+	c.parts.Locations = source.Locations
+	c.security.firewalls, c.security.attachments = source.Firewalls(), source.SecurityGroups
+	if source.EphemeralIPs != nil {
+		c.parts.EphemeralIPs = c
 	}
-	if _, moves := c.CloudReader.(provider.Mover); moves {
-		return movingCloud{c}
+	if source.SecurityGroups != nil {
+		c.parts.SecurityGroups = c
 	}
-	return c
+	if source.VPCRules != nil {
+		c.parts.VPCRules = c
+	}
 }
 
-func (c *memoryCloud) NodeLocation(node *corev1.Node) string {
-	if locator, ok := c.CloudReader.(provider.Locator); ok {
-		return locator.NodeLocation(node)
-	}
-	return ""
-}
+func (c *memoryCloud) Parts() provider.Parts { return c.parts }
 
-func (c *memoryCloud) RequestedLocation(options v1alpha1.CloudOptions) string {
-	if locator, ok := c.CloudReader.(provider.Locator); ok {
-		return locator.RequestedLocation(options)
-	}
-	return ""
-}
+// noLimits are out of reach, because the pacing of calls waits on the machine's clock.
+var noLimits = provider.Limit{Burst: 1 << 30, PerSecond: 1 << 30}.Everywhere()
 
-func (c *memoryCloud) Identity(ctx context.Context) (provider.Identity, error) {
-	if identifier, ok := c.CloudReader.(provider.Identifier); ok {
-		return identifier.Identity(ctx)
-	}
-	return provider.Identity{}, nil
-}
-
-func (c *memoryCloud) RecoveryField() string { return provider.RecoveryFieldOf(c.CloudReader) }
-
-// Limits are out of reach, because the pacing of calls waits on the machine's clock.
-func (*memoryCloud) Limits() map[provider.Operation]provider.Limit {
-	const unlimited = 1 << 30
-	limits := map[provider.Operation]provider.Limit{}
-	for _, operation := range provider.Operations() {
-		limits[operation] = provider.Limit{Burst: unlimited, PerSecond: unlimited}
-	}
-	return limits
+func (c *memoryCloud) Capabilities() provider.Capabilities {
+	capabilities := c.Reader.Capabilities()
+	capabilities.Limits = noLimits
+	return capabilities
 }
 
 func (*memoryCloud) Check(context.Context, string) []provider.Finding { return nil }
@@ -172,12 +141,10 @@ func (c *memoryCloud) Allocate(_ context.Context, request provider.Allocation) (
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	name := fmt.Sprintf("new-%d", c.allocated.Len()+1)
-	address := provider.Address{
-		ID: "id-of-" + name, IP: name, Tags: request.Tags,
-		Location: cmp.Or(c.RequestedLocation(request.Options), request.Location),
-	}
-	if _, located := c.CloudReader.(provider.Locator); located && address.Location == "" {
-		address.Location = c.region()
+	address := provider.Address{ID: "id-of-" + name, IP: name, Tags: request.Tags}
+	if locations := c.parts.Locations; locations != nil {
+		requested := locations.RequestedLocation(request.Options)
+		address.Location = cmp.Or(requested, request.Location, c.Capabilities().Region)
 	}
 	if aws := request.Options.AWS; aws != nil && aws.Address != "" {
 		address.IP = string(aws.Address)
@@ -219,47 +186,41 @@ func (c *memoryCloud) edit(id string, change func(*provider.Address) error) (pro
 	return address, nil
 }
 
-func (c *memoryCloud) Associate(
-	_ context.Context, seen provider.Address, instance provider.Instance, options v1alpha1.CloudOptions,
-) (provider.Address, error) {
-	return c.edit(seen.ID, func(address *provider.Address) error {
-		if address.Bound() {
+func (c *memoryCloud) Associate(_ context.Context, binding provider.Binding) (provider.Address, error) {
+	return c.edit(binding.Address.ID, func(address *provider.Address) error {
+		if address.Bound() && !binding.Move {
 			return refusal(provider.Busy, address.IP+" is bound")
 		}
-		return c.bind(address, instance.ID, options)
+		if address.Bound() {
+			c.unbind(address)
+		}
+		id := binding.Target.InstanceID
+		instance := c.instances[id]
+		instance.AddressIDs, instance.OrdinaryIP = append(slices.Clone(instance.AddressIDs), address.ID), ""
+		c.instances[id] = instance
+
+		var nic provider.Interface
+		for _, candidate := range instance.Interfaces {
+			if candidate.ID == binding.Target.InterfaceID {
+				nic = candidate
+			}
+		}
+		address.Association = provider.Association{
+			ID: address.ID + "/" + id, InstanceID: id, InterfaceID: nic.ID, PrivateIP: binding.Target.PrivateIP,
+			Network: nic.Network, DeviceIndex: nic.DeviceIndex, ReplacedTier: binding.ReplacedTier,
+		}
+		c.setPublicIP(id, nic.DeviceIndex, provider.PublicIP{IP: address.IP})
+		c.journal.bound(*address, nic.DeviceIndex == 0)
+		return nil
 	})
 }
 
-func (c movingCloud) Move(
-	_ context.Context, seen provider.Address, instance provider.Instance, options v1alpha1.CloudOptions,
-) (provider.Address, error) {
-	return c.edit(seen.ID, func(address *provider.Address) error { return c.bind(address, instance.ID, options) })
-}
-
-func (c *memoryCloud) bind(address *provider.Address, instanceID string, options v1alpha1.CloudOptions) error {
-	if err := c.CanBind(c.instances[instanceID], options); err != nil {
-		return err
-	}
-	if address.Bound() {
-		c.unbind(address)
-	}
-	instance := c.instances[instanceID]
-	instance.AddressIDs, instance.OrdinaryIP = append(slices.Clone(instance.AddressIDs), address.ID), ""
-	c.instances[instanceID] = instance
-
-	deviceIndex := options.DeviceIndex()
-	address.Association = provider.Association{ID: address.ID + "/" + instanceID, InstanceID: instanceID}
-	for _, candidate := range instance.Interfaces {
-		if candidate.DeviceIndex == deviceIndex {
-			address.Association.InterfaceID, address.Association.PrivateIP = candidate.ID, candidate.PrivateIP
-			address.Association.Network = candidate.Network
+func (c *memoryCloud) Disassociate(ctx context.Context, seen provider.Address) (provider.Address, error) {
+	if c.parts.EphemeralIPs != nil { // The instance is read next, and a first read then would show the address.
+		if _, err := c.Instances(ctx, []string{seen.Association.InstanceID}); err != nil {
+			return seen, err
 		}
 	}
-	c.journal.bound(*address, deviceIndex == 0)
-	return nil
-}
-
-func (c *memoryCloud) Disassociate(_ context.Context, seen provider.Address) (provider.Address, error) {
 	return c.edit(seen.ID, func(address *provider.Address) error {
 		if address.ReleasedOnUnbind {
 			return refusal(provider.Rejected, "unbinding "+address.IP+" would release it")
@@ -270,13 +231,47 @@ func (c *memoryCloud) Disassociate(_ context.Context, seen provider.Address) (pr
 }
 
 func (c *memoryCloud) unbind(address *provider.Address) {
+	at := address.Association
 	c.journal.unbound(*address)
-	if instance, read := c.instances[address.Association.InstanceID]; read {
+	if instance, read := c.instances[at.InstanceID]; read {
 		isThis := func(id string) bool { return id == address.ID }
 		instance.AddressIDs = slices.DeleteFunc(slices.Clone(instance.AddressIDs), isThis)
-		c.instances[address.Association.InstanceID] = instance
+		c.instances[at.InstanceID] = instance
+		c.setPublicIP(at.InstanceID, at.DeviceIndex, provider.PublicIP{})
+	}
+	if action := c.journal.unbinds[address.ID]; at.ReplacedTier != "" {
+		action.Detail = action.Node + " gets " + newEphemeralIP
 	}
 	address.Association = provider.Association{}
+}
+
+// newEphemeralIP stands for an IP that the cloud would choose.
+const newEphemeralIP = "a new ephemeral IP"
+
+// RemoveEphemeralIP is no action of its own: the binding that follows says what it replaces.
+func (c *memoryCloud) RemoveEphemeralIP(_ context.Context, instanceID string, from provider.Interface) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.setPublicIP(instanceID, from.DeviceIndex, provider.PublicIP{})
+	return nil
+}
+
+func (c *memoryCloud) AddEphemeralIP(_ context.Context, instanceID string, to provider.Interface, tier string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.setPublicIP(instanceID, to.DeviceIndex, provider.PublicIP{IP: newEphemeralIP, EphemeralTier: tier})
+	return nil
+}
+
+func (c *memoryCloud) setPublicIP(instanceID string, deviceIndex int32, public provider.PublicIP) {
+	instance := c.instances[instanceID]
+	instance.Interfaces = slices.Clone(instance.Interfaces)
+	for i := range instance.Interfaces {
+		if instance.Interfaces[i].DeviceIndex == deviceIndex {
+			instance.Interfaces[i].Public = public
+		}
+	}
+	c.instances[instanceID] = instance
 }
 
 func (c *memoryCloud) Release(_ context.Context, address provider.Address) error {

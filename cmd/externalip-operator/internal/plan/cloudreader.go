@@ -7,31 +7,18 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
-	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/provider"
 )
-
-// CloudReader is the part of a provider.Provider that changes nothing.
-type CloudReader interface {
-	InstanceID(node *corev1.Node) (string, error)
-	Validate(spec v1alpha1.AddressSpec) error
-	CanBind(instance provider.Instance, options v1alpha1.CloudOptions) error
-	Outdated(address provider.Address, options v1alpha1.CloudOptions) bool
-	Limits() map[provider.Operation]provider.Limit
-	List(ctx context.Context) ([]provider.Address, error)
-	Instances(ctx context.Context, ids []string) ([]provider.Instance, error)
-}
 
 // readBackoff repeats a throttled read, since the running operator shares the account's rate limit.
 var readBackoff = wait.Backoff{Steps: 5, Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.5}
 
 func isThrottled(err error) bool { return provider.KindOf(err) == provider.Throttled }
 
-func readAddresses(ctx context.Context, cloud CloudReader) (addresses []provider.Address, _ error) {
+func readAddresses(ctx context.Context, cloud provider.Reader) (addresses []provider.Address, _ error) {
 	err := retry.OnError(readBackoff, isThrottled, func() (err error) {
 		addresses, err = cloud.List(ctx)
 		return err
@@ -43,8 +30,10 @@ func readAddresses(ctx context.Context, cloud CloudReader) (addresses []provider
 }
 
 // readInstances leaves half of the cloud's rate to the running operator.
-func readInstances(ctx context.Context, cloud CloudReader, ids []string) (instances []provider.Instance, _ error) {
-	limit := cloud.Limits()[provider.OpInstances]
+func readInstances(
+	ctx context.Context, cloud provider.Reader, ids []string,
+) (instances []provider.Instance, _ error) {
+	limit := cloud.Capabilities().Limits[provider.OpInstances]
 	pace := rate.NewLimiter(rate.Limit(limit.PerSecond/2), max(limit.Burst/2, 1))
 	for batch := range slices.Chunk(ids, provider.BatchSize) {
 		err := retry.OnError(readBackoff, isThrottled, func() error {

@@ -15,21 +15,13 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
-// groupLister is the part of a provider.GroupLister that a plan needs.
-type groupLister interface {
-	Groups(ctx context.Context, query provider.GroupQuery) ([]provider.Group, error)
-}
-
-// groupReader is the rest of a provider.Firewaller that changes nothing.
-type groupReader interface {
-	ManagedByKarpenter(node *corev1.Node) bool
-	InterfacesOf(ctx context.Context, instanceIDs []string) ([]provider.NetworkInterface, error)
-	InterfacesIn(ctx context.Context, groupIDs []string) ([]provider.NetworkInterface, error)
-}
-
 // groupCopy has the security groups of a memoryCloud. Each part is read from the real cloud when it is first asked
 // for, so that a plan without firewalls needs no permission for them.
 type groupCopy struct {
+	// These read the real cloud. The second is nil where the groups are VPC rules.
+	firewalls   provider.Firewalls
+	attachments provider.Attachments
+
 	groups     map[string]provider.Group
 	interfaces map[string]provider.NetworkInterface
 	// The sets have what the real cloud has been asked: for a cluster or group, for the interfaces in a group, and
@@ -37,8 +29,6 @@ type groupCopy struct {
 	askedGroups, askedIn, askedOf sets.Set[string]
 	created                       int
 }
-
-var _ provider.Firewaller = (*memoryCloud)(nil)
 
 func newGroupCopy() groupCopy {
 	return groupCopy{
@@ -48,18 +38,16 @@ func newGroupCopy() groupCopy {
 }
 
 func (c *memoryCloud) ManagedByKarpenter(node *corev1.Node) bool {
-	source, ok := c.CloudReader.(groupReader)
-	return ok && source.ManagedByKarpenter(node)
+	return c.security.attachments.ManagedByKarpenter(node)
 }
 
 func (*memoryCloud) CheckFirewalls(context.Context, string) []provider.Finding { return nil }
 
+func (*memoryCloud) CheckRules(context.Context, string) []provider.Finding { return nil }
+
 // readGroups runs a read of the real cloud. A failure ends the plan.
-func readGroups[R any](c *memoryCloud, read func(R) error) error {
-	err := refusal(provider.Rejected, "this provider manages none")
-	if source, ok := c.CloudReader.(R); ok {
-		err = retry.OnError(readBackoff, isThrottled, func() error { return read(source) })
-	}
+func (c *memoryCloud) readGroups(read func() error) error {
+	err := retry.OnError(readBackoff, isThrottled, read)
 	if err != nil {
 		c.readErr = cmp.Or(c.readErr, fmt.Errorf("cannot read the cloud's security groups: %w", err))
 	}
@@ -71,8 +59,8 @@ func (c *memoryCloud) Groups(ctx context.Context, query provider.GroupQuery) (fo
 	defer c.mu.Unlock()
 	copied := &c.security
 	if !copied.askedGroups.Has(query.ClusterID) || !copied.askedGroups.HasAll(query.IDs...) {
-		err = readGroups(c, func(source groupLister) error {
-			groups, err := source.Groups(ctx, query)
+		err = c.readGroups(func() error {
+			groups, err := copied.firewalls.Groups(ctx, query)
 			for _, group := range groups {
 				if !copied.askedGroups.Has(group.ID) && !group.Absent {
 					group.Progress = provider.Progress{} // Nothing in the copy would end an operation.
@@ -94,24 +82,24 @@ func (c *memoryCloud) Groups(ctx context.Context, query provider.GroupQuery) (fo
 }
 
 func (c *memoryCloud) InterfacesOf(ctx context.Context, ids []string) ([]provider.NetworkInterface, error) {
-	return c.interfaces(ctx, groupReader.InterfacesOf, c.security.askedOf, ids,
+	return c.interfaces(ctx, c.security.attachments.InterfacesOf, c.security.askedOf, ids,
 		func(nic provider.NetworkInterface) bool { return slices.Contains(ids, nic.InstanceID) })
 }
 
 func (c *memoryCloud) InterfacesIn(ctx context.Context, ids []string) ([]provider.NetworkInterface, error) {
-	return c.interfaces(ctx, groupReader.InterfacesIn, c.security.askedIn, ids,
+	return c.interfaces(ctx, c.security.attachments.InterfacesIn, c.security.askedIn, ids,
 		func(nic provider.NetworkInterface) bool { return slices.ContainsFunc(ids, nic.Has) })
 }
 
 func (c *memoryCloud) interfaces(
-	ctx context.Context, read func(groupReader, context.Context, []string) ([]provider.NetworkInterface, error),
+	ctx context.Context, read func(context.Context, []string) ([]provider.NetworkInterface, error),
 	asked sets.Set[string], ids []string, matches func(provider.NetworkInterface) bool,
 ) (found []provider.NetworkInterface, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if unread := sets.List(sets.New(ids...).Difference(asked)); len(unread) > 0 {
-		err = readGroups(c, func(source groupReader) error {
-			interfaces, err := read(source, ctx, unread)
+		err = c.readGroups(func() error {
+			interfaces, err := read(ctx, unread)
 			for _, nic := range interfaces {
 				if _, copied := c.security.interfaces[nic.ID]; !copied {
 					c.security.interfaces[nic.ID] = nic

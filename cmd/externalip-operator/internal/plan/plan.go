@@ -1,6 +1,6 @@
 // Package plan tells what the operator would do, by running its controllers on a copy of the cluster and the cloud.
 //
-// It reaches the real ones only through a client.Reader and a CloudReader, neither of which has a method that writes.
+// The copies keep only those interfaces of the real ones that have no method that writes.
 package plan
 
 import (
@@ -15,12 +15,13 @@ import (
 	"externalip.dev/operator/cmd/externalip-operator/app"
 	"externalip.dev/operator/cmd/externalip-operator/internal/manifest"
 	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/pkg/provider"
 )
 
 // Request says what to preview.
 type Request struct {
 	Cluster client.Reader
-	Cloud   CloudReader
+	Cloud   provider.Provider
 	// Options are the operator's own. Their Cloud, Limits and Observer are not used.
 	Options app.Options
 	Files   manifest.Files

@@ -80,7 +80,7 @@ func newSimulation(ctx context.Context, request Request, store *manifest.Store) 
 	s.journal = newJournal(s.clock, nodes, s.cloud, s.options.TaintKeys)
 	s.cloud.journal = s.journal
 
-	s.options.Cloud, s.options.Limits, s.options.Observer = s.cloud.asProvider(), nil, nil
+	s.options.Cloud, s.options.Limits, s.options.Observer = s.cloud, nil, nil
 	s.options.Timing.Clock = s.clock
 	s.Controllers = app.NewControllers(kube.Cluster{
 		Client: s.cluster,
