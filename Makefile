@@ -69,8 +69,8 @@ test-e2e: tools build ## Helm, the real binaries, migrations, monitoring and two
 	$(GINKGO) --label-filter='!upgrade' ./test/e2e
 
 .PHONY: test-upgrade test-image
-test-upgrade: tools build ## Upgrade from release 0.1.0 and roll back, and try Helm's guards. Needs the git history.
-	hack/first-release.sh
+test-upgrade: tools build ## Upgrade from release 0.2.0 and roll back, and try Helm's guards. Needs the git history.
+	hack/last-release.sh
 	$(GINKGO) --label-filter=upgrade ./test/e2e
 
 test-image: ## The program that packs and pushes the image.

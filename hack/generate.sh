@@ -7,6 +7,12 @@ chart=charts/externalip-operator
 # Unlike `go tool`, `go run` shares compiled packages with the other builds whatever GOFLAGS says.
 go run sigs.k8s.io/controller-tools/cmd/controller-gen object crd paths=./api/... output:crd:dir=config/crd/bases
 go run ./hack/selectorschema config/crd/bases/*.yaml
+# The operator applies its CRDs only over those of an earlier version.
+version=$(sed -n 's/^appVersion: //p' "$chart/Chart.yaml")
+for crd in config/crd/bases/*.yaml; do
+  stamped=$(awk -v line="    externalip.dev/version: $version" '1; /^    controller-gen/ { print line }' "$crd")
+  printf '%s\n' "$stamped" >"$crd"
+done
 cp config/crd/bases/*.yaml "$chart/crds/"
 cp config/crd/bases/*.yaml cmd/externalip-operator/internal/manifest/crds/
 

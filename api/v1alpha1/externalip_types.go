@@ -23,6 +23,7 @@ import (
 // +kubebuilder:validation:XValidation:rule=`size(self.metadata.name) <= 63`,message="metadata.name takes at most 63 characters, since pods use it as a label value"
 // +kubebuilder:validation:XValidation:rule=`!self.?spec.existing.observeOnly.orValue(false) || oldSelf.?spec.existing.observeOnly.orValue(false) || !oldSelf.?status.addressID.hasValue() || self.spec.existing.address == oldSelf.status.addressID || self.spec.existing.address == oldSelf.?status.publicIPAddress.orValue("")`,message="this object has another address than spec.existing.address, so it cannot observe that one; use a new ExternalIP"
 // +kubebuilder:validation:XValidation:rule=`!oldSelf.?spec.existing.observeOnly.orValue(false) || self.?spec.existing.hasValue()`,message="spec.existing cannot be removed from an observer; remove only observeOnly to adopt the address, or use a new ExternalIP for a new one"
+// +kubebuilder:validation:XValidation:rule=`!oldSelf.?spec.deletionProtection.orValue(false) || self.?spec.nodeName.hasValue() || self.?spec.nodeSelector.hasValue() || self.?spec.followPod.hasValue() || !(has(oldSelf.spec.nodeName) || has(oldSelf.spec.nodeSelector) || has(oldSelf.spec.followPod)) || self.metadata.name.matches('-[0-9]+$') && (has(oldSelf.spec.nodeName) || has(oldSelf.spec.claimRef))`,message="this edit would take a protected address off its node; keep one of nodeName, nodeSelector and followPod, or first unset spec.deletionProtection in an edit of its own"
 type ExternalIP struct {
 	metav1.TypeMeta `json:",inline"`
 	// +optional

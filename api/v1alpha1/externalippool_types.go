@@ -46,6 +46,7 @@ type ExternalIPPoolList struct {
 // +kubebuilder:validation:XValidation:rule=`!has(self.maxAddresses) || self.?spareAddresses.orValue(0) <= self.maxAddresses`,message="spareAddresses must not exceed maxAddresses"
 // +kubebuilder:validation:XValidation:rule=`!self.?selectorOnly.orValue(false) || has(self.nodeSelector)`,message="selectorOnly requires nodeSelector"
 // +kubebuilder:validation:XValidation:rule=`!self.?dns.readyOnly.orValue(false) || has(self.dnsName)`,message="dns.readyOnly requires dnsName"
+// +kubebuilder:validation:XValidation:rule=`!oldSelf.?deletionProtection.orValue(false) || (has(self.nodeSelector) || !has(oldSelf.nodeSelector)) && (has(self.claims) || !has(oldSelf.claims))`,message="this edit would take a protected pool's addresses off their nodes; keep nodeSelector and claims, or first unset spec.deletionProtection in an edit of its own"
 type ExternalIPPoolSpec struct {
 	// Nodes that match ask for an address, as do those labelled externalip.dev/pool=<this pool>.
 	// +kubebuilder:validation:XValidation:rule=`size(self.?matchLabels.orValue({})) + size(self.?matchExpressions.orValue([])) > 0`,message="must not be empty"

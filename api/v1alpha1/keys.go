@@ -69,6 +69,10 @@ const (
 	AnnotationTimedOut = KeyPrefix + "timed-out"
 	// AnnotationRelease on the installation's ConfigMap is a request to release marked addresses now, and its answer.
 	AnnotationRelease = KeyPrefix + "release"
+	// AnnotationVersion on a CRD is the version of the operator that it belongs to.
+	AnnotationVersion = KeyPrefix + "version"
+	// AnnotationPendingSpec on a pool of the chart is the spec that its CRD could not take yet.
+	AnnotationPendingSpec = KeyPrefix + "pending-spec"
 	// AnnotationRemedy on an Event is the part of its message that says what to do.
 	AnnotationRemedy = KeyPrefix + "remedy"
 )

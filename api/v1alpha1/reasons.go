@@ -173,7 +173,6 @@ const ReasonDeletionProtected Reason = "DeletionProtected"
 // Reasons that concern the whole installation.
 const (
 	ReasonClusterIDChanged Reason = "ClusterIDChanged"
-	ReasonCRDsOutdated     Reason = "CRDsOutdated"
 )
 
 // Reasons that concern DNS.

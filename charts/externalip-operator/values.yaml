@@ -7,6 +7,9 @@ nameOverride: ""
 fullnameOverride: ""
 # Labels for every object of the chart, and for the operator's pods.
 commonLabels: {}
+# The operator applies its own CRDs when it starts, since Helm never upgrades them. With false you apply them, and the
+# operator does not start while they are outdated.
+manageCRDs: true
 
 # The cloud: aws, gcp or tencent.
 provider: aws
@@ -133,7 +136,7 @@ healthProbe:
   port: 8081
 nodeSelector: {}
 tolerations: []
-# Defaults to spreading the replicas over nodes.
+# Defaults to spreading the replicas over nodes, and on Google Cloud to preferring nodes that hold no address.
 affinity: {}
 # Defaults to spreading them over nodes and zones where the scheduler can, so that a standby outlives a failure.
 # A constraint without a labelSelector gets one for the operator's pods.
@@ -170,8 +173,8 @@ networkPolicy:
   metricsFrom: []
 
 admissionPolicy:
-  # A ValidatingAdmissionPolicy that refuses to delete an object with spec.deletionProtection. Without it, such an
-  # object is marked as deleted, and stays until the field is unset.
+  # ValidatingAdmissionPolicies that refuse to delete an object with spec.deletionProtection, say what any other deletion
+  # does to the IP, and keep kubelets from changing a Node's labels and annotations under externalip.dev/.
   enabled: true
 
 rbac:

@@ -44,7 +44,7 @@ type runFlags struct {
 	namespace, dnsResolver, proxyMode          string
 	metricsAddress, metricsCerts, probeAddress string
 	leaderElect, metricsSecure                 bool
-	allowClusterIDChange                       bool
+	allowClusterIDChange, manageCRDs           bool
 	nodeName                                   string
 	cloudAPIPrivate                            bool
 	logging                                    zap.Options
@@ -54,6 +54,8 @@ func (f *runFlags) bind(flags *pflag.FlagSet) {
 	f.cloudFlags.bind(flags)
 	flags.BoolVar(&f.allowClusterIDChange, "allow-cluster-id-change", false,
 		"Allocate addresses even though existing ones are tagged with the cluster id that the operator had before.")
+	flags.BoolVar(&f.manageCRDs, "manage-crds", true,
+		"Apply the operator's own CRDs over older ones at the start. With false, it does not start on older ones.")
 	flags.Var(&f.defaultTags, "default-tags",
 		"Tags for every address that the operator allocates. Put a pair that holds a comma in double quotes.")
 	flags.DurationVar(&f.resyncPeriod, "resync-period", timing.Default().Resync,

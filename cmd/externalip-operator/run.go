@@ -18,7 +18,6 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/cmd/externalip-operator/app"
-	"externalip.dev/operator/cmd/externalip-operator/internal/manifest"
 	"externalip.dev/operator/controllers/dns"
 	"externalip.dev/operator/controllers/orphan"
 	"externalip.dev/operator/controllers/service"
@@ -51,15 +50,15 @@ func run(ctx context.Context, flags *runFlags) error {
 	if err != nil {
 		return err
 	}
-	if options.CRDs, err = manifest.CRDs(); err != nil {
-		return err
-	}
 	if options.OwnNode, err = flags.ownNode(options.Cloud); err != nil {
 		return err
 	}
 	restConfig, err := config.GetConfig()
 	if err != nil {
 		return fmt.Errorf("cannot find the cluster, so set --kubeconfig: %w", err)
+	}
+	if err := prepareCRDs(ctx, restConfig, flags.manageCRDs, options.Scope); err != nil || ctx.Err() != nil {
+		return err
 	}
 	mgr, err := app.New(ctx, restConfig, options)
 	if err != nil {
@@ -71,7 +70,7 @@ func run(ctx context.Context, flags *runFlags) error {
 	}
 	logger.Info("Starting", "version", version.Version, "provider", flags.provider, "clusterID", options.ClusterID)
 	err = mgr.Start(ctx)
-	if errors.Is(err, app.ErrSteppedDown) || errors.Is(err, app.ErrKindAppeared) {
+	if errors.Is(err, app.ErrSteppedDown) {
 		return nil
 	}
 	return err

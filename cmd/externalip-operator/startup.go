@@ -8,11 +8,15 @@ import (
 	"net/http"
 	"time"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/cmd/externalip-operator/internal/manifest"
+	"externalip.dev/operator/controllers/installation"
 	"externalip.dev/operator/internal/kube"
 )
 
@@ -47,6 +51,31 @@ func newAPIServerCheck(ctx context.Context, restConfig *rest.Config) (func() ([]
 	return func() ([]byte, error) {
 		return client.RESTClient().Get().AbsPath("/apis", v1alpha1.GroupVersion.String()).MaxRetries(0).DoRaw(ctx)
 	}, nil
+}
+
+// prepareCRDs brings the CRDs up to date, and then the pools that have waited for that, before any controller sees one.
+func prepareCRDs(ctx context.Context, restConfig *rest.Config, manage bool, scope kube.Scope) error {
+	wanted, err := manifest.CRDs()
+	if err != nil {
+		return err
+	}
+	scheme := kube.NewScheme()
+	if err := apiextensionsv1.AddToScheme(scheme); err != nil {
+		return err
+	}
+	live, err := client.New(restConfig, client.Options{Scheme: scheme})
+	if err != nil {
+		return err
+	}
+	if manage {
+		err = installation.ApplyCRDs(ctx, live, wanted)
+	} else {
+		err = installation.RequireCRDs(ctx, live, wanted)
+	}
+	if err != nil {
+		return err
+	}
+	return installation.ApplyPendingSpecs(ctx, live, scope)
 }
 
 // serveStartupProbes answers that the process is live and not ready, until the manager can take the port over.

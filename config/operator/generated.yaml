@@ -67,7 +67,7 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
-  # While these are being deleted, finalizers are dropped and no address is released.
+  # Server-side apply names the object that it creates, so even that right is limited to these four.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames:
@@ -75,7 +75,7 @@ rules:
       - externalippools.externalip.dev
       - externalipclaims.externalip.dev
       - externalipfirewalls.externalip.dev
-    verbs: [get]
+    verbs: [get, create, patch]
   # These are for Services, and are used only while a pool allows them.
   - apiGroups: [""]
     resources: [services]
@@ -322,7 +322,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: operator
-          image: "externalip-operator:0.2.0"
+          image: "externalip-operator:0.3.0"
           imagePullPolicy: IfNotPresent
           args:
             - --provider=aws
@@ -341,6 +341,10 @@ spec:
                 resourceFieldRef:
                   resource: limits.memory
                   divisor: "1"
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
           ports:
             - name: metrics
               containerPort: 8443
@@ -383,8 +387,11 @@ spec:
     resourceRules:
       - apiGroups: [externalip.dev]
         apiVersions: ["*"]
-        operations: [DELETE]
+        operations: [DELETE, UPDATE]
         resources: [externalips, externalippools]
+  matchConditions:
+    - name: protected
+      expression: oldObject.?spec.deletionProtection.orValue(false) == true
   variables:
     - name: name
       expression: oldObject.metadata.name
@@ -399,7 +406,7 @@ spec:
       expression: >-
         variables.isMember ? 'externalippools ' + variables.pool : request.resource.resource + ' ' + variables.name
   validations:
-    - expression: "!oldObject.?spec.deletionProtection.orValue(false)"
+    - expression: request.operation != 'DELETE'
       reason: Forbidden
       message: spec.deletionProtection is set; unset it first
       messageExpression: >-
@@ -407,6 +414,107 @@ spec:
         (variables.isMember ? ' from pool ' + variables.pool + ', which changes it only while it is not paused' : '') +
         '; to lift it, run: kubectl patch ' + variables.target +
         ' --type=merge -p \'{"spec":{"deletionProtection":false}}\''
+    # The CRD has this rule too, but it sees no labels, and so lets pass every name that could be a member's.
+    - expression: >-
+        request.operation != 'UPDATE' || request.resource.resource != 'externalips' || variables.isMember ||
+        ['nodeName', 'nodeSelector', 'followPod'].exists(field, field in object.spec) ||
+        !['nodeName', 'nodeSelector', 'followPod'].exists(field, field in oldObject.spec)
+      reason: Forbidden
+      message: >-
+        this edit would take a protected address off its node; keep one of nodeName, nodeSelector and followPod, or
+        first unset spec.deletionProtection in an edit of its own
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: externalip-operator-deletion-notice
+  labels:
+    app.kubernetes.io/instance: externalip-operator
+    app.kubernetes.io/name: externalip-operator
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [externalip.dev]
+        apiVersions: ["*"]
+        operations: [DELETE]
+        resources: [externalips, externalippools]
+  matchConditions:
+    - name: not-the-operator
+      expression: >-
+        request.userInfo.username !=
+        'system:serviceaccount:externalip-system:' + "externalip-operator"
+    - name: not-refused
+      expression: "!oldObject.?spec.deletionProtection.orValue(false)"
+    - name: has-addresses
+      expression: >-
+        (oldObject.?status.addressID.hasValue() || oldObject.?status.total.orValue(0) > 0) &&
+        !oldObject.?spec.existing.observeOnly.orValue(false)
+  variables:
+    - name: name
+      expression: oldObject.metadata.name
+    # A member has its pool's label, and the name <pool>-<n>.
+    - name: pool
+      expression: oldObject.metadata.?labels[?'externalip.dev/pool'].orValue('')
+    - name: isMember
+      expression: >-
+        request.resource.resource == 'externalips' && variables.name.startsWith(variables.pool + '-') &&
+        variables.name.substring(size(variables.pool) + 1).matches('^[0-9]+$')
+    - name: isPool
+      expression: request.resource.resource == 'externalippools'
+    - name: address
+      expression: "(variables.isPool ? oldObject.?spec.template.spec : oldObject.?spec).orValue({})"
+    - name: retained
+      expression: variables.address.?reclaimPolicy.orValue(oldObject.?status.reclaimPolicy.orValue('')) == 'Retain'
+    - name: delay
+      expression: variables.address.?releaseAfter.orValue('0s')
+    - name: subject
+      expression: >-
+        variables.isPool ? 'each IP that pool ' + variables.name + ' has allocated' :
+        oldObject.?status.publicIPAddress.orValue('the IP') + ' of ' + variables.name
+    - name: undo
+      expression: >-
+        variables.isMember ? 'pool ' + variables.pool + ' takes it back if it needs it' :
+        'to get it back, apply ' + variables.name + ' again'
+  validations:
+    - expression: "false"
+      message: the IP is released once releaseAfter has passed, unless its reclaim policy is Retain
+      messageExpression: >-
+        variables.subject + (
+        variables.retained ? ' stays in your account, where it is billed; ' + variables.undo :
+        duration(variables.delay) == duration('0s') ? ' is released at once and for good, because releaseAfter is 0s' :
+        ' is kept for ' + variables.delay + ' from now and then released; until then, ' + variables.undo)
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: externalip-operator-node-keys
+  labels:
+    app.kubernetes.io/instance: externalip-operator
+    app.kubernetes.io/name: externalip-operator
+spec:
+  failurePolicy: Fail
+  # Registering is a CREATE, so an autoscaler's nodes can still come with a pool's label.
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [nodes, nodes/status]
+  matchConditions:
+    - name: kubelet
+      expression: "'system:nodes' in request.userInfo.groups"
+  validations:
+    - expression: >-
+        [[object, oldObject], [oldObject, object]].all(pair, pair[0].metadata.?labels.orValue({}).all(key,
+        !key.startsWith('externalip.dev/') || pair[0].metadata.?labels[?key] == pair[1].metadata.?labels[?key]))
+      reason: Forbidden
+      message: a kubelet may not add, change or remove labels under externalip.dev/ once its Node exists
+    - expression: >-
+        [[object, oldObject], [oldObject, object]].all(pair, pair[0].metadata.?annotations.orValue({}).all(key,
+        !key.startsWith('externalip.dev/') || pair[0].metadata.?annotations[?key] == pair[1].metadata.?annotations[?key]))
+      reason: Forbidden
+      message: a kubelet may not add, change or remove annotations under externalip.dev/ once its Node exists
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -417,4 +525,26 @@ metadata:
     app.kubernetes.io/name: externalip-operator
 spec:
   policyName: externalip-operator-deletion-protection
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: externalip-operator-deletion-notice
+  labels:
+    app.kubernetes.io/instance: externalip-operator
+    app.kubernetes.io/name: externalip-operator
+spec:
+  policyName: externalip-operator-deletion-notice
+  validationActions: [Warn]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: externalip-operator-node-keys
+  labels:
+    app.kubernetes.io/instance: externalip-operator
+    app.kubernetes.io/name: externalip-operator
+spec:
+  policyName: externalip-operator-node-keys
   validationActions: [Deny]

@@ -33,7 +33,6 @@ func passOver(g Gomega, firewalls ...client.Object) *pass {
 	g.Expect(err).NotTo(HaveOccurred())
 	r := &Reconciler{Cluster: kube.Cluster{Client: cluster, Live: cluster}}
 	r.Timing = timing.Default()
-	r.Kinds.Firewalls = true
 	return &pass{Reconciler: r, memory: &memory{delays: firewall.Delays{}}}
 }
 

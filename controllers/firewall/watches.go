@@ -20,11 +20,8 @@ import (
 
 const workers = 8
 
-// SetupWithManager registers the controller, unless the cluster lacks the CRD.
+// SetupWithManager registers the controller.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
-	if !r.Kinds.Firewalls {
-		return nil
-	}
 	cache := mgr.GetCache()
 	anyNode := func(ctx context.Context, _ *corev1.Node) ([]reconcile.Request, error) { return r.all(ctx) }
 	anyFirewall := func(ctx context.Context, _ *v1alpha1.ExternalIPFirewall) ([]reconcile.Request, error) {

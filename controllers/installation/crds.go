@@ -3,97 +3,143 @@ package installation
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
+	"time"
 
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/pkg/problems"
+	"externalip.dev/operator/internal/kube"
 )
 
-// guards are named first in a message, since it costs an address to rely on one that was dropped.
-var guards = []string{"spec.deletionProtection", "spec.releaseAfter", "spec.selectorOnly"}
+const (
+	applyCommand = "`helm show crds CHART | kubectl apply --server-side --force-conflicts -f -`"
+	servedPoll   = 100 * time.Millisecond
+	servedWithin = time.Minute
+)
 
-// outdatedCRDs compares the installed CRDs with those that the operator was built with.
-func (m *Monitor) outdatedCRDs(ctx context.Context) (problems.Problem, error) {
-	var kinds, fields []string
-	for _, wanted := range m.CRDs {
-		var (
-			found     unstructured.Unstructured
-			installed apiextensionsv1.CustomResourceDefinition
-		)
-		found.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"))
-		err := m.Live.Get(ctx, client.ObjectKey{Name: wanted.Name}, &found)
-		switch {
-		case apierrors.IsNotFound(err):
-			kinds = append(kinds, wanted.Spec.Names.Kind)
-			continue
-		case apierrors.IsForbidden(err):
-			continue // Older RBAC rules name only the older CRDs.
-		case err == nil:
-			err = runtime.DefaultUnstructuredConverter.FromUnstructured(found.Object, &installed)
-		}
+type crd = apiextensionsv1.CustomResourceDefinition
+
+// ApplyCRDs applies those that are missing or outdated, and returns once the API server serves them all.
+func ApplyCRDs(ctx context.Context, live client.Client, wanted []crd) error {
+	for i := range wanted {
+		err := retry.RetryOnConflict(retry.DefaultBackoff, func() error { return applyCRD(ctx, live, &wanted[i]) })
 		if err != nil {
-			return problems.Problem{}, fmt.Errorf("reading the CRD %s: %w", wanted.Name, err)
+			return fmt.Errorf("cannot apply the CRD %s, so apply the RBAC rules of this version or run %s: %w",
+				wanted[i].Name, applyCommand, err)
 		}
-		fields = append(fields, missingFields(schemaOf(wanted), schemaOf(installed), "")...)
 	}
-	return crdsLack(kinds, fields), nil
+	return awaitServed(ctx, live, wanted)
 }
 
-func schemaOf(crd apiextensionsv1.CustomResourceDefinition) apiextensionsv1.JSONSchemaProps {
-	for _, version := range crd.Spec.Versions {
-		if version.Name == v1alpha1.GroupVersion.Version && version.Schema != nil {
-			return *version.Schema.OpenAPIV3Schema
+// RequireCRDs does the same for an operator that may not apply them, and fails instead.
+func RequireCRDs(ctx context.Context, live client.Client, wanted []crd) error {
+	var names []string
+	for i := range wanted {
+		installed, err := kube.Find[crd](ctx, live, wanted[i].Name)
+		if err != nil {
+			return fmt.Errorf("reading the CRD %s: %w", wanted[i].Name, err)
+		}
+		if outdated(installed, &wanted[i]) {
+			names = append(names, wanted[i].Name)
+		}
+	}
+	if len(names) > 0 {
+		return fmt.Errorf("the CRDs %s are missing or older than this operator, and manageCRDs (--manage-crds) is "+
+			"false: run %s with the chart that you installed", strings.Join(names, ", "), applyCommand)
+	}
+	return awaitServed(ctx, live, wanted)
+}
+
+func applyCRD(ctx context.Context, live client.Client, wanted *crd) error {
+	installed, err := kube.Find[crd](ctx, live, wanted.Name)
+	if err != nil || !outdated(installed, wanted) {
+		return err
+	}
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(wanted)
+	if err != nil {
+		return err
+	}
+	delete(fields, "status")
+	object := &unstructured.Unstructured{Object: fields}
+	if installed != nil {
+		// A newer operator may be starting too.
+		object.SetResourceVersion(installed.ResourceVersion)
+	}
+	log.FromContext(ctx).Info("Applying a CRD", "name", wanted.Name)
+	return live.Apply(ctx, client.ApplyConfigurationFromUnstructured(object),
+		client.FieldOwner(kube.Component), client.ForceOwnership)
+}
+
+// outdated is never true of a newer version's CRD, whose fields the wanted one would make the API server drop.
+func outdated(installed, wanted *crd) bool {
+	if installed == nil {
+		return true
+	}
+	theirs, ours := versionOf(installed), versionOf(wanted)
+	return theirs.LessThan(ours) || theirs.EqualTo(ours) && lacksAField(schemaOf(installed), schemaOf(wanted))
+}
+
+// versionOf returns 0.0 for a CRD that does not say.
+func versionOf(definition *crd) *version.Version {
+	parsed, err := version.Parse(definition.Annotations[v1alpha1.AnnotationVersion])
+	if err != nil {
+		return version.MajorMinor(0, 0)
+	}
+	return parsed
+}
+
+func schemaOf(definition *crd) apiextensionsv1.JSONSchemaProps {
+	for _, served := range definition.Spec.Versions {
+		if served.Name == v1alpha1.GroupVersion.Version && served.Schema != nil {
+			return *served.Schema.OpenAPIV3Schema
 		}
 	}
 	return apiextensionsv1.JSONSchemaProps{}
 }
 
-// missingFields returns the paths of the fields that only wanted has.
-func missingFields(wanted, installed apiextensionsv1.JSONSchemaProps, prefix string) (paths []string) {
+func lacksAField(installed, wanted apiextensionsv1.JSONSchemaProps) bool {
 	if wanted.Items != nil && installed.Items != nil {
-		return missingFields(*wanted.Items.Schema, *installed.Items.Schema, prefix)
+		return lacksAField(*installed.Items.Schema, *wanted.Items.Schema)
 	}
-	for _, name := range slices.Sorted(maps.Keys(wanted.Properties)) {
-		if field, has := installed.Properties[name]; has {
-			paths = append(paths, missingFields(wanted.Properties[name], field, prefix+name+".")...)
-		} else {
-			paths = append(paths, prefix+name)
+	for name := range wanted.Properties {
+		if field, has := installed.Properties[name]; !has || lacksAField(field, wanted.Properties[name]) {
+			return true
 		}
 	}
-	return paths
+	return false
 }
 
-func crdsLack(kinds, fields []string) problems.Problem {
-	const shown = 3
-	var effects []string
-	if len(fields) > 0 {
-		fields = slices.Compact(slices.Sorted(slices.Values(fields)))
-		isGuard := func(path string) bool { return slices.Contains(guards, path) }
-		fields = append(
-			slices.DeleteFunc(slices.Clone(fields), func(path string) bool { return !isGuard(path) }),
-			slices.DeleteFunc(fields, isGuard)...)
-		named := strings.Join(fields[:min(shown, len(fields))], ", ")
-		if len(fields) > shown {
-			named += fmt.Sprintf(" and %d more fields", len(fields)-shown)
+// awaitServed waits for discovery too, which learns of a new kind a moment after it is established.
+func awaitServed(ctx context.Context, live client.Client, wanted []crd) error {
+	for i := range wanted {
+		served := func(ctx context.Context) (bool, error) {
+			installed, err := kube.Find[crd](ctx, live, wanted[i].Name)
+			if installed == nil || !apihelpers.IsCRDConditionTrue(installed, apiextensionsv1.Established) {
+				return false, err
+			}
+			var list metav1.PartialObjectMetadataList
+			list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(wanted[i].Spec.Names.ListKind))
+			err = live.List(ctx, &list, client.Limit(1))
+			if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
+				return false, nil
+			}
+			return true, err
 		}
-		effects = append(effects, "the API server drops "+named+" from what you apply")
+		if err := wait.PollUntilContextTimeout(ctx, servedPoll, servedWithin, true, served); err != nil {
+			return fmt.Errorf("waiting for the API server to serve %s: %w", wanted[i].Name, err)
+		}
 	}
-	if len(kinds) > 0 {
-		effects = append(effects, "you cannot create an "+strings.Join(kinds, " or an "))
-	}
-	if len(effects) == 0 {
-		return problems.Problem{}
-	}
-	cause := "the installed CRDs are older than the operator, so " + strings.Join(effects, ", and ")
-	return problems.Because(v1alpha1.ReasonCRDsOutdated, cause).WithRemedy(
-		"run `helm show crds CHART | kubectl apply --server-side --force-conflicts -f -` " +
-			"with the chart that you installed, and then apply your manifests again")
+	return nil
 }

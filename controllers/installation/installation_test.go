@@ -1,10 +1,10 @@
 package installation
 
 import (
+	"fmt"
 	"testing"
 
 	. "github.com/onsi/gomega"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/yaml"
 )
 
@@ -30,28 +30,30 @@ func TestEarlierID(t *testing.T) {
 	}
 }
 
-func TestMissingFields(t *testing.T) {
-	const wanted = `{properties: {spec: {properties: {a: {}, list: {items: {properties: {b: {}}}}}}}}`
-	for installed, want := range map[string][]string{
-		wanted: nil,
-		`{properties: {spec: {properties: {a: {}, newer: {}, list: {items: {properties: {b: {}}}}}}}}`: nil,
-
-		`{properties: {spec: {properties: {list: {items: {properties: {c: {}}}}}}}}`: {"spec.a", "spec.list.b"},
-		`{properties: {spec: {properties: {a: {}}}}}`:                                {"spec.list"},
-	} {
-		g := NewWithT(t)
-		var ours, theirs apiextensionsv1.JSONSchemaProps
-		g.Expect(yaml.Unmarshal([]byte(wanted), &ours)).To(Succeed())
-		g.Expect(yaml.Unmarshal([]byte(installed), &theirs)).To(Succeed())
-		g.Expect(missingFields(ours, theirs, "")).To(Equal(want), installed)
+func TestOnlyAnOlderCRDIsOutdated(t *testing.T) {
+	const whole = `{a: {}, list: {items: {properties: {b: {}}}}}`
+	parse := func(version, fields string) *crd {
+		var parsed crd
+		text := fmt.Sprintf(`{metadata: {annotations: {externalip.dev/version: %q}},
+			spec: {versions: [{name: v1alpha1, schema: {openAPIV3Schema: {properties: %s}}}]}}`, version, fields)
+		NewWithT(t).Expect(yaml.Unmarshal([]byte(text), &parsed)).To(Succeed())
+		return &parsed
 	}
-}
-
-func TestTheWarningNamesGuardsFirst(t *testing.T) {
-	g := NewWithT(t)
-	g.Expect(crdsLack(nil, nil)).To(BeZero())
-	fields := []string{"spec.a", "spec.b", "spec.deletionProtection", "spec.c", "spec.deletionProtection", "status.d"}
-	g.Expect(crdsLack([]string{"ExternalIPClaim"}, fields).Cause()).To(HaveSuffix(
-		"drops spec.deletionProtection, spec.a, spec.b and 2 more fields from what you apply, " +
-			"and you cannot create an ExternalIPClaim"))
+	for name, row := range map[string]struct {
+		installed *crd
+		want      bool
+	}{
+		"none":                      {nil, true},
+		"no version":                {parse("", whole), true},
+		"an earlier version":        {parse("0.2.9", whole), true},
+		"a release candidate":       {parse("0.3.0-rc.1", whole), true},
+		"the same":                  {parse("0.3.0", whole), false},
+		"the same with more":        {parse("0.3.0", `{a: {}, c: {}, list: {items: {properties: {b: {}}}}}`), false},
+		"the same without a field":  {parse("0.3.0", `{a: {}}`), true},
+		"the same without an item":  {parse("0.3.0", `{a: {}, list: {items: {properties: {c: {}}}}}`), true},
+		"a later version":           {parse("0.10.0", whole), false},
+		"a later version with less": {parse("1.0.0", `{a: {}}`), false},
+	} {
+		NewWithT(t).Expect(outdated(row.installed, parse("0.3.0", whole))).To(Equal(row.want), name)
+	}
 }

@@ -1,20 +1,14 @@
-// Package installation notices two mistakes that an upgrade can make: a changed cluster id, and CRDs that are older
-// than the operator.
+// Package installation looks after what an upgrade changes: the CRDs, the chart's pools and the cluster id.
 package installation
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
-	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -42,8 +36,6 @@ type Monitor struct {
 	ClusterID string
 	// AllowClusterIDChange accepts ClusterID whatever the id was before.
 	AllowClusterIDChange bool
-	// CRDs are those that the operator was built with.
-	CRDs []apiextensionsv1.CustomResourceDefinition
 
 	// idAccepted saves every later allocation the check.
 	idAccepted atomic.Bool
@@ -62,9 +54,6 @@ func (m *Monitor) Start(ctx context.Context) error {
 		switch {
 		case errors.Is(err, errNotListed):
 			pause = m.Timing.Poll
-		case apierrors.IsForbidden(err):
-			logger.Error(err, "Cannot record the cluster id; apply the RBAC rules of this version")
-			pause = reminderInterval
 		case err != nil && ctx.Err() == nil:
 			logger.Error(err, "Cannot check the installation")
 		case done:
@@ -87,45 +76,23 @@ func (m *Monitor) check(ctx context.Context) (done bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	outdated, err := m.outdatedCRDs(ctx)
-	if err != nil {
-		return false, err
-	}
-	state := report.Installation{ClusterID: earlier}
+	gauge := metrics.InstallationProblem.WithLabelValues(string(v1alpha1.ReasonClusterIDChanged))
 	if earlier == "" {
-		state.ClusterID = m.ClusterID
+		gauge.Set(0)
 		m.idAccepted.Store(true)
+		return true, m.saveRecord(ctx, record, report.Installation{ClusterID: m.ClusterID})
 	}
-
-	var found []problems.Problem
-	for reason, problem := range map[v1alpha1.Reason]problems.Problem{
-		v1alpha1.ReasonCRDsOutdated: outdated, v1alpha1.ReasonClusterIDChanged: idChanged(earlier, m.ClusterID),
-	} {
-		gauge := metrics.InstallationProblem.WithLabelValues(string(reason))
-		if problem.Reason == "" {
-			gauge.Set(0)
-			continue
-		}
-		gauge.Set(1)
-		found = append(found, problem)
-	}
-	slices.SortFunc(found, func(a, b problems.Problem) int { return cmp.Compare(a.Reason, b.Reason) })
-	for _, problem := range found {
-		state.Warnings = append(state.Warnings, problem.Message)
-	}
-	err = errors.Join(m.warn(ctx, found, strings.Join(state.Warnings, "\n")), m.saveRecord(ctx, record, state))
-	return len(found) == 0, err
+	gauge.Set(1)
+	problem := idChanged(earlier, m.ClusterID)
+	state := report.Installation{ClusterID: earlier, Warnings: []string{problem.Message}}
+	return false, errors.Join(m.warn(ctx, problem), m.saveRecord(ctx, record, state))
 }
 
-// readRecord returns an empty ConfigMap if there is none. Older RBAC rules hide it, which must stop no allocation.
+// readRecord returns an empty ConfigMap if there is none.
 func (m *Monitor) readRecord(ctx context.Context) (*corev1.ConfigMap, error) {
 	record := &corev1.ConfigMap{}
 	record.Namespace, record.Name = m.Namespace, m.Scope.Name(report.InstallationName)
-	err := m.Live.Get(ctx, client.ObjectKeyFromObject(record), record)
-	if apierrors.IsForbidden(err) {
-		return record, nil
-	}
-	return record, client.IgnoreNotFound(err)
+	return record, client.IgnoreNotFound(m.Live.Get(ctx, client.ObjectKeyFromObject(record), record))
 }
 
 func (m *Monitor) saveRecord(ctx context.Context, record *corev1.ConfigMap, state report.Installation) error {
@@ -140,17 +107,12 @@ func (m *Monitor) saveRecord(ctx context.Context, record *corev1.ConfigMap, stat
 	return m.Client.Update(ctx, record)
 }
 
-// warn logs the problems, and records them on the objects that users write, where `kubectl describe` shows them.
-func (m *Monitor) warn(ctx context.Context, found []problems.Problem, text string) error {
-	if len(found) == 0 {
-		return nil
-	}
-	if text != m.said || m.Timing.Since(m.saidAt) > reminderInterval {
-		m.warned, m.said, m.saidAt = sets.New[types.UID](), text, m.Timing.Now()
-		for _, problem := range found {
-			log.FromContext(ctx).Error(errors.New(problem.Message), "The installation needs attention",
-				"reason", problem.Reason)
-		}
+// warn logs a problem, and records it on the objects that users write, where `kubectl describe` shows it.
+func (m *Monitor) warn(ctx context.Context, problem problems.Problem) error {
+	if problem.Message != m.said || m.Timing.Since(m.saidAt) > reminderInterval {
+		m.warned, m.said, m.saidAt = sets.New[types.UID](), problem.Message, m.Timing.Now()
+		log.FromContext(ctx).Error(errors.New(problem.Message), "The installation needs attention",
+			"reason", problem.Reason)
 	}
 	var (
 		pools   v1alpha1.ExternalIPPoolList
@@ -169,9 +131,7 @@ func (m *Monitor) warn(ctx context.Context, found []problems.Problem, text strin
 	for _, object := range objects {
 		if m.Scope.Has(object) && !m.warned.Has(object.GetUID()) {
 			m.warned.Insert(object.GetUID())
-			for _, problem := range found {
-				m.Events.Record(object, problem)
-			}
+			m.Events.Record(object, problem)
 		}
 	}
 	return err

@@ -143,6 +143,9 @@ func cancelWait(in input) result {
 		in.taintKeys.lift(out.node)
 	}
 	removeAnnotations(out.node, v1alpha1.AnnotationWaitingSince, v1alpha1.AnnotationServed)
+	if in.asks == "" {
+		removeAnnotations(out.node, v1alpha1.AnnotationTimedOut)
+	}
 	return out
 }
 

@@ -39,11 +39,8 @@ type Reconciler struct {
 // SetupWithManager registers the controller.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 	cache := mgr.GetCache()
-	controller := kube.NewController(mgr, "node", workers, r.Timing)
-	if r.Kinds.Firewalls {
-		controller.WatchesRawSource(kube.Watch(cache, nil, r.awaitingPorts))
-	}
-	return controller.
+	return kube.NewController(mgr, "node", workers, r.Timing).
+		WatchesRawSource(kube.Watch(cache, nil, r.awaitingPorts)).
 		WatchesRawSource(kube.Watch(cache, kube.NodeChanged, kube.Itself[*corev1.Node])).
 		WatchesRawSource(kube.Watch(cache, kube.LocationChanged, holderOf)).
 		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, r.nodesOf)).
@@ -79,6 +76,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	r.labelWrites.seen(old)
+	if outlived, err := r.addressOutlivedObject(ctx, in); outlived || err != nil {
+		return reconcile.Result{}, err
+	}
 	closed, err := r.gatherPorts(ctx, in)
 	if err != nil {
 		return reconcile.Result{}, err

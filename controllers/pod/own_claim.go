@@ -50,10 +50,6 @@ func (r *Reconciler) ReconcileOwnClaim(ctx context.Context, request reconcile.Re
 // pool is immutable and a StatefulSet's claim would keep the typo.
 func (r *Reconciler) createOwnClaim(ctx context.Context, pod *corev1.Pod, poolName string) (problems.Problem, error) {
 	pending := problems.Because(v1alpha1.ReasonNoAddress, "claim "+pod.Name+" has no address")
-	if !r.Kinds.Claims {
-		return problems.Because(v1alpha1.ReasonClaimsNotInstalled, "the CRD of ExternalIPClaim is not installed").
-			WithRemedy("ask an administrator to apply the operator's CRDs"), nil
-	}
 	pool, err := kube.Find[v1alpha1.ExternalIPPool](ctx, r.Client, poolName)
 	switch {
 	case err != nil:
@@ -79,7 +75,7 @@ func (r *Reconciler) createOwnClaim(ctx context.Context, pod *corev1.Pod, poolNa
 // deleteOwnClaim frees the address of a pod that has ended. An evicted pod can stay for weeks, and its claim would be
 // billed and keep its replacement from getting one.
 func (r *Reconciler) deleteOwnClaim(ctx context.Context, pod *corev1.Pod) error {
-	if _, asks := podaddress.ClaimsFrom(pod); !asks || !r.Kinds.Claims {
+	if _, asks := podaddress.ClaimsFrom(pod); !asks {
 		return nil
 	}
 	claim, err := kube.FindIn[v1alpha1.ExternalIPClaim](ctx, r.Client, client.ObjectKeyFromObject(pod))

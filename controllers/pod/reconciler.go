@@ -43,12 +43,9 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 	cache := mgr.GetCache()
 	controller := kube.NewController(mgr, "pod", workers, r.Timing).
 		WatchesRawSource(kube.Watch(cache, nil, kube.Itself[*corev1.Pod])).
-		WatchesRawSource(kube.Watch(cache, answerChanged, r.podsOf))
-	if r.Kinds.Claims {
-		controller.
-			WatchesRawSource(kube.Watch(cache, nil, r.podsOfClaim)).
-			WatchesRawSource(kube.Watch(cache, kube.SpecChanged, r.podsOfPool))
-	}
+		WatchesRawSource(kube.Watch(cache, answerChanged, r.podsOf)).
+		WatchesRawSource(kube.Watch(cache, nil, r.podsOfClaim)).
+		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, r.podsOfPool))
 	return errors.Join(controller.Complete(r), r.setUpNamedPods(mgr))
 }
 

@@ -8,7 +8,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -81,21 +80,16 @@ func (r *Reconciler) write(ctx context.Context, in poolplan.Input, write poolpla
 			return err
 		}
 	}
-	writer := r.Client
-	if member != nil && member.Claimed() {
-		// An outdated CRD would drop spec.claimRef in silence.
-		writer = client.WithFieldValidation(writer, metav1.FieldValidationStrict)
-	}
 	switch {
 	case old == nil:
-		err = writer.Create(ctx, member)
+		err = r.Client.Create(ctx, member)
 	case member == nil:
 		unchanged := client.Preconditions{UID: &old.UID, ResourceVersion: &old.ResourceVersion}
 		err = r.Client.Delete(ctx, old.DeepCopy(), unchanged)
 		r.unseen.add(old.Name, unknown)
 		return err
 	default:
-		err = kube.Patch(ctx, writer, old, member)
+		err = kube.Patch(ctx, r.Client, old, member)
 	}
 	if err != nil {
 		r.unseen.add(member.Name, unknown)

@@ -25,9 +25,6 @@ import (
 
 // claimsOf returns the cached claims that name a pool, which the caller must not change.
 func (r *Reconciler) claimsOf(ctx context.Context, pool string) ([]v1alpha1.ExternalIPClaim, error) {
-	if !r.Kinds.Claims {
-		return nil, nil
-	}
 	var list v1alpha1.ExternalIPClaimList
 	err := r.Client.List(ctx, &list, client.UnsafeDisableDeepCopy)
 	return slices.DeleteFunc(list.Items, func(c v1alpha1.ExternalIPClaim) bool { return c.Spec.PoolName != pool }), err
@@ -82,9 +79,6 @@ func (r *Reconciler) locationsOf(rules *v1alpha1.ClaimRules, nodes []corev1.Node
 func (r *Reconciler) claimsUnknown(
 	ctx context.Context, in poolplan.Input, claims []v1alpha1.ExternalIPClaim,
 ) (bool, error) {
-	if !r.Kinds.Claims {
-		return true, nil
-	}
 	existing := sets.New[types.UID]()
 	for i := range claims {
 		existing.Insert(claims[i].UID)

@@ -41,7 +41,7 @@ func withRefusal(plan poolplan.Plan, writeErr error) poolplan.Plan {
 		return plan
 	}
 	refused := problems.Because(v1alpha1.ReasonMemberRefused, "the API server refuses a member: "+writeErr.Error()).
-		WithRemedy("check admission policies and quotas, and that the CRDs are those of this release")
+		WithRemedy("check admission policies and quotas")
 	plan.Notes = slices.Concat([]problems.Problem{refused}, plan.Notes)
 	plan.Waiting = slices.Clone(plan.Waiting)
 	for i := range plan.Waiting {

@@ -20,18 +20,15 @@ import (
 // SetupWithManager registers the controller.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 	cache := mgr.GetCache()
-	controller := kube.NewController(mgr, "pool", 1, r.Timing).
+	return kube.NewController(mgr, "pool", 1, r.Timing).
 		WatchesRawSource(kube.Watch(cache, nil, kube.Itself[*v1alpha1.ExternalIPPool])).
 		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, r.allPools)).
 		WatchesRawSource(kube.Watch(cache, nil, r.concernedByIP)).
 		WatchesRawSource(kube.Watch(cache, lookup.PlacementChanged(r.Cloud.InstanceID), r.concernedByNode)).
-		WatchesRawSource(source.Func(r.watchCloud))
-	if r.Kinds.Claims {
-		controller.
-			WatchesRawSource(kube.Watch(cache, nil, poolOfClaim)).
-			WatchesRawSource(kube.Watch(cache, kube.SpecChanged, r.poolsWithClaimRules))
-	}
-	return controller.Complete(r)
+		WatchesRawSource(source.Func(r.watchCloud)).
+		WatchesRawSource(kube.Watch(cache, nil, poolOfClaim)).
+		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, r.poolsWithClaimRules)).
+		Complete(r)
 }
 
 func poolOfClaim(_ context.Context, claim *v1alpha1.ExternalIPClaim) ([]reconcile.Request, error) {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -20,11 +19,8 @@ import (
 // cachesRequest asks whether Services are to be watched at all. No Service has its empty name.
 var cachesRequest = reconcile.Request{}
 
-// SetupWithManager registers the controller, unless there can be no claims.
+// SetupWithManager registers the controller.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
-	if !r.Kinds.Claims {
-		return nil
-	}
 	onDemand := func(ctx context.Context, queue kube.Queue) error {
 		r.startCaches = func() (*caches, error) { return startCaches(ctx, mgr, r.companions(), queue) }
 		queue.Add(cachesRequest)
@@ -119,8 +115,5 @@ func (r *Reconciler) aServiceIsLeft(ctx context.Context) (bool, error) {
 	}
 	var served corev1.ServiceList
 	err = r.Live.List(ctx, &served, client.InNamespace(r.Namespace), client.MatchingLabelsSelector{Selector: selector})
-	if apierrors.IsForbidden(err) {
-		return false, nil // The role is that of an earlier release, which made no companions.
-	}
 	return len(served.Items) > 0, err
 }

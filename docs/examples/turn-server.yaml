@@ -36,7 +36,7 @@ spec:
         - conditionType: externalip.dev/ready
       initContainers:
         - name: wait-for-address
-          image: registry.example.com/externalip-operator:0.2.0
+          image: registry.example.com/externalip-operator:0.3.0
           args: [wait-for-address]
           volumeMounts:
             - {name: externalip, mountPath: /etc/externalip}

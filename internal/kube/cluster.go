@@ -24,8 +24,6 @@ type Cluster struct {
 	Live   client.Reader
 	Events *Announcer
 	Scope  Scope
-	// Kinds are the optional kinds that may be read and watched. The set is fixed for the life of the process.
-	Kinds Kinds
 }
 
 // NewCluster returns the access that a manager gives.

@@ -8,15 +8,8 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 )
 
-// Firewalls is the kind ExternalIPFirewall.
-const Firewalls Kind = "ExternalIPFirewall"
-
-// Firewalls returns the cached firewalls of every installation, which the caller must not change. There are none
-// without their CRD.
+// Firewalls returns the cached firewalls of every installation, which the caller must not change.
 func (c Cluster) Firewalls(ctx context.Context) ([]v1alpha1.ExternalIPFirewall, error) {
-	if !c.Kinds.Firewalls {
-		return nil, nil
-	}
 	var list v1alpha1.ExternalIPFirewallList
 	err := c.Client.List(ctx, &list, client.UnsafeDisableDeepCopy)
 	return list.Items, err

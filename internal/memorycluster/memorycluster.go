@@ -17,9 +17,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
@@ -28,9 +30,8 @@ import (
 	"externalip.dev/operator/internal/kube"
 )
 
-// Cluster is a client whose objects are in memory. It has the methods that the reconcilers call, and no others.
+// Cluster is a client whose objects are in memory. What the reconcilers do not call fails with errors.ErrUnsupported.
 type Cluster struct {
-	client.Client
 	clock clock.PassiveClock
 
 	mu      sync.Mutex
@@ -129,11 +130,18 @@ func (c *Cluster) Get(_ context.Context, key client.ObjectKey, into client.Objec
 // List selects by namespace, labels and one indexed field.
 func (c *Cluster) List(_ context.Context, into client.ObjectList, options ...client.ListOption) error {
 	wanted := new(client.ListOptions).ApplyOptions(options)
+	if err := requireTyped(into); err != nil {
+		return err
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	objects := c.kind(strings.TrimSuffix(kindOf(into), "List"))
+	keys, err := objects.keys(wanted.FieldSelector)
+	if err != nil {
+		return err
+	}
 	var items []runtime.Object
-	for _, key := range objects.keys(wanted) {
+	for _, key := range keys {
 		object := objects.objects[key]
 		inNamespace := wanted.Namespace == "" || wanted.Namespace == object.GetNamespace()
 		matches := wanted.LabelSelector == nil || wanted.LabelSelector.Matches(labels.Set(object.GetLabels()))
@@ -148,12 +156,16 @@ func (c *Cluster) List(_ context.Context, into client.ObjectList, options ...cli
 	return meta.SetList(into, items)
 }
 
-func (k *kind) keys(wanted *client.ListOptions) []string {
-	if wanted.FieldSelector == nil {
-		return slices.Sorted(maps.Keys(k.objects))
+func (k *kind) keys(selector fields.Selector) ([]string, error) {
+	if selector == nil || selector.Empty() {
+		return slices.Sorted(maps.Keys(k.objects)), nil
 	}
-	field := wanted.FieldSelector.Requirements()[0]
-	return sets.List(k.indexes[field.Field].keys[field.Value])
+	terms := selector.Requirements()
+	byField, indexed := k.indexes[terms[0].Field]
+	if !indexed || len(terms) > 1 || terms[0].Operator == selection.NotEquals {
+		return nil, unsupported("the field selector " + selector.String())
+	}
+	return sets.List(byField.keys[terms[0].Value]), nil
 }
 
 // store keeps an object under a new resource version. It must not be changed afterwards.

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -44,6 +45,9 @@ func (c *Cluster) Update(_ context.Context, object client.Object, _ ...client.Up
 
 // Patch applies a JSON merge patch.
 func (c *Cluster) Patch(_ context.Context, object client.Object, patch client.Patch, _ ...client.PatchOption) error {
+	if patch.Type() != types.MergePatchType {
+		return unsupported("a patch of type " + string(patch.Type()))
+	}
 	difference, err := patch.Data(object)
 	if err != nil {
 		return err
@@ -74,14 +78,19 @@ func (c *Cluster) Delete(_ context.Context, object client.Object, _ ...client.De
 }
 
 // Status returns a writer that can only update.
-func (c *Cluster) Status() client.SubResourceWriter { return statusWriter{cluster: c} }
+func (c *Cluster) Status() client.SubResourceWriter {
+	return statusWriter{unsupportedSubResource: "status", cluster: c}
+}
 
 type statusWriter struct {
-	client.SubResourceWriter
+	unsupportedSubResource
 	cluster *Cluster
 }
 
 func (w statusWriter) Update(_ context.Context, object client.Object, _ ...client.SubResourceUpdateOption) error {
+	if !field(object, "Status").IsValid() {
+		return unsupported("the status of a " + kindOf(object))
+	}
 	return w.cluster.replace(object, func(old client.Object) (client.Object, error) {
 		changed := copyOf(old)
 		changed.SetResourceVersion(object.GetResourceVersion())

@@ -2,11 +2,9 @@ package metrics
 
 import (
 	"context"
-	"errors"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -28,9 +26,6 @@ var (
 func (s State) collectFirewalls(ctx context.Context, samples chan<- prometheus.Metric) error {
 	var firewalls v1alpha1.ExternalIPFirewallList
 	err := s.Cache.List(ctx, &firewalls, client.UnsafeDisableDeepCopy)
-	if _, notCached := errors.AsType[*cache.ErrResourceNotCached](err); notCached || meta.IsNoMatchError(err) {
-		return nil // The operator runs without the CRD.
-	}
 	for i := range firewalls.Items {
 		fw := &firewalls.Items[i]
 		if !s.Scope.Has(fw) || fw.Spec.Paused {

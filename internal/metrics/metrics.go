@@ -34,7 +34,7 @@ var (
 	}, []string{"account", "region"})
 	InstallationProblem = registry.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "externalip_installation_problem",
-		Help: "1 while the CRDs are older than the operator, or the cluster id has changed while addresses exist.",
+		Help: "1 while the cluster id has changed while addresses exist.",
 	}, []string{"reason"})
 	Drift = registry.NewCounterVec(prometheus.CounterOpts{
 		Name: "externalip_drift_total", Help: "Changes that somebody else made to our addresses.",

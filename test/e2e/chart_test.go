@@ -63,6 +63,7 @@ var _ = Describe("The chart", func() {
 		Entry(nil, "orphanGrace: 1d", "orphanGrace"),
 		Entry(nil, "replicaCount: 1", "replicaCount"),
 		Entry(nil, "{provider: gcp, gcp: {project: My Project}}", "project"),
+		Entry(nil, "{provider: gcp, hostNetwork: true}", "bypasses Workload Identity"),
 		Entry(nil, "taintKeys: []", "taintKeys"),
 		Entry(nil, "{provider: tencent, tencent: {oidc: {roleARN: r, providerID: p}}}", "needs region"),
 	)
@@ -96,6 +97,16 @@ tencent: {international: true, oidc: {roleARN: r, providerID: p}}`)
 			}))
 	})
 
+	It("gives GKE the quota that it wants, and keeps the replicas off the nodes with addresses", func() {
+		Expect(fieldOf(renderedFrom(chart, "provider: gcp"), "ResourceQuota",
+			"spec.scopeSelector.matchExpressions")).To(
+			ConsistOf(HaveKeyWithValue("values", ConsistOf("system-cluster-critical"))))
+		Expect(render(`{provider: gcp, priorityClassName: ""}`)).NotTo(ContainSubstring("ResourceQuota"))
+		pod := renderedPod("{provider: gcp, hostNetwork: true, credentials: {existingSecret: key}}")
+		Expect(pod.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution).To(ConsistOf(
+			HaveField("Preference.MatchExpressions", ContainElement(HaveField("Key", "externalip.dev/address")))))
+	})
+
 	It("grants the Lease and the report that a watch filter gives the operator", func() {
 		Expect(render("watchFilter: Team_A")).To(And(ContainSubstring(kube.Scope("Team_A").Name(kube.Component)),
 			ContainSubstring(kube.Scope("Team_A").Name("externalip-report")),
@@ -103,10 +114,10 @@ tencent: {international: true, oidc: {roleARN: r, providerID: p}}`)
 		Expect(render(`watchFilter: "1"`)).To(ContainSubstring(`externalip.dev/watch-filter: "1"`))
 	})
 
-	It("ships an admission policy under the release's name, unless that is turned off", func() {
-		named := HaveField("GetName()", release+"-deletion-protection")
+	It("ships its admission policies under the release's name, unless that is turned off", func() {
+		named := HaveField("GetName()", HavePrefix(release+"-"))
 		for values, count := range map[string]int{
-			"{}": 2, "admissionPolicy: null": 2, "admissionPolicy: {enabled: false}": 0,
+			"{}": 6, "admissionPolicy: null": 6, "admissionPolicy: {enabled: false}": 0,
 		} {
 			manifest, err := render(values)
 			Expect(err).NotTo(HaveOccurred(), manifest)

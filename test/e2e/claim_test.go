@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"syscall"
-
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -74,9 +72,9 @@ var _ = It("A team with rights only in its namespace gets an address, within its
 	operator.stop()
 })
 
-var _ = It("The operator frees nothing without the CRD of claims, and takes claims up when that is applied", func() {
+var _ = It("The operator frees nothing when the CRD of claims is deleted", func() {
 	begin(sim.AWS, cluster.Start)
-	operator := spawnOperator("first")
+	spawnOperator("operator")
 	w.AddNode("node-a", world.Labels{"role": "edge"})
 	w.AddNamespace("voip", world.Labels{"team": "voice"})
 	w.AddPod(
@@ -92,15 +90,8 @@ var _ = It("The operator frees nothing without the CRD of claims, and takes clai
 
 	run("kubectl", "delete", "crd", "externalipclaims.externalip.dev")
 	w.AwaitPool("media", v1alpha1.ReasonClaimsNotInstalled)
-	operator.End(syscall.SIGTERM)
-	operator = spawnOperator("second")
 	w.AddIP("other", v1alpha1.ExternalIPSpec{})
 	w.AwaitReason("other", v1alpha1.ReasonReserved)
 	Expect(w.AwaitOn("media-1", "node-a").Claim()).To(Equal(sip))
 	Expect(w.Departures()).To(BeZero())
-
-	run("kubectl", "apply", "--server-side", "-f",
-		cluster.Root("config", "crd", "bases", "externalip.dev_externalipclaims.yaml"))
-	Eventually(operator.Exited).WithTimeout(world.Patience).Should(BeClosed())
-	Expect(operator.ProcessState.ExitCode()).To(BeZero())
 })

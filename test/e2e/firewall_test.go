@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -13,23 +14,18 @@ import (
 	"externalip.dev/operator/test/world"
 )
 
-var _ = It("runs without the CRD of firewalls, and then plans, opens and explains one", func() {
+var _ = It("applies its CRDs to an empty cluster, and then plans, opens and explains a firewall", func() {
 	begin(sim.AWS, cluster.StartEmpty)
-	install := func(plurals ...string) {
-		for _, plural := range plurals {
-			run("kubectl", "apply", "-f", cluster.Root("config", "crd", "bases", "externalip.dev_"+plural+".yaml"))
-		}
-		awaitCRDs()
-	}
 	plugin := func(args ...string) string { return run("kubectl", append([]string{"externalip"}, args...)...) }
-	install("externalips", "externalippools")
 	address := freeAddress()
 	flags := []string{"--metrics-bind-address=" + address, "--metrics-secure=false"}
 	metrics := func() string {
 		_, text := get(Default, "http://"+address+"/metrics", "")
 		return text
 	}
-	first := spawnOperator("first", flags...)
+	probes := freeAddress()
+	spawnOperator("operator", append(flags, "--health-probe-bind-address="+probes)...)
+	awaitProbe(probes, "/readyz", http.StatusOK)
 	w.AddPool("default", v1alpha1.ExternalIPPoolSpec{})
 	w.AddNode("node-a", world.Asking("default"))
 	w.AwaitServed("node-a")
@@ -41,15 +37,9 @@ var _ = It("runs without the CRD of firewalls, and then plans, opens and explain
 	Expect(p.plan(0, manifest)).To(MatchRegexp(
 		`(?s)create-group .*add-rule .*UDP 10000-20000 from 0.0.0.0/0.*attach .* node-a +firewall rtp`))
 
-	By("restarting once the CRD is there")
-	install("externalipfirewalls")
-	Expect(kubectlApply(manifest)).To(ContainSubstring("created"))
-	Eventually(first.Exited).WithTimeout(world.Patience).Should(BeClosed())
-	Expect(first.ProcessState.ExitCode()).To(BeZero(), first.Log())
-	w.Fail(cloudmodel.OpAttach, cloudmodel.Fault{Err: cloudmodel.ErrDenied})
-	spawnOperator("second", flags...)
-
 	By("explaining a refusal")
+	w.Fail(cloudmodel.OpAttach, cloudmodel.Fault{Err: cloudmodel.ErrDenied})
+	Expect(kubectlApply(manifest)).To(ContainSubstring("created"))
 	w.AwaitFirewall("rtp", v1alpha1.ReasonPermissionDenied)
 	Expect(plugin("why", "node-a")).To(MatchRegexp(`(?s)NO +firewall rtp +PermissionDenied.*check --firewalls`))
 	Expect(metrics()).To(ContainSubstring(`externalip_firewall_nodes{name="rtp",ports="closed"} 1`))

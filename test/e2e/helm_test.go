@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"crypto/rand"
 	"net/http"
 	"os"
 	"os/exec"
 	"regexp"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -138,16 +140,8 @@ var _ = DescribeTable("Helm installs an operator that serves both routes, and an
 	Expect(w.IPs()).To(And(HaveLen(2), HaveEach(HaveField("DeletionTimestamp", BeNil()))))
 	Expect(w.Pool("default").DeletionTimestamp).To(BeNil())
 
-	By("installing again, and upgrading from a CRD that lacks a field")
+	By("installing again, and upgrading")
 	helmInstall("install", values...)
-	run("kubectl", "patch", "crd", "externalippools.externalip.dev", "--type=json",
-		`-p=[{"op": "remove",
-			"path": "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/idleTimeout"}]`)
-	run("sh", "-c", `helm show crds "$0" | kubectl apply --server-side --force-conflicts -f -`, chart)
-	w.Await(func(g Gomega) {
-		_, err := w.Run(w.Ctx, "", "kubectl", "explain", "externalippools.spec.idleTimeout")
-		g.Expect(err).NotTo(HaveOccurred())
-	})
 	helmInstall("upgrade", append(values,
 		"--set", "pools.default.idleTimeout=1h", "--set", "resyncPeriod=1s", "--set", "orphanGrace=1s")...)
 	w.Cloud.Create(map[string]string{
@@ -158,19 +152,32 @@ var _ = DescribeTable("Helm installs an operator that serves both routes, and an
 	Expect(w.AwaitPool("default", v1alpha1.ReasonServed).IdleTimeout().Hours()).To(Equal(1.0))
 	Expect(w.CloudWrites()).To(Equal(writes))
 
-	By("tearing down in the order that the notes give")
-	run("kubectl", "patch", "externalips", "sip", "--type=merge",
-		"-p", `{"spec":{"deletionProtection":false,"releaseAfter":"0s"}}`)
-	run("kubectl", "delete", "externalipfirewalls.externalip.dev", "--all", "--timeout=1m")
-	run("kubectl", "delete", "externalippools.externalip.dev", "--all", "--timeout=1m")
-	run("kubectl", "delete", "externalips.externalip.dev", "--all", "--timeout=1m")
-	run("kubectl", "externalip", "release", "--all")
+	By("uninstalling as the manual says, with a marked address and a waiting node")
+	run("kubectl", "patch", "externalips", "sip", "--type=merge", "-p", `{"spec":{"deletionProtection":false}}`)
+	Expect(run("kubectl", "delete", "externalips", "sip")).To(
+		ContainSubstring(pinned.IP + " of sip is kept for 24h from now and then released"))
+	w.AddNode("node-c", world.Asking("missing"))
+	w.Await(func(g Gomega) { g.Expect(world.Tainted(w.Node("node-c"))).To(BeTrue()) })
+	run("kubectl", "annotate", "node", "node-c", v1alpha1.AnnotationTimedOut+"=2026-01-31T14:30:00Z")
+	runManual("install.md", "## Uninstall")
+	operator.Kill()
 	Expect(w.Cloud.Addresses()).To(ConsistOf(HaveField("Tags", HaveKeyWithValue(v1alpha1.TagName, "gone"))))
-	operator.stop()
+	Expect(run("kubectl", "get", "nodes,crds", "-o", "yaml")).NotTo(ContainSubstring("externalip.dev"))
 },
 	Entry("on AWS", sim.AWS, []string{"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"}),
 	Entry("on Tencent Cloud", sim.Tencent, []string{"TENCENTCLOUD_SECRET_ID", "TENCENTCLOUD_SECRET_KEY"}),
 )
+
+// awaitNodeController returns once the operator has dealt with a node that came after a change of this one.
+func awaitNodeController(name string) {
+	canary := strings.ToLower(rand.Text())
+	w.EditNode(name, func(node *corev1.Node) {
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, "externalip.dev/x",
+			canary)
+	})
+	w.AddNode(canary, world.Asking("missing"))
+	w.Await(func(g Gomega) { g.Expect(world.Tainted(w.Node(canary))).To(BeTrue()) })
+}
 
 var _ = It("kustomize gives the same install, and deleting the CRDs releases nothing", func() {
 	begin(sim.AWS, cluster.StartEmpty)
@@ -178,7 +185,8 @@ var _ = It("kustomize gives the same install, and deleting the CRDs releases not
 	awaitCRDs()
 	run("kubectl", "apply", "--server-side", "-k", cluster.Root("config", "default"))
 	w.AddNode("node-a", world.Asking("default"))
-	operator := startInstalled("--cloud-endpoint="+w.Cloud.Endpoint("operator"), "--dns-resolver="+world.NoResolver)
+	flags := []string{"--cloud-endpoint=" + w.Cloud.Endpoint("operator"), "--dns-resolver=" + world.NoResolver}
+	operator := startInstalled(flags...)
 	address := w.AwaitServed("node-a")
 
 	By("publishing a name with the chart's own permissions")
@@ -194,8 +202,17 @@ var _ = It("kustomize gives the same install, and deleting the CRDs releases not
 	run("kubectl", "wait", "extip/default-1", "--for=jsonpath={.spec.deletionProtection}=true", "--timeout=1m")
 	Expect(w.Client.Delete(w.Ctx, w.Pool("default"))).To(MatchError(ContainSubstring("has spec.deletionProtection")))
 	run("kubectl", "delete", "crd", "externalippools.externalip.dev", "--timeout=1m")
+	labels := w.Node("node-a").Labels
 	run("kubectl", "delete", "crd", "externalips.externalip.dev", "--timeout=1m")
+	awaitNodeController("node-a")
 	operator.stop()
+
+	By("starting again, which brings the CRDs back and none of the objects")
+	operator = startInstalled(flags...)
+	awaitNodeController("node-a")
+	operator.stop()
+	Expect(w.Node("node-a").Labels).To(Equal(labels))
+	Expect(world.Tainted(w.Node("node-a"))).To(BeFalse())
 	Expect(w.Cloud.Calls(cloudmodel.Call.Write)).To(HaveLen(2))
 	Expect(w.Cloud.Address(address.ID).Bound()).To(BeTrue())
 })

@@ -64,6 +64,16 @@ func run(program string, args ...string) string {
 	return output
 }
 
+// runManual runs the first block of commands under a heading of the manual, in the checkout.
+func runManual(page, heading string) {
+	GinkgoHelper()
+	_, steps, _ := strings.Cut(w.Read("docs", page), heading+"\n")
+	_, steps, _ = strings.Cut(steps, "```sh\n")
+	steps, _, found := strings.Cut(steps, "```")
+	Expect(found).To(BeTrue(), "%s has no commands under %q", page, heading)
+	run("sh", "-e", "-c", `cd "$0"; `+steps, cluster.Root())
+}
+
 // awaitCRDs waits until every CRD is served. kubectl's own wait fails at once on a CRD that has no conditions yet.
 func awaitCRDs() {
 	GinkgoHelper()

@@ -20,36 +20,85 @@ import (
 	"externalip.dev/operator/test/world"
 )
 
-// hack/first-release.sh builds these two from the commit of release 0.1.0.
+// hack/last-release.sh builds these two from the commit of release 0.2.0.
 var (
-	firstChart  = cluster.Root(".tools", "0.1.0", "chart")
-	firstBinary = cluster.Root(".tools", "0.1.0", "externalip-operator")
+	lastChart  = cluster.Root(".tools", "0.2.0", "chart")
+	lastBinary = cluster.Root(".tools", "0.2.0", "externalip-operator")
 )
 
-var edge = world.Labels{"role": "edge"}
+var (
+	edge, claimable = world.Labels{"floats": "yes"}, world.Labels{"role": "edge"}
+	sipClaim        = client.ObjectKey{Namespace: "voip", Name: "sip"}
+	webService      = client.ObjectKey{Namespace: "voip", Name: "web"}
+)
+
+const workloads = `
+apiVersion: externalip.dev/v1alpha1
+kind: ExternalIPPool
+metadata: {name: media}
+spec:
+  claims:
+    namespaceSelector: {matchLabels: {team: voice}}
+    nodeSelector: {matchLabels: {role: edge}}
+    services: {allowedPorts: [{port: 443}]}
+---
+apiVersion: v1
+kind: Service
+metadata: {namespace: voip, name: web, annotations: {externalip.dev/claim-from: media}}
+spec:
+  type: LoadBalancer
+  loadBalancerClass: externalip.dev/address
+  ports: [{name: https, port: 443}]
+---
+apiVersion: discovery.k8s.io/v1
+kind: EndpointSlice
+metadata: {namespace: voip, name: web, labels: {kubernetes.io/service-name: web}}
+addressType: IPv4
+ports: [{name: https, port: 8443}]
+endpoints: [{addresses: [10.244.0.9], nodeName: serving}]
+`
 
 func seconds(count int) *v1alpha1.Duration {
 	return &v1alpha1.Duration{Duration: metav1.Duration{Duration: time.Duration(count) * time.Second}}
 }
 
-// installFirstRelease leaves release 0.1.0 running with a bound, a free, an adopted and a floating address, and a pool.
-func installFirstRelease(name sim.Name) installed {
-	_, err := os.Stat(firstBinary)
+// installLastRelease leaves release 0.2.0 running with a pool, a claim, a Service, a firewall, and a bound, a free, an
+// adopted, a floating and a marked address.
+func installLastRelease(name sim.Name) installed {
+	_, err := os.Stat(lastBinary)
 	Expect(err).NotTo(HaveOccurred(), "`make test-upgrade` builds it")
 	begin(name, cluster.StartEmpty)
-	helmInstallFrom(firstChart, "install", "--set", "clusterID="+w.ID, "--set", "resyncPeriod=1s",
-		"--set", "pools.default.spareAddresses=1")
+	helmInstallFrom(lastChart, "install", "--set", "clusterID="+w.ID, "--set", "resyncPeriod=1s",
+		"--set", "pools.default.spareAddresses=1", "--set", "kubeProxyMode=iptables", "--set", "cloudAPIPrivate=true")
 	w.AddNode("pooled", world.Asking("default"))
 	w.AddNode("named", nil)
 	w.AddNode("adopting", nil)
 	w.AddNode("edge-1", edge)
-	operator := startInstalledFrom(firstBinary)
+	w.AddNode("claiming", claimable)
+	w.AddNode("serving", claimable)
+	w.AddNamespace("voip", world.Labels{"team": "voice"})
+	w.AddPod("server", "claiming", world.Labels{v1alpha1.LabelUse: "sip"},
+		func(pod *corev1.Pod) { pod.Namespace = "voip" })
+	operator := startInstalledFrom(lastBinary)
 	w.AddIP("bound", v1alpha1.ExternalIPSpec{NodeName: "named"})
 	w.AddIP("free", v1alpha1.ExternalIPSpec{})
 	w.AddIP("adopted", adoptingOn("adopting"))
 	w.AddIP("floating", v1alpha1.ExternalIPSpec{NodeSelector: &metav1.LabelSelector{MatchLabels: edge}})
+	w.AddIP("marked", v1alpha1.ExternalIPSpec{AddressSpec: v1alpha1.AddressSpec{ReleaseAfter: seconds(3600)}})
+	w.AwaitReason("marked", v1alpha1.ReasonReserved)
+	w.DeleteIP("marked")
+	w.AwaitGone("marked")
+	w.Must(w.Apply(w.Read("docs", "examples", "firewall.yaml")))
+	w.Must(w.Apply(workloads))
+	w.Must(w.Apply(w.Read("docs", "examples", "claim.yaml")))
 	awaitWork(1)
 	return operator
+}
+
+// companions returns the Services that carry a Service's traffic, with the version of each.
+func companions() string {
+	return run("kubectl", "-n", namespace, "get", "services,endpointslices", "-l", v1alpha1.LabelServiceName,
+		"-o", "jsonpath={range .items[*]}{.metadata.uid} {.spec} {.endpoints} {.ports};{end}")
 }
 
 func adoptingOn(node string) v1alpha1.ExternalIPSpec {
@@ -69,6 +118,10 @@ func awaitWork(round int) {
 	}
 	w.AwaitReason("free", v1alpha1.ReasonReserved)
 	w.AwaitServed("pooled")
+	w.AwaitClaimOn(sipClaim, "claiming")
+	w.AwaitClaimOn(webService, "serving")
+	w.AwaitService(webService, v1alpha1.ReasonAssociated)
+	w.AwaitFirewall("rtp", v1alpha1.ReasonPortsOpen)
 	w.Await(func(g Gomega) {
 		g.Expect(w.AwaitPool("default", v1alpha1.ReasonServed).Status.Free).To(BeEquivalentTo(1))
 	})
@@ -76,8 +129,8 @@ func awaitWork(round int) {
 }
 
 func awaitListings() {
-	const listings = 3
-	isRead := func(call cloudmodel.Call) bool { return call.Action == "DescribeAddresses" }
+	const listings = 6
+	isRead := func(call cloudmodel.Call) bool { return call.Operation == cloudmodel.OpRead }
 	due := len(w.Cloud.Calls(isRead)) + listings
 	w.Await(func(g Gomega) { g.Expect(len(w.Cloud.Calls(isRead))).To(BeNumerically(">=", due)) })
 }
@@ -119,96 +172,56 @@ func tryUpgrade(args ...string) (string, error) {
 	return w.Run(w.Ctx, "", "helm", append([]string{"upgrade", release, chart, "--namespace", namespace}, args...)...)
 }
 
-var _ = Describe("Release 0.1.0", Label("upgrade"), func() {
-	const outdated = "ARE OLDER THAN THIS CHART"
+var _ = Describe("Release 0.2.0", Label("upgrade"), func() {
+	DescribeTable("is upgraded by Helm alone and rolled back, with no write to the cloud", func(name sim.Name) {
+		operator := installLastRelease(name)
+		writes, addresses, nodeChanges, routes := w.CloudWrites(), w.Cloud.Addresses(), watchNodes(), companions()
+		Expect(addresses).To(HaveLen(9))
+		Expect(routes).NotTo(BeEmpty())
 
-	DescribeTable("is upgraded and rolled back with no write to the cloud", func(name sim.Name) {
-		operator := installFirstRelease(name)
-		writes, addresses, nodeChanges := w.CloudWrites(), w.Cloud.Addresses(), watchNodes()
-		Expect(addresses).To(HaveLen(6))
-
-		By("refusing another cluster id, and a guard that the old CRDs would drop")
+		By("refusing another cluster id")
 		_, err := tryUpgrade("--reuse-values", "--set", "clusterID=teal")
 		Expect(err).To(MatchError(ContainSubstring(`would change from "blue" to "teal"`)))
-		_, err = tryUpgrade("--reuse-values", "--set", "pools.default.deletionProtection=true")
-		Expect(err).To(MatchError(ContainSubstring("pools.default.deletionProtection is set")))
 
-		By("upgrading without the CRDs")
+		By("upgrading")
+		Expect(tryUpgrade("--reset-then-reuse-values")).Error().NotTo(HaveOccurred())
 		operator.stop()
-		Expect(tryUpgrade("--reuse-values")).To(And(ContainSubstring(outdated), ContainSubstring("deletionProtection"),
-			ContainSubstring("helm show crds")))
-		Expect(deployment().Spec.Template.Spec.SecurityContext.RunAsNonRoot).To(HaveValue(BeTrue()))
 		operator = startInstalled()
+		Expect(crdVersions()).To(ConsistOf(currentVersion, currentVersion, currentVersion, currentVersion))
 		awaitWork(2)
-		warning := And(ContainSubstring("drops spec.deletionProtection"), ContainSubstring("helm show crds"),
-			ContainSubstring("cannot create an ExternalIPClaim or an ExternalIPFirewall"))
-		Expect(w.AwaitEvent(w.IP("bound"), v1alpha1.ReasonCRDsOutdated)).To(warning)
-		Expect(w.AwaitEvent(w.Pool("default"), v1alpha1.ReasonCRDsOutdated)).To(warning)
-		Expect(run("kubectl", "externalip", "status")).To(warning)
-		Expect(operator.Log()).To(warning)
-
-		By("applying the CRDs, after which the operator restarts once")
-		run("sh", "-c", `helm show crds "$0" | kubectl apply --server-side --force-conflicts -f -`, chart)
-		Eventually(operator.Exited).WithTimeout(world.Patience).Should(BeClosed())
-		operator.stop()
-		operator = startInstalled()
-		Expect(tryUpgrade("--reset-then-reuse-values")).NotTo(ContainSubstring(outdated))
-		awaitWork(3)
 		Expect(run("kubectl", "externalip", "status")).NotTo(ContainSubstring("WARNING"))
 
 		By("rolling back")
-		operator.stop()
 		run("helm", "rollback", release, "1", "--namespace", namespace)
-		operator = startInstalledFrom(firstBinary)
-		awaitWork(4)
+		operator.stop()
+		operator = startInstalledFrom(lastBinary)
+		awaitWork(3)
 		Expect(w.CloudWrites()).To(Equal(writes))
 		Expect(w.Cloud.Addresses()).To(Equal(addresses))
 		Expect(nodeChanges()).To(BeEmpty())
+		Expect(companions()).To(Equal(routes))
 
-		By("moving an address with the old operator")
+		By("upgrading again, moving an address, and taking the marked one back")
+		Expect(tryUpgrade("--reuse-values")).Error().NotTo(HaveOccurred())
+		operator.stop()
+		operator = startInstalled()
 		w.AddNode("next", nil)
 		w.EditIP("bound", func(ip *v1alpha1.ExternalIP) { ip.Spec.NodeName = "next" })
 		w.AwaitOn("bound", "next")
+		w.AddIP("marked", v1alpha1.ExternalIPSpec{})
+		w.AwaitReason("marked", v1alpha1.ReasonReserved)
+		Expect(w.Cloud.Addresses()).To(HaveLen(len(addresses)))
 		operator.stop()
 		Expect(w.Broken()).To(BeEmpty())
-	}, Entry("on AWS", sim.AWS), Entry("on Tencent Cloud", sim.Tencent))
+	}, Entry("on AWS", sim.AWS), Entry("on Tencent Cloud", sim.Tencent), Entry("on Google Cloud", sim.GCP))
 
-	DescribeTable("leaves CRDs on which the new operator does all that the old one did", func(name sim.Name) {
-		installFirstRelease(name).stop()
-		Expect(tryUpgrade("--reset-then-reuse-values")).To(ContainSubstring(outdated))
-		operator := startInstalled()
-
-		By("serving a node, adopting, moving, failing over and releasing")
-		for _, node := range []string{"next", "adopting-2"} {
-			w.AddNode(node, nil)
-		}
-		w.AddNode("pooled-2", world.Asking("default"))
-		w.AddNode("edge-2", edge)
-		w.AddIP("adopted-2", adoptingOn("adopting-2"))
-		w.EditIP("bound", func(ip *v1alpha1.ExternalIP) { ip.Spec.NodeName = "next" })
-		w.SetReady("edge-1", false)
-		w.DeleteIP("free")
-		w.AwaitServed("pooled-2")
-		w.AwaitOn("adopted-2", "adopting-2")
-		w.AwaitOn("bound", "next")
-		w.AwaitOn("floating", "edge-2")
-		w.AwaitGone("free")
-
-		By("coming to rest, although the API server drops a part of each status")
-		w.Await(func(g Gomega) {
-			before, writes := w.IPs(), w.CloudWrites()
-			awaitListings()
-			g.Expect(w.IPs()).To(Equal(before))
-			g.Expect(w.CloudWrites()).To(Equal(writes))
-		})
-
-		By("deleting everything, which leaves only the adopted addresses")
-		run("kubectl", "delete", "externalippools.externalip.dev", "--all", "--timeout=1m")
-		run("kubectl", "delete", "externalips.externalip.dev", "--all", "--timeout=1m")
-		Expect(w.Cloud.Addresses()).To(And(HaveLen(2), HaveEach(HaveField("Tags", BeEmpty()))))
-		operator.stop()
-		Expect(w.Broken()).To(BeEmpty())
-	}, Entry("on AWS", sim.AWS), Entry("on Tencent Cloud", sim.Tencent))
+	It("takes a pool's new value in the same upgrade", func() {
+		begin(sim.AWS, cluster.StartEmpty)
+		helmInstallFrom(lastChart, "install", "--set", "region="+w.Cloud.Style.Region)
+		helmInstall("upgrade", "--reset-then-reuse-values", "--set", "pools.default.handover.maxConcurrent=0")
+		startInstalled()
+		Expect(w.Pool("default").Spec.Handover.MaxConcurrent).To(HaveValue(BeZero()))
+	})
 })
 
 var _ = It("A waiting node fails an upgrade with --wait, unless it is --wait=legacy", Label("upgrade"), func() {

@@ -203,11 +203,14 @@ var _ = It("Helm guards the cluster id, and installs a second release as the man
 	Expect(tryUpgrade("--reuse-values", "--set", "allowClusterIDChange=false,clusterID="+id)).Error().
 		NotTo(HaveOccurred())
 
+	By("refusing another watch filter while pods run")
+	run("kubectl", "-n", namespace, "patch", "deployment", release, "--subresource=status", "--type=merge",
+		"-p", `{"status":{"replicas":2}}`)
+	Expect(tryUpgrade("--reuse-values", "--set", "watchFilter=b")).Error().To(
+		MatchError(ContainSubstring("first upgrade with replicas=0")))
+
 	By("installing a second release")
-	_, steps, _ := strings.Cut(w.Read("docs", "install.md"), "## Two installations in a cluster")
-	_, steps, _ = strings.Cut(steps, "```sh\n")
-	steps, _, _ = strings.Cut(steps, "```")
-	run("sh", "-e", "-c", `cd "$0"; `+steps, cluster.Root())
+	runManual("install.md", "## Two installations in a cluster")
 	Expect(w.Pools()).To(ConsistOf(
 		HaveField("Labels", HaveKeyWithValue(v1alpha1.LabelWatchFilter, "a")),
 		HaveField("Labels", HaveKeyWithValue(v1alpha1.LabelWatchFilter, "team-b"))))

@@ -177,6 +177,14 @@ func (s snapshot) checkNothingStranded(ip *v1alpha1.ExternalIP, address *cloudmo
 	return ""
 }
 
+// outlivedItsObject reports whether a node has the address that it shows, whose ExternalIP was removed by force.
+func (s snapshot) outlivedItsObject(node *corev1.Node) bool {
+	name := node.Annotations[v1alpha1.AnnotationName]
+	address := s.On(InstanceOf(node))
+	return address.IP == node.Labels[v1alpha1.LabelAddress] && address.Tags[v1alpha1.TagName] == name &&
+		!slices.ContainsFunc(s.ips, func(ip v1alpha1.ExternalIP) bool { return ip.Name == name })
+}
+
 func (s snapshot) checkNode(node *corev1.Node) string {
 	holder := first(s.ips, func(ip *v1alpha1.ExternalIP) bool {
 		return ip.Status.NodeName == node.Name && ip.Status.InstanceID == InstanceOf(node)
@@ -187,6 +195,8 @@ func (s snapshot) checkNode(node *corev1.Node) string {
 		return s.paused(&ip) && ip.Status.PublicIPAddress == shown
 	})
 	switch {
+	case holder == nil && shown != "" && s.outlivedItsObject(node):
+		return ""
 	case holder == nil && shown != "":
 		return "shows an address that it does not hold"
 	case holder != nil && (shown == "" || Tainted(node)):

@@ -5,6 +5,7 @@ metadata:
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     controller-gen.kubebuilder.io/version: v0.23.0
+    externalip.dev/version: 0.3.0
   name: externalippools.externalip.dev
 spec:
   group: externalip.dev
@@ -759,6 +760,11 @@ spec:
               rule: '!self.?selectorOnly.orValue(false) || has(self.nodeSelector)'
             - message: dns.readyOnly requires dnsName
               rule: '!self.?dns.readyOnly.orValue(false) || has(self.dnsName)'
+            - message: this edit would take a protected pool's addresses off their
+                nodes; keep nodeSelector and claims, or first unset spec.deletionProtection
+                in an edit of its own
+              rule: '!oldSelf.?deletionProtection.orValue(false) || (has(self.nodeSelector)
+                || !has(oldSelf.nodeSelector)) && (has(self.claims) || !has(oldSelf.claims))'
           status:
             default:
               observedGeneration: -1

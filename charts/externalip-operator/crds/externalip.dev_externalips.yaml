@@ -5,6 +5,7 @@ metadata:
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     controller-gen.kubebuilder.io/version: v0.23.0
+    externalip.dev/version: 0.3.0
   name: externalips.externalip.dev
 spec:
   group: externalip.dev
@@ -1051,6 +1052,14 @@ spec:
         - message: spec.existing cannot be removed from an observer; remove only observeOnly
             to adopt the address, or use a new ExternalIP for a new one
           rule: '!oldSelf.?spec.existing.observeOnly.orValue(false) || self.?spec.existing.hasValue()'
+        - message: this edit would take a protected address off its node; keep one
+            of nodeName, nodeSelector and followPod, or first unset spec.deletionProtection
+            in an edit of its own
+          rule: '!oldSelf.?spec.deletionProtection.orValue(false) || self.?spec.nodeName.hasValue()
+            || self.?spec.nodeSelector.hasValue() || self.?spec.followPod.hasValue()
+            || !(has(oldSelf.spec.nodeName) || has(oldSelf.spec.nodeSelector) || has(oldSelf.spec.followPod))
+            || self.metadata.name.matches(''-[0-9]+$'') && (has(oldSelf.spec.nodeName)
+            || has(oldSelf.spec.claimRef))'
     served: true
     storage: true
     subresources:

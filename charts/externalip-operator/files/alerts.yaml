@@ -47,7 +47,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: The CRDs are older than the operator, or its cluster id has changed
+          summary: The operator's cluster id has changed
           runbook_url: docs/troubleshooting.md#externalipinstallation
       - alert: ExternalIPThrottled
         expr: sum by (action) (increase(externalip_cloud_calls_total{result="throttled"}[5m])) > 0

@@ -1,13 +1,6 @@
-{{/* The cluster id that an operator with these arguments has. The last flag wins, as it does there. */}}
+{{/* The cluster id that an operator with these arguments has. */}}
 {{- define "externalip.clusterIDOf" -}}
-{{- $id := "" }}
-{{- $previous := "" }}
-{{- range . }}
-{{- if hasPrefix "--cluster-id=" . }}{{ $id = trimPrefix "--cluster-id=" . }}{{ end }}
-{{- if eq $previous "--cluster-id" }}{{ $id = . }}{{ end }}
-{{- $previous = . }}
-{{- end }}
-{{- $id | default (lookup "v1" "Namespace" "" "kube-system" | dig "metadata" "uid" "") }}
+{{- include "externalip.flagValue" (list "--cluster-id" .) | default (lookup "v1" "Namespace" "" "kube-system" | dig "metadata" "uid" "") }}
 {{- end }}
 
 {{/* The id that the operator has recorded. Release 0.1 recorded none, so its Deployment has to tell. */}}
@@ -35,6 +28,18 @@
 {{- fail (printf "the cluster id would change from %q to %q, and the operator would stop managing its addresses, such as that of ExternalIP %s; set clusterID=%s, or set allowClusterIDChange=true if you mean it" $old $new .metadata.name $old) }}
 {{- end }}
 {{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Fails if the watch filter would change under running pods. It is part of the Lease's name, so two would lead. */}}
+{{- define "externalip.checkWatchFilter" -}}
+{{- $deployment := lookup "apps/v1" "Deployment" .Release.Namespace (include "externalip.fullname" .) }}
+{{- $new := include "externalip.flagValue" (list "--watch-filter" (.Values.extraArgs | default list)) | default .Values.watchFilter | default "" }}
+{{- range dig "spec" "template" "spec" "containers" list $deployment }}
+{{- $old := include "externalip.flagValue" (list "--watch-filter" .args) }}
+{{- if and (eq .name "operator") (ne $old $new) (dig "status" "replicas" 0 $deployment) }}
+{{- fail (printf "watchFilter would change from %q to %q while the operator runs, and an old pod and a new one would both lead; first upgrade with replicas=0, and wait until the pods have gone" $old $new) }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -1,52 +1,38 @@
-{{/* The paths of the fields that only the first of two schemas has, with spaces between. The third item is a prefix. */}}
-{{- define "externalip.missingFields" -}}
-{{- $installed := (index . 1).properties | default dict }}
-{{- $prefix := index . 2 }}
-{{- range $name, $field := (first .).properties }}
-{{- if hasKey $installed $name }}
-{{- include "externalip.missingFields" (list $field (get $installed $name) (printf "%s%s." $prefix $name)) }}
-{{- else }} {{ $prefix }}{{ $name }}
+{{/* The schema of the spec in a CRD, as JSON. */}}
+{{- define "externalip.specSchema" -}}
+{{- toJson (first .spec.versions).schema.openAPIV3Schema.properties.spec }}
 {{- end }}
+
+{{/* "true" if a schema's minimum or enum refuses a value. It takes the value and the schema. */}}
+{{- define "externalip.refuses" -}}
+{{- $value := first . }}
+{{- $schema := last . }}
+{{- if and (hasKey $schema "minimum") (lt (float64 $value) (float64 $schema.minimum)) }}true
+{{- else if and $schema.enum (not (has $value $schema.enum)) }}true
 {{- end }}
 {{- end }}
 
 {{/*
-What the cluster's CRDs lack of the chart's, as JSON: for each kind, the paths of the missing fields of its spec, or
-an empty list if the whole kind is missing. With no cluster to look at, or no CRD of ours in it, nothing is missing.
+Takes out of a value, in place, what the chart's schema accepts and the installed one does not yet. It takes the value
+and those two schemas.
 */}}
-{{- define "externalip.outdatedCRDs" -}}
-{{- $lacking := dict }}
-{{- if lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "externalips.externalip.dev" }}
-{{- range $path, $_ := .Files.Glob "crds/*.yaml" }}
-{{- $wanted := $.Files.Get $path | fromYaml }}
-{{- with lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $wanted.metadata.name }}
-{{- $ours := (first $wanted.spec.versions).schema.openAPIV3Schema.properties.spec }}
-{{- $theirs := (first .spec.versions).schema.openAPIV3Schema.properties.spec }}
-{{- with include "externalip.missingFields" (list $ours $theirs "") | trim }}
-{{- $_ := set $lacking $wanted.spec.names.kind (splitList " " .) }}
-{{- end }}
+{{- define "externalip.dropNewFields" -}}
+{{- $value := index . 0 }}
+{{- $ours := index . 1 }}
+{{- $installed := index . 2 }}
+{{- if and (kindIs "map" $value) $ours.properties }}
+{{- range $name, $field := $value }}
+{{- $new := get $ours.properties $name | default dict }}
+{{- $old := get ($installed.properties | default dict) $name }}
+{{- if or (not $old) (and (include "externalip.refuses" (list $field $old)) (not (include "externalip.refuses" (list $field $new)))) }}
+{{- $_ := unset $value $name }}
 {{- else }}
-{{- $_ := set $lacking $wanted.spec.names.kind list }}
+{{- include "externalip.dropNewFields" (list $field $new $old) }}
 {{- end }}
 {{- end }}
-{{- end }}
-{{- toJson $lacking }}
-{{- end }}
-
-{{- define "externalip.applyCRDs" -}}
-helm show crds CHART | kubectl apply --server-side --force-conflicts -f -
-{{- end }}
-
-{{/* Fails if one of the chart's pools sets a field that the API server would drop. */}}
-{{- define "externalip.checkPools" -}}
-{{- range $path := (include "externalip.outdatedCRDs" . | fromJson).ExternalIPPool }}
-{{- range $name, $value := $.Values.pools }}
-{{- range splitList "." $path }}
-{{- if kindIs "map" $value }}{{ $value = get $value . }}{{ else }}{{ $value = "" }}{{ end }}
-{{- end }}
-{{- if $value }}
-{{- fail (printf "pools.%s.%s is set, but the installed CRDs are older than this chart and would drop that field; first run: %s" $name $path (include "externalip.applyCRDs" $)) }}
-{{- end }}
+{{- else if and (kindIs "slice" $value) $ours.items $installed.items }}
+{{- range $value }}
+{{- include "externalip.dropNewFields" (list . $ours.items $installed.items) }}
 {{- end }}
 {{- end }}
 {{- end }}

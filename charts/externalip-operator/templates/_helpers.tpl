@@ -1,10 +1,14 @@
 {{/*
 After `helm upgrade --reuse-values`, a value that the earlier release lacked is missing. The templates therefore have
-a default of their own for each value that is newer than 0.1.0.
+a default of their own for each such value.
 */}}
 
 {{- define "externalip.enabled" -}}
 {{- if ne (toString .Values.enabled) "false" }}true{{ end -}}
+{{- end }}
+
+{{- define "externalip.managesCRDs" -}}
+{{- if ne (toString .Values.manageCRDs) "false" }}true{{ end -}}
 {{- end }}
 
 {{- define "externalip.name" -}}
@@ -73,4 +77,17 @@ labels:
 {{/* One argument. The kubelet would expand $(NAME) in it. */}}
 {{- define "externalip.arg" -}}
 - {{ . | replace "$" "$$" | toJson }}
+{{- end }}
+
+{{/* The value of a flag. It takes the flag and the arguments, of which the last wins, as it does in the operator. */}}
+{{- define "externalip.flagValue" -}}
+{{- $flag := first . }}
+{{- $value := "" }}
+{{- $previous := "" }}
+{{- range last . }}
+{{- if hasPrefix (print $flag "=") . }}{{ $value = trimPrefix (print $flag "=") . }}{{ end }}
+{{- if eq $previous $flag }}{{ $value = . }}{{ end }}
+{{- $previous = . }}
+{{- end }}
+{{- $value }}
 {{- end }}

@@ -11,7 +11,13 @@
 {{- if and (eq (toString .Values.dnsPolicy) "None") (not (.Values.dnsConfig).nameservers) }}
 {{- fail "dnsPolicy is None, so the pods would have no DNS server; set dnsConfig.nameservers" }}
 {{- end }}
+{{- $namesGoogleKey := false }}
+{{- range .Values.env }}{{ if eq .name "GOOGLE_APPLICATION_CREDENTIALS" }}{{ $namesGoogleKey = true }}{{ end }}{{ end }}
+{{- if and $gcp .Values.hostNetwork (not $secret) (not $namesGoogleKey) }}
+{{- fail "a pod with hostNetwork bypasses Workload Identity, and would act as its node's service account; turn hostNetwork off, set credentials.existingSecret, or put GOOGLE_APPLICATION_CREDENTIALS into env (with an empty value if you do mean the node's account)" }}
+{{- end }}
 {{- include "externalip.checkClusterID" . }}
+{{- include "externalip.checkWatchFilter" . }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -61,6 +67,16 @@ spec:
       affinity:
         {{- with .Values.affinity }}{{ toYaml . | nindent 8 }}
         {{- else }}
+        {{- if and $gcp (not .Values.cloudAPIPrivate) }}
+        # A replica cannot change the external IP of its own node, so a failover from or to that node would wait.
+        nodeAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              preference:
+                matchExpressions:
+                  - {key: externalip.dev/address, operator: DoesNotExist}
+                  - {key: externalip.dev/pool, operator: DoesNotExist}
+        {{- end }}
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
             - weight: 100
@@ -111,6 +127,9 @@ spec:
             {{- if .Values.allowClusterIDChange }}
             - --allow-cluster-id-change
             {{- end }}
+            {{- if not (include "externalip.managesCRDs" .) }}
+            - --manage-crds=false
+            {{- end }}
             - --resync-period={{ .Values.resyncPeriod }}
             {{- with .Values.releaseAfter }}
             - --release-after={{ . }}
@@ -144,12 +163,10 @@ spec:
                 resourceFieldRef:
                   resource: limits.memory
                   divisor: "1"
-            {{- if $gcp }}
             - name: NODE_NAME
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
-            {{- end }}
             {{- if and $gcp $secret }}
             - name: GOOGLE_APPLICATION_CREDENTIALS
               value: /var/run/secrets/gcp/credentials.json
@@ -227,6 +244,22 @@ spec:
         {{- end }}
         {{- with .Values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
       {{- end }}
+{{- if and $gcp (hasPrefix "system-" .Values.priorityClassName) (ne .Release.Namespace "kube-system") }}
+---
+# GKE admits a pod of this class only in a namespace that has a quota for the class. It is not meant as a limit.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  {{- include "externalip.metadata" . | nindent 2 }}
+spec:
+  hard:
+    pods: 1M
+  scopeSelector:
+    matchExpressions:
+      - scopeName: PriorityClass
+        operator: In
+        values: [{{ .Values.priorityClassName | quote }}]
+{{- end }}
 {{- if .Values.podDisruptionBudget.enabled }}
 ---
 apiVersion: policy/v1

@@ -1,10 +1,13 @@
 {{- if include "externalip.enabled" . }}
-{{- include "externalip.checkPools" . }}
 {{- $crd := .Files.Get "crds/externalip.dev_externalippools.yaml" | fromYaml }}
-{{- $schema := (first $crd.spec.versions).schema.openAPIV3Schema.properties.spec }}
+{{- $schema := include "externalip.specSchema" $crd | fromJson }}
+{{- $installed := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $crd.metadata.name | default $crd }}
+{{- $installedSchema := include "externalip.specSchema" $installed | fromJson }}
 {{- range $name, $spec := .Values.pools }}
 {{- if kindIs "map" $spec }}
 {{- include "externalip.checkFields" (list $spec $schema (printf "pools.%s" $name)) }}
+{{- $accepted := deepCopy $spec }}
+{{- include "externalip.dropNewFields" (list $accepted $schema $installedSchema) }}
 ---
 apiVersion: externalip.dev/v1alpha1
 kind: ExternalIPPool
@@ -18,7 +21,11 @@ metadata:
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
     argocd.argoproj.io/sync-options: Prune=false,Delete=false,SkipDryRunOnMissingResource=true
-spec: {{- toYaml $spec | nindent 2 }}
+    {{- if ne (toJson $accepted) (toJson $spec) }}
+    # The installed CRD would refuse a part of this spec. The operator applies all of it once it has upgraded the CRD.
+    externalip.dev/pending-spec: {{ toJson $spec | toJson }}
+    {{- end }}
+spec: {{- toYaml $accepted | nindent 2 }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -58,7 +58,7 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
-  # While these are being deleted, finalizers are dropped and no address is released.
+  # Server-side apply names the object that it creates, so even that right is limited to these four.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames:
@@ -66,7 +66,7 @@ rules:
       - externalippools.externalip.dev
       - externalipclaims.externalip.dev
       - externalipfirewalls.externalip.dev
-    verbs: [get]
+    verbs: [get{{ if include "externalip.managesCRDs" . }}, create, patch{{ end }}]
   # These are for Services, and are used only while a pool allows them.
   - apiGroups: [""]
     resources: [services]

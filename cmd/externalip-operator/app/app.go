@@ -10,9 +10,9 @@ import (
 	"net/http"
 	"time"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -48,8 +48,6 @@ type Options struct {
 	LeaderElect  bool
 	// AllowClusterIDChange lets the operator allocate although existing addresses bear an earlier cluster id.
 	AllowClusterIDChange bool
-	// CRDs are compared with the installed ones.
-	CRDs []apiextensionsv1.CustomResourceDefinition
 	// Observer is told of the calls to the cloud. Nil reports them to Prometheus.
 	Observer inventory.Observer
 	// Manager gives the servers and the cache. New sets the scheme and the election.
@@ -74,16 +72,10 @@ func New(ctx context.Context, config *rest.Config, options Options) (manager.Man
 	if err != nil {
 		return nil, err
 	}
-	err = addInformers(ctx, mgr, options.Cloud)
-	if meta.IsNoMatchError(err) {
-		return nil, errors.New("the CRDs of externalip.dev are not installed")
-	} else if err != nil {
+	if err := addInformers(ctx, mgr, options.Cloud); err != nil {
 		return nil, fmt.Errorf("setting up the caches: %w", err)
 	}
 	cluster := kube.NewCluster(mgr, options.Scope)
-	if cluster.Kinds, err = addOptionalKinds(ctx, mgr); err != nil {
-		return nil, err
-	}
 	if options.Observer == nil {
 		zeroCloudCalls()
 		options.Observer = cloudMetrics{}
@@ -103,8 +95,12 @@ func New(ctx context.Context, config *rest.Config, options Options) (manager.Man
 
 // addInformers asks for the informers before any controller does, which keeps a standby's caches warm.
 func addInformers(ctx context.Context, mgr manager.Manager, cloud provider.Provider) error {
-	if _, err := mgr.GetCache().GetInformer(ctx, &v1alpha1.ExternalIPPool{}); err != nil {
-		return err
+	for _, kind := range []client.Object{
+		&v1alpha1.ExternalIPPool{}, &v1alpha1.ExternalIPClaim{}, &v1alpha1.ExternalIPFirewall{}, &corev1.Namespace{},
+	} {
+		if _, err := mgr.GetCache().GetInformer(ctx, kind); err != nil {
+			return err
+		}
 	}
 	return kube.AddIndexes(ctx, mgr.GetFieldIndexer(), cloud.InstanceID)
 }
@@ -152,7 +148,7 @@ func addControllers(mgr manager.Manager, cluster kube.Cluster, o Options, contro
 	reportMismatch(controllers.Inventory)
 	monitor := &installation.Monitor{
 		Cluster: cluster, Inventory: controllers.Inventory, Timing: o.Timing, Namespace: o.Namespace,
-		ClusterID: o.ClusterID, AllowClusterIDChange: o.AllowClusterIDChange, CRDs: o.CRDs,
+		ClusterID: o.ClusterID, AllowClusterIDChange: o.AllowClusterIDChange,
 	}
 	controllers.ExternalIP.ClusterIDChange = monitor.ClusterIDChange
 	controllers.Firewall.ClusterIDChange = monitor.ClusterIDChange
@@ -172,6 +168,7 @@ func addControllers(mgr manager.Manager, cluster kube.Cluster, o Options, contro
 		controllers.Pool.SetupWithManager(mgr),
 		controllers.Node.SetupWithManager(mgr),
 		controllers.Pod.SetupWithManager(mgr),
+		(&installation.PendingSpecs{Cluster: cluster, Timing: o.Timing}).SetupWithManager(mgr),
 		(&service.Reconciler{
 			Cluster: cluster, Timing: o.Timing, Namespace: o.Namespace, ProxyMode: o.ProxyMode,
 		}).SetupWithManager(mgr),

@@ -24,7 +24,7 @@ func UseOf(ctx context.Context, cluster kube.Cluster, pod *corev1.Pod) (podaddre
 	key := client.ObjectKey{Namespace: pod.Namespace, Name: podaddress.ClaimNameOf(pod)}
 	if key.Name != "" {
 		from.Claim, from.Member, claimErr = claimAndMember(ctx, cluster, key)
-	} else if cluster.Kinds.Claims {
+	} else {
 		from.NamingClaims, claimErr = claimsNaming(ctx, cluster.Client, pod)
 	}
 	return podaddress.UseOf(pod, from), errors.Join(labelErr, claimErr, namingError)
@@ -38,16 +38,13 @@ func claimsNaming(ctx context.Context, cache client.Reader, pod *corev1.Pod) ([]
 }
 
 // claimAndMember lets a member stand in for a claim that the cache lacks. Only the pool decides that a claim has
-// gone, so a working address keeps its pod even while the CRD of claims is not installed.
+// gone, so a working address keeps its pod even if the CRD of claims is deleted.
 func claimAndMember(
 	ctx context.Context, cluster kube.Cluster, key client.ObjectKey,
 ) (*v1alpha1.ExternalIPClaim, *v1alpha1.ExternalIP, error) {
-	var claim *v1alpha1.ExternalIPClaim
-	if cluster.Kinds.Claims {
-		var err error
-		if claim, err = kube.FindIn[v1alpha1.ExternalIPClaim](ctx, cluster.Client, key); err != nil {
-			return nil, nil, err
-		}
+	claim, err := kube.FindIn[v1alpha1.ExternalIPClaim](ctx, cluster.Client, key)
+	if err != nil {
+		return nil, nil, err
 	}
 	if claim != nil {
 		member, err := MemberOf(ctx, cluster.Client, claim)

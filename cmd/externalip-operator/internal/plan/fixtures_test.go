@@ -74,7 +74,6 @@ func withSite(t *testing.T, settings []setting, body func(*site)) {
 		s.must(err)
 		s.operator = app.NewControllers(kube.Cluster{
 			Client: s.cluster, Live: apiServer{s}, Events: kube.NewAnnouncer(nil, kube.NewScheme()),
-			Kinds: kube.Kinds{Claims: true},
 		}, s.options, nil)
 		s.operator.Inventory.Subscribe(func(inventory.Change) { s.cloudChanged.Store(true) })
 		go func() { _ = s.operator.Inventory.Start(s.ctx) }()

@@ -87,7 +87,6 @@ func newSimulation(ctx context.Context, request Request, store *manifest.Store) 
 		Live:   liveReader{Reader: s.cluster, real: request.Cluster, pods: map[string]*corev1.PodList{}},
 		Events: kube.NewAnnouncer(nil, kube.NewScheme()), // It is never started, so it sends nothing.
 		Scope:  s.options.Scope,
-		Kinds:  kube.Kinds{Claims: true, Firewalls: true},
 	}, s.options, nil)
 	s.Firewall.Serial = true
 	return s, nil

@@ -31,7 +31,7 @@ type FirewallChange struct {
 	v1alpha1.FirewallChange `json:",inline"`
 }
 
-// readFirewalls finds none where the CRD is absent, or the user's role is older than it.
+// readFirewalls finds none where the CRD is absent, or the user may not list them.
 func readFirewalls(ctx context.Context, reader client.Reader, into *v1alpha1.ExternalIPFirewallList) error {
 	if err := reader.List(ctx, into); !meta.IsNoMatchError(err) && !apierrors.IsForbidden(err) {
 		return client.IgnoreNotFound(err)

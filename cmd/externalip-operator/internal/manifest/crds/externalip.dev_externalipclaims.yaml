@@ -4,6 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
+    externalip.dev/version: 0.3.0
   name: externalipclaims.externalip.dev
 spec:
   group: externalip.dev

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Puts the chart and the operator of release 0.1.0 into .tools/0.1.0, for the test of the upgrade.
+# Puts the chart and the operator of release 0.2.0 into .tools/0.2.0, for the test of the upgrade.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-release=e58e282
-target=$PWD/.tools/0.1.0
+release=58e5b07
+target=$PWD/.tools/0.2.0
 [[ -x $target/externalip-operator ]] && exit
 
 scratch=$(mktemp -d)
