@@ -41,6 +41,8 @@ type history struct {
 	// lag is the most that reads are behind, and limits are the rates that the operator is told to keep.
 	lag    time.Duration
 	limits map[provider.Operation]provider.Limit
+	// defaultReleaseAfter is the operator's flag.
+	defaultReleaseAfter time.Duration
 }
 
 type move struct {
@@ -74,7 +76,7 @@ func TestRandomHistories(t *testing.T) {
 func wasThrottled(call cloudmodel.Call) bool { return errors.Is(call.Err, cloudmodel.ErrThrottled) }
 
 func (h *history) configure(options *app.Options) {
-	options.ReleaseAfter = 0
+	options.ReleaseAfter = h.defaultReleaseAfter
 	options.Limits = maps.Clone(h.limits)
 	options.OrphanPolicy, options.OrphanGrace = orphan.Release, world.Quick.ConsistencyWindow
 }
@@ -83,7 +85,8 @@ func (h *history) run() {
 	h.setScene()
 	withFirewalls := h.setFirewallScene()
 	h.Start(h.configure)
-	moves := slices.Concat(userMoves(), podMoves(), claimMoves(), faultMoves(), withFirewalls, h.gcpMoves())
+	moves := slices.Concat(
+		userMoves(), undoMoves(), podMoves(), claimMoves(), faultMoves(), withFirewalls, h.gcpMoves())
 	for range movesPerHistory {
 		h.play(h.draw(moves))
 	}
@@ -121,6 +124,7 @@ func (h *history) setScene() {
 			h.Cloud.Create(nil)
 		}
 	}
+	h.defaultReleaseAfter = oneOf(h, v1alpha1.DefaultReleaseAfter, v1alpha1.DefaultReleaseAfter, world.Quick.Resync, 0)
 	h.setLag()
 	h.setRateLimits()
 	h.AddPool(h.Name("p0"), h.poolSpec())

@@ -30,6 +30,8 @@ var onlyStory = flag.String("story", "", "crash only the stories whose names con
 type crashPoint struct {
 	write int64
 	after bool
+	// inCloud counts only the writes to the cloud.
+	inCloud bool
 }
 
 // scheduledCrash counts writes, and kills the operator at a point.
@@ -64,7 +66,9 @@ func scheduleCrash(w *world.World, point crashPoint) *scheduledCrash {
 		return nil
 	}
 	w.Inject(func(call cloudmodel.Call) cloudmodel.Fault { return cloudmodel.Fault{Then: onCall(call.Write())} })
-	w.InjectAPI(func(request world.Request) world.APIFault { return world.APIFault{Then: onCall(request.Write())} })
+	w.InjectAPI(func(request world.Request) world.APIFault {
+		return world.APIFault{Then: onCall(request.Write() && !point.inCloud)}
+	})
 	return crash
 }
 
@@ -93,7 +97,7 @@ func outcome(w *world.World) (lines []string) {
 func runStory(w *world.World, s story, point crashPoint) (writes int64) {
 	w.Strict = true
 	w.Cloud.Tune(func(settings *cloudmodel.Settings) { settings.Lag = world.Quick.Poll })
-	w.Start(world.ReleasingAtOnce)
+	w.Start()
 	s.given(w)
 	crash := scheduleCrash(w, point)
 	done, restarted := make(chan struct{}), make(chan struct{})
@@ -101,7 +105,7 @@ func runStory(w *world.World, s story, point crashPoint) (writes int64) {
 		defer close(restarted)
 		select {
 		case <-crash.killed:
-			w.Start(world.ReleasingAtOnce)
+			w.Start()
 		case <-done:
 		}
 	}()

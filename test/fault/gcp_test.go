@@ -1,7 +1,14 @@
 package fault
 
 import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/onsi/gomega"
+
 	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/test/sim"
 	"externalip.dev/operator/test/sim/gce"
 	"externalip.dev/operator/test/world"
 )
@@ -11,6 +18,41 @@ const (
 	gcpPointsOneIn    = 40
 	gcpHistoriesOneIn = 10
 )
+
+// twoStepStories have each change that takes Google Cloud more than one operation: an allocation and its labels, a
+// binding that replaces an ephemeral IP, an unbinding that restores one, a move, and a move that is taken back.
+var twoStepStories = []string{"create", "release at once", "move", "go back"}
+
+// TestACrashBetweenAnyTwoOperationsOnGCP runs in full, unlike TestEveryCrashPoint.
+func TestACrashBetweenAnyTwoOperationsOnGCP(t *testing.T) {
+	var recordings []*recording
+	b := newBatch(t)
+	for _, cloud := range sim.Simulated {
+		for _, s := range stories {
+			if cloud != sim.GCP && cloud != sim.GCPOpposite || !slices.Contains(twoStepStories, s.name) {
+				continue
+			}
+			r := &recording{story: s, cloud: cloud}
+			b.run(fmt.Sprintf("%s on %s", s.name, cloud), cloud, func(w *world.World) {
+				r.writes, r.outcome = runStory(w, s, crashPoint{inCloud: true}), outcome(w)
+				w.Expect(r.writes).To(gomega.BeNumerically(">", 1), "the operations of the story")
+			})
+			recordings = append(recordings, r)
+		}
+	}
+	b.wait()
+	for _, r := range recordings {
+		for write := int64(1); write < r.writes; write++ {
+			b.Go(func() error {
+				if !r.crashAt(b, crashPoint{write: write, after: true, inCloud: true}) {
+					return fmt.Errorf("%s on %s did not crash after operation %d", r.name, r.cloud, write)
+				}
+				return nil
+			})
+		}
+	}
+	b.wait()
+}
 
 // launchSomePrivate gives every second, third or fourth instance no external IP.
 func (h *history) launchSomePrivate() {

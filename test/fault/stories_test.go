@@ -56,7 +56,7 @@ func servedBy(w *world.World, spec poolSpec) {
 	w.AwaitServed(w.Name("a"))
 }
 
-var stories = []story{
+var stories = append([]story{
 	{"create", twoNodes, bind},
 	{"move", bound, func(w *world.World) {
 		w.EditIP(w.Name("sip"), func(ip *v1alpha1.ExternalIP) { ip.Spec.NodeName = w.Name("b") })
@@ -73,7 +73,11 @@ var stories = []story{
 		})
 		sendTo(w, w.Name("sip"), "a")
 	}},
-	{"delete", bound, remove},
+	{"release at once", func(w *world.World) {
+		bound(w)
+		w.EditIP(w.Name("sip"), func(ip *v1alpha1.ExternalIP) { ip.Spec.ReleaseAfter = duration(0) })
+		w.AwaitReason(w.Name("sip"), v1alpha1.ReasonAssociated)
+	}, remove},
 	{"retain", bound, func(w *world.World) {
 		w.EditIP(w.Name("sip"), func(ip *v1alpha1.ExternalIP) { ip.Spec.ReclaimPolicy = v1alpha1.ReclaimRetain })
 		remove(w)
@@ -114,4 +118,4 @@ var stories = []story{
 		w.AddNode(w.Name("b"), world.Asking(w.Name("pool")))
 		w.AwaitServed(w.Name("b"))
 	}},
-}
+}, undoStories...)

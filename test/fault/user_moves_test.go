@@ -46,6 +46,8 @@ func (h *history) poolSpec() poolSpec {
 	}
 	spec.Taint.Timeout = oneOf(h, nil, nil, duration(world.Quick.Fresh), duration(2*world.Quick.Resync))
 	spec.Claims = h.claimRules()
+	spec.Template.Spec.ReleaseAfter, spec.DeletionProtection = h.releaseAfter(), h.chance(15)
+	spec.SelectorOnly = h.chance(50) && spec.NodeSelector != nil
 	existing := &v1alpha1.ExistingAddresses{
 		Tags:            map[string]string{"use": "edge"},
 		AllowAllocation: h.chance(50),
@@ -151,6 +153,7 @@ func swapNodes(h *history) {
 
 func createIP(h *history) {
 	name, spec := h.ip(), ipSpec{AddressSpec: v1alpha1.AddressSpec{ReclaimPolicy: h.policy()}}
+	spec.ReleaseAfter, spec.DeletionProtection = h.releaseAfter(), h.chance(10)
 	h.place()(&spec)
 	existing := adopting(h.address().IP)
 	existing.ObserveOnly = h.chance(30)
