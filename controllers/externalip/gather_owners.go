@@ -7,10 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/selection"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
@@ -18,8 +14,8 @@ import (
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
 	"externalip.dev/operator/pkg/placement"
-	"externalip.dev/operator/pkg/poolplan"
 	"externalip.dev/operator/pkg/provider"
+	"externalip.dev/operator/pkg/wanted"
 )
 
 // This file finds who else an address may belong to.
@@ -67,8 +63,8 @@ func (g *gatherer) rival(ctx context.Context, address inventory.Observation) lif
 	if named == nil || named.ObserveOnly() {
 		return lifecycle.Rival{}
 	}
-	wanted := cmp.Or(named.AddressRef(), v1alpha1.AddressRef(named.RequestedIP()))
-	if wanted != "" && !address.Is(wanted) {
+	ref := cmp.Or(named.AddressRef(), v1alpha1.AddressRef(named.RequestedIP()))
+	if ref != "" && !address.Is(ref) {
 		return lifecycle.Rival{}
 	}
 	return lifecycle.Rival{Name: named.Name, Recorded: named.AddressID() != ""}
@@ -80,58 +76,41 @@ func (g *gatherer) nextOwner(ctx context.Context, in lifecycle.Input) lifecycle.
 	if !in.Address.Exists {
 		return lifecycle.NextOwner{}
 	}
-	var found lifecycle.NextOwner
-	for _, other := range g.mayName(ctx, address) {
-		existing := other.Spec.Existing
-		requestsIt := other.AddressID() == "" && address.IP != "" && other.RequestedIP() == address.IP
-		namesIt := requestsIt || existing != nil && address.Is(existing.Address)
-		if !namesIt || other.Name == g.ip.Name || other.Deleting() {
+	index, found := g.wanted(ctx, address), lifecycle.NextOwner{}
+	for _, other := range index.Naming(address) {
+		if other.Name == g.ip.Name || other.Deleting() {
 			continue
 		}
 		if found.Name == "" || !found.KeepsNode && !other.ObserveOnly() {
 			found = lifecycle.NextOwner{
-				Name: "ExternalIP " + other.Name, Observes: other.ObserveOnly(),
-				KeepsNode: g.keepsNode(ctx, &other, in),
+				Name: "ExternalIP " + other.Name, Observes: other.ObserveOnly(), KeepsNode: g.keepsNode(ctx, other, in),
 			}
 		}
 	}
 	if found.Name != "" && !found.Observes {
 		return found
 	}
-
-	var pools v1alpha1.ExternalIPPoolList
-	g.check(g.reader().List(ctx, &pools, client.UnsafeDisableDeepCopy))
-	for _, pool := range pools.Items {
-		lists := pool.Spec.Existing != nil && slices.ContainsFunc(pool.Spec.Existing.Addresses, address.Is)
-		if lists && pool.Name != g.ip.Pool() && !pool.Deleting() {
-			serves := poolplan.NewDemand(pools.Items).MustServe(pool.Name, in.Location.Labels)
-			keepsNode := in.Location.Name != "" && serves
+	for _, pool := range index.Listing(address) {
+		if pool.Name != g.ip.Pool() && !pool.Deleting() {
+			demand, err := lookup.Demand(ctx, g.reader())
+			g.check(err)
+			keepsNode := in.Location.Name != "" && demand.MustServe(pool.Name, in.Location.Labels)
 			return lifecycle.NextOwner{Name: "pool " + pool.Name, KeepsNode: keepsNode}
 		}
 	}
 	return found
 }
 
-// mayName returns the ExternalIPs that may name an address. For a release that is the API server's word. It has no
-// index, so that list leaves out the members of pools, which can be thousands and whose pools are read too.
-func (g *gatherer) mayName(ctx context.Context, address provider.Address) []v1alpha1.ExternalIP {
+// wanted has the objects that may want an address. For a release that is the API server's word.
+func (g *gatherer) wanted(ctx context.Context, address provider.Address) (index wanted.Index) {
+	var err error
 	if g.confirming != nil && g.confirming.Action == lifecycle.Release {
-		noMember, err := labels.NewRequirement(v1alpha1.LabelPool, selection.DoesNotExist, nil)
-		g.check(err)
-		var list v1alpha1.ExternalIPList
-		g.check(g.Live.List(ctx, &list, client.MatchingLabelsSelector{Selector: labels.NewSelector().Add(*noMember)}))
-		return append(list.Items, g.cachedByAddress(ctx, address)...)
+		index, err = lookup.ConfirmedWanted(ctx, g.Cluster, address)
+	} else {
+		index, err = lookup.Wanted(ctx, g.Client, g.reader(), address)
 	}
-	return g.cachedByAddress(ctx, address)
-}
-
-func (g *gatherer) cachedByAddress(ctx context.Context, address provider.Address) (ips []v1alpha1.ExternalIP) {
-	for _, ref := range address.Refs() {
-		found, err := kube.ByAddress.IPs(ctx, g.Client, ref)
-		g.check(err)
-		ips = append(ips, found...)
-	}
-	return ips
+	g.check(err)
+	return index
 }
 
 // keepsNode reports whether another object would leave the address on the node that it is on.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
@@ -21,7 +22,7 @@ var (
 // TestACrashAfterEveryStep plays each history once to count its steps, and then again with a crash at each.
 func TestACrashAfterEveryStep(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*histories; seed++ {
-		for _, kind := range []cloudKind{oneCall, twoCalls} {
+		for _, kind := range everyKind {
 			t.Run(fmt.Sprintf("seed %d with %s", seed, kind), func(t *testing.T) {
 				t.Parallel()
 				var steps int64
@@ -43,8 +44,7 @@ func playHistory(m *model, seed uint64) int64 {
 	const moves = 6
 	random := rand.New(rand.NewPCG(seed, 0))
 	names, nodes := []string{"x", "y"}, []string{"a", "b", "c"}
-	lag := time.Duration(random.Int64N(int64(m.life.Timing.ConsistencyWindow)))
-	m.account.Tune(func(s *cloudmodel.Settings) { s.Lag = lag })
+	m.lagAtRandom(random)
 	for _, node := range nodes {
 		m.addNode(node)
 	}
@@ -54,6 +54,7 @@ func playHistory(m *model, seed uint64) int64 {
 	m.addIP("x", v1alpha1.ExternalIPSpec{NodeName: "a"})
 	for range moves {
 		m.run(time.Duration(random.IntN(60)) * time.Second)
+		m.expectNoMissedWakeUp()
 		name, node := names[random.IntN(len(names))], nodes[random.IntN(len(nodes))]
 		move := random.IntN(6)
 		m.logf("MOVE %d of %s and %s", move, name, node)
@@ -75,6 +76,18 @@ func playHistory(m *model, seed uint64) int64 {
 	expectSettled(m)
 	m.expectTrueHistories(truth)
 	return m.steps.Load()
+}
+
+// lagAtRandom puts the cloud's reads behind, and the cache of each kind.
+func (m *model) lagAtRandom(random *rand.Rand) {
+	upTo := func(limit time.Duration) time.Duration { return time.Duration(random.Int64N(int64(limit))) }
+	lag := upTo(m.life.Timing.ConsistencyWindow)
+	m.account.Tune(func(s *cloudmodel.Settings) { s.Lag = lag })
+	m.cacheLag = map[string]time.Duration{}
+	for _, kind := range []string{"Node", "ExternalIP", "ExternalIPPool"} {
+		m.cacheLag[kind] = max(upTo(3*time.Second)-time.Second, 0)
+	}
+	m.logf("reads lag by %s, and the cache by %v", lag, m.cacheLag)
 }
 
 func failOnce(fault cloudmodel.Fault) func(cloudmodel.Call) cloudmodel.Fault {
@@ -120,6 +133,14 @@ func expectSettled(m *model) {
 		m.Expect(served[ip.Spec.NodeName]).To(BeTrue(), "%s waits for a node that is free", ip.Name)
 		m.Expect(ready(&ip).Reason).To(BeElementOf(v1alpha1.ReasonAssociated, v1alpha1.ReasonNodeOccupied))
 	}
+	for _, node := range m.life.cache.kind(&corev1.Node{}).store.ListKeys() {
+		instance := m.instanceOf(node)
+		m.account.ByHand(func(tx *cloudmodel.Tx) {
+			cutOff := m.life.Cloud.Parts().EphemeralIPs != nil && primaryInterface(tx, instance).Public.IP == ""
+			m.Expect(cutOff).To(BeFalse(), "node %s has lost its ephemeral IP and has no address", node)
+		})
+	}
+	m.expectNoMissedWakeUp()
 	steps := m.steps.Load()
 	m.run(2 * m.life.Timing.Resync)
 	m.Expect(m.steps.Load()).To(Equal(steps), "nothing is written at rest")

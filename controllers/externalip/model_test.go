@@ -2,10 +2,7 @@ package externalip
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -19,27 +16,19 @@ import (
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/memorycluster"
-	"externalip.dev/operator/internal/probe"
-	"externalip.dev/operator/internal/timing"
-	"externalip.dev/operator/pkg/inventory"
-	"externalip.dev/operator/pkg/lifecycle"
 	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
-	"externalip.dev/operator/pkg/provider/fake"
 )
 
 const clusterID = "blue"
 
-var errCrashed = errors.New("the operator has crashed")
-
-// model runs the real decisions and the real inventory against a cluster and a cloud in memory. It uses the real
-// intervals, on synctest's clock, so an hour takes milliseconds.
+// model runs this controller, the pool's, the sweep and the inventory against a cluster and a cloud in memory. It uses
+// the real intervals, on synctest's clock, so an hour takes milliseconds.
 type model struct {
 	*WithT
 	ctx     context.Context
@@ -48,8 +37,11 @@ type model struct {
 	// cloud gives each life of the operator its provider.
 	cloud  func(caller string) provider.Provider
 	events *events.FakeRecorder
-	// limits count from the next restart.
-	limits map[provider.Operation]provider.Limit
+	// limits and releaseAfter count from the next restart.
+	limits       map[provider.Operation]provider.Limit
+	releaseAfter time.Duration
+	// cacheLag is how far the cache is behind, by kind.
+	cacheLag map[string]time.Duration
 	// network is what probes reach.
 	network network
 
@@ -65,45 +57,11 @@ type model struct {
 	log    []string
 }
 
-// life is the operator from one start to its crash.
-type life struct {
-	*Reconciler
-	caller string
-	dead   atomic.Bool
-	stop   context.CancelFunc
-	// changed is set by whatever would wake a controller.
-	changed atomic.Bool
-	due     map[string]time.Time
-}
-
-// oneCall moves an address as AWS does, and twoCalls as a cloud that unbinds first does.
-type cloudKind string
-
-const (
-	oneCall  cloudKind = "one-call moves"
-	twoCalls cloudKind = "two-call moves"
-)
-
-// withoutMoves makes a cloud one that cannot move an address in one call.
-type withoutMoves struct{ provider.Provider }
-
-func (c withoutMoves) Capabilities() provider.Capabilities {
-	capabilities := c.Provider.Capabilities()
-	capabilities.MovesInOneCall = false
-	return capabilities
-}
-
 func withModel(t *testing.T, kind cloudKind, body func(*model)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		m := &model{WithT: NewWithT(t), ctx: t.Context(), events: events.NewFakeRecorder(10000)}
-		m.account = cloudmodel.New(fake.Style, cloudmodel.Settings{Quota: 1000})
-		m.cloud = func(caller string) provider.Provider {
-			if kind == twoCalls {
-				return withoutMoves{fake.New(m.account, caller)}
-			}
-			return fake.New(m.account, caller)
-		}
+		m.account, m.cloud = newCloud(kind)
 		var err error
 		m.cluster, err = memorycluster.New(clock.RealClock{}, m.cloud("").InstanceID)
 		m.Expect(err).NotTo(HaveOccurred())
@@ -132,34 +90,6 @@ func (m *model) logf(format string, args ...any) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.log = append(m.log, time.Now().Format("15:04:05.000 ")+fmt.Sprintf(format, args...))
-}
-
-func (m *model) restart() {
-	if m.life != nil {
-		m.life.dead.Store(true)
-		m.life.stop()
-	}
-	m.lives++
-	l := &life{caller: fmt.Sprint("life-", m.lives), due: map[string]time.Time{}}
-	m.logf("%s starts", l.caller)
-	cloud, api := m.cloud(l.caller), &crashingClient{Cluster: m.cluster, model: m, life: l}
-	l.Reconciler = &Reconciler{
-		Cluster:  kube.Cluster{Client: api, Live: api, Events: kube.NewAnnouncer(m.events, kube.NewScheme())},
-		Settings: lifecycle.Settings{ClusterID: clusterID, Timing: timing.Default()},
-		Cloud:    cloud,
-	}
-	l.Inventory = inventory.New(cloud, inventory.Options{ClusterID: clusterID, Timing: l.Timing, Limits: m.limits})
-	l.Inventory.Subscribe(func(inventory.Change) { l.changed.Store(true) })
-
-	var ctx context.Context
-	ctx, l.stop = context.WithCancel(m.ctx)
-	l.prober = probe.New(ctx, m.network.connect, func(string) { l.changed.Store(true) })
-	m.mu.Lock()
-	m.life = l
-	m.mu.Unlock()
-	go func() { _ = l.Inventory.Start(ctx) }()
-	go func() { _ = l.Events.Start(ctx) }()
-	synctest.Wait()
 }
 
 func (m *model) step(l *life) {
@@ -193,83 +123,10 @@ func (m *model) inject(faults func(cloudmodel.Call) cloudmodel.Fault) {
 	m.faults = faults
 }
 
-// crashingClient counts the steps on the side of Kubernetes, and lets nothing of a crashed operator through.
-type crashingClient struct {
-	*memorycluster.Cluster
-	model *model
-	life  *life
-}
-
-func (c *crashingClient) write(do func() error) error {
-	c.model.step(c.life)
-	if c.life.dead.Load() {
-		return errCrashed
-	}
-	err := do()
-	c.life.changed.Store(true)
-	c.model.step(c.life)
-	return err
-}
-
-func (c *crashingClient) Patch(ctx context.Context, o client.Object, p client.Patch, _ ...client.PatchOption) error {
-	return c.write(func() error { return c.Cluster.Patch(ctx, o, p) })
-}
-
-func (c *crashingClient) Status() client.SubResourceWriter {
-	return crashingStatus{c.Cluster.Status(), c}
-}
-
-type crashingStatus struct {
-	client.SubResourceWriter
-	client *crashingClient
-}
-
-func (s crashingStatus) Update(ctx context.Context, o client.Object, _ ...client.SubResourceUpdateOption) error {
-	return s.client.write(func() error {
-		if ip, ok := o.(*v1alpha1.ExternalIP); ok {
-			s.client.model.logf("  %s: %s", ip.Name, ready(ip).Message)
-		}
-		return s.SubResourceWriter.Update(ctx, o)
-	})
-}
-
-// run lets time pass. Every object is reconciled after any change, and when it has asked to be.
-func (m *model) run(duration time.Duration) {
-	const tick = 250 * time.Millisecond
-	for end := time.Now().Add(duration); time.Now().Before(end); time.Sleep(tick) {
-		synctest.Wait()
-		if m.life.dead.Load() {
-			m.restart()
-		}
-		l := m.life
-		changed := l.changed.Swap(false)
-		if changed {
-			for _, ip := range m.ips() {
-				l.due[ip.Name] = time.Now()
-			}
-		}
-		for _, name := range slices.Sorted(maps.Keys(l.due)) {
-			if !time.Now().Before(l.due[name]) {
-				m.reconcile(l, name)
-			}
-		}
-	}
-}
-
-func (m *model) reconcile(l *life, name string) {
-	result, err := l.Reconcile(m.ctx, reconcile.Request{NamespacedName: client.ObjectKey{Name: name}})
-	if !l.dead.Load() {
-		m.Expect(err).NotTo(HaveOccurred())
-	}
-	l.due[name] = time.Now().Add(result.RequeueAfter)
-	if result.IsZero() {
-		delete(l.due, name)
-	}
-}
-
 func (m *model) must(err error) {
-	m.ExpectWithOffset(1, client.IgnoreNotFound(err)).To(Succeed())
-	m.life.changed.Store(true)
+	if client.IgnoreNotFound(err) != nil {
+		m.ExpectWithOffset(1, err).NotTo(HaveOccurred())
+	}
 }
 
 func (m *model) ips() []v1alpha1.ExternalIP {
@@ -336,6 +193,25 @@ func (m *model) setReady(name string, isReady bool) {
 
 func (m *model) instanceOf(node string) string {
 	return strings.TrimPrefix(m.node(node).Spec.ProviderID, "fake://")
+}
+
+func (m *model) addPool() {
+	pool, err := kube.Find[v1alpha1.ExternalIPPool](m.ctx, m.cluster, "edge")
+	m.must(err)
+	if pool == nil {
+		pool = &v1alpha1.ExternalIPPool{ObjectMeta: metav1.ObjectMeta{Name: "edge"}}
+		pool.Spec.IdleTimeout = &v1alpha1.Duration{Duration: metav1.Duration{Duration: time.Minute}}
+		m.must(m.cluster.Create(m.ctx, pool))
+	}
+}
+
+func (m *model) setAsking(name string, asks bool) {
+	node := m.node(name)
+	delete(node.Labels, v1alpha1.LabelPool)
+	if asks {
+		node.Labels[v1alpha1.LabelPool] = "edge"
+	}
+	m.must(m.cluster.Update(m.ctx, node))
 }
 
 // where returns the node on which the cloud has an object's address, or "".

@@ -93,3 +93,26 @@ func TestAQuotaErrorNamesTheMarkedAddresses(t *testing.T) {
 			ContainSubstring("where it has 1: "), ContainSubstring("wait for their release ("+address.IP+")")))
 	})
 }
+
+func TestAMarkIsReleasedWhenItIsDueWhateverStepCrashes(t *testing.T) {
+	play := func(m *model) {
+		m.deleteAndExpectMark(m.bound(undoable(spec{NodeName: "a"}, time.Hour)).ID)
+		time.Sleep(58 * time.Minute)
+		m.run(30 * time.Second)
+		m.Expect(m.account.Addresses()).To(HaveLen(1))
+		m.run(4 * time.Minute)
+		m.Expect(m.account.Addresses()).To(BeEmpty())
+		expectSettled(m)
+	}
+	var steps int64
+	withModel(t, twoSteps, func(m *model) {
+		play(m)
+		steps = m.steps.Load()
+	})
+	for crashAt := int64(1); crashAt <= steps && !t.Failed(); crashAt++ {
+		withModel(t, twoSteps, func(m *model) {
+			m.crashAt = crashAt
+			play(m)
+		})
+	}
+}

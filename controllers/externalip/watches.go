@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -23,16 +24,24 @@ import (
 
 // SetupWithManager registers the controller.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
-	cache := mgr.GetCache()
-	return kube.NewController(mgr, "externalip", workers, r.Timing).
-		WatchesRawSource(kube.Watch(cache, nil, kube.Itself[*v1alpha1.ExternalIP])).
-		WatchesRawSource(kube.Watch(cache, addressOrNodeChanged, r.rivalsOf)).
-		WatchesRawSource(kube.Watch(cache, lookup.PlacementChanged(r.Cloud.InstanceID), r.concernedByNode)).
-		WatchesRawSource(kube.Watch(cache, nil, r.concernedByPod)).
-		WatchesRawSource(kube.Watch(cache, pausedChanged, r.membersOf)).
-		WatchesRawSource(source.Func(r.watchCloud)).
-		WatchesRawSource(source.Func(r.startProber)).
-		Complete(r)
+	controller := kube.NewController(mgr, "externalip", workers, r.Timing)
+	for _, watch := range r.Watches(mgr.GetCache()) {
+		controller.WatchesRawSource(watch)
+	}
+	return controller.Complete(r)
+}
+
+// Watches returns all that wakes an ExternalIP.
+func (r *Reconciler) Watches(from cache.Cache) []source.Source {
+	return []source.Source{
+		kube.Watch(from, nil, kube.Itself[*v1alpha1.ExternalIP]),
+		kube.Watch(from, addressOrNodeChanged, r.rivalsOf),
+		kube.Watch(from, lookup.PlacementChanged(r.Cloud.InstanceID), r.concernedByNode),
+		kube.Watch(from, nil, r.concernedByPod),
+		kube.Watch(from, pausedChanged, r.membersOf),
+		source.Func(r.watchCloud),
+		source.Func(r.startProber),
+	}
 }
 
 // lookups gathers the ExternalIPs that a change concerns.

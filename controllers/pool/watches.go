@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -19,16 +20,24 @@ import (
 
 // SetupWithManager registers the controller.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
-	cache := mgr.GetCache()
-	return kube.NewController(mgr, "pool", 1, r.Timing).
-		WatchesRawSource(kube.Watch(cache, nil, kube.Itself[*v1alpha1.ExternalIPPool])).
-		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, r.allPools)).
-		WatchesRawSource(kube.Watch(cache, nil, r.concernedByIP)).
-		WatchesRawSource(kube.Watch(cache, lookup.PlacementChanged(r.Cloud.InstanceID), r.concernedByNode)).
-		WatchesRawSource(source.Func(r.watchCloud)).
-		WatchesRawSource(kube.Watch(cache, nil, poolOfClaim)).
-		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, r.poolsWithClaimRules)).
-		Complete(r)
+	controller := kube.NewController(mgr, "pool", 1, r.Timing)
+	for _, watch := range r.Watches(mgr.GetCache()) {
+		controller.WatchesRawSource(watch)
+	}
+	return controller.Complete(r)
+}
+
+// Watches returns all that wakes a pool.
+func (r *Reconciler) Watches(from cache.Cache) []source.Source {
+	return []source.Source{
+		kube.Watch(from, nil, kube.Itself[*v1alpha1.ExternalIPPool]),
+		kube.Watch(from, kube.SpecChanged, r.allPools),
+		kube.Watch(from, nil, r.concernedByIP),
+		kube.Watch(from, lookup.PlacementChanged(r.Cloud.InstanceID), r.concernedByNode),
+		kube.Watch(from, nil, poolOfClaim),
+		kube.Watch(from, kube.SpecChanged, r.poolsWithClaimRules),
+		source.Func(r.watchCloud),
+	}
 }
 
 func poolOfClaim(_ context.Context, claim *v1alpha1.ExternalIPClaim) ([]reconcile.Request, error) {
