@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -18,6 +19,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/podaddress"
 )
@@ -74,6 +76,20 @@ func (l *lookups) addSeekers(ctx context.Context) {
 	l.add(ctx, kube.ByTrait, anyIP, kube.Seeking)
 }
 
+// addStandbyWatchers adds those that count on a node as their standby, and those with none that it could stand by for.
+func (l *lookups) addStandbyWatchers(ctx context.Context, node *corev1.Node) {
+	l.add(ctx, kube.ByTrait, anyIP, kube.CountingOn(node.Name))
+	holders, err := kube.ByNode.IPs(ctx, l.cache, node.Name)
+	l.err = errors.Join(l.err, err)
+	if slices.ContainsFunc(holders, func(ip v1alpha1.ExternalIP) bool { return ip.Status.NodeName == node.Name }) {
+		return
+	}
+	l.add(ctx, kube.ByTrait, func(ip *v1alpha1.ExternalIP) bool {
+		selector, err := facts.Selector(ip.Spec.NodeSelector)
+		return ip.Spec.NodeSelector == nil || err == nil && selector.Matches(labels.Set(node.Labels))
+	}, kube.WithoutStandby)
+}
+
 // addressOrNodeChanged reports a change to what an ExternalIP has or wants, which others may wait for.
 func addressOrNodeChanged(old, current *v1alpha1.ExternalIP) bool {
 	before, after := &old.Status, &current.Status
@@ -87,6 +103,12 @@ func (r *Reconciler) rivalsOf(ctx context.Context, ip *v1alpha1.ExternalIP) ([]r
 	l := lookups{cache: r.Client}
 	l.add(ctx, kube.ByNode, unready, kube.NodesOf(ip)...)
 	l.add(ctx, kube.ByAddress, unready, append(ip.AddressRefs(), ip.Status.PublicIPAddress)...)
+	for _, name := range slices.Compact(kube.NodesOf(ip)) {
+		node, err := kube.Find[corev1.Node](ctx, r.Client, name)
+		if l.err = errors.Join(l.err, err); node != nil {
+			l.addStandbyWatchers(ctx, node)
+		}
+	}
 	if follow := ip.Spec.FollowPod; follow != nil {
 		l.add(ctx, kube.ByTrait, anyIP, kube.Serving(client.ObjectKey{Namespace: follow.Namespace, Name: ip.Name}))
 	}
@@ -99,6 +121,7 @@ func (r *Reconciler) concernedByNode(ctx context.Context, node *corev1.Node) ([]
 	instance, _ := r.Cloud.InstanceID(node)
 	l.add(ctx, kube.ByNode, anyIP, node.Name)
 	l.add(ctx, kube.ByInstance, anyIP, instance)
+	l.addStandbyWatchers(ctx, node)
 	l.addSeekers(ctx)
 	return l.requests, l.err
 }
@@ -149,6 +172,7 @@ func (r *Reconciler) concernedByCloud(ctx context.Context, change inventory.Chan
 		l.err = errors.Join(l.err, err)
 		for i := range nodes {
 			l.add(ctx, kube.ByNode, unready, nodes[i].Name)
+			l.addStandbyWatchers(ctx, &nodes[i])
 		}
 	}
 	if len(change.Instances) > 0 {

@@ -25,7 +25,7 @@ const (
 	ByAddress Index = "address"
 	// ByInstance finds the node of an instance, and the ExternalIPs on it or on their way to it.
 	ByInstance Index = "instance"
-	// ByTrait finds ExternalIPs by a trait: Seeking, a Membership, Serving or Naming.
+	// ByTrait finds ExternalIPs by one of the traits below.
 	ByTrait Index = "trait"
 	// ByUse finds pods by their label externalip.dev/use.
 	ByUse Index = "use"
@@ -39,6 +39,12 @@ const (
 
 // Seeking is the trait of an ExternalIP that picks its own node, and has found none that will take it.
 const Seeking = "seeking"
+
+// WithoutStandby is the trait of an ExternalIP that has a planned move, and no node to go to.
+const WithoutStandby = "without-standby"
+
+// CountingOn is the trait of an ExternalIP that has this node as its standby.
+func CountingOn(node string) string { return "standby/" + node }
 
 // Membership is the trait of a pool's members.
 func Membership(pool string) string { return "pool/" + pool }
@@ -135,6 +141,11 @@ func traitsOf(ip *v1alpha1.ExternalIP) (traits []string) {
 	}
 	if follow := ip.Spec.FollowPod; follow != nil && follow.Name != "" {
 		traits = append(traits, Naming(client.ObjectKey{Namespace: follow.Namespace, Name: string(follow.Name)}))
+	}
+	if planned := ip.Status.PlannedMove; planned != nil && planned.NodeName != "" {
+		traits = append(traits, CountingOn(planned.NodeName))
+	} else if planned != nil {
+		traits = append(traits, WithoutStandby)
 	}
 	if isSeeking(ip) {
 		traits = append(traits, Seeking)
