@@ -6,17 +6,25 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"k8s.io/utils/ptr"
 )
 
 // Pool returns the pool that ip is a member of, or "". A member has both the pool's label and a name of
 // the form <pool>-<n>, so that a label alone never lets a pool edit a user's object.
 func (ip *ExternalIP) Pool() string {
 	pool := ip.Labels[LabelPool]
-	suffix, named := strings.CutPrefix(ip.Name, pool+"-")
-	if _, err := strconv.ParseUint(suffix, 10, 32); !named || err != nil {
+	if !IsMemberName(ip.Name, pool) {
 		return ""
 	}
 	return pool
+}
+
+// IsMemberName reports whether a name has the form <pool>-<n>.
+func IsMemberName(name, pool string) bool {
+	suffix, prefixed := strings.CutPrefix(name, pool+"-")
+	_, err := strconv.ParseUint(suffix, 10, 32)
+	return prefixed && err == nil
 }
 
 // AddressID returns the cloud's id of the address that ip has chosen, or "".
@@ -74,6 +82,22 @@ func (ip *ExternalIP) RequestedIP() string {
 // IdleTimeout returns spec.idleTimeout or its default.
 func (p *ExternalIPPool) IdleTimeout() time.Duration {
 	return p.Spec.IdleTimeout.Or(10 * time.Minute)
+}
+
+// KeepsForClaim returns how long the address of a deleted claim is kept for that claim. releaseAfter is the
+// operator's default.
+func (p *ExternalIPPool) KeepsForClaim(releaseAfter time.Duration) time.Duration {
+	return max(p.IdleTimeout(), p.Spec.Template.Spec.ReleaseAfter.Or(releaseAfter))
+}
+
+// SelectorOnly returns spec.selectorOnly or its default.
+func (p *ExternalIPPool) SelectorOnly() bool {
+	return p.Spec.NodeSelector != nil && ptr.Deref(p.Spec.SelectorOnly, true)
+}
+
+// MaxConcurrentHandovers returns spec.handover.maxConcurrent or its default. Zero means no limit.
+func (p *ExternalIPPool) MaxConcurrentHandovers() int {
+	return int(ptr.Deref(p.Spec.Handover.MaxConcurrent, 1))
 }
 
 // HandoverPolicy returns spec.handover.policy or its default.

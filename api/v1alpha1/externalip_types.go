@@ -266,6 +266,11 @@ type ExternalIPStatus struct {
 	// +optional
 	ReleaseRequested bool `json:"releaseRequested,omitempty"`
 
+	// Whether the operator cannot go on with the address or its binding, as when the cloud refuses. The Ready condition
+	// says why. A pool does not wait for such a member.
+	// +optional
+	Blocked bool `json:"blocked,omitempty"`
+
 	// What you can do about the Ready condition. It is the last part of that condition's message.
 	// +optional
 	Remedy string `json:"remedy,omitempty"`

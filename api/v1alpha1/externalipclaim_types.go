@@ -42,12 +42,21 @@ type ExternalIPClaimList struct {
 }
 
 // ExternalIPClaimSpec says which pool the address comes from, and which pod it follows.
+//
+// +kubebuilder:validation:XValidation:rule=`has(self.address) ? has(oldSelf.address) && self.address == oldSelf.address : !has(oldSelf.address)`,message="address is immutable; make another claim for another IP"
 type ExternalIPClaimSpec struct {
 	// The ExternalIPPool that gives the address. Immutable.
 	// +kubebuilder:validation:MaxLength=56
 	// +kubebuilder:validation:XValidation:rule=`self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')`,message="must be a pool's name, in lower case and without spaces"
 	// +kubebuilder:validation:XValidation:rule=`self == oldSelf`,message="is immutable; make another claim to use another pool"
 	PoolName string `json:"poolName"`
+
+	// The IP that the claim wants. It gets that IP or none. The pool must have it free, keep it for a deleted claim of
+	// this namespace, or select it in spec.existing. Immutable.
+	// +kubebuilder:validation:MaxLength=15
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^((25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])[.]){3}(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])$')`,message="must be an IPv4 address such as 203.0.113.7"
+	// +optional
+	Address string `json:"address,omitempty"`
 
 	// The only pod that the address follows. By default it follows a pod that has the label
 	// externalip.dev/use=<this claim's name>.
@@ -149,6 +158,10 @@ type ClaimReference struct {
 	// name.
 	// +optional
 	UID types.UID `json:"uid,omitempty"`
+
+	// Whether the claim's name will never come again, so that the address is not kept once the claim is deleted.
+	// +optional
+	SingleUse bool `json:"singleUse,omitempty"`
 
 	// The nodes that the address may go to, copied from the pool's claims.nodeSelector.
 	// +optional

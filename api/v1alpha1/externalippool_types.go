@@ -48,15 +48,15 @@ type ExternalIPPoolList struct {
 // +kubebuilder:validation:XValidation:rule=`!self.?dns.readyOnly.orValue(false) || has(self.dnsName)`,message="dns.readyOnly requires dnsName"
 // +kubebuilder:validation:XValidation:rule=`!oldSelf.?deletionProtection.orValue(false) || (has(self.nodeSelector) || !has(oldSelf.nodeSelector)) && (has(self.claims) || !has(oldSelf.claims))`,message="this edit would take a protected pool's addresses off their nodes; keep nodeSelector and claims, or first unset spec.deletionProtection in an edit of its own"
 type ExternalIPPoolSpec struct {
-	// Nodes that match ask for an address, as do those labelled externalip.dev/pool=<this pool>.
+	// The nodes that get an address. Without it, those labelled externalip.dev/pool=<this pool> do.
 	// +kubebuilder:validation:XValidation:rule=`size(self.?matchLabels.orValue({})) + size(self.?matchExpressions.orValue([])) > 0`,message="must not be empty"
 	// +optional
 	NodeSelector *metav1.LabelSelector `json:"nodeSelector,omitempty"`
 
 	// Give addresses only to nodes that match nodeSelector, so that the pool label alone admits no node. A node
-	// that has an address by its label alone keeps it.
+	// that has an address by its label alone keeps it. Defaults to true if nodeSelector is set.
 	// +optional
-	SelectorOnly bool `json:"selectorOnly,omitempty"`
+	SelectorOnly *bool `json:"selectorOnly,omitempty"`
 
 	// Which ExternalIPClaims the pool serves. Without this block it serves none.
 	// +optional
@@ -83,7 +83,7 @@ type ExternalIPPoolSpec struct {
 	SpareAddresses int32 `json:"spareAddresses,omitempty"`
 
 	// How long a free member beyond the spares stays, if its policy is Delete. The address of a deleted claim is
-	// kept from others for as long. Defaults to 10m.
+	// kept for that claim for this time or for releaseAfter, whichever is longer. Defaults to 10m.
 	// +optional
 	IdleTimeout *Duration `json:"idleTimeout,omitempty"`
 
@@ -192,8 +192,8 @@ type Handover struct {
 
 	// How many nodes at a time may have handed their address over while they still have pods to drain. Set it no
 	// higher than the maxUnavailable of the pods' disruption budget. A handover from a node that is not Ready never
-	// waits for this limit. Defaults to no limit.
-	// +kubebuilder:validation:Minimum=1
+	// waits for this limit. Defaults to 1, and 0 means no limit.
+	// +kubebuilder:validation:Minimum=0
 	// +optional
 	MaxConcurrent *int32 `json:"maxConcurrent,omitempty"`
 }
@@ -228,6 +228,11 @@ type ExternalIPPoolStatus struct {
 	// +optional
 	WaitingNodes int32 `json:"waitingNodes"`
 
+	// Why nodes have no member yet, for the 50 oldest of them.
+	// +listType=atomic
+	// +optional
+	Waiting []WaitingNode `json:"waiting,omitempty"`
+
 	// Members that serve a claim.
 	// +optional
 	Claimed int32 `json:"claimed,omitempty"`
@@ -249,6 +254,25 @@ type ExternalIPPoolStatus struct {
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// MaxWaitingListed is the most nodes that the status of a pool lists as waiting.
+const MaxWaitingListed = 50
+
+// WaitingNode says why a node has no member.
+type WaitingNode struct {
+	// The node's name.
+	Name string `json:"name"`
+
+	// The reason, as in a condition.
+	Reason Reason `json:"reason"`
+
+	// The cause, and what you can do about it.
+	Message string `json:"message"`
+
+	// What you can do. It is the last part of the message.
+	// +optional
+	Remedy string `json:"remedy,omitempty"`
 }
 
 // PoolTakeOver makes existing.takeOverFrom count once for each address, even if its member is deleted.

@@ -48,6 +48,8 @@ const (
 	AnnotationLabelKeys = KeyPrefix + "label-keys"
 	// AnnotationClaimFrom on a Pod or a Service names the pool from which it gets a claim of its own.
 	AnnotationClaimFrom = KeyPrefix + "claim-from"
+	// AnnotationSingleUse is "true" on a claim whose name will never come again, so that nothing is kept for it.
+	AnnotationSingleUse = KeyPrefix + "single-use"
 	// AnnotationClaimUID on a companion Service is the claim for which its ports were allowed.
 	AnnotationClaimUID = KeyPrefix + "claim-uid"
 	// AnnotationFreeSince on a pool member starts its idle timeout.

@@ -142,6 +142,7 @@ const (
 	ReasonClaimRefused        Reason = "ClaimRefused"
 	ReasonClaimConflict       Reason = "ClaimConflict"
 	ReasonClaimsNotInstalled  Reason = "ClaimsNotInstalled"
+	ReasonAddressUnavailable  Reason = "AddressUnavailable"
 	ReasonAddressChanged      Reason = "AddressChanged"
 )
 

@@ -19,7 +19,8 @@ func (g *globals) releaseCommand() *cobra.Command {
 		Use:   "release IP... | --all",
 		Short: "Release addresses that are marked for a later release now, and wait for it",
 		Long: "Ask the operator to release marked addresses without waiting for their releaseAfter. This cannot be " +
-			"undone.\nThe operator refuses any address that is not marked.",
+			"undone.\nAn IP that a pool keeps for a deleted claim becomes a free member of that pool. Any other address " +
+			"that is not\nmarked is refused.",
 		Example:           "  kubectl externalip release 203.0.113.7\n  kubectl externalip release --all",
 		ValidArgsFunction: cobra.NoFileCompletions,
 		Args: func(_ *cobra.Command, args []string) (err error) {
@@ -42,7 +43,7 @@ func (g *globals) releaseCommand() *cobra.Command {
 			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
 			outcome, err := release.Run(ctx, cluster, options)
-			if err != nil && len(outcome.Released)+len(outcome.Refused) == 0 {
+			if err != nil && outcome.Count() == 0 {
 				return err
 			}
 			return errors.Join(g.format.print(command.OutOrStdout(), outcome), err, outcome.Err())

@@ -467,7 +467,7 @@ spec:
     - name: retained
       expression: variables.address.?reclaimPolicy.orValue(oldObject.?status.reclaimPolicy.orValue('')) == 'Retain'
     - name: delay
-      expression: variables.address.?releaseAfter.orValue('0s')
+      expression: variables.address.?releaseAfter.orValue('24h')
     - name: subject
       expression: >-
         variables.isPool ? 'each IP that pool ' + variables.name + ' has allocated' :

@@ -24,7 +24,7 @@ type input struct {
 	// asks names the pool that the node asks. pool is nil if that does not exist.
 	asks string
 	pool *v1alpha1.ExternalIPPool
-	// refusal says why that pool gives the node no address, if it is selectorOnly and does not select the node.
+	// refusal says why that pool gives the node no address, if it does not exist or does not select the node.
 	refusal problems.Problem
 	// undecided means that an invalid selector leaves it unknown what the node asks for.
 	undecided bool
@@ -108,6 +108,9 @@ func endWait(in input) result {
 	}
 	if !waitsForStatus(in, ip) {
 		in.taintKeys.lift(out.node)
+		if pool := in.bound.Pool(); pool != "" && pool != in.asks && in.refusal.Reason != "" {
+			out.news = in.refusal.WithCause("keeps " + ip + " of pool " + pool + ", because " + in.refusal.Cause())
+		}
 		return out
 	}
 
@@ -165,11 +168,6 @@ func wait(in input) result {
 		recordWaitStart(out.node, since)
 	}
 	in.taintKeys.add(out.node)
-	if in.pool == nil {
-		cause := "waits for the ExternalIPPool " + in.asks + ", which does not exist"
-		out.news = problems.Because(v1alpha1.ReasonPoolNotFound, cause).
-			WithRemedy("create it or change the label " + v1alpha1.LabelPool)
-	}
 	return out
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/facts"
+	"externalip.dev/operator/pkg/poolplan"
 	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
@@ -105,6 +106,20 @@ var (
 	gaveUp  = marks{annotations: []string{timedOut}}
 )
 
+func namesNoPool(in *input) {
+	in.asks, in.pool, in.refusal = "typo", nil, poolplan.NewDemand(nil).Refusal(map[string]string{v1alpha1.LabelPool: "typo"})
+}
+
+func TestANodeThatNamesNoPoolIsToldThatItKeepsItsAddress(t *testing.T) {
+	runEdit(t, []editCase{{
+		before: holding, holds: true, after: holding, reason: v1alpha1.ReasonPoolNotFound,
+		given: func(in *input) {
+			namesNoPool(in)
+			in.bound.Name, in.bound.Labels = "p-1", map[string]string{v1alpha1.LabelPool: "p"}
+		},
+	}})
+}
+
 func TestANodeWithoutAnAddress(t *testing.T) {
 	asksNobody := func(in *input) { in.asks, in.pool = "", nil }
 	brought := marks{taints: []string{v1alpha1.TaintAutoscalerStartup}}
@@ -112,7 +127,7 @@ func TestANodeWithoutAnAddress(t *testing.T) {
 		{name: "is tainted", after: waiting},
 		{name: "gets no second taint", before: brought,
 			after: marks{annotations: waiting.annotations, taints: brought.taints}},
-		{name: "waits for a missing pool", given: func(in *input) { in.pool = nil },
+		{name: "waits for a missing pool", given: namesNoPool,
 			after: waiting, reason: v1alpha1.ReasonPoolNotFound},
 		{name: "is tainted and told why if its pool refuses it", after: waiting, reason: v1alpha1.ReasonNodeNotSelected,
 			given: func(in *input) { in.refusal = problems.Because(v1alpha1.ReasonNodeNotSelected, "no match") }},

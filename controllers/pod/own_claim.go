@@ -3,10 +3,12 @@ package pod
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -17,7 +19,7 @@ import (
 )
 
 // ownClaim returns the claim of a pod that asks a pool for one. A StatefulSet's claims outlive its pods, as its
-// volumes do. Any other pod's name will not come again, so its claim goes with it.
+// volumes do. Any other pod's claim goes with it, and the pool keeps the IP only if the pod's name may come again.
 func ownClaim(pod *corev1.Pod, pool string) *v1alpha1.ExternalIPClaim {
 	claim := &v1alpha1.ExternalIPClaim{
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
@@ -27,8 +29,20 @@ func ownClaim(pod *corev1.Pod, pool string) *v1alpha1.ExternalIPClaim {
 		claim.OwnerReferences = []metav1.OwnerReference{
 			{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID, Controller: new(true)},
 		}
+		if hasGeneratedName(pod) {
+			claim.Annotations = map[string]string{v1alpha1.AnnotationSingleUse: "true"}
+		}
 	}
 	return claim
+}
+
+// hasGeneratedName reports whether the API server made a pod's name up. Some controllers set generateName beside a
+// name of their own.
+func hasGeneratedName(pod *corev1.Pod) bool {
+	const randomLength = 5
+	prefix := pod.GenerateName[:min(len(pod.GenerateName), validation.DNS1123LabelMaxLength-randomLength)]
+	suffix, prefixed := strings.CutPrefix(pod.Name, prefix)
+	return prefix != "" && prefixed && len(suffix) == randomLength
 }
 
 // ReconcileOwnClaim is the part of Reconcile that can lead to a change in the cloud, for a plan.

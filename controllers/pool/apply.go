@@ -30,16 +30,17 @@ func (r *Reconciler) apply(ctx context.Context, in poolplan.Input, writes []pool
 	}
 	var group errgroup.Group
 	group.SetLimit(parallelWrites)
-	for _, write := range writes {
+	outcomes := make([]error, len(writes))
+	for i, write := range writes {
 		group.Go(func() error {
-			err := r.write(ctx, in, write)
-			if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
-				return nil
+			if err := r.write(ctx, in, write); !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
+				outcomes[i] = client.IgnoreNotFound(err)
 			}
-			return client.IgnoreNotFound(err)
+			return nil
 		})
 	}
-	return group.Wait()
+	_ = group.Wait() // Each write has its own outcome.
+	return r.noteOutcomes(in, writes, outcomes)
 }
 
 // takesAway reports whether a write would take an address from a node or from the pool.

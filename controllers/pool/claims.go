@@ -116,7 +116,10 @@ func (r *Reconciler) reportUnserved(ctx context.Context, pool string, problem pr
 	reports := make([]poolplan.ClaimReport, len(claims))
 	for i := range claims {
 		member, memberErr := lookup.MemberOf(ctx, r.Client, &claims[i])
-		reports[i] = poolplan.ClaimReport{Claim: &claims[i], Member: member, Problem: problem}
+		reports[i] = poolplan.ClaimReport{Claim: &claims[i], Member: member}
+		if member == nil {
+			reports[i].Problem = problem
+		}
 		err = cmp.Or(err, memberErr)
 	}
 	if err != nil {

@@ -51,6 +51,7 @@ type memory struct {
 	// editSeenAt is when this process first saw that generation. It is zero if an earlier one did.
 	editSeenAt time.Time
 	restUntil  time.Time
+	refused    refusals
 }
 
 // Reconcile plans a pool and carries the plan out.
@@ -115,6 +116,8 @@ func (r *Reconciler) reconcile(ctx context.Context, pool *v1alpha1.ExternalIPPoo
 	}
 	in.ListingProblem = explain(listing.Err)
 	in.ListingOutdated = pool.Spec.Existing != nil && listing.At.Before(m.editSeenAt)
+	m.refused = m.refused.stillTrue(in.Claims.Items)
+	in.Claims.Refused = m.refused.holding(in.Now)
 	m.restUntil = r.Timing.Now().Add(time.Duration(len(in.Nodes)+len(in.IPs)) * restPerObject)
 	return r.carryOut(ctx, in, listing.Err)
 }
@@ -134,14 +137,15 @@ func (r *Reconciler) carryOut(ctx context.Context, in poolplan.Input, listingErr
 	if plan.RecordCluster {
 		err = r.recordCluster(ctx, pool)
 	}
-	reportErr := r.report(ctx, pool, withListingFailure(withRefusal(plan, writeErr), pool, listingErr))
+	refused := r.memories[pool.Name].refused.next(r.Timing.Now())
+	reportErr := r.report(ctx, pool, withListingFailure(withRefusal(plan, writeErr, refused.Err), pool, listingErr))
 	nextRead, readErr := r.rereadUnfit(ctx, in)
 	err = cmp.Or(writeErr, err, reportErr, readErr)
 	if len(plan.Writes) > 0 || len(plan.Unread) > 0 {
 		// Writes may have been skipped as stale, so the pool goes round, with backoff, until nothing is left to do.
 		err = cmp.Or(err, kube.ErrBehind)
 	}
-	return timing.Earliest(plan.Recheck, nextRead), err
+	return timing.Earliest(timing.Earliest(plan.Recheck, refused.Until), nextRead), err
 }
 
 // plan makes a plan, and makes it again after each read that it asks for.
@@ -184,7 +188,7 @@ func (r *Reconciler) remember(pool *v1alpha1.ExternalIPPool) *memory {
 		r.memories[pool.Name] = m
 	}
 	if m.generation != pool.Generation {
-		m.generation, m.editSeenAt = pool.Generation, r.Timing.Now()
+		m.generation, m.editSeenAt, m.refused = pool.Generation, r.Timing.Now(), nil
 		if pool.Spec.Existing != nil {
 			r.Inventory.RequestListing()
 		}

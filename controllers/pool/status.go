@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -34,25 +33,20 @@ func (r *Reconciler) report(ctx context.Context, pool *v1alpha1.ExternalIPPool, 
 	return cmp.Or(r.reportClaims(ctx, plan.Claims), r.saveStatus(ctx, pool, withStatus(pool, plan)))
 }
 
-// withRefusal returns the plan with the API server's refusal of a member as a note, and as the cause of the waits
-// that would otherwise look routine.
-func withRefusal(plan poolplan.Plan, writeErr error) poolplan.Plan {
-	if !apierrors.IsForbidden(writeErr) && !apierrors.IsInvalid(writeErr) && !apierrors.IsBadRequest(writeErr) {
+// withRefusal returns the plan with the API server's refusal of a member as a note, and as the cause of the waits of
+// nodes that would otherwise look routine. claimErr is the refusal of a claim's member, and writeErr any other failure.
+func withRefusal(plan poolplan.Plan, writeErr, claimErr error) poolplan.Plan {
+	if !isRefusal(writeErr) {
+		if claimErr != nil {
+			plan.Notes = slices.Concat([]problems.Problem{memberRefused(claimErr)}, plan.Notes)
+		}
 		return plan
 	}
-	refused := problems.Because(v1alpha1.ReasonMemberRefused, "the API server refuses a member: "+writeErr.Error()).
-		WithRemedy("check admission policies and quotas")
-	plan.Notes = slices.Concat([]problems.Problem{refused}, plan.Notes)
+	plan.Notes = slices.Concat([]problems.Problem{memberRefused(writeErr)}, plan.Notes)
 	plan.Waiting = slices.Clone(plan.Waiting)
-	for i := range plan.Waiting {
-		if plan.Waiting[i].Reason == v1alpha1.ReasonMemberPending {
-			plan.Waiting[i].Problem = refused
-		}
-	}
-	plan.Claims = slices.Clone(plan.Claims)
-	for i, report := range plan.Claims {
-		if report.Problem.Reason == v1alpha1.ReasonMemberPending {
-			plan.Claims[i].Problem = poolplan.PoolProblemForTenant(refused, report.Claim.Spec.PoolName)
+	for i, wait := range plan.Waiting {
+		if wait.HasMember && wait.Routine() {
+			plan.Waiting[i].Problem, plan.Waiting[i].HasMember = memberRefused(writeErr), false
 		}
 	}
 	return plan
@@ -79,7 +73,15 @@ func withStatus(old *v1alpha1.ExternalIPPool, plan poolplan.Plan) *v1alpha1.Exte
 	status.ObservedGeneration = pool.Generation
 	status.Total, status.Associated, status.Free = plan.Total, plan.Associated, plan.Free
 	status.WaitingNodes = int32(len(plan.Waiting)) //nolint:gosec // A cluster has far fewer nodes.
-	status.Claimed, status.TakeOver = plan.Claimed, plan.TakeOver
+	status.Claimed, status.TakeOver, status.Waiting = plan.Claimed, plan.TakeOver, nil
+	for _, wait := range plan.Waiting {
+		// A node that has a member is explained by that member's status.
+		if !wait.HasMember && len(status.Waiting) < v1alpha1.MaxWaitingListed {
+			status.Waiting = append(status.Waiting, v1alpha1.WaitingNode{
+				Name: wait.Node, Reason: wait.Reason, Message: wait.Message, Remedy: wait.Remedy(),
+			})
+		}
+	}
 	if pool.DeletionBlocked() {
 		setCondition(pool, v1alpha1.ConditionDeletionBlocked, true, problems.PoolDeletionBlocked(pool))
 	} else {
@@ -115,19 +117,14 @@ func summary(pool *v1alpha1.ExternalIPPool, plan poolplan.Plan) problems.Problem
 		return problems.Because(v1alpha1.ReasonDeleting, "waiting for its members to go").
 			WithRemedy("see kubectl get externalips.externalip.dev -l " + v1alpha1.LabelPool + "=" + pool.Name)
 	}
-	var note problems.Problem
+	if len(plan.Waiting) > 0 {
+		wait := mostPressing(plan.Waiting)
+		return wait.WithCause("node " + wait.Node + " waits: " + wait.Cause())
+	}
 	if len(plan.Notes) > 0 {
-		note = plan.Notes[0]
+		return plan.Notes[0]
 	}
-	if len(plan.Waiting) == 0 {
-		return cmp.Or(note, problems.Because(v1alpha1.ReasonServed, "no node waits"))
-	}
-	wait := mostPressing(plan.Waiting)
-	problem := wait.WithCause("node " + wait.Node + " waits: " + wait.Cause())
-	if wait.Reason == v1alpha1.ReasonPoolExhausted && note.Reason != "" {
-		return problem.WithCause(problem.Cause() + ", and " + note.Cause())
-	}
-	return problem
+	return problems.Because(v1alpha1.ReasonServed, "no node waits")
 }
 
 // mostPressing returns the oldest wait that needs somebody's attention, else the oldest.

@@ -14,5 +14,4 @@ spec:
       reclaimPolicy: Retain
   handover:
     policy: WhenDraining
-    maxConcurrent: 1
   deletionProtection: true

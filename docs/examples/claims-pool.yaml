@@ -9,5 +9,4 @@ spec:
     nodeSelector:
       matchLabels: {role: edge}
     maxPerNamespace: 5
-  idleTimeout: 24h
   deletionProtection: true

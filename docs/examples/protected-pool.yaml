@@ -6,5 +6,4 @@ spec:
   nodeSelector:
     matchLabels:
       node-restriction.kubernetes.io/partner: "true"
-  selectorOnly: true
   deletionProtection: true

@@ -29,6 +29,8 @@ type Node struct {
 	Since time.Time
 	// Draining means cordoned, terminating, or tainted for removal by an autoscaler.
 	Draining bool
+	// Stopped means that its instance is shut down, as in a warm pool.
+	Stopped bool
 	// Served means that the node has had an address since it began to ask.
 	Served bool
 	// TimedOut means that its taint was lifted before it got an address.
@@ -40,6 +42,9 @@ type Node struct {
 
 // Identify names the instance behind a node, as a provider does.
 type Identify func(*corev1.Node) (string, error)
+
+// shutdownTaint is set by the cloud controller manager.
+const shutdownTaint = "node.cloudprovider.kubernetes.io/shutdown"
 
 var removalTaints = []string{
 	corev1.TaintNodeUnschedulable,
@@ -62,6 +67,7 @@ func NodeOf(from *corev1.Node, identify Identify) Node {
 		Created:  from.CreationTimestamp.Time,
 		Since:    from.CreationTimestamp.Time,
 		Draining: isDraining(from),
+		Stopped:  slices.ContainsFunc(from.Spec.Taints, func(t corev1.Taint) bool { return t.Key == shutdownTaint }),
 	}
 	_, node.Served = from.Annotations[v1alpha1.AnnotationServed]
 	_, node.TimedOut = from.Annotations[v1alpha1.AnnotationTimedOut]

@@ -36,6 +36,10 @@ func TestNodeOf(t *testing.T) {
 			corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: "karpenter.sh/disrupted"}}}},
 			Node{Draining: true},
 		},
+		"stopped": {
+			corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: "node.cloudprovider.kubernetes.io/shutdown"}}}},
+			Node{Stopped: true},
+		},
 		"ready": {
 			corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{ready}}},
 			Node{Ready: true, Since: now},

@@ -37,13 +37,14 @@ func allocate(s situation) result {
 
 func requestAllocation(s situation) result {
 	if s.Invalid != nil {
-		return result{problem: s.invalidSpec()}
+		return result{problem: s.invalidSpec(), blocked: true}
 	}
 	if s.Listing.Err != nil {
-		return result{problem: Explain(s.Listing.Err)} // It may have an address already that we cannot see.
+		// It may have an address already that we cannot see.
+		return result{problem: Explain(s.Listing.Err), blocked: true}
 	}
 	if s.ClusterIDChange.Reason != "" {
-		return result{problem: s.ClusterIDChange, recheck: s.Now.Add(s.Timing.Resync)}
+		return result{problem: s.ClusterIDChange, blocked: true, recheck: s.Now.Add(s.Timing.Resync)}
 	}
 	step := Step{
 		Action: Allocate, Tags: firstTags(s), Attempt: attemptID(s),

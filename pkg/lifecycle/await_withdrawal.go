@@ -26,5 +26,8 @@ func awaitWithdrawal(s situation) result {
 	// Nothing watches DNSEndpoints.
 	waited := s.Now.Sub(s.Object.DeletionTimestamp.Time)
 	interval := min(max(waited/pollsPerWait, s.Timing.Poll), maxPollInterval*s.Timing.Poll)
-	return result{problem: orRetain(problem), about: aboutBinding, recheck: s.Now.Add(interval)}.last()
+	return result{
+		problem: orRetain(problem), about: aboutBinding, blocked: waited >= s.Timing.Resync,
+		recheck: s.Now.Add(interval),
+	}.last()
 }

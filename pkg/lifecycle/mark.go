@@ -40,15 +40,15 @@ func markForRelease(s situation) result {
 	if len(s.BoundByOtherCluster) > 0 {
 		return blockedBySharedID(s)
 	}
-	if s.Published.Endpoint != "" {
+	if s.Published.Endpoint != "" && !wantedBack(s.Object) {
 		return awaitWithdrawal(s) // The later release has no object that could wait for this.
 	}
 
 	// The API server's clock may be ahead of ours.
 	mark := ownership.NewMark(timing.Latest(s.Now, s.Object.DeletionTimestamp.Time), s.releaseAfter())
 	// Each instance is a new tag value, so it is written only where it has a use, and not past a limit on tags.
-	servedNode := s.Object.Pool() != "" && s.Object.Spec.NodeName != ""
-	if servedNode && failed.problem.Reason != v1alpha1.ReasonQuotaExceeded {
+	servesNodes := s.Object.Pool() != "" && s.Object.Spec.ClaimRef == nil
+	if servesNodes && failed.problem.Reason != v1alpha1.ReasonQuotaExceeded {
 		mark.LastInstance = s.status.LastInstanceID
 	}
 	maps.Copy(step.Tags.Set, mark.Tags())

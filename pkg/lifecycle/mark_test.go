@@ -87,7 +87,9 @@ func TestWhatAMarkSays(t *testing.T) {
 
 	g.Expect(written(undoable, servingMember)).To(HaveKeyWithValue(v1alpha1.TagLastInstance, "i-a"))
 	idle := func(in *Input) { in.Object.Spec.NodeName = "" }
-	g.Expect(written(undoable, servingMember, idle)).To(HaveLen(2))
+	g.Expect(written(undoable, servingMember, idle)).To(HaveKeyWithValue(v1alpha1.TagLastInstance, "i-a"))
+	forClaim := func(in *Input) { in.Object.Spec.ClaimRef = &v1alpha1.ClaimReference{Namespace: "voip", Name: "sip"} }
+	g.Expect(written(undoable, servingMember, idle, forClaim)).NotTo(HaveKey(v1alpha1.TagLastInstance))
 	later := func(in *Input) { in.Now = start.Add(time.Minute) }
 	g.Expect(written(undoable, servingMember, tagFails(provider.Quota), later)).To(HaveLen(2))
 
@@ -163,4 +165,37 @@ func TestMessagesGiveTheWayOut(t *testing.T) {
 	g.Expect(readyMessage(onAWS)).To(ContainSubstring("create it again with spec.aws.address: " + addressIP))
 	g.Expect(readyMessage(onAWS, requesting(addressIP))).
 		To(And(ContainSubstring("to ask for it again"), Not(ContainSubstring("another address"))))
+}
+
+func TestTheLastInstanceOutlastsItsMark(t *testing.T) {
+	g, takenBack := NewWithT(t), all(owned, dueIn(time.Hour), tagged(v1alpha1.TagLastInstance, "i-a"))
+	step := Next(given(takenBack))
+	g.Expect(step.Action).To(Equal(Save))
+	g.Expect(step.Object.Status.LastInstanceID).To(Equal("i-a"))
+
+	saved := func(in *Input) { in.Object.Status.LastInstanceID = "i-a" }
+	g.Expect(Next(given(takenBack, saved)).Tags.Remove).To(ContainElement(v1alpha1.TagLastInstance))
+}
+
+func TestAMarkSaysWhetherAClaimsTimeIsUp(t *testing.T) {
+	for freeFor, want := range map[time.Duration]string{time.Hour: "voip/sip", 25 * time.Hour: "voip/sip/expired"} {
+		step := Next(given(undoable, servingMember, func(in *Input) {
+			in.ReleaseAfter, in.Object.Spec.NodeName = 24*time.Hour, ""
+			in.Object.Spec.ClaimRef = &v1alpha1.ClaimReference{Namespace: "voip", Name: "sip"}
+			in.Object.Annotations[v1alpha1.AnnotationFreeSince] = start.Add(-freeFor).Format(time.RFC3339)
+		}))
+		NewWithT(t).Expect(step.Tags.Set).To(HaveKeyWithValue(v1alpha1.TagClaim, want))
+	}
+}
+
+func TestADNSRecordHoldsAMarkBackOnlyWhileNobodyWaits(t *testing.T) {
+	g := NewWithT(t)
+	published := all(undoable, func(in *Input) { in.Published.Endpoint = "default/externalip-sip" })
+	overdue := func(in *Input) { in.Now = start.Add(in.Timing.Resync) }
+	askedBack := func(in *Input) { in.Object.Annotations[v1alpha1.AnnotationWantedBack] = "true" }
+	g.Expect(Next(given(published))).To(And(HaveField("Action", Wait), HaveField("Object.Status.Blocked", false)))
+	g.Expect(Next(given(published, overdue))).To(And(HaveField("Action", Wait),
+		HaveField("Object.Status.Blocked", true)))
+	g.Expect(Next(given(published, askedBack)).Tags.Set).To(HaveKey(v1alpha1.TagReleaseDate))
+	g.Expect(Next(given(published, askedBack, delayed(0))).Action).To(Equal(RemoveFinalizer))
 }

@@ -41,7 +41,7 @@ func release(s situation) result {
 		News: problems.Because(v1alpha1.ReasonReleased, s.Address.IP+" is released"),
 	}
 	refused := s.Backoffs[step.key()].lasting
-	if wantedBack(s.Object) && (refused || len(s.BoundByOtherCluster) > 0) {
+	if wantedBack(s.Object) && (refused || len(s.BoundByOtherCluster) > 0 || s.Published.Endpoint != "") {
 		return result{} // It keeps its tags, from which its pool makes a new member.
 	}
 	if len(s.BoundByOtherCluster) > 0 {
@@ -66,7 +66,8 @@ func wantedBack(ip *v1alpha1.ExternalIP) bool {
 }
 
 func blockedBySharedID(s situation) result {
-	return result{problem: orRetain(ClusterIDShared(s.ClusterID, s.BoundByOtherCluster)), about: aboutBinding}.last()
+	problem := orRetain(ClusterIDShared(s.ClusterID, s.BoundByOtherCluster))
+	return result{problem: problem, about: aboutBinding, blocked: true}.last()
 }
 
 // nameIPs words a list of IPs that may be long.

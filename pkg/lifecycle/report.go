@@ -32,6 +32,9 @@ func (d *decision) report(s situation) Step {
 		status.ObservedGeneration = d.object.Generation
 		status.ObservedUID = cmp.Or(status.ObservedUID, d.object.UID) // Only dropCopiedRecords replaces another's.
 	}
+	if d.ending == notEnded || d.ending == endAndReport {
+		status.Blocked = d.blocked
+	}
 	if s.Object.DeletionBlocked() {
 		blocked := problems.DeletionBlocked(s.Object)
 		meta.SetStatusCondition(&status.Conditions,

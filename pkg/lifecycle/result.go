@@ -22,6 +22,8 @@ type result struct {
 	// problem says why the condition that it is about is not true yet.
 	problem problems.Problem
 	about   concern
+	// blocked means that the problem will not pass by itself soon. It counts for the address and its binding.
+	blocked bool
 	// state is for display. The last phase to name one has its way.
 	state        v1alpha1.State
 	recheck      time.Time
@@ -112,6 +114,7 @@ type decision struct {
 	object       *v1alpha1.ExternalIP
 	step         Step
 	problems     [concerns]problems.Problem
+	blocked      bool
 	state        v1alpha1.State
 	recheck      time.Time
 	wantsListing bool
@@ -133,6 +136,7 @@ func (d *decision) add(r result) {
 		d.step = r.step
 	}
 	d.problems[r.about] = cmp.Or(d.problems[r.about], r.problem)
+	d.blocked = d.blocked || r.blocked && r.about != aboutSpec
 	d.state = cmp.Or(r.state, d.state)
 	d.recheck = timing.Earliest(d.recheck, r.recheck)
 	d.wantsListing = d.wantsListing || r.wantsListing

@@ -70,6 +70,7 @@ func reclaimPolicy(in Input, owner ownership.Owner, origin v1alpha1.Origin) v1al
 func (s situation) try(step Step, progress problems.Problem) result {
 	backoff := s.Backoffs[step.key()]
 	r := result{problem: cmp.Or(WithRegion(backoff.problem, s.Region), progress)}
+	r.blocked = backoff.likelyToRecur() && !backoff.unsettled
 	if s.Now.Before(backoff.until) {
 		r.recheck = backoff.until
 		return r

@@ -68,11 +68,11 @@ func ownershipChange(s situation) provider.TagChange {
 	return provider.TagChange(owner.Change(s.Address.Tags))
 }
 
-// claimExpired reports whether a deleted member had been kept for its last claim for the pool's whole idle timeout.
+// claimExpired reports whether a deleted member had been kept for its last claim for long enough.
 func claimExpired(s situation) bool {
 	since, err := time.Parse(time.RFC3339Nano, s.Object.Annotations[v1alpha1.AnnotationFreeSince])
 	pool := v1alpha1.ExternalIPPool{Spec: s.Pool}
-	return err == nil && !s.Now.Before(since.Add(pool.IdleTimeout()))
+	return err == nil && !s.Now.Before(since.Add(pool.KeepsForClaim(s.ReleaseAfter)))
 }
 
 // userTagChange returns what would put spec.tags on the address, and the keys that are then ours to remove. A key

@@ -37,7 +37,7 @@ func unbind(s situation) result {
 	case retain || s.NextOwner.Name != "":
 		return result{}.with(s.status)
 	}
-	return result{problem: orRetain(obstacle), about: aboutBinding}.with(s.status).last()
+	return result{problem: orRetain(obstacle), about: aboutBinding, blocked: true}.with(s.status).last()
 }
 
 // orRetain adds the way out of a deletion that cannot release its address.

@@ -19,6 +19,11 @@ func unmark(s situation) result {
 	if s.addressState != addressOwned || len(keys) == 0 || staysOnCourse || s.tagsMustWait() {
 		return result{}
 	}
+	// The next mark needs this if the object is deleted again before its address has been bound.
+	if last := s.Address.Tags[v1alpha1.TagLastInstance]; last != "" && s.status.LastInstanceID == "" {
+		s.status.LastInstanceID = last
+		return result{step: Step{Action: Save}}.with(s.status)
+	}
 	step := Step{
 		Action: Tag, Address: s.Address, Tags: provider.TagChange{Remove: keys}, tagKind: cancelledMark,
 		News: problems.Because(v1alpha1.ReasonReleaseCancelled, "the release of "+s.Address.IP+" is cancelled"),

@@ -280,7 +280,7 @@ func podFailoverDue(ip *v1alpha1.ExternalIP, pod facts.Pod, all []facts.Pod) (du
 
 // failoverDue counts from binding at the earliest, which bounds the moves that flapping can cause.
 func failoverDue(ip *v1alpha1.ExternalIP, unreadySince time.Time, nodes []facts.Node) time.Time {
-	return timing.Latest(facts.ClockStart(unreadySince, nodes), boundSince(ip)).Add(ip.FailoverAfter())
+	return timing.Latest(facts.OutagesAmong(nodes).ClockStart(unreadySince), boundSince(ip)).Add(ip.FailoverAfter())
 }
 
 func boundSince(ip *v1alpha1.ExternalIP) time.Time {

@@ -4,13 +4,13 @@ import "externalip.dev/operator/api/v1alpha1"
 
 // floats reports whether a member is to float for a Service's claim. A tenant can forge a claim's owner, so the pool
 // must allow Services, or have done so when the member began to float for this very claim.
-func (p *planner) floats(m *member) bool {
+func floats(x *index, m *member) bool {
 	if !m.claim.ForService() || m.claimRef.NodeSelector == nil {
 		return false
 	}
 	floated := m.old != nil && m.old.Claimed() && m.old.Spec.ClaimRef.UID == m.claim.UID &&
 		m.old.PlacementMode() == v1alpha1.PlacementFloating
-	return floated || p.Pool.ServiceRules() != nil
+	return floated || x.Pool.ServiceRules() != nil
 }
 
 // servicePlacement makes a member float among the nodes that the pool allows. The claim can only narrow them.

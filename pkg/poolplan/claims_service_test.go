@@ -44,17 +44,17 @@ func TestAClaimFloatsOnlyWhereThePoolAllowsServices(t *testing.T) {
 			g := NewWithT(t)
 			in := Input{Pool: &v1alpha1.ExternalIPPool{Spec: test.pool}}
 			withClaims("web/ingress")(&in)
-			c := &claim{ExternalIPClaim: &in.Claims.Items[0]}
+			c := &in.Claims.Items[0]
 			c.OwnerReferences = []metav1.OwnerReference{
 				{APIVersion: "v1", Kind: test.ownerKind, Name: c.Name, Controller: new(true)},
 			}
 			c.Spec.EndpointNodes = endpoints
-			p, m := &planner{Input: in}, &member{old: test.old}
-			g.Expect(p.refusal(c, 0).Reason).To(Equal(test.refusal), "for a claim that has no member")
+			x, m := newIndex(in), &member{old: test.old}
+			g.Expect(refusalOf(x, c).Reason).To(Equal(test.refusal), "for a claim that has no member")
 
 			var spec v1alpha1.ExternalIPSpec
-			p.giveToClaim(m, c)
-			p.applyClaim(m, &spec)
+			newRoster(x, nil).giveToClaim(m, c)
+			applyClaim(x, m, &spec)
 			if test.floats {
 				g.Expect(spec.NodeSelector).To(Equal(selectingRole("edge")))
 				g.Expect(spec.ClaimRef.EndpointNodes).To(Equal(endpoints))

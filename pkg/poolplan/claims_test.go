@@ -201,7 +201,7 @@ func TestAClaimGetsAMember(t *testing.T) {
 		},
 		{
 			name: "none from a closed pool", spec: closed, given: withClaims("voip/sip"),
-			notes: []v1alpha1.Reason{v1alpha1.ReasonPoolExhausted}, also: tells(v1alpha1.ReasonPoolExhausted),
+			faults: []v1alpha1.Reason{v1alpha1.ReasonPoolExhausted}, also: tells(v1alpha1.ReasonPoolExhausted),
 		},
 		{
 			name: "none that a node needs", spec: full, given: withClaims("voip/sip"),
@@ -317,7 +317,7 @@ func TestTheAddressOfADeletedClaim(t *testing.T) {
 			also: tells(v1alpha1.ReasonNamespaceNotAllowed),
 		},
 		{
-			name:  "is reused at the cap, oldest first",
+			name:  "counts towards the cap",
 			spec:  servingClaims(2),
 			given: withClaims("voip/new"),
 			entries: []entry{
@@ -325,8 +325,7 @@ func TestTheAddressOfADeletedClaim(t *testing.T) {
 				testMember("p-2", keptForClaim("voip/old"), freeFor(5*time.Minute)),
 				testMember("p-3"),
 			},
-			writes: []string{"update p-2 free"},
-			also:   givesTo("voip/new"),
+			also: tells(v1alpha1.ReasonNamespaceAtMaximum),
 		},
 		{
 			name: "goes to a node after the idle timeout", spec: servingClaims(), entries: []entry{expired},
@@ -384,7 +383,7 @@ func TestTheAddressOfADeletedClaim(t *testing.T) {
 			name: "counts towards the cap while it is marked", spec: servingClaims(1),
 			given:   both(withClaims("voip/new"), releasingAfterAnHour),
 			entries: []entry{testMember("p-1", keptForClaim("voip/sip"), onlyMarked), testMember("p-2")},
-			writes:  []string{"create p-1 free with id-p-1"},
+			also:    tells(v1alpha1.ReasonNamespaceAtMaximum),
 		},
 	})
 }

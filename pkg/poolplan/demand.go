@@ -2,12 +2,14 @@ package poolplan
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/facts"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // Demand says which pool a node asks.
@@ -80,3 +82,31 @@ func (d Demand) Unreadable(pool string) bool {
 
 // Complete reports whether every pool's selector is valid, so that a node with no Winner surely asks none.
 func (d Demand) Complete() bool { return len(d.selectors) == len(d.oldestFirst) }
+
+// MustServe reports whether pool, and no other, must give an address to a node with these labels.
+func (d Demand) MustServe(pool string, nodeLabels map[string]string) bool {
+	return d.Winner(nodeLabels) == pool && !d.refuses(nodeLabels)
+}
+
+// refuses reports whether a node's label names a pool that only serves other nodes.
+func (d Demand) refuses(nodeLabels map[string]string) bool {
+	pool := d.Pool(nodeLabels[v1alpha1.LabelPool])
+	return pool != nil && pool.SelectorOnly() && !d.Unreadable(pool.Name) && !d.Selects(pool.Name, nodeLabels)
+}
+
+// Refusal says why the pool that a node's label names gives it no address. It is zero if the node has no such label, or
+// if the pool admits it.
+func (d Demand) Refusal(nodeLabels map[string]string) problems.Problem {
+	pool := nodeLabels[v1alpha1.LabelPool]
+	switch {
+	case pool != "" && d.Pool(pool) == nil:
+		cause := fmt.Sprintf("the label %s names pool %s, which does not exist", v1alpha1.LabelPool, pool)
+		return problems.Because(v1alpha1.ReasonPoolNotFound, cause).WithRemedy("correct the label, or create that pool")
+	case d.refuses(nodeLabels):
+		cause := fmt.Sprintf("pool %s serves only nodes that match its spec.nodeSelector (%s), and this one does not",
+			pool, d.selectors[pool])
+		return problems.Because(v1alpha1.ReasonNodeNotSelected, cause).
+			WithRemedy("give the node the labels that the selector wants, or remove its label " + v1alpha1.LabelPool)
+	}
+	return problems.Problem{}
+}

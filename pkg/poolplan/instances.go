@@ -3,7 +3,6 @@ package poolplan
 import (
 	"time"
 
-	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/problems"
 )
 
@@ -49,13 +48,7 @@ func (c InstanceCheck) forgivenAt() time.Time {
 	return c.RefusedAt.Add(pause)
 }
 
-// onTrial reports whether a member that is given to the named node only tests whether the cloud still refuses that.
-func (p *planner) onTrial(m *member, name string) bool {
-	node := p.nodes[name]
-	return node != nil && !m.on(node) && p.Instances[node.Instance].bindRefused()
-}
-
-// failsTrial reports whether a member on trial is stuck, and so must not keep another node waiting.
-func (p *planner) failsTrial(node *facts.Node, m *member) bool {
-	return p.onTrial(m, node.Name) && !m.reassigned() && !m.readyProblem().Routine()
+// onlyOnTrial reports whether the instance may have nothing but a free member.
+func (c InstanceCheck) onlyOnTrial(now time.Time) bool {
+	return c.bindRefused() && now.Before(c.forgivenAt())
 }

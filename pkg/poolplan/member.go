@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/internal/compare"
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/problems"
@@ -22,15 +22,15 @@ type member struct {
 	node string
 	// claimRef is its spec.claimRef, and claim is the claim that it serves, if that is known.
 	claimRef *v1alpha1.ClaimReference
-	claim    *claim
-	// address is zero until the cloud shows one.
-	address provider.Address
+	claim    *v1alpha1.ExternalIPClaim
+	// address is noAddress until the cloud shows one.
+	address *provider.Address
 	// remove deletes it under its reclaim policy.
 	remove bool
 	// leaves deletes it under the policy Retain.
 	leaves bool
-	// wantedBack calls off a deletion that is stuck.
-	wantedBack bool
+	// awaited means that a node or a claim waits to have its address.
+	awaited bool
 }
 
 // frozen members are left as they are.
@@ -49,10 +49,31 @@ func (m *member) blank() bool {
 	return m.old.AddressID() == "" && (attempt == nil || attempt.SentAt == nil)
 }
 
+// blocked members will not get further by themselves.
+func (m *member) blocked() bool { return m.old != nil && m.old.Status.Blocked }
+
 // stalled members are blank because the cloud will not give them an address.
-func (m *member) stalled() bool {
-	return m.old != nil && m.blank() && m.address.ID == "" && !m.frozen() &&
-		!problems.Of(m.old.Status.Conditions, v1alpha1.ConditionReserved).Routine()
+func (m *member) stalled() bool { return m.blocked() && m.blank() && m.address.ID == "" && !m.frozen() }
+
+func (m *member) claimed() bool { return m.claimRef != nil && m.claimRef.UID != "" }
+
+// inUse reports whether a member has a node or a claim.
+func (m *member) inUse() bool { return m.node != "" || m.claimed() }
+
+// lastClaim returns the claim that a member serves or served last, or zero.
+func (m *member) lastClaim() types.NamespacedName {
+	if m.claimRef == nil {
+		return types.NamespacedName{}
+	}
+	return types.NamespacedName{Namespace: m.claimRef.Namespace, Name: m.claimRef.Name}
+}
+
+// keptFor returns the claimRef of a member whose claim does not exist. It is nil for no claim.
+func keptFor(claim types.NamespacedName) *v1alpha1.ClaimReference {
+	if claim.Name == "" {
+		return nil
+	}
+	return &v1alpha1.ClaimReference{Namespace: claim.Namespace, Name: claim.Name}
 }
 
 func (m *member) on(node *facts.Node) bool {
@@ -74,65 +95,20 @@ func (m *member) freeSince() time.Time {
 
 // lastInstance returns the instance that the address is on or was last on, or "".
 func (m *member) lastInstance() string {
+	var recorded string
+	if m.old != nil {
+		recorded = m.old.Status.LastInstanceID
+	}
+	return cmp.Or(m.address.Association.InstanceID, recorded, m.address.Tags[v1alpha1.TagLastInstance])
+}
+
+// offItsNode reports whether a free member has left its last node.
+func (m *member) offItsNode() bool {
 	if m.old == nil {
-		return m.address.Association.InstanceID
+		return !m.address.Bound()
 	}
-	return cmp.Or(m.address.Association.InstanceID, m.old.Status.LastInstanceID)
-}
-
-// newlyFree reports whether the idle time of a free member begins with this plan.
-func (p *planner) newlyFree(m *member) bool {
-	if m.freeSince().IsZero() {
-		return true
-	}
-	return m.old.Spec.NodeName != "" && !p.onTrial(m, m.old.Spec.NodeName)
-}
-
-// fits reports whether a member's address is, or will be, where the node can use it.
-func (p *planner) fits(m *member, node *facts.Node) bool {
-	if m.address.ID == "" {
-		return sameLocation(p.Location, node.Location)
-	}
-	return sameLocation(m.address.Location, node.Location)
-}
-
-func sameLocation(a, b string) bool { return a == "" || b == "" || a == b }
-
-// readyProblem returns what a member's Ready condition says.
-func (m *member) readyProblem() problems.Problem {
-	ready := problems.Of(m.old.Status.Conditions, v1alpha1.ConditionReady)
-	return problems.Stored(ready.Reason, ready.Message, m.old.Status.Remedy)
-}
-
-// movable reports whether a member could be bound to any node of its location that it is given.
-func (p *planner) movable(m *member) bool {
-	if m.frozen() || m.remove || m.leaves {
-		return false
-	}
-	if m.address.ID == "" {
-		return m.old == nil || m.old.AddressRef() == ""
-	}
-	if !p.ours(m.address) && !p.beingAdopted(m) {
-		return false
-	}
-	if !m.address.Bound() {
-		return m.address.Unusable == ""
-	}
-	if m.old == nil || m.address.ReleasedOnUnbind || m.address.Unusable != "" {
-		return false
-	}
-	return m.address.Busy || m.associationRecorded()
-}
-
-// beingAdopted reports whether a member's address is about to get our tags, for the first time or again.
-func (p *planner) beingAdopted(m *member) bool {
-	if m.address.Tags[v1alpha1.TagCluster] != "" {
-		return false
-	}
-	if m.old == nil || m.old.AddressID() == "" {
-		return true
-	}
-	return m.old.Spec.Existing != nil && m.old.Status.Origin != v1alpha1.OriginAllocated && p.selected(m.address)
+	placed := m.old.PlacementMode() != v1alpha1.PlacementNone
+	return !placed && !m.address.Bound() && !records.BindingOf(&m.old.Status).Active()
 }
 
 // associationRecorded reports whether the member's status makes the address's association ours to end.
@@ -149,23 +125,16 @@ func (m *member) associationRecorded() bool {
 	return takenOver || movedInOneCall || binding.Names(association.InstanceID)
 }
 
-// policy is the one that a member will have once the template has reached it.
-func (p *planner) policy(m *member) v1alpha1.ReclaimPolicy {
-	policy := p.Pool.Spec.Template.Spec.ReclaimPolicy
-	if m.old != nil {
-		policy = cmp.Or(policy, m.old.Spec.ReclaimPolicy, m.old.Status.ReclaimPolicy)
-	}
-	return policy
+func (m *member) reassigned() bool {
+	return m.node != "" && (m.old == nil || m.old.Spec.NodeName != m.node)
 }
 
-// preferred orders the free members to keep: those that can be bound at once, then those that are kept anyway, so
-// that the others can be released, then those that no claim may want back, then the one that was in use last.
-func (p *planner) preferred(a, b *member) int {
-	since := func(m *member) time.Time { return cmp.Or(m.freeSince(), p.Now) }
-	return cmp.Or(
-		compare.TrueFirst(a.address.ID != "", b.address.ID != ""),
-		compare.TrueFirst(p.policy(a) != v1alpha1.ReclaimDelete, p.policy(b) != v1alpha1.ReclaimDelete),
-		compare.TrueFirst(a.claimRef == nil, b.claimRef == nil),
-		since(b).Compare(since(a)),
-		cmp.Compare(a.name, b.name))
+func (m *member) newlyClaimed() bool {
+	return m.claim != nil && (m.old == nil || !m.old.Claimed() || m.old.Spec.ClaimRef.UID != m.claim.UID)
+}
+
+// readyProblem returns what a member's Ready condition says.
+func (m *member) readyProblem() problems.Problem {
+	ready := problems.Of(m.old.Status.Conditions, v1alpha1.ConditionReady)
+	return problems.Stored(ready.Reason, ready.Message, m.old.Status.Remedy)
 }

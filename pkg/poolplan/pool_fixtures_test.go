@@ -95,8 +95,18 @@ func tagged(key, value string) func(*entry) {
 	return func(e *entry) { e.address.Tags[key] = value }
 }
 
-// failing sets Ready, and Reserved too if there is no address.
+func blocked(e *entry) { e.ip.Status.Blocked = true }
+
+// failing is for a member that cannot go on.
 func failing(reason v1alpha1.Reason) func(*entry) {
+	return func(e *entry) {
+		notReady(reason)(e)
+		blocked(e)
+	}
+}
+
+// notReady sets Ready, and Reserved too if there is no address.
+func notReady(reason v1alpha1.Reason) func(*entry) {
 	return func(e *entry) {
 		problem := problems.Because(reason, "the cause").WithRemedy("the remedy")
 		status := &e.ip.Status

@@ -51,6 +51,7 @@ func TestAPoolWhoseSelectorIsEdited(t *testing.T) {
 		{name: "frees the last node when that loses its label", spec: edge, entries: onA, writes: freed,
 			nodes: []facts.Node{testNode("a", labelled("role", "web"))}},
 		{name: "frees a node that names another pool", spec: typo, entries: onA, writes: freed,
+			others: []v1alpha1.ExternalIPPool{{ObjectMeta: metav1.ObjectMeta{Name: "q"}}},
 			nodes: []facts.Node{testNode("a",
 				func(n *facts.Node) { n.Labels["role"], n.Labels[v1alpha1.LabelPool] = "edge", "q" })}},
 		{name: "is stable if it selects nodes without an address", spec: poolSpec{NodeSelector: notYetServed},
@@ -76,7 +77,6 @@ func checked(node string, check InstanceCheck) func(*Input) {
 	return checks(map[string]InstanceCheck{node: check})
 }
 
-// refusedAgo is a refusal of p-1 that is tried again after a minute.
 // refusedAgo is an instance that has long been refusing.
 func refusedAgo(d time.Duration) InstanceCheck { return refusedTimes(10, d) }
 
@@ -214,7 +214,7 @@ func TestAReleaseThatIsRefused(t *testing.T) {
 		{name: "goes on if the pool can allocate", nodes: a, entries: []entry{stuck},
 			writes: []string{"create p-2 on a"}, waiting: reasons{"a": pending}},
 		{name: "goes on if it is not stuck", spec: one, nodes: a, waiting: reasons{"a": atMaximum},
-			entries: []entry{testMember("p-1", deleting, failing(v1alpha1.ReasonReleasing))}},
+			entries: []entry{testMember("p-1", deleting, notReady(v1alpha1.ReasonReleasing))}},
 		{name: "goes on if the address is bound", spec: one, nodes: a, waiting: reasons{"a": atMaximum},
 			entries: []entry{testMember("p-1", deleting, failing(rejected), attachedTo("other"))}},
 	})
@@ -244,7 +244,6 @@ func TestAPoolThatCannotSeeTheCloud(t *testing.T) {
 
 func TestAPoolRemembersWhoseAddressIsWhose(t *testing.T) {
 	a, b := testNode("a"), testNode("b")
-	lastOn := func(node string) func(*entry) { return func(e *entry) { e.ip.Status.LastInstanceID = "i-" + node } }
 	namesFirst := func(e *entry) { e.ip.Spec.Existing = &v1alpha1.ExistingAddress{Address: "ip-p-1"} }
 	untagged := func(e *entry) { e.address.Tags = map[string]string{"use": "edge"} }
 	onInterface := func(recorded string) func(*entry) {
@@ -287,16 +286,18 @@ func TestAPoolThatIsRestoredIntoAnotherCluster(t *testing.T) {
 		return func(in *Input) { in.Pool.Annotations = map[string]string{v1alpha1.AnnotationClusterID: cluster} }
 	}
 	noStatus := func(e *entry) { e.ip.Status = v1alpha1.ExternalIPStatus{} }
-	leftBehind, blocked := []entry{testMember("p-1", green, objectLost)}, []v1alpha1.Reason{elsewhere}
+	leftBehind, stopped := []entry{testMember("p-1", green, objectLost)}, []v1alpha1.Reason{elsewhere}
 	takeOver := poolSpec{Existing: &v1alpha1.ExistingAddresses{
 		Tags: map[string]string{v1alpha1.TagPool: "p"}, TakeOverFrom: "green",
 	}}
 	runPool(t, []poolCase{
 		{name: "allocates nothing", spec: poolSpec{SpareAddresses: 1}, nodes: a, given: recorded("green"),
-			entries: leftBehind, waiting: reasons{"a": elsewhere}, faults: blocked,
+			entries: leftBehind, waiting: reasons{"a": elsewhere}, faults: stopped,
 			also: HaveField("RecordCluster", false)},
 		{name: "is known by its members if it has no record", nodes: a,
-			entries: []entry{testMember("p-1", green, noStatus)}, waiting: reasons{"a": elsewhere}, faults: blocked},
+			entries: []entry{testMember("p-1", green, noStatus)}, waiting: reasons{"a": elsewhere}, faults: stopped},
+		{name: "also if it was applied anew, and only they were restored", nodes: a, given: recorded("blue"),
+			entries: []entry{testMember("p-1", green, noStatus)}, waiting: reasons{"a": elsewhere}, faults: stopped},
 		{name: "is not one whose member was taken over", nodes: a, entries: []entry{testMember("p-1", green)},
 			writes: []string{"create p-2 on a"}, waiting: reasons{"a": pending}},
 		{name: "takes the addresses over if it is told to", spec: takeOver, nodes: a, given: recorded("green"),
@@ -333,7 +334,7 @@ func TestAPoolSaysWhenAllIsNotWell(t *testing.T) {
 	const quota = v1alpha1.ReasonQuotaExceeded
 	many := poolSpec{SpareAddresses: 10000}
 	var batch []string
-	for n := range spareBatch {
+	for n := range firstSpareBatch {
 		batch = append(batch, fmt.Sprintf("create p-%d free", n+1))
 	}
 	whenDraining := poolSpec{Existing: edgeTags(), Handover: v1alpha1.Handover{Policy: v1alpha1.HandoverWhenDraining}}
@@ -357,6 +358,15 @@ func TestAPoolSaysWhenAllIsNotWell(t *testing.T) {
 			entries: []entry{testMember("p-1", adopted, boundTo("b"))}, waiting: reasons{"a": exhausted},
 			also: advises(addOne +
 				", or cordon a node that should give up its address, such as b (handover policy WhenDraining)")},
+		{name: "advises first to correct an IP that the account lacks", nodes: []facts.Node{testNode("a")},
+			spec:    poolSpec{Existing: &v1alpha1.ExistingAddresses{Addresses: []v1alpha1.AddressRef{"192.0.2.1"}}},
+			waiting: reasons{"a": exhausted}, notes: []v1alpha1.Reason{v1alpha1.ReasonAddressNotFound},
+			also: And(saying("Waiting", "no address 192.0.2.1"),
+				HaveField("Waiting", ConsistOf(HaveField("Remedy()", HavePrefix("correct the address")))))},
+		{name: "or to take over one that another cluster has", spec: whenDraining, nodes: []facts.Node{testNode("a")},
+			entries: []entry{edgeAddress("x", tagged(v1alpha1.TagCluster, "green"))},
+			waiting: reasons{"a": exhausted}, notes: []v1alpha1.Reason{v1alpha1.ReasonOwnedElsewhere},
+			also: advises("to take it, set existing.takeOverFrom to green, or " + addOne)},
 		{name: "advises deleting a lost member", spec: poolSpec{MaxAddresses: new(int32(1))},
 			nodes: []facts.Node{testNode("a")}, entries: []entry{testMember("p-1", addressLost)},
 			waiting: reasons{"a": atMaximum},

@@ -90,7 +90,7 @@ func TestAPoolProtectsItsMembers(t *testing.T) {
 }
 
 func TestASelectorOnlyPool(t *testing.T) {
-	only := poolSpec{NodeSelector: selectingRole("edge"), SelectorOnly: true}
+	only := poolSpec{NodeSelector: selectingRole("edge"), SelectorOnly: new(true)}
 	refused, noted := []facts.Node{testNode("a")}, []v1alpha1.Reason{v1alpha1.ReasonNodeNotSelected}
 	withRole := func(role string) []facts.Node {
 		return []facts.Node{testNode("a", func(n *facts.Node) { n.Labels["role"] = role })}

@@ -4,128 +4,169 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/prose"
+	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/problems"
 )
 
-// report counts the members, and says why each node without an address waits.
-func (p *planner) report() {
-	holders := sets.New[string]()
-	for _, m := range p.members {
+type reporter struct {
+	*roster
+	supply supply
+	waits  waits
+	// kept is what the pool keeps for deleted claims, and keptIn the same by namespace.
+	kept   []*offer
+	keptIn map[string][]*offer
+	// notAdopted says why the pool lacks addresses that spec.existing lists or selects.
+	notAdopted []problems.Problem
+}
+
+// report returns a plan without its writes. It counts the members, and says why each node and claim waits.
+func report(x *index, members []member, left supply, waits waits) Plan {
+	r := reporter{
+		roster: newRoster(x, members), supply: left, waits: waits, kept: left.kept(), keptIn: map[string][]*offer{},
+		notAdopted: whyNotAdopted(x),
+	}
+	for _, o := range r.kept {
+		r.keptIn[o.claim.Namespace] = append(r.keptIn[o.claim.Namespace], o)
+	}
+	plan := r.counts()
+	plan.Waiting, plan.Claims = r.waitingNodes(), r.claimReports()
+	plan.Faults, plan.Notes = r.faults(plan.Free), r.notes()
+	if starved := r.starvedClaim(); starved.Reason != "" && len(plan.Waiting) == 0 {
+		plan.Faults = append(plan.Faults, starved)
+	} else if starved.Reason != "" {
+		plan.Notes = append(plan.Notes, starved) // A waiting node comes first, and keeps the pool from being Ready too.
+	}
+
+	plan.Draining, plan.Unread, plan.Recheck = waits.draining, waits.unread, r.recheck()
+	plan.RecordCluster = recordsCluster(x)
+	if from := x.takeOverFrom(); from != "" {
+		plan.TakeOver = &v1alpha1.PoolTakeOver{From: from, AddressIDs: sets.List(x.takenOver)}
+	}
+	return plan
+}
+
+func (r reporter) counts() (plan Plan) {
+	for _, m := range r.members {
 		if m.old == nil {
 			continue
 		}
-		p.plan.Total++
-		holder := m.old.Status.NodeName
-		holders.Insert(holder)
+		plan.Total++
 		if m.old.Claimed() {
-			p.plan.Claimed++
+			plan.Claimed++
 		}
-		switch {
+		switch holder := m.old.Status.NodeName; {
 		case holder != "" && (holder == m.old.Spec.NodeName || m.old.Claimed()):
-			p.plan.Associated++
-		case m.node == "" && !p.belongsToClaim(m) && m.reserved() && p.movable(m):
-			p.plan.Free++
+			plan.Associated++
+		case m.reserved() && r.x.free(m):
+			plan.Free++
 		}
 	}
-	advice := p.newAdvice()
-	for _, node := range p.asking {
-		expectsMember := p.assigned[node.Name] != nil && !node.Draining
-		if !holders.Has(node.Name) && (expectsMember || p.entitled(node)) {
-			p.plan.Waiting = append(p.plan.Waiting, Wait{node.Name, node.UID, p.whyWaiting(node, advice)})
-		}
-	}
-	p.reportFaults()
-	p.reportClaims()
-	p.noteTimedOut(holders)
-	p.noteOverlap()
-	p.noteRefused()
+	return plan
 }
 
-// noteOverlap reports the first node that matches this pool and is served by another.
-func (p *planner) noteOverlap() {
-	if p.Demand.Unreadable(p.Pool.Name) {
-		return
+// recheck returns when time alone changes what a node or a claim may have, or must give up.
+func (r reporter) recheck() (next time.Time) {
+	if r.x.mode == modePaused {
+		return next
 	}
-	for _, node := range p.asking {
-		winner := p.Demand.Winner(node.Labels)
-		if winner != p.Pool.Name && winner != "" && p.assigned[node.Name] == nil {
-			cause := fmt.Sprintf("node %s also matches the older pool %s, which serves it", node.Name, winner)
-			p.note(problems.Because(v1alpha1.ReasonPoolOverlap, cause).
-				WithRemedy("change the selectors so that no node matches both"))
-			return
+	consider := func(times ...time.Time) {
+		for _, at := range times {
+			if r.x.Now.Before(at) {
+				next = timing.Earliest(next, at)
+			}
 		}
 	}
-}
-
-// noteTimedOut reports the nodes that no longer count as waiting, and still have no address.
-func (p *planner) noteTimedOut(holders sets.Set[string]) {
-	var names []string
-	for _, node := range p.asking {
-		if node.TimedOut && p.responsibleFor(node) && !holders.Has(node.Name) {
-			names = append(names, node.Name)
+	for _, m := range r.members {
+		consider(r.x.keptUntil(m))
+	}
+	for _, node := range r.x.asking {
+		consider(r.x.unreadyDeadline(node, nil), r.x.unreadyDeadline(node, r.byNode[node.Name]))
+		if check := r.x.Instances[node.Instance]; check.bindRefused() {
+			consider(check.RetryAt, check.forgivenAt())
 		}
 	}
-	if len(names) > 0 {
-		p.note(problems.Because(v1alpha1.ReasonNodeTimedOut,
-			"taint.timeout has left "+nameNodes(names)+" without an address").
-			WithRemedy("to bind one anyway, remove the Node's annotation " + v1alpha1.AnnotationTimedOut))
-	}
+	return next
 }
 
-// reportFaults says what keeps the pool from being Ready, whether or not a node waits.
-func (p *planner) reportFaults() {
-	if p.Pool.Deleting() {
-		return
+// faults says what keeps the pool from being Ready, whether or not anybody waits.
+func (r reporter) faults(free int32) []problems.Problem {
+	if r.x.Pool.Deleting() {
+		return nil
 	}
-	var invalid problems.Problem
-	if p.Invalid != nil {
-		invalid = p.invalidSpec()
-	}
-	for _, fault := range []problems.Problem{invalid, p.restored, p.selectorMatchesNothing(), p.sparesRefused()} {
-		if fault.Reason != "" {
-			p.plan.Faults = append(p.plan.Faults, fault)
+	return present(invalidSpec(r.x), whyStoppedByRestore(r.x), r.selectorMatchesNothing(), r.sparesRefused(free))
+}
+
+func present(all ...problems.Problem) (found []problems.Problem) {
+	for _, problem := range all {
+		if problem.Reason != "" {
+			found = append(found, problem)
 		}
 	}
+	return found
 }
 
-func (p *planner) invalidSpec() problems.Problem {
-	return problems.Because(v1alpha1.ReasonInvalidSpec, "pool "+p.Pool.Name+": "+p.Invalid.Error()).
+func invalidSpec(x *index) problems.Problem {
+	if x.Invalid == nil {
+		return problems.Problem{}
+	}
+	return problems.Because(v1alpha1.ReasonInvalidSpec, "pool "+x.Pool.Name+": "+x.Invalid.Error()).
 		WithRemedy("correct the pool's spec, because the pool changes no node until then")
 }
 
-// sparesRefused passes on why the cloud gives the pool no more spares, if that is so.
-func (p *planner) sparesRefused() problems.Problem {
-	if p.plan.Free >= p.Pool.Spec.SpareAddresses {
+// selectorMatchesNothing is the fault of a pool that keeps addresses on nodes which it no longer selects.
+func (r reporter) selectorMatchesNothing() problems.Problem {
+	if len(r.x.noLongerSelected) == 0 {
 		return problems.Problem{}
 	}
-	for _, m := range p.members {
-		if !m.inUse() && !m.remove && m.stalled() {
-			problem := m.readyProblem()
-			cause := fmt.Sprintf("pool %s has %d of its %d spareAddresses: %s",
-				p.Pool.Name, p.plan.Free, p.Pool.Spec.SpareAddresses, problem.Cause())
-			return problem.WithCause(cause).WithRemedy(anyOf(problem.Remedy(), "lower spareAddresses"))
-		}
-	}
-	return problems.Problem{}
+	cause := fmt.Sprintf("spec.nodeSelector (%s) matches no node, so pool %s leaves its addresses on %s",
+		r.x.Demand.selectors[r.x.Pool.Name], r.x.Pool.Name, nameNodes(sets.List(r.x.noLongerSelected)))
+	return problems.Because(v1alpha1.ReasonNoNodeMatches, cause).
+		WithRemedy("make the selector match a node, remove the selector, or delete those Nodes")
 }
 
-// nameNodes words a list of nodes that may be long.
-func nameNodes(names []string) string {
-	const shown = 3
-	switch {
-	case len(names) == 1:
-		return "node " + names[0]
-	case len(names) <= shown:
-		return "the nodes " + strings.Join(names, ", ")
+// sparesRefused passes on why the cloud gives the pool no more spares, if that is so.
+func (r reporter) sparesRefused(free int32) problems.Problem {
+	at := slices.IndexFunc(r.members, func(m *member) bool { return !m.inUse() && !m.remove && m.stalled() })
+	if at < 0 || free >= r.x.Pool.Spec.SpareAddresses {
+		return problems.Problem{}
 	}
-	return fmt.Sprintf("the nodes %s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	problem := r.members[at].readyProblem()
+	cause := fmt.Sprintf("pool %s has %d of its %d spareAddresses: %s",
+		r.x.Pool.Name, free, r.x.Pool.Spec.SpareAddresses, problem.Cause())
+	return problem.WithCause(cause).WithRemedy(anyOf(problem.Remedy(), "lower spareAddresses"))
+}
+
+// withKept adds to a shortage the addresses that are kept for deleted claims, if there are any. It names no claim.
+func withKept(shortage problems.Problem, kept []*offer) problems.Problem {
+	if len(kept) == 0 {
+		return shortage
+	}
+	first := kept[0]
+	cause := fmt.Sprintf("%s, and the pool keeps %s for a deleted claim until %s",
+		shortage.Cause(), first.address.IP, first.keptUntil.UTC().Format(time.RFC3339))
+	if len(kept) > 1 {
+		cause += fmt.Sprintf(", as it does %d more", len(kept)-1)
+	}
+	release := "an administrator can end that with kubectl externalip release " + first.address.IP
+	return shortage.WithCause(cause).WithRemedy(anyOf(shortage.Remedy(), release))
 }
 
 // anyOf words alternative steps, leaving out empty ones.
 func anyOf(steps ...string) string {
 	return strings.Join(slices.DeleteFunc(steps, func(step string) bool { return step == "" }), ", or ")
+}
+
+// nameNodes words a list of nodes that may be long.
+func nameNodes(names []string) string {
+	const shown = 3
+	if len(names) == 1 {
+		return "node " + names[0]
+	}
+	return "the nodes " + prose.List(names, shown)
 }

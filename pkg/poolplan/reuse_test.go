@@ -31,12 +31,7 @@ func deletingWithDelay(e *entry) {
 	e.ip.Spec.ReleaseAfter = &v1alpha1.Duration{Duration: metav1.Duration{Duration: time.Hour}}
 }
 
-func withdrawingFor(d time.Duration) func(*entry) {
-	return func(e *entry) {
-		failing(v1alpha1.ReasonDNSWithdrawing)(e)
-		e.ip.DeletionTimestamp = &metav1.Time{Time: ago(d)}
-	}
-}
+var withdrawing = notReady(v1alpha1.ReasonDNSWithdrawing)
 
 func TestAPoolReusesItsMarkedAddresses(t *testing.T) {
 	a, b := testNode("a"), testNode("b")
@@ -126,10 +121,10 @@ func TestAPoolWaitsForAnAddressThatIsBeingMarked(t *testing.T) {
 			entries: []entry{testMember("p-1", keptForClaim("voip/sip"), freeFor(time.Second), deletingWithDelay)},
 			writes:  []string{"create p-2 on a"}, waiting: reasons{"a": pending}},
 		{name: "while its DNS record is withdrawn", nodes: []facts.Node{a},
-			entries: []entry{testMember("p-1", deletingWithDelay, withdrawingFor(time.Second))},
-			waiting: reasons{"a": pending}, also: rechecksIn(withdrawalPatience - time.Second)},
+			entries: []entry{testMember("p-1", deletingWithDelay, withdrawing)},
+			waiting: reasons{"a": pending}},
 		{name: "but not for ever", nodes: []facts.Node{a},
-			entries: []entry{testMember("p-1", deletingWithDelay, withdrawingFor(withdrawalPatience))},
+			entries: []entry{testMember("p-1", deletingWithDelay, withdrawing, blocked)},
 			writes:  []string{"create p-2 on a"}, waiting: reasons{"a": pending}},
 		{name: "not if its mark is refused", nodes: []facts.Node{a},
 			entries: []entry{testMember("p-1", deletingWithDelay, denied)},

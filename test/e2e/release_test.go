@@ -5,6 +5,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/test/cluster"
@@ -40,6 +42,24 @@ var _ = It("A deletion keeps the IP by default, and kubectl externalip release e
 		ContainSubstring(ips["kept"]+" is not released: it is not marked for release, and ExternalIP kept has it")))
 	Expect(w.Cloud.Addresses()).To(HaveLen(3))
 
+	By("freeing an IP that a pool keeps for a deleted claim")
+	w.AddPool("media", v1alpha1.ExternalIPPoolSpec{MaxAddresses: new(int32(1)), Claims: &v1alpha1.ClaimRules{
+		NamespaceSelector: &metav1.LabelSelector{},
+		NodeSelector:      &metav1.LabelSelector{MatchLabels: map[string]string{"role": "edge"}},
+	}})
+	old, next := client.ObjectKey{Namespace: "default", Name: "old"}, client.ObjectKey{Namespace: "default",
+		Name: "next"}
+	w.AddClaim(old, v1alpha1.ExternalIPClaimSpec{PoolName: "media"})
+	claimed := w.AwaitClaim(old, v1alpha1.ReasonNoEligiblePod).Status.PublicIPAddress
+	Expect(release(claimed)).Error().To(MatchError(ContainSubstring("ExternalIP media-1 has it")))
+	w.DeleteClaim(old)
+	w.AwaitReason("media-1", v1alpha1.ReasonReserved)
+	w.AddClaim(next, v1alpha1.ExternalIPClaimSpec{PoolName: "media"})
+	Expect(w.AwaitClaim(next, v1alpha1.ReasonPoolAtMaximum).Status.Remedy).
+		To(HaveSuffix("kubectl externalip release " + claimed))
+	Expect(release(claimed)).To(ContainSubstring("no longer kept for claim default/old"))
+	Expect(w.AwaitClaim(next, v1alpha1.ReasonNoEligiblePod).Status.PublicIPAddress).To(Equal(claimed))
+
 	By("leaving no request behind for an operator that is down")
 	operator.End(syscall.SIGTERM)
 	Expect(release("--all", "--timeout=300ms")).Error().To(MatchError(ContainSubstring("the request is withdrawn")))
@@ -47,5 +67,5 @@ var _ = It("A deletion keeps the IP by default, and kubectl externalip release e
 
 	spawnOperator("next", "--resync-period=1s")
 	Expect(release("--all")).To(And(ContainSubstring(ips["two"]), ContainSubstring(ips["three"])))
-	Expect(w.Cloud.Addresses()).To(ConsistOf(HaveField("IP", ips["kept"])))
+	Expect(w.Cloud.Addresses()).To(ConsistOf(HaveField("IP", ips["kept"]), HaveField("IP", claimed)))
 })

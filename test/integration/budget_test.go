@@ -97,8 +97,8 @@ var _ = on(theFake, "Two nodes that drain at once under a disruption budget", fu
 		awaitHealthy(3)
 	})
 
-	It("can neither be drained without handover.maxConcurrent", func() {
-		w.EditPool("media", func(spec *poolSpec) { spec.Handover.MaxConcurrent = nil })
+	It("can neither be drained with no limit in handover.maxConcurrent", func() {
+		w.EditPool("media", func(spec *poolSpec) { spec.Handover.MaxConcurrent = new(int32(0)) })
 		replaceTwo()
 		followGate("old-1", corev1.ConditionFalse)
 		followGate("old-2", corev1.ConditionFalse)

@@ -3,6 +3,7 @@ package integration
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -174,7 +175,7 @@ var _ = on(theFake, "A claim", func() {
 		Expect(w.Departures()).To(BeZero())
 	})
 
-	It("keeps a deleted one's IP for its name, reuses it at the cap, and then releases it", func() {
+	It("keeps a deleted one's IP for its name, even at the cap, and then releases it", func() {
 		spec := servingClaims()
 		spec.Template.Spec.ReleaseAfter = duration(0)
 		spec.Claims.MaxPerNamespace = new(int32(2))
@@ -188,9 +189,15 @@ var _ = on(theFake, "A claim", func() {
 		Expect(reserve(claimKey("sip"))).To(Equal(ip))
 
 		w.DeleteClaim(claimKey("sip"))
-		Expect(reserve(claimKey("third"))).To(Equal(ip))
-		w.EditPool("media", func(spec *poolSpec) { spec.IdleTimeout = duration(0) })
+		w.AwaitReason("media-1", v1alpha1.ReasonReserved)
+		w.AddClaim(claimKey("third"), fromMedia)
+		Expect(w.AwaitClaim(claimKey("third"), v1alpha1.ReasonNamespaceAtMaximum).Status.Remedy).
+			To(ContainSubstring(ip))
 		w.DeleteClaim(claimKey("third"))
+		w.AddClaim(claimKey("renamed"), claimSpec{PoolName: "media", Address: ip})
+		Expect(w.AwaitClaim(claimKey("renamed"), v1alpha1.ReasonNoEligiblePod).Status.PublicIPAddress).To(Equal(ip))
+		w.EditPool("media", func(spec *poolSpec) { spec.IdleTimeout = duration(0) })
+		w.DeleteClaim(claimKey("renamed"))
 		w.AwaitGone("media-1")
 		Expect(w.Cloud.Addresses()).To(HaveLen(2))
 	})
@@ -285,12 +292,15 @@ var _ = on(theFake, "A claim", func() {
 		Expect(w.Claim(claimKey("sip")).Status.PublicIPAddress).To(Equal(ip))
 	})
 
-	It("leaves a marked address to others once its idle timeout has passed", func() {
-		spec := servingClaims()
-		spec.IdleTimeout, spec.Template.Spec.ReleaseAfter = duration(0), duration(world.Patience)
-		w.AddPool("media", spec)
+	It("leaves a marked address to others once it has been kept for long enough", func() {
+		w.AddPool("media", servingClaims())
 		ip := reserve(claimKey("sip"))
 		w.DeleteClaim(claimKey("sip"))
+		w.AwaitReason("media-1", v1alpha1.ReasonReserved)
+		w.EditIP("media-1", func(member *v1alpha1.ExternalIP) {
+			dayAgo := time.Now().Add(-v1alpha1.DefaultReleaseAfter)
+			member.Annotations[v1alpha1.AnnotationFreeSince] = dayAgo.Format(time.RFC3339Nano)
+		})
 		w.AwaitGone("media-1")
 		Expect(reserve(claimKey("other"))).To(Equal(ip))
 	})

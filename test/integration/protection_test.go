@@ -116,7 +116,7 @@ var _ = on(theFake, "Protection", func() {
 	It("admits only selected nodes under selectorOnly, and leaves a working address where it is", func() {
 		const partner = "node-restriction.kubernetes.io/partner"
 		Expect(w.Client.Create(w.Ctx, &v1alpha1.ExternalIPPool{
-			ObjectMeta: metav1.ObjectMeta{Name: "partner"}, Spec: poolSpec{SelectorOnly: true},
+			ObjectMeta: metav1.ObjectMeta{Name: "partner"}, Spec: poolSpec{SelectorOnly: new(true)},
 		})).To(MatchError(ContainSubstring("selectorOnly requires nodeSelector")))
 		w.AddNode("early", world.Asking("partner"))
 		w.Start()

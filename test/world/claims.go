@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -88,6 +90,9 @@ func (w *World) observeClaim(body []byte) {
 	if ip == "" {
 		return
 	}
+	if claim.Spec.Address != "" && ip != claim.Spec.Address {
+		w.breaks(10, "claim %s shows %s, although it names %s", key, ip, claim.Spec.Address)
+	}
 	w.mu.Lock()
 	last := w.ledger.shownBy[ip]
 	w.ledger.shownBy[ip] = &claim
@@ -148,6 +153,13 @@ func (s snapshot) mayLackMember(
 			!matches(rules.NamespaceSelector, find[corev1.Namespace](s.World, claim.Namespace).Labels)
 	case v1alpha1.ReasonNamespaceAtMaximum:
 		return rules != nil && rules.MaxPerNamespace != nil && s.takenBy(claim, pool) >= *rules.MaxPerNamespace
+	case v1alpha1.ReasonAddressUnavailable:
+		return claim.Spec.Address != "" && !slices.ContainsFunc(s.ips, func(ip v1alpha1.ExternalIP) bool {
+			reason := problems.Of(ip.Status.Conditions, v1alpha1.ConditionReady).Reason
+			mayHaveIt := ip.Spec.ClaimRef == nil || ip.Spec.ClaimRef.Namespace == claim.Namespace
+			free := reason == v1alpha1.ReasonReserved && mayHaveIt && !s.paused(&ip)
+			return ip.Pool() == pool.Name && ip.Status.PublicIPAddress == claim.Spec.Address && free
+		})
 	case v1alpha1.ReasonPoolAtMaximum:
 		return pool.Spec.MaxAddresses != nil && pool.Status.Total >= *pool.Spec.MaxAddresses
 	case v1alpha1.ReasonPoolExhausted:
@@ -159,11 +171,21 @@ func (s snapshot) mayLackMember(
 	}
 }
 
-// takenBy counts the members of a pool that the namespace of a claim has and cannot give to it.
+// takenBy counts the addresses of a pool that the namespace of a claim has and cannot give to it.
 func (s snapshot) takenBy(claim *v1alpha1.ExternalIPClaim, pool *v1alpha1.ExternalIPPool) (count int32) {
 	for _, ip := range s.ips {
-		unavailable := ip.Claimed() || ip.Spec.Paused || ip.Deleting()
+		freeSince, _ := time.Parse(time.RFC3339Nano, ip.Annotations[v1alpha1.AnnotationFreeSince])
+		releaseAfter := pool.Spec.Template.Spec.ReleaseAfter.Or(s.Operator().Options.ReleaseAfter)
+		kept := time.Since(freeSince) < max(pool.IdleTimeout(), releaseAfter)
+		unavailable := ip.Claimed() || ip.Spec.Paused || ip.Deleting() || kept
 		if ip.Pool() == pool.Name && ip.LastClaim().Namespace == claim.Namespace && unavailable {
+			count++
+		}
+	}
+	for _, address := range s.addresses {
+		tag := address.Tags[v1alpha1.TagClaim]
+		kept := strings.HasPrefix(tag, claim.Namespace+"/") && !strings.HasSuffix(tag, "/expired")
+		if kept && Marked(address) && address.Tags[v1alpha1.TagPool] == pool.Name && !s.hasObject(address) {
 			count++
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/controllers/orphan"
@@ -235,7 +236,8 @@ func (s snapshot) checkNode(node *corev1.Node) string {
 // admits reports whether a pool's label is enough for a node, or else its selector matches.
 func admits(pool *v1alpha1.ExternalIPPool, node *corev1.Node) bool {
 	selector, err := metav1.LabelSelectorAsSelector(pool.Spec.NodeSelector)
-	return !pool.Spec.SelectorOnly || err == nil && selector.Matches(labels.Set(node.Labels))
+	return pool.Spec.NodeSelector == nil || !ptr.Deref(pool.Spec.SelectorOnly, true) || err == nil &&
+		selector.Matches(labels.Set(node.Labels))
 }
 
 // overdue reports whether a node that was never served has waited for longer than its pool allows.

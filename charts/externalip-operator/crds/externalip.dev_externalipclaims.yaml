@@ -74,6 +74,15 @@ spec:
             description: ExternalIPClaimSpec says which pool the address comes from,
               and which pod it follows.
             properties:
+              address:
+                description: |-
+                  The IP that the claim wants. It gets that IP or none. The pool must have it free, keep it for a deleted claim of
+                  this namespace, or select it in spec.existing. Immutable.
+                maxLength: 15
+                type: string
+                x-kubernetes-validations:
+                - message: must be an IPv4 address such as 203.0.113.7
+                  rule: self.matches('^((25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])[.]){3}(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])$')
               endpointNodes:
                 description: The operator sets this on the claim of a Service. It
                   has no effect on any other claim.
@@ -176,6 +185,10 @@ spec:
             required:
             - poolName
             type: object
+            x-kubernetes-validations:
+            - message: address is immutable; make another claim for another IP
+              rule: 'has(self.address) ? has(oldSelf.address) && self.address == oldSelf.address
+                : !has(oldSelf.address)'
           status:
             default:
               observedGeneration: -1

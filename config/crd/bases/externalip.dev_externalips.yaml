@@ -225,6 +225,10 @@ spec:
                           rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                     type: object
                     x-kubernetes-map-type: atomic
+                  singleUse:
+                    description: Whether the claim's name will never come again, so
+                      that the address is not kept once the claim is deleted.
+                    type: boolean
                   uid:
                     description: |-
                       The claim's UID. It is unset once the claim is deleted, and the address is then kept for a claim of the same
@@ -734,6 +738,11 @@ spec:
                 - instanceID
                 - nodeName
                 type: object
+              blocked:
+                description: |-
+                  Whether the operator cannot go on with the address or its binding, as when the cloud refuses. The Ready condition
+                  says why. A pool does not wait for such a member.
+                type: boolean
               conditions:
                 description: |-
                   Ready, Reserved and Associated; Paused, DeletionBlocked, DNSReady, FailoverReady and MoveRefused where they

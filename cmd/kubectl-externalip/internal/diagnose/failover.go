@@ -90,7 +90,7 @@ func (s *Snapshot) handover(member *v1alpha1.ExternalIP, holder facts.Node) prob
 	const taker = "a waiting node for which the pool has no other address"
 	const freeIt = "repair the node, or delete the Node to free the address now"
 
-	if deadline := poolplan.UnreadyDeadline(pool, member, holder, asking); !deadline.IsZero() {
+	if deadline := poolplan.UnreadyDeadline(pool, member, holder, facts.OutagesAmong(asking)); !deadline.IsZero() {
 		cause := fmt.Sprintf("%s; the handover.notReadyAfter of pool %s ends %s, and from then on %s goes to %s",
 			unready, pool.Name, s.when(deadline), address, taker)
 		return problems.Because("", cause).WithRemedy(freeIt)

@@ -15,7 +15,7 @@ func TestANodeThatItsPoolRefuses(t *testing.T) {
 	g := NewWithT(t)
 	snapshot := withWaitingNode(v1alpha1.ExternalIPPoolStatus{}, corev1.Event{})
 	snapshot.pools[0].Spec = v1alpha1.ExternalIPPoolSpec{
-		SelectorOnly: true, NodeSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"role": "edge"}},
+		SelectorOnly: new(true), NodeSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"role": "edge"}},
 	}
 	snapshot.demand = poolplan.NewDemand(snapshot.pools)
 	g.Expect(snapshot.Why("n1")).To(HaveField("Reason", v1alpha1.ReasonNodeNotSelected))

@@ -148,16 +148,20 @@ func unseen(conditions []metav1.Condition, remedy string, generation int64) prob
 		WithRemedy(checkOperator + "; with --watch-filter, check the object's label " + v1alpha1.LabelWatchFilter)
 }
 
-// whyUnserved explains a node that its pool has given no member.
+// whyUnserved explains a node that its pool has given no member. The pool says why a node waits, so the rest is about
+// nodes that do not count as waiting.
 func (s *Snapshot) whyUnserved(node *corev1.Node, pool *v1alpha1.ExternalIPPool) problems.Problem {
-	known := factsOf(node)
-	event := s.lastEvent(node)
-	summary := storedProblem(pool.Status.Conditions, v1alpha1.ConditionReady, pool.Status.Remedy)
+	for _, wait := range pool.Status.Waiting {
+		if wait.Name == node.Name {
+			return problems.Stored(wait.Reason, wait.Message, wait.Remedy)
+		}
+	}
+	known, event := factsOf(node), s.lastEvent(node)
 	_, waiting := node.Annotations[v1alpha1.AnnotationWaitingSince]
 	switch {
 	case event.Reason == v1alpha1.ReasonNodeUnsupported:
 		return event
-	case known.TimedOut, known.Instance == "" && summary.Reason != v1alpha1.ReasonPoolExhausted:
+	case known.TimedOut, known.Instance == "":
 		return known.Obstacle()
 	case !waiting:
 		// An operator that has just died looks the same as one that cannot serve the node.
@@ -167,33 +171,19 @@ func (s *Snapshot) whyUnserved(node *corev1.Node, pool *v1alpha1.ExternalIPPool)
 	case known.Draining:
 		return problems.Because("", "the node is draining, so it does not wait for one").
 			WithRemedy(howToKeep(node))
-	case event.Reason == v1alpha1.ReasonNodeOccupied:
-		return event
-	case pool.Status.WaitingNodes == 0 && !known.Ready:
+	case known.Stopped:
+		return problems.Because("", "the node's instance is stopped, so it does not wait for one").
+			WithRemedy("start the instance")
+	case len(pool.Status.Waiting) == v1alpha1.MaxWaitingListed:
+		cause := fmt.Sprintf("at least %d older nodes wait too, and the pool lists only those",
+			len(pool.Status.Waiting))
+		return problems.Because("", cause).
+			WithRemedy("begin with kubectl externalip why " + pool.Status.Waiting[0].Name)
+	case !known.Ready && known.Served:
 		return problems.Because("", "the node gave its address up for being unready").
 			WithRemedy("it waits again once it is Ready")
-	case meta.IsStatusConditionFalse(pool.Status.Conditions, v1alpha1.ConditionReady):
-		return moreExact(event, summary)
 	}
 	return problems.Because(v1alpha1.ReasonMemberPending, "the pool has not got to it yet")
-}
-
-// moreExact picks between a node's last Event, which may be out of date, and its pool's Ready condition, which
-// is current but may be about another node.
-func moreExact(event, summary problems.Problem) problems.Problem {
-	switch summary.Reason {
-	case v1alpha1.ReasonPoolExhausted:
-		return summary // It also says why the pool could not adopt an address.
-	case v1alpha1.ReasonPoolAtMaximum, v1alpha1.ReasonInvalidSpec, v1alpha1.ReasonMemberRefused,
-		v1alpha1.ReasonDeleting:
-		if event.Reason != summary.Reason {
-			return summary // It is true of every node.
-		}
-	}
-	if event.Routine() {
-		return summary
-	}
-	return event
 }
 
 func (s *Snapshot) explainIP(e *Explanation, ip *v1alpha1.ExternalIP) {

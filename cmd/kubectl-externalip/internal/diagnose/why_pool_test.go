@@ -29,7 +29,7 @@ func TestWhyExplainsAPool(t *testing.T) {
 	}
 	refusing := withWaitingNode(v1alpha1.ExternalIPPoolStatus{}, corev1.Event{})
 	refusing.pools[0].Spec = v1alpha1.ExternalIPPoolSpec{
-		SelectorOnly: true, NodeSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"role": "edge"}},
+		SelectorOnly: new(true), NodeSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"role": "edge"}},
 	}
 	refusing.demand = poolplan.NewDemand(refusing.pools)
 	for name, test := range map[string]struct {

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -59,30 +60,6 @@ func TestTheAdviceForAnExternalIPIsItsStoredRemedy(t *testing.T) {
 	}
 }
 
-func TestAWaitingNodeGetsTheAdviceThatIsAboutIt(t *testing.T) {
-	const fromPool, fromEvent = "the pool's remedy", "the Event's remedy"
-	for name, test := range map[string]struct {
-		pool, event v1alpha1.Reason
-		advice      string
-	}{
-		"no Event":                     {v1alpha1.ReasonPoolAtMaximum, "", fromPool},
-		"both agree":                   {v1alpha1.ReasonPoolAtMaximum, v1alpha1.ReasonPoolAtMaximum, fromEvent},
-		"an old Event":                 {v1alpha1.ReasonPoolAtMaximum, v1alpha1.ReasonPoolNotFound, fromPool},
-		"an exhausted pool says more":  {v1alpha1.ReasonPoolExhausted, v1alpha1.ReasonPoolExhausted, fromPool},
-		"the pool is about other node": {v1alpha1.ReasonPermissionDenied, v1alpha1.ReasonPoolAtMaximum, fromEvent},
-	} {
-		t.Run(name, func(t *testing.T) {
-			status := v1alpha1.ExternalIPPoolStatus{
-				WaitingNodes: 2, Remedy: fromPool,
-				Conditions: failing(v1alpha1.ConditionReady, test.pool, "node n0 waits: cause; "+fromPool),
-			}
-			event := corev1.Event{Reason: string(test.event), Message: "cause; " + fromEvent}
-			event.Annotations = map[string]string{v1alpha1.AnnotationRemedy: fromEvent}
-			NewWithT(t).Expect(withWaitingNode(status, event).Why("n1")).To(HaveField("Advice", test.advice))
-		})
-	}
-}
-
 func TestNothingElseIsSaidWhileTheOperatorIsDown(t *testing.T) {
 	g := NewWithT(t)
 	snapshot := withWaitingNode(v1alpha1.ExternalIPPoolStatus{}, corev1.Event{})
@@ -104,5 +81,37 @@ func TestOnlyTheOperatorCallsANodeUnsupported(t *testing.T) {
 		snapshot := withWaitingNode(v1alpha1.ExternalIPPoolStatus{}, corev1.Event{Reason: string(said)})
 		snapshot.nodes[0].Annotations = nil
 		NewWithT(t).Expect(snapshot.Why("n1")).To(HaveField("Reason", said))
+	}
+}
+
+func TestAWaitingNodeGetsTheAdviceThatIsAboutIt(t *testing.T) {
+	waiting := func(names ...string) (nodes []v1alpha1.WaitingNode) {
+		for _, name := range names {
+			nodes = append(nodes, v1alpha1.WaitingNode{
+				Name: name, Reason: v1alpha1.ReasonPoolAtMaximum, Message: "cause; mend " + name,
+				Remedy: "mend " + name,
+			})
+		}
+		return nodes
+	}
+	for name, test := range map[string]struct {
+		listed []v1alpha1.WaitingNode
+		advice string
+	}{
+		"it is listed":  {waiting("n0", "n1", "n2"), "mend n1"},
+		"it is not yet": {waiting("n0"), "wait, since this passes by itself"},
+		"the list is full": {
+			slices.Repeat(waiting("n0"), v1alpha1.MaxWaitingListed), "begin with kubectl externalip why n0",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			status := v1alpha1.ExternalIPPoolStatus{
+				Waiting: test.listed, Remedy: "mend n0",
+				Conditions: failing(v1alpha1.ConditionReady, v1alpha1.ReasonPoolAtMaximum,
+					"node n0 waits: cause; mend n0"),
+			}
+			outdated := corev1.Event{Reason: string(v1alpha1.ReasonPoolNotFound), Message: "cause; create it"}
+			NewWithT(t).Expect(withWaitingNode(status, outdated).Why("n1")).To(HaveField("Advice", test.advice))
+		})
 	}
 }

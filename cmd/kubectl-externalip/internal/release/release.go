@@ -42,6 +42,7 @@ func ParseIPs(args []string) (ips []string, err error) {
 // Outcome is what became of the addresses.
 type Outcome struct {
 	Released []string  `json:"released"`
+	Freed    []Freed   `json:"freed"`
 	Refused  []Refusal `json:"refused"`
 }
 
@@ -56,6 +57,10 @@ func (o *Outcome) Print(to io.Writer) error {
 	var text strings.Builder
 	for _, ip := range o.Released {
 		fmt.Fprintf(&text, "%s is released\n", ip)
+	}
+	for _, freed := range o.Freed {
+		fmt.Fprintf(&text, "%s is no longer kept for claim %s, and is free in pool %s\n", freed.IP, freed.Claim,
+			freed.Pool)
 	}
 	for _, refusal := range o.Refused {
 		fmt.Fprintf(&text, "%s is not released: %s\n", refusal.IP, refusal.Cause)
@@ -72,7 +77,12 @@ func (o *Outcome) Err() error {
 	if len(o.Refused) == 0 {
 		return nil
 	}
-	return fmt.Errorf("the operator refused %d of %d addresses", len(o.Refused), len(o.Refused)+len(o.Released))
+	return fmt.Errorf("the operator refused %d of %d addresses", len(o.Refused), o.Count())
+}
+
+// Count returns how many addresses the outcome is about.
+func (o *Outcome) Count() int {
+	return len(o.Released) + len(o.Freed) + len(o.Refused)
 }
 
 // add notes an answer. An address that an earlier answer refused counts only as this one has it.
@@ -89,12 +99,17 @@ func (o *Outcome) add(items []report.ReleaseItem) {
 
 // Run makes as many requests as the addresses need. After an error, the outcome has what was done until then.
 func Run(ctx context.Context, cluster client.Client, options Options) (*Outcome, error) {
-	outcome := &Outcome{Released: []string{}, Refused: []Refusal{}}
+	outcome := &Outcome{Released: []string{}, Freed: []Freed{}, Refused: []Refusal{}}
 	operator, err := findInstallation(ctx, cluster, options)
 	if err != nil {
 		return outcome, err
 	}
-	for ips := range slices.Chunk(options.IPs, report.MaxReleaseItems) {
+	freed, others, err := freeKept(ctx, cluster, options.IPs)
+	outcome.Freed = append(outcome.Freed, freed...)
+	if err != nil {
+		return outcome, err
+	}
+	for ips := range slices.Chunk(others, report.MaxReleaseItems) {
 		answer, err := operator.ask(ctx, report.Release{IPs: ips})
 		outcome.add(answer.Items)
 		if err != nil {

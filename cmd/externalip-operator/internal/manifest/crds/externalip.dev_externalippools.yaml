@@ -383,9 +383,9 @@ spec:
                     description: |-
                       How many nodes at a time may have handed their address over while they still have pods to drain. Set it no
                       higher than the maxUnavailable of the pods' disruption budget. A handover from a node that is not Ready never
-                      waits for this limit. Defaults to no limit.
+                      waits for this limit. Defaults to 1, and 0 means no limit.
                     format: int32
-                    minimum: 1
+                    minimum: 0
                     type: integer
                   notReadyAfter:
                     description: |-
@@ -410,7 +410,7 @@ spec:
               idleTimeout:
                 description: |-
                   How long a free member beyond the spares stays, if its policy is Delete. The address of a deleted claim is
-                  kept from others for as long. Defaults to 10m.
+                  kept for that claim for this time or for releaseAfter, whichever is longer. Defaults to 10m.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -425,8 +425,8 @@ spec:
                 minimum: 0
                 type: integer
               nodeSelector:
-                description: Nodes that match ask for an address, as do those labelled
-                  externalip.dev/pool=<this pool>.
+                description: The nodes that get an address. Without it, those labelled
+                  externalip.dev/pool=<this pool> do.
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -502,7 +502,7 @@ spec:
               selectorOnly:
                 description: |-
                   Give addresses only to nodes that match nodeSelector, so that the pool label alone admits no node. A node
-                  that has an address by its label alone keeps it.
+                  that has an address by its label alone keeps it. Defaults to true if nodeSelector is set.
                 type: boolean
               spareAddresses:
                 description: How many free members to keep reserved ahead of need.
@@ -876,6 +876,30 @@ spec:
                 description: All members.
                 format: int32
                 type: integer
+              waiting:
+                description: Why nodes have no member yet, for the 50 oldest of them.
+                items:
+                  description: WaitingNode says why a node has no member.
+                  properties:
+                    message:
+                      description: The cause, and what you can do about it.
+                      type: string
+                    name:
+                      description: The node's name.
+                      type: string
+                    reason:
+                      description: The reason, as in a condition.
+                      type: string
+                    remedy:
+                      description: What you can do. It is the last part of the message.
+                      type: string
+                  required:
+                  - message
+                  - name
+                  - reason
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               waitingNodes:
                 description: Nodes that ask and have no address.
                 format: int32

@@ -1,7 +1,6 @@
 package poolplan
 
 import (
-	"fmt"
 	"reflect"
 	"slices"
 	"time"
@@ -19,97 +18,10 @@ type ClaimReport struct {
 	Claim *v1alpha1.ExternalIPClaim
 	// Member is the stored ExternalIP that names this very claim, or nil.
 	Member *v1alpha1.ExternalIP
-	// Problem says why there is no such member.
+	// Pending means that the claim has not been denied a member, so one may be on its way.
+	Pending bool
+	// Problem says why the claim has no address, unless its member says all there is to say.
 	Problem problems.Problem
-}
-
-// reportClaims shows a claim no member before that member is stored as its own.
-func (p *planner) reportClaims() {
-	var starved []*claim
-	for _, c := range p.claims {
-		report := ClaimReport{Claim: c.ExternalIPClaim}
-		for _, m := range []*member{c.member, c.awaited} {
-			if m != nil && m.old != nil && m.old.Claimed() && m.old.Spec.ClaimRef.UID == c.UID {
-				report.Member = m.old
-			}
-		}
-		if report.Member == nil {
-			report.Problem = p.whyClaimWaits(c)
-		}
-		if c.problem.Reason == v1alpha1.ReasonPoolAtMaximum || c.problem.Reason == v1alpha1.ReasonPoolExhausted {
-			starved = append(starved, c)
-		}
-		p.plan.Claims = append(p.plan.Claims, report)
-	}
-	if len(starved) > 0 {
-		problem := starved[0].problem
-		p.note(problem.WithCause(fmt.Sprintf("claim %s waits: %s", starved[0].key(), problem.Cause())))
-	}
-	if p.Claims.Unknown && (p.Pool.Spec.Claims != nil || p.claimedCount > 0) {
-		cause := "the CRD of ExternalIPClaim is not installed, so pool " + p.Pool.Name +
-			" serves no new claim and frees no claim's address"
-		p.note(problems.Because(v1alpha1.ReasonClaimsNotInstalled, cause).WithRemedy("apply the CRDs of this release"))
-	}
-}
-
-func (p *planner) whyClaimWaits(c *claim) problems.Problem {
-	pool := p.Pool
-	switch {
-	case pool.Spec.Paused:
-		return problems.Because(v1alpha1.ReasonPaused, "pool "+pool.Name+" is paused").
-			WithRemedy("ask an administrator to unset its spec.paused")
-	case pool.Deleting():
-		return problems.Because(v1alpha1.ReasonDeleting, "pool "+pool.Name+" is being deleted").
-			WithRemedy("make a claim on another pool")
-	case c.member != nil:
-		return memberPending(c.member.name)
-	case c.awaited != nil && c.awaited.old.Spec.Paused:
-		return forTenant(problems.Because(v1alpha1.ReasonPaused, ""), "ExternalIP "+c.awaited.name)
-	case c.awaited != nil && !c.awaited.readyProblem().Routine():
-		return forTenant(c.awaited.readyProblem(), "ExternalIP "+c.awaited.name)
-	case c.awaited != nil:
-		return problems.Because(v1alpha1.ReasonMemberPending,
-			"ExternalIP "+c.awaited.name+" has this claim's last address, and is being deleted")
-	case c.problem.Reason != "":
-		return c.problem
-	case p.Invalid != nil:
-		return PoolProblemForTenant(p.invalidSpec(), pool.Name)
-	}
-	return PoolProblemForTenant(p.ListingProblem, pool.Name)
-}
-
-// whyNothingForClaims says why the pool has no address for a claim that its rules allow one.
-func (p *planner) whyNothingForClaims() problems.Problem {
-	pool := p.Pool
-	switch {
-	case !p.hasRoom():
-		cause := fmt.Sprintf("pool %s is at its maximum of %d addresses", pool.Name, *pool.Spec.MaxAddresses)
-		return problems.Because(v1alpha1.ReasonPoolAtMaximum, cause).
-			WithRemedy("an administrator can raise its maxAddresses")
-	case p.restored.Reason != "":
-		return PoolProblemForTenant(p.restored, pool.Name)
-	case p.ListingOutdated:
-		return problems.Because(v1alpha1.ReasonAdopting, "pool "+pool.Name+" is looking for existing addresses")
-	}
-	return problems.Because(v1alpha1.ReasonPoolExhausted,
-		"pool "+pool.Name+" has no free address and may not allocate").
-		WithRemedy("an administrator can add an address that its spec.existing selects, " +
-			"or set existing.allowAllocation")
-}
-
-func memberPending(name string) problems.Problem {
-	return problems.Because(v1alpha1.ReasonMemberPending, "ExternalIP "+name+" is on its way")
-}
-
-// PoolProblemForTenant words a problem of a pool for those who can only read a claim.
-func PoolProblemForTenant(problem problems.Problem, pool string) problems.Problem {
-	return forTenant(problem, "pool "+pool)
-}
-
-// forTenant keeps only the reason of a problem, since its message may name others' addresses and the cloud account.
-func forTenant(problem problems.Problem, object string) problems.Problem {
-	return problems.Because(problem.Reason, fmt.Sprintf("%s reports %s", object, problem.Reason)).
-		WithRemedy("ask an administrator, who can read the details in its Ready condition")
 }
 
 // Status returns the claim's next status. podName is the pod that its member has followed, or "".
@@ -124,8 +36,10 @@ func (r ClaimReport) Status(podName string, now time.Time) v1alpha1.ExternalIPCl
 			status.PublicIPAddress, status.NodeName = member.Status.PublicIPAddress, member.Status.NodeName
 			status.PodName, status.DNSName = podName, member.OwnDNSName()
 		}
-		ready, problem = r.readiness()
-	} else if problem.Routine() {
+		if problem.Reason == "" {
+			ready, problem = r.readiness()
+		}
+	} else if r.Pending {
 		// The member is about to be made again, and the name shows that the claim is not a new one.
 		status.ExternalIPName = r.Claim.Status.ExternalIPName
 	}

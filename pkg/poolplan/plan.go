@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
@@ -43,9 +44,23 @@ type Input struct {
 	Claims       ClaimsInput
 }
 
+// ClaimsInput is what a pool's plan needs to know of claims.
+type ClaimsInput struct {
+	// Items are the claims that name the pool.
+	Items []v1alpha1.ExternalIPClaim
+	// Unknown means that claims cannot be read, so that one which is missing may not have been deleted.
+	Unknown bool
+	// Refused are those whose member the API server has just refused. Nothing is written for them.
+	Refused sets.Set[types.UID]
+	// Namespaces has the labels of the claims' namespaces.
+	Namespaces map[string]map[string]string
+	// Locations are those of the nodes that match claims.nodeSelector. It is empty if they set no limit.
+	Locations sets.Set[string]
+}
+
 // Plan is what a pool should do and say.
 type Plan struct {
-	// Writes has those that serve a node first. It has at most maxWrites, so a plan may need a sequel.
+	// Writes has the most urgent first. It has at most maxWrites, so a plan may need a sequel.
 	Writes []Write
 	// Waiting has the oldest node first.
 	Waiting []Wait
@@ -77,51 +92,20 @@ type Write struct{ Old, New *v1alpha1.ExternalIP }
 type Wait struct {
 	Node string
 	UID  types.UID
+	// HasMember means that the plan gives the node a member, which has yet to reach it.
+	HasMember bool
 	problems.Problem
 }
 
-// Make decides a pool's members and their nodes.
+// Make plans in stages. Each has a file of its name, and changes nothing that it is given.
 func Make(in Input) Plan {
-	p := newPlanner(in)
-	p.recordTakeOver()
-	p.checkForRestore()
-	switch {
-	case in.Pool.Spec.Paused:
-		p.reviewAssignments()
-		p.reviewClaims()
-		p.report()
-		p.noteProtectionNotCopied()
-		return p.plan
-	case in.Pool.Deleting():
-		p.reviewClaims()
-		p.deleteAll()
-	case in.Invalid != nil:
-		p.keepAssignments()
-		p.reviewClaims()
-	case !p.seesCloud():
-		p.keepAssignments()
-		p.reviewClaims()
-		p.serve()
-	default:
-		p.rebuild()
-		p.findMarked()
-		p.adopt()
-		p.reviewAssignments()
-		p.reviewClaims()
-		p.deleteLostOfClaims()
-		p.keepInPlace()
-		p.sendBack()
-		p.markDeselected()
-		p.returnMarked()
-		p.returnToClaims()
-		p.serve()
-		p.serveClaims()
-		p.addSpares()
-		p.deleteStalledSpares()
-		p.deleteSurplus()
-	}
-	p.recheckNodes()
-	p.report()
-	p.render()
-	return p.plan
+	x := newIndex(in)
+	members := review(x)
+	members, waits := assign(x, members, supplyOf(x, members))
+	members, idleUntil := resize(x, members, supplyOf(x, members))
+
+	plan := report(x, members, supplyOf(x, members), waits)
+	plan.Writes = render(x, members)
+	plan.Recheck = timing.Earliest(plan.Recheck, idleUntil)
+	return plan
 }

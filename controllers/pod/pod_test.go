@@ -1,0 +1,159 @@
+package pod
+
+import (
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/podaddress"
+)
+
+const testIP = "203.0.113.7"
+
+// testPod is on node a, and has a label that names nothing.
+func testPod(changes ...func(*corev1.Pod)) *corev1.Pod {
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: "voip", Name: "server", UID: "server", Labels: map[string]string{v1alpha1.LabelUse: ""},
+		},
+		Spec: corev1.PodSpec{NodeName: "a"},
+	}
+	for _, change := range changes {
+		change(pod)
+	}
+	return pod
+}
+
+func using(name string) func(*corev1.Pod) {
+	return func(pod *corev1.Pod) { pod.Labels[v1alpha1.LabelUse] = name }
+}
+
+func claimingFrom(pool string) func(*corev1.Pod) {
+	return func(pod *corev1.Pod) { pod.Annotations = map[string]string{v1alpha1.AnnotationClaimFrom: pool} }
+}
+
+func unscheduled(pod *corev1.Pod) { pod.Spec.NodeName = "" }
+
+func addressOn(node string) *v1alpha1.ExternalIP {
+	return &v1alpha1.ExternalIP{
+		ObjectMeta: metav1.ObjectMeta{Name: "sip"},
+		Status:     v1alpha1.ExternalIPStatus{PublicIPAddress: testIP, NodeName: node},
+	}
+}
+
+func claimThatReports(reason v1alpha1.Reason) *v1alpha1.ExternalIPClaim {
+	claim := &v1alpha1.ExternalIPClaim{ObjectMeta: metav1.ObjectMeta{Name: "server"}}
+	claim.Spec.PoolName = "media"
+	claim.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionReady, Reason: string(reason)}}
+	return claim
+}
+
+func TestWhatAPodIsTold(t *testing.T) {
+	const (
+		here, elsewhere, none = v1alpha1.ReasonAssociated, v1alpha1.ReasonNotAssociated, v1alpha1.ReasonNoAddress
+		full                  = v1alpha1.ReasonPoolAtMaximum
+	)
+	lost, foreign := addressOn("a"), addressOn("a")
+	lost.Status.LostAt = &metav1.MicroTime{}
+	foreign.Spec.FollowPod = &v1alpha1.FollowPod{Namespace: "web"}
+	for name, c := range map[string]struct {
+		pod          *corev1.Pod
+		use          podaddress.Use
+		address      string
+		why, warning v1alpha1.Reason
+	}{
+		"its address is on its node": {pod: testPod(), use: podaddress.Use{IP: addressOn("a")}, address: testIP,
+			why: here},
+		"on another": {pod: testPod(), use: podaddress.Use{IP: addressOn("b")}, address: testIP,
+			why: elsewhere},
+		"on none, like the pod": {
+			pod: testPod(unscheduled), use: podaddress.Use{IP: addressOn("")}, address: testIP, why: elsewhere,
+		},
+		"lost":              {pod: testPod(), use: podaddress.Use{IP: lost}, why: none},
+		"its node has none": {pod: testPod(), why: none},
+		"it has no node":    {pod: testPod(unscheduled), why: none},
+		"its label names nothing": {
+			pod: testPod(using("typo")),
+			why: v1alpha1.ReasonExternalIPNotFound, warning: v1alpha1.ReasonExternalIPNotFound,
+		},
+		"it names another namespace's": {
+			pod: testPod(using("sip")), use: podaddress.Use{IP: foreign},
+			why: v1alpha1.ReasonNoEligiblePod, warning: v1alpha1.ReasonNoEligiblePod,
+		},
+		"its claim is on its way": {
+			pod: testPod(), use: podaddress.Use{Claim: claimThatReports(v1alpha1.ReasonMemberPending)}, why: none,
+		},
+		"its claim is refused": {
+			pod: testPod(), use: podaddress.Use{Claim: claimThatReports(full)}, why: full, warning: full,
+		},
+		"its claim waits for a pod": {
+			pod:     testPod(unscheduled),
+			use:     podaddress.Use{IP: addressOn(""), Claim: claimThatReports(v1alpha1.ReasonNoEligiblePod)},
+			address: testIP, why: elsewhere,
+		},
+		"its annotation names another pool than its claim": {
+			pod: testPod(claimingFrom("games")), use: podaddress.Use{IP: addressOn("a"), Claim: claimThatReports(here)},
+			address: testIP, why: here, warning: v1alpha1.ReasonClaimConflict,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, told := NewWithT(t), answerFor(c.pod, c.use)
+			g.Expect(told.address).To(Equal(c.address))
+			g.Expect(told.here).To(Equal(c.why == here))
+			g.Expect(told.why.Reason).To(Equal(c.why))
+			g.Expect(told.warning.Reason).To(Equal(c.warning))
+		})
+	}
+}
+
+func TestHowLongAPodsOwnClaimAndItsIPLast(t *testing.T) {
+	long := strings.Repeat("x", 70)
+	for name, c := range map[string]struct {
+		name, generateName, owner string
+		goesWithPod, singleUse    bool
+	}{
+		"a StatefulSet's":                  {"kafka-0", "kafka-", "StatefulSet", false, false},
+		"one whose ordinal looks random":   {"kafka-12345", "kafka-", "StatefulSet", false, false},
+		"a Job's":                          {"job-x7k2p", "job-", "Job", true, true},
+		"one with a long prefix":           {long[:58] + "x7k2p", long, "ReplicaSet", true, true},
+		"a Strimzi broker":                 {"kafka-0", "", "StrimziPodSet", true, false},
+		"a fixed name beside generateName": {"game-1", "game-", "GameServerSet", true, false},
+		"a bare pod of five letters":       {"relay", "", "", true, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, pod := NewWithT(t), testPod()
+			pod.Name, pod.GenerateName = c.name, c.generateName
+			if c.owner != "" {
+				pod.OwnerReferences = []metav1.OwnerReference{{Kind: c.owner, Controller: new(true)}}
+			}
+			claim := ownClaim(pod, "media")
+			g.Expect(claim.Spec).To(Equal(v1alpha1.ExternalIPClaimSpec{PoolName: "media",
+				PodName: v1alpha1.PodName(c.name)}))
+			g.Expect(metav1.IsControlledBy(claim, pod)).To(Equal(c.goesWithPod))
+			g.Expect(metav1.HasAnnotation(claim.ObjectMeta, v1alpha1.AnnotationSingleUse)).To(Equal(c.singleUse))
+		})
+	}
+}
+
+func TestAnAddressFollowsOnlyThePodThatItsBindingNames(t *testing.T) {
+	for name, c := range map[string]struct {
+		change  func(*v1alpha1.ExternalIP)
+		follows bool
+	}{
+		"this pod":              {func(*v1alpha1.ExternalIP) {}, true},
+		"another pod":           {func(ip *v1alpha1.ExternalIP) { ip.Status.Binding.PodUID = "other" }, false},
+		"while it is not there": {func(ip *v1alpha1.ExternalIP) { ip.Status.InstanceID = "i-b" }, false},
+		"once it is pinned": {func(ip *v1alpha1.ExternalIP) { ip.Spec = v1alpha1.ExternalIPSpec{NodeName: "a"} },
+			false},
+	} {
+		ip := addressOn("a")
+		ip.Spec.FollowPod, ip.Status.InstanceID = &v1alpha1.FollowPod{Namespace: "voip"}, "i-a"
+		ip.Status.Binding = &v1alpha1.Binding{InstanceID: "i-a", PodUID: "server", Since: &metav1.MicroTime{}}
+		c.change(ip)
+		NewWithT(t).Expect(follows(ip, testPod())).To(Equal(c.follows), name)
+	}
+}
