@@ -19,8 +19,8 @@ func (g *globals) releaseCommand() *cobra.Command {
 		Use:   "release IP... | --all",
 		Short: "Release addresses that are marked for a later release now, and wait for it",
 		Long: "Ask the operator to release marked addresses without waiting for their releaseAfter. This cannot be " +
-			"undone.\nAn IP that a pool keeps for a deleted claim becomes a free member of that pool. Any other address " +
-			"that is not\nmarked is refused.",
+			"undone.\nAn IP that a pool keeps for a deleted claim becomes a free member of that pool. " +
+			"Any other address that is not\nmarked is refused.",
 		Example:           "  kubectl externalip release 203.0.113.7\n  kubectl externalip release --all",
 		ValidArgsFunction: cobra.NoFileCompletions,
 		Args: func(_ *cobra.Command, args []string) (err error) {

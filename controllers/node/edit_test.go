@@ -107,7 +107,8 @@ var (
 )
 
 func namesNoPool(in *input) {
-	in.asks, in.pool, in.refusal = "typo", nil, poolplan.NewDemand(nil).Refusal(map[string]string{v1alpha1.LabelPool: "typo"})
+	in.asks, in.pool = "typo", nil
+	in.refusal = poolplan.NewDemand(nil).Refusal(map[string]string{v1alpha1.LabelPool: "typo"})
 }
 
 func TestANodeThatNamesNoPoolIsToldThatItKeepsItsAddress(t *testing.T) {

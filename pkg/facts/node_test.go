@@ -37,7 +37,9 @@ func TestNodeOf(t *testing.T) {
 			Node{Draining: true},
 		},
 		"stopped": {
-			corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: "node.cloudprovider.kubernetes.io/shutdown"}}}},
+			corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{
+				{Key: "node.cloudprovider.kubernetes.io/shutdown"},
+			}}},
 			Node{Stopped: true},
 		},
 		"ready": {
