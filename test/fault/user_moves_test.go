@@ -47,7 +47,7 @@ func (h *history) poolSpec() poolSpec {
 	spec.Taint.Timeout = oneOf(h, nil, nil, duration(world.Quick.Fresh), duration(2*world.Quick.Resync))
 	spec.Claims = h.claimRules()
 	spec.Template.Spec.ReleaseAfter, spec.DeletionProtection = h.releaseAfter(), h.chance(15)
-	spec.SelectorOnly = h.chance(50) && spec.NodeSelector != nil
+	spec.SelectorOnly = oneOf(h, nil, new(false), new(spec.NodeSelector != nil))
 	existing := &v1alpha1.ExistingAddresses{
 		Tags:            map[string]string{"use": "edge"},
 		AllowAllocation: h.chance(50),
