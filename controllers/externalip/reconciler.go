@@ -41,6 +41,7 @@ type Reconciler struct {
 
 	mu       sync.Mutex
 	memories map[string]*memory
+	writes   kube.Writes[v1alpha1.ExternalIP, *v1alpha1.ExternalIP]
 
 	destinations destinations
 	sharedID     sharedIDCheck
@@ -53,7 +54,6 @@ type memory struct {
 	uid        types.UID
 	generation int64
 	editSeenAt time.Time
-	written    string
 	backoffs   lifecycle.Backoffs
 	task       *task
 	// instanceTasks are the accepted steps that concern an ephemeral IP. They may run beside the task.
@@ -72,6 +72,9 @@ type pass struct {
 
 // Reconcile takes steps until one has to wait.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	if settled, err := r.writes.Settle(ctx, r.Cluster, request.Name, r.Timing.Now()); !settled {
+		return reconcile.Result{}, err // The write wakes the object when it shows.
+	}
 	ip, err := kube.Find[v1alpha1.ExternalIP](ctx, r.Client, request.Name)
 	if err != nil {
 		return reconcile.Result{}, err
@@ -81,9 +84,6 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, nil
 	}
 	p := &pass{Reconciler: r, memory: r.recall(ip), ip: ip}
-	if kube.Behind(ip, p.written) {
-		return reconcile.Result{}, nil
-	}
 	recheck, err := p.run(ctx)
 	p.concludeTask(ctx) // The object may have gone on the very read that ended it.
 	p.announce(ctx, ip)

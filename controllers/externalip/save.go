@@ -26,7 +26,8 @@ func (p *pass) save(ctx context.Context, wanted *v1alpha1.ExternalIP) error {
 			p.ip = nil
 			return nil
 		}
-		p.ip, p.written = changed, changed.ResourceVersion
+		p.ip = changed
+		p.writes.Saved(changed)
 	}
 	if equality.Semantic.DeepEqual(p.ip.Status, wanted.Status) {
 		return nil
@@ -37,6 +38,7 @@ func (p *pass) save(ctx context.Context, wanted *v1alpha1.ExternalIP) error {
 		return err
 	}
 	p.announceRemoval(ctx, p.ip, wanted)
-	p.ip, p.written = changed, changed.ResourceVersion
+	p.ip = changed
+	p.writes.Saved(changed)
 	return nil
 }

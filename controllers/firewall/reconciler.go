@@ -3,6 +3,7 @@
 package firewall
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -38,16 +39,15 @@ type Reconciler struct {
 
 	mu       sync.Mutex
 	memories map[string]*memory
+	writes   kube.Writes[v1alpha1.ExternalIPFirewall, *v1alpha1.ExternalIPFirewall]
 }
 
 // memory is what is kept of a firewall between passes. Losing it costs only time.
 type memory struct {
 	uid        types.UID
 	generation int64
-	// written is the resource version of our last write.
-	written  string
-	delays   firewall.Delays
-	answered bool
+	delays     firewall.Delays
+	answered   bool
 	// unsaved are the changes that the status does not have yet.
 	unsaved []v1alpha1.FirewallChange
 	// readErr is why the last read failed, and readAgainAt when it may be repeated.
@@ -67,6 +67,9 @@ type pass struct {
 
 // Reconcile reads what a decision lacks, takes its steps, reads their effect back, and saves the status.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	if settled, err := r.writes.Settle(ctx, r.Cluster, request.Name, r.Timing.Now()); !settled {
+		return kube.Result(time.Time{}, cmp.Or(err, kube.ErrBehind))
+	}
 	fw, err := kube.Find[v1alpha1.ExternalIPFirewall](ctx, r.Client, request.Name)
 	if err != nil {
 		return reconcile.Result{}, err
@@ -79,9 +82,6 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, nil // The first listing of addresses checks the account, and then wakes us.
 	}
 	p := &pass{Reconciler: r, memory: r.memoryOf(fw), fw: fw}
-	if kube.Behind(fw, p.written) {
-		return kube.Result(time.Time{}, kube.ErrBehind)
-	}
 	return kube.Result(p.run(ctx))
 }
 
@@ -208,7 +208,8 @@ func (p *pass) save(ctx context.Context, decision firewall.Decision) error {
 		if err := kube.Patch(ctx, p.Client, p.fw, changed); err != nil {
 			return err
 		}
-		p.fw, p.written = changed, changed.ResourceVersion
+		p.fw = changed
+		p.writes.Saved(changed)
 	}
 	if p.fw.DeletionTimestamp != nil && !decision.Finalizer {
 		p.fw = nil
@@ -223,6 +224,7 @@ func (p *pass) save(ctx context.Context, decision firewall.Decision) error {
 	if err := p.Client.Status().Update(ctx, changed); err != nil {
 		return err
 	}
-	p.fw, p.written, p.unsaved = changed, changed.ResourceVersion, nil
+	p.fw, p.unsaved = changed, nil
+	p.writes.Saved(changed)
 	return nil
 }

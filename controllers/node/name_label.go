@@ -12,30 +12,21 @@ import (
 	"externalip.dev/operator/internal/kube"
 )
 
-// labelWrites are the writes that add the label externalip.dev/name and that the cache may not show yet, by the
-// label's value. With them, the cache is enough to keep a value off a second node.
-type labelWrites struct {
-	mu     sync.Mutex
-	byName map[string]labelWrite
-}
-
-type labelWrite struct {
-	node string
-	// version is the one that the write is conditional on. A cache that has another shows what came of the write.
-	version string
-	// expires is set if the write failed, and is when it can no longer land.
-	expires time.Time
+// nameLabels keeps each value of the label externalip.dev/name off a second node, although the cache may lag.
+type nameLabels struct {
+	mu sync.Mutex
+	// lastGivenTo has a node for each value whose write the cache may not show yet.
+	lastGivenTo map[string]string
+	writes      kube.Writes[corev1.Node, *corev1.Node]
 }
 
 // reserveName reports whether a node may be labelled with an ExternalIP's name now, and if so keeps others from it.
 func (r *Reconciler) reserveName(ctx context.Context, node *corev1.Node, name string) (bool, error) {
-	w := &r.labelWrites
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if last, written := w.byName[name]; written && last.node != node.Name {
-		other, err := kube.Find[corev1.Node](ctx, r.Client, last.node)
-		mayLand := last.expires.IsZero() || r.Timing.Now().Before(last.expires)
-		if err != nil || other != nil && other.ResourceVersion == last.version && mayLand {
+	n, now := &r.nameLabels, r.Timing.Now()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if last := n.lastGivenTo[name]; last != node.Name {
+		if settled, err := n.writes.Settle(ctx, r.Cluster, last, now); !settled {
 			return false, err
 		}
 	}
@@ -43,31 +34,25 @@ func (r *Reconciler) reserveName(ctx context.Context, node *corev1.Node, name st
 	if err != nil || slices.ContainsFunc(labelled, func(other corev1.Node) bool { return other.Name != node.Name }) {
 		return false, err
 	}
-	if w.byName == nil {
-		w.byName = map[string]labelWrite{}
+	if n.lastGivenTo == nil {
+		n.lastGivenTo = map[string]string{}
 	}
-	w.byName[name] = labelWrite{node: node.Name, version: node.ResourceVersion}
+	const untilItEnds = 24 * time.Hour
+	n.lastGivenTo[name] = node.Name
+	n.writes.Sent(node, now.Add(untilItEnds))
 	return true, nil
 }
 
-// failed limits how long a write to a node that ended in an error keeps other nodes from the name.
-func (w *labelWrites) failed(node *corev1.Node, expires time.Time) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	name := node.Labels[v1alpha1.LabelName]
-	if write := w.byName[name]; write.node == node.Name {
-		write.expires = expires
-		w.byName[name] = write
+// settleName forgets the write that gave a cached node its label.
+func (r *Reconciler) settleName(ctx context.Context, node *corev1.Node) error {
+	n, name := &r.nameLabels, node.Labels[v1alpha1.LabelName]
+	settled, err := n.writes.Settle(ctx, r.Cluster, node.Name, r.Timing.Now())
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if settled && n.lastGivenTo[name] == node.Name {
+		delete(n.lastGivenTo, name)
 	}
-}
-
-// seen forgets the write that gave a cached node its label.
-func (w *labelWrites) seen(node *corev1.Node) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if name := node.Labels[v1alpha1.LabelName]; w.byName[name].node == node.Name {
-		delete(w.byName, name)
-	}
+	return err
 }
 
 // withholdName takes a new value of the label out of a Node that is to be written, while another node may have it.

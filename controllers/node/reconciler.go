@@ -33,7 +33,7 @@ type Reconciler struct {
 	// Inventory, if set, spares the taint to a node that has an address which its pool is about to adopt.
 	Inventory *inventory.Inventory
 
-	labelWrites labelWrites
+	nameLabels nameLabels
 }
 
 // SetupWithManager registers the controller.
@@ -75,7 +75,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	r.labelWrites.seen(old)
+	if err := r.settleName(ctx, old); err != nil {
+		return reconcile.Result{}, err
+	}
 	if outlived, err := r.addressOutlivedObject(ctx, in); outlived || err != nil {
 		return reconcile.Result{}, err
 	}
@@ -90,7 +92,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	if kube.NodeChanged(old, out.node) {
 		if err := kube.PatchNode(ctx, r.Client, old, out.node); err != nil {
-			r.labelWrites.failed(out.node, r.Timing.Now().Add(r.Timing.LateCall))
+			r.nameLabels.writes.Sent(old, r.Timing.Now().Add(r.Timing.LateCall))
 			return kube.Result(out.recheck, err)
 		}
 		if out.waited > 0 {

@@ -1,9 +1,11 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -87,16 +89,16 @@ func (r *Reconciler) write(ctx context.Context, in poolplan.Input, write poolpla
 	case member == nil:
 		unchanged := client.Preconditions{UID: &old.UID, ResourceVersion: &old.ResourceVersion}
 		err = r.Client.Delete(ctx, old.DeepCopy(), unchanged)
-		r.unseen.add(old.Name, unknown)
+		r.writes.Sent(old, time.Time{})
 		return err
 	default:
 		err = kube.Patch(ctx, r.Client, old, member)
 	}
 	if err != nil {
-		r.unseen.add(member.Name, unknown)
+		r.writes.Sent(cmp.Or(old, member), time.Time{})
 		return err
 	}
-	r.unseen.add(member.Name, member.ResourceVersion)
+	r.writes.Saved(member)
 	if leavesNode(write) && member.Spec.NodeName != "" {
 		cause := "passes from node " + old.Spec.NodeName + " to node " + member.Spec.NodeName
 		r.Events.Record(member, problems.Because(v1alpha1.ReasonHandover, cause))

@@ -40,7 +40,7 @@ type Reconciler struct {
 	// ReleaseAfter is the default of spec.releaseAfter.
 	ReleaseAfter time.Duration
 
-	unseen   unseenWrites
+	writes   kube.Writes[v1alpha1.ExternalIP, *v1alpha1.ExternalIP]
 	memories map[string]*memory
 }
 
@@ -101,7 +101,7 @@ func (r *Reconciler) reconcile(ctx context.Context, pool *v1alpha1.ExternalIPPoo
 	}
 	// A plan made without our last writes would make them again, and one made without the cloud would not
 	// know the members that only tags remember.
-	caughtUp, err := r.unseen.dropSeen(ctx, r.Cluster)
+	caughtUp, err := r.writes.SettleAll(ctx, r.Cluster, r.Timing.Now())
 	if err != nil || !caughtUp {
 		return time.Time{}, cmp.Or(err, kube.ErrBehind)
 	}

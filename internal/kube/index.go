@@ -52,29 +52,30 @@ func Membership(pool string) string { return "pool/" + pool }
 // Serving is the trait of a member that serves a claim of this name.
 func Serving(claim client.ObjectKey) string { return "claim/" + claim.String() }
 
-// Naming is the trait of an ExternalIP whose followPod names this pod.
+// Naming is the trait of an ExternalIP whose followPod names this pod, and of a claim whose podName does.
 func Naming(pod client.ObjectKey) string { return "pod/" + pod.String() }
 
-func (x Index) is(value string) client.ListOption { return client.MatchingFields{string(x): value} }
+// Is selects the objects that have a value.
+func (x Index) Is(value string) client.ListOption { return client.MatchingFields{string(x): value} }
 
 // IPs returns cached ExternalIPs, which the caller must not change.
 func (x Index) IPs(ctx context.Context, cache client.Reader, value string) ([]v1alpha1.ExternalIP, error) {
 	var list v1alpha1.ExternalIPList
-	err := cache.List(ctx, &list, x.is(value), client.UnsafeDisableDeepCopy)
+	err := cache.List(ctx, &list, x.Is(value), client.UnsafeDisableDeepCopy)
 	return list.Items, err
 }
 
 // Nodes returns cached Nodes, which the caller must not change.
 func (x Index) Nodes(ctx context.Context, cache client.Reader, value string) ([]corev1.Node, error) {
 	var list corev1.NodeList
-	err := cache.List(ctx, &list, x.is(value), client.UnsafeDisableDeepCopy)
+	err := cache.List(ctx, &list, x.Is(value), client.UnsafeDisableDeepCopy)
 	return list.Items, err
 }
 
 // Pods returns cached Pods, which the caller must not change.
 func (x Index) Pods(ctx context.Context, cache client.Reader, value string) ([]corev1.Pod, error) {
 	var list corev1.PodList
-	err := cache.List(ctx, &list, x.is(value), client.UnsafeDisableDeepCopy)
+	err := cache.List(ctx, &list, x.Is(value), client.UnsafeDisableDeepCopy)
 	return list.Items, err
 }
 
@@ -86,6 +87,12 @@ func AddIndexes(
 		addIndex(ctx, indexer, ByNode, NodesOf),
 		addIndex(ctx, indexer, ByDNSName, func(ip *v1alpha1.ExternalIP) []string {
 			return []string{string(ip.Spec.DNSName)}
+		}),
+		addIndex(ctx, indexer, ByTrait, func(claim *v1alpha1.ExternalIPClaim) []string {
+			if claim.Spec.PodName == "" {
+				return nil
+			}
+			return []string{Naming(client.ObjectKey{Namespace: claim.Namespace, Name: string(claim.Spec.PodName)})}
 		}),
 		addIndex(ctx, indexer, ByName, func(node *corev1.Node) []string {
 			return []string{node.Labels[v1alpha1.LabelName]}

@@ -5,18 +5,11 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"externalip.dev/operator/internal/timing"
 )
-
-// Behind reports whether a cached object is older than the version that we last wrote.
-func Behind(cached client.Object, written string) bool {
-	order, err := resourceversion.CompareResourceVersion(cached.GetResourceVersion(), written)
-	return err == nil && order < 0
-}
 
 // ErrBehind means that the cache has yet to show a change.
 var ErrBehind = errors.New("the cache is behind")

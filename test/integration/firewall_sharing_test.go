@@ -109,3 +109,16 @@ var _ = on([]sim.Name{sim.GCP}, "Firewalls", func() {
 		})
 	})
 })
+
+var _ = on([]sim.Name{sim.Tencent}, "Firewalls", func() {
+	It("leave out a range that the cloud would open to everybody", func() {
+		w.Start()
+		sipOnA(nil)
+		spec := world.Opening(world.Named("sip"), 5000)
+		spec.Ingress[0].SourceRanges = []v1alpha1.CIDR{"0.0.0.0/1", "203.0.113.0/24"}
+		w.AddFirewall("rtp", spec)
+		w.AwaitPorts("a", "udp 5000")
+		Expect(sourcesIn(w.Firewall("rtp").Status.GroupID)).To(ConsistOf("203.0.113.0/24"))
+		Expect(firewallSays("rtp", v1alpha1.ReasonInvalidSpec)).To(ContainSubstring("0.0.0.0/1 "))
+	})
+})

@@ -3,7 +3,6 @@ package lookup
 import (
 	"context"
 	"errors"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -32,9 +31,9 @@ func UseOf(ctx context.Context, cluster kube.Cluster, pod *corev1.Pod) (podaddre
 
 func claimsNaming(ctx context.Context, cache client.Reader, pod *corev1.Pod) ([]v1alpha1.ExternalIPClaim, error) {
 	var list v1alpha1.ExternalIPClaimList
-	err := cache.List(ctx, &list, client.InNamespace(pod.Namespace), client.UnsafeDisableDeepCopy)
-	forAnother := func(claim v1alpha1.ExternalIPClaim) bool { return string(claim.Spec.PodName) != pod.Name }
-	return slices.DeleteFunc(list.Items, forAnother), err
+	err := cache.List(ctx, &list, kube.ByTrait.Is(kube.Naming(client.ObjectKeyFromObject(pod))),
+		client.UnsafeDisableDeepCopy)
+	return list.Items, err
 }
 
 // claimAndMember lets a member stand in for a claim that the cache lacks. Only the pool decides that a claim has
