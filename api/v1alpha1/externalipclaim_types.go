@@ -65,12 +65,14 @@ type ExternalIPClaimSpec struct {
 
 	// How long the address stays with a pod or node that is not Ready, before it moves to another pod. Defaults
 	// to 30s.
+	// +kubebuilder:validation:XValidation:rule=`duration(self) == duration("0s") || duration(self) >= duration("1ms") && duration(self) <= duration("99999h")`,message="must be 0s, or between 1ms and 99999h"
 	// +optional
 	FailoverAfter *Duration `json:"failoverAfter,omitempty"`
 
 	// Moves the address to a standby as soon as its node stops answering a probe, or is draining. A probe may only
 	// name a TCP port that the claim's pod declares as a hostPort, or as a containerPort together with hostNetwork.
 	// The claim of a Service can only probe the kubelet's port, which is the default.
+	// +kubebuilder:validation:XValidation:rule=`!has(self.probe) || !has(self.probe.period) || duration(self.probe.period) <= duration("99999h")`,message="probe.period must be at most 99999h"
 	// +optional
 	Failover *Failover `json:"failover,omitempty"`
 

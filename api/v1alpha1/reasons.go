@@ -107,6 +107,7 @@ const (
 	ReasonProbeUnanswered      Reason = "ProbeUnanswered"
 	ReasonNoStandby            Reason = "NoStandby"
 	ReasonFailoverDelayed      Reason = "FailoverDelayed"
+	ReasonMovesLimited Reason = "MovesLimited"
 	ReasonMoveRefused          Reason = "MoveRefused"
 	ReasonProbePortNotDeclared Reason = "ProbePortNotDeclared"
 )

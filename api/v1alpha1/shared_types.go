@@ -15,6 +15,17 @@ type Duration struct {
 	metav1.Duration `json:",inline"`
 }
 
+// UnmarshalJSON keeps a duration in the range in which it is also valid when it is written again, as it is for a pool's
+// member. Below that range Go writes µs, and above it more digits than the schema takes.
+func (d *Duration) UnmarshalJSON(text []byte) error {
+	const longest = 99999 * time.Hour
+	err := d.Duration.UnmarshalJSON(text)
+	if length := &d.Duration.Duration; *length > 0 {
+		*length = min(max(*length, time.Millisecond), longest)
+	}
+	return err
+}
+
 // Or returns the duration, or fallback if it is unset.
 func (d *Duration) Or(fallback time.Duration) time.Duration {
 	if d == nil {

@@ -95,6 +95,9 @@ func (p *pass) concludeUnknownTask(ctx context.Context) {
 
 // noteIntent notes what a confirmed step says about the past, which is true whatever comes of its call.
 func (p *pass) noteIntent(step lifecycle.Step) {
+	if namespaceBehind(step) != "" {
+		p.turn = time.Time{}
+	}
 	if step.Repair {
 		metrics.Drift.WithLabelValues(string(v1alpha1.ReasonDetached)).Inc()
 		p.Events.Record(step.Object, problems.Because(v1alpha1.ReasonDetached,

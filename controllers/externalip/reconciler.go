@@ -47,6 +47,8 @@ type Reconciler struct {
 	sharedID     sharedIDCheck
 	prober       *probe.Prober
 	ownNodeWaits ownNodeWaits
+
+	namespaceTurns namespaceTurns
 }
 
 // memory is what is kept of an object between passes. No promise depends on it.
@@ -58,6 +60,8 @@ type memory struct {
 	task       *task
 	// instanceTasks are the accepted steps that concern an ephemeral IP. They may run beside the task.
 	instanceTasks []lifecycle.Step
+	// turn is the one that it has taken of its namespace's moves, and not used yet.
+	turn time.Time
 	// failedAt is that of the last operation whose failure has been noted.
 	failedAt time.Time
 }

@@ -21,6 +21,10 @@ var errReconsidered = errors.New("the step is no longer wanted")
 // write takes a step through the inventory's protocol. A cloud's refusal becomes a backoff, so the errors that it
 // returns are Kubernetes's.
 func (p *pass) write(ctx context.Context, step lifecycle.Step) error {
+	if turn := p.takeTurn(step); p.Timing.Now().Before(turn) {
+		p.backoffs.Queue(step, turn)
+		return nil
+	}
 	if step.Upcoming != "" {
 		p.Inventory.Anticipate(step.Upcoming)
 	}

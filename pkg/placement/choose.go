@@ -72,12 +72,12 @@ func Choose(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 		return named(ip, s)
 	case v1alpha1.PlacementFloating:
 		if endpointNodes(ip) != nil {
-			return withFailover(ip, s, floatingAmongEndpoints(ip, s))
+			return withinMoveLimit(ip, s, withFailover(ip, s, floatingAmongEndpoints(ip, s)))
 		}
 		return withFailover(ip, s, floating(ip, s))
 	case v1alpha1.PlacementFollowing:
 		allowed, _ := withinClaimRules(ip, s)
-		return withFailover(ip, allowed, following(ip, s))
+		return withinMoveLimit(ip, s, withFailover(ip, allowed, following(ip, s)))
 	default:
 		return Choice{Problem: problems.Because(v1alpha1.ReasonNoNodeWanted, "the spec names no node")}
 	}

@@ -210,14 +210,8 @@ func (s switchover) noStandby(trouble string, standbys []standby) problems.Probl
 		WithRemedy("check that " + port + " is open on the standbys, and that the operator's pods may connect to it")
 }
 
-// probePause counts from the history, so a new leader does not start it anew.
 func (s switchover) probePause() time.Duration {
-	recent, moves := boundSince(s.ip).Add(-probeMoveMemory*s.ProbeGrace), 0
-	for _, entry := range s.ip.Status.History {
-		if entry.EndCause == v1alpha1.CauseProbeFailed && entry.Until != nil && entry.Until.After(recent) {
-			moves++
-		}
-	}
+	moves := recentMoves(s.ip, v1alpha1.CauseProbeFailed, probeMoveMemory*s.ProbeGrace)
 	return timing.Backoff(s.ProbeGrace, longestProbePause*s.ProbeGrace, max(moves-1, 0))
 }
 

@@ -1,0 +1,41 @@
+package integration
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+)
+
+var _ = on(theFake, "A team", func() {
+	It("cannot write a claim whose member would be refused", func() {
+		apply := func(field string) error {
+			return w.Apply("{apiVersion: externalip.dev/v1alpha1, kind: ExternalIPClaim, " +
+				"metadata: {name: sip, namespace: default}, spec: {poolName: media, " + field + "}}")
+		}
+		for _, field := range []string{
+			"failoverAfter: 0.5ms", "failoverAfter: 99999h1h", "failover: {probe: {period: 99999h1h}}",
+		} {
+			Expect(apply(field)).To(MatchError(ContainSubstring("99999h")), field)
+		}
+		w.AddPool("media", servingClaims())
+		w.Start()
+		for _, field := range []string{"failoverAfter: 0s", "failoverAfter: 1.5ms", "failoverAfter: 99999h"} {
+			Expect(apply(field)).To(Succeed(), field)
+			w.AwaitClaim(claimKey("sip"), v1alpha1.ReasonNoEligiblePod)
+		}
+	})
+
+	It("is told when its endpoints have moved the address too often", func() {
+		prepareForServices()
+		serveIngress(underIPTables, func(o *app.Options) { o.Timing.ProbeGrace = time.Hour })
+		for _, node := range []string{"node-b", "node-a", "node-b"} {
+			setEndpoints(node)
+			awaitServedOn(node)
+		}
+		setEndpoints("node-a")
+		_, message := w.AwaitService(ingress, v1alpha1.ReasonMovesLimited)
+		Expect(message).To(ContainSubstring("stays on node node-b"))
+
+		w.SetReady("node-b", false)
+		awaitServedOn("node-a")
+	})
+})
