@@ -76,7 +76,7 @@ type ExternalIPClaimSpec struct {
 	// +optional
 	Failover *Failover `json:"failover,omitempty"`
 
-	// The operator sets this on the claim of a Service. It has no effect on any other claim.
+	// The operator sets this on a claim that it has made for a Service. It has no effect on any other claim.
 	// +optional
 	EndpointNodes *EndpointNodes `json:"endpointNodes,omitempty"`
 }
@@ -108,6 +108,10 @@ type ExternalIPClaimStatus struct {
 	// The pod that the address has followed to that node.
 	// +optional
 	PodName string `json:"podName,omitempty"`
+
+	// The Services that use a claim which you wrote. A claim that the operator made has them as its owners instead.
+	// +optional
+	Services *ClaimServices `json:"services,omitempty"`
 
 	// What you can do about the Ready condition. It is the last part of that condition's message.
 	// +optional

@@ -27,7 +27,7 @@ const (
 	// LabelReport marks the ConfigMap in which an installation lists its orphans.
 	LabelReport = KeyPrefix + "report"
 	// LabelServiceNamespace and LabelServiceName on a companion Service and its EndpointSlices name the Service that
-	// they were made for.
+	// they were made for. LabelServiceName does so on a claim too, where it outlasts a restore from a backup.
 	LabelServiceNamespace = KeyPrefix + "service-namespace"
 	LabelServiceName      = KeyPrefix + "service-name"
 )
@@ -50,6 +50,8 @@ const (
 	AnnotationClaimFrom = KeyPrefix + "claim-from"
 	// AnnotationSingleUse is "true" on a claim whose name will never come again, so that nothing is kept for it.
 	AnnotationSingleUse = KeyPrefix + "single-use"
+	// AnnotationClaim on a Service names a claim of its namespace, whose address it uses.
+	AnnotationClaim = KeyPrefix + "claim"
 	// AnnotationClaimUID on a companion Service is the claim for which its ports were allowed.
 	AnnotationClaimUID = KeyPrefix + "claim-uid"
 	// AnnotationFreeSince on a pool member starts its idle timeout.

@@ -107,7 +107,7 @@ const (
 	ReasonProbeUnanswered      Reason = "ProbeUnanswered"
 	ReasonNoStandby            Reason = "NoStandby"
 	ReasonFailoverDelayed      Reason = "FailoverDelayed"
-	ReasonMovesLimited Reason = "MovesLimited"
+	ReasonMovesLimited         Reason = "MovesLimited"
 	ReasonMoveRefused          Reason = "MoveRefused"
 	ReasonProbePortNotDeclared Reason = "ProbePortNotDeclared"
 )
@@ -150,6 +150,10 @@ const (
 // Reasons that concern a Service.
 const (
 	ReasonServicesNotAllowed   Reason = "ServicesNotAllowed"
+	ReasonClaimNotFound        Reason = "ClaimNotFound"
+	ReasonClassMissing         Reason = "ClassMissing"
+	ReasonPortInUse            Reason = "PortInUse"
+	ReasonTooManyEndpoints     Reason = "TooManyEndpoints"
 	ReasonPortNotAllowed       Reason = "PortNotAllowed"
 	ReasonProxyModeUnsupported Reason = "ProxyModeUnsupported"
 	ReasonProxyModeUnknown     Reason = "ProxyModeUnknown"

@@ -66,11 +66,34 @@ type EndpointNodes struct {
 	NotReady []string `json:"notReady,omitempty"`
 }
 
-// ForService reports whether a claim names the Service of its own name as its controller. Whoever can write the claim
-// can make it say so.
-func (c *ExternalIPClaim) ForService() bool {
+// ClaimServices are the Services that share the address of a claim.
+type ClaimServices struct {
+	// Their names, oldest first.
+	// +listType=atomic
+	Names []string `json:"names"`
+
+	// The nodes that have an endpoint of each of those with externalTrafficPolicy: Local.
+	// +optional
+	EndpointNodes *EndpointNodes `json:"endpointNodes,omitempty"`
+}
+
+// MadeForService reports whether the operator made a claim, for the Service of the same name. Whoever can write the
+// claim can make it say so.
+func (c *ExternalIPClaim) MadeForService() bool {
 	owner := metav1.GetControllerOfNoCopy(c)
-	return owner != nil && owner.APIVersion == "v1" && owner.Kind == "Service" && owner.Name == c.Name
+	return c.Labels[LabelServiceName] == c.Name && c.Name != "" ||
+		owner != nil && owner.APIVersion == "v1" && owner.Kind == "Service" && owner.Name == c.Name
+}
+
+// ForService reports whether a claim's address serves Services, and so follows no pod.
+func (c *ExternalIPClaim) ForService() bool { return c.MadeForService() || c.Status.Services != nil }
+
+// EndpointNodes returns nil if any node can deliver the traffic of the claim's Services.
+func (c *ExternalIPClaim) EndpointNodes() *EndpointNodes {
+	if c.Status.Services != nil {
+		return c.Status.Services.EndpointNodes
+	}
+	return c.Spec.EndpointNodes
 }
 
 // ServiceRules returns nil unless the pool exists and allows Services.

@@ -2,6 +2,15 @@ package externalip
 
 import (
 	"cmp"
+	"maps"
+	"sync"
+	"time"
+
+	"k8s.io/utils/ptr"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/lifecycle"
 )
 
 const (

@@ -2,6 +2,7 @@ package externalip
 
 import (
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 )

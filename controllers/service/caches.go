@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/timing"
 )
 
 // errNotSynced ends a pass that needs a cache which is still loading. The cache wakes the Service when it has loaded.
@@ -27,31 +28,30 @@ var errNotSynced = errors.New("a cache has not synced")
 // caches are apart from the manager's, which can neither start late nor watch the slices of single Services.
 type caches struct {
 	// ctx ends them all.
-	ctx   context.Context
-	stop  context.CancelFunc
-	mgr   manager.Manager
-	queue kube.Queue
+	ctx    context.Context
+	stop   context.CancelFunc
+	mgr    manager.Manager
+	queue  kube.Queue
+	timing timing.Timing
 	// unneededSince is zero while a pool or a Service needs them.
 	unneededSince time.Time
 
-	// services has those that ask for an address, and own has the companions and their slices.
+	// services has those that ask for an address or seem to, and own has the companions and their slices.
 	services, own cache.Cache
 
 	mu sync.Mutex
 	// sources has a cache for the slices of each Service that has a claim. All of a cluster's slices would be many,
 	// and change often.
-	sources map[types.NamespacedName]*sourceCache
-}
-
-type sourceCache struct {
-	cache.Cache
-	stop   context.CancelFunc
-	synced chan struct{}
+	sources    map[types.NamespacedName]*sourceCache
+	allowances map[string]*allowance
 }
 
 // startCaches does not wait for them to load.
-func startCaches(ctx context.Context, mgr manager.Manager, own companions, queue kube.Queue) (_ *caches, err error) {
-	c := &caches{mgr: mgr, queue: queue, sources: map[types.NamespacedName]*sourceCache{}}
+func startCaches(
+	ctx context.Context, mgr manager.Manager, own companions, queue kube.Queue, intervals timing.Timing,
+) (_ *caches, err error) {
+	c := &caches{mgr: mgr, queue: queue, timing: intervals}
+	c.sources, c.allowances = map[types.NamespacedName]*sourceCache{}, map[string]*allowance{}
 	c.ctx, c.stop = context.WithCancel(ctx)
 	defer func() {
 		if err != nil {
@@ -63,58 +63,59 @@ func startCaches(ctx context.Context, mgr manager.Manager, own companions, queue
 		return nil, err
 	}
 	ownChanged := func(object client.Object) { c.wake(servedBy(object)) }
-	c.own, err = c.start(c.ctx, within(own.namespace, selector), ownChanged,
-		&corev1.Service{}, &discoveryv1.EndpointSlice{})
-	if err != nil {
+	if c.own, err = c.newCache(own.namespace, selector, nil); err != nil {
+		return nil, err
+	}
+	if c.services, err = c.newCache(cache.AllNamespaces, nil, concernsUs); err != nil {
 		return nil, err
 	}
 	serviceChanged := func(object client.Object) { c.wake(client.ObjectKeyFromObject(object)) }
-	if c.services, err = c.start(c.ctx, onlyAsking, serviceChanged, &corev1.Service{}); err != nil {
-		return nil, err
-	}
-	return c, nil
+	served := func(slice *discoveryv1.EndpointSlice) []string { return []string{servedBy(slice).String()} }
+	return c, errors.Join(
+		kube.AddIndex(c.ctx, c.own, byKey, served), kube.AddIndex(c.ctx, c.services, byKey, keysOfService),
+		start(c.ctx, c.own, ownChanged, &corev1.Service{}, &discoveryv1.EndpointSlice{}),
+		start(c.ctx, c.services, serviceChanged, &corev1.Service{}),
+	)
+}
+
+func concernsUs(object runtime.Object, _ bool) bool {
+	service, ok := object.(*corev1.Service)
+	return ok && (asksForAddress(service) || lacksClass(service))
 }
 
 func (c *caches) wake(service types.NamespacedName) {
 	c.queue.Add(reconcile.Request{NamespacedName: service})
 }
 
-func within(namespace string, selector labels.Selector) func(*cache.Options) {
-	return func(options *cache.Options) {
-		options.DefaultNamespaces = map[string]cache.Config{namespace: {LabelSelector: selector}}
-	}
-}
-
-func onlyAsking(options *cache.Options) {
-	newInformer := options.NewInformer
-	options.NewInformer = func(
-		source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers,
-	) toolscache.SharedIndexInformer {
-		return newInformer(filtered(toolscache.ToListerWatcherWithContext(source)), example, resync, indexers)
-	}
-}
-
-func (c *caches) start(
-	ctx context.Context, narrow func(*cache.Options), changed changeHandler, kinds ...client.Object,
-) (cache.Cache, error) {
+// newCache takes nil for no selector, and for no filter.
+func (c *caches) newCache(namespace string, selector labels.Selector, keep filter) (cache.Cache, error) {
 	options, err := kube.CacheOptions()
 	if err != nil {
 		return nil, err
 	}
 	options.HTTPClient, options.Scheme, options.Mapper = c.mgr.GetHTTPClient(), c.mgr.GetScheme(), c.mgr.GetRESTMapper()
-	options.ByObject = nil
-	narrow(&options)
-	made, err := cache.New(c.mgr.GetConfig(), options)
-	if err != nil {
-		return nil, err
+	options.ByObject, options.DefaultLabelSelector = nil, selector
+	if namespace != cache.AllNamespaces {
+		options.DefaultNamespaces = map[string]cache.Config{namespace: {}}
 	}
+	if newInformer := options.NewInformer; keep != nil {
+		options.NewInformer = func(
+			source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers,
+		) toolscache.SharedIndexInformer {
+			return newInformer(filtered(toolscache.ToListerWatcherWithContext(source), keep), example, resync, indexers)
+		}
+	}
+	return cache.New(c.mgr.GetConfig(), options)
+}
+
+func start(ctx context.Context, made cache.Cache, changed changeHandler, kinds ...client.Object) error {
 	for _, kind := range kinds {
 		informer, err := made.GetInformer(ctx, kind)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if _, err := informer.AddEventHandler(changed); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	go func() {
@@ -122,7 +123,7 @@ func (c *caches) start(
 			log.FromContext(ctx).Error(err, "Cannot start a cache")
 		}
 	}()
-	return made, nil
+	return nil
 }
 
 // changeHandler is an informer's handler for every event.
@@ -138,61 +139,5 @@ func (h changeHandler) handle(item any) {
 	}
 	if object, ok := item.(client.Object); ok {
 		h(object)
-	}
-}
-
-// sourcesOf returns a Service's IPv4 slices, which the caller must not change. They are watched from then on.
-func (c *caches) sourcesOf(ctx context.Context, service types.NamespacedName) ([]discoveryv1.EndpointSlice, error) {
-	source, err := c.watchSources(service)
-	if err != nil {
-		return nil, err
-	}
-	select {
-	case <-source.synced:
-	default:
-		return nil, errNotSynced
-	}
-	var all discoveryv1.EndpointSliceList
-	err = source.List(ctx, &all, client.UnsafeDisableDeepCopy)
-	var ipv4 []discoveryv1.EndpointSlice
-	for _, slice := range all.Items {
-		if slice.AddressType == discoveryv1.AddressTypeIPv4 {
-			ipv4 = append(ipv4, slice)
-		}
-	}
-	return ipv4, err
-}
-
-func (c *caches) watchSources(service types.NamespacedName) (*sourceCache, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if source := c.sources[service]; source != nil {
-		return source, nil
-	}
-	ctx, stop := context.WithCancel(c.ctx)
-	selector := labels.SelectorFromSet(labels.Set{discoveryv1.LabelServiceName: service.Name})
-	started, err := c.start(ctx, within(service.Namespace, selector), func(client.Object) { c.wake(service) },
-		&discoveryv1.EndpointSlice{})
-	if err != nil {
-		stop()
-		return nil, err
-	}
-	source := &sourceCache{Cache: started, stop: stop, synced: make(chan struct{})}
-	c.sources[service] = source
-	go func() {
-		if started.WaitForCacheSync(ctx) {
-			close(source.synced)
-			c.wake(service)
-		}
-	}()
-	return source, nil
-}
-
-func (c *caches) forgetSources(service types.NamespacedName) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if source := c.sources[service]; source != nil {
-		source.stop()
-		delete(c.sources, service)
 	}
 }

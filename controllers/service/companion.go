@@ -114,7 +114,7 @@ func sourceRanges(service *corev1.Service) []string {
 // mirrorOf returns a slice that gives the companion the endpoints of one of the Service's slices.
 func (c companions) mirrorOf(source *discoveryv1.EndpointSlice, companion *corev1.Service) *discoveryv1.EndpointSlice {
 	source = source.DeepCopy()
-	mirror := &discoveryv1.EndpointSlice{
+	return &discoveryv1.EndpointSlice{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: companion.Namespace, Name: companion.Name + "-" + digest(source.Name),
 			Labels: labels.Merge(c.labelsFor(servedBy(companion)), labels.Set{
@@ -122,14 +122,8 @@ func (c companions) mirrorOf(source *discoveryv1.EndpointSlice, companion *corev
 			}),
 			OwnerReferences: []metav1.OwnerReference{controlledBy(companion)},
 		},
-		AddressType: source.AddressType, Ports: source.Ports,
+		AddressType: source.AddressType, Ports: source.Ports, Endpoints: source.Endpoints,
 	}
-	for _, endpoint := range source.Endpoints {
-		mirror.Endpoints = append(mirror.Endpoints, discoveryv1.Endpoint{
-			Addresses: endpoint.Addresses, Conditions: endpoint.Conditions, NodeName: endpoint.NodeName,
-		})
-	}
-	return mirror
 }
 
 // controlledBy does not block the owner's deletion, which would need a further permission.

@@ -3,11 +3,11 @@ package service
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/records"
@@ -17,10 +17,11 @@ import (
 // input is what is known about one Service. What does not exist is nil.
 type input struct {
 	service *corev1.Service
-	// claim has the Service's name, but may be somebody else's.
+	// claim is the one that the Service asks for, which it may be unable to use.
 	claim *v1alpha1.ExternalIPClaim
-	// member serves the Service's own claim.
-	member *v1alpha1.ExternalIP
+	// member serves that claim. holderReady means that it is on a node which is Ready.
+	member      *v1alpha1.ExternalIP
+	holderReady bool
 	// pool is the one that poolName names.
 	pool      *v1alpha1.ExternalIPPool
 	companion *corev1.Service
@@ -47,27 +48,34 @@ func asksForAddress(service *corev1.Service) bool {
 	return service.Spec.Type == corev1.ServiceTypeLoadBalancer && class != nil && *class == v1alpha1.LoadBalancerClass
 }
 
-func (in input) ownsClaim() bool {
-	return in.claim != nil && in.claim.ForService() && metav1.IsControlledBy(in.claim, in.service)
+func wantsAddress(service *corev1.Service) bool {
+	return asksForAddress(service) && service.DeletionTimestamp == nil
+}
+
+// lacksClass reports whether a Service has one of our annotations, and yet is not ours to serve.
+func lacksClass(service *corev1.Service) bool {
+	return !asksForAddress(service) && (namedClaim(service) != "" || input{service: service}.askedPool() != "")
+}
+
+func classMissing(service *corev1.Service) problems.Problem {
+	const class = "loadBalancerClass: " + v1alpha1.LoadBalancerClass
+	problem := problems.Because(v1alpha1.ReasonClassMissing,
+		"the Service's annotation asks for an address, but it lacks "+class+", which cannot be added to a load "+
+			"balancer later")
+	if service.Spec.Type != corev1.ServiceTypeLoadBalancer {
+		return problem.WithRemedy("set that and type: LoadBalancer in one edit")
+	}
+	return problem.WithRemedy("delete the Service, and create it again with that class")
 }
 
 func (in input) askedPool() string { return in.service.Annotations[v1alpha1.AnnotationClaimFrom] }
 
-// poolName names the pool whose rules apply. Once there is an address, that is its pool, whatever the annotation says.
+// poolName names the pool whose rules apply. Once there is a claim, that is its pool, whatever the annotation says.
 func (in input) poolName() string {
-	if in.member != nil {
-		return in.member.Pool()
+	if in.tie() == usesClaim {
+		return in.claim.Spec.PoolName
 	}
 	return in.askedPool()
-}
-
-// claimIsOutdated reports whether the claim was made for an earlier Service of this name, or waits for a pool that the
-// Service no longer names.
-func (in input) claimIsOutdated() bool {
-	if in.claim == nil || !in.claim.ForService() {
-		return false
-	}
-	return !in.ownsClaim() || in.member == nil && in.claim.Spec.PoolName != in.askedPool()
 }
 
 // servedPorts returns the ports that the companion has for this very claim. Those of an earlier claim may have been
@@ -79,13 +87,29 @@ func (in input) servedPorts() []corev1.ServicePort {
 	return in.companion.Spec.Ports
 }
 
-func decide(in input) decision {
+// decide returns a decision for each Service of a group.
+func (g group) decide() []decision {
+	decisions, owners := make([]decision, len(g.services)), portOwners{}
+	for i, in := range g.services {
+		decisions[i] = decide(in, owners)
+		if in.tie() == usesClaim && in.refusal().Reason == "" {
+			owners.add(in)
+		}
+	}
+	return decisions
+}
+
+// decide takes the ports that older Services have on the same claim.
+func decide(in input, older portOwners) decision {
 	if refusal := in.refusal(); refusal.Reason != "" {
 		return decision{state: refusal}
 	}
-	ports, refused := admitPorts(in.service.Spec.Ports, in.pool.ServiceRules(), in.servedPorts())
+	ports, refused := in.admitPorts()
 	if len(ports) == 0 {
 		return decision{state: in.portsRefused(refused)}
+	}
+	if clash := older.clashWith(ports); clash.Reason != "" {
+		return decision{state: clash}
 	}
 	d := decision{wantsClaim: true, state: in.claimState()}
 	if in.member == nil {
@@ -93,7 +117,7 @@ func decide(in input) decision {
 		d.wantsClaim, d.unserved = d.state.Routine(), in.portsRefused(refused)
 		return d
 	}
-	d.ports, d.unserved = ports, cmp.Or(in.portsRefused(refused), in.ignoredWish())
+	d.ports, d.unserved = ports, cmp.Or(in.portsRefused(refused), in.ignoredPool())
 	if status := &in.member.Status; !records.Lost(status) {
 		d.publicIP = status.PublicIPAddress
 		// An address that was moved by hand may be on a node where the pool's rules allow no Service.
@@ -109,19 +133,35 @@ func decide(in input) decision {
 	return d
 }
 
+// withoutCommonNode corrects a decision for Services that share an address which has nowhere to go. The claim then says
+// so, although the address may still serve some of them where it is. own are the nodes of this Service's endpoints.
+func (d decision) withoutCommonNode(in input, own *endpointSets) decision {
+	if d.state.Reason != v1alpha1.ReasonNoEligibleNode || d.privateIP == "" || !in.holderReady {
+		return d
+	}
+	holder := in.member.Status.NodeName
+	if own == nil || own.ready.Has(holder) {
+		d.state = problems.Because(v1alpha1.ReasonAssociated, d.publicIP+" is on node "+holder)
+		d.ready = d.unserved.Reason == ""
+		return d
+	}
+	d.state = d.state.WithCause("the Service has no ready endpoint on node " + holder + ", which has the address, " +
+		"and no eligible node has one of each Service that shares it under externalTrafficPolicy: Local").
+		WithRemedy("run one of its pods on node " + holder)
+	return d
+}
+
 // refusal says why none of the Service's ports can be served, if that is so.
 func (in input) refusal() problems.Problem {
 	working, pool := len(in.servedPorts()) > 0, in.poolName()
-	switch {
+	switch unusable := in.whyNotThisClaim(); {
 	case in.proxyMode == ProxyModeIPVS:
 		return problems.Because(v1alpha1.ReasonProxyModeUnsupported,
 			"kube-proxy runs in IPVS mode, where this Service would stop other nodes from reaching its node").
 			WithRemedy("ask an administrator to run kube-proxy in iptables or nftables mode, " +
 				"or use an ExternalIPClaim and a pod with host ports in place of the Service")
-	case in.claim != nil && !in.ownsClaim():
-		return problems.Because(v1alpha1.ReasonClaimConflict,
-			"ExternalIPClaim "+in.claim.Name+" exists, and was not made for this Service").
-			WithRemedy("give the Service another name, or delete that claim to hand its IP to the Service")
+	case unusable.Reason != "":
+		return unusable
 	case working:
 		return problems.Problem{}
 	case pool == "":
@@ -145,28 +185,57 @@ func (in input) refusal() problems.Problem {
 	return problems.Problem{}
 }
 
+func (in input) whyNotThisClaim() problems.Problem {
+	const annotation = "the annotation " + v1alpha1.AnnotationClaim
+	name, ip := cmp.Or(namedClaim(in.service), in.service.Name), in.service.Spec.LoadBalancerIP
+	switch parsed, err := netip.ParseAddr(ip); {
+	case ip != "" && (err != nil || !parsed.Is4()):
+		return problems.Because(v1alpha1.ReasonInvalidSpec,
+			fmt.Sprintf("spec.loadBalancerIP is %.64q, which is not one IPv4 address", ip)).
+			WithRemedy("correct or remove it")
+	case in.tie() == noClaim && namedClaim(in.service) != "":
+		return problems.Because(v1alpha1.ReasonClaimNotFound,
+			fmt.Sprintf("namespace %s has no ExternalIPClaim %.64q", in.service.Namespace, name)).
+			WithRemedy("create it, or correct " + annotation)
+	case in.tie() == servesPod:
+		return problems.Because(v1alpha1.ReasonClaimConflict, "ExternalIPClaim "+name+" serves a pod").
+			WithRemedy("name another claim in " + annotation)
+	case in.tie() == notItsClaim:
+		return problems.Because(v1alpha1.ReasonClaimConflict,
+			"ExternalIPClaim "+name+" has this Service's name, and was not made for it").
+			WithRemedy("to use its IP, give the Service " + annotation + ": " + name)
+	case in.tie() == outdated:
+		return problems.Because(v1alpha1.ReasonClaimConflict,
+			"ExternalIPClaim "+name+" is for another pool or IP than the Service asks for, and cannot be replaced "+
+				"while other Services use it or that pool would refuse this one").
+			WithRemedy("ask for the pool and the IP of that claim, or give the Service another name")
+	case ip != "" && in.member != nil && !slices.Contains([]string{"", ip}, in.member.Status.PublicIPAddress):
+		return problems.Because(v1alpha1.ReasonInvalidSpec,
+			"spec.loadBalancerIP is "+ip+", but ExternalIPClaim "+in.claim.Name+" has "+
+				in.member.Status.PublicIPAddress).
+			WithRemedy("remove spec.loadBalancerIP, or name another claim in " + annotation)
+	}
+	return problems.Problem{}
+}
+
 func (in input) claimState() problems.Problem {
 	if in.claim != nil {
 		ready := problems.Of(in.claim.Status.Conditions, v1alpha1.ConditionReady)
-		outdated := in.member == nil && ready.Reason == v1alpha1.ReasonAssociated
-		if ready.Reason != "" && !outdated {
+		behind := in.member == nil && ready.Reason == v1alpha1.ReasonAssociated ||
+			ready.Reason == v1alpha1.ReasonNoEligiblePod
+		if ready.Reason != "" && !behind {
 			return problems.Stored(ready.Reason, ready.Message, in.claim.Status.Remedy)
 		}
 	}
 	return problems.Because(v1alpha1.ReasonMemberPending, "waiting for an address from pool "+in.poolName())
 }
 
-// ignoredWish words what the Service asks for and could only have by changing its IP.
-func (in input) ignoredWish() problems.Problem {
-	if asked, has := in.askedPool(), in.poolName(); asked != has {
+// ignoredPool words a wish for another pool, which the Service could only have by changing its IP.
+func (in input) ignoredPool() problems.Problem {
+	if asked, has := in.askedPool(), in.poolName(); asked != "" && asked != has {
 		cause := fmt.Sprintf("the annotation %s is %q, but the Service keeps its address from pool %s",
 			v1alpha1.AnnotationClaimFrom, asked, has)
-		return problems.Because(v1alpha1.ReasonClaimConflict, cause).WithRemedy(
-			"set the annotation back, or delete ExternalIPClaim " + in.claim.Name + " to give that address up")
-	}
-	if asked := in.service.Spec.LoadBalancerIP; asked != "" && asked != in.member.Status.PublicIPAddress {
-		cause := "spec.loadBalancerIP is " + asked + ", but the pool chooses the address"
-		return problems.Because(v1alpha1.ReasonInvalidSpec, cause).WithRemedy("remove spec.loadBalancerIP")
+		return problems.Because(v1alpha1.ReasonClaimConflict, cause).WithRemedy("set the annotation to " + has)
 	}
 	return problems.Problem{}
 }

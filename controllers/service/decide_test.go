@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"externalip.dev/operator/api/v1alpha1"
 )
@@ -70,7 +71,19 @@ func noServices(in *input)     { in.pool.Spec.Claims.Services = nil }
 func noPool(in *input)         { in.pool = nil }
 func ownedByNobody(in *input)  { in.claim.OwnerReferences, in.member = nil, nil }
 func anotherClaim(in *input)   { in.claim.UID = "another" }
-func earlierService(in *input) { in.claim.OwnerReferences[0].UID, in.member = "earlier", nil }
+func earlierService(in *input) { in.claim.OwnerReferences[0].UID = "earlier" }
+
+func restored(in *input) {
+	in.claim.OwnerReferences, in.claim.Labels = nil, map[string]string{v1alpha1.LabelServiceName: "ingress"}
+}
+
+func ofTheTeam(in *input) { in.claim.OwnerReferences = nil }
+
+func naming(claim string) change {
+	return func(in *input) { in.service.Annotations = map[string]string{v1alpha1.AnnotationClaim: claim} }
+}
+
+func wishing(ip string) change { return func(in *input) { in.service.Spec.LoadBalancerIP = ip } }
 
 func under(mode ProxyMode) change { return func(in *input) { in.proxyMode = mode } }
 
@@ -139,8 +152,19 @@ func TestDecide(t *testing.T) {
 			refused(v1alpha1.ReasonInvalidSpec)},
 		{"another pool later", changed(serving("443/TCP"), asking("other")),
 			works("443/TCP", v1alpha1.ReasonClaimConflict)},
-		{"an IP of its choice", changed(func(in *input) { in.service.Spec.LoadBalancerIP = "192.0.2.1" }),
-			works("443/TCP", v1alpha1.ReasonInvalidSpec)},
+		{"the IP that it has", changed(wishing(publicIP)), fine},
+		{"another IP", changed(serving("443/TCP"), wishing("192.0.2.1")), refused(v1alpha1.ReasonClaimConflict)},
+		{"no IP at all", changed(unclaimed, wishing("192.0.2.1, 192.0.2.2")), refused(v1alpha1.ReasonInvalidSpec)},
+		{"a restored claim", changed(restored), fine},
+		{"a team's claim", changed(ofTheTeam, naming("ingress")), fine},
+		{"a missing one", changed(unclaimed, naming("ingres")), refused(v1alpha1.ReasonClaimNotFound)},
+		{"one with another IP", changed(ofTheTeam, naming("ingress"), wishing("192.0.2.1")),
+			refused(v1alpha1.ReasonInvalidSpec)},
+		{"a pod's", changed(ofTheTeam, naming("ingress"), func(in *input) { in.claim.Status.PodName = "sip" }),
+			refused(v1alpha1.ReasonClaimConflict)},
+		{"the kubelet's port", changed(wanting("443/TCP 10250/TCP"), func(in *input) {
+			in.pool.Spec.Claims.Services.AllowedPorts[0].EndPort = 65535
+		}), works("443/TCP", v1alpha1.ReasonPortNotAllowed)},
 
 		{"the ends of a range", changed(wanting("9999/UDP 10000/UDP 20000/UDP 20001/UDP")),
 			works("10000/UDP 20000/UDP", v1alpha1.ReasonPortNotAllowed)},
@@ -161,7 +185,7 @@ func TestDecide(t *testing.T) {
 		{"an unknown mode later", changed(serving("443/TCP"), under(ProxyModeUnknown)), fine},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			g, d := NewWithT(t), decide(test.in)
+			g, d := NewWithT(t), decide(test.in, nil)
 			var ports []string
 			for _, port := range d.ports {
 				ports = append(ports, fmt.Sprintf("%d/%s", port.Port, port.Protocol))
@@ -176,12 +200,63 @@ func TestDecide(t *testing.T) {
 	}
 }
 
-func TestOnlyAServicesClaimWithNothingToLoseIsOutdated(t *testing.T) {
-	g := NewWithT(t)
-	g.Expect(changed(earlierService).claimIsOutdated()).To(BeTrue())
-	g.Expect(changed(noMember, asking("other")).claimIsOutdated()).To(BeTrue())
+func TestWhenAClaimIsReplaced(t *testing.T) {
+	waitingFor := func(in *input) { in.claim.Spec.Address = "192.0.2.1" }
+	for name, c := range map[string]struct {
+		in       input
+		replaced bool
+	}{
+		"it waits for another pool":      {changed(noMember, asking("other")), true},
+		"it waits for another IP":        {changed(noMember, waitingFor), true},
+		"it has another IP":              {changed(wishing("192.0.2.1")), true},
+		"and the pool is misspelt":       {changed(wishing("192.0.2.1"), noPool), false},
+		"the IP is malformed":            {changed(wishing("192.0.2")), false},
+		"it waits for the right IP":      {changed(noMember, waitingFor, wishing("192.0.2.1")), false},
+		"it has an address of its pool":  {changed(asking("other")), false},
+		"the Service no longer names it": {changed(waitingFor), false},
+		"it was an earlier Service's":    {changed(earlierService), false},
+		"it is somebody else's":          {changed(ownedByNobody, asking("other")), false},
+	} {
+		NewWithT(t).Expect(group{services: []input{c.in}}.replacesClaim()).To(Equal(c.replaced), name)
+	}
+}
 
-	g.Expect(changed(asking("other")).claimIsOutdated()).To(BeFalse())
-	g.Expect(changed(noMember).claimIsOutdated()).To(BeFalse())
-	g.Expect(changed(ownedByNobody, asking("other")).claimIsOutdated()).To(BeFalse())
+func TestAPortBelongsToTheOldestService(t *testing.T) {
+	const fine, inUse, partly = v1alpha1.ReasonAssociated, v1alpha1.ReasonPortInUse, v1alpha1.ReasonPortNotAllowed
+	for ports, want := range map[string][]v1alpha1.Reason{
+		"443/TCP;10000/UDP":                     {fine, fine},
+		"443/TCP;10000/UDP 443/TCP":             {fine, inUse},
+		"443/TCP;443/TCP 10000/UDP;10001/UDP":   {fine, inUse, fine},
+		"443/TCP 15021/TCP;10000/UDP 15021/TCP": {partly, partly},
+	} {
+		g, services := NewWithT(t), group{}
+		for own := range strings.SplitSeq(ports, ";") {
+			services.services = append(services.services, changed(ofTheTeam, naming("ingress"), wanting(own)))
+		}
+		for i, d := range services.decide() {
+			g.Expect(d.summary().Reason).To(Equal(want[i]), ports)
+			g.Expect(d.publicIP == "").To(Equal(want[i] == inUse), ports)
+		}
+	}
+}
+
+func TestOnlyAServiceThatIsCutOffSaysSo(t *testing.T) {
+	on := func(node string) *endpointSets { return &endpointSets{ready: sets.New(node)} }
+	for name, c := range map[string]struct {
+		own                *endpointSets
+		holderReady, ready bool
+	}{
+		"an endpoint on the holder": {on("a"), true, true},
+		"the policy Cluster":        {nil, true, true},
+		"an endpoint elsewhere":     {on("b"), true, false},
+		"a holder that is down":     {on("a"), false, false},
+	} {
+		in := changed(func(in *input) {
+			in.member.Status.NodeName, in.holderReady = "a", c.holderReady
+			in.claim.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionReady, Reason: "NoEligibleNode"}}
+		})
+		g, d := NewWithT(t), decide(in, nil).withoutCommonNode(in, c.own)
+		g.Expect(d.ready).To(Equal(c.ready), name)
+		g.Expect(d.state.Reason == v1alpha1.ReasonNoEligibleNode).To(Equal(!c.ready), name)
+	}
 }

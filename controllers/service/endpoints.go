@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,29 +12,44 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 )
 
-// endpointNodes returns nil if any node can deliver the Service's traffic. Where there are too many nodes to list,
-// those with the highest rank are kept.
-func endpointNodes(
-	service *corev1.Service, sources []discoveryv1.EndpointSlice, rank func(node string) int,
-) *v1alpha1.EndpointNodes {
+// endpointSets are the nodes that have a ready endpoint, and those that have one which is ready or may become so.
+type endpointSets struct{ ready, possible sets.Set[string] }
+
+// endpointSetsOf returns nil if any node can deliver the Service's traffic.
+func endpointSetsOf(service *corev1.Service, sources []discoveryv1.EndpointSlice) *endpointSets {
 	if service.Spec.ExternalTrafficPolicy != corev1.ServiceExternalTrafficPolicyLocal {
 		return nil
 	}
-	ready, notReady := sets.New[string](), sets.New[string]()
+	nodes := &endpointSets{sets.New[string](), sets.New[string]()}
 	for _, slice := range sources {
 		for _, endpoint := range slice.Endpoints {
-			if endpoint.NodeName == nil {
-				continue
-			}
 			switch {
+			case endpoint.NodeName == nil:
 			case ptr.Deref(endpoint.Conditions.Ready, true):
-				ready.Insert(*endpoint.NodeName)
+				nodes.ready.Insert(*endpoint.NodeName)
+				nodes.possible.Insert(*endpoint.NodeName)
 			case !ptr.Deref(endpoint.Conditions.Terminating, false):
-				notReady.Insert(*endpoint.NodeName)
+				nodes.possible.Insert(*endpoint.NodeName)
 			}
 		}
 	}
-	return &v1alpha1.EndpointNodes{Ready: bestOf(ready, rank), NotReady: bestOf(notReady.Difference(ready), rank)}
+	return nodes
+}
+
+// and returns the nodes that serve both. Either may be nil.
+func (a *endpointSets) and(b *endpointSets) *endpointSets {
+	if a == nil || b == nil {
+		return cmp.Or(a, b)
+	}
+	return &endpointSets{a.ready.Intersection(b.ready), a.possible.Intersection(b.possible)}
+}
+
+// listed keeps the nodes with the highest rank where there are too many to list.
+func (a *endpointSets) listed(rank func(node string) int) *v1alpha1.EndpointNodes {
+	if a == nil {
+		return nil
+	}
+	return &v1alpha1.EndpointNodes{Ready: bestOf(a.ready, rank), NotReady: bestOf(a.possible.Difference(a.ready), rank)}
 }
 
 func bestOf(nodes sets.Set[string], rank func(node string) int) []string {

@@ -4,38 +4,43 @@ import (
 	"context"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
 )
 
-// filtered keeps the Services that ask for no address out of a cache. The API server cannot select by class.
-func filtered(source toolscache.ListerWatcherWithContext) *toolscache.ListWatch {
+// filter reports whether a cache is to have an object. It also sees those that were deleted.
+type filter func(object runtime.Object, deleted bool) bool
+
+// filtered keeps objects out of a cache that the API server cannot select, such as the Services of other classes.
+func filtered(source toolscache.ListerWatcherWithContext, keep filter) *toolscache.ListWatch {
 	return &toolscache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			page, err := source.ListWithContext(ctx, options)
-			if list, ok := page.(*corev1.ServiceList); ok && err == nil {
-				// The clone lets go of the memory of the rest.
-				list.Items = slices.Clone(slices.DeleteFunc(list.Items, func(s corev1.Service) bool {
-					return !asksForAddress(&s)
-				}))
+			if err != nil {
+				return nil, err
 			}
-			return page, err
+			items, err := meta.ExtractList(page)
+			if err != nil {
+				return nil, err
+			}
+			return page, meta.SetList(page,
+				slices.DeleteFunc(items, func(o runtime.Object) bool { return !keep(o, false) }))
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			all, err := source.WatchWithContext(ctx, options)
 			if err != nil {
 				return nil, err
 			}
-			return filterWatch(all), nil
+			return filterWatch(all, keep), nil
 		},
 	}
 }
 
 // filterWatch does what watch.Filter would, without leaving a goroutine behind when it is stopped.
-func filterWatch(all watch.Interface) watch.Interface {
+func filterWatch(all watch.Interface, keep filter) watch.Interface {
 	events := make(chan watch.Event)
 	proxy := watch.NewProxyWatcher(events)
 	go func() {
@@ -45,14 +50,12 @@ func filterWatch(all watch.Interface) watch.Interface {
 	go func() {
 		defer close(events)
 		for event := range all.ResultChan() {
-			if service, ok := event.Object.(*corev1.Service); ok && !asksForAddress(service) {
-				switch event.Type {
-				case watch.Added:
+			isObject := event.Type != watch.Bookmark && event.Type != watch.Error
+			if isObject && !keep(event.Object, event.Type == watch.Deleted) {
+				if event.Type == watch.Added {
 					continue
-				case watch.Modified:
-					event.Type = watch.Deleted // It may have asked until now.
-				default:
 				}
+				event.Type = watch.Deleted // It may have been kept until now.
 			}
 			select {
 			case events <- event:

@@ -29,7 +29,7 @@ func TestOnlyServicesThatAskReachTheCache(t *testing.T) {
 			WatchFuncWithContext: func(context.Context, metav1.ListOptions) (watch.Interface, error) {
 				return all, nil
 			},
-		})
+		}, concernsUs)
 		g.Expect(source.ListWithContext(t.Context(), metav1.ListOptions{})).To(HaveField("Items", ConsistOf(*ours)))
 
 		events, err := source.WatchWithContext(t.Context(), metav1.ListOptions{})

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/prose"
@@ -15,20 +16,55 @@ import (
 // listedPorts keeps a message readable.
 const listedPorts = 10
 
-// admitPorts admits the ports that the rules allow, and those that are served already. rules may be nil.
-func admitPorts(
-	wanted []corev1.ServicePort, rules *v1alpha1.ServiceRules, served []corev1.ServicePort,
-) (admitted, refused []corev1.ServicePort) {
-	for _, port := range wanted {
-		same := func(p corev1.ServicePort) bool { return p.Protocol == port.Protocol && p.Port == port.Port }
-		covers := func(r v1alpha1.PortRange) bool {
-			inRange := r.Port <= port.Port && port.Port <= max(r.Port, r.EndPort)
-			return inRange && string(r.Protocol) == string(port.Protocol)
+// kubeletPort is never taken over, whatever a pool allows, since that would cut the node off from the API server.
+var kubeletPort = port{10250, corev1.ProtocolTCP}
+
+// port is what only one Service can have on an address.
+type port struct {
+	number   int32
+	protocol corev1.Protocol
+}
+
+func portOf(p corev1.ServicePort) port { return port{p.Port, p.Protocol} }
+
+func (p port) String() string { return fmt.Sprintf("%d/%s", p.number, p.protocol) }
+
+// portOwners names the oldest Service that has each port.
+type portOwners map[port]string
+
+func (o portOwners) add(in input) {
+	admitted, _ := in.admitPorts()
+	for _, p := range admitted {
+		o[portOf(p)] = cmp.Or(o[portOf(p)], in.service.Name)
+	}
+}
+
+func (o portOwners) clashWith(ports []corev1.ServicePort) problems.Problem {
+	for _, p := range ports {
+		if owner := o[portOf(p)]; owner != "" {
+			return problems.Because(v1alpha1.ReasonPortInUse,
+				fmt.Sprintf("the older Service %s has %s on the same address", owner, portOf(p))).
+				WithRemedy("change that port, or delete " + owner + " to hand it over")
 		}
-		if slices.ContainsFunc(served, same) || rules != nil && slices.ContainsFunc(rules.AllowedPorts, covers) {
-			admitted = append(admitted, port)
+	}
+	return problems.Problem{}
+}
+
+// admitPorts admits the ports that the rules allow, and those that are served already.
+func (in input) admitPorts() (admitted, refused []corev1.ServicePort) {
+	served, rules := sets.New[port](), in.pool.ServiceRules()
+	for _, p := range in.servedPorts() {
+		served.Insert(portOf(p))
+	}
+	for _, p := range in.service.Spec.Ports {
+		covers := func(r v1alpha1.PortRange) bool {
+			return r.Port <= p.Port && p.Port <= max(r.Port, r.EndPort) && string(r.Protocol) == string(p.Protocol)
+		}
+		allowed := served.Has(portOf(p)) || rules != nil && slices.ContainsFunc(rules.AllowedPorts, covers)
+		if allowed && portOf(p) != kubeletPort {
+			admitted = append(admitted, p)
 		} else {
-			refused = append(refused, port)
+			refused = append(refused, p)
 		}
 	}
 	return admitted, refused
@@ -40,8 +76,13 @@ func (in input) portsRefused(refused []corev1.ServicePort) problems.Problem {
 		return problems.Problem{}
 	}
 	var names, allowed []string
-	for _, port := range refused {
-		names = append(names, fmt.Sprintf("%d/%s", port.Port, port.Protocol))
+	for _, p := range refused {
+		if portOf(p) == kubeletPort {
+			return problems.Because(v1alpha1.ReasonPortNotAllowed,
+				"the address does not serve "+kubeletPort.String()+", which the node's kubelet needs").
+				WithRemedy("give the Service another port")
+		}
+		names = append(names, portOf(p).String())
 	}
 	if rules := in.pool.ServiceRules(); rules != nil {
 		for _, r := range rules.AllowedPorts {

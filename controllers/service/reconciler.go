@@ -3,20 +3,23 @@
 // The cloud translates an address, so packets reach a node with its private IP as their destination. kube-proxy takes
 // those for a Service only if that IP is in the Service's status. The user's Service must show the public IP alone, so
 // the private one goes into a companion: a Service in the operator's namespace, with the same ports and endpoints.
+//
+// Several Services may use one claim, so a pass handles a claim with all its Services, even if it does not exist yet.
 package service
 
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/timing"
 )
@@ -48,7 +51,15 @@ func (r *Reconciler) companions() companions {
 	return companions{namespace: r.Namespace, scope: r.Scope}
 }
 
-// Reconcile serves one Service, or removes what was made for it.
+// claimPrefix starts the name in a request for a claim. Any other request is for a Service.
+const claimPrefix = "claim/"
+
+func requestForClaim(key types.NamespacedName) reconcile.Request {
+	return reconcile.Request{NamespacedName: types.NamespacedName{Namespace: key.Namespace,
+		Name: claimPrefix + key.Name}}
+}
+
+// Reconcile handles a claim, a Service, or the caches.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
@@ -60,48 +71,75 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if r.caches == nil {
 		return reconcile.Result{}, nil
 	}
-	recheck, err := r.reconcile(ctx, request.NamespacedName)
+	name, forClaim := strings.CutPrefix(request.Name, claimPrefix)
+	if !forClaim {
+		return kube.Result(time.Time{}, r.reconcileService(ctx, request.NamespacedName))
+	}
+	recheck, err := r.reconcileClaim(ctx, types.NamespacedName{Namespace: request.Namespace, Name: name})
 	if errors.Is(err, errNotSynced) {
 		return reconcile.Result{}, nil
 	}
 	return kube.Result(recheck, err)
 }
 
-func (r *Reconciler) reconcile(ctx context.Context, key types.NamespacedName) (recheck time.Time, err error) {
-	in, err := r.gather(ctx, key)
+// reconcileService wakes the claims that a Service uses or has used. If it asks for no address, it removes what was
+// made for it.
+func (r *Reconciler) reconcileService(ctx context.Context, key types.NamespacedName) error {
+	service, err := kube.FindIn[corev1.Service](ctx, r.caches.services, key)
+	if err != nil {
+		return err
+	}
+	used, err := r.claimsBy(ctx, key.Namespace, usedBy(key.Name))
+	if err != nil {
+		return err
+	}
+	for i := range used {
+		r.caches.queue.Add(requestForClaim(client.ObjectKeyFromObject(&used[i])))
+	}
+	if service != nil && wantsAddress(service) {
+		claim, err := r.claimKeyOf(ctx, service)
+		r.caches.queue.Add(requestForClaim(claim))
+		return err
+	}
+	if service != nil && lacksClass(service) {
+		err = r.announceMissingClass(ctx, service)
+	}
+	return errors.Join(err, r.forget(ctx, key))
+}
+
+// announceMissingClass writes no status, which is another controller's.
+func (r *Reconciler) announceMissingClass(ctx context.Context, service *corev1.Service) error {
+	pool, err := kube.Find[v1alpha1.ExternalIPPool](ctx, r.Client, input{service: service}.askedPool())
+	if err == nil && r.handles(input{pool: pool}) {
+		r.Events.Announce(service, classMissing(service))
+	}
+	return err
+}
+
+func (r *Reconciler) forget(ctx context.Context, service types.NamespacedName) error {
+	r.caches.forgetSources(service)
+	companion, err := kube.FindIn[corev1.Service](ctx, r.caches.own, r.companions().keyFor(service))
+	if err != nil {
+		return err
+	}
+	return r.removeCompanion(ctx, service, companion)
+}
+
+func (r *Reconciler) reconcileClaim(ctx context.Context, key types.NamespacedName) (recheck time.Time, err error) {
+	g, err := r.gather(ctx, key)
 	if err != nil {
 		return recheck, err
 	}
-	if in.service == nil || in.service.DeletionTimestamp != nil {
-		r.caches.forgetSources(key)
-		return recheck, errors.Join(r.removeCompanion(ctx, key, in.companion), r.removeClaimOfNoService(ctx, in.claim))
-	}
-	if !r.handles(in) {
-		r.caches.forgetSources(key)
-		return recheck, r.removeCompanion(ctx, key, in.companion)
-	}
-	in.proxyMode = r.proxyMode(ctx)
-	// No watch tells when kube-proxy's mode changes, or when the API server would stop refusing a write.
-	return r.Timing.Now().Add(r.Timing.Resync), r.serve(ctx, in)
-}
-
-func (r *Reconciler) gather(ctx context.Context, key types.NamespacedName) (in input, err error) {
-	if in.service, err = kube.FindIn[corev1.Service](ctx, r.caches.services, key); err != nil {
-		return in, err
-	}
-	if in.companion, err = kube.FindIn[corev1.Service](ctx, r.caches.own, r.companions().keyFor(key)); err != nil {
-		return in, err
-	}
-	if in.claim, err = kube.FindIn[v1alpha1.ExternalIPClaim](ctx, r.Client, key); err != nil || in.service == nil {
-		return in, err
-	}
-	if in.ownsClaim() {
-		if in.member, err = lookup.MemberOf(ctx, r.Client, in.claim); err != nil {
-			return in, err
+	for _, service := range g.elsewhere {
+		if err := r.forget(ctx, service); err != nil {
+			return recheck, err
 		}
 	}
-	in.pool, err = kube.Find[v1alpha1.ExternalIPPool](ctx, r.Client, in.poolName())
-	return in, err
+	if len(g.services) == 0 {
+		return recheck, r.saveUnusedClaim(ctx, g)
+	}
+	// No watch tells when kube-proxy's mode changes, or when the API server would stop refusing a write.
+	return r.Timing.Now().Add(r.Timing.Resync), r.serve(ctx, g)
 }
 
 // handles reports whether a Service is this installation's, which its pool decides. Where the pool does not exist, an

@@ -2,14 +2,15 @@ package service
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -17,75 +18,121 @@ import (
 	"externalip.dev/operator/pkg/facts"
 )
 
-// saveClaim makes the Service's claim, or tells it where the endpoints are. The rest of its spec is the user's.
-func (r *Reconciler) saveClaim(ctx context.Context, in input, sources []discoveryv1.EndpointSlice) error {
-	nodes := endpointNodes(in.service, sources, func(node string) int { return r.rank(ctx, in, node) })
-	if in.claim == nil {
-		err := r.Client.Create(ctx, &v1alpha1.ExternalIPClaim{
-			ObjectMeta: metav1.ObjectMeta{
-				Namespace: in.service.Namespace, Name: in.service.Name,
-				OwnerReferences: []metav1.OwnerReference{controlledBy(in.service)},
-			},
-			Spec: v1alpha1.ExternalIPClaimSpec{PoolName: in.askedPool(), EndpointNodes: nodes},
-		})
+// saveClaim makes the claim of a group, or tells it who uses it and where the endpoints are. The rest of its spec is
+// the user's. wanted means that a Service is to be served, so that common is known.
+func (r *Reconciler) saveClaim(ctx context.Context, g group, wanted bool, common *endpointSets) error {
+	users, first := g.users(), g.services[0]
+	nodes := common.listed(func(node string) int { return r.rank(ctx, first.member, node) })
+	switch {
+	case g.claim == nil && wanted:
+		// Any other Service that asks for a missing claim names it in its annotation, and is not served.
+		owner := slices.IndexFunc(g.services, func(in input) bool { return namedClaim(in.service) == "" })
+		err := r.Client.Create(ctx, newClaim(g.services[owner], nodes))
 		if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 			return nil // The Service is about to go too.
 		}
 		return behindIfExists(err)
+	case len(users) == 0:
+		return r.saveUnusedClaim(ctx, g)
+	case !wanted && !g.claim.ForService():
+		return nil
+	case !wanted:
+		nodes = g.claim.EndpointNodes()
 	}
-	if equality.Semantic.DeepEqual(in.claim.Spec.EndpointNodes, nodes) {
+	if _, err := r.confirmDepartures(ctx, g.claim, users); err != nil {
+		return err
+	}
+	return r.updateClaim(ctx, g.claim, withUsers(g.claim, users, nodes))
+}
+
+// updateClaim saves the status first, so that a claim which a team takes over is for Services throughout.
+func (r *Reconciler) updateClaim(ctx context.Context, old, wanted *v1alpha1.ExternalIPClaim) error {
+	if !equality.Semantic.DeepEqual(old.Status, wanted.Status) {
+		old = old.DeepCopy()
+		old.Status = wanted.Status
+		if err := r.Client.Status().Update(ctx, old); err != nil {
+			return err
+		}
+	}
+	changed := old.DeepCopy()
+	changed.Labels, changed.OwnerReferences, changed.Spec = wanted.Labels, wanted.OwnerReferences, wanted.Spec
+	if equality.Semantic.DeepEqual(old, changed) {
 		return nil
 	}
-	claim := in.claim.DeepCopy()
-	claim.Spec.EndpointNodes = nodes
-	return kube.Patch(ctx, r.Client, in.claim, claim)
+	return kube.Patch(ctx, r.Client, old, changed)
 }
 
 // rank is highest for the node that has the address, and next for those that it may go to.
-func (r *Reconciler) rank(ctx context.Context, in input, name string) int {
-	if in.member == nil {
+func (r *Reconciler) rank(ctx context.Context, member *v1alpha1.ExternalIP, name string) int {
+	if member == nil {
 		return 0
 	}
-	if name == in.member.Status.NodeName {
+	if name == member.Status.NodeName {
 		return 2
 	}
 	node, _ := kube.Find[corev1.Node](ctx, r.Client, name) // One that cannot be read comes last.
-	selector, _ := facts.Selector(in.member.Spec.ClaimRef.NodeSelector)
+	selector, _ := facts.Selector(member.Spec.NodeSelector)
 	if node != nil && selector.Matches(labels.Set(node.Labels)) {
 		return 1
 	}
 	return 0
 }
 
-// removeOutdatedClaim takes the API server's word on the Service, since the claim may be newer than the cache.
-func (r *Reconciler) removeOutdatedClaim(ctx context.Context, in input) error {
-	live, err := kube.FindIn[corev1.Service](ctx, r.Live, client.ObjectKeyFromObject(in.service))
-	if err != nil || live == nil || live.ResourceVersion != in.service.ResourceVersion {
-		return err
-	}
-	return r.remove(ctx, in.claim)
-}
-
-// removeClaimOfNoService deletes the claim of a Service that is gone, or asks for no address any more. While the
-// Service is being deleted, the claim is left to the garbage collector, which may have been told to orphan it.
-func (r *Reconciler) removeClaimOfNoService(ctx context.Context, claim *v1alpha1.ExternalIPClaim) error {
-	if claim == nil || !claim.ForService() {
+// saveUnusedClaim deletes a claim that the operator made, and takes the Services out of the status of a team's. A
+// claim that records no Service stays, since it may have been restored ahead of one.
+func (r *Reconciler) saveUnusedClaim(ctx context.Context, g group) error {
+	claim := g.claim
+	asksAgain := slices.ContainsFunc(g.services, func(in input) bool { return in.tie() == outdated })
+	if claim == nil || len(g.elsewhere) > 0 || asksAgain && !g.replacesClaim() ||
+		!asksAgain && len(recordedUsers(claim)) == 0 {
 		return nil
 	}
 	pool, err := kube.Find[v1alpha1.ExternalIPPool](ctx, r.Client, claim.Spec.PoolName)
-	if err != nil || pool != nil && !r.Scope.Has(pool) {
+	if err != nil || pool != nil && !r.Scope.Has(pool) && !asksAgain {
 		return err
 	}
-	live, err := kube.FindIn[corev1.Service](ctx, r.Live, client.ObjectKeyFromObject(claim))
-	if err != nil || live != nil && asksForAddress(live) {
+	gone, err := r.confirmDepartures(ctx, claim, nil)
+	switch {
+	case err != nil:
 		return err
+	case !madeByOperator(claim):
+		unused := claim.DeepCopy()
+		unused.Status.Services = nil
+		return r.updateClaim(ctx, claim, unused)
+	case gone:
+		return r.remove(ctx, claim)
 	}
-	if live != nil {
-		if err := r.removeCondition(ctx, live); err != nil {
-			return err
+	return nil
+}
+
+// confirmDepartures takes the API server's word on the Services that a claim records and that no longer use it, and
+// tidies those that got another type. gone is false while one is being deleted, which may orphan the claim.
+func (r *Reconciler) confirmDepartures(
+	ctx context.Context, claim *v1alpha1.ExternalIPClaim, users []*corev1.Service,
+) (gone bool, _ error) {
+	gone = true
+	departed := sets.New(recordedUsers(claim)...)
+	for _, user := range users {
+		departed.Delete(user.Name)
+	}
+	for name := range departed {
+		key := client.ObjectKey{Namespace: claim.Namespace, Name: name}
+		live, liveErr := kube.FindIn[corev1.Service](ctx, r.Live, key)
+		cached, err := kube.FindIn[corev1.Service](ctx, r.caches.services, key)
+		switch err = errors.Join(liveErr, err); {
+		case err != nil || live == nil:
+		case !asksForAddress(live):
+			err = r.removeCondition(ctx, live)
+		case cached == nil || cached.ResourceVersion != live.ResourceVersion:
+			err = kube.ErrBehind
+		case live.DeletionTimestamp != nil:
+			gone = false
+		}
+		if err != nil {
+			return false, err
 		}
 	}
-	return r.remove(ctx, claim)
+	return gone, nil
 }
 
 // removeCondition tidies a Service whose type was changed. The API server has cleared its IP.

@@ -54,7 +54,7 @@ func (r *Reconciler) saveMirrors(
 	ctx context.Context, service types.NamespacedName, wanted []*discoveryv1.EndpointSlice,
 ) error {
 	var list discoveryv1.EndpointSliceList
-	if err := r.caches.own.List(ctx, &list, client.MatchingLabels(r.companions().labelsFor(service))); err != nil {
+	if err := r.caches.own.List(ctx, &list, client.MatchingFields{byKey: service.String()}); err != nil {
 		return err
 	}
 	existing := map[string]*discoveryv1.EndpointSlice{}

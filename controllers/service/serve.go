@@ -1,8 +1,10 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -16,35 +18,52 @@ import (
 	"externalip.dev/operator/pkg/problems"
 )
 
-// serve carries out the decision for a Service. The Service shows an IP only while it has a companion, because
-// companions are what keeps the caches running, and so the status current.
-func (r *Reconciler) serve(ctx context.Context, in input) error {
-	if in.claimIsOutdated() {
-		replacing := problems.Because(v1alpha1.ReasonMemberPending,
-			"waiting for the outdated ExternalIPClaim "+in.claim.Name+" to go")
-		return errors.Join(r.removeOutdatedClaim(ctx, in), r.withdraw(ctx, in, decision{state: replacing}))
-	}
-	key, d := client.ObjectKeyFromObject(in.service), decide(in)
-	var (
-		sources  []discoveryv1.EndpointSlice
-		claimErr error
-	)
-	if d.wantsClaim {
+// serve carries out the decisions for the Services of a claim. One that fails does not hold up the others.
+func (r *Reconciler) serve(ctx context.Context, g group) error {
+	decisions, sources := g.decide(), make([]sources, len(g.services))
+	var common *endpointSets
+	for i, in := range g.services {
+		key := client.ObjectKeyFromObject(in.service)
+		if !decisions[i].wantsClaim {
+			r.caches.forgetSources(key)
+			continue
+		}
 		var err error
-		if sources, err = r.caches.sourcesOf(ctx, key); err != nil {
+		if sources[i], err = r.caches.sourcesOf(ctx, key); err != nil {
 			return err
 		}
-		// A tenant can make the writes to a claim fail, which must not leave the companion behind the address.
-		claimErr = r.saveClaim(ctx, in, sources)
-		if isRefusal(claimErr) {
-			d.unserved, d.ready, claimErr = claimRefused(claimErr), false, nil
-		}
-	} else {
-		r.caches.forgetSources(key)
+		common = common.and(endpointSetsOf(in.service, sources[i].slices))
 	}
 
+	// A tenant can make the writes to a claim fail, which must not leave a companion behind the address.
+	err := r.saveClaim(ctx, g, slices.ContainsFunc(decisions, func(d decision) bool { return d.wantsClaim }), common)
+	var refusal problems.Problem
+	if isRefusal(err) {
+		refusal, err = claimRefused(err), nil
+	}
+	users := len(g.users())
+	for i, in := range g.services {
+		d := decisions[i]
+		switch {
+		case users > 1:
+			d = d.withoutCommonNode(in, endpointSetsOf(in.service, sources[i].slices))
+		case users == 0 && g.replacesClaim():
+			d.state = problems.Because(v1alpha1.ReasonMemberPending,
+				"waiting for the outdated ExternalIPClaim "+in.claim.Name+" to go")
+		}
+		if unserved := cmp.Or(refusal, sources[i].overflow); unserved.Reason != "" {
+			d.unserved, d.ready = unserved, false
+		}
+		err = errors.Join(err, r.serveOne(ctx, in, d, sources[i].slices))
+	}
+	return err
+}
+
+// serveOne lets a Service show an IP only while it has a companion, because companions are what keeps the caches
+// running, and so the status current.
+func (r *Reconciler) serveOne(ctx context.Context, in input, d decision, sources []discoveryv1.EndpointSlice) error {
 	if len(d.ports) == 0 || in.companion != nil && !servesClaim(in.companion, in.claim) {
-		return errors.Join(claimErr, r.withdraw(ctx, in, d))
+		return r.withdraw(ctx, in, d)
 	}
 	exists, err := r.saveCompanion(ctx, in, d, sources)
 	if isRefusal(err) {
@@ -55,7 +74,7 @@ func (r *Reconciler) serve(ctx context.Context, in input) error {
 	} else if err != nil {
 		return err
 	}
-	return errors.Join(claimErr, r.report(ctx, in.service, d))
+	return r.report(ctx, in.service, d)
 }
 
 // withdraw first gives the node its ports back, which is the urgent part.
@@ -64,6 +83,9 @@ func (r *Reconciler) withdraw(ctx context.Context, in input, d decision) error {
 		if err := r.saveVirtualIP(ctx, in.companion, ""); err != nil {
 			return err
 		}
+	}
+	if d.ready {
+		d.state = problems.Because(v1alpha1.ReasonMemberPending, "changing to ExternalIPClaim "+in.claim.Name)
 	}
 	d.publicIP, d.ready = "", false
 	if err := r.report(ctx, in.service, d); err != nil {

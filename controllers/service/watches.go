@@ -21,8 +21,11 @@ var cachesRequest = reconcile.Request{}
 
 // SetupWithManager registers the controller.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
+	if err := kube.AddIndex(context.Background(), mgr.GetFieldIndexer(), byKey, keysOfClaim); err != nil {
+		return err
+	}
 	onDemand := func(ctx context.Context, queue kube.Queue) error {
-		r.startCaches = func() (*caches, error) { return startCaches(ctx, mgr, r.companions(), queue) }
+		r.startCaches = func() (*caches, error) { return startCaches(ctx, mgr, r.companions(), queue, r.Timing) }
 		queue.Add(cachesRequest)
 		return nil
 	}
@@ -30,7 +33,7 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 	return kube.NewController(mgr, "service", workers, r.Timing).
 		WatchesRawSource(source.Func(onDemand)).
 		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, concernedByPool)).
-		WatchesRawSource(kube.Watch(cache, nil, kube.Itself[*v1alpha1.ExternalIPClaim])).
+		WatchesRawSource(kube.Watch(cache, nil, concernedByClaim)).
 		WatchesRawSource(kube.Watch(cache, nil, concernedByMember)).
 		Complete(r)
 }
@@ -39,11 +42,21 @@ func concernedByPool(context.Context, *v1alpha1.ExternalIPPool) ([]reconcile.Req
 	return []reconcile.Request{cachesRequest}, nil
 }
 
+// concernedByClaim also wakes its Services, which have to ask for another claim once it has gone.
+func concernedByClaim(_ context.Context, claim *v1alpha1.ExternalIPClaim) ([]reconcile.Request, error) {
+	requests := []reconcile.Request{requestForClaim(client.ObjectKeyFromObject(claim))}
+	for _, name := range recordedUsers(claim) {
+		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: claim.Namespace,
+			Name: name}})
+	}
+	return requests, nil
+}
+
 func concernedByMember(_ context.Context, ip *v1alpha1.ExternalIP) ([]reconcile.Request, error) {
 	if !ip.Claimed() {
 		return nil, nil
 	}
-	return []reconcile.Request{{NamespacedName: ip.Claim()}}, nil
+	return []reconcile.Request{requestForClaim(ip.Claim())}, nil
 }
 
 // startOrStopCaches watches Services while a pool allows them, or one is left that a pool allowed earlier. It goes on
@@ -87,8 +100,13 @@ func (r *Reconciler) wakeAll(ctx context.Context) error {
 	r.caches.own.WaitForCacheSync(ctx)
 	err := errors.Join(r.caches.services.List(ctx, &services, client.UnsafeDisableDeepCopy),
 		r.Client.List(ctx, &claims, client.UnsafeDisableDeepCopy))
-	claims.Items = slices.DeleteFunc(claims.Items, func(c v1alpha1.ExternalIPClaim) bool { return !c.ForService() })
-	kube.Enqueue(r.caches.queue, false, slices.Concat(kube.RequestsFor(services.Items), kube.RequestsFor(claims.Items)))
+	requests := kube.RequestsFor(services.Items)
+	for i := range claims.Items {
+		if claim := &claims.Items[i]; claim.ForService() {
+			requests = append(requests, requestForClaim(client.ObjectKeyFromObject(claim)))
+		}
+	}
+	kube.Enqueue(r.caches.queue, false, requests)
 	return err
 }
 

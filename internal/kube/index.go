@@ -84,22 +84,22 @@ func AddIndexes(
 	ctx context.Context, indexer client.FieldIndexer, identify func(*corev1.Node) (string, error),
 ) error {
 	return errors.Join(
-		addIndex(ctx, indexer, ByNode, NodesOf),
-		addIndex(ctx, indexer, ByDNSName, func(ip *v1alpha1.ExternalIP) []string {
+		AddIndex(ctx, indexer, ByNode, NodesOf),
+		AddIndex(ctx, indexer, ByDNSName, func(ip *v1alpha1.ExternalIP) []string {
 			return []string{string(ip.Spec.DNSName)}
 		}),
-		addIndex(ctx, indexer, ByTrait, func(claim *v1alpha1.ExternalIPClaim) []string {
+		AddIndex(ctx, indexer, ByTrait, func(claim *v1alpha1.ExternalIPClaim) []string {
 			if claim.Spec.PodName == "" {
 				return nil
 			}
 			return []string{Naming(client.ObjectKey{Namespace: claim.Namespace, Name: string(claim.Spec.PodName)})}
 		}),
-		addIndex(ctx, indexer, ByName, func(node *corev1.Node) []string {
+		AddIndex(ctx, indexer, ByName, func(node *corev1.Node) []string {
 			return []string{node.Labels[v1alpha1.LabelName]}
 		}),
-		addIndex(ctx, indexer, ByTrait, traitsOf),
-		addIndex(ctx, indexer, ByAddress, (*v1alpha1.ExternalIP).AddressRefs),
-		addIndex(ctx, indexer, ByInstance, func(ip *v1alpha1.ExternalIP) []string {
+		AddIndex(ctx, indexer, ByTrait, traitsOf),
+		AddIndex(ctx, indexer, ByAddress, (*v1alpha1.ExternalIP).AddressRefs),
+		AddIndex(ctx, indexer, ByInstance, func(ip *v1alpha1.ExternalIP) []string {
 			binding, move := records.BindingOf(&ip.Status), records.MoveOf(&ip.Status)
 			instances := []string{ip.Status.InstanceID, binding.InstanceID, move.From.InstanceID, move.To.InstanceID}
 			for _, replaced := range ip.Status.ReplacedIPs {
@@ -107,21 +107,22 @@ func AddIndexes(
 			}
 			return instances
 		}),
-		addIndex(ctx, indexer, ByInstance, func(node *corev1.Node) []string {
+		AddIndex(ctx, indexer, ByInstance, func(node *corev1.Node) []string {
 			instance, _ := identify(node)
 			return []string{instance}
 		}),
-		addIndex(ctx, indexer, ByNode, func(pod *corev1.Pod) []string { return []string{pod.Spec.NodeName} }),
-		addIndex(ctx, indexer, ByClaimFrom, func(pod *corev1.Pod) []string {
+		AddIndex(ctx, indexer, ByNode, func(pod *corev1.Pod) []string { return []string{pod.Spec.NodeName} }),
+		AddIndex(ctx, indexer, ByClaimFrom, func(pod *corev1.Pod) []string {
 			return []string{pod.Annotations[v1alpha1.AnnotationClaimFrom]}
 		}),
-		addIndex(ctx, indexer, ByUse, func(pod *corev1.Pod) []string {
+		AddIndex(ctx, indexer, ByUse, func(pod *corev1.Pod) []string {
 			return []string{pod.Labels[v1alpha1.LabelUse]}
 		}),
 	)
 }
 
-func addIndex[T any, P Object[T]](
+// AddIndex adds one index to a cache that has not started.
+func AddIndex[T any, P Object[T]](
 	ctx context.Context, indexer client.FieldIndexer, index Index, values func(P) []string,
 ) error {
 	return indexer.IndexField(ctx, P(new(T)), string(index), func(object client.Object) []string {

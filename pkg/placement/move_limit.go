@@ -2,6 +2,11 @@ package placement
 
 import (
 	"fmt"
+	"time"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/problems"
 )
 
 // A team decides where its pods run, and each move uses the rate limit that all teams share. So an address that keeps
@@ -26,7 +31,8 @@ func withinMoveLimit(ip *v1alpha1.ExternalIP, s Surroundings, choice Choice) Cho
 	if moves < freeMoves {
 		return choice
 	}
-	due := boundSince(ip).Add(timing.Backoff(s.ProbeGrace/pausesPerGrace, longestMovePause*s.ProbeGrace, moves-freeMoves))
+	due := boundSince(ip).Add(timing.Backoff(s.ProbeGrace/pausesPerGrace, longestMovePause*s.ProbeGrace,
+		moves-freeMoves))
 	if !s.Now.Before(due) {
 		return choice
 	}

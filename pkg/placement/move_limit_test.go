@@ -2,8 +2,13 @@ package placement
 
 import (
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/facts"
 )
 
 func TestAnAddressThatKeepsFollowingPodsPauses(t *testing.T) {

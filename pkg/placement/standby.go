@@ -217,7 +217,7 @@ func nameNodeSelector(ip *v1alpha1.ExternalIP) string {
 	switch {
 	case ip.Claimed():
 		return fmt.Sprintf("claims.nodeSelector (%s) of pool %s",
-			metav1.FormatLabelSelector(ip.Spec.ClaimRef.NodeSelector), ip.Pool())
+			metav1.FormatLabelSelector(cmp.Or(ip.Spec.NodeSelector, ip.Spec.ClaimRef.NodeSelector)), ip.Pool())
 	case ip.Spec.NodeSelector != nil:
 		return fmt.Sprintf("spec.nodeSelector (%s)", metav1.FormatLabelSelector(ip.Spec.NodeSelector))
 	}

@@ -28,6 +28,7 @@ type ClaimReport struct {
 func (r ClaimReport) Status(podName string, now time.Time) v1alpha1.ExternalIPClaimStatus {
 	status := v1alpha1.ExternalIPClaimStatus{
 		ObservedGeneration: r.Claim.Generation, Conditions: slices.Clone(r.Claim.Status.Conditions),
+		Services: r.Claim.Status.Services,
 	}
 	ready, problem := false, r.Problem
 	if member := r.Member; member != nil {
@@ -94,6 +95,7 @@ func (r ClaimReport) readiness() (bool, problems.Problem) {
 	case v1alpha1.ReasonReserved:
 		return false, memberPending(ip.Name)
 	case v1alpha1.ReasonNoEligiblePod, v1alpha1.ReasonNoEligibleNode, v1alpha1.ReasonNodeNotSelected,
+		v1alpha1.ReasonMovesLimited,
 		v1alpha1.ReasonAllocating, v1alpha1.ReasonAssociating, v1alpha1.ReasonDisassociating:
 		return false, problem
 	case v1alpha1.ReasonNodeOccupied:

@@ -56,7 +56,8 @@ func TestAClaimFloatsOnlyWhereThePoolAllowsServices(t *testing.T) {
 			newRoster(x, nil).giveToClaim(m, c)
 			applyClaim(x, m, &spec)
 			if test.floats {
-				g.Expect(spec.NodeSelector).To(Equal(selectingRole("edge")))
+				g.Expect(metav1.FormatLabelSelector(spec.NodeSelector)).
+					To(Equal("!node.kubernetes.io/exclude-from-external-load-balancers,role=edge"))
 				g.Expect(spec.ClaimRef.EndpointNodes).To(Equal(endpoints))
 			} else {
 				g.Expect(spec.NodeSelector).To(BeNil())

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/test/world"
 )
 
@@ -48,4 +49,31 @@ func behindFirewall(limit float64) func(*rig) {
 		}
 		figureAgainstLimit(time.Since(began), limit, 1.25)
 	}
+}
+
+// manyPortsFollow times a firewall with 30 ports, from when its address has arrived on another node.
+func manyPortsFollow(r *rig) {
+	const operation = 5 * time.Second
+	var ports []int32
+	for port := range int32(30) {
+		ports = append(ports, 5000+port)
+	}
+	r.AddNode("a", nil)
+	b := r.AddNode("b", nil)
+	r.begin(v1alpha1.ExternalIPPoolSpec{})
+	r.AddIP("sip", v1alpha1.ExternalIPSpec{NodeName: "a"})
+	r.AwaitOn("sip", "a")
+	r.AddFirewall("rtp", world.Opening(world.Named("sip"), ports...))
+	r.AwaitFirewall("rtp", v1alpha1.ReasonPortsOpen)
+
+	before := r.Count(cloudmodel.OpEditGroup)
+	r.Cloud.Tune(func(settings *cloudmodel.Settings) { settings.Settle = operation })
+	r.EditIP("sip", func(ip *v1alpha1.ExternalIP) { ip.Spec.NodeName = "b" })
+	r.Eventually(func() string { return r.IP("sip").Status.NodeName }, patience).Should(gomega.Equal("b"))
+	began := time.Now()
+	r.Eventually(func() []string { return r.OpenPorts(b) }, patience).Should(gomega.HaveLen(len(ports)))
+	figure("until the ports are open", time.Since(began).Seconds(), operation.Seconds()+2, "s",
+		"an operation takes 5 s")
+	figure("writes to VPC rules", float64(r.Count(cloudmodel.OpEditGroup)-before), 2, "",
+		"the rule goes with its only holder, and comes again")
 }

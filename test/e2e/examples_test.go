@@ -16,7 +16,7 @@ kubectl delete node node-g
 sed 's/name: sip/name: green/' take-over.yaml | kubectl apply -f -
 kubectl label node sip role=edge
 kubectl apply -f claim.yaml -f firewall.yaml -f media-budget.yaml -f plan-reader.yaml -f protected-pool.yaml
-kubectl apply -f claim-failover.yaml
+kubectl apply -f claim-failover.yaml -f agones.yaml
 kubectl run sip -n voip --image=sip -l externalip.dev/use=sip --override-type=strategic --overrides='{"spec":
   {"nodeName":"sip","containers":[{"name":"sip","ports":[{"containerPort":5060,"hostPort":5060}]}]}}'
 sed 's/name: media/name: default/' dns-pool.yaml | kubectl apply -f -
@@ -41,6 +41,9 @@ await node/listed --for=jsonpath='{.metadata.labels.externalip\.dev/address}'=20
 await node/green-a --for=jsonpath='{.metadata.labels.externalip\.dev/address}'=203.0.113.7
 await extip/partner-1 extip/floating extipfw/rtp --for=condition=Ready
 await -n ingress service/ingress --for=condition=externalip.dev/ready
+kubectl label node edge-3 role=edge
+kubectl apply -f shared-claim.yaml
+await -n ingress service/front-udp --for=condition=externalip.dev/ready
 await externalippool/default extip/turn --for=condition=DNSReady
 echo all are ready`
 
@@ -56,7 +59,7 @@ func tryOtherExamples(s sandbox, tutorial []tutorialStep) {
 		Expect(commands).To(MatchRegexp(`[ /]\Q%s\E`, file.Name()), "no command tries this example in the sandbox")
 	}
 
-	for _, node := range []string{"sip", "turn", "listed", "partner", "green-a", "edge-1", "edge-2"} {
+	for _, node := range []string{"sip", "turn", "listed", "partner", "green-a", "edge-1", "edge-2", "edge-3"} {
 		s.enter("sandbox> launch "+node, "^done\n")
 	}
 	for ip, tag := range map[string]string{

@@ -10,7 +10,7 @@ import (
 )
 
 func claimMoves() []move {
-	return []move{
+	return append(serviceMoves(), []move{
 		{"make a claim, or make it again", 6, func(h *history) { h.remakeClaim(h.claim()) }},
 		{"delete a claim", 3, func(h *history) { h.DeleteClaim(h.claim()) }},
 		{"start a pod that uses a claim", 6, func(h *history) {
@@ -24,7 +24,7 @@ func claimMoves() []move {
 			h.AddPod(name, node, world.Labels{v1alpha1.LabelUse: claim.Name})
 			h.SetPodCondition(name, corev1.PodReady, corev1.ConditionTrue)
 		}},
-	}
+	}...)
 }
 
 func (h *history) claim() client.ObjectKey {
@@ -44,6 +44,7 @@ func (h *history) claimRules() *v1alpha1.ClaimRules {
 		NamespaceSelector: &metav1.LabelSelector{},
 		NodeSelector:      oneOf(h, anyNode, anyNode, edge),
 		MaxPerNamespace:   oneOf(h, nil, new(int32(1)), new(int32(2))),
+		Services:          oneOf(h, servingHTTPS, servingHTTPS, nil),
 	}
 	if h.chance(10) {
 		rules.NamespaceSelector.MatchLabels = map[string]string{"team": "other"}

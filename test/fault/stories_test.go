@@ -109,6 +109,7 @@ var stories = append([]story{
 		w.Await(func(g gomega.Gomega) { g.Expect(w.IPs()).To(gomega.BeEmpty()) })
 	}},
 	claimStory,
+	sharingStory,
 	{"handover", func(w *world.World) {
 		servedBy(w, poolSpec{
 			MaxAddresses: new(int32(1)), Handover: v1alpha1.Handover{Policy: v1alpha1.HandoverWhenDraining},

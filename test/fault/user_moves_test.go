@@ -132,6 +132,8 @@ func userMoves() []move {
 			if h.Pool(name) == nil {
 				h.AddPool(name, spec)
 			} else {
+				// A protected pool refuses to lose its selector or its claims.
+				h.EditPool(name, func(old *poolSpec) { old.DeletionProtection = false })
 				h.EditPool(name, func(old *poolSpec) { *old = spec })
 			}
 		}},

@@ -57,10 +57,12 @@ func mirroredSlices() []discoveryv1.EndpointSlice {
 }
 
 // setEndpoints does what the EndpointSlice controller would for a ready pod on each node.
-func setEndpoints(nodes ...string) {
+func setEndpoints(nodes ...string) { setEndpointsOf(ingress, nodes...) }
+
+func setEndpointsOf(service client.ObjectKey, nodes ...string) {
 	slice := &discoveryv1.EndpointSlice{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: ingress.Namespace, Name: "pods", Labels: tags{discoveryv1.LabelServiceName: ingress.Name},
+			Namespace: service.Namespace, Name: service.Name, Labels: tags{discoveryv1.LabelServiceName: service.Name},
 		},
 		AddressType: discoveryv1.AddressTypeIPv4,
 		Ports:       []discoveryv1.EndpointPort{{Name: new("https"), Port: new(int32(8443))}},
@@ -133,7 +135,7 @@ var _ = on(everyCloud, "The manual's ingress", func() {
 		w.Must(w.Apply(example("ingress.yaml")))
 		setEndpoints("node-c")
 		_, message := w.AwaitService(ingress, v1alpha1.ReasonNoEligibleNode)
-		Expect(message).To(ContainSubstring("no ready endpoint on a node that matches role=edge"))
+		Expect(message).To(MatchRegexp("no ready endpoint on a node that matches !node.*balancers,role=edge"))
 		ip := w.AwaitClaim(ingress, v1alpha1.ReasonNoEligibleNode).Status.PublicIPAddress
 
 		for _, node := range []string{"node-b", "node-a"} {

@@ -148,6 +148,8 @@ func (s snapshot) mayLackMember(
 	switch reason {
 	case v1alpha1.ReasonClaimsNotAllowed:
 		return rules == nil
+	case v1alpha1.ReasonServicesNotAllowed:
+		return claim.ForService() && pool.ServiceRules() == nil
 	case v1alpha1.ReasonNamespaceNotAllowed:
 		return rules != nil &&
 			!matches(rules.NamespaceSelector, find[corev1.Namespace](s.World, claim.Namespace).Labels)

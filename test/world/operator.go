@@ -23,6 +23,7 @@ import (
 	"externalip.dev/operator/cmd/externalip-operator/app"
 	"externalip.dev/operator/controllers/dns"
 	"externalip.dev/operator/controllers/orphan"
+	"externalip.dev/operator/controllers/service"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/pkg/provider"
 )
@@ -135,6 +136,9 @@ func (o *Operator) defaults() app.Options {
 		},
 	}
 	options.ClusterID, options.Timing, options.ReleaseAfter = w.ID, Quick, v1alpha1.DefaultReleaseAfter
+	if w.Shared { // No world may install the DaemonSet that shows the mode.
+		options.ProxyMode = service.ProxyModeIPTables
+	}
 	for _, operation := range provider.Operations() {
 		options.Limits[operation] = provider.Limit{Burst: 1000, PerSecond: 1000}
 	}

@@ -1,9 +1,14 @@
 package world
 
 import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+
 	"github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -64,4 +69,18 @@ spec:
         - {name: kube-proxy, image: kube-proxy, command: [kube-proxy, --config=/var/lib/kube-proxy/config.conf]}
       volumes: [{name: config, configMap: {name: kube-proxy}}]
 `
+}
+
+// withLabelledClaim gives a claim that an operator creates the label of its world, which would otherwise hide it.
+func (w *World) withLabelledClaim(request *http.Request) *http.Request {
+	var claim v1alpha1.ExternalIPClaim
+	w.Must(json.NewDecoder(request.Body).Decode(&claim))
+	claim.Labels = labels.Merge(claim.Labels, labels.Set(w.mine()))
+	body, err := json.Marshal(claim)
+	w.Must(err)
+	labelled, err := http.NewRequestWithContext(request.Context(), request.Method, request.URL.String(),
+		bytes.NewReader(body))
+	w.Must(err)
+	labelled.Header = request.Header
+	return labelled
 }

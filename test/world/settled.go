@@ -86,7 +86,7 @@ func (w *World) unsettled() (err error) {
 			err = errors.Join(err, fmt.Errorf("%s is leaked: %s", address.ID, describe(&address)))
 		}
 	}
-	return errors.Join(err, s.checkFirewalls(), s.checkExternalIPs())
+	return errors.Join(err, s.checkFirewalls(), s.checkServices(), s.checkExternalIPs())
 }
 
 func first[T any](in []T, test func(*T) bool) *T {

@@ -165,6 +165,9 @@ func (t *tap) roundTrip(next http.RoundTripper, request *http.Request) (*http.Re
 // confined hides other worlds' objects from lists and watches.
 func (t *tap) confined(r Request, request *http.Request) *http.Request {
 	w := t.operator.world
+	if w.Shared && r.Method == http.MethodPost && r.Resource == "externalipclaims" {
+		return w.withLabelledClaim(request)
+	}
 	if !w.Shared || r.Write() || r.Name != "" || r.Resource == "namespaces" {
 		return request
 	}

@@ -147,6 +147,7 @@ func (w *World) Close() {
 	w.ClosePorts()
 	w.Cloud.Close()
 	w.Forget()
+	w.removeServices()
 	w.Must(w.Client.DeleteAllOf(w.Ctx, &corev1.Node{}, w.mine()))
 	var pods corev1.PodList
 	w.Must(w.Client.List(w.Ctx, &pods, w.mine()))

@@ -84,8 +84,8 @@ spec:
                 - message: must be an IPv4 address such as 203.0.113.7
                   rule: self.matches('^((25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])[.]){3}(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])$')
               endpointNodes:
-                description: The operator sets this on the claim of a Service. It
-                  has no effect on any other claim.
+                description: The operator sets this on a claim that it has made for
+                  a Service. It has no effect on any other claim.
                 properties:
                   notReady:
                     description: The other nodes that have an endpoint which is not
@@ -154,6 +154,10 @@ spec:
                       removal, as soon as there is a standby.
                     type: boolean
                 type: object
+                x-kubernetes-validations:
+                - message: probe.period must be at most 99999h
+                  rule: '!has(self.probe) || !has(self.probe.period) || duration(self.probe.period)
+                    <= duration("99999h")'
               failoverAfter:
                 description: |-
                   How long the address stays with a pod or node that is not Ready, before it moves to another pod. Defaults
@@ -161,6 +165,9 @@ spec:
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
+                - message: must be 0s, or between 1ms and 99999h
+                  rule: duration(self) == duration("0s") || duration(self) >= duration("1ms")
+                    && duration(self) <= duration("99999h")
                 - message: must be a duration in ms, s, m or h, such as 30s or 24h
                     (there is no d)
                   rule: self.matches('^([0-9]{1,5}([.][0-9]{1,9})?(ms|s|m|h)){1,4}$')
@@ -286,6 +293,41 @@ spec:
                 description: What you can do about the Ready condition. It is the
                   last part of that condition's message.
                 type: string
+              services:
+                description: The Services that use a claim which you wrote. A claim
+                  that the operator made has them as its owners instead.
+                properties:
+                  endpointNodes:
+                    description: 'The nodes that have an endpoint of each of those
+                      with externalTrafficPolicy: Local.'
+                    properties:
+                      notReady:
+                        description: The other nodes that have an endpoint which is
+                          not terminating, and so may become ready.
+                        items:
+                          maxLength: 253
+                          type: string
+                        maxItems: 256
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      ready:
+                        description: The nodes that have a ready endpoint.
+                        items:
+                          maxLength: 253
+                          type: string
+                        maxItems: 256
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
+                  names:
+                    description: Their names, oldest first.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - names
+                type: object
             type: object
         required:
         - spec
