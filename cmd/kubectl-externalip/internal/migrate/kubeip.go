@@ -34,13 +34,14 @@ func fromKubeIP(ctx context.Context, reader client.Reader) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(agents) == 0 {
+		return fromKubeIPV1(ctx, reader, nodes.Items)
+	}
 	cloud, err := kubeipCloudOf(nodes.Items, agents)
 	if err != nil {
 		return nil, err
 	}
-	plan := &Plan{Values: Values{
-		Provider: cloud.provider, TaintKeys: []string{v1alpha1.TaintNotReady, v1alpha1.TaintAutoscalerStartup},
-	}}
+	plan := newKubeIPPlan(cloud)
 	var preparations []Step
 	for _, agent := range agents {
 		steps, err := plan.adoptKubeIP(cloud, agent, nodes.Items)
@@ -49,11 +50,7 @@ func fromKubeIP(ctx context.Context, reader client.Reader) (*Plan, error) {
 		}
 		preparations = append(preparations, steps...)
 	}
-	plan.caveat("A node that waits for an address is now tainted, also if the pool has none left. To let it run " +
-		"pods without one, set taint.timeout on the pool.")
-	plan.caveat("kubeip left a node alone if it had any %s. If the pool does not select that IP, the node "+
-		"shows as NodeOccupied; add the IP to existing.addresses.", cloud.address)
-	plan.caveat("kubeip's credentials are not copied.")
+	plan.kubeipCaveats(cloud)
 
 	// The plan is read from the DaemonSet, so it is saved before that goes.
 	plan.Steps = slices.Concat([]Step{saveStep("kubeip")}, stopKubeIP(cloud, agents), preparations, []Step{
@@ -61,6 +58,38 @@ func fromKubeIP(ctx context.Context, reader client.Reader) (*Plan, error) {
 		plan.adoptStep(),
 	})
 	return plan, nil
+}
+
+func newKubeIPPlan(cloud kubeipCloud) *Plan {
+	return &Plan{Values: Values{
+		Provider: cloud.provider, TaintKeys: []string{v1alpha1.TaintNotReady, v1alpha1.TaintAutoscalerStartup},
+	}}
+}
+
+func (p *Plan) kubeipCaveats(cloud kubeipCloud) {
+	p.caveat("A node that waits for an address is now tainted, also if the pool has none left. To let it run " +
+		"pods without one, set taint.timeout on the pool.")
+	p.caveat("kubeip left a node alone if it had any %s. If the pool does not select that IP, the node "+
+		"shows as NodeOccupied; add the IP to existing.addresses.", cloud.address)
+	p.caveat("kubeip's credentials are not copied.")
+}
+
+func runsKubeIP(container corev1.Container) bool { return strings.Contains(container.Image, "kubeip") }
+
+// kubeipPoolName has no hyphen, with which it would be the name of a member.
+func kubeipPoolName(earlier int) string {
+	if earlier == 0 {
+		return "kubeip"
+	}
+	return fmt.Sprint("kubeip", earlier+1)
+}
+
+func (p *Plan) addKubeIPPool(name string, selector *metav1.LabelSelector, existing *v1alpha1.ExistingAddresses) {
+	p.addPool(name, v1alpha1.ExternalIPPoolSpec{
+		NodeSelector: selector,
+		Existing:     existing,
+		Template:     v1alpha1.MemberTemplate{Spec: v1alpha1.AddressSpec{ReclaimPolicy: v1alpha1.ReclaimRetain}},
+	})
 }
 
 func readKubeIPAgents(ctx context.Context, reader client.Reader, nodes []corev1.Node) ([]kubeipAgent, error) {
@@ -72,7 +101,7 @@ func readKubeIPAgents(ctx context.Context, reader client.Reader, nodes []corev1.
 	for i := range daemonSets.Items {
 		daemonSet := &daemonSets.Items[i]
 		containers := daemonSet.Spec.Template.Spec.Containers
-		at := slices.IndexFunc(containers, func(c corev1.Container) bool { return strings.Contains(c.Image, "kubeip") })
+		at := slices.IndexFunc(containers, runsKubeIP)
 		if at < 0 {
 			continue
 		}
@@ -81,14 +110,8 @@ func readKubeIPAgents(ctx context.Context, reader client.Reader, nodes []corev1.
 		if err := errors.Join(settingsErr, nodesErr); err != nil {
 			return nil, fmt.Errorf("DaemonSet %s: %w", client.ObjectKeyFromObject(daemonSet), err)
 		}
-		pool := "kubeip"
-		if len(agents) > 0 {
-			pool = fmt.Sprint("kubeip", len(agents)+1) // With a hyphen, it would be the name of a member.
-		}
+		pool := kubeipPoolName(len(agents))
 		agents = append(agents, kubeipAgent{daemonSet: daemonSet, settings: settings, pool: pool, nodes: served})
-	}
-	if len(agents) == 0 {
-		return nil, errors.New("no DaemonSet has an image with kubeip in its name; run this before you delete it")
 	}
 	return agents, nil
 }
@@ -129,11 +152,7 @@ func (p *Plan) adoptKubeIP(cloud kubeipCloud, agent kubeipAgent, nodes []corev1.
 		return nil, err
 	}
 	selector, labelSteps := p.kubeipNodes(agent, nodes)
-	p.addPool(agent.pool, v1alpha1.ExternalIPPoolSpec{
-		NodeSelector: selector,
-		Existing:     existing,
-		Template:     v1alpha1.MemberTemplate{Spec: v1alpha1.AddressSpec{ReclaimPolicy: v1alpha1.ReclaimRetain}},
-	})
+	p.addKubeIPPool(agent.pool, selector, existing)
 	return slices.Concat(tagSteps, labelSteps), nil
 }
 

@@ -17,7 +17,7 @@ import (
 )
 
 // yamlCluster answers each read with the YAML for its kind.
-type yamlCluster struct{ daemonSets, nodes, pods, configMap string }
+type yamlCluster struct{ daemonSets, deployments, nodes, pods, configMap string }
 
 func (c yamlCluster) Get(_ context.Context, _ client.ObjectKey, object client.Object, _ ...client.GetOption) error {
 	return yaml.UnmarshalStrict([]byte(c.configMap), object)
@@ -28,6 +28,8 @@ func (c yamlCluster) List(_ context.Context, list client.ObjectList, _ ...client
 	switch list.(type) {
 	case *appsv1.DaemonSetList:
 		items = c.daemonSets
+	case *appsv1.DeploymentList:
+		items = c.deployments
 	case *corev1.NodeList:
 		items = c.nodes
 	case *corev1.PodList:
