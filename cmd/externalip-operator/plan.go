@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
@@ -31,19 +33,19 @@ var errDisruptive = errors.New("the plan is disruptive")
 
 type planFlags struct {
 	runFlags
-	files             []string
-	recursive, delete bool
-	output            string
+	files                 []string
+	recursive, delete     bool
+	kustomization, output string
 }
 
 func newPlanCommand() *cobra.Command {
 	var flags planFlags
 	command := &cobra.Command{
-		Use:   "plan [-f FILE]...",
+		Use:   "plan [-f FILE]... [-k DIR]",
 		Short: "Show what the operator would do if files were applied, without changing anything",
-		Long: "Show what the operator would do if files were applied, without changing anything. Give it the\n" +
-			"operator's own flags. It exits with 0 if no working node would lose or change its public IP and\n" +
-			"nothing would be released, with 2 otherwise, and with 1 on an error.",
+		Long: "Show what the operator would do if files were applied, without changing anything. Flags that you\n" +
+			"leave out are taken from the installed operator. It exits with 2 if the files would cost a working\n" +
+			"node its public IP or an open port, or release an address, with 0 otherwise, and with 1 on an error.",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return fmt.Errorf("plan takes no argument such as %q: put -f before each file", args[0])
@@ -55,6 +57,7 @@ func newPlanCommand() *cobra.Command {
 	flags.bind(command.Flags())
 	command.Flags().StringSliceVarP(&flags.files, "filename", "f", nil,
 		"A file or a directory of manifests, or - for standard input. Without any, the cluster is planned as it is.")
+	command.Flags().StringVarP(&flags.kustomization, "kustomize", "k", "", "A directory with a kustomization.")
 	command.Flags().BoolVarP(&flags.recursive, "recursive", "R", false, "Read the directories within a directory too.")
 	command.Flags().BoolVar(&flags.delete, "delete", false, "Preview deleting the files' objects.")
 	command.Flags().StringVarP(&flags.output, "output", "o", "text", "The format: text or json.")
@@ -67,10 +70,23 @@ func (f *planFlags) validate(command *cobra.Command) error {
 		return fmt.Errorf("--output must be text or json, not %q", f.output)
 	case len(f.files) == 0 && command.Flags().Changed("filename"):
 		return errors.New("--filename is empty")
-	case len(f.files) == 0 && f.delete:
-		return errors.New("--delete needs -f with the objects to delete")
+	case f.kustomization == "" && command.Flags().Changed("kustomize"):
+		return errors.New("--kustomize is empty")
+	case f.kustomization != "" && (len(f.files) > 0 || f.recursive):
+		return errors.New("-k goes with neither -f nor -R")
+	case len(f.files) == 0 && f.kustomization == "" && f.delete:
+		return errors.New("--delete needs -f or -k with the objects to delete")
+	case f.provider == "":
+		return nil // The rest is checked once the installed operator has given it.
 	}
 	return f.runFlags.validate()
+}
+
+func (f *planFlags) read(stdin io.Reader) (manifest.Files, error) {
+	if f.kustomization != "" {
+		return manifest.ReadKustomization(f.kustomization)
+	}
+	return manifest.Read(f.files, f.recursive, stdin)
 }
 
 func runPlan(command *cobra.Command, flags *planFlags) error {
@@ -78,7 +94,7 @@ func runPlan(command *cobra.Command, flags *planFlags) error {
 	if err := flags.validate(command); err != nil {
 		return err
 	}
-	files, err := manifest.Read(flags.files, flags.recursive, command.InOrStdin())
+	files, err := flags.read(command.InOrStdin())
 	if err != nil {
 		return err
 	}
@@ -88,6 +104,13 @@ func runPlan(command *cobra.Command, flags *planFlags) error {
 	}
 	cluster, err := newClusterReader(restConfig)
 	if err != nil {
+		return err
+	}
+	installed, err := inheritSettings(command.Context(), cluster, command.Flags())
+	if installed != "" {
+		fmt.Fprintf(command.ErrOrStderr(), "Flags that are not given are taken from the Deployment %s.\n", installed)
+	}
+	if err := cmp.Or(err, flags.runFlags.validate()); err != nil {
 		return err
 	}
 	options, err := flags.options(command.Context())
@@ -122,7 +145,11 @@ func printPlan(out io.Writer, result *plan.Plan, format string) error {
 func newClusterReader(restConfig *rest.Config) (client.Reader, error) {
 	restConfig.Timeout = planRequestTimeout
 	restConfig.Wrap(func(next http.RoundTripper) http.RoundTripper { return onlyGets{next} })
-	return client.New(restConfig, client.Options{Scheme: kube.NewScheme()})
+	scheme := kube.NewScheme()
+	if err := appsv1.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	return client.New(restConfig, client.Options{Scheme: scheme})
 }
 
 // onlyGets keeps every write from the API server, whatever the credentials allow.

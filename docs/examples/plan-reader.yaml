@@ -9,3 +9,6 @@ rules:
   - apiGroups: [""]
     resources: [nodes, pods, namespaces]
     verbs: [get, list]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [list]

@@ -61,7 +61,9 @@ func TestWhatShowsASecondClusterWithOurID(t *testing.T) {
 		"it has another id":         {nil, "green", false},
 		"it is on one of our nodes": {objects{node}, "blue", false},
 		"an object only found it":   {objects{ip("sip", status{AddressID: "a-1"})}, "blue", true},
-		"an object bound it":        {objects{ip("sip", status{AddressID: "a-1", LastInstanceID: "i-1"})}, "blue", false},
+		"an object bound it": {
+			objects{ip("sip", status{AddressID: "a-1", LastInstanceID: "i-1"})}, "blue", false,
+		},
 		"a restored status says so": {
 			objects{ip("sip", status{AddressID: "a-1", LastInstanceID: "i-1", ObservedUID: "original"})}, "blue", true,
 		},

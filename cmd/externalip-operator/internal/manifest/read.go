@@ -28,6 +28,9 @@ var Kinds = []string{KindIP, KindPool, KindClaim, KindFirewall}
 // stdinPath stands for standard input.
 const stdinPath = "-"
 
+// ErrNoNamespace is about an object that belongs in a namespace and names none.
+var ErrNoNamespace = errors.New("metadata.namespace is missing, and a plan cannot tell where it would be applied")
+
 // Document is an object in a file.
 type Document struct {
 	*unstructured.Unstructured
@@ -49,37 +52,55 @@ type Files struct {
 
 // Read takes files, directories and "-", as kubectl's -f does.
 func Read(paths []string, recursive bool, stdin io.Reader) (Files, error) {
-	var files Files
+	var all []Document
 	for _, path := range paths {
 		documents, err := readPath(path, recursive, stdin)
 		if err != nil {
 			return Files{}, err
 		}
-		for _, document := range documents {
-			if err := checkType(document); err != nil {
-				return Files{}, fmt.Errorf("%s: %w", document, err)
-			}
-			if document.GroupVersionKind().Group == v1alpha1.GroupVersion.Group {
-				files.Documents = append(files.Documents, document)
-			} else {
-				files.Skipped = append(files.Skipped, document)
-			}
-		}
+		all = append(all, documents...)
 	}
+	if len(paths) == 0 {
+		return Files{}, nil
+	}
+	return byKind(all, "-f "+strings.Join(paths, ", "))
+}
+
+// byKind separates the documents of our kinds from the others. source is for a message.
+func byKind(documents []Document, source string) (files Files, _ error) {
 	// A template that failed earlier in a pipeline must not pass for a change that does no harm.
-	if len(paths) > 0 && len(files.Documents)+len(files.Skipped) == 0 {
-		return Files{}, fmt.Errorf("there is no object in -f %s", strings.Join(paths, ", "))
+	if len(documents) == 0 {
+		return files, fmt.Errorf("there is no object in %s", source)
+	}
+	for _, document := range documents {
+		if err := checkType(document); err != nil {
+			return Files{}, fmt.Errorf("%s: %w", document, err)
+		}
+		if document.GroupVersionKind().Group == v1alpha1.GroupVersion.Group {
+			files.Documents = append(files.Documents, document)
+		} else {
+			files.Skipped = append(files.Skipped, document)
+		}
 	}
 	return files, nil
 }
 
+func newBuilder() *resource.Builder {
+	return resource.NewLocalBuilder().Unstructured().Flatten().ContinueOnError()
+}
+
 func readPath(path string, recursive bool, stdin io.Reader) ([]Document, error) {
-	builder := resource.NewLocalBuilder().Unstructured().Flatten().ContinueOnError()
 	if path == stdinPath {
-		builder.Stream(stdin, "standard input")
-	} else {
-		builder.FilenameParam(false, &resource.FilenameOptions{Filenames: []string{path}, Recursive: recursive})
+		return build(newBuilder().Stream(stdin, "standard input"))
 	}
+	if err := refuseKustomization(path, recursive); err != nil {
+		return nil, err
+	}
+	options := &resource.FilenameOptions{Filenames: []string{path}, Recursive: recursive}
+	return build(newBuilder().FilenameParam(false, options))
+}
+
+func build(builder *resource.Builder) ([]Document, error) {
 	infos, err := builder.Do().Infos()
 	if err != nil {
 		return nil, err
@@ -112,7 +133,7 @@ func checkType(document Document) error {
 	case document.GetName() == "":
 		return errors.New("metadata.name is missing")
 	case found.Kind == KindClaim && document.GetNamespace() == "":
-		return errors.New("metadata.namespace is missing, and a plan cannot tell where the claim would be applied")
+		return ErrNoNamespace
 	}
 	return nil
 }

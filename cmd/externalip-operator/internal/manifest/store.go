@@ -31,6 +31,8 @@ const (
 	NotFound   Outcome = "not found"
 	Protected  Outcome = "protected"
 	Skipped    Outcome = "skipped"
+	// Previewed is for an object of another kind, of which only the effect on addresses is shown.
+	Previewed Outcome = "previewed"
 )
 
 // Change is what becomes of one object in the files.
@@ -69,9 +71,10 @@ func keyOf(object *unstructured.Unstructured) string {
 	return object.GetKind() + "/" + nameOf(object)
 }
 
-// nameOf puts a claim's namespace before its name.
+// nameOf puts the namespace before the name, for the kinds whose namespace matters.
 func nameOf(object *unstructured.Unstructured) string {
-	if object.GetKind() == KindClaim && object.GetNamespace() != "" {
+	namespaced := slices.Contains([]string{KindClaim, "Service", "StatefulSet"}, object.GetKind())
+	if namespaced && object.GetNamespace() != "" {
 		return object.GetNamespace() + "/" + object.GetName()
 	}
 	return object.GetName()

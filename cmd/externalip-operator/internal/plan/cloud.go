@@ -140,7 +140,7 @@ func (c *memoryCloud) Instances(ctx context.Context, ids []string) (instances []
 func (c *memoryCloud) Allocate(_ context.Context, request provider.Allocation) (provider.Address, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	name := fmt.Sprintf("new-%d", c.allocated.Len()+1)
+	name := fmt.Sprint(newAddressPrefix, c.allocated.Len()+1)
 	address := provider.Address{ID: "id-of-" + name, IP: name, Tags: request.Tags}
 	if locations := c.parts.Locations; locations != nil {
 		requested := locations.RequestedLocation(request.Options)

@@ -157,7 +157,12 @@ func (h *history) step(changes *[]cloudmodel.Change) {
 		return "new"
 	}
 	before, working := h.observe(name)
-	p := h.plan(deleting, files...)
+	// These are the actions before they are split by cause, since the operator takes them all.
+	resources, err := readResources(h.ctx, apiServer{h.site})
+	h.must(err)
+	simulated, _, err := simulate(h.ctx, h.request(deleting, files...), resources)
+	h.must(err)
+	p := newPlan(clusterID, findings{actions: simulated.journal.actions})
 	h.log(files, "\n", p.Text())
 
 	*changes = nil

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
@@ -27,7 +28,12 @@ type journal struct {
 	nodes map[string]*nodeState
 	// unbinds are the actions that a binding of the same address would turn into a move.
 	unbinds map[string]*Action
+	// takenFrom has, by id, where another cluster had an address that has been taken over.
+	takenFrom map[string]string
 }
+
+// newAddressPrefix starts what stands for an IP that the cloud has yet to choose.
+const newAddressPrefix = "new-"
 
 // nodeState is what decides whether an action disrupts a node.
 type nodeState struct {
@@ -43,7 +49,10 @@ func newJournal(now *clock, nodes []corev1.Node, cloud *memoryCloud, taintKeys [
 	for _, address := range cloud.addresses {
 		elastic.Insert(address.IP)
 	}
-	j := &journal{clock: now, nodes: map[string]*nodeState{}, unbinds: map[string]*Action{}}
+	j := &journal{
+		clock: now, nodes: map[string]*nodeState{}, unbinds: map[string]*Action{},
+		takenFrom: map[string]string{},
+	}
 	for i := range nodes {
 		node := &nodes[i]
 		instance, _ := cloud.InstanceID(node)
@@ -146,7 +155,14 @@ func (j *journal) tagged(address provider.Address, change provider.TagChange) {
 	for _, key := range slices.Sorted(slices.Values(change.Remove)) {
 		edits = append(edits, key+"-")
 	}
-	j.add(Tag, address).Detail = strings.Join(edits, " ")
+	action := j.add(Tag, address)
+	action.Detail = strings.Join(edits, " ")
+	action.tagKeys = fmt.Sprint(slices.Sorted(maps.Keys(change.Set)), slices.Sorted(slices.Values(change.Remove)))
+
+	from, instance := address.Tags[v1alpha1.TagCluster], address.Association.InstanceID
+	if from != "" && change.Set[v1alpha1.TagCluster] != "" && instance != "" && j.nodes[instance] == nil {
+		j.takenFrom[address.ID] = instance + " of cluster " + from
+	}
 }
 
 // adopted notes that an ExternalIP has taken an address which existed. That goes before the actions of the same
@@ -154,6 +170,9 @@ func (j *journal) tagged(address provider.Address, change provider.TagChange) {
 func (j *journal) adopted(address provider.Address, first int) {
 	action := j.newAction(Adopt, address)
 	action.Node = j.nodeOn(address.Association.InstanceID).name
+	if theirs := j.takenFrom[address.ID]; theirs != "" {
+		action.Disrupts = []string{theirs}
+	}
 	// If it has been bound or unbound since, that action tells where it was.
 	for _, other := range slices.Backward(j.actions[first:]) {
 		switch other.Verb {

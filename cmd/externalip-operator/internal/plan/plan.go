@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -35,24 +37,62 @@ func Make(ctx context.Context, request Request) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	s, changes, err := simulate(ctx, request, resources)
+	if err != nil {
+		return nil, err
+	}
+	found := findings{objects: changes, actions: s.journal.actions}
+	if found.problems, err = remainingProblems(ctx, s.cluster, request.Options.Scope); err != nil {
+		return nil, err
+	}
+	if len(changes) > 0 && len(found.actions) > 0 {
+		request.Files = manifest.Files{}
+		without, _, err := simulate(ctx, request, resources)
+		if err != nil {
+			return nil, err
+		}
+		found.actions, found.regardless = splitByCause(found.actions, without.journal.actions)
+		found.closed = closedPorts(without, s)
+	}
+	return newPlan(request.Options.ClusterID, found), nil
+}
+
+// simulate applies the request's files to a copy of the resources, and runs the controllers to the end.
+func simulate(
+	ctx context.Context, request Request, resources []unstructured.Unstructured,
+) (*simulation, []manifest.Change, error) {
 	store := manifest.NewStore(resources)
 	changes, err := changeObjects(ctx, store, request)
-	if err != nil {
-		return nil, err
+	others, othersErr := readWorkloads(request.Files.Skipped)
+	if err := errors.Join(err, othersErr); err != nil {
+		return nil, nil, err
 	}
 	noteFiltered(changes, store, request.Options.Scope)
-	s, err := newSimulation(ctx, request, store)
+	s, err := newSimulation(ctx, request, store, others)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if err := s.run(ctx); err != nil {
-		return nil, err
+	return s, append(changes, others.changes...), s.run(ctx)
+}
+
+// workloads are the files' objects of other kinds that get claims.
+type workloads struct {
+	statefulSets []*appsv1.StatefulSet
+	// changes has these, and also the objects that are skipped.
+	changes []manifest.Change
+}
+
+func readWorkloads(documents []manifest.Document) (found workloads, refusals error) {
+	for _, document := range documents {
+		outcome := manifest.Skipped
+		set, err := readStatefulSet(document)
+		if set != nil {
+			found.statefulSets, outcome = append(found.statefulSets, set), manifest.Previewed
+		}
+		found.changes = append(found.changes, manifest.ChangeOf(document, outcome))
+		refusals = errors.Join(refusals, err)
 	}
-	problems, err := remainingProblems(ctx, s.cluster, request.Options.Scope)
-	if err != nil {
-		return nil, err
-	}
-	return newPlan(request.Options.ClusterID, changes, s.journal.actions, problems), nil
+	return found, refusals
 }
 
 // changeObjects reports every object that would be refused, and not only the first.
@@ -69,11 +109,7 @@ func changeObjects(ctx context.Context, store *manifest.Store, request Request) 
 		change, err := store.Apply(ctx, document, time.Now())
 		changes, refusals = append(changes, change), errors.Join(refusals, err)
 	}
-	changes = append(changes, deleteClaimsIn(store, deletedNamespaces(request))...)
-	for _, document := range request.Files.Skipped {
-		changes = append(changes, manifest.ChangeOf(document, manifest.Skipped))
-	}
-	return changes, refusals
+	return append(changes, deleteClaimsIn(store, deletedNamespaces(request))...), refusals
 }
 
 // noteFiltered explains why the operator would do nothing about some of the files' objects.
@@ -82,7 +118,7 @@ func noteFiltered(changes []manifest.Change, store *manifest.Store, scope kube.S
 		object := store.Get(change.Kind, change.Name)
 		// A claim belongs to the operator of its pool.
 		filtered := object != nil && change.Kind != manifest.KindClaim && !scope.Has(object)
-		if filtered && change.Outcome != manifest.Skipped {
+		if filtered {
 			changes[i].Note = fmt.Sprintf("this operator ignores it, since it lacks the label %s=%s",
 				v1alpha1.LabelWatchFilter, scope)
 		}

@@ -18,7 +18,7 @@ const edge = "nodeSelector: {matchLabels: {role: edge}}"
 
 // rows returns the table of actions without its heading and its padding.
 func rows(p *Plan) (rows []string) {
-	_, table, _ := strings.Cut(p.actionsText(), "\n")
+	_, table, _ := strings.Cut(tableOf(p.Actions), "\n")
 	for line := range strings.Lines(table) {
 		rows = append(rows, strings.Join(strings.Fields(line), " "))
 	}
@@ -226,16 +226,17 @@ func TestAnObjectOutsideTheWatchFilterIsPointedOut(t *testing.T) {
 
 func TestOutput(t *testing.T) {
 	g := NewWithT(t)
-	p := newPlan(clusterID,
-		[]manifest.Change{
+	p := newPlan(clusterID, findings{
+		objects: []manifest.Change{
 			{Kind: "ExternalIP", Name: "sip", Outcome: manifest.Configured, Note: "a note"},
 			{APIVersion: "v1", Kind: "Secret", Name: "s", Outcome: manifest.Skipped},
 		},
-		[]*Action{
+		actions: []*Action{
 			{Verb: Move, ExternalIP: "sip", IP: "192.0.2.1", FromNode: "a", Node: "b", Disrupts: []string{"a"}},
 			{Verb: Release, AfterSeconds: 600, ExternalIP: "p-1", IP: "192.0.2.2"},
 		},
-		[]Problem{{Kind: "ExternalIP", Name: "web", Reason: "NodeNotFound", Message: "there is no node c"}})
+		problems: []Problem{{Kind: "ExternalIP", Name: "web", Reason: "NodeNotFound", Message: "there is no node c"}},
+	})
 	g.Expect(p.Text()).To(Equal(`Plan for the cluster with the id blue. Nothing has been changed.
   ExternalIP sip: configured (a note)
   Other kinds are skipped: Secret (v1)
@@ -253,8 +254,9 @@ Addresses that would be released: 192.0.2.2
 `))
 	g.Expect(json.Marshal(p.Actions[0])).To(MatchJSON(`{"action": "move", "afterSeconds": 0, "externalIP": "sip",
 		"ip": "192.0.2.1", "fromNode": "a", "node": "b", "disrupts": ["a"]}`))
-	g.Expect(json.Marshal(newPlan(clusterID, nil, nil, nil))).To(MatchJSON(`{
+	g.Expect(json.Marshal(newPlan(clusterID, findings{}))).To(MatchJSON(`{
 		"clusterID": "blue", "objects": [], "actions": [], "problems": [], "disruptedNodes": [], "disruptive": false,
+		"regardless": [], "closedPorts": [],
 		"totals": {"allocate": 0, "adopt": 0, "bind": 0, "move": 0, "unbind": 0, "release": 0, "taint": 0,
 			"untaint": 0, "tag": 0, "configure": 0, "create-group": 0, "add-rule": 0, "remove-rule": 0,
 			"describe-rule": 0, "attach": 0, "detach": 0, "delete-group": 0}}`))

@@ -19,12 +19,17 @@ import (
 type Plan struct {
 	ClusterID string            `json:"clusterID"`
 	Objects   []manifest.Change `json:"objects"`
-	Actions   []*Action         `json:"actions"`
-	Problems  []Problem         `json:"problems"`
-	Totals    map[Verb]int      `json:"totals"`
+	// Actions are those that the files cause, and all of them if there are no files. The totals and the verdict are
+	// about these alone.
+	Actions []*Action `json:"actions"`
+	// Regardless are the actions that the operator would take without the files too.
+	Regardless []*Action    `json:"regardless"`
+	Problems   []Problem    `json:"problems"`
+	Totals     map[Verb]int `json:"totals"`
 	// DisruptedNodes are the working nodes that would lose or change their public IP.
-	DisruptedNodes []string `json:"disruptedNodes"`
-	// Disruptive means that there is such a node, or that an address would be released.
+	DisruptedNodes []string     `json:"disruptedNodes"`
+	ClosedPorts    []ClosedPort `json:"closedPorts"`
+	// Disruptive means that there is such a node or port, or that an address would be released.
 	Disruptive bool `json:"disruptive"`
 }
 
@@ -80,6 +85,9 @@ type Action struct {
 	GroupID  string `json:"groupID,omitempty"`
 	// Disrupts names the working nodes that lose or change their public IP.
 	Disrupts []string `json:"disrupts,omitempty"`
+
+	// tagKeys are those that a change of tags touches.
+	tagKeys string
 }
 
 // Problem is why an object would not be Ready in the end.
@@ -90,22 +98,32 @@ type Problem struct {
 	Message string          `json:"message"`
 }
 
+// findings are what the simulations have shown.
+type findings struct {
+	objects             []manifest.Change
+	actions, regardless []*Action
+	closed              []ClosedPort
+	problems            []Problem
+}
+
 // newPlan makes every list non-nil, so that JSON has no null.
-func newPlan(clusterID string, objects []manifest.Change, actions []*Action, found []Problem) *Plan {
+func newPlan(clusterID string, found findings) *Plan {
 	p := &Plan{
-		ClusterID: clusterID, Objects: append([]manifest.Change{}, objects...),
-		Actions: append([]*Action{}, actions...), Problems: append([]Problem{}, found...), Totals: map[Verb]int{},
+		ClusterID: clusterID, Objects: append([]manifest.Change{}, found.objects...),
+		Actions: append([]*Action{}, found.actions...), Regardless: append([]*Action{}, found.regardless...),
+		ClosedPorts: append([]ClosedPort{}, found.closed...), Problems: append([]Problem{}, found.problems...),
+		Totals: map[Verb]int{},
 	}
 	for _, verb := range verbs {
 		p.Totals[verb] = 0
 	}
 	disrupted := sets.New[string]()
-	for _, action := range actions {
+	for _, action := range p.Actions {
 		p.Totals[action.Verb]++
 		disrupted.Insert(action.Disrupts...)
 	}
 	p.DisruptedNodes = sets.List(disrupted)
-	p.Disruptive = disrupted.Len() > 0 || p.Totals[Release] > 0
+	p.Disruptive = disrupted.Len() > 0 || len(p.ClosedPorts) > 0 || p.Totals[Release] > 0
 	return p
 }
 

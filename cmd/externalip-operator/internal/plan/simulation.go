@@ -41,10 +41,13 @@ type simulation struct {
 // task is one object of one controller.
 type task struct{ kind, name string }
 
-func newSimulation(ctx context.Context, request Request, store *manifest.Store) (*simulation, error) {
+func newSimulation(ctx context.Context, request Request, store *manifest.Store, others workloads) (*simulation, error) {
 	objects, err := cachedObjects(ctx, request.Cluster, store)
 	if err != nil {
 		return nil, err
+	}
+	for _, set := range others.statefulSets {
+		objects = withReplicas(objects, set, request.Delete)
 	}
 	namespaces, namespacesErr := readNamespaces(ctx, request, objects)
 	namedPods, podsErr := readNamedPods(ctx, request.Cluster, objects)

@@ -9,11 +9,14 @@ import (
 	"time"
 
 	"externalip.dev/operator/cmd/externalip-operator/internal/manifest"
+	"externalip.dev/operator/internal/prose"
 )
+
+const shownPorts = 10
 
 // Text returns the plan for people to read.
 func (p *Plan) Text() string {
-	paragraphs := []string{p.objectsText(), p.actionsText(), p.problemsText(), p.totalsText()}
+	paragraphs := []string{p.objectsText(), tableOf(p.Actions), p.regardlessText(), p.problemsText(), p.totalsText()}
 	return strings.Join(slices.DeleteFunc(paragraphs, func(text string) bool { return text == "" }), "\n")
 }
 
@@ -41,15 +44,22 @@ func (p *Plan) objectsText() string {
 	return text.String()
 }
 
-func (p *Plan) actionsText() string {
-	if len(p.Actions) == 0 {
+func (p *Plan) regardlessText() string {
+	if len(p.Regardless) == 0 {
+		return ""
+	}
+	return "This would happen with or without the files:\n" + tableOf(p.Regardless)
+}
+
+func tableOf(actions []*Action) string {
+	if len(actions) == 0 {
 		return ""
 	}
 	const padding = 2
 	var padded, text strings.Builder
 	table := tabwriter.NewWriter(&padded, 0, 0, padding, ' ', 0)
 	fmt.Fprintln(table, "WHEN\tACTION\tEXTERNALIP\tIP\tNODE\tNOTE")
-	for _, action := range p.Actions {
+	for _, action := range actions {
 		node := cmp.Or(action.Node, "-")
 		if action.FromNode != "" {
 			node = action.FromNode + " -> " + node
@@ -115,6 +125,13 @@ func (p *Plan) totalsText() string {
 	if len(p.DisruptedNodes) > 0 {
 		text += "Working nodes that would lose or change their public IP: " +
 			strings.Join(p.DisruptedNodes, ", ") + "\n"
+	}
+	if len(p.ClosedPorts) > 0 {
+		var ports []string
+		for _, port := range p.ClosedPorts {
+			ports = append(ports, port.Traffic+" on "+port.Node)
+		}
+		text += "Ports that would close: " + prose.List(ports, shownPorts) + "\n"
 	}
 	var released []string
 	for _, action := range p.Actions {

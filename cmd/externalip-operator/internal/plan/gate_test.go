@@ -1,0 +1,93 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/cmd/externalip-operator/internal/manifest"
+	"externalip.dev/operator/pkg/provider"
+)
+
+func (s *site) planText(deleting bool, text string) (*Plan, error) {
+	request := s.request(deleting)
+	var err error
+	request.Files, err = manifest.Read([]string{"-"}, false, strings.NewReader("---\n"+text))
+	s.must(err)
+	return Make(s.ctx, request)
+}
+
+func TestOnlyWhatTheFilesCauseIsDisruptive(t *testing.T) {
+	withSite(t, nil, func(s *site) {
+		s.serve(pool("spareAddresses: 1"))
+		s.serve(pool("idleTimeout: 1h"))
+		for timeout, caused := range map[string]bool{"1h": false, "2h": false, "5m": true} {
+			p := s.plan(false, pool("idleTimeout: "+timeout), ip("sip", ""))
+			s.Expect(p.Disruptive).To(Equal(caused), p.Text())
+			s.Expect(p.Actions).To(ContainElement(HaveField("Verb", Allocate)))
+			if !caused {
+				s.Expect(p.Text()).To(MatchRegexp(`(?s)without the files:\n.*release +p-1.*Total: 1 to allocate\.`))
+			}
+		}
+	})
+}
+
+func TestTakingAnAddressFromAnotherClustersInstanceIsDisruptive(t *testing.T) {
+	withSite(t, nil, func(s *site) {
+		s.addNode("a", "edge")
+		address := s.account.Create(map[string]string{v1alpha1.TagCluster: "green"})
+		takeOver := ip("sip", "nodeName: a, existing: {takeOverFrom: green, address: "+address.IP+"}")
+		s.Expect(s.plan(false, takeOver).Disruptive).To(BeFalse())
+
+		theirs := s.account.Launch()
+		s.account.Attach(address.ID, theirs)
+		p := s.plan(false, takeOver)
+		s.Expect(p.Disruptive).To(BeTrue())
+		s.Expect(p.DisruptedNodes).To(ConsistOf(theirs + " of cluster green"))
+	})
+}
+
+func TestWhichRulesKeepAPortOpen(t *testing.T) {
+	udp := func(from, to int32, peer string) provider.Traffic {
+		return provider.Traffic{Protocol: "UDP", FromPort: from, ToPort: to, Peer: peer}
+	}
+	open := udp(100, 200, "192.0.2.0/24")
+	for name, row := range map[string]struct {
+		rules []provider.Traffic
+		stays bool
+	}{
+		"none":             {},
+		"the same":         {[]provider.Traffic{open}, true},
+		"wider":            {[]provider.Traffic{udp(1, 300, "0.0.0.0/0")}, true},
+		"in two parts":     {[]provider.Traffic{udp(151, 200, open.Peer), udp(100, 150, open.Peer)}, true},
+		"with a gap":       {[]provider.Traffic{udp(152, 200, open.Peer), udp(100, 150, open.Peer)}, false},
+		"fewer sources":    {[]provider.Traffic{udp(100, 200, "192.0.2.0/25")}, false},
+		"another protocol": {[]provider.Traffic{{Protocol: "TCP", FromPort: 1, ToPort: 300, Peer: open.Peer}}, false},
+	} {
+		NewWithT(t).Expect(letsIn(row.rules, open)).To(Equal(row.stays), name)
+	}
+}
+
+func TestAPlanShowsTheClaimsOfAStatefulSetsReplicas(t *testing.T) {
+	kafka := func(namespace string, replicas int) string {
+		return fmt.Sprintf(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: kafka, namespace: "%s"},
+			spec: {replicas: %d, template: {metadata: {labels: {externalip.dev/use: ""},
+			annotations: {externalip.dev/claim-from: p}}}}}`, namespace, replicas)
+	}
+	withSite(t, nil, func(s *site) {
+		s.must(s.cluster.Create(s.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "voip"}}))
+		s.serve(pool("claims: {namespaceSelector: {}, maxPerNamespace: 3, " + edge + "}"))
+		s.Expect(s.planText(false, kafka("voip", 4))).To(And(
+			HaveField("Totals", HaveKeyWithValue(Allocate, 3)),
+			HaveField("Objects", ConsistOf(HaveField("Outcome", manifest.Previewed))),
+			HaveField("Problems", ContainElement(HaveField("Reason", v1alpha1.ReasonNamespaceAtMaximum)))))
+		s.Expect(s.planText(true, kafka("voip", 4))).To(HaveField("Actions", BeEmpty()))
+		s.Expect(s.planText(false, kafka("", 1))).Error().To(MatchError(manifest.ErrNoNamespace))
+		s.Expect(s.planText(false, kafka("voip", 1e6))).Error().To(MatchError(ContainSubstring("at most")))
+	})
+}
