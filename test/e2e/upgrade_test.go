@@ -224,7 +224,7 @@ var _ = Describe("Release 0.2.0", Label("upgrade"), func() {
 	})
 })
 
-var _ = It("A waiting node fails an upgrade with --wait, unless it is --wait=legacy", Label("upgrade"), func() {
+var _ = It("A waiting node does not fail an upgrade with --wait", Label("upgrade"), func() {
 	if _, err := exec.LookPath("kube-controller-manager"); err != nil {
 		Skip("kube-controller-manager is not published for this system")
 	}
@@ -233,12 +233,22 @@ var _ = It("A waiting node fails an upgrade with --wait, unless it is --wait=leg
 	w.Must(err)
 	DeferCleanup(manager.Kill)
 	// No kubelet runs here, so only a Deployment of no pods can be ready.
-	helmInstall("install", "--set", "replicas=0,pools.default.existing.tags.use=nothing")
+	helmInstall("install", "--set", "replicas=0,pools.closed.existing.tags.use=nothing,pools.closed.idleTimeout=1h")
+	w.Fail(cloudmodel.OpAllocate, cloudmodel.Fault{Err: cloudmodel.ErrDenied})
 	w.AddNode("waiting", world.Asking("default"))
+	w.AddNode("unserved", world.Asking("closed"))
 	startInstalled()
-	w.AwaitPool("default", v1alpha1.ReasonPoolExhausted)
+	w.AwaitPool("default", v1alpha1.ReasonPermissionDenied)
+	w.AwaitPool("closed", v1alpha1.ReasonPoolExhausted)
 
-	Expect(tryUpgrade("--reuse-values", "--wait=legacy", "--timeout=1m")).Error().NotTo(HaveOccurred())
-	_, err = tryUpgrade("--reuse-values", "--wait", "--timeout=3s")
-	Expect(err).To(MatchError(ContainSubstring("ExternalIPPool")))
+	for range 2 {
+		Expect(tryUpgrade("--reuse-values", "--wait", "--timeout=20s")).Error().NotTo(HaveOccurred())
+		Expect(w.Pools()).To(And(HaveLen(2), HaveEach(HaveField("DeletionTimestamp", BeNil()))))
+	}
+
+	By("still changing a pool that an earlier upgrade left out")
+	helmInstall("upgrade", "--set", "replicas=0,pools.closed.existing.tags.use=other,pools.default.spareAddresses=1")
+	Expect(w.Pool("default").Spec.SpareAddresses).To(BeEquivalentTo(1))
+	Expect(w.Pool("closed").Spec).To(And(HaveField("IdleTimeout", BeNil()),
+		HaveField("Existing.Tags", HaveKeyWithValue("use", "other"))))
 })

@@ -6,6 +6,9 @@
 {{- range $name, $spec := .Values.pools }}
 {{- if kindIs "map" $spec }}
 {{- include "externalip.checkFields" (list $spec $schema (printf "pools.%s" $name)) }}
+{{- $filter := empty $.Values.watchFilter | ternary dict (dict "externalip.dev/watch-filter" $.Values.watchFilter) }}
+{{- $labels := include "externalip.labelsWith" (list $ "watchFilter" $filter) }}
+{{- if not (and $.Release.IsUpgrade (include "externalip.poolStaysOut" (list $name $spec (fromYaml $labels)))) }}
 {{- $accepted := deepCopy $spec }}
 {{- include "externalip.dropNewFields" (list $accepted $schema $installedSchema) }}
 ---
@@ -14,8 +17,7 @@ kind: ExternalIPPool
 metadata:
   name: {{ quote $name }}
   labels:
-    {{- $filter := empty $.Values.watchFilter | ternary dict (dict "externalip.dev/watch-filter" $.Values.watchFilter) }}
-    {{- include "externalip.labelsWith" (list $ "watchFilter" $filter) | nindent 4 }}
+    {{- $labels | nindent 4 }}
   # Deleting a pool takes its addresses off their nodes, so no tool may do that in passing.
   annotations:
     helm.sh/resource-policy: keep
@@ -26,6 +28,7 @@ metadata:
     externalip.dev/pending-spec: {{ toJson $spec | toJson }}
     {{- end }}
 spec: {{- toYaml $accepted | nindent 2 }}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- end }}
