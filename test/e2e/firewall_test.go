@@ -67,8 +67,8 @@ var _ = It("applies its CRDs to an empty cluster, and then plans, opens and expl
 	w.DeleteFirewall("shared")
 
 	By("planning edits and a deletion, of which those that close a port are disruptive")
-	p.plan(0, strings.ReplaceAll(manifest, "20000", "30000"))
-	Expect(p.plan(2, strings.ReplaceAll(manifest, "20000", "10002"))).To(
+	Expect(p.plan(2, strings.ReplaceAll(manifest, "10000", "10001"))).To(ContainSubstring("Ports that would close"))
+	Expect(p.plan(0, strings.ReplaceAll(manifest, "20000", "10002"))).To(
 		MatchRegexp(`(?s)add-rule .*10000-10002.*remove-rule .*10000-10001`))
 	Expect(p.plan(2, manifest, "--delete")).To(MatchRegexp(`(?s)detach .* node-a .*delete-group .*%s`, id))
 })
