@@ -18,7 +18,13 @@ var _ = It("A deletion keeps the IP by default, and kubectl externalip release e
 	release := func(args ...string) (string, error) {
 		return w.Run(w.Ctx, "", "kubectl-externalip", append([]string{"release"}, args...)...)
 	}
-	Expect(release("--all")).Error().To(MatchError(ContainSubstring("found no operator")))
+	refusal := func(args ...string) string {
+		GinkgoHelper()
+		output, err := release(args...)
+		Expect(err).To(HaveOccurred(), output)
+		return output
+	}
+	Expect(refusal("--all")).To(ContainSubstring("found no operator"))
 	operator := spawnOperator("operator", "--resync-period=1s")
 	ips := map[string]string{}
 	for _, name := range []string{"kept", "one", "two", "three"} {
@@ -34,11 +40,9 @@ var _ = It("A deletion keeps the IP by default, and kubectl externalip release e
 		"give the IPs": nil, "not both": {"--all", ips["one"]}, `"one" is not an IPv4 address`: {"one"},
 		"found no operator": {"--all", "--cluster-id=green"}, "no such address": {"203.0.113.7"},
 	} {
-		Expect(release(args...)).Error().To(MatchError(ContainSubstring(cause)))
+		Expect(refusal(args...)).To(ContainSubstring(cause))
 	}
-	output, err := release(ips["one"]+"/32", ips["kept"])
-	Expect(err).To(HaveOccurred())
-	Expect(output).To(And(ContainSubstring(ips["one"]+" is released"),
+	Expect(refusal(ips["one"]+"/32", ips["kept"])).To(And(ContainSubstring(ips["one"]+" is released"),
 		ContainSubstring(ips["kept"]+" is not released: it is not marked for release, and ExternalIP kept has it")))
 	Expect(w.Cloud.Addresses()).To(HaveLen(3))
 
@@ -47,11 +51,11 @@ var _ = It("A deletion keeps the IP by default, and kubectl externalip release e
 		NamespaceSelector: &metav1.LabelSelector{},
 		NodeSelector:      &metav1.LabelSelector{MatchLabels: map[string]string{"role": "edge"}},
 	}})
-	old, next := client.ObjectKey{Namespace: "default", Name: "old"}, client.ObjectKey{Namespace: "default",
-		Name: "next"}
+	old := client.ObjectKey{Namespace: "default", Name: "old"}
+	next := client.ObjectKey{Namespace: "default", Name: "next"}
 	w.AddClaim(old, v1alpha1.ExternalIPClaimSpec{PoolName: "media"})
 	claimed := w.AwaitClaim(old, v1alpha1.ReasonNoEligiblePod).Status.PublicIPAddress
-	Expect(release(claimed)).Error().To(MatchError(ContainSubstring("ExternalIP media-1 has it")))
+	Expect(refusal(claimed)).To(ContainSubstring("ExternalIP media-1 has it"))
 	w.DeleteClaim(old)
 	w.AwaitReason("media-1", v1alpha1.ReasonReserved)
 	w.AddClaim(next, v1alpha1.ExternalIPClaimSpec{PoolName: "media"})
@@ -62,7 +66,7 @@ var _ = It("A deletion keeps the IP by default, and kubectl externalip release e
 
 	By("leaving no request behind for an operator that is down")
 	operator.End(syscall.SIGTERM)
-	Expect(release("--all", "--timeout=300ms")).Error().To(MatchError(ContainSubstring("the request is withdrawn")))
+	Expect(refusal("--all", "--timeout=300ms")).To(ContainSubstring("the request is withdrawn"))
 	Expect(run("kubectl", "get", "configmaps", "-o", "yaml")).NotTo(ContainSubstring(v1alpha1.AnnotationRelease + ":"))
 
 	spawnOperator("next", "--resync-period=1s")
