@@ -22,6 +22,8 @@ const (
 	// LabelClaimNamespace and LabelClaimName on a pool member name the claim that it serves, for firewalls to select.
 	LabelClaimNamespace = KeyPrefix + "claim-namespace"
 	LabelClaimName      = KeyPrefix + "claim-name"
+	// LabelPodName on a claim names the pod that it goes with. Unlike an owner reference, it outlasts a restore.
+	LabelPodName = KeyPrefix + "pod-name"
 	// LabelWatchFilter assigns a custom resource to the installation with that --watch-filter.
 	LabelWatchFilter = KeyPrefix + "watch-filter"
 	// LabelReport marks the ConfigMap in which an installation lists its orphans.

@@ -29,6 +29,7 @@ func ownClaim(pod *corev1.Pod, pool string) *v1alpha1.ExternalIPClaim {
 		claim.OwnerReferences = []metav1.OwnerReference{
 			{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID, Controller: new(true)},
 		}
+		claim.Labels = map[string]string{v1alpha1.LabelPodName: pod.Name}
 		if hasGeneratedName(pod) {
 			claim.Annotations = map[string]string{v1alpha1.AnnotationSingleUse: "true"}
 		}
@@ -93,9 +94,13 @@ func (r *Reconciler) deleteOwnClaim(ctx context.Context, pod *corev1.Pod) error 
 		return nil
 	}
 	claim, err := kube.FindIn[v1alpha1.ExternalIPClaim](ctx, r.Client, client.ObjectKeyFromObject(pod))
-	if claim == nil || !metav1.IsControlledBy(claim, pod) {
+	if claim == nil || !metav1.IsControlledBy(claim, pod) && !lostItsOwner(claim) {
 		return err
 	}
+	return r.deleteClaim(ctx, claim)
+}
+
+func (r *Reconciler) deleteClaim(ctx context.Context, claim *v1alpha1.ExternalIPClaim) error {
 	unchanged := client.Preconditions{UID: &claim.UID, ResourceVersion: &claim.ResourceVersion}
 	return client.IgnoreNotFound(r.Client.Delete(ctx, claim, unchanged))
 }

@@ -3,12 +3,19 @@ package pod
 import (
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/memorycluster"
+	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/podaddress"
 )
 
@@ -157,3 +164,51 @@ func TestAnAddressFollowsOnlyThePodThatItsBindingNames(t *testing.T) {
 		NewWithT(t).Expect(follows(ip, testPod())).To(Equal(c.follows), name)
 	}
 }
+
+func TestARestoredClaimGoesWithItsPodAgain(t *testing.T) {
+	const late = time.Hour
+	for name, c := range map[string]struct {
+		pod     *corev1.Pod
+		age     time.Duration
+		byHand  bool
+		stays   bool
+		owned   bool
+		recheck bool
+	}{
+		"its pod is restored":       {pod: testPod(claimingFrom("media")), stays: true, owned: true},
+		"its pod may yet be":        {stays: true, recheck: true},
+		"its pod never comes":       {age: late},
+		"its pod has ended":         {pod: testPod(claimingFrom("media"), failed)},
+		"the team wrote it":         {pod: testPod(claimingFrom("media")), byHand: true, stays: true},
+		"the team wrote it, no pod": {age: late, byHand: true, stays: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, claim := NewWithT(t), ownClaim(testPod(), "media")
+			claim.OwnerReferences, claim.CreationTimestamp = nil, metav1.NewTime(time.Now().Add(-c.age))
+			if c.byHand {
+				claim.Labels = nil
+			}
+			objects := []client.Object{claim}
+			if c.pod != nil {
+				objects = append(objects, c.pod)
+			}
+			identify := func(*corev1.Node) (string, error) { return "", nil }
+			cluster, err := memorycluster.New(clock.RealClock{}, identify, objects...)
+			g.Expect(err).NotTo(HaveOccurred())
+			r := Reconciler{Timing: timing.Default(), Identify: identify, Cluster: kube.Cluster{
+				Client: cluster, Live: cluster, Events: kube.NewAnnouncer(nil, kube.NewScheme()),
+			}}
+
+			key := client.ObjectKeyFromObject(claim)
+			result, err := r.Reconcile(t.Context(), reconcile.Request{NamespacedName: key})
+			g.Expect(err).NotTo(HaveOccurred())
+			g.Expect(result.RequeueAfter > 0).To(Equal(c.recheck))
+			left, err := kube.FindIn[v1alpha1.ExternalIPClaim](t.Context(), cluster, key)
+			g.Expect(err).NotTo(HaveOccurred())
+			g.Expect(left != nil).To(Equal(c.stays))
+			g.Expect(left != nil && metav1.IsControlledBy(left, testPod())).To(Equal(c.owned))
+		})
+	}
+}
+
+func failed(pod *corev1.Pod) { pod.Status.Phase = corev1.PodFailed }

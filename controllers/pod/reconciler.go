@@ -95,8 +95,11 @@ func (r *Reconciler) podsOfPool(ctx context.Context, pool *v1alpha1.ExternalIPPo
 // Reconcile brings one pod up to date.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	pod, err := kube.FindIn[corev1.Pod](ctx, r.Client, request.NamespacedName)
-	if pod == nil {
+	if err != nil {
 		return reconcile.Result{}, err
+	}
+	if pod == nil {
+		return kube.Result(r.deleteRestoredClaim(ctx, request.NamespacedName))
 	}
 	if ended(pod) {
 		return kube.Result(time.Time{}, errors.Join(r.deactivate(ctx, pod), r.deleteOwnClaim(ctx, pod)))
@@ -123,7 +126,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	} else {
 		r.Events.Forget(pod)
 	}
-	err = r.tell(ctx, pod, use.IP, a)
+	err = errors.Join(r.tell(ctx, pod, use.IP, a), r.ownRestoredClaim(ctx, pod, use.Claim))
 	if err == nil && facts.Gated(pod) {
 		err = r.setGate(ctx, pod, a)
 	}

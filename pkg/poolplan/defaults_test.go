@@ -123,6 +123,16 @@ func TestAnAddressIsKeptForItsClaim(t *testing.T) {
 			also: And(writesField("Spec.ClaimRef.SingleUse", true), writesField("Labels", map[string]string{
 				v1alpha1.LabelPool: "p", v1alpha1.LabelClaimNamespace: "voip", v1alpha1.LabelClaimName: "job",
 			}))},
+		{name: "or its member has been restored ahead of it", spec: servingClaims(),
+			writes: []string{"update p-1 free"},
+			entries: []entry{testMember("p-1", claimedBy("voip/job"), singleUse, func(e *entry) {
+				e.ip.Status = v1alpha1.ExternalIPStatus{}
+			})},
+			also: writesField("Spec.ClaimRef", &v1alpha1.ClaimReference{Namespace: "voip", Name: "job"})},
+		{name: "or together with it", spec: servingClaims(), writes: []string{"update p-1 free"},
+			given:   both(withClaims("voip/job"), func(in *Input) { in.Claims.Items[0].UID = "restored" }),
+			entries: []entry{testMember("p-1", claimedBy("voip/job"), singleUse), testMember("p-2")},
+			also:    givesTo("restored")},
 		{name: "whose address the next claim waits for", spec: servingClaims(), given: withClaims("web/next"),
 			entries: []entry{
 				testMember("p-1", claimedBy("voip/job"), singleUse, followedTo("a"),

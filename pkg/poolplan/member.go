@@ -55,6 +55,11 @@ func (m *member) blocked() bool { return m.old != nil && m.old.Status.Blocked }
 // stalled members are blank because the cloud will not give them an address.
 func (m *member) stalled() bool { return m.blocked() && m.blank() && m.address.ID == "" && !m.frozen() }
 
+// restored reports whether a member has an address and no status to go with it. A backup keeps only the annotations.
+func (m *member) restored() bool {
+	return m.old != nil && m.old.Annotations[v1alpha1.AnnotationAddressID] != "" && m.old.Status.Origin == ""
+}
+
 func (m *member) claimed() bool { return m.claimRef != nil && m.claimRef.UID != "" }
 
 // inUse reports whether a member has a node or a claim.

@@ -72,11 +72,9 @@ func earlierCluster(x *index) string {
 			return recorded
 		}
 	}
-	// A backup keeps a member's annotations and drops its status, so one that was never ours here has no origin.
 	for _, m := range x.stored {
 		cluster := m.address.Tags[v1alpha1.TagCluster]
-		fromBackup := m.old.Annotations[v1alpha1.AnnotationAddressID] != "" && m.old.Status.Origin == ""
-		if fromBackup && cluster != "" && cluster != x.ClusterID {
+		if m.restored() && cluster != "" && cluster != x.ClusterID {
 			return cluster
 		}
 	}

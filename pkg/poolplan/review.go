@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/compare"
@@ -116,8 +117,10 @@ func (r reviewer) obsolete(m *member) bool {
 // reviewClaims keeps each claim's member, and frees the members whose claim has gone.
 func (r reviewer) reviewClaims() {
 	claims := make(map[types.UID]*v1alpha1.ExternalIPClaim, len(r.x.claims))
+	names := sets.New[types.NamespacedName]()
 	for _, claim := range r.x.claims {
 		claims[claim.UID] = claim
+		names.Insert(keyOf(claim))
 	}
 	claimed := slices.DeleteFunc(slices.Clone(r.members), func(m *member) bool { return !m.claimed() })
 	// If two members name one claim, it keeps the one that it shows.
@@ -134,7 +137,11 @@ func (r reviewer) reviewClaims() {
 			m.claimRef = keptFor(m.lastClaim())
 		case claim != nil && keyOf(claim) == m.lastClaim() && r.byClaim[claim.UID] == nil:
 			r.giveToClaim(m, claim)
-		case !m.frozen() && !r.x.Claims.Unknown:
+		case m.frozen() || r.x.Claims.Unknown:
+		case m.claimRef.SingleUse && !m.blank() && (names.Has(m.lastClaim()) || m.restored()):
+			// Its claim has come again after all, or may yet, since the member has just been restored from a backup.
+			m.claimRef = keptFor(m.lastClaim())
+		default:
 			r.takeAway(m)
 		}
 	}

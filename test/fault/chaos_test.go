@@ -86,7 +86,7 @@ func (h *history) run() {
 	withFirewalls := h.setFirewallScene()
 	h.Start(h.configure)
 	moves := slices.Concat(
-		userMoves(), undoMoves(), podMoves(), claimMoves(), faultMoves(), withFirewalls, h.gcpMoves())
+		userMoves(), undoMoves(), podMoves(), claimMoves(), restoreMoves(), faultMoves(), withFirewalls, h.gcpMoves())
 	for range movesPerHistory {
 		h.play(h.draw(moves))
 	}

@@ -1,0 +1,51 @@
+package pod
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/pkg/podaddress"
+)
+
+// restoreResyncs is how long a restored claim waits for its pod, in resync periods. That is 15 minutes by default.
+const restoreResyncs = 30
+
+// lostItsOwner reports whether a claim was made to go with a pod, and was then restored from a backup. Such tools
+// drop owner references, so nothing else would ever delete it.
+func lostItsOwner(claim *v1alpha1.ExternalIPClaim) bool {
+	return claim.Labels[v1alpha1.LabelPodName] == claim.Name && metav1.GetControllerOfNoCopy(claim) == nil
+}
+
+// ownRestoredClaim makes a pod the owner of its claim again.
+func (r *Reconciler) ownRestoredClaim(ctx context.Context, pod *corev1.Pod, claim *v1alpha1.ExternalIPClaim) error {
+	if _, asks := podaddress.ClaimsFrom(pod); !asks || claim == nil || !lostItsOwner(claim) {
+		return nil
+	}
+	wanted, owned := ownClaim(pod, claim.Spec.PoolName), claim.DeepCopy()
+	owned.OwnerReferences = append(owned.OwnerReferences, wanted.OwnerReferences...)
+	if len(wanted.OwnerReferences) == 0 {
+		delete(owned.Labels, v1alpha1.LabelPodName) // The name is now a StatefulSet's.
+	}
+	return kube.Patch(ctx, r.Client, claim, owned)
+}
+
+// deleteRestoredClaim deletes a restored claim whose pod has not come. It returns when to look again.
+func (r *Reconciler) deleteRestoredClaim(ctx context.Context, key client.ObjectKey) (time.Time, error) {
+	claim, err := kube.FindIn[v1alpha1.ExternalIPClaim](ctx, r.Client, key)
+	if claim == nil || !lostItsOwner(claim) {
+		return time.Time{}, err
+	}
+	if due := claim.CreationTimestamp.Add(restoreResyncs * r.Timing.Resync); r.Timing.Now().Before(due) {
+		return due, nil
+	}
+	if pod, err := kube.FindIn[corev1.Pod](ctx, r.Live, key); pod != nil || err != nil {
+		return time.Time{}, err
+	}
+	return time.Time{}, r.deleteClaim(ctx, claim)
+}
