@@ -83,7 +83,7 @@ test-race: ## The same suites with the race detector.
 
 test-moto: ## The AWS provider against moto.
 	@hack/tools.sh moto
-	go test -count=1 -tags=moto,$(NO_TRACING) -run=Moto ./test/conformance
+	go test -count=1 -tags=moto,$(NO_TRACING) -run=Moto ./test/conformance ./cmd/externalip-operator/internal/trial
 
 test-node: tools ## The chart and the image on real kubelets and kube-proxies, in namespaces of their own. Needs root.
 	@hack/tools.sh node

@@ -105,6 +105,9 @@ const (
 	TagClaim   = KeyPrefix + "claim"
 )
 
+// TagEphemeralIPs on the address of a trial lists the interfaces that had an ephemeral IP before it.
+const TagEphemeralIPs = KeyPrefix + "ephemeral-ips"
+
 // Keys of firewalls.
 const (
 	// TagFirewall on a security group is the ExternalIPFirewall that it belongs to.

@@ -47,7 +47,8 @@ func TestCheckTestsEachExistingGroupOrSaysWhyNot(t *testing.T) {
 			t.Cleanup(cloud.Close)
 			before := cloud.Group(cloud.CreateGroup(cloudmodel.Group{ID: "sg-1"}))
 			if c.ownOnly {
-				cloud.EC2.EditsOnlyTaggedGroups = true
+				g.Expect(cloud.Grant("check",
+					provider.PolicyRequest{ClusterID: "blue", Firewalls: true})).NotTo(BeNil())
 			}
 			if c.readFails {
 				cloud.Intercept(func(cloudmodel.Call) cloudmodel.Fault {

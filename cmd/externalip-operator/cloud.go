@@ -20,10 +20,14 @@ import (
 	"externalip.dev/operator/pkg/provider/tencent"
 )
 
-var providers = map[string]func(context.Context, provider.Config) (provider.Provider, error){
-	"aws":     aws.New,
-	"gcp":     gcp.New,
-	"tencent": tencent.New,
+// providers has one line for each cloud.
+var providers = map[string]struct {
+	connect func(context.Context, provider.Config) (provider.Provider, error)
+	policy  func(provider.PolicyRequest) string
+}{
+	"aws":     {aws.New, aws.Policy},
+	"gcp":     {gcp.New, gcp.Policy},
+	"tencent": {tencent.New, tencent.Policy},
 }
 
 var (
@@ -54,7 +58,7 @@ func (f *cloudFlags) bind(flags *pflag.FlagSet) {
 
 func (f *cloudFlags) validate() error {
 	switch {
-	case providers[f.provider] == nil:
+	case providers[f.provider].connect == nil:
 		return fmt.Errorf("--provider must be %s, not %q", providerNames(), f.provider)
 	case f.region != "" && !regionPattern.MatchString(f.region):
 		return fmt.Errorf("--region must be a name such as eu-west-1, in lower case "+
@@ -74,13 +78,25 @@ func (f *cloudFlags) validate() error {
 
 // connect asks the cluster only for what the flags and the SDK's settings leave open.
 func (f *cloudFlags) connect(ctx context.Context) (cloud provider.Provider, clusterID string, err error) {
-	clusterID = f.clusterID
-	if clusterID == "" {
-		clusterID, err = discoverClusterID(ctx)
-		if err != nil {
-			return nil, "", fmt.Errorf("cannot tell the cluster's id, so set --cluster-id: %w", err)
-		}
+	if clusterID, err = f.resolveClusterID(ctx); err != nil {
+		return nil, "", err
 	}
+	cloud, err = providers[f.provider].connect(ctx, f.settings())
+	return cloud, clusterID, err
+}
+
+func (f *cloudFlags) resolveClusterID(ctx context.Context) (string, error) {
+	if f.clusterID != "" {
+		return f.clusterID, nil
+	}
+	id, err := discoverClusterID(ctx)
+	if err != nil {
+		return "", fmt.Errorf("cannot tell the cluster's id, so set --cluster-id: %w", err)
+	}
+	return id, nil
+}
+
+func (f *cloudFlags) settings() provider.Config {
 	settings := provider.Config{
 		Region: f.region, Endpoint: f.endpoint, Project: f.project, ProviderIDs: discoverProviderIDs,
 	}
@@ -91,8 +107,7 @@ func (f *cloudFlags) connect(ctx context.Context) (cloud provider.Provider, clus
 		}
 		return region, nil
 	}
-	cloud, err = providers[f.provider](ctx, settings)
-	return cloud, clusterID, err
+	return settings
 }
 
 func isPlainURL(text string) bool {

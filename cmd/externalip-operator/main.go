@@ -37,6 +37,7 @@ func newCommand() *cobra.Command {
 		RunE:              func(command *cobra.Command, _ []string) error { return run(command.Context(), &flags) },
 	}
 	flags.bind(command.Flags())
-	command.AddCommand(newCheckCommand(), newPlanCommand(), newWaitCommand())
+	command.AddCommand(newPolicyCommand(), newCheckCommand(), newTrialCommand(), newPlanCommand())
+	command.AddCommand(newCleanupCommand(), newWaitCommand())
 	return command
 }

@@ -9,7 +9,9 @@ import (
 	. "github.com/onsi/gomega"
 
 	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/test/sim"
+	"externalip.dev/operator/test/sim/iam"
 )
 
 func execute(t *testing.T, args ...string) (string, error) {
@@ -66,7 +68,9 @@ func TestCheckNamesWhatIsMissingAndChangesNothing(t *testing.T) {
 		cloud.Create(nil)
 		before := cloud.Addresses()
 		if cloud.GCE != nil {
-			cloud.GCE.Lacks = []string{"compute.addresses.delete"}
+			role, err := cloud.Grant("check", provider.PolicyRequest{})
+			g.Expect(err).NotTo(HaveOccurred())
+			role.Remove(iam.Permission{Action: "compute.addresses.delete", Resource: "*"})
 		}
 		cloud.Intercept(func(call cloudmodel.Call) (fault cloudmodel.Fault) {
 			if call.Operation == cloudmodel.OpRelease {

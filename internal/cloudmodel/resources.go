@@ -52,6 +52,8 @@ type Instance struct {
 	Pending    bool
 	// BorderGroup is the EC2 network border group. Empty means the region.
 	BorderGroup string
+	// PrivateSubnet means that its subnet on EC2 has no route to an internet gateway.
+	PrivateSubnet bool
 	// RefusesBinding fails every binding for good, and no read shows why.
 	RefusesBinding bool
 	// Terminating means that Tencent still lists the instance, which is being ended.

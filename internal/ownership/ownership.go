@@ -24,6 +24,9 @@ type Owner struct {
 	ClaimExpired bool
 }
 
+// TrialName is in the tags of what `externalip-operator trial` makes. No object can have it, because of the slash.
+const TrialName = "externalip-operator/trial"
+
 const expiredSuffix = "/expired"
 
 // Of reads the tags of an address. Tags can be edited by hand, so values that mean nothing err towards keeping it.

@@ -71,3 +71,14 @@ func CodeOf(err error) string {
 	}
 	return ""
 }
+
+// HalfDone is for the failure of a call that follows another of the same write, which has had its effect.
+func HalfDone(err error) error {
+	refusal, ok := errors.AsType[*Error](err)
+	if !ok {
+		return err
+	}
+	unknown := *refusal
+	unknown.Kind = OutcomeUnknown
+	return &unknown
+}

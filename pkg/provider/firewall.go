@@ -15,7 +15,7 @@ type Firewalls interface {
 	// Groups returns the groups that match either part of the query, with their rules, or fails as a whole.
 	Groups(ctx context.Context, query GroupQuery) ([]Group, error)
 	// CheckFirewalls tests the permissions that firewalls need.
-	CheckFirewalls(ctx context.Context, clusterID string) []Finding
+	CheckFirewalls(ctx context.Context, request CheckRequest) []Finding
 }
 
 // Attachments tells where security groups are attached. No method changes anything.

@@ -4,6 +4,7 @@ package provider
 import (
 	"context"
 	"fmt"
+	"net/http"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -57,7 +58,7 @@ type Reader interface {
 	// Instances returns those of at most BatchSize instances that may exist.
 	Instances(ctx context.Context, ids []string) ([]Instance, error)
 	// Check tests credentials, permissions and quota.
-	Check(ctx context.Context, clusterID string) []Finding
+	Check(ctx context.Context, request CheckRequest) []Finding
 }
 
 // Capabilities are the facts in which clouds differ. Treat them as immutable.
@@ -97,6 +98,8 @@ type Config struct {
 	Project string
 	// ProviderIDs, which returns those of some nodes, is asked if Project is needed and empty.
 	ProviderIDs func(context.Context) ([]string, error)
+	// WrapTransport, if set, sees every call to the cloud's API, and none that fetches credentials.
+	WrapTransport func(http.RoundTripper) http.RoundTripper
 }
 
 // Allocation asks for a new address.

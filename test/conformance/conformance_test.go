@@ -226,7 +226,7 @@ func (s *subject) identity() {
 	identity, err := s.Identity(s.ctx)
 	s.Expect(err).NotTo(HaveOccurred())
 	s.Expect(identity.Account).To(MatchRegexp(`^([0-9]+|[a-z][-a-z0-9.:]+)$`))
-	s.Expect(s.Check(s.ctx, "conformance")).To(ContainElement(
+	s.Expect(s.Check(s.ctx, provider.CheckRequest{ClusterID: "conformance"})).To(ContainElement(
 		provider.Finding{Subject: "account", Verdict: provider.Passed, Detail: identity.Account}))
 }
 
@@ -239,7 +239,7 @@ func (s *subject) unknownIDs() {
 
 func (s *subject) check() {
 	address := s.associate(s.allocate(), s.instances[0])
-	s.Expect(s.Check(s.ctx, "conformance")).To(And(
+	s.Expect(s.Check(s.ctx, provider.CheckRequest{ClusterID: "conformance"})).To(And(
 		Not(BeEmpty()), Not(ContainElement(HaveField("Verdict", provider.Failed)))))
 	s.Expect(s.ours()).To(ConsistOf(address))
 	for _, operation := range provider.Operations() {

@@ -31,7 +31,8 @@ func (s *subject) firewaller() provider.SecurityGroups {
 		s.skip("the cloud has no security groups")
 	}
 	if _, err := cloud.InterfacesOf(s.ctx, s.instances[:1]); provider.KindOf(err) == provider.Denied {
-		s.Expect(cloud.CheckFirewalls(s.ctx, s.run)).To(ContainElement(HaveField("Verdict", provider.Failed)))
+		s.Expect(cloud.CheckFirewalls(s.ctx,
+			provider.CheckRequest{ClusterID: s.run})).To(ContainElement(HaveField("Verdict", provider.Failed)))
 		s.skip("the policy lacks a permission that only firewalls need, and check says so")
 	}
 	return cloud
@@ -117,7 +118,7 @@ func (s *subject) groupLife() {
 func (s *subject) ruleEdits() {
 	cloud, group := s.firewaller(), s.createGroup()
 	s.Expect(provider.KindOf(cloud.AddRules(s.ctx, group, testRules[:1]))).To(Equal(provider.Busy))
-	s.Expect(cloud.CheckFirewalls(s.ctx, s.run)).To(And(
+	s.Expect(cloud.CheckFirewalls(s.ctx, provider.CheckRequest{ClusterID: s.run})).To(And(
 		Not(BeEmpty()), Not(ContainElement(HaveField("Verdict", provider.Failed)))))
 
 	var rule provider.Rule
@@ -164,7 +165,8 @@ func TestReadsOfGroupsAreWholeAndCheckFindsADenial(t *testing.T) {
 			}
 			return fault
 		})
-		s.Expect(firewaller.CheckFirewalls(s.ctx, s.run)).To(ContainElement(
+		request := provider.CheckRequest{ClusterID: s.run, InstanceIDs: []string{cloud.Launch()}}
+		s.Expect(firewaller.CheckFirewalls(s.ctx, request)).To(ContainElement(
 			And(HaveField("Subject", HaveSuffix("CreateSecurityGroup")), HaveField("Verdict", provider.Failed))))
 	})
 }

@@ -93,7 +93,8 @@ func TestErrorsHaveMeaningsAndNoCallIsRepeated(t *testing.T) {
 			}
 		}
 		fault.Store(&cloudmodel.Fault{Err: cloudmodel.ErrDenied})
-		s.Expect(s.Check(s.ctx, "blue")).To(ContainElement(HaveField("Verdict", provider.Failed)))
+		s.Expect(s.Check(s.ctx, provider.CheckRequest{ClusterID: "blue"})).To(ContainElement(HaveField("Verdict",
+			provider.Failed)))
 		fault.Store(&cloudmodel.Fault{})
 	})
 }

@@ -97,7 +97,7 @@ func (s *subject) vpcRuleLife() {
 		s.Expect(cloud.UpdateVPCRule(s.ctx, rule)).To(Succeed())
 		await(done)
 	}
-	s.Expect(cloud.CheckFirewalls(s.ctx, s.run)).To(And(
+	s.Expect(cloud.CheckFirewalls(s.ctx, provider.CheckRequest{ClusterID: s.run})).To(And(
 		Not(BeEmpty()), Not(ContainElement(HaveField("Verdict", provider.Failed)))))
 	s.Expect(cloud.DeleteVPCRule(s.ctx, name)).To(Succeed())
 	await()

@@ -105,13 +105,14 @@ var _ = DescribeTable("Helm installs an operator that serves both routes, and an
 	By("finding the region and the cluster id, and serving a manifest, a label and a pod")
 	w.AddNode("node-a", nil)
 	w.AddNode("node-b", nil)
+	var system corev1.Namespace
+	w.Must(w.Client.Get(w.Ctx, client.ObjectKey{Name: "kube-system"}, &system))
+	w.Grant("operator", string(system.UID))
 	operator := startInstalled()
 	run("kubectl", "apply", "-f", cluster.Root("docs", "examples", "externalip.yaml"))
 	run("kubectl", "wait", "externalips.externalip.dev/sip", "--for=condition=Ready", "--timeout=1m")
 	run("kubectl", "label", "node", "node-b", "externalip.dev/pool=default")
 	pinned, pooled := w.AwaitServed("node-a"), w.AwaitServed("node-b")
-	var system corev1.Namespace
-	w.Must(w.Client.Get(w.Ctx, client.ObjectKey{Name: "kube-system"}, &system))
 	Expect(pooled.Tags).To(And(HaveKeyWithValue(v1alpha1.TagCluster, string(system.UID)),
 		HaveKeyWithValue("note", "a=b, c")))
 	Expect(run("kubectl", "get", "extip")).To(MatchRegexp(`sip +%s +node-a +Associated +True +Associated`, pinned.IP))

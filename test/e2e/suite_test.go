@@ -64,6 +64,9 @@ func run(program string, args ...string) string {
 	return output
 }
 
+// errorOf is for a program that prints something before it fails.
+func errorOf(_ string, err error) error { return err }
+
 // runManual runs the first block of commands under a heading of the manual, in the checkout.
 func runManual(page, heading string) {
 	GinkgoHelper()

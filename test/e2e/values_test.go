@@ -206,7 +206,7 @@ var _ = It("Helm guards the cluster id, and installs a second release as the man
 	By("refusing another watch filter while pods run")
 	run("kubectl", "-n", namespace, "patch", "deployment", release, "--subresource=status", "--type=merge",
 		"-p", `{"status":{"replicas":2}}`)
-	Expect(tryUpgrade("--reuse-values", "--set", "watchFilter=b")).Error().To(
+	Expect(errorOf(tryUpgrade("--reuse-values", "--set", "watchFilter=b"))).To(
 		MatchError(ContainSubstring("first upgrade with replicas=0")))
 
 	By("installing a second release")

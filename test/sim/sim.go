@@ -22,6 +22,7 @@ import (
 	"externalip.dev/operator/pkg/provider/tencent"
 	ec2sim "externalip.dev/operator/test/sim/ec2"
 	"externalip.dev/operator/test/sim/gce"
+	"externalip.dev/operator/test/sim/iam"
 	tencentsim "externalip.dev/operator/test/sim/tencent"
 )
 
@@ -123,7 +124,12 @@ func (c *Cloud) Provider(ctx context.Context, caller string) (provider.Provider,
 	if c.Name == Fake {
 		return fake.New(c.Account, caller), nil
 	}
-	config := provider.Config{Region: c.Style.Region, Endpoint: c.Endpoint(caller)}
+	return c.Connect(ctx, provider.Config{Endpoint: c.Endpoint(caller)})
+}
+
+// Connect returns the real provider for this cloud's region, with other settings of the caller's choice.
+func (c *Cloud) Connect(ctx context.Context, config provider.Config) (provider.Provider, error) {
+	config.Region = c.Style.Region
 	if c.Name == AWS {
 		return aws.New(ctx, config)
 	}
@@ -132,6 +138,28 @@ func (c *Cloud) Provider(ctx context.Context, caller string) (provider.Provider,
 		return gcp.New(ctx, config)
 	}
 	return tencent.New(ctx, config)
+}
+
+// Grant limits a caller to the role that `externalip-operator policy` prints. The fake has no roles, and returns nil.
+func (c *Cloud) Grant(caller string, request provider.PolicyRequest) (*iam.Role, error) {
+	var (
+		roles  *iam.Roles
+		policy func(provider.PolicyRequest) string
+	)
+	switch {
+	case c.EC2 != nil:
+		roles, policy = &c.EC2.Roles, aws.Policy
+	case c.GCE != nil:
+		roles, policy = &c.GCE.Roles, gcp.Policy
+	case c.Tencent != nil:
+		roles, policy = &c.Tencent.Roles, tencent.Policy
+	default:
+		return nil, nil
+	}
+	request.Region = c.Style.Region
+	role, err := iam.Parse(policy(request))
+	roles.Assign(caller, role)
+	return role, err
 }
 
 // ProjectArgs returns the flags that the operator needs on this cloud while the cluster has no node.

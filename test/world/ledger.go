@@ -83,7 +83,7 @@ func (w *World) recordBroken(line string) {
 func (w *World) Broken() []string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return slices.Clone(w.broken)
+	return slices.Concat(w.broken, w.beyondRoles())
 }
 
 // observeReply notes what the API server told an operator about ExternalIPs.

@@ -89,6 +89,7 @@ func (w *World) Start(options ...Option) *Operator {
 	for _, option := range options {
 		option(&o.Options)
 	}
+	w.Grant(o.caller, o.Options.ClusterID)
 
 	ctx, cancel := context.WithCancel(w.Ctx)
 	restConfig := rest.CopyConfig(w.Config)

@@ -20,6 +20,7 @@ import (
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/test/cluster"
 	"externalip.dev/operator/test/sim"
+	"externalip.dev/operator/test/sim/iam"
 )
 
 // Patience is how long a condition is waited for. Only a failing test uses it up.
@@ -66,6 +67,7 @@ type World struct {
 	operators   []*Operator
 	ports       []*Port
 	ledger      ledger
+	roles       []*iam.Role
 	cloudFaults func(cloudmodel.Call) cloudmodel.Fault
 	apiFaults   func(Request) APIFault
 	buckets     map[cloudmodel.Operation]*rate.Limiter

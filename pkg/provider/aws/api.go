@@ -20,6 +20,7 @@ type api struct {
 	DescribeAddresses         action[ec2.DescribeAddressesInput, ec2.DescribeAddressesOutput]
 	DescribeNetworkInterfaces action[ec2.DescribeNetworkInterfacesInput, ec2.DescribeNetworkInterfacesOutput]
 	DescribeAccountAttributes action[ec2.DescribeAccountAttributesInput, ec2.DescribeAccountAttributesOutput]
+	DescribeRouteTables       action[ec2.DescribeRouteTablesInput, ec2.DescribeRouteTablesOutput]
 	AllocateAddress           action[ec2.AllocateAddressInput, ec2.AllocateAddressOutput]
 	AssociateAddress          action[ec2.AssociateAddressInput, ec2.AssociateAddressOutput]
 	DisassociateAddress       action[ec2.DisassociateAddressInput, ec2.DisassociateAddressOutput]
@@ -50,6 +51,7 @@ func apiOf(client *ec2.Client) api {
 		DescribeAddresses:         client.DescribeAddresses,
 		DescribeNetworkInterfaces: client.DescribeNetworkInterfaces,
 		DescribeAccountAttributes: client.DescribeAccountAttributes,
+		DescribeRouteTables:       client.DescribeRouteTables,
 		AllocateAddress:           client.AllocateAddress,
 		AssociateAddress:          client.AssociateAddress,
 		DisassociateAddress:       client.DisassociateAddress,

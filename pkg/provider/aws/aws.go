@@ -44,21 +44,21 @@ func New(ctx context.Context, cfg provider.Config) (provider.Provider, error) {
 		cfg.Region = sdk.Region
 		return New(ctx, cfg)
 	}
-	return newCloud(sdk, cfg.Endpoint), nil
+	return newCloud(sdk, cfg), nil
 }
 
-func newCloud(sdk aws.Config, endpoint string) *cloud {
+func newCloud(sdk aws.Config, cfg provider.Config) *cloud {
 	// AllocateAddress has no client token, so a retry after a lost reply would allocate twice.
 	sdk.Retryer = func() aws.Retryer { return aws.NopRetryer{} }
 	sdk.RetryMaxAttempts = 0
 	sdk.Credentials = explainedCredentials{sdk.Credentials}
 	ec2Client := ec2.NewFromConfig(sdk, func(o *ec2.Options) {
-		o.HTTPClient = plainBodies{o.HTTPClient}
-		o.BaseEndpoint = cmp.Or(optional(endpoint), o.BaseEndpoint)
+		o.HTTPClient = wrapped(plainBodies{o.HTTPClient}, cfg.WrapTransport)
+		o.BaseEndpoint = cmp.Or(optional(cfg.Endpoint), o.BaseEndpoint)
 	})
 	stsClient := sts.NewFromConfig(sdk, func(o *sts.Options) {
-		o.HTTPClient = plainBodies{o.HTTPClient}
-		o.BaseEndpoint = cmp.Or(optional(endpoint), o.BaseEndpoint)
+		o.HTTPClient = wrapped(plainBodies{o.HTTPClient}, cfg.WrapTransport)
+		o.BaseEndpoint = cmp.Or(optional(cfg.Endpoint), o.BaseEndpoint)
 	})
 	return &cloud{ec2: apiOf(ec2Client), getCallerIdentity: stsClient.GetCallerIdentity, region: sdk.Region}
 }

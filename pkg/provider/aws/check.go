@@ -2,6 +2,7 @@ package aws
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -13,7 +14,7 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
-func (c *cloud) Check(ctx context.Context, clusterID string) []provider.Finding {
+func (c *cloud) Check(ctx context.Context, request provider.CheckRequest) []provider.Finding {
 	findings := []provider.Finding{
 		{Subject: "region", Verdict: provider.Passed, Detail: c.region},
 		provider.AccountFinding(c.Identity(ctx)),
@@ -27,7 +28,7 @@ func (c *cloud) Check(ctx context.Context, clusterID string) []provider.Finding 
 	findings = append(findings, listing)
 
 	dryRun := aws.Bool(true)
-	ownership := map[string]string{v1alpha1.TagCluster: clusterID}
+	ownership := map[string]string{v1alpha1.TagCluster: request.ClusterID}
 	_, err = c.ec2.DescribeNetworkInterfaces(ctx, &ec2.DescribeNetworkInterfacesInput{DryRun: dryRun})
 	findings = append(findings, permission("DescribeNetworkInterfaces", err))
 	allocate := c.allocateInput(provider.Allocation{Tags: ownership})
@@ -36,7 +37,22 @@ func (c *cloud) Check(ctx context.Context, clusterID string) []provider.Finding 
 	findings = append(findings, permission("AllocateAddress", err))
 
 	findings = append(findings, c.checkWrites(ctx, addresses, ownership)...)
-	return append(findings, c.checkQuota(ctx, len(addresses)))
+	for _, address := range request.ToAdopt {
+		findings = append(findings, c.checkAdoption(ctx, address, ownership))
+	}
+	return append(findings, c.checkRoutes(ctx, request.InstanceIDs), c.checkQuota(ctx, len(addresses)))
+}
+
+func (c *cloud) checkAdoption(ctx context.Context, address provider.Address, tags map[string]string) provider.Finding {
+	_, err := c.ec2.CreateTags(ctx,
+		&ec2.CreateTagsInput{DryRun: aws.Bool(true), Resources: []string{address.ID}, Tags: toTags(tags)})
+	finding := permission("CreateTags", err)
+	finding.Subject += " to adopt " + address.IP
+	if finding.Verdict == provider.Failed {
+		finding.Detail = fmt.Sprintf("tag %s with %s=%s: %s",
+			address.ID, adoptableBy, tags[v1alpha1.TagCluster], finding.Detail)
+	}
+	return finding
 }
 
 // checkWrites needs a real address: the policy grants these actions by its tags.
@@ -50,7 +66,7 @@ func (c *cloud) checkWrites(
 		return []provider.Finding{{
 			Subject: "ec2:AssociateAddress, DisassociateAddress, ReleaseAddress, CreateTags, DeleteTags",
 			Verdict: provider.Untested,
-			Detail:  "a dry run needs a bound address of this cluster; check again once there is one",
+			Detail:  "this cluster has no bound address for a dry run, so " + provider.LeftToTrial,
 		}}
 	}
 	address, dryRun := addresses[at], aws.Bool(true)
@@ -91,8 +107,7 @@ func (c *cloud) checkQuota(ctx context.Context, used int) provider.Finding {
 	finding := provider.Finding{Subject: "quota", Verdict: provider.Untested, Detail: "the account reports no limit"}
 	reply, err := c.ec2.DescribeAccountAttributes(ctx, &ec2.DescribeAccountAttributesInput{})
 	if err != nil {
-		finding.Detail = classify("DescribeAccountAttributes", err).Error()
-		return finding
+		return provider.CallFinding("quota, ec2:DescribeAccountAttributes", classify("DescribeAccountAttributes", err))
 	}
 	at := slices.IndexFunc(reply.AccountAttributes, func(a types.AccountAttribute) bool {
 		return aws.ToString(a.AttributeName) == "vpc-max-elastic-ips" && len(a.AttributeValues) > 0

@@ -137,6 +137,16 @@ func (c *cloud) InterfacesIn(ctx context.Context, groupIDs []string) ([]provider
 func (c *cloud) describeInterfaces(
 	ctx context.Context, filter string, values []string,
 ) (found []provider.NetworkInterface, _ error) {
+	enis, err := c.describeENIs(ctx, filter, values)
+	for _, eni := range enis {
+		found = append(found, toNetworkInterface(eni))
+	}
+	return found, err
+}
+
+func (c *cloud) describeENIs(
+	ctx context.Context, filter string, values []string,
+) (found []types.NetworkInterface, _ error) {
 	for batch := range slices.Chunk(values, provider.BatchSize) {
 		query := &ec2.DescribeNetworkInterfacesInput{
 			Filters: []types.Filter{exactly(filter, batch)}, MaxResults: aws.Int32(interfacesPerPage),
@@ -146,9 +156,7 @@ func (c *cloud) describeInterfaces(
 			if err != nil {
 				return nil, classify("DescribeNetworkInterfaces", err)
 			}
-			for _, eni := range page.NetworkInterfaces {
-				found = append(found, toNetworkInterface(eni))
-			}
+			found = append(found, page.NetworkInterfaces...)
 			query.NextToken = page.NextToken
 		}
 	}

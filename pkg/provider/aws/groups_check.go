@@ -11,57 +11,63 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
-func (c *cloud) CheckFirewalls(ctx context.Context, clusterID string) []provider.Finding {
-	dryRun := aws.Bool(true)
+func (c *cloud) CheckFirewalls(ctx context.Context, request provider.CheckRequest) []provider.Finding {
+	dryRun, clusterID := aws.Bool(true), request.ClusterID
 	_, describeGroups := c.ec2.DescribeSecurityGroups(ctx, &ec2.DescribeSecurityGroupsInput{DryRun: dryRun})
 	_, describeRules := c.ec2.DescribeSecurityGroupRules(ctx, &ec2.DescribeSecurityGroupRulesInput{DryRun: dryRun})
 
 	// A failed read only leaves less to test with, and the dry runs report a missing permission.
 	groups, _ := c.Groups(ctx, provider.GroupQuery{ClusterID: clusterID})
-	eni := c.interfaceWithAddress(ctx, clusterID)
-	create := createGroupInput(provider.Group{
-		Name: "externalip-check", Network: eni.Network,
-		Tags: map[string]string{v1alpha1.TagCluster: clusterID, v1alpha1.TagFirewall: "check"},
-	})
-	create.DryRun = dryRun
-	_, createErr := c.ec2.CreateSecurityGroup(ctx, create)
-
-	return slices.Concat([]provider.Finding{
+	findings := []provider.Finding{
 		permission("DescribeSecurityGroups", describeGroups), permission("DescribeSecurityGroupRules", describeRules),
-		permission("CreateSecurityGroup", createErr), c.checkAttaching(ctx, eni),
-	}, c.checkGroupWrites(ctx, groups))
+	}
+	return slices.Concat(findings, c.checkOnInterface(ctx, clusterID, c.sampleInterface(ctx, request)),
+		c.checkGroupWrites(ctx, groups))
 }
 
-// interfaceWithAddress returns one that has an address of the cluster, or zero.
-func (c *cloud) interfaceWithAddress(ctx context.Context, clusterID string) provider.NetworkInterface {
-	addresses, _ := c.List(ctx)
-	at := slices.IndexFunc(addresses, func(a provider.Address) bool {
-		return a.Association.InstanceID != "" && a.Tags[v1alpha1.TagCluster] == clusterID
-	})
-	if at < 0 {
-		return provider.NetworkInterface{}
+// sampleInterface returns the primary interface of a node, or else of an instance with an address of the cluster.
+func (c *cloud) sampleInterface(ctx context.Context, request provider.CheckRequest) provider.NetworkInterface {
+	instances := request.InstanceIDs
+	if len(instances) == 0 {
+		addresses, _ := c.List(ctx)
+		for _, address := range addresses {
+			if id := address.Association.InstanceID; id != "" &&
+				address.Tags[v1alpha1.TagCluster] == request.ClusterID {
+				instances = []string{id}
+			}
+		}
 	}
-	interfaces, _ := c.InterfacesOf(ctx, []string{addresses[at].Association.InstanceID})
+	interfaces, _ := c.InterfacesOf(ctx, instances)
 	for _, eni := range interfaces {
-		if eni.ID == addresses[at].Association.InterfaceID {
+		if eni.DeviceIndex == 0 {
 			return eni
 		}
 	}
 	return provider.NetworkInterface{}
 }
 
-func (c *cloud) checkAttaching(ctx context.Context, eni provider.NetworkInterface) provider.Finding {
-	const action = "ModifyNetworkInterfaceAttribute"
+// checkOnInterface needs a real one: with no VPC named, a dry run is judged on the default VPC.
+func (c *cloud) checkOnInterface(
+	ctx context.Context, clusterID string, eni provider.NetworkInterface,
+) []provider.Finding {
 	if eni.ID == "" {
-		return provider.Finding{
-			Subject: "ec2:" + action, Verdict: provider.Untested,
-			Detail: "a dry run needs a bound address of this cluster; check again once there is one",
-		}
+		return []provider.Finding{{
+			Subject: "ec2:CreateSecurityGroup, ModifyNetworkInterfaceAttribute", Verdict: provider.Untested,
+			Detail: "a dry run needs a node, so set --kubeconfig",
+		}}
 	}
-	_, err := c.ec2.ModifyNetworkInterfaceAttribute(ctx, &ec2.ModifyNetworkInterfaceAttributeInput{
+	create := createGroupInput(provider.Group{
+		Name: "externalip-check", Network: eni.Network,
+		Tags: map[string]string{v1alpha1.TagCluster: clusterID, v1alpha1.TagFirewall: "check"},
+	})
+	create.DryRun = aws.Bool(true)
+	_, createErr := c.ec2.CreateSecurityGroup(ctx, create)
+	_, attachErr := c.ec2.ModifyNetworkInterfaceAttribute(ctx, &ec2.ModifyNetworkInterfaceAttributeInput{
 		DryRun: aws.Bool(true), NetworkInterfaceId: &eni.ID, Groups: eni.GroupIDs,
 	})
-	return permission(action, err)
+	return []provider.Finding{
+		permission("CreateSecurityGroup", createErr), permission("ModifyNetworkInterfaceAttribute", attachErr),
+	}
 }
 
 // checkGroupWrites needs a real group: the policy grants these actions by its tags.
@@ -69,7 +75,7 @@ func (c *cloud) checkGroupWrites(ctx context.Context, groups []provider.Group) [
 	if len(groups) == 0 {
 		return []provider.Finding{{
 			Subject: "ec2:AuthorizeSecurityGroupIngress and the other changes to a group", Verdict: provider.Untested,
-			Detail: "a dry run needs a security group of this cluster; check again once there is a firewall",
+			Detail: "this cluster has no group for a dry run, so " + provider.LeftToTrial + " --firewalls",
 		}}
 	}
 	id, dryRun := &groups[0].ID, aws.Bool(true)

@@ -64,27 +64,15 @@ func toAddress(from types.Address) provider.Address {
 
 // Instances reads network interfaces, which show both where to bind and what is bound already.
 func (c *cloud) Instances(ctx context.Context, ids []string) ([]provider.Instance, error) {
+	enis, err := c.describeENIs(ctx, "attachment.instance-id", ids)
 	instances := map[string]provider.Instance{}
-	query := &ec2.DescribeNetworkInterfacesInput{
-		Filters:    []types.Filter{exactly("attachment.instance-id", ids)},
-		MaxResults: aws.Int32(interfacesPerPage),
-	}
-	for {
-		page, err := c.ec2.DescribeNetworkInterfaces(ctx, query)
-		if err != nil {
-			return nil, classify("DescribeNetworkInterfaces", err)
-		}
-		for _, eni := range page.NetworkInterfaces {
-			if eni.Attachment != nil {
-				id := aws.ToString(eni.Attachment.InstanceId)
-				instances[id] = withInterface(instances[id], eni)
-			}
-		}
-		query.NextToken = page.NextToken
-		if aws.ToString(query.NextToken) == "" {
-			return slices.Collect(maps.Values(instances)), nil
+	for _, eni := range enis {
+		if eni.Attachment != nil {
+			id := aws.ToString(eni.Attachment.InstanceId)
+			instances[id] = withInterface(instances[id], eni)
 		}
 	}
+	return slices.Collect(maps.Values(instances)), err
 }
 
 func withInterface(instance provider.Instance, eni types.NetworkInterface) provider.Instance {

@@ -18,3 +18,16 @@ func (c plainBodies) Do(request *http.Request) (*http.Response, error) {
 	}
 	return c.HTTPClient.Do(request)
 }
+
+// roundTripper is both an HTTP client as the SDK knows it and a transport.
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) Do(request *http.Request) (*http.Response, error)        { return f(request) }
+func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
+
+func wrapped(client ec2.HTTPClient, wrap func(http.RoundTripper) http.RoundTripper) ec2.HTTPClient {
+	if wrap == nil {
+		return client
+	}
+	return roundTripper(wrap(roundTripper(client.Do)).RoundTrip)
+}

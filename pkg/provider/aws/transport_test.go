@@ -50,7 +50,7 @@ func TestAReplyThatOutrunsItsRequestKeepsTheConnection(t *testing.T) {
 			return aws.Credentials{AccessKeyID: "dummy", SecretAccessKey: "dummy"}, nil
 		}),
 		HTTPClient: &http.Client{Transport: &http.Transport{DialContext: dial}},
-	}, server.URL)
+	}, provider.Config{Endpoint: server.URL})
 
 	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{
 		WroteRequest: func(info httptrace.WroteRequestInfo) { sent <- info.Err },

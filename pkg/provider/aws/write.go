@@ -111,23 +111,40 @@ func (c *cloud) Release(ctx context.Context, address provider.Address) error {
 	return classify("ReleaseAddress", err)
 }
 
+// Tag removes first, to make room under the limit. An adoption sets first, since the policy allows no removal before.
 func (c *cloud) Tag(ctx context.Context, address provider.Address, change provider.TagChange) error {
-	resources := []string{address.ID}
-	// Removal goes first, to make room under the limit. With no tags named it would wipe them all.
-	if len(change.Remove) > 0 {
-		input := &ec2.DeleteTagsInput{Resources: resources}
-		for _, key := range change.Remove {
-			// With the value named, a tag that somebody has just rewritten stays.
-			input.Tags = append(input.Tags, types.Tag{Key: &key, Value: optional(address.Tags[key])})
-		}
-		if _, err := c.ec2.DeleteTags(ctx, input); err != nil {
-			return classify("DeleteTags", err)
+	var calls []func(context.Context, provider.Address, provider.TagChange) error
+	if len(change.Remove) > 0 { // With no tags named, the call would wipe them all.
+		calls = append(calls, c.deleteTags)
+	}
+	if len(change.Set) > 0 {
+		calls = append(calls, c.createTags)
+	}
+	if cluster, sets := change.Set[v1alpha1.TagCluster]; sets && cluster != address.Tags[v1alpha1.TagCluster] {
+		slices.Reverse(calls)
+	}
+	for i, call := range calls {
+		if err := call(ctx, address, change); err != nil && i > 0 {
+			return provider.HalfDone(err)
+		} else if err != nil {
+			return err
 		}
 	}
-	if len(change.Set) == 0 {
-		return nil
+	return nil
+}
+
+func (c *cloud) deleteTags(ctx context.Context, address provider.Address, change provider.TagChange) error {
+	input := &ec2.DeleteTagsInput{Resources: []string{address.ID}}
+	for _, key := range change.Remove {
+		// With the value named, a tag that somebody has just rewritten stays.
+		input.Tags = append(input.Tags, types.Tag{Key: &key, Value: optional(address.Tags[key])})
 	}
-	_, err := c.ec2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: resources, Tags: toTags(change.Set)})
+	_, err := c.ec2.DeleteTags(ctx, input)
+	return classify("DeleteTags", err)
+}
+
+func (c *cloud) createTags(ctx context.Context, address provider.Address, change provider.TagChange) error {
+	_, err := c.ec2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: []string{address.ID}, Tags: toTags(change.Set)})
 	return classify("CreateTags", err)
 }
 

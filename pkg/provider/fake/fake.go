@@ -227,7 +227,7 @@ func (*cloud) Configure(
 	return address, nil
 }
 
-func (c *cloud) Check(ctx context.Context, _ string) []provider.Finding {
+func (c *cloud) Check(ctx context.Context, _ provider.CheckRequest) []provider.Finding {
 	if _, err := c.List(ctx); err != nil {
 		return []provider.Finding{{Subject: "listing", Verdict: provider.Failed, Detail: err.Error()}}
 	}

@@ -3,20 +3,18 @@ package gcp
 import (
 	"context"
 
+	"google.golang.org/api/cloudresourcemanager/v1"
 	"google.golang.org/api/compute/v1"
 )
 
-type (
-	// started is the reply to a write. Each write takes its request id after the context.
-	started     = *compute.Operation
-	permissions = *compute.TestPermissionsRequest
-	granted     = *compute.TestPermissionsResponse
-)
+// started is the reply to a write. Each write takes its request id after the context.
+type started = *compute.Operation
 
 // api lists the calls that we make, and names no type of the client: once reflection can reach one, the linker keeps
 // all of Compute Engine's thousand methods, which add 10 MB to the binary.
 type api struct {
 	getRegion      func(ctx context.Context) (*compute.Region, error)
+	getOperation   func(ctx context.Context, place, name string) (*compute.Operation, error)
 	listOperations func(ctx context.Context, place, filter string, each func(*compute.OperationList) error) error
 
 	listAddresses func(ctx context.Context, filter, pageToken string) (*compute.AddressList, error)
@@ -36,11 +34,11 @@ type api struct {
 	patchRule  func(ctx context.Context, id string, body *compute.Firewall) (started, error)
 	deleteRule func(ctx context.Context, id, name string) (started, error)
 
-	// testPermissions knows the collections addresses, instances and firewalls. Only instances need the zone.
-	testPermissions func(ctx context.Context, collection, zone string, body permissions) (granted, error)
+	// testPermissions returns those that the caller has on the project.
+	testPermissions func(ctx context.Context, permissions []string) ([]string, error)
 }
 
-func newAPI(s *compute.Service, project, region string) (a api) {
+func newAPI(s *compute.Service, projects *cloudresourcemanager.ProjectsService, project, region string) (a api) {
 	a = withAddresses(a, s.Addresses, project, region)
 	a = withInstances(a, s.Instances, project)
 	a = withRules(a, s.Firewalls, project)
@@ -56,14 +54,22 @@ func newAPI(s *compute.Service, project, region string) (a api) {
 		}
 		return s.ZoneOperations.List(project, place).Filter(filter).Pages(ctx, each)
 	}
-	a.testPermissions = func(ctx context.Context, collection, zone string, body permissions) (granted, error) {
-		switch collection {
-		case "addresses":
-			return s.Addresses.TestIamPermissions(project, region, probeName, body).Context(ctx).Do()
-		case "instances":
-			return s.Instances.TestIamPermissions(project, zone, probeName, body).Context(ctx).Do()
+	a.getOperation = func(ctx context.Context, place, name string) (*compute.Operation, error) {
+		switch place {
+		case inRegion:
+			return s.RegionOperations.Get(project, region, name).Context(ctx).Do()
+		case global:
+			return s.GlobalOperations.Get(project, name).Context(ctx).Do()
 		}
-		return s.Firewalls.TestIamPermissions(project, probeName, body).Context(ctx).Do()
+		return s.ZoneOperations.Get(project, place, name).Context(ctx).Do()
+	}
+	a.testPermissions = func(ctx context.Context, permissions []string) ([]string, error) {
+		body := &cloudresourcemanager.TestIamPermissionsRequest{Permissions: permissions}
+		reply, err := projects.TestIamPermissions(project, body).Context(ctx).Do()
+		if err != nil {
+			return nil, err
+		}
+		return reply.Permissions, nil
 	}
 	return a
 }

@@ -2,49 +2,33 @@ package gcp
 
 import (
 	"context"
-	"path"
 	"slices"
-
-	"google.golang.org/api/compute/v1"
+	"strings"
 
 	"externalip.dev/operator/pkg/provider"
 )
 
-// probeName is the resource that permissions are tested on. It need not exist, since they come from the project.
-const probeName = "externalip-check"
-
-const noDryRun = "the API has no dry run"
-
 var quotaNames = map[string]string{"STATIC_ADDRESSES": "static addresses", "IN_USE_ADDRESSES": "addresses in use"}
 
-func (c *cloud) Check(ctx context.Context, _ string) []provider.Finding {
+func (c *cloud) Check(ctx context.Context, request provider.CheckRequest) []provider.Finding {
 	findings := []provider.Finding{
 		{Subject: "region", Verdict: provider.Passed, Detail: c.region},
 		provider.AccountFinding(c.Identity(ctx)),
 	}
+	reading := provider.Finding{Subject: "credentials, compute.regions.get", Verdict: provider.Passed}
 	region, err := c.readRegion(ctx)
-	findings = append(findings, callFinding("credentials, compute.regions.get", err))
-	if err != nil || len(region.Zones) == 0 {
-		return findings
+	if err != nil {
+		reading.Verdict, reading.Detail = provider.Failed, err.Error()
+		return append(findings, reading)
 	}
-	zone := path.Base(region.Zones[0])
-	_, addressesErr := c.listAddresses(ctx, "")
-	_, regionErr := c.listOperations(ctx, inRegion, notDone)
-	_, zoneErr := c.listOperations(ctx, zone, notDone)
-	_, instancesErr := c.listZone(ctx, zone, "name eq "+probeName)
-	findings = slices.Concat(findings,
-		[]provider.Finding{
-			callFinding("compute.addresses.list", addressesErr), callFinding("compute.instances.list", instancesErr),
-			callFinding("compute.regionOperations.list", regionErr),
-			callFinding("compute.zoneOperations.list", zoneErr),
-		},
-		c.testPermissions(ctx, "addresses", "", "get", "delete", "setLabels", "use"),
-		c.testPermissions(ctx, "instances", zone, "addAccessConfig", "deleteAccessConfig"),
-		[]provider.Finding{
-			{Subject: "compute.addresses.create", Verdict: provider.Untested, Detail: noDryRun},
-			{Subject: "compute.subnetworks.useExternalIp", Verdict: provider.Untested,
-				Detail: "it is needed on the nodes' subnet, which a Shared VPC has in its host project"},
-		})
+	findings = append(findings, reading)
+	for _, finding := range c.testPermissions(ctx, addressPermissions) {
+		if finding.Subject == useExternalIP && finding.Verdict == provider.Failed && c.inSharedVPC(ctx, request) {
+			finding.Verdict = provider.Untested
+			finding.Detail = "a Shared VPC needs it on the subnet in the host project, so " + provider.LeftToTrial
+		}
+		findings = append(findings, finding)
+	}
 	for _, quota := range region.Quotas {
 		if name, known := quotaNames[quota.Metric]; known {
 			findings = append(findings, provider.QuotaFinding(name, int(quota.Usage), int(quota.Limit)))
@@ -53,44 +37,41 @@ func (c *cloud) Check(ctx context.Context, _ string) []provider.Finding {
 	return findings
 }
 
-func (c *cloud) CheckFirewalls(ctx context.Context, _ string) []provider.Finding {
-	_, rulesErr := c.listRules(ctx)
-	_, operationsErr := c.listOperations(ctx, global, notDone)
-	return slices.Concat(
-		[]provider.Finding{
-			callFinding("compute.firewalls.list", rulesErr),
-			callFinding("compute.globalOperations.list", operationsErr),
-		},
-		c.testPermissions(ctx, "firewalls", "", "update", "delete"),
-		[]provider.Finding{
-			{Subject: "compute.firewalls.create", Verdict: provider.Untested, Detail: noDryRun},
-			{Subject: "compute.networks.updatePolicy", Verdict: provider.Untested, Detail: noDryRun},
-		})
-}
-
-func callFinding(subject string, err error) provider.Finding {
-	if err != nil {
-		return provider.Finding{Subject: subject, Verdict: provider.Failed, Detail: err.Error()}
+// inSharedVPC reports whether a node's network belongs to another project.
+func (c *cloud) inSharedVPC(ctx context.Context, request provider.CheckRequest) bool {
+	instances, _ := c.listInstances(ctx, request.InstanceIDs) // The command reports a failure of this read.
+	for _, instance := range instances {
+		for _, nic := range instance.NetworkInterfaces {
+			if !strings.HasPrefix(networkOf(nic.Network), "projects/"+c.project+"/") {
+				return true
+			}
+		}
 	}
-	return provider.Finding{Subject: subject, Verdict: provider.Passed}
+	return false
 }
 
-func (c *cloud) testPermissions(
-	ctx context.Context, collection, zone string, verbs ...string,
-) (findings []provider.Finding) {
+func (c *cloud) CheckFirewalls(ctx context.Context, _ provider.CheckRequest) []provider.Finding {
+	return c.testPermissions(ctx, firewallPermissions)
+}
+
+// testPermissions asks about the project, since the answer for a resource that does not exist is not documented.
+func (c *cloud) testPermissions(ctx context.Context, feature provider.Permissions[string]) []provider.Finding {
 	ctx, cancel := context.WithTimeout(ctx, provider.CallTimeout)
 	defer cancel()
-	var body compute.TestPermissionsRequest
-	for _, verb := range verbs {
-		body.Permissions = append(body.Permissions, "compute."+collection+"."+verb)
+	wanted := slices.Sorted(slices.Values(slices.Concat(feature.Plan, feature.Operator)))
+	granted, err := c.api.testPermissions(ctx, wanted)
+	if err != nil {
+		return []provider.Finding{{
+			Subject: "permissions", Verdict: provider.Failed,
+			Detail: "cannot test them, so check that the API cloudresourcemanager.googleapis.com is enabled: " +
+				classify("projects.testIamPermissions", err).Error(),
+		}}
 	}
-	reply, err := c.api.testPermissions(ctx, collection, zone, &body)
-	for _, permission := range body.Permissions {
+	var findings []provider.Finding
+	for _, permission := range wanted {
 		finding := provider.Finding{Subject: permission, Verdict: provider.Passed}
-		if err != nil {
-			finding.Verdict, finding.Detail = provider.Untested, classify(collection+".testIamPermissions", err).Error()
-		} else if !slices.Contains(reply.Permissions, permission) {
-			finding.Verdict, finding.Detail = provider.Failed, "add it to the operator's role"
+		if !slices.Contains(granted, permission) {
+			finding.Verdict, finding.Detail = provider.Failed, "add it to the operator's role on the project"
 		}
 		findings = append(findings, finding)
 	}

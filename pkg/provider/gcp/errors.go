@@ -26,6 +26,7 @@ var kinds = map[string]provider.Kind{
 
 	"resourcenotready":               provider.Busy,
 	"resourceinusebyanotherresource": provider.Busy,
+	"ipinusebyanotherresource":       provider.Busy,
 	"alreadyexists":                  provider.Busy,
 	"resourcealreadyexists":          provider.Busy,
 }
@@ -49,14 +50,30 @@ func classify(action string, err error) error {
 		}
 		return refusal(action, reply.Code, reason, cmp.Or(reply.Message, http.StatusText(reply.Code)))
 	}
-	_, fromTokenServer := errors.AsType[*auth.Error](err)
-	_, fromMetadata := errors.AsType[*metadata.Error](err)
-	_, noAccount := errors.AsType[metadata.NotDefinedError](err)
-	if fromTokenServer || fromMetadata || noAccount {
+	if status, fromCredentials := credentialsStatus(err); fromCredentials {
 		// The server's text may quote the credentials.
-		return &provider.Error{Kind: provider.Denied, Action: action, Message: "the credentials gave no access token"}
+		refused := &provider.Error{Kind: provider.Denied, Action: action,
+			Message: "the credentials gave no access token"}
+		if status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
+			status >= http.StatusInternalServerError {
+			// The call has not gone out, so nothing has changed.
+			refused.Kind, refused.Message = provider.Busy, "the server of access tokens is busy or down"
+		}
+		return refused
 	}
 	return provider.TransportError(action, err)
+}
+
+// credentialsStatus returns the HTTP status with which the token or metadata server has failed, or 0 if it is unknown.
+func credentialsStatus(err error) (status int, fromCredentials bool) {
+	if failure, ok := errors.AsType[*metadata.Error](err); ok {
+		return failure.Code, true
+	}
+	if failure, ok := errors.AsType[*auth.Error](err); ok {
+		return cmp.Or(failure.Response, &http.Response{}).StatusCode, true
+	}
+	_, noAccount := errors.AsType[metadata.NotDefinedError](err)
+	return 0, noAccount
 }
 
 // failureOf returns why an operation that is done has failed, or nil.

@@ -32,7 +32,7 @@ func anyOf(field string, patternsByPlace map[string][]string) (queries []query) 
 }
 
 // listAll makes the calls side by side, since a node may be waiting with no external IP. It fails as a whole.
-func listAll[T any](queries []query, list func(query) ([]T, error)) ([]T, error) {
+func listAll[Query, T any](queries []Query, list func(Query) ([]T, error)) ([]T, error) {
 	var calls errgroup.Group
 	calls.SetLimit(listsAtOnce)
 	parts := make([][]T, len(queries))

@@ -10,10 +10,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"cloud.google.com/go/auth/credentials"
+	"google.golang.org/api/cloudresourcemanager/v1"
 	"google.golang.org/api/compute/v1"
 	"google.golang.org/api/option"
+	googlehttp "google.golang.org/api/transport/http"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -29,6 +32,10 @@ type cloud struct {
 	operations, ruleOperations *operations
 	// names has the names of addresses by their ids, which the API cannot look up. Each listing renews it.
 	names sync.Map
+	// unsearched has the zones that were down when the operations of an earlier leader were looked for.
+	unsearched sync.Map
+	// onlyListsOperations means that the role may not get an operation by its name.
+	onlyListsOperations atomic.Bool
 }
 
 // New returns the provider. It makes no call to Compute Engine.
@@ -44,23 +51,41 @@ func New(ctx context.Context, cfg provider.Config) (_ provider.Provider, err err
 			return nil, fmt.Errorf("cannot tell the project, so set --gcp-project: %w", err)
 		}
 	}
-	// A service account's key signs its own tokens, as in Google's newer clients.
-	found, err := credentials.DetectDefault(&credentials.DetectOptions{
-		Scopes: []string{compute.ComputeScope}, UseSelfSignedJWT: true,
-	})
-	if err != nil {
-		return nil, fmt.Errorf("set up Workload Identity or GOOGLE_APPLICATION_CREDENTIALS: %w", err)
-	}
-	options := []option.ClientOption{option.WithAuthCredentials(found), option.WithTelemetryDisabled()}
-	if cfg.Endpoint != "" {
-		options = append(options, option.WithEndpoint(strings.TrimSuffix(cfg.Endpoint, "/")+"/compute/v1/"))
-	}
-	service, err := compute.NewService(context.WithoutCancel(ctx), options...)
+	c.api, err = connect(context.WithoutCancel(ctx), cfg, c.project, c.region)
 	if err != nil {
 		return nil, err
 	}
-	c.api = newAPI(service, c.project, c.region)
 	return c, nil
+}
+
+func connect(ctx context.Context, cfg provider.Config, project, region string) (api, error) {
+	// A service account's key signs its own tokens, as in Google's newer clients.
+	found, err := credentials.DetectDefault(&credentials.DetectOptions{
+		Scopes: []string{compute.CloudPlatformScope}, UseSelfSignedJWT: true,
+	})
+	if err != nil {
+		return api{}, fmt.Errorf("set up Workload Identity or GOOGLE_APPLICATION_CREDENTIALS: %w", err)
+	}
+	client, _, err := googlehttp.NewClient(ctx, option.WithAuthCredentials(found), option.WithTelemetryDisabled())
+	if err != nil {
+		return api{}, err
+	}
+	if cfg.WrapTransport != nil {
+		client.Transport = cfg.WrapTransport(client.Transport)
+	}
+	optionsFor := func(path string) []option.ClientOption {
+		options := []option.ClientOption{option.WithHTTPClient(client)}
+		if cfg.Endpoint != "" {
+			options = append(options, option.WithEndpoint(strings.TrimSuffix(cfg.Endpoint, "/")+path))
+		}
+		return options
+	}
+	service, computeErr := compute.NewService(ctx, optionsFor("/compute/v1/")...)
+	manager, managerErr := cloudresourcemanager.NewService(ctx, optionsFor("/")...)
+	if err := errors.Join(computeErr, managerErr); err != nil {
+		return api{}, err
+	}
+	return newAPI(service, manager.Projects, project, region), nil
 }
 
 const namePattern = `[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?`

@@ -18,10 +18,17 @@ import (
 const instanceFields = "nextPageToken,items(name,networkInterfaces(name,network,networkIP,accessConfigs))"
 
 func (c *cloud) Instances(ctx context.Context, ids []string) ([]provider.Instance, error) {
-	running, err := c.pollAddresses(ctx, func(o operation) bool { return slices.Contains(ids, o.instanceID) })
+	wanted := func(o operation) bool { return slices.Contains(ids, o.instanceID) }
+	if _, err := c.pollAddresses(ctx, wanted); err != nil {
+		return nil, err
+	}
+	err := c.searchZones(ctx, func(zone string) bool {
+		return slices.ContainsFunc(ids, func(id string) bool { return strings.Contains(id, "/"+zone+"/") })
+	})
 	if err != nil {
 		return nil, err
 	}
+	running := c.operations.running()
 	found, err := c.listInstances(ctx, ids)
 	if err != nil {
 		return nil, err

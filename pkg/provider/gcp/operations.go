@@ -142,6 +142,11 @@ func (t *operations) list() []operation {
 	return slices.Collect(maps.Values(t.open))
 }
 
+// running returns the open operations that the cloud has shown.
+func (t *operations) running() []operation {
+	return slices.DeleteFunc(t.list(), func(o operation) bool { return !o.accepted })
+}
+
 // miss notes that a list lacks an operation. One that stays away has never arrived, or has been deleted.
 func (t *operations) miss(requestID string) {
 	t.mu.Lock()
@@ -182,11 +187,18 @@ func (t *operations) searchIsDue() bool {
 	return t.firstSearch.IsZero() || t.lastSearch.Before(second) && time.Now().After(second)
 }
 
-// follow takes up those of the running operations that an operator began, and that are not known yet.
+// follow is adopt for the result of a whole search.
 func (t *operations) follow(running []*compute.Operation, searchedAt time.Time) {
+	t.adopt(running, searchedAt)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.firstSearch, t.lastSearch = cmp.Or(t.firstSearch, searchedAt), searchedAt
+}
+
+// adopt takes up those of the running operations that an operator began, and that are not known yet.
+func (t *operations) adopt(running []*compute.Operation, searchedAt time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	for _, shown := range running {
 		w, number, ours := parseRequestID(shown.ClientOperationId)
 		if _, known := t.open[shown.ClientOperationId]; !ours || known {

@@ -91,7 +91,8 @@ func TestTheQuotaOfAddressesInUseCountsEphemeralIPs(t *testing.T) {
 	private, tested := cloud.Launch(gce.Private), connect(t, config)
 	err := tested.Parts().EphemeralIPs.AddEphemeralIP(t.Context(), private, provider.Interface{ID: "nic0"}, "PREMIUM")
 	g.Expect(provider.KindOf(err)).To(Equal(provider.Quota))
-	g.Expect(tested.Check(t.Context(), "")).To(ContainElement(provider.QuotaFinding("addresses in use", 1, 1)))
+	g.Expect(tested.Check(t.Context(),
+		provider.CheckRequest{ClusterID: ""})).To(ContainElement(provider.QuotaFinding("addresses in use", 1, 1)))
 }
 
 func TestNoRuleIsMadeForASharedVPC(t *testing.T) {

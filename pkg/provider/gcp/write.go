@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"strings"
 
 	"google.golang.org/api/compute/v1"
@@ -106,11 +107,18 @@ func (c *cloud) reread(ctx context.Context, address provider.Address) (*compute.
 
 // Release checks once more that the address is free, since the cloud would delete one that is in use.
 func (c *cloud) Release(ctx context.Context, address provider.Address) error {
+	// An earlier leader may be binding it in a zone that could not be searched.
+	if err := c.searchZones(ctx, func(string) bool { return true }); err != nil {
+		return withKind(err, provider.Busy)
+	}
+	binding := slices.ContainsFunc(c.operations.running(), func(o operation) bool {
+		return o.write == bind && o.addressID == address.ID
+	})
 	current, err := c.reread(ctx, address)
 	if err != nil {
 		return err
 	}
-	if current.Status == "IN_USE" {
+	if current.Status == "IN_USE" || binding {
 		return &provider.Error{Kind: provider.Busy, Action: release.action, Message: address.Name + " is in use"}
 	}
 	_, err = c.start(ctx, operation{write: release, addressID: address.ID},

@@ -6,7 +6,7 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
-func (c *cloud) Check(ctx context.Context, _ string) []provider.Finding {
+func (c *cloud) Check(ctx context.Context, _ provider.CheckRequest) []provider.Finding {
 	findings := []provider.Finding{
 		{Subject: "region", Verdict: provider.Passed, Detail: c.region},
 		provider.AccountFinding(c.Identity(ctx)),
@@ -17,12 +17,14 @@ func (c *cloud) Check(ctx context.Context, _ string) []provider.Finding {
 		return append(findings, listing)
 	}
 	findings = append(findings, listing, c.checkDescribeInstances(ctx),
-		provider.Finding{Subject: "AllocateAddresses", Verdict: provider.Untested, Detail: "the API has no dry run"})
+		provider.Finding{Subject: "AllocateAddresses", Verdict: provider.Untested, Detail: provider.LeftToTrial})
 
-	// These requests name nothing, so they can change nothing. A denial proves that a permission is missing.
+	// These requests name nothing that exists, so they can change nothing. A denial proves that a permission is
+	// missing.
 	for _, probe := range []request{
 		associateAddress{}, disassociateAddress{}, releaseAddresses{},
-		modifyAddressesBandwidth{}, createTag{}, tagResources{}, unTagResources{},
+		modifyAddressesBandwidth{}, returnNormalAddresses{[]string{"192.0.2.1"}}, describeNetworkAccountType{},
+		createTag{}, tagResources{}, unTagResources{},
 	} {
 		findings = append(findings, c.probe(ctx, probe))
 	}
@@ -59,7 +61,7 @@ func (c *cloud) checkDescribeInstances(ctx context.Context) provider.Finding {
 func (c *cloud) checkQuotas(ctx context.Context) []provider.Finding {
 	reply, err := call[quotas](ctx, c.client, describeAddressQuota{})
 	if err != nil {
-		return []provider.Finding{{Subject: "quota", Verdict: provider.Untested, Detail: err.Error()}}
+		return []provider.Finding{provider.CallFinding("quota", err)}
 	}
 	names := map[string]string{"TOTAL_EIP_QUOTA": "addresses", "DAILY_EIP_APPLY": "allocations today"}
 	var findings []provider.Finding

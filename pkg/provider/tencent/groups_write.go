@@ -101,7 +101,7 @@ func (c *cloud) Detach(ctx context.Context, from provider.NetworkInterface, grou
 
 // CheckFirewalls sends requests that name nothing, and so can change nothing. A denial proves that a permission is
 // missing.
-func (c *cloud) CheckFirewalls(ctx context.Context, _ string) (findings []provider.Finding) {
+func (c *cloud) CheckFirewalls(ctx context.Context, _ provider.CheckRequest) (findings []provider.Finding) {
 	for _, probe := range []request{
 		describeSecurityGroups{Offset: "0", Limit: "1"}, describePolicies{}, describeInstanceGroups{Limit: 1},
 		createSecurityGroup{}, deleteSecurityGroup{}, createPolicies{}, deletePolicies{}, replacePolicy{},

@@ -68,7 +68,7 @@ func TestOnlyARefusalOfDescribeInstancesIsRemembered(t *testing.T) {
 func TestCheckNamesTheOptionalPermission(t *testing.T) {
 	g, cloud, tested := start(t)
 	cloud.Tencent.DeniesDescribeInstances = true
-	findings := tested.Check(t.Context(), "blue")
+	findings := tested.Check(t.Context(), provider.CheckRequest{ClusterID: "blue"})
 	g.Expect(findings).To(ContainElement(And(
 		HaveField("Subject", ContainSubstring("cvm:DescribeInstances")),
 		HaveField("Verdict", provider.Warning),

@@ -24,17 +24,21 @@ func (c *cloud) Tag(ctx context.Context, address provider.Address, change provid
 	if at := slices.Index(remove, v1alpha1.TagCluster); at >= 0 {
 		remove = append(slices.Delete(remove, at, at+1), v1alpha1.TagCluster)
 	}
+	var calls []request
 	for keys := range slices.Chunk(remove, tagsPerCall) {
-		if err := c.editTags(ctx, unTagResources{resources, keys}); err != nil {
-			return err
-		}
+		calls = append(calls, unTagResources{resources, keys})
 	}
 	for keys := range slices.Chunk(keysToWrite(change.Set), tagsPerCall) {
 		body := tagResources{ResourceList: resources}
 		for _, key := range keys {
 			body.Tags = append(body.Tags, createTag{key, change.Set[key]})
 		}
-		if err := c.editTags(ctx, body); err != nil {
+		calls = append(calls, body)
+	}
+	for i, body := range calls {
+		if err := c.editTags(ctx, body); err != nil && i > 0 {
+			return provider.HalfDone(err)
+		} else if err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"os"
 	"regexp"
 	"slices"
@@ -50,6 +51,9 @@ func New(ctx context.Context, cfg provider.Config) (provider.Provider, error) {
 	client, err := newClient(region, cfg.Endpoint)
 	if err != nil {
 		return nil, err
+	}
+	if cfg.WrapTransport != nil {
+		client.sdk.WithHttpTransport(cfg.WrapTransport(http.DefaultTransport))
 	}
 	return &cloud{client: client, createdPairs: cache.NewLRUExpireCache(maxCreatedPairs)}, nil
 }

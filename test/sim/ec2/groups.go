@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
 )
 
@@ -122,11 +121,6 @@ func (*Simulator) createGroup(tx *cloudmodel.Tx, q query) (reply, error) {
 
 func noGroup(id string) error {
 	return cloudmodel.Refuse("InvalidGroup.NotFound", "The security group '"+id+"' does not exist")
-}
-
-func (s *Simulator) deniesGroup(tx *cloudmodel.Tx, q query) bool {
-	group, exists := tx.Group(q.Get("GroupId"))
-	return s.EditsOnlyTaggedGroups && exists && group.Tags[v1alpha1.TagCluster] == ""
 }
 
 type groupEdit func(*cloudmodel.Tx, cloudmodel.Group, query) error

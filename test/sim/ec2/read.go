@@ -37,6 +37,7 @@ type eniXML struct {
 	Attachment  *attachmentXML  `xml:"attachment"`
 	Association *associationXML `xml:"association"`
 	VPC         string          `xml:"vpcId"`
+	Subnet      string          `xml:"subnetId"`
 	Groups      []groupXML      `xml:"groupSet>item"`
 }
 
@@ -141,7 +142,7 @@ func (*Simulator) describeInterfaces(tx *cloudmodel.Tx, q query) (answer reply, 
 	var all []eniXML
 	for _, instance := range append(tx.Instances(), cloudmodel.Instance{Interfaces: tx.DetachedInterfaces()}) {
 		for device, eni := range instance.Interfaces {
-			item := eniXML{eni.ID, eni.PrivateIP, nil, associations[eni.ID], VPC, nil}
+			item := eniXML{eni.ID, eni.PrivateIP, nil, associations[eni.ID], VPC, subnetOf(instance), nil}
 			if instance.ID != "" {
 				item.Attachment = &attachmentXML{instance.ID, device}
 			}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/test/sim/iam"
 )
 
 // AccessKeyID is the only key that the simulator accepts.
@@ -52,27 +53,27 @@ type Simulator struct {
 	Quirks
 	// Pools gives the range of each BYOIP or IPAM pool from which a particular IP may be asked for.
 	Pools map[string]netip.Prefix
-	// EditsOnlyTaggedGroups denies changes to a group that has no cluster tag, as the manual's policy does.
-	EditsOnlyTaggedGroups bool
+	Roles iam.Roles
 }
 
 // reply is the body of a successful answer. Each action fills in its own fields.
 type reply struct {
 	XMLName       xml.Name
-	RequestID     string       `xml:"requestId"`
-	Return        bool         `xml:"return,omitempty"`
-	AllocationID  string       `xml:"allocationId,omitempty"`
-	PublicIP      string       `xml:"publicIp,omitempty"`
-	CarrierIP     string       `xml:"carrierIp,omitempty"`
-	BorderGroup   string       `xml:"networkBorderGroup,omitempty"`
-	AssociationID string       `xml:"associationId,omitempty"`
-	Addresses     []addressXML `xml:"addressesSet>item"`
-	Interfaces    []eniXML     `xml:"networkInterfaceSet>item"`
-	NextToken     string       `xml:"nextToken,omitempty"`
-	Attributes    []limitXML   `xml:"accountAttributeSet>item"`
-	GroupID       string       `xml:"groupId,omitempty"`
-	Groups        []groupXML   `xml:"securityGroupInfo>item"`
-	Rules         []ruleXML    `xml:"securityGroupRuleSet>item"`
+	RequestID     string          `xml:"requestId"`
+	Return        bool            `xml:"return,omitempty"`
+	AllocationID  string          `xml:"allocationId,omitempty"`
+	PublicIP      string          `xml:"publicIp,omitempty"`
+	CarrierIP     string          `xml:"carrierIp,omitempty"`
+	BorderGroup   string          `xml:"networkBorderGroup,omitempty"`
+	AssociationID string          `xml:"associationId,omitempty"`
+	Addresses     []addressXML    `xml:"addressesSet>item"`
+	Interfaces    []eniXML        `xml:"networkInterfaceSet>item"`
+	NextToken     string          `xml:"nextToken,omitempty"`
+	Attributes    []limitXML      `xml:"accountAttributeSet>item"`
+	RouteTables   []routeTableXML `xml:"routeTableSet>item"`
+	GroupID       string          `xml:"groupId,omitempty"`
+	Groups        []groupXML      `xml:"securityGroupInfo>item"`
+	Rules         []ruleXML       `xml:"securityGroupRuleSet>item"`
 }
 
 type action struct {
@@ -95,6 +96,7 @@ var (
 		"DeleteTags":                {cloudmodel.OpTag, tagging, (*Simulator).deleteTags},
 		"DescribeAddresses":         {cloudmodel.OpRead, reading, (*Simulator).describeAddresses},
 		"DescribeNetworkInterfaces": {cloudmodel.OpInstances, reading, (*Simulator).describeInterfaces},
+		"DescribeRouteTables":       {cloudmodel.OpRead, reading, (*Simulator).describeRouteTables},
 		"DescribeAccountAttributes": {cloudmodel.OpRead, reading, (*Simulator).describeAttributes},
 	}
 )
@@ -145,8 +147,8 @@ func (s *Simulator) serve(caller string, request *http.Request) (*reply, error) 
 	answer := new(reply)
 	call := cloudmodel.Call{Caller: caller, Action: name, Operation: wanted.operation, Continuation: q.Has("NextToken")}
 	return answer, s.Account.Serve(call, wanted.bucket, func(tx *cloudmodel.Tx) (err error) {
-		if s.deniesGroup(tx, q) {
-			return cloudmodel.ErrDenied
+		if err := s.authorise(tx, caller, q); err != nil {
+			return err
 		}
 		if q.Get("DryRun") == "true" {
 			return cloudmodel.Refuse("DryRunOperation", "Request would have succeeded, but DryRun flag is set.")

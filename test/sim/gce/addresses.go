@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -238,11 +237,4 @@ func (s *Simulator) getRegion(tx *cloudmodel.Tx, r request) (any, error) {
 		{Metric: "STATIC_ADDRESSES", Limit: float64(tx.Quota), Usage: float64(tx.Count())},
 		{Metric: "IN_USE_ADDRESSES", Limit: float64(cmp.Or(s.InUseQuota, 10000)), Usage: float64(inUse(tx))},
 	}}, nil
-}
-
-func (s *Simulator) testPermissions(_ *cloudmodel.Tx, r request) (any, error) {
-	var body compute.TestPermissionsRequest
-	err := r.decode(&body)
-	granted := slices.DeleteFunc(body.Permissions, func(name string) bool { return slices.Contains(s.Lacks, name) })
-	return &compute.TestPermissionsResponse{Permissions: granted}, err
 }

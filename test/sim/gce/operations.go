@@ -120,3 +120,12 @@ func (s *Simulator) listOperations(_ *cloudmodel.Tx, r request) (any, error) {
 		return fields{"name": o.Name, "status": o.Status, "clientOperationId": o.ClientOperationId}
 	})
 }
+
+func (s *Simulator) getOperation(_ *cloudmodel.Tx, r request) (any, error) {
+	for _, o := range slices.Backward(s.operations) {
+		if o.place == placeOf(r) && o.Name == r.PathValue("name") {
+			return o.Operation, nil
+		}
+	}
+	return nil, notFound("operations/" + r.PathValue("name"))
+}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/test/sim/iam"
 )
 
 // Where the simulated nodes are. An account with an id of its own is another project.
@@ -95,8 +96,9 @@ type Simulator struct {
 	Quirks
 	// InUseQuota is the most external IPs that instances may have, ephemeral ones included. Zero means any number.
 	InUseQuota int
-	// Lacks are the permissions that testIamPermissions leaves out.
-	Lacks []string
+	// DownZone fails every call.
+	DownZone string
+	Roles    iam.Roles
 
 	operations []*operation
 	// names are those that an insert has used, and hadEphemeral the interfaces that have lost such an IP to a call.
@@ -120,7 +122,8 @@ func ProjectOf(accountID string) string {
 // request is one call, with its body read.
 type request struct {
 	*http.Request
-	body []byte
+	body   []byte
+	caller string
 }
 
 func (r request) query(name string) string { return r.URL.Query().Get(name) }
@@ -148,6 +151,9 @@ var methods = []method{
 	{"GET " + inRegion + "/operations", "regionOperations.list", cloudmodel.OpRead, (*Simulator).listOperations},
 	{"GET " + inZone + "/operations", "zoneOperations.list", cloudmodel.OpRead, (*Simulator).listOperations},
 	{"GET /global/operations", "globalOperations.list", cloudmodel.OpGroups, (*Simulator).listOperations},
+	{"GET " + inRegion + "/operations/{name}", "regionOperations.get", cloudmodel.OpRead, (*Simulator).getOperation},
+	{"GET " + inZone + "/operations/{name}", "zoneOperations.get", cloudmodel.OpRead, (*Simulator).getOperation},
+	{"GET /global/operations/{name}", "globalOperations.get", cloudmodel.OpGroups, (*Simulator).getOperation},
 
 	{"GET " + inRegion + "/addresses", "addresses.list", cloudmodel.OpRead, (*Simulator).listAddresses},
 	{"GET " + inRegion + "/addresses/{name}", "addresses.get", cloudmodel.OpRead, (*Simulator).getAddress},
@@ -166,13 +172,6 @@ var methods = []method{
 	{"POST /global/firewalls", "firewalls.insert", cloudmodel.OpEditGroup, (*Simulator).insertRule},
 	{"PATCH /global/firewalls/{name}", "firewalls.patch", cloudmodel.OpEditGroup, (*Simulator).patchRule},
 	{"DELETE /global/firewalls/{name}", "firewalls.delete", cloudmodel.OpEditGroup, (*Simulator).deleteRule},
-
-	{"POST " + inRegion + "/addresses/{name}/testIamPermissions", "addresses.testIamPermissions",
-		cloudmodel.OpRead, (*Simulator).testPermissions},
-	{"POST " + inZone + "/instances/{name}/testIamPermissions", "instances.testIamPermissions",
-		cloudmodel.OpInstances, (*Simulator).testPermissions},
-	{"POST /global/firewalls/{name}/testIamPermissions", "firewalls.testIamPermissions",
-		cloudmodel.OpGroups, (*Simulator).testPermissions},
 }
 
 // The cloud counts calls by the minute.
@@ -184,9 +183,8 @@ var (
 // Handler serves the API, and logs its calls under the name caller.
 func (s *Simulator) Handler(caller string) http.Handler {
 	mux := http.NewServeMux()
-	for _, m := range methods {
-		verb, route, _ := strings.Cut(m.pattern, " ")
-		mux.HandleFunc(verb+" /compute/v1/projects/{project}"+route, func(w http.ResponseWriter, r *http.Request) {
+	handle := func(pattern string, m method) {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			answer, err := s.serve(caller, m, r)
 			if errors.Is(err, cloudmodel.ErrNoReply) {
 				panic(http.ErrAbortHandler)
@@ -203,6 +201,13 @@ func (s *Simulator) Handler(caller string) http.Handler {
 			_ = json.NewEncoder(w).Encode(answer) //nolint:errchkjson // The caller may have gone.
 		})
 	}
+	for _, m := range methods {
+		verb, route, _ := strings.Cut(m.pattern, " ")
+		handle(verb+" /compute/v1/projects/{project}"+route, m)
+	}
+	handle("POST /v1/projects/{project}", method{
+		action: "projects.testIamPermissions", operation: cloudmodel.OpRead, serve: (*Simulator).testPermissions,
+	})
 	return mux
 }
 
@@ -214,7 +219,7 @@ func (s *Simulator) serve(caller string, m method, from *http.Request) (any, err
 	if err != nil {
 		return nil, cloudmodel.ErrNoReply
 	}
-	r := request{from, body}
+	r := request{from, body, caller}
 	call := cloudmodel.Call{
 		Caller: caller, Action: m.action, Operation: m.operation, Continuation: r.query("pageToken") != "",
 	}
@@ -227,7 +232,7 @@ func (s *Simulator) serve(caller string, m method, from *http.Request) (any, err
 	}
 	answer := make(chan any, 1) // A call that lands late has nobody to answer.
 	err = s.Account.Serve(call, bucket, func(tx *cloudmodel.Tx) error {
-		if err := checkPlace(tx, r); err != nil {
+		if err := cmp.Or(s.checkPlace(tx, r), s.authorise(m.action, r)); err != nil {
 			return err
 		}
 		if first := s.repeated(r); first != nil {
@@ -244,8 +249,12 @@ func (s *Simulator) serve(caller string, m method, from *http.Request) (any, err
 	return <-answer, nil
 }
 
-func checkPlace(tx *cloudmodel.Tx, r request) error {
-	if project := r.PathValue("project"); project != ProjectOf(tx.AccountID) {
+func (s *Simulator) checkPlace(tx *cloudmodel.Tx, r request) error {
+	if zone := r.PathValue("zone"); zone != "" && zone == s.DownZone {
+		return cloudmodel.ErrInternal
+	}
+	if project := strings.TrimSuffix(r.PathValue("project"),
+		":testIamPermissions"); project != ProjectOf(tx.AccountID) {
 		return notFound("projects/" + project)
 	}
 	if region := r.PathValue("region"); region != "" && region != Region {

@@ -14,6 +14,7 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/test/sim/iam"
 )
 
 // The key that the simulator accepts.
@@ -56,6 +57,7 @@ type Simulator struct {
 	AnyKey bool
 	// DailyQuota is the most allocations. Zero means twice the quota.
 	DailyQuota int
+	Roles      iam.Roles
 
 	allocations int
 	tokens      map[string]string
@@ -182,6 +184,9 @@ func (s *Simulator) serve(caller string, request *http.Request) (*reply, error) 
 	answer := new(reply)
 	bucket := cloudmodel.Bucket{Name: name, Burst: action.perSecond, PerSecond: rate.Limit(action.perSecond)}
 	return answer, s.Account.Serve(call, bucket, func(tx *cloudmodel.Tx) (err error) {
+		if err := s.authorise(caller, service, name); err != nil {
+			return err
+		}
 		if s.tokens == nil {
 			s.tokens, s.tagValues = map[string]string{}, map[string]sets.Set[string]{}
 		}

@@ -97,7 +97,9 @@ func (c *memoryCloud) Capabilities() provider.Capabilities {
 	return capabilities
 }
 
-func (*memoryCloud) Check(context.Context, string) []provider.Finding { return nil }
+func (*memoryCloud) Check(context.Context, provider.CheckRequest) []provider.Finding {
+	return nil
+}
 
 func (c *memoryCloud) List(context.Context) ([]provider.Address, error) { return c.all(), nil }
 

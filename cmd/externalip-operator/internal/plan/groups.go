@@ -41,7 +41,9 @@ func (c *memoryCloud) ManagedByKarpenter(node *corev1.Node) bool {
 	return c.security.attachments.ManagedByKarpenter(node)
 }
 
-func (*memoryCloud) CheckFirewalls(context.Context, string) []provider.Finding { return nil }
+func (*memoryCloud) CheckFirewalls(context.Context, provider.CheckRequest) []provider.Finding {
+	return nil
+}
 
 func (*memoryCloud) CheckRules(context.Context, string) []provider.Finding { return nil }
 
