@@ -271,6 +271,10 @@ type ExternalIPStatus struct {
 	// +optional
 	Blocked bool `json:"blocked,omitempty"`
 
+	// What the object waits for, unless it is Ready or has met a refusal.
+	// +optional
+	Wait *Wait `json:"wait,omitempty"`
+
 	// What you can do about the Ready condition. It is the last part of that condition's message.
 	// +optional
 	Remedy string `json:"remedy,omitempty"`

@@ -65,4 +65,8 @@ type ReplacedIP struct {
 
 	// When that call went out.
 	Since metav1.MicroTime `json:"since"`
+
+	// When the cloud last refused the node an ephemeral IP. While this is set, no node's external IP is removed.
+	// +optional
+	RefusedAt *metav1.MicroTime `json:"refusedAt,omitempty"`
 }

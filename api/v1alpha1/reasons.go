@@ -57,6 +57,9 @@ const (
 	ReasonDeleting       Reason = "Deleting"
 )
 
+// ReasonOverdue means that such a wait has passed its deadline.
+const ReasonOverdue Reason = "Overdue"
+
 // Reasons that come from the cloud's refusal.
 const (
 	ReasonPermissionDenied Reason = "PermissionDenied"
@@ -92,6 +95,7 @@ const (
 	ReasonNodeUninitialized  Reason = "NodeUninitialized"
 	ReasonNodeUnsupported    Reason = "NodeUnsupported"
 	ReasonNodeOccupied       Reason = "NodeOccupied"
+	ReasonSwapUndone         Reason = "SwapUndone"
 	ReasonNodeHasPublicIP    Reason = "NodeHasPublicIP"
 	ReasonNodeTimedOut       Reason = "NodeTimedOut"
 	ReasonNodeAddressPending Reason = "NodeAddressPending"
@@ -118,6 +122,7 @@ const ReasonHandoverLimited Reason = "HandoverLimited"
 // Reasons that concern a node's ephemeral IP.
 const (
 	ReasonRestoringEphemeralIP Reason = "RestoringEphemeralIP"
+	ReasonAdditionRefused      Reason = "AdditionRefused"
 	ReasonOperatorOnNode       Reason = "OperatorOnNode"
 )
 

@@ -100,10 +100,14 @@ type Move struct {
 	// +optional
 	SingleCall bool `json:"singleCall,omitempty"`
 
-	// When addresses wait for each other's nodes, one leaves first. This is the ExternalIP for which it has left its
-	// node. No other may take that node.
+	// When addresses wait for each other's nodes, they leave before there is room. This is the ExternalIP for which it
+	// has left its node. No other may take that node.
 	// +optional
 	SwapWith string `json:"swapWith,omitempty"`
+
+	// Whether a swap is being undone. The address waits to go back, and one that has taken its node makes room.
+	// +optional
+	GoingBack bool `json:"goingBack,omitempty"`
 }
 
 // PlannedMove is a failover that is not due yet.

@@ -50,7 +50,8 @@ func (p *pass) decide(ctx context.Context, confirming *lifecycle.Step) (lifecycl
 func (g *gatherer) gather(ctx context.Context) lifecycle.Input {
 	in := lifecycle.Input{
 		Settings: g.Settings, Object: g.ip, EditSeenAt: g.editSeenAt, Backoffs: g.backoffs,
-		Nonce: rand.String(nonceLength), Invalid: g.Cloud.Validate(g.ip.Spec.AddressSpec),
+		DoubtedAt: g.doubtedAt(),
+		Nonce:     rand.String(nonceLength), Invalid: g.Cloud.Validate(g.ip.Spec.AddressSpec),
 		// The listing's time is read first, so that it never vouches for more than the addresses show.
 		Listing: g.Inventory.Listing(),
 		Address: g.Inventory.Find(lifecycle.Subject(g.ip)),
@@ -75,12 +76,12 @@ func (g *gatherer) gather(ctx context.Context) lifecycle.Input {
 		in.NextOwner = g.nextOwner(ctx, in)
 		in.BoundByOtherCluster = g.boundByOtherCluster(ctx)
 		in.Published = g.publication(ctx, in, pool)
-		in.Instances = g.instances(ctx, &in)
+		in.Ephemeral = g.ephemeral(ctx, &in)
 		return in
 	}
 	in.ClusterIDChange = g.clusterIDChange(ctx, in)
 	g.gatherPlacement(ctx, &in)
-	in.Instances = g.instances(ctx, &in)
+	in.Ephemeral = g.ephemeral(ctx, &in)
 	return in
 }
 
@@ -95,6 +96,7 @@ func (g *gatherer) gatherPlacement(ctx context.Context, in *lifecycle.Input) {
 	if g.occupant(ctx, own, back) == "" {
 		in.WayBack = back
 	}
+	g.gatherSwapUndo(ctx, in)
 }
 
 func (g *gatherer) check(err error) { g.err = cmp.Or(g.err, err) }

@@ -87,31 +87,6 @@ func (g *gatherer) locationOf(of subject) string {
 	return cmp.Or(of.address.Location, locations.RequestedLocation(of.ip.Spec.CloudOptions))
 }
 
-// occupant names another address that is on a node, or whose object has recorded that it belongs there.
-func (g *gatherer) occupant(ctx context.Context, of subject, node facts.Node) string {
-	if node.Instance == "" || of.address.Association.InstanceID == node.Instance {
-		return ""
-	}
-	if other := g.reserver(ctx, of, node); other != nil {
-		return "ExternalIP " + other.Name
-	}
-	return g.Inventory.Occupant(provider.Target{InstanceID: node.Instance}, of.address.ID)
-}
-
-// reserver returns another ExternalIP whose status keeps addresses off a node, or nil.
-func (g *gatherer) reserver(ctx context.Context, of subject, node facts.Node) *v1alpha1.ExternalIP {
-	others, err := kube.ByInstance.IPs(ctx, g.Client, node.Instance)
-	g.check(err)
-	for i := range others {
-		other := &others[i]
-		isAnother := other.Name != of.ip.Name && other.Status.AddressID != of.address.ID
-		if isAnother && records.Reserves(&other.Status, node.Instance, of.ip) {
-			return other
-		}
-	}
-	return nil
-}
-
 // matching returns the nodes that a floating address chooses among. It reads them all only if it has to.
 func (g *gatherer) matching(
 	ctx context.Context, ip *v1alpha1.ExternalIP, selector labels.Selector, s placement.Surroundings,

@@ -12,12 +12,15 @@ func (g *gatherer) quotaUse() (count int, markedIPs []string) {
 	if !g.backoffs.OverQuota() {
 		return 0, nil
 	}
-	addresses := g.Inventory.Addresses()
-	for _, address := range addresses {
+	for _, address := range g.Inventory.Addresses() {
+		if address.Busy && !address.Bound() {
+			continue // It may be an allocation that is about to fail, and every waiting object would report it.
+		}
+		count++
 		if ownership.Of(address.Tags).Cluster == g.ClusterID && ownership.AwaitsRelease(address.Tags) {
 			markedIPs = append(markedIPs, address.IP)
 		}
 	}
 	slices.Sort(markedIPs)
-	return len(addresses), markedIPs
+	return count, markedIPs
 }

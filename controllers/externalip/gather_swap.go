@@ -1,6 +1,7 @@
 package externalip
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -9,12 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
 	"externalip.dev/operator/pkg/placement"
-	"externalip.dev/operator/pkg/problems"
 )
 
 // findSwap looks for addresses that each wait for the next one's node, and the last for that of the address being
@@ -23,7 +24,70 @@ func (g *gatherer) findSwap(ctx context.Context, own subject, now time.Time) (pl
 	if !own.isWhereWePutIt() || meta.IsStatusConditionTrue(own.ip.Status.Conditions, v1alpha1.ConditionReady) {
 		return placement.Choice{}, lifecycle.Swap{}
 	}
+	if choice, swap := g.joinSwap(ctx, own, now); swap.With != "" {
+		return choice, swap
+	}
 	return g.followWaits(ctx, own, now, sets.New(own.ip.Name))
+}
+
+// joinSwap lets the address leave at once if one that has already left waits for its node. Where a move takes two
+// calls, that one would otherwise be on no node until all the others had moved, one after another.
+func (g *gatherer) joinSwap(ctx context.Context, own subject, now time.Time) (placement.Choice, lifecycle.Swap) {
+	others := g.others(ctx, own.holder.Instance)
+	at := slices.IndexFunc(others, func(other v1alpha1.ExternalIP) bool {
+		move := records.MoveOf(&other.Status)
+		return move.To.InstanceID == own.holder.Instance && move.SwapWith != "" && !move.GoingBack
+	})
+	if at < 0 || g.Cloud.Capabilities().MovesInOneCall {
+		return placement.Choice{}, lifecycle.Swap{}
+	}
+	for _, wish := range g.blockedWishes(ctx, own, now) {
+		if g.waitsForANode(wish.occupant) || isLeaving(wish.occupant.ip, wish.choice.Node.Instance) {
+			target := inventory.OnInstance(wish.choice.Node.Instance, own.ip.Spec.CloudOptions)
+			return wish.choice, lifecycle.Swap{With: others[at].Name, Targets: []inventory.Destination{target}}
+		}
+	}
+	return placement.Choice{}, lifecycle.Swap{}
+}
+
+func isLeaving(ip *v1alpha1.ExternalIP, instance string) bool {
+	move := records.MoveOf(&ip.Status)
+	return move.From.InstanceID == instance && !move.GoingBack
+}
+
+func isRefused(ip *v1alpha1.ExternalIP) bool { return ip.Status.Blocked && ip.Status.Wait == nil }
+
+// gatherSwapUndo finds out whether the others of a swap have failed, or are going back.
+func (g *gatherer) gatherSwapUndo(ctx context.Context, in *lifecycle.Input) {
+	own := records.MoveOf(&g.ip.Status)
+	instance := cmp.Or(in.Location.Instance, own.To.InstanceID)
+	for _, other := range g.others(ctx, instance) {
+		move, current := records.MoveOf(&other.Status), records.History(other.Status.History).Current()
+		isBack := own.To.InstanceID == instance && current != nil && current.InstanceID == instance &&
+			current.Cause == v1alpha1.CauseMovedBack && current.From != nil && current.From.After(own.Since.Time)
+		if isBack || move.GoingBack && move.From.InstanceID == instance {
+			in.TakenBackBy = other.Name
+		}
+		in.PartnerRefused = in.PartnerRefused || other.Status.InstanceID == instance && isRefused(&other)
+		in.OccupantLeaves = in.OccupantLeaves || isLeaving(&other, instance)
+	}
+	if own.SwapWith != "" {
+		partner, err := kube.Find[v1alpha1.ExternalIP](ctx, g.Client, own.SwapWith)
+		g.check(err)
+		in.PartnerRefused = in.PartnerRefused || partner != nil && partner.Status.NodeName != "" &&
+			partner.Status.InstanceID != own.From.InstanceID && isRefused(partner)
+	}
+	if in.TakenBackBy == "" {
+		return
+	}
+	for _, entry := range slices.Backward(g.ip.Status.History) {
+		if entry.InstanceID != instance {
+			if node := g.nodeOn(ctx, entry.InstanceID); node.Ready {
+				in.CameFrom = node
+			}
+			return
+		}
+	}
 }
 
 // followWaits goes from an address to the occupants that it waits for, until one is the address being reconciled.
@@ -102,9 +166,8 @@ func (s subject) isWhereWePutIt() bool {
 // from moving.
 func (g *gatherer) waitsForANode(other subject) bool {
 	ip := other.ip
-	reason := problems.Of(ip.Status.Conditions, v1alpha1.ConditionReady).Reason
 	return other.isWhereWePutIt() && g.Scope.Has(ip) && !ip.Deleting() &&
 		ip.Status.ObservedGeneration == ip.Generation &&
 		!meta.IsStatusConditionTrue(ip.Status.Conditions, v1alpha1.ConditionPaused) &&
-		(reason == v1alpha1.ReasonNodeOccupied || reason == v1alpha1.ReasonNoEligibleNode)
+		records.WaitOf(&ip.Status).For == v1alpha1.WaitVacantNode
 }

@@ -29,7 +29,9 @@ var everyKind = []cloudKind{oneCall, twoCalls, twoSteps}
 func newCloud(kind cloudKind) (*cloudmodel.Account, func(caller string) provider.Provider) {
 	style, tiers := fake.Style, &replacedTiers{byAddress: map[string]string{}}
 	if kind == twoSteps {
-		style.Launched = func(n int, instance *cloudmodel.Instance) { instance.Interfaces[0].Ephemeral = ephemeral(n) }
+		style.Launched = func(n int, instance *cloudmodel.Instance) {
+			instance.Interfaces[0].Ephemeral = ephemeralIP(n)
+		}
 	}
 	account := cloudmodel.New(style, cloudmodel.Settings{Quota: 1000})
 	return account, func(caller string) provider.Provider {
@@ -44,7 +46,7 @@ func newCloud(kind cloudKind) (*cloudmodel.Account, func(caller string) provider
 	}
 }
 
-func ephemeral(n int) cloudmodel.AccessConfig {
+func ephemeralIP(n int) cloudmodel.AccessConfig {
 	return cloudmodel.AccessConfig{Name: fmt.Sprint("nat-", n), IP: fmt.Sprint("192.0.2.", n%256), Tier: "PREMIUM"}
 }
 
@@ -149,7 +151,7 @@ func (c withEphemeralIPs) AddEphemeralIP(_ context.Context, instance string, to 
 		if primaryInterface(tx, instance).Public.IP != "" {
 			return errHasExternalIP
 		}
-		tx.SetEphemeral(instance, to.ID, ephemeral(tx.Serial()))
+		tx.SetEphemeral(instance, to.ID, ephemeralIP(tx.Serial()))
 		return nil
 	})
 }

@@ -76,6 +76,9 @@ func (p *pass) concludeTask(ctx context.Context) {
 	case address.Busy || address.Unfinished:
 		return
 	default:
+		if step.Action == lifecycle.Associate && address.Association.InstanceID == step.Target.Node.Instance {
+			p.additions.note(p.task.acceptedAt)
+		}
 		p.succeed(step)
 	}
 	p.task = nil

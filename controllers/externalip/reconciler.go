@@ -43,6 +43,7 @@ type Reconciler struct {
 	memories map[string]*memory
 	writes   kube.Writes[v1alpha1.ExternalIP, *v1alpha1.ExternalIP]
 
+	additions    additions
 	destinations destinations
 	sharedID     sharedIDCheck
 	prober       *probe.Prober
@@ -64,6 +65,10 @@ type memory struct {
 	turn time.Time
 	// failedAt is that of the last operation whose failure has been noted.
 	failedAt time.Time
+
+	// Reconciler.mu guards these two, which the watches use. doubted is Input.DoubtedAt.
+	doubted     time.Time
+	mayFailOver bool
 }
 
 // pass is one reconciliation of one object.
@@ -91,6 +96,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	recheck, err := p.run(ctx)
 	p.concludeTask(ctx) // The object may have gone on the very read that ended it.
 	p.announce(ctx, ip)
+	p.notePriority()
 	return kube.Result(recheck, err)
 }
 

@@ -6,14 +6,28 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
 )
 
+// requests are the annotations by which a user asks for something.
+var requests = []string{v1alpha1.AnnotationMoveTo, v1alpha1.AnnotationForgetRefusal}
+
 // save writes what differs, on condition that the object has not changed. Metadata goes first, so that the
-// finalizer and the address's id are in place before any status that depends on them.
+// finalizer and the address's id are in place before any status that depends on them. A request goes last, since
+// whoever sees it go reads the answer in the status next.
 func (p *pass) save(ctx context.Context, wanted *v1alpha1.ExternalIP) error {
+	for _, key := range requests {
+		if value, asked := p.ip.Annotations[key]; asked && !metav1.HasAnnotation(wanted.ObjectMeta, key) {
+			answered := wanted.DeepCopy()
+			metav1.SetMetaDataAnnotation(&answered.ObjectMeta, key, value)
+			if err := p.save(ctx, answered); err != nil || p.ip == nil {
+				return err
+			}
+		}
+	}
 	if !slices.Equal(p.ip.Finalizers, wanted.Finalizers) || !maps.Equal(p.ip.Annotations, wanted.Annotations) {
 		changed := p.ip.DeepCopy()
 		changed.Finalizers, changed.Annotations = wanted.Finalizers, wanted.Annotations

@@ -19,6 +19,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/podaddress"
@@ -26,7 +27,9 @@ import (
 
 // SetupWithManager registers the controller.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
-	controller := kube.NewController(mgr, "externalip", workers, r.Timing)
+	options := kube.ControllerOptions(workers, r.Timing)
+	options.NewQueue = r.newQueue
+	controller := kube.NewController(mgr, "externalip", workers, r.Timing).WithOptions(options)
 	for _, watch := range r.Watches(mgr.GetCache()) {
 		controller.WatchesRawSource(watch)
 	}
@@ -39,6 +42,8 @@ func (r *Reconciler) Watches(from cache.Cache) []source.Source {
 		kube.Watch(from, nil, kube.Itself[*v1alpha1.ExternalIP]),
 		kube.Watch(from, addressOrNodeChanged, r.rivalsOf),
 		kube.Watch(from, lookup.PlacementChanged(r.Cloud.InstanceID), r.concernedByNode),
+		kube.Watch(from, refusalsChanged, r.heldBy),
+		kube.Watch(from, machineChanged, r.doubt),
 		kube.Watch(from, nil, r.concernedByPod),
 		kube.Watch(from, pausedChanged, r.membersOf),
 		source.Func(r.watchCloud),
@@ -94,6 +99,7 @@ func (l *lookups) addStandbyWatchers(ctx context.Context, node *corev1.Node) {
 func addressOrNodeChanged(old, current *v1alpha1.ExternalIP) bool {
 	before, after := &old.Status, &current.Status
 	return old.AddressID() != current.AddressID() || kube.SpecChanged(old, current) ||
+		after.Blocked != before.Blocked && after.InstanceID != "" ||
 		!equality.Semantic.DeepEqual(before.Binding, after.Binding) ||
 		!equality.Semantic.DeepEqual(before.Move, after.Move)
 }
@@ -102,6 +108,9 @@ func addressOrNodeChanged(old, current *v1alpha1.ExternalIP) bool {
 func (r *Reconciler) rivalsOf(ctx context.Context, ip *v1alpha1.ExternalIP) ([]reconcile.Request, error) {
 	l := lookups{cache: r.Client}
 	l.add(ctx, kube.ByNode, unready, kube.NodesOf(ip)...)
+	if move := records.MoveOf(&ip.Status); move.GoingBack {
+		l.add(ctx, kube.ByInstance, anyIP, move.From.InstanceID)
+	}
 	l.add(ctx, kube.ByAddress, unready, append(ip.AddressRefs(), ip.Status.PublicIPAddress)...)
 	for _, name := range slices.Compact(kube.NodesOf(ip)) {
 		node, err := kube.Find[corev1.Node](ctx, r.Client, name)
@@ -114,6 +123,21 @@ func (r *Reconciler) rivalsOf(ctx context.Context, ip *v1alpha1.ExternalIP) ([]r
 	}
 	l.addSeekers(ctx)
 	return l.requests, l.err
+}
+
+func refusalsChanged(old, current *v1alpha1.ExternalIP) bool {
+	return records.RefusedNodes(&old.Status) != records.RefusedNodes(&current.Status)
+}
+
+// heldBy finds those that may wait because ip has left a node which the cloud refuses an external IP.
+func (r *Reconciler) heldBy(ctx context.Context, ip *v1alpha1.ExternalIP) ([]reconcile.Request, error) {
+	if records.RefusedNodes(&ip.Status) == 0 {
+		return nil, nil
+	}
+	var all v1alpha1.ExternalIPList
+	err := r.Client.List(ctx, &all, client.UnsafeDisableDeepCopy)
+	waiting := slices.DeleteFunc(all.Items, func(ip v1alpha1.ExternalIP) bool { return !unready(&ip) })
+	return kube.RequestsFor(waiting), err
 }
 
 func (r *Reconciler) concernedByNode(ctx context.Context, node *corev1.Node) ([]reconcile.Request, error) {

@@ -72,12 +72,16 @@ type Fault struct {
 	LandAfter time.Duration
 	// Doom accepts an asynchronous write, and fails it later.
 	Doom bool
+	// Hang accepts an asynchronous write, and does not finish it until the channel is closed.
+	Hang <-chan struct{}
 	// Then runs once the call has had its effect, before the reply.
 	Then func()
 }
 
 // Harmful reports whether the call itself goes wrong.
-func (f Fault) Harmful() bool { return f.Err != nil || f.LoseReply || f.LandAfter > 0 || f.Doom }
+func (f Fault) Harmful() bool {
+	return f.Err != nil || f.LoseReply || f.LandAfter > 0 || f.Doom || f.Hang != nil
+}
 
 // Bucket is a rate limit. Actions whose buckets have the same name share one.
 type Bucket struct {
@@ -142,7 +146,7 @@ func (a *Account) Serve(call Call, bucket Bucket, do func(*Tx) error) (err error
 		a.calls = append(a.calls, call)
 	}
 	call.Late = fault.LandAfter > 0
-	tx := Tx{Doomed: fault.Doom, call: call}
+	tx := Tx{Doomed: fault.Doom, hang: fault.Hang, call: call}
 	if fault.LandAfter > 0 {
 		a.transact(tx, func(*Tx) { a.deferred++ })
 		time.AfterFunc(fault.LandAfter, func() {

@@ -15,6 +15,7 @@ type Tx struct {
 	Settings
 	// Doomed means that the call is to be accepted, and its asynchronous part is to fail.
 	Doomed   bool
+	hang     <-chan struct{}
 	account  *Account
 	call     Call
 	deferred bool
@@ -217,7 +218,11 @@ func (tx *Tx) PutInstance(instance Instance) { tx.account.instances[instance.ID]
 func (tx *Tx) Later(id string, phase Phase, finish func(*Tx, Address)) {
 	a, later := tx.account, Tx{Doomed: tx.Doomed, call: tx.call, deferred: true}
 	a.deferred++
+	hang := tx.hang
 	time.AfterFunc(tx.Settle, func() {
+		if hang != nil {
+			<-hang
+		}
 		a.transact(later, func(tx *Tx) {
 			a.deferred--
 			if address, exists := tx.Get(id); exists && address.Phase == phase {
@@ -233,7 +238,11 @@ func (tx *Tx) Later(id string, phase Phase, finish func(*Tx, Address)) {
 func (tx *Tx) Defer(finish func(*Tx)) {
 	a, later := tx.account, Tx{Doomed: tx.Doomed, call: tx.call, deferred: tx.stored}
 	a.deferred++
+	hang := tx.hang
 	time.AfterFunc(tx.Settle, func() {
+		if hang != nil {
+			<-hang
+		}
 		a.transact(later, func(tx *Tx) {
 			a.deferred--
 			finish(tx)

@@ -134,6 +134,7 @@ func trimNode(node *corev1.Node) {
 		ProviderID: node.Spec.ProviderID, Unschedulable: node.Spec.Unschedulable, Taints: node.Spec.Taints,
 	}
 	status := corev1.NodeStatus{DaemonEndpoints: node.Status.DaemonEndpoints}
+	status.NodeInfo.BootID = node.Status.NodeInfo.BootID
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
 			status.Conditions = []corev1.NodeCondition{{

@@ -39,11 +39,13 @@ const maxBackoff = 10 * time.Second
 
 // NewController starts a controller's definition.
 func NewController(mgr manager.Manager, name string, workers int, intervals timing.Timing) *builder.Builder {
+	return builder.ControllerManagedBy(mgr).Named(name).WithOptions(ControllerOptions(workers, intervals))
+}
+
+// ControllerOptions are those that NewController sets.
+func ControllerOptions(workers int, intervals timing.Timing) controller.Options {
 	const retriesPerPoll = 10 // The first retry is quick, since most follow a cache that is a moment behind.
 	firstDelay, maxDelay := intervals.Poll/retriesPerPoll, min(intervals.Resync, maxBackoff)
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstDelay, maxDelay)
-	return builder.ControllerManagedBy(mgr).Named(name).WithOptions(controller.Options{
-		MaxConcurrentReconciles: workers,
-		RateLimiter:             backoff,
-	})
+	return controller.Options{MaxConcurrentReconciles: workers, RateLimiter: backoff}
 }

@@ -46,6 +46,9 @@ const WithoutStandby = "without-standby"
 // CountingOn is the trait of an ExternalIP that has this node as its standby.
 func CountingOn(node string) string { return "standby/" + node }
 
+// RefusedAddition is the trait of an ExternalIP that has left a node which the cloud refuses an external IP.
+const RefusedAddition = "refused-addition"
+
 // Membership is the trait of a pool's members.
 func Membership(pool string) string { return "pool/" + pool }
 
@@ -155,6 +158,9 @@ func traitsOf(ip *v1alpha1.ExternalIP) (traits []string) {
 	} else if planned != nil {
 		traits = append(traits, WithoutStandby)
 	}
+	if records.RefusedNodes(&ip.Status) > 0 {
+		traits = append(traits, RefusedAddition)
+	}
 	if isSeeking(ip) {
 		traits = append(traits, Seeking)
 	}
@@ -175,8 +181,8 @@ func isSeeking(ip *v1alpha1.ExternalIP) bool {
 		failover := meta.FindStatusCondition(ip.Status.Conditions, v1alpha1.ConditionFailoverReady)
 		return failover != nil && failover.Reason == string(v1alpha1.ReasonNoStandby)
 	}
-	onItsWay := []v1alpha1.Reason{
-		v1alpha1.ReasonAllocating, v1alpha1.ReasonAssociating, v1alpha1.ReasonDisassociating, v1alpha1.ReasonThrottled,
+	onItsWay := []v1alpha1.WaitKind{
+		v1alpha1.WaitAllocation, v1alpha1.WaitBinding, v1alpha1.WaitUnbinding, v1alpha1.WaitTurn,
 	}
-	return !slices.Contains(onItsWay, v1alpha1.Reason(ready.Reason))
+	return !slices.Contains(onItsWay, records.WaitOf(&ip.Status).For)
 }

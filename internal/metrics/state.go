@@ -21,6 +21,8 @@ var (
 		"ExternalIPs by state and pool.", []string{"state", "pool"}, nil)
 	addressInfo = prometheus.NewDesc("externalip_address_info",
 		"The ExternalIP, pool and node of each IP. Always 1.", []string{"ip", "name", "pool", "node"}, nil)
+	refusedNodes = prometheus.NewDesc("externalip_nodes_refused_external_ip",
+		"Nodes that have lost their external IP, and that the cloud gives none back.", nil, nil)
 	waitingNodes = prometheus.NewDesc("externalip_waiting_nodes",
 		"Nodes that ask for an address and have none. The pool is empty if it does not exist.", []string{"pool"}, nil)
 )
@@ -37,6 +39,7 @@ type State struct {
 func (State) Describe(descriptions chan<- *prometheus.Desc) {
 	descriptions <- addresses
 	descriptions <- addressInfo
+	descriptions <- refusedNodes
 	descriptions <- waitingNodes
 	descriptions <- firewallReady
 	descriptions <- firewallNodes
@@ -71,18 +74,20 @@ func (s State) collectAddresses(ctx context.Context, samples chan<- prometheus.M
 		state v1alpha1.State
 		pool  string
 	}
-	counts := map[series]float64{}
+	counts, refused := map[series]float64{}, 0
 	for i := range ips.Items {
 		ip := &ips.Items[i]
 		if !s.Scope.Has(ip) {
 			continue
 		}
 		counts[series{cmp.Or(ip.Status.State, v1alpha1.StatePending), ip.Pool()}]++
+		refused += records.RefusedNodes(&ip.Status)
 		// A lost IP may be somebody else's by now.
 		if ip.Status.PublicIPAddress != "" && !records.Lost(&ip.Status) {
 			samples <- gauge(addressInfo, 1, ip.Status.PublicIPAddress, ip.Name, ip.Pool(), ip.Status.NodeName)
 		}
 	}
+	samples <- gauge(refusedNodes, float64(refused))
 	for labels, count := range counts {
 		samples <- gauge(addresses, count, string(labels.state), labels.pool)
 	}

@@ -1,7 +1,7 @@
 // Package records reads the records of intent in an ExternalIP's status, whichever release wrote them.
 //
-// Release 0.1 had no binding.phase, lostAt or releaseRequested, and its CRDs drop those fields. Where one is
-// missing, it is worked out here from what that release stored, so that no other package has to know.
+// Release 0.1 had no binding.phase, lostAt or releaseRequested. Where one is missing, it is worked out here from what
+// that release stored, so that no other package has to know.
 package records
 
 import (
@@ -78,6 +78,27 @@ func MoveOf(status *v1alpha1.ExternalIPStatus) v1alpha1.Move {
 	return ptr.Deref(status.Move, v1alpha1.Move{})
 }
 
+// WaitOf returns the wait that a status records. It is zero if there is none.
+func WaitOf(status *v1alpha1.ExternalIPStatus) v1alpha1.Wait {
+	return ptr.Deref(status.Wait, v1alpha1.Wait{})
+}
+
+// Progressing reports whether nothing but the operator's or the cloud's ordinary work stands in an object's way.
+func Progressing(status *v1alpha1.ExternalIPStatus) bool {
+	wait := WaitOf(status)
+	return wait.For != "" && !wait.Overdue && wait.For != v1alpha1.WaitVacantNode && wait.For != v1alpha1.WaitOutcome
+}
+
+// RefusedNodes counts the records of nodes that the cloud refuses an external IP.
+func RefusedNodes(status *v1alpha1.ExternalIPStatus) (count int) {
+	for _, record := range status.ReplacedIPs {
+		if record.RefusedAt != nil {
+			count++
+		}
+	}
+	return count
+}
+
 // Copied reports whether an object has the status of another, as after a restore from a backup.
 func Copied(ip *v1alpha1.ExternalIP) bool {
 	return ip.Status.ObservedUID != "" && ip.Status.ObservedUID != ip.UID
@@ -92,8 +113,8 @@ func Reserves(status *v1alpha1.ExternalIPStatus, instance string, other *v1alpha
 	case binding.Active() && binding.InstanceID == instance:
 		return true
 	case move.From.InstanceID == instance:
-		return move.SwapWith != other.Name
-	case move.To.InstanceID == instance:
+		return move.GoingBack || move.SwapWith != other.Name
+	case move.To.InstanceID == instance && !move.GoingBack:
 		return move.SingleCall || move.SwapWith != "" && MoveOf(&other.Status).From.InstanceID != instance
 	}
 	return false

@@ -17,6 +17,8 @@ type Timing struct {
 	LockTimeout time.Duration
 	// Lost is how long an address must be absent to count as lost.
 	Lost time.Duration
+	// Overdue is how long the cloud may work on an address before that counts as hanging.
+	Overdue time.Duration
 	// Fresh is the greatest age of the reads that a write relies on.
 	Fresh time.Duration
 	// Poll is the first interval at which the cloud is asked about work in progress.
@@ -43,6 +45,7 @@ func Default() Timing {
 		LateCall:          15 * time.Second,
 		LockTimeout:       15 * time.Second,
 		Lost:              time.Minute,
+		Overdue:           time.Minute,
 		Fresh:             2 * time.Second,
 		Poll:              250 * time.Millisecond,
 		Retry:             500 * time.Millisecond,

@@ -59,7 +59,9 @@ func (c RemoveEphemeralIP) read(ctx context.Context, inv *Inventory) error {
 
 func (c RemoveEphemeralIP) send(ctx context.Context, inv *Inventory) Result {
 	id := c.From.InstanceID
-	asDecided := func(public provider.PublicIP) bool { return public.EphemeralTier != "" && public.IP == c.IP }
+	asDecided := func(public provider.PublicIP, busy bool) bool {
+		return !busy && public.EphemeralTier != "" && public.IP == c.IP
+	}
 	return inv.changeEphemeralIP(ctx, id, c.From.Options.DeviceIndex(), asDecided, func(nic provider.Interface) error {
 		err := inv.parts.EphemeralIPs.RemoveEphemeralIP(ctx, id, nic)
 		if err != nil {
@@ -70,25 +72,31 @@ func (c RemoveEphemeralIP) send(ctx context.Context, inv *Inventory) Result {
 }
 
 // AddEphemeralIP gives a new one to the interface that a record names.
-type AddEphemeralIP v1alpha1.ReplacedIP
+type AddEphemeralIP struct {
+	To v1alpha1.ReplacedIP
+	// BesideBinding lets the call go out although the instance is Busy.
+	BesideBinding bool
+}
 
 // needs has no turn, since the node has no external IP. Its turn was that of the call which removed the last.
 func (AddEphemeralIP) needs() needs { return needs{} }
 
 func (c AddEphemeralIP) read(ctx context.Context, inv *Inventory) error {
-	return inv.verifyInstance(ctx, c.InstanceID)
+	return inv.verifyInstance(ctx, c.To.InstanceID)
 }
 
 func (c AddEphemeralIP) send(ctx context.Context, inv *Inventory) Result {
-	asDecided := func(public provider.PublicIP) bool { return public == provider.PublicIP{} }
-	return inv.changeEphemeralIP(ctx, c.InstanceID, c.DeviceIndex, asDecided, func(nic provider.Interface) error {
-		return inv.parts.EphemeralIPs.AddEphemeralIP(ctx, c.InstanceID, nic, c.Tier)
+	asDecided := func(public provider.PublicIP, busy bool) bool {
+		return (!busy || c.BesideBinding) && public == provider.PublicIP{}
+	}
+	return inv.changeEphemeralIP(ctx, c.To.InstanceID, c.To.DeviceIndex, asDecided, func(nic provider.Interface) error {
+		return inv.parts.EphemeralIPs.AddEphemeralIP(ctx, c.To.InstanceID, nic, c.To.Tier)
 	})
 }
 
 // changeEphemeralIP makes a call about an interface, if a fresh read shows its external IP as the decision saw it.
 func (inv *Inventory) changeEphemeralIP(
-	ctx context.Context, id string, deviceIndex int32, asDecided func(provider.PublicIP) bool,
+	ctx context.Context, id string, deviceIndex int32, asDecided func(public provider.PublicIP, busy bool) bool,
 	call func(provider.Interface) error,
 ) Result {
 	if err := inv.rereadIfAged(ctx, id); err != nil {
@@ -96,7 +104,7 @@ func (inv *Inventory) changeEphemeralIP(
 	}
 	instance := inv.Instance(id)
 	nic := instance.InterfaceAt(deviceIndex)
-	if !instance.Settled() || nic.ID == "" || !asDecided(nic.Public) {
+	if !instance.ReadAt.After(instance.WrittenAt) || nic.ID == "" || !asDecided(nic.Public, instance.Busy) {
 		return Result{Err: ErrUnsettled}
 	}
 	// These calls have a rate of their own, which leaves that of bindings to the call in between.

@@ -103,6 +103,7 @@ func New(cloud provider.Provider, options Options) *Inventory {
 		limit = cmp.Or(options.Limits[operation], limit)
 		inv.pacers[operation] = newPacer(operation, limit, options.Timing, options.Observer)
 	}
+	inv.pacers[provider.OpAllocate].endsLater = inv.parts.Tracker != nil
 	inv.addressReads = batcher{pacer: inv.pacers[provider.OpRead], read: inv.readAddresses}
 	inv.instanceReads = batcher{pacer: inv.pacers[provider.OpInstances], read: inv.readInstances}
 	inv.initGroups()

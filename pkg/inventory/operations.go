@@ -39,6 +39,9 @@ func (inv *Inventory) followOperation(e *entry) []Change {
 		changes = []Change{{Versions: []provider.Address{e.Address}}}
 	}
 	e.Unfinished = progress.Running()
+	if !e.Unfinished && progress.Operation == provider.OpAllocate {
+		inv.pacers[provider.OpAllocate].noteEnd(progress.Err)
+	}
 	if progress.Err == nil {
 		for field, write := range e.pending {
 			write.until = timing.Latest(write.until, inv.now().Add(inv.options.Timing.ConsistencyWindow))

@@ -20,6 +20,8 @@ type Priority int
 const (
 	// Urgent writes get an address to a node.
 	Urgent Priority = iota
+	// Failover writes bring an address that was serving back into service. They go before all that wait.
+	Failover
 	// Bulk writes tidy up. They leave part of the rate and half of the burst to the urgent ones.
 	Bulk
 	// Retrial writes repeat one that was refused for good. Until some call succeeds, few of them go out.
@@ -51,15 +53,18 @@ type pacer struct {
 	main, bulk *queue
 	tickets    map[string]ticket
 	share      float64
-	failing    bool
-	slowedAt   time.Time
-	sweptAt    time.Time
+	// failure is the kind of the last call's, or empty after a success.
+	failure provider.Kind
+	// endsLater means that a call which the cloud accepts has not succeeded yet. See noteEnd.
+	endsLater bool
+	slowedAt  time.Time
+	sweptAt   time.Time
 }
 
 // ticket is a requester's place in one of the queues.
 type ticket struct {
 	queue   *queue
-	number  float64
+	place   place
 	expires time.Time
 }
 
@@ -93,21 +98,24 @@ func (p *pacer) awaitTurn(requester string, priority Priority, now time.Time) ti
 	p.dropExpiredTickets(now)
 
 	t, queued := p.tickets[requester]
-	becameUrgent := t.queue == p.bulk && priority == Urgent
+	becameUrgent := t.queue == p.bulk && priority == Urgent || !t.place.inFront && priority == Failover
 	if !queued || now.After(t.expires) || becameUrgent {
-		if priority == Retrial && p.failing && !p.retrials.AllowN(now, 1) {
+		if priority == Retrial && p.failure != "" && !p.retrials.AllowN(now, p.retrialCost()) {
 			return now.Add(wait.Jitter(p.intervals.SlowRetry, 1))
 		}
 		t.queue = p.main
 		if priority == Bulk {
 			t.queue = p.bulk
 		}
-		t.number = t.queue.join(now)
+		t.place = t.queue.join(now, priority == Failover)
 	}
-	delay := t.queue.wait(t.number, now, p.intervals.Poll)
+	delay := t.queue.wait(t.place, now, p.intervals.Poll)
 	if delay == 0 && t.queue == p.bulk {
-		t.queue, t.number = p.main, p.main.join(now)
-		delay = t.queue.wait(t.number, now, p.intervals.Poll)
+		t.queue, t.place = p.main, p.main.join(now, false)
+		delay = t.queue.wait(t.place, now, p.intervals.Poll)
+	}
+	if delay == 0 {
+		t.place = place{inFront: true} // Nobody takes a turn away that has come.
 	}
 	t.expires = now.Add(delay + p.intervals.LockTimeout)
 	p.tickets[requester] = t
@@ -115,6 +123,21 @@ func (p *pacer) awaitTurn(requester string, priority Priority, now time.Time) ti
 		return time.Time{}
 	}
 	return now.Add(delay)
+}
+
+// retrialCost lets only one retrial out at a time while a quota is full, since that refuses them all alike.
+func (p *pacer) retrialCost() int {
+	if p.failure == provider.Quota {
+		return maxRetrials
+	}
+	return 1
+}
+
+// noteEnd notes how a call went that the cloud had accepted.
+func (p *pacer) noteEnd(err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.failure = provider.KindOf(err)
 }
 
 func (p *pacer) dropExpiredTickets(now time.Time) {
@@ -132,7 +155,9 @@ func (p *pacer) observe(began time.Time, err error) {
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.failing = err != nil
+	if err != nil || !p.endsLater {
+		p.failure = provider.KindOf(err)
+	}
 	now := p.intervals.Now()
 	if err == nil && p.share < 1 {
 		p.setShare(min(p.share+recovery, 1), now)

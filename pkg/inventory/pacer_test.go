@@ -88,3 +88,19 @@ func TestATurnThatHasComeIsKeptUntilItIsTaken(t *testing.T) {
 		g.Expect(p.takeTurn("moving", Urgent, time.Now())).NotTo(BeZero())
 	})
 }
+
+func TestAFailoverGoesBeforeAllThatWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := NewWithT(t)
+		p := newPacer(provider.OpAssociate, provider.Limit{Burst: 2, PerSecond: 5}, timing.Default(), noObserver{})
+		var last time.Time
+		for i := range 250 {
+			last = p.takeTurn(strconv.Itoa(i), Urgent, time.Now())
+		}
+		began := time.Now()
+		g.Expect(serve(p, []string{"a", "b"}, Failover, func() {})).To(HaveExactElements("a", "b"))
+		g.Expect(time.Since(began)).To(BeNumerically("~", 400*time.Millisecond, 10*time.Millisecond))
+		g.Expect(p.takeTurn("1", Urgent, time.Now())).NotTo(BeZero(), "the two tokens are spent")
+		g.Expect(p.takeTurn("249", Urgent, time.Now())).To(BeTemporally("~", last.Add(time.Since(began))))
+	})
+}

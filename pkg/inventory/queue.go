@@ -15,6 +15,14 @@ type queue struct {
 	// that many tokens have been made.
 	issued, taken float64
 	issuedAt      time.Time
+	// jumps counts those who have joined in front, the last of whom got the number lastInFront.
+	jumps, lastInFront float64
+}
+
+// place is a waiter's number. Unless it is in front, that grows by one for each jump after the count in jumps.
+type place struct {
+	number, jumps float64
+	inFront       bool
 }
 
 func newQueue(perSecond float64, burst int) *queue {
@@ -30,26 +38,36 @@ func (q *queue) advance(now time.Time) {
 	}
 }
 
-// join returns the next number.
-func (q *queue) join(now time.Time) float64 {
+// join returns the last place, or one in front of all who wait and have not joined in front themselves.
+func (q *queue) join(now time.Time, inFront bool) place {
 	q.advance(now)
 	q.taken++
-	return q.taken
+	if !inFront {
+		return place{number: q.taken, jumps: q.jumps}
+	}
+	q.lastInFront = min(max(q.lastInFront, math.Floor(q.issued))+1, q.taken)
+	if q.lastInFront < q.taken {
+		q.jumps++
+	}
+	return place{number: q.lastInFront, inFront: true}
 }
 
 // wait returns zero if a number is served. Otherwise it returns the least time that it could take if the rate
 // recovered, but no less than poll unless it is certain to be served by then.
-func (q *queue) wait(number float64, now time.Time, poll time.Duration) time.Duration {
+func (q *queue) wait(at place, now time.Time, poll time.Duration) time.Duration {
 	const roundingError = 1e-6
 	q.advance(now)
-	missing := number - q.issued
+	missing := at.number - q.issued
+	if !at.inFront {
+		missing += q.jumps - at.jumps
+	}
 	if missing < roundingError {
 		return 0
 	}
-	at := func(rate float64) time.Duration {
+	timeAt := func(rate float64) time.Duration {
 		return time.Duration(math.Ceil(missing / rate * float64(time.Second)))
 	}
-	return max(at(q.fullRate), min(at(q.rate), poll))
+	return max(timeAt(q.fullRate), min(timeAt(q.rate), poll))
 }
 
 // setShare changes the rate to a part of the full one.

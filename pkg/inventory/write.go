@@ -105,7 +105,11 @@ func (inv *Inventory) takeTurns(w Write, needs needs) time.Time {
 		return time.Time{}
 	}
 	if needs.beginsMove {
-		if turn := inv.pacers[provider.OpAssociate].awaitTurn(w.Requester, Urgent, inv.now()); !turn.IsZero() {
+		priority := Urgent
+		if w.Priority == Failover {
+			priority = Failover
+		}
+		if turn := inv.pacers[provider.OpAssociate].awaitTurn(w.Requester, priority, inv.now()); !turn.IsZero() {
 			return turn
 		}
 	}

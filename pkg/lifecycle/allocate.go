@@ -86,16 +86,18 @@ func recordFound(s situation) result {
 func awaitDelivery(s situation) result {
 	address, sentAt := s.Address, s.status.Attempt.SentAt.Time
 	untagged := s.owner.Cluster == ""
+	r := s.poll(address, sentAt, allocating)
+	failed := s.Backoffs[keyOf(Allocate, "")]
+	if failed.Lasting() && (address.Unfinished || address.Failure.Err != nil) {
+		// So that the status does not flicker with each retry.
+		r.problem, r.blocked = explainQuota(s, WithRegion(failed.problem, s.Region)), true
+	}
 	switch {
 	case address.AbsentAt.After(sentAt.Add(s.Timing.Outcome)), address.Failure.Operation == provider.OpAllocate:
 		s.status.Attempt = &v1alpha1.Attempt{ID: nextAttemptID(s.status.Attempt.ID)}
-		return result{step: Step{Action: Save}, problem: allocating}.with(s.status)
+		return result{step: Step{Action: Save}, problem: r.problem, blocked: r.blocked}.with(s.status)
 	case !address.Exists || address.Busy, untagged && s.Now.Before(sentAt.Add(s.Timing.ConsistencyWindow)):
-		if failed := s.Backoffs[keyOf(Allocate, "")]; failed.lasting && address.Unfinished {
-			// So that the message does not flicker with each retry.
-			return s.poll(address, sentAt, explainQuota(s, WithRegion(failed.problem, s.Region)))
-		}
-		return s.poll(address, sentAt, allocating)
+		return r
 	case untagged:
 		// Its tags never arrived, but the cloud's reply proves that it is ours.
 		return s.try(Step{Action: Tag, Address: address, Tags: firstTags(s)}, allocating)

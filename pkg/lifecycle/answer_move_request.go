@@ -12,26 +12,34 @@ import (
 	"externalip.dev/operator/pkg/problems"
 )
 
-// answerMoveRequest keeps the annotation externalip.dev/move-to until the address has arrived or the refusal is saved.
+// answerMoveRequest keeps the annotation externalip.dev/move-to until the address has arrived or the move is refused.
 // An empty one first gets the name of the node that was picked, so that no crash can make it move the address twice.
 func answerMoveRequest(s situation) result {
 	to, requested := s.Object.RequestedMove()
+	refused := meta.FindStatusCondition(s.status.Conditions, v1alpha1.ConditionMoveRefused)
+	// A refusal stays until the next request or binding. A condition's time is stored in whole seconds.
+	bound := records.BindingOf(&s.status).ActiveSince().Truncate(time.Second)
+	if refused != nil && (requested || bound.After(refused.LastTransitionTime.Time)) {
+		meta.RemoveStatusCondition(&s.status.Conditions, v1alpha1.ConditionMoveRefused)
+	}
 	if !requested {
-		return result{}
+		return result{}.with(s.status)
 	}
-	remove := result{metadata: metadataEdit{dropMoveRequest: true}, step: Step{Action: Save}, ending: endSilently}
-	refusal := whyTheRequestIsRefused(s)
-	saved := problems.Of(s.Object.Status.Conditions, v1alpha1.ConditionMoveRefused)
-	picked := cmp.Or(records.MoveOf(&s.Object.Status).To.NodeName, s.Choice.Request.Node.Name)
-	switch {
-	case refusal.Message != saved.Message:
-		return result{step: Step{Action: Save}, ending: endSilently} // Whoever sees the annotation go reads this next.
-	case refusal.Reason != "", to != "" && to == s.Object.Status.NodeName && !s.moving():
-		return remove
+	r := result{step: Step{Action: Save}, ending: endSilently}
+	picked := cmp.Or(records.MoveOf(&s.status).To.NodeName, s.Choice.Request.Node.Name)
+	switch refusal := whyTheRequestIsRefused(s); {
+	case refusal.Reason != "":
+		meta.SetStatusCondition(&s.status.Conditions,
+			refusal.Condition(v1alpha1.ConditionMoveRefused, true, s.Object.Generation, s.Now))
+		r.metadata.answered = v1alpha1.AnnotationMoveTo
+	case to != "" && to == s.status.NodeName && !s.moving():
+		r.metadata.answered = v1alpha1.AnnotationMoveTo
 	case to == "" && picked != "":
-		return result{metadata: metadataEdit{moveTo: picked}, step: Step{Action: Save}, ending: endSilently}
+		r.metadata.moveTo = picked
+	default:
+		r = result{}
 	}
-	return result{}
+	return r.with(s.status)
 }
 
 func (s situation) moving() bool {
@@ -44,8 +52,9 @@ func whyTheRequestIsRefused(s situation) problems.Problem {
 		return problem
 	}
 	problem := s.Choice.Request.Refusal
+	isReserved := !meta.IsStatusConditionFalse(s.status.Conditions, v1alpha1.ConditionReserved) // Or not judged yet.
 	switch reserved := problems.Of(s.Object.Status.Conditions, v1alpha1.ConditionReserved); {
-	case s.addressState != addressOwned && reserved.Routine():
+	case s.addressState != addressOwned && (isReserved || records.Progressing(&s.status)):
 		return problems.Problem{}
 	case s.addressState != addressOwned:
 		problem = reserved
@@ -67,25 +76,4 @@ func whyTheRequestIsRefused(s situation) problems.Problem {
 	}
 	problem.Reason = v1alpha1.ReasonMoveRefused
 	return problem
-}
-
-// reportMoveRequest keeps a refusal until the next request, or until the address has a new binding.
-func reportMoveRequest(s situation, status *v1alpha1.ExternalIPStatus) {
-	if _, requested := s.Object.RequestedMove(); requested {
-		refusal := whyTheRequestIsRefused(s)
-		if refusal.Message != problems.Of(status.Conditions, v1alpha1.ConditionMoveRefused).Message {
-			meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionMoveRefused)
-		}
-		if refusal.Reason != "" {
-			meta.SetStatusCondition(&status.Conditions,
-				refusal.Condition(v1alpha1.ConditionMoveRefused, true, s.Object.Generation, s.Now))
-		}
-		return
-	}
-	refused := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionMoveRefused)
-	// A condition's time is stored in whole seconds.
-	bound := records.BindingOf(status).ActiveSince().Truncate(time.Second)
-	if refused != nil && bound.After(refused.LastTransitionTime.Time) {
-		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionMoveRefused)
-	}
 }

@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"fmt"
-	"time"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/records"
@@ -18,6 +17,12 @@ func attach(s situation) result {
 	if previous.Phase == v1alpha1.BindingBound {
 		s.status.LastInstanceID = "" // We did not unbind it.
 	}
+	if swapFailed(s) {
+		move := *s.status.Move // isAboutToReplace asks this function, on a status that it shares.
+		move.GoingBack, move.Since = true, *stamp(s.Now)
+		s.status.Move, s.status.Binding = &move, nil
+		return result{step: Step{Action: Save}, ending: endSilently}.with(s.status)
+	}
 	// Without a way back, the record of a move still keeps the destination of a swap free.
 	if s.WayBack.Name == "" && !awaitsSwap(s) || s.Object.PlacementMode() == v1alpha1.PlacementNone {
 		s.status.Move = nil
@@ -31,7 +36,9 @@ func attach(s situation) result {
 	r := associate(s, sameNode && previous.Phase == v1alpha1.BindingBound)
 	if failure := whyTheMoveFailed(s); failure.Reason != "" && s.WayBack.Name != "" {
 		r = goBack(s, failure, r)
-	} else if records.MoveOf(&s.status).SwapWith != "" {
+	} else if records.MoveOf(&s.status).GoingBack {
+		r = result{problem: goingBack(s, s.status.Move.From.NodeName, failure), recheck: swapDeadline(s)}
+	} else if records.MoveOf(&s.status).SwapWith != "" && s.Now.Before(swapDeadline(s)) {
 		r.recheck = timing.Earliest(r.recheck, swapDeadline(s))
 	}
 	return r.concerning(aboutBinding).with(s.status)
@@ -51,29 +58,26 @@ func associate(s situation, repair bool) result {
 	return s.tryBinding(step, associating(want.Node.Name)).showing(v1alpha1.StateAssociating)
 }
 
-// swapDeadline is when an address that left first stops waiting for the others to make room.
-func swapDeadline(s situation) time.Time { return s.status.Move.Since.Add(s.Timing.Resync) }
-
-func awaitsSwap(s situation) bool {
-	return records.MoveOf(&s.status).SwapWith != "" && s.Now.Before(swapDeadline(s))
-}
-
 // whyTheMoveFailed says why an address that has left its node cannot be bound where it belongs, if that is so.
 func whyTheMoveFailed(s situation) problems.Problem {
 	move, want := s.status.Move, s.Choice
-	if move == nil || want.Node.Instance == move.From.InstanceID {
+	if move == nil || want.Node.Instance == move.From.InstanceID && !move.GoingBack {
 		return problems.Problem{}
 	}
 	blocked := want.Node.Name == "" || s.Occupant != ""
 	failed := s.Backoffs[keyOf(Associate, want.Node.Instance)]
 	switch {
+	case move.GoingBack && failed.likelyToRecur():
+		return failed.problem
+	case move.GoingBack:
+		return swapUndone
 	case blocked && awaitsSwap(s):
 		return problems.Problem{}
 	case want.Node.Name == "":
 		return want.Problem
 	case s.Occupant != "":
 		return problems.Occupied(want.Node.Name, s.Occupant)
-	case failed.likelyToRecur() && !failed.failedAt.Before(move.Since.Time):
+	case failed.likelyToRecur() && !failed.FailedAt.Before(move.Since.Time):
 		return failed.problem
 	}
 	return s.Backoffs.refusedEverywhere(s.Now).problem
@@ -87,12 +91,15 @@ func goBack(s situation, failure problems.Problem, onwards result) result {
 	}
 	back := placement.Choice{Node: s.WayBack}
 	step := Step{Action: Associate, Address: s.Address, Target: back, Abandons: destination}
-	if delayed := s.Backoffs[step.key()]; delayed.likelyToRecur() && s.Now.Before(delayed.until) {
-		onwards.recheck = timing.Earliest(onwards.recheck, delayed.until)
+	if delayed := s.Backoffs[step.key()]; delayed.likelyToRecur() && delayed.Holds(s.Now) {
+		onwards.recheck = timing.Earliest(onwards.recheck, delayed.Until)
 		return onwards
 	}
 	r := s.try(step, problems.Problem{}).showing(v1alpha1.StateAssociating)
-	cause := fmt.Sprintf("%s goes back to node %s: %s", s.Address.IP, s.WayBack.Name, failure.Cause())
-	r.problem = failure.WithCause(cause)
+	r.problem = goingBack(s, s.WayBack.Name, failure)
 	return r
+}
+
+func goingBack(s situation, node string, failure problems.Problem) problems.Problem {
+	return failure.WithCause(fmt.Sprintf("%s goes back to node %s: %s", s.Address.IP, node, failure.Cause()))
 }

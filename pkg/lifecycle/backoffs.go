@@ -8,19 +8,10 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/backoff"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
-)
-
-// The longest delays, as multiples of the first.
-const (
-	// maxDoubled allows three doublings.
-	maxDoubled = 8
-	// dailyQuotaDelay, times Timing.SlowRetry, is half an hour.
-	dailyQuotaDelay = 120
-	// maxReturnDelay, times Timing.SlowRetry, is an hour.
-	maxReturnDelay = 240
 )
 
 const (
@@ -30,11 +21,13 @@ const (
 	passingFailures = 2
 	// maxRefusingNodes is how many nodes may refuse an address for good before it stops trying others for a while.
 	maxRefusingNodes = 3
+	// swapHeadStart is how many failures a swap counts as from the start, since it interrupts several nodes.
+	swapHeadStart = 2
 )
 
 // Backoffs delay the steps of one object that have failed or must wait their turn. Each step has its own, so a
 // denied tag does not slow a failover. They live in memory: after a restart every step is tried once more.
-type Backoffs map[backoffKey]backoff
+type Backoffs map[backoffKey]stepDelay
 
 type backoffKey struct {
 	action   Action
@@ -44,20 +37,18 @@ type backoffKey struct {
 	abandoned bool
 }
 
-type backoff struct {
-	until, failedAt     time.Time
-	problem             problems.Problem
-	failures, deferrals int
-	// lasting means that the failure will not pass without somebody's help.
-	lasting bool
+type stepDelay struct {
+	backoff.Delay
+	problem   problems.Problem
+	deferrals int
 	// outlastsEdits means that no edit of the object can help.
 	outlastsEdits bool
-	// unsettled means that reads had yet to show an earlier write.
-	unsettled bool
 	// interruptions counts the failures that cost the node its ephemeral IP, the last of which went at interruptedAt.
 	interruptions int
 	interruptedAt time.Time
 }
+
+func (d stepDelay) kind() provider.Kind { return provider.KindOf(d.Err) }
 
 func keyOf(action Action, instance string) backoffKey {
 	return backoffKey{action: action, instance: instance}
@@ -70,8 +61,8 @@ func (s Step) key() backoffKey {
 // Queue delays a step until its turn comes.
 func (b Backoffs) Queue(step Step, until time.Time) {
 	queued := b[step.key()]
-	queued.until = until
-	if queued.failures == 0 {
+	queued.Until = until
+	if queued.Failures == 0 {
 		queued.problem = problems.Because(v1alpha1.ReasonThrottled, "waiting its turn under the cloud's rate limit").
 			WithRemedy(noActionNeeded)
 	}
@@ -81,56 +72,23 @@ func (b Backoffs) Queue(step Step, until time.Time) {
 // Defer delays a step for a moment, with nothing to report.
 func (b Backoffs) Defer(step Step, now time.Time, intervals timing.Timing) {
 	deferred := b[step.key()]
-	deferred.until = now.Add(timing.Backoff(intervals.Poll, maxDoubled*intervals.Poll, deferred.deferrals))
+	deferred.Until = now.Add(backoff.Polling(intervals).Delay(deferred.deferrals))
 	deferred.deferrals++
 	b[step.key()] = deferred
 }
 
 // Fail delays a step for a time that suits its error.
 func (b Backoffs) Fail(step Step, err error, now time.Time, intervals timing.Timing) {
-	previous, retry := b[step.key()], retryFor(err, intervals)
-	problem := Explain(err)
+	previous, problem := b[step.key()], Explain(err)
 	if occupied, ok := errors.AsType[*inventory.OccupiedError](err); ok {
 		problem = problems.Occupied(step.Target.Node.Name, occupied.Address)
 	}
-	unsettled := errors.Is(err, inventory.ErrUnsettled)
-	if unsettled && previous.failures < quietFailures {
+	if errors.Is(err, inventory.ErrUnsettled) && previous.Failures < quietFailures {
 		problem = previous.problem
 	}
-	failures := previous.failures
-	if retry.lasting && problem.Reason != previous.problem.Reason {
-		failures = 0
-	}
-	b[step.key()] = backoff{
-		until:    now.Add(timing.Backoff(retry.first, retry.limit, failures)),
-		failedAt: now, problem: problem, failures: failures + 1, interruptions: previous.interruptions,
-		lasting: retry.lasting, outlastsEdits: provider.KindOf(err) == provider.DailyQuota, unsettled: unsettled,
-	}
-}
-
-// retry says how the delay after a failure grows.
-type retry struct {
-	first, limit time.Duration
-	lasting      bool
-}
-
-func retryFor(err error, intervals timing.Timing) retry {
-	if errors.Is(err, inventory.ErrUnsettled) {
-		return retry{first: intervals.Poll, limit: maxDoubled * intervals.Poll}
-	}
-	switch provider.KindOf(err) {
-	case provider.DailyQuota:
-		delay := dailyQuotaDelay * intervals.SlowRetry
-		return retry{first: delay, limit: delay, lasting: true}
-	case provider.Quota, provider.Denied, provider.Rejected, provider.HasPublicIP:
-		return retry{first: intervals.SlowRetry, limit: maxDoubled * intervals.SlowRetry, lasting: true}
-	case provider.Throttled:
-		// The inventory paces these, so a long delay would only waste the time after the throttling has ended.
-		return retry{first: intervals.Retry, limit: maxDoubled * intervals.Retry}
-	case provider.InstanceNotFound, provider.TokenSpent:
-		return retry{first: intervals.Retry, limit: maxDoubled * intervals.SlowRetry}
-	default:
-		return retry{first: intervals.Retry, limit: intervals.Resync}
+	b[step.key()] = stepDelay{
+		Delay: previous.Failed(err, now, intervals), problem: problem, interruptions: previous.interruptions,
+		outlastsEdits: provider.KindOf(err) == provider.DailyQuota,
 	}
 }
 
@@ -142,7 +100,7 @@ func (b Backoffs) Unanswered(step Step, now time.Time, intervals timing.Timing) 
 	}
 	for step.tagKind = range tagKinds { // A late write of one kind could undo a later one of another.
 		extended := b[step.key()]
-		extended.until = timing.Latest(extended.until, now.Add(intervals.LateCall))
+		extended.Until = timing.Latest(extended.Until, now.Add(intervals.LateCall))
 		extended.outlastsEdits = true
 		b[step.key()] = extended
 	}
@@ -168,38 +126,59 @@ const anyInstance = ""
 // abandonedKey has the moves to an instance from which the address had to go back.
 func abandonedKey(instance string) backoffKey { return backoffKey{instance: instance, abandoned: true} }
 
+// errAbandoned stands for the cause of a move from which the address had to go back.
+var errAbandoned = &provider.Error{Kind: provider.Rejected}
+
 // Abandon notes a step by which the address goes back, because it could not be bound to a node. Each such move
-// interrupts a working node, so the delay grows fourfold.
+// interrupts a working node.
 func (b Backoffs) Abandon(step Step, now time.Time, intervals timing.Timing) {
 	problem := step.Abandons.Problem
 	problem = problem.WithRemedy(problem.Remedy() + "; an edit of the spec makes it try again at once")
-	began := records.MoveOf(&step.Object.Status).Since.Time
+	move := records.MoveOf(&step.Object.Status)
 	for _, key := range []backoffKey{abandonedKey(step.Abandons.Node.Instance), abandonedKey(anyInstance)} {
-		previous := b[key]
-		if previous.failures > 0 && !previous.failedAt.Before(began) {
+		earlier := b[key].Failures
+		if earlier > 0 && !b[key].FailedAt.Before(move.Since.Time) {
 			continue // This is another try at going back from the same move.
 		}
-		delay := timing.Backoff(intervals.SlowRetry, maxReturnDelay*intervals.SlowRetry, 2*previous.failures)
-		b[key] = backoff{
-			until: now.Add(delay), failedAt: now, failures: previous.failures + 1, lasting: true, problem: problem,
+		if move.GoingBack {
+			earlier = max(earlier, swapHeadStart)
 		}
+		until := now.Add(backoff.Disruptive(intervals).Delay(earlier))
+		b[key] = stepDelay{
+			Delay:   backoff.Delay{Until: until, Err: errAbandoned, FailedAt: now, Failures: earlier + 1},
+			problem: problem,
+		}
+	}
+}
+
+// Interrupted notes that a node is getting an ephemeral IP again. If that is because the cloud has refused the address,
+// each further try would cost the node its IP.
+func (b Backoffs) Interrupted(step Step, intervals timing.Timing) {
+	key, since := keyOf(Associate, step.Replaced.InstanceID), step.Replaced.Since.Time
+	if failed := b[key]; failed.likelyToRecur() && failed.FailedAt.After(since) {
+		if !failed.interruptedAt.Equal(since) {
+			failed.interruptions, failed.interruptedAt = failed.interruptions+1, since
+		}
+		pause := backoff.Disruptive(intervals).Delay(failed.interruptions - 1)
+		failed.Until = timing.Latest(failed.Until, failed.FailedAt.Add(pause))
+		b[key] = failed
 	}
 }
 
 // Reconsider lets every step be tried again, as it should after an edit, except where no edit can help.
 func (b Backoffs) Reconsider() {
-	maps.DeleteFunc(b, func(_ backoffKey, delayed backoff) bool { return !delayed.outlastsEdits })
+	maps.DeleteFunc(b, func(_ backoffKey, delayed stepDelay) bool { return !delayed.outlastsEdits })
 }
 
 // OverQuota reports whether the last allocation failed because the account has no room.
 func (b Backoffs) OverQuota() bool {
-	return b[backoffKey{action: Allocate}].problem.Reason == v1alpha1.ReasonQuotaExceeded
+	return b[backoffKey{action: Allocate}].kind() == provider.Quota
 }
 
 // Refused reports whether binding to an instance has failed lately, and may well fail again.
 func (b Backoffs) Refused(instance string, now time.Time, intervals timing.Timing) bool {
 	for key, failed := range b {
-		recent := now.Before(failed.until.Add(intervals.Resync))
+		recent := now.Before(failed.Until.Add(intervals.Resync))
 		if key.instance == instance && recent && failed.likelyToRecur() {
 			return true
 		}
@@ -211,8 +190,8 @@ func (b Backoffs) Refused(instance string, now time.Time, intervals timing.Timin
 func (b Backoffs) unsettledBindingRetry(now time.Time) (retry time.Time) {
 	for key, failed := range b {
 		changesBinding := key.action == Associate || key.action == Move || key.action == Disassociate
-		if changesBinding && failed.unsettled && now.Before(failed.until) {
-			retry = timing.Earliest(retry, failed.until)
+		if changesBinding && failed.kind() == provider.Unsettled && failed.Holds(now) {
+			retry = timing.Earliest(retry, failed.Until)
 		}
 	}
 	return retry
@@ -220,37 +199,45 @@ func (b Backoffs) unsettledBindingRetry(now time.Time) (retry time.Time) {
 
 // needsHelp reports whether the last binding to an instance, however long ago, failed for a cause that does not pass.
 func (b Backoffs) needsHelp(instance string) bool {
-	return b[keyOf(Associate, instance)].lasting || b[keyOf(Move, instance)].lasting
+	return b[keyOf(Associate, instance)].Lasting() || b[keyOf(Move, instance)].Lasting()
 }
 
-func (b backoff) likelyToRecur() bool {
-	switch b.problem.Reason {
-	case v1alpha1.ReasonInstanceNotFound, v1alpha1.ReasonNodeOccupied:
-		return true
-	case v1alpha1.ReasonThrottled:
-		return false // It says nothing about the node.
-	default:
-		return b.lasting || b.failures > passingFailures
+// keepsOutOfSwaps returns the delay during which the address does not say that it waits for an instance's occupant, so
+// that nobody begins a swap with it. It is zero unless a move there has failed.
+func (b Backoffs) keepsOutOfSwaps(instance string, intervals timing.Timing) stepDelay {
+	for _, action := range []Action{Move, Associate} {
+		if refused := b[keyOf(action, instance)]; refused.Lasting() {
+			pause := backoff.Disruptive(intervals).Delay(swapHeadStart + refused.Failures - 1)
+			refused.Until = refused.FailedAt.Add(pause)
+			return refused
+		}
 	}
+	return b[abandonedKey(instance)]
+}
+
+func (d stepDelay) likelyToRecur() bool {
+	_, occupied := errors.AsType[*inventory.OccupiedError](d.Err)
+	// Throttling says nothing about the node.
+	repeated := d.Failures > passingFailures && d.kind() != provider.Throttled
+	return d.Lasting() || occupied || d.kind() == provider.InstanceNotFound || repeated
 }
 
 // refusedEverywhere returns a backoff that is in force for every node, if so many have lately refused the address
 // that the cause is hardly in them. Otherwise it returns zero.
-func (b Backoffs) refusedEverywhere(now time.Time) (soonest backoff) {
+func (b Backoffs) refusedEverywhere(now time.Time) (soonest stepDelay) {
 	refusing := 0
 	for key, failed := range b {
-		reason := failed.problem.Reason
-		byCloud := reason == v1alpha1.ReasonPermissionDenied || reason == v1alpha1.ReasonCloudRejected
-		if key.instance == "" || !byCloud || !now.Before(failed.until) || key.abandoned {
+		byCloud := failed.kind() == provider.Denied || failed.kind() == provider.Rejected
+		if key.instance == "" || !byCloud || !failed.Holds(now) || key.abandoned {
 			continue
 		}
 		refusing++
-		if soonest.until.IsZero() || failed.until.Before(soonest.until) {
+		if soonest.Until.IsZero() || failed.Until.Before(soonest.Until) {
 			soonest = failed
 		}
 	}
 	if refusing < maxRefusingNodes {
-		return backoff{}
+		return stepDelay{}
 	}
 	return soonest
 }

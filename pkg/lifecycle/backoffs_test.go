@@ -28,7 +28,7 @@ func TestTheDelayAfterAFailureSuitsItsCause(t *testing.T) {
 		var delays []time.Duration
 		for range 20 {
 			backoffs.Fail(step, c.err, start, timing.Default())
-			delays = append(delays, backoffs[step.key()].until.Sub(start))
+			delays = append(delays, backoffs[step.key()].Until.Sub(start))
 		}
 		NewWithT(t).Expect([]time.Duration{delays[0], delays[19]}).To(HaveExactElements(c.first, c.last), "%v", c.err)
 	}

@@ -13,6 +13,8 @@ func bind(s situation) result {
 	switch {
 	case s.bindingState == bindingPending:
 		r = awaitCloud(s)
+	case mustMakeRoom(s):
+		r = makeRoom(s)
 	case s.bindingState == bindingInPlace:
 		r = stay(s)
 	case s.Choice.Undecided:
@@ -77,8 +79,8 @@ func stay(s situation) result {
 
 // tryBinding is try for a step that takes the address towards a node.
 func (s situation) tryBinding(step Step, progress problems.Problem) result {
-	if everywhere := s.Backoffs.refusedEverywhere(s.Now); !everywhere.until.IsZero() {
-		return result{problem: everywhere.problem, recheck: everywhere.until}
+	if everywhere := s.Backoffs.refusedEverywhere(s.Now); !everywhere.Until.IsZero() {
+		return result{problem: everywhere.problem, blocked: true, recheck: everywhere.Until}
 	}
 	return s.try(step, progress)
 }

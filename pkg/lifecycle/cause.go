@@ -8,6 +8,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/facts"
+	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/placement"
 )
 
@@ -26,7 +27,25 @@ func withCause(s situation, step Step) Step {
 	if last := history.Last(); last != nil && last.IP == step.Address.IP {
 		step.OldNode = cmp.Or(last.NodeName, last.InstanceID)
 	}
+	if step.Priority == inventory.Urgent && restoresService(step) {
+		step.Priority = inventory.Failover
+	}
 	return step
+}
+
+// restoresService reports whether a step is for an address that was serving, and no longer does.
+func restoresService(step Step) bool {
+	switch step.Cause {
+	case v1alpha1.CauseNodeNotReady, v1alpha1.CauseNodeDeleted, v1alpha1.CauseProbeFailed,
+		v1alpha1.CausePodUnavailable, v1alpha1.CauseRepaired, v1alpha1.CauseMovedBack:
+		return true
+	case v1alpha1.CauseAssigned:
+		// A pool's member goes from node to node as they come and go, like any other that a new node waits for.
+		servesNodes := step.Object.Pool() != "" && !step.Object.Claimed()
+		return step.Object.Status.Move != nil || step.OldNode != "" && !servesNodes
+	default:
+		return false
+	}
 }
 
 // whyItComes says why the operator binds the address to an instance.
@@ -47,6 +66,8 @@ func whyItLeaves(s situation) v1alpha1.Cause {
 	switch {
 	case s.deleting:
 		return v1alpha1.CauseObjectDeleted
+	case mustMakeRoom(s):
+		return v1alpha1.CauseMovedBack
 	case s.bindingState == bindingTakenOver:
 		return v1alpha1.CauseTakenOver
 	case holder.Name == "":

@@ -11,6 +11,6 @@ func dropCopiedRecords(s situation) result {
 	s.status.ObservedUID = s.Object.UID
 	s.status.Attempt, s.status.ReleaseRequested = nil, false
 	s.status.Binding, s.status.Move, s.status.PlannedMove = nil, nil, nil
-	s.status.LastInstanceID, s.status.ReplacedIPs = "", nil
+	s.status.LastInstanceID, s.status.ReplacedIPs, s.status.Wait = "", nil, nil
 	return result{step: Step{Action: Save}, ending: endSilently}.with(s.status)
 }

@@ -19,15 +19,12 @@ func probeAnswer(s situation, saved *v1alpha1.ProbeAnswer) *v1alpha1.ProbeAnswer
 	return &v1alpha1.ProbeAnswer{Port: port, At: *stamp(s.Now)}
 }
 
-// reportFailover writes the conditions FailoverReady and MoveRefused.
+// reportFailover writes the condition FailoverReady.
 func (d *decision) reportFailover(s situation) {
 	if d.ending == endPaused || d.ending == endUnlisted {
 		return
 	}
 	status, failover := &d.object.Status, s.Choice.Failover
-	if !s.deleting {
-		reportMoveRequest(s, status)
-	}
 	// No event tells when the cloud's refusal of a standby has run out, or when others are due to be probed.
 	if failover.State.Reason == v1alpha1.ReasonNoStandby {
 		d.recheck = timing.Earliest(d.recheck, s.Now.Add(s.Timing.Resync))

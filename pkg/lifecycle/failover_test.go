@@ -90,7 +90,8 @@ func TestTheAnswerToARequestedMove(t *testing.T) {
 
 	g := NewWithT(t)
 	first := Next(given(floatingOnA, askedToMove("b"), ineligible))
-	g.Expect(first).To(And(asksForB, hasCondition(v1alpha1.ConditionMoveRefused)), "the refusal is saved first")
+	g.Expect(first).To(And(removed, HaveField("Action", Save), hasCondition(v1alpha1.ConditionMoveRefused)),
+		"the request goes together with its refusal")
 }
 
 func TestTheFirstAnswerIsSavedOnceForEachPort(t *testing.T) {

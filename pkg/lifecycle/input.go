@@ -31,6 +31,8 @@ type Input struct {
 	provider.Capabilities
 	// EditSeenAt is when this process first saw the object's generation.
 	EditSeenAt time.Time
+	// DoubtedAt is when its node last showed a sign of having lost the address, such as a new boot id.
+	DoubtedAt time.Time
 	// Pool is the spec of the object's pool, or zero.
 	Pool v1alpha1.ExternalIPPoolSpec
 	// Invalid is what this cloud cannot do of the spec.
@@ -41,9 +43,8 @@ type Input struct {
 	// Nonce starts a new series of attempt ids.
 	Nonce string
 
-	Listing inventory.Listing
-	// Instances is nil unless the cloud has ephemeral IPs. It has those of Choice, WayBack and status.replacedIPs.
-	Instances map[string]Instance
+	Listing   inventory.Listing
+	Ephemeral Ephemeral
 	// Address is the one that Subject refers to.
 	Address inventory.Observation
 	// Outdated means that the address does not have the spec's mutable options.
@@ -66,6 +67,14 @@ type Input struct {
 	Swap Swap
 	// WayBack is the node that status.move began on, if that still exists and no other address has it.
 	WayBack facts.Node
+	// OccupantLeaves means that the occupant has begun to move.
+	OccupantLeaves bool
+	// PartnerRefused means that the cloud refuses to move the occupant, or the address that this one has left for.
+	PartnerRefused bool
+	// TakenBackBy is an ExternalIP that undoes a swap, and goes back to the node that this address has or is to get.
+	TakenBackBy string
+	// CameFrom is the node that the address was on before that, if it is Ready.
+	CameFrom facts.Node
 
 	// The rest is only needed for an object that is being deleted.
 

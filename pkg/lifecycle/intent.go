@@ -50,13 +50,19 @@ func Intend(step Step, clusterID string, now time.Time) *v1alpha1.ExternalIP {
 
 // moveOf returns the record of the move that a step begins, or nil if it has no target.
 func moveOf(step Step, now time.Time) *v1alpha1.Move {
+	here := v1alpha1.Place{NodeName: step.Object.Status.NodeName, InstanceID: step.Address.Association.InstanceID}
+	if back := step.turnsBack; back.Name != "" {
+		return &v1alpha1.Move{
+			From: v1alpha1.Place{NodeName: back.Name, InstanceID: back.Instance},
+			To:   here, Since: *stamp(now), GoingBack: true,
+		}
+	}
 	to := step.Target.Node
 	if to.Instance == "" {
 		return nil
 	}
 	return &v1alpha1.Move{
-		From:   v1alpha1.Place{NodeName: step.Object.Status.NodeName, InstanceID: step.Address.Association.InstanceID},
-		To:     v1alpha1.Place{NodeName: to.Name, InstanceID: to.Instance},
+		From: here, To: v1alpha1.Place{NodeName: to.Name, InstanceID: to.Instance},
 		PodUID: step.Target.Pod, Since: *stamp(now), SingleCall: step.Action == Move, SwapWith: step.Swap.With,
 	}
 }

@@ -17,6 +17,7 @@ func leave(s situation) result {
 	onWorkingNode := s.Location.Name != "" || s.bindingState == bindingTakenOver
 	// A named node may be a typo. The other modes name the holder itself for as long as it should stay.
 	waitsForNode := s.Object.PlacementMode() == v1alpha1.PlacementNamed || s.bindingState == bindingTakenOver
+	refusal := s.Backoffs.keepsOutOfSwaps(want.Node.Instance, s.Timing)
 
 	var r result
 	switch obstacle := whyItMustStay(s); {
@@ -26,6 +27,8 @@ func leave(s situation) result {
 		r.problem = staysFor(s, want.Problem)
 	case want.Node.Name == "":
 		r = disassociate(s)
+	case s.Occupant != "" && onWorkingNode && refusal.Holds(s.Now):
+		r = result{problem: staysFor(s, refusal.problem), blocked: true, recheck: refusal.Until}
 	case s.Swap.With != "" && !s.Backoffs.needsHelp(want.Node.Instance): // The first to leave loses its way back.
 		r = move(s, Step{Action: Disassociate, Swap: s.Swap})
 	case s.Occupant != "" && onWorkingNode:
@@ -103,8 +106,8 @@ func move(s situation, step Step) result {
 		obstacles = append(obstacles, abandonedKey(anyInstance))
 	}
 	for _, key := range obstacles {
-		if failed := s.Backoffs[key]; key != step.key() && s.Now.Before(failed.until) {
-			return result{problem: staysFor(s, failed.problem), recheck: failed.until}
+		if failed := s.Backoffs[key]; key != step.key() && failed.Holds(s.Now) {
+			return result{problem: staysFor(s, failed.problem), blocked: failed.likelyToRecur(), recheck: failed.Until}
 		}
 	}
 
@@ -113,7 +116,7 @@ func move(s situation, step Step) result {
 		progress, state = associating(s.Choice.Node.Name), v1alpha1.StateAssociating
 	}
 	r := s.tryBinding(step, progress)
-	if !r.problem.Routine() {
+	if r.blocked {
 		r.problem = staysFor(s, r.problem)
 		return r
 	}

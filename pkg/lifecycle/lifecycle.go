@@ -35,7 +35,7 @@ func Next(in Input) Step {
 	d := newDecision(in.Object)
 	for _, run := range phasesFor(s) {
 		s.status = *d.object.Status.DeepCopy()
-		d.add(withReplacement(s, run(s)))
+		d.add(withRemoval(s, run(s)))
 		if d.ending != notEnded {
 			break
 		}

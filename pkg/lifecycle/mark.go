@@ -10,6 +10,7 @@ import (
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/problems"
+	"externalip.dev/operator/pkg/provider"
 )
 
 var marking = problems.Because(v1alpha1.ReasonDeleting, "marking the address for a later release")
@@ -34,7 +35,7 @@ func markForRelease(s situation) result {
 	}
 	step := Step{Action: Tag, Address: s.Address, Tags: ownershipChange(s), Priority: inventory.Bulk}
 	failed := s.Backoffs[step.key()]
-	if wantedBack(s.Object) && (failed.lasting || len(s.BoundByOtherCluster) > 0) {
+	if wantedBack(s.Object) && (failed.Lasting() || len(s.BoundByOtherCluster) > 0) {
 		return result{} // It keeps its tags, from which its pool makes a new member.
 	}
 	if len(s.BoundByOtherCluster) > 0 {
@@ -48,28 +49,28 @@ func markForRelease(s situation) result {
 	mark := ownership.NewMark(timing.Latest(s.Now, s.Object.DeletionTimestamp.Time), s.releaseAfter())
 	// Each instance is a new tag value, so it is written only where it has a use, and not past a limit on tags.
 	servesNodes := s.Object.Pool() != "" && s.Object.Spec.ClaimRef == nil
-	if servesNodes && failed.problem.Reason != v1alpha1.ReasonQuotaExceeded {
+	if servesNodes && failed.kind() != provider.Quota {
 		mark.LastInstance = s.status.LastInstanceID
 	}
 	maps.Copy(step.Tags.Set, mark.Tags())
 
 	r := s.try(step, marking)
-	if !r.problem.Routine() {
-		r.problem = cannotMark(s, r.problem)
+	if r.blocked {
+		r.problem = cannotMark(s, r.problem, failed.kind())
 	}
 	return r.concerning(aboutBinding).last()
 }
 
-func cannotMark(s situation, refusal problems.Problem) problems.Problem {
+func cannotMark(s situation, refusal problems.Problem, kind provider.Kind) problems.Problem {
 	where, remedy := "this ExternalIP", refusal.Remedy()
 	if s.Pool.Template.Spec.ReleaseAfter != nil {
 		where = "the template of pool " + s.Object.Pool()
 	}
-	switch refusal.Reason {
-	case v1alpha1.ReasonPermissionDenied:
+	switch kind {
+	case provider.Denied:
 		remedy = fmt.Sprintf("let the operator's policy write the tags %s, %s and %s",
 			v1alpha1.TagReleaseDate, v1alpha1.TagReleaseTime, v1alpha1.TagLastInstance)
-	case v1alpha1.ReasonQuotaExceeded:
+	case provider.Quota:
 		remedy = "remove two of the address's other tags, or delete the account's unused values of the tags " +
 			v1alpha1.TagReleaseDate + " and " + v1alpha1.TagReleaseTime
 	default:

@@ -142,7 +142,7 @@ func TestTheDelayAfterGoingBackGrowsFourfoldToAnHour(t *testing.T) {
 	for _, delay := range []time.Duration{15 * time.Second, time.Minute, 4 * time.Minute, 16 * time.Minute, time.Hour} {
 		moveBegan(-time.Second)(&in) // After the last failure, so that it is another move.
 		wentBack(&in)
-		g.Expect(in.Backoffs[abandonedKey(nodeB.Instance)].until).To(Equal(start.Add(delay)))
+		g.Expect(in.Backoffs[abandonedKey(nodeB.Instance)].Until).To(Equal(start.Add(delay)))
 	}
 	in.Backoffs.Succeed(Step{Action: Associate, Target: placement.Choice{Node: nodeB}})
 	g.Expect(in.Backoffs).To(BeEmpty())

@@ -27,7 +27,7 @@ func observe(s situation) result {
 		r.state = v1alpha1.StateAssociated
 	}
 
-	anywhere := s.Choice.Problem.Reason == v1alpha1.ReasonNoNodeWanted
+	anywhere := s.Object.PlacementMode() == v1alpha1.PlacementNone
 	inPlace := s.Location.Name != "" && s.Location.Name == s.Choice.Node.Name
 	switch {
 	case !s.Address.Bound() && anywhere:

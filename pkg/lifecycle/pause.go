@@ -2,26 +2,30 @@ package lifecycle
 
 import (
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/problems"
 )
 
-// pause ends the decision for an object that is paused, or whose pool is.
-func pause(s situation) result {
-	var remedy string
-	switch {
-	case s.Object.Spec.Paused:
-		remedy = "unset spec.paused"
-	case s.Pool.Paused:
-		remedy = "unset spec.paused on pool " + s.Object.Pool()
-	default:
-		return result{}
+// pause ends the decision for an object that is paused, or whose pool is. Only a node that it has left with no external
+// IP still gets an ephemeral one, since that would otherwise be cut off for as long as the pause lasts.
+func pause(s situation) (r result) {
+	if !s.paused() {
+		return r
 	}
 	cause := "ExternalIP " + s.Object.Name + " is paused, so the operator changes nothing for it"
-	for _, record := range s.status.ReplacedIPs {
-		if !s.standsInFor(record) {
-			cause += ", although " + nameOf(record.NodeName, record.InstanceID) + " may be waiting for an external IP"
-		}
+	if !s.Listing.At.IsZero() && s.Listing.Err == nil && !records.Copied(s.Object) {
+		r = restoreEphemeralIPs(s)
 	}
-	paused := problems.Because(v1alpha1.ReasonPaused, cause).WithRemedy(remedy)
-	return result{problem: paused, about: aboutSpec, ending: endPaused}
+	if r.problem.Reason != "" {
+		cause += "; " + r.problem.Cause()
+	}
+	remedy := "unset spec.paused"
+	if !s.Object.Spec.Paused {
+		remedy += " on pool " + s.Object.Pool()
+	}
+	r.problem = problems.Because(v1alpha1.ReasonPaused, cause).WithRemedy(remedy)
+	r.about, r.ending = aboutSpec, endPaused
+	return r
 }
+
+func (s situation) paused() bool { return s.Object.Spec.Paused || s.Pool.Paused }

@@ -3,14 +3,13 @@ package lifecycle
 import (
 	"fmt"
 
-	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/problems"
 )
 
 // explainQuota adds to a refused allocation what counts against the quota, since the cloud's answer seldom says.
 // That includes the marked addresses, which no object shows.
 func explainQuota(s situation, problem problems.Problem) problems.Problem {
-	if problem.Reason != v1alpha1.ReasonQuotaExceeded {
+	if !s.Backoffs.OverQuota() {
 		return problem
 	}
 	where := "the operator's region"

@@ -40,7 +40,7 @@ func release(s situation) result {
 		Action: Release, Address: s.Address, Priority: inventory.Bulk,
 		News: problems.Because(v1alpha1.ReasonReleased, s.Address.IP+" is released"),
 	}
-	refused := s.Backoffs[step.key()].lasting
+	refused := s.Backoffs[step.key()].Lasting()
 	if wantedBack(s.Object) && (refused || len(s.BoundByOtherCluster) > 0 || s.Published.Endpoint != "") {
 		return result{} // It keeps its tags, from which its pool makes a new member.
 	}

@@ -18,7 +18,7 @@ type condition struct {
 	why    problems.Problem
 }
 
-// report is the only writer of the state and the conditions. It returns the finished step.
+// report writes the state, and the conditions but MoveRefused. It returns the finished step.
 func (d *decision) report(s situation) Step {
 	status := &d.object.Status
 	status.State = d.state
@@ -33,6 +33,7 @@ func (d *decision) report(s situation) Step {
 		status.ObservedUID = cmp.Or(status.ObservedUID, d.object.UID) // Only dropCopiedRecords replaces another's.
 	}
 	if d.ending == notEnded || d.ending == endAndReport {
+		d.noteWait(s)
 		status.Blocked = d.blocked
 	}
 	if s.Object.DeletionBlocked() {
@@ -79,7 +80,7 @@ func (d *decision) conditions(s situation) []condition {
 	notAssociated := cmp.Or(d.problems[aboutBinding], notReserved)
 
 	achieved, notReady := associated, cmp.Or(notReserved, notAssociated, d.problems[aboutSpec])
-	if notAssociated.Reason == v1alpha1.ReasonNoNodeWanted {
+	if s.wantsNoNode(notAssociated) {
 		achieved, notReady = reserved, cmp.Or(notReserved, d.problems[aboutSpec])
 	}
 	return []condition{
@@ -87,6 +88,11 @@ func (d *decision) conditions(s situation) []condition {
 		unless(v1alpha1.ConditionAssociated, notAssociated, associated),
 		unless(v1alpha1.ConditionReady, notReady, achieved),
 	}
+}
+
+// wantsNoNode reports whether a problem only says that the spec names no node, which meets the spec.
+func (s situation) wantsNoNode(problem problems.Problem) bool {
+	return s.Object.PlacementMode() == v1alpha1.PlacementNone && problem.Reason != "" && problem == s.Choice.Problem
 }
 
 // unless returns a condition that is true unless there is a problem.

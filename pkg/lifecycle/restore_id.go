@@ -27,5 +27,5 @@ func saveID(id string) result {
 
 // emptied returns a status with no address and no record of one. It keeps what the report will bring up to date.
 func emptied(status v1alpha1.ExternalIPStatus) v1alpha1.ExternalIPStatus {
-	return v1alpha1.ExternalIPStatus{Conditions: status.Conditions, ReplacedIPs: status.ReplacedIPs}
+	return v1alpha1.ExternalIPStatus{Conditions: status.Conditions, Wait: status.Wait, ReplacedIPs: status.ReplacedIPs}
 }

@@ -79,13 +79,14 @@ func (r result) last() result {
 	return r
 }
 
-// metadataEdit changes the finalizer, and the annotations that record the address and request a move.
+// metadataEdit changes the finalizer, and the annotations that record the address and make requests.
 type metadataEdit struct {
 	addFinalizer, removeFinalizer bool
 	recordID                      string
 	dropRecord                    bool
 	moveTo                        string
-	dropMoveRequest               bool
+	// answered is an annotation that asks for something, and goes once the status has the answer.
+	answered string
 }
 
 func (e metadataEdit) applyTo(ip *v1alpha1.ExternalIP) {
@@ -104,9 +105,7 @@ func (e metadataEdit) applyTo(ip *v1alpha1.ExternalIP) {
 	if e.moveTo != "" {
 		metav1.SetMetaDataAnnotation(&ip.ObjectMeta, v1alpha1.AnnotationMoveTo, e.moveTo)
 	}
-	if e.dropMoveRequest {
-		delete(ip.Annotations, v1alpha1.AnnotationMoveTo)
-	}
+	delete(ip.Annotations, e.answered)
 }
 
 // decision adds up the results of the phases.

@@ -12,6 +12,7 @@ import (
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/problems"
+	"externalip.dev/operator/pkg/provider"
 )
 
 // A long wait is polled four times in the time that it has already lasted, and at least every 20 Timing.Poll.
@@ -68,14 +69,14 @@ func reclaimPolicy(in Input, owner ownership.Owner, origin v1alpha1.Origin) v1al
 // try returns a result that takes a step, unless that is in backoff. Its problem says why the step is not done
 // yet: the last failure if there was one, so that a reason does not flicker with each retry.
 func (s situation) try(step Step, progress problems.Problem) result {
-	backoff := s.Backoffs[step.key()]
-	r := result{problem: cmp.Or(WithRegion(backoff.problem, s.Region), progress)}
-	r.blocked = backoff.likelyToRecur() && !backoff.unsettled
-	if s.Now.Before(backoff.until) {
-		r.recheck = backoff.until
+	delayed := s.Backoffs[step.key()]
+	r := result{problem: cmp.Or(WithRegion(delayed.problem, s.Region), progress)}
+	r.blocked = delayed.likelyToRecur() && delayed.kind() != provider.Unsettled
+	if delayed.Holds(s.Now) {
+		r.recheck = delayed.Until
 		return r
 	}
-	if backoff.lasting {
+	if delayed.Lasting() {
 		step.Priority = inventory.Retrial
 	}
 	r.step = step

@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/records"
+	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/placement"
 	"externalip.dev/operator/pkg/problems"
@@ -81,6 +83,8 @@ type Step struct {
 	Swap Swap
 	// Replaced is the ephemeral IP that the action removes, replaces, restores or leaves owing. It has no tier if none.
 	Replaced v1alpha1.ReplacedIP
+	// besideBinding means that the ephemeral IP is restored although a binding is under way.
+	besideBinding bool
 	// LeaderAvoids is set if a step waits for a leader that runs on none of these nodes.
 	LeaderAvoids []string
 	// Location is where in the region an allocation is needed.
@@ -97,6 +101,8 @@ type Step struct {
 	Cause v1alpha1.Cause
 	// OldNode is where such an address is or last was: a node, or an instance that had none.
 	OldNode string
+	// turnsBack is set if the action takes the address off its node to undo a swap. It is where the address came from.
+	turnsBack facts.Node
 	// Repair means that somebody else detached the address.
 	Repair bool
 	// Abandons is set if the action takes the address back: it has the node that it could not go to, and why.
@@ -132,8 +138,22 @@ func (s Step) Call() inventory.Call {
 	case RemoveEphemeralIP:
 		return inventory.RemoveEphemeralIP{Address: s.Address, From: to, IP: s.Replaced.IP}
 	case RestoreEphemeralIP:
-		return inventory.AddEphemeralIP(s.Replaced)
+		return inventory.AddEphemeralIP{To: s.Replaced, BesideBinding: s.besideBinding}
 	default:
 		return inventory.Verify{Address: s.Address}
 	}
+}
+
+// StepOf returns the step that an operation belongs to, for one that this process has not seen accepted.
+func StepOf(ip *v1alpha1.ExternalIP, address inventory.Observation) Step {
+	step := Step{Object: ip, Address: address}
+	for _, action := range []Action{Allocate, Associate, Disassociate, Tag, Release} {
+		if action.Operation() == address.Failure.Operation {
+			step.Action = action
+		}
+	}
+	if binding := records.BindingOf(&ip.Status); step.Action == Associate {
+		step.Target.Node = facts.Node{Name: binding.NodeName, Instance: binding.InstanceID}
+	}
+	return step
 }

@@ -29,7 +29,7 @@ func unmark(s situation) result {
 		News: problems.Because(v1alpha1.ReasonReleaseCancelled, "the release of "+s.Address.IP+" is cancelled"),
 	}
 	r := s.tryUpdate(step, problems.Because(v1alpha1.ReasonUpdating, "removing the address's mark for release"))
-	if !r.problem.Routine() {
+	if r.blocked {
 		cause := fmt.Sprintf("%s is not released while this object has it, but its tags %s cannot be removed: %s",
 			s.Address.IP, strings.Join(keys, ", "), r.problem.Cause())
 		r.problem = r.problem.WithCause(cause).WithRemedy(r.problem.Remedy() + "; or remove those tags by hand")

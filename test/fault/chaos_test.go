@@ -77,7 +77,7 @@ func wasThrottled(call cloudmodel.Call) bool { return errors.Is(call.Err, cloudm
 
 func (h *history) configure(options *app.Options) {
 	options.ReleaseAfter = h.defaultReleaseAfter
-	options.Limits = maps.Clone(h.limits)
+	options.Limits, options.Timing.Overdue = maps.Clone(h.limits), world.Quick.Lost
 	options.OrphanPolicy, options.OrphanGrace = orphan.Release, world.Quick.ConsistencyWindow
 }
 
@@ -92,6 +92,7 @@ func (h *history) run() {
 	}
 	h.Logf("MOVE faults stop")
 	h.heal()
+	h.forgetRefusalsOfEndedInstances()
 	h.AwaitRest()
 }
 

@@ -50,6 +50,7 @@ func faultMoves() []move {
 		}},
 		move{"lose replies, and land calls late", 4, cloudFaults(lostOrLate)},
 		move{"fail tasks that were accepted", 2, cloudFaults(failedTask)},
+		move{"let tasks hang", 2, hangTasks},
 		move{"refuse calls", 3, cloudFaults(func(_ cloudmodel.Call, roll func(int) int) cloudmodel.Fault {
 			refusals := []error{
 				cloudmodel.ErrThrottled, cloudmodel.ErrDenied, cloudmodel.ErrQuota, cloudmodel.ErrInternal,
@@ -127,6 +128,17 @@ func lostOrLate(call cloudmodel.Call, roll func(int) int) cloudmodel.Fault {
 
 func failedTask(call cloudmodel.Call, _ func(int) int) cloudmodel.Fault {
 	return cloudmodel.Fault{Doom: call.Write()}
+}
+
+func hangTasks(h *history) {
+	hang := make(chan struct{})
+	h.resume = append(h.resume, func() { close(hang) })
+	cloudFaults(func(call cloudmodel.Call, _ func(int) int) (fault cloudmodel.Fault) {
+		if call.Write() {
+			fault.Hang = hang
+		}
+		return fault
+	})(h)
 }
 
 func failAPI(h *history) {

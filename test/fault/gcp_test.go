@@ -6,8 +6,11 @@ import (
 	"testing"
 
 	"github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/test/sim"
 	"externalip.dev/operator/test/sim/gce"
 	"externalip.dev/operator/test/world"
@@ -103,4 +106,26 @@ func (h *history) gcpMoves() []move {
 			h.Cloud.GCE.PutRule(rule)
 		}},
 	}
+}
+
+// forgetRefusalsOfEndedInstances follows the remedy for the one wait that needs a user once the faults have stopped.
+func (h *history) forgetRefusalsOfEndedInstances() {
+	h.Await(func(g gomega.Gomega) {
+		for _, ip := range h.IPs() {
+			if records.RefusedNodes(&ip.Status) == 0 {
+				continue
+			}
+			ended := false
+			h.Cloud.ByHand(func(tx *cloudmodel.Tx) {
+				ended = slices.ContainsFunc(ip.Status.ReplacedIPs, func(record v1alpha1.ReplacedIP) bool {
+					_, exists := tx.Instance(record.InstanceID)
+					return record.RefusedAt != nil && !exists
+				})
+			})
+			g.Expect(ended).To(gomega.BeTrue(), "a node of %s has yet to get an external IP back", ip.Name)
+			h.EditIP(ip.Name, func(ip *v1alpha1.ExternalIP) {
+				metav1.SetMetaDataAnnotation(&ip.ObjectMeta, v1alpha1.AnnotationForgetRefusal, "true")
+			})
+		}
+	})
 }

@@ -47,7 +47,10 @@ func (w *World) observeEphemeral(call cloudmodel.Call, nic cloudmodel.Interface)
 	if has && !wasPublic {
 		w.breaks(8, "%s was private, and got an ephemeral IP", nic.ID)
 	}
-	if !a.authorized(func(ip *v1alpha1.ExternalIP) bool { return recordsReplacement(ip, nic.ID) }) {
+	recorded := func(ip *v1alpha1.ExternalIP) bool { return recordsReplacement(ip, nic.ID) }
+	// A pause keeps no node from getting an external IP back.
+	paused := has && a.anyReply(func(r apiReply) bool { return r.ip.Spec.Paused && recorded(r.ip) })
+	if !paused && !a.authorized(recorded) {
 		w.breaks(8, "the ephemeral IP of %s was changed with no saved record of that", nic.ID)
 	}
 }
@@ -85,10 +88,7 @@ func (s snapshot) checkExternalIPs() (err error) {
 			owed := s.ledger.ephemeral.public.Has(nic.ID) && !s.ledger.ephemeral.excused.Has(instance.ID)
 			s.mu.Unlock()
 			static := first(s.addresses, func(a *cloudmodel.Address) bool { return a.Interface == nic.ID })
-			paused := first(s.ips, func(ip *v1alpha1.ExternalIP) bool {
-				return s.paused(ip) && recordsReplacement(ip, nic.ID)
-			})
-			if owed && static == nil && nic.Ephemeral.Name == "" && paused == nil {
+			if owed && static == nil && nic.Ephemeral.Name == "" {
 				err = errors.Join(err, fmt.Errorf("%s is left with no external IP (promise 8)", nic.ID))
 			}
 		}

@@ -41,6 +41,7 @@ var Quick = timing.Timing{
 	Resync:            900 * time.Millisecond,
 	Outcome:           900 * time.Millisecond,
 	Lost:              1100 * time.Millisecond,
+	Overdue:           30 * time.Second, // A busy machine must not pass for a cloud that hangs.
 }
 
 // Roomy are cloud settings that get in no test's way.

@@ -21,6 +21,13 @@ groups:
         annotations:
           summary: Addresses have been between states for a quarter of an hour
           runbook_url: docs/troubleshooting.md#externalipstuck
+      - alert: ExternalIPAdditionRefused
+        expr: max(externalip_nodes_refused_external_ip) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The cloud gives a node no external IP back, so no address is bound to a public node or moved
+          runbook_url: docs/troubleshooting.md#externalipadditionrefused
       - alert: ExternalIPOrphans
         expr: max(externalip_orphans) > 0
         for: 15m

@@ -878,6 +878,10 @@ spec:
                           in this cluster.
                         type: string
                     type: object
+                  goingBack:
+                    description: Whether a swap is being undone. The address waits
+                      to go back, and one that has taken its node makes room.
+                    type: boolean
                   podUID:
                     description: The pod that it follows there.
                     type: string
@@ -891,8 +895,8 @@ spec:
                     type: boolean
                   swapWith:
                     description: |-
-                      When addresses wait for each other's nodes, one leaves first. This is the ExternalIP for which it has left its
-                      node. No other may take that node.
+                      When addresses wait for each other's nodes, they leave before there is room. This is the ExternalIP for which it
+                      has left its node. No other may take that node.
                     type: string
                   to:
                     description: Where it is going.
@@ -986,6 +990,11 @@ spec:
                       description: The node. It is empty if the instance has none
                         in this cluster.
                       type: string
+                    refusedAt:
+                      description: When the cloud last refused the node an ephemeral
+                        IP. While this is set, no node's external IP is removed.
+                      format: date-time
+                      type: string
                     since:
                       description: When that call went out.
                       format: date-time
@@ -1043,6 +1052,25 @@ spec:
                     type: boolean
                 required:
                 - from
+                type: object
+              wait:
+                description: What the object waits for, unless it is Ready or has
+                  met a refusal.
+                properties:
+                  for:
+                    description: What it waits for, such as Allocation, Binding or
+                      VacantNode.
+                    type: string
+                  overdue:
+                    description: Whether it has passed its deadline.
+                    type: boolean
+                  since:
+                    description: When the wait began.
+                    format: date-time
+                    type: string
+                required:
+                - for
+                - since
                 type: object
               zone:
                 description: The node's zone.

@@ -5,9 +5,10 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/records"
+	"externalip.dev/operator/pkg/ephemeral"
 	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/placement"
@@ -23,20 +24,20 @@ var (
 	justNow     = start.Add(-time.Second)
 )
 
-func instanceOf(node facts.Node, edit func(*Instance)) fact {
+func instanceOf(node facts.Node, edit func(*ephemeral.Instance)) fact {
 	return func(in *Input) {
-		if in.Instances == nil {
-			in.Instances = map[string]Instance{}
+		if in.Ephemeral.Instances == nil {
+			in.Ephemeral.Instances = map[string]ephemeral.Instance{}
 		}
-		instance := in.Instances[node.Instance]
+		instance := in.Ephemeral.Instances[node.Instance]
 		edit(&instance)
-		in.Instances[node.Instance] = instance
+		in.Ephemeral.Instances[node.Instance] = instance
 	}
 }
 
 // showing makes the cloud one that replaces IPs, and a node's instance one that has just been read.
 func showing(node facts.Node, public provider.PublicIP) fact {
-	return instanceOf(node, func(i *Instance) {
+	return instanceOf(node, func(i *ephemeral.Instance) {
 		i.ID, i.ReadAt, i.Interfaces = node.Instance, start,
 			[]provider.Interface{{ID: "eni-" + node.Name, Public: public}}
 	})
@@ -60,7 +61,7 @@ func TestReplacingAnEphemeralIP(t *testing.T) {
 			showing(nodeA, provider.PublicIP{IP: addressIP}),
 			func(in *Input) { in.Address.Association.ReplacedTier = premium })
 		runsOn = func(node facts.Node) fact { return func(in *Input) { in.OwnNode = node.Name } }
-		onA    = func(edit func(*Instance)) fact { return instanceOf(nodeA, edit) }
+		onA    = func(edit func(*ephemeral.Instance)) fact { return instanceOf(nodeA, edit) }
 	)
 	for name, test := range map[string]struct {
 		facts  fact
@@ -84,18 +85,19 @@ func TestReplacingAnEphemeralIP(t *testing.T) {
 			all(inGap, wants(nodeA), failed(Associate, nodeA, provider.Busy)), Wait, "", 1, "CloudBusy"},
 		"it also takes on another object's debt": {
 			all(owned, wants(nodeA), showing(nodeA, noIP),
-				onA(func(i *Instance) { i.Owed = []v1alpha1.ReplacedIP{recordOf(nodeA, longAgo)} })),
+				onA(func(i *ephemeral.Instance) { i.Owed = []v1alpha1.ReplacedIP{recordOf(nodeA, longAgo)} })),
 			Associate, premium, 1, "Associating"},
 		"nothing is sent while an operation runs": {
-			all(inGap, wants(nodeA), onA(func(i *Instance) { i.Busy = true })), Wait, "", 1, "Associating"},
+			all(inGap, wants(nodeA), onA(func(i *ephemeral.Instance) { i.Busy = true })), Wait, "", 1, "Associating"},
 		"nor are tags written then": {
-			all(inGap, wants(nodeA), tagged(v1alpha1.TagReclaim, ""), onA(func(i *Instance) { i.Busy = true })),
+			all(inGap, wants(nodeA), tagged(v1alpha1.TagReclaim, ""),
+				onA(func(i *ephemeral.Instance) { i.Busy = true })),
 			Wait, "", 1, "Associating"},
 		"nor is a mark removed": {
-			all(inGap, wants(nodeA), dueIn(time.Hour), onA(func(i *Instance) { i.Busy = true })),
+			all(inGap, wants(nodeA), dueIn(time.Hour), onA(func(i *ephemeral.Instance) { i.Busy = true })),
 			Wait, "", 1, "Associating"},
 		"a new leader reads the instance first": {
-			all(inGap, onA(func(i *Instance) { i.ReadAt = time.Time{} })), ReadInstance, "", 1, "Reserved"},
+			all(inGap, onA(func(i *ephemeral.Instance) { i.ReadAt = time.Time{} })), ReadInstance, "", 1, "Reserved"},
 		"a refusal gives an ephemeral IP back": {
 			all(inGap, wants(nodeA), failed(Associate, nodeA, provider.Rejected)),
 			RestoreEphemeralIP, premium, 1, "CloudRejected"},
@@ -107,12 +109,12 @@ func TestReplacingAnEphemeralIP(t *testing.T) {
 			all(inGap, deleted, lost, failed(RestoreEphemeralIP, nodeA, provider.Quota)),
 			Wait, "", 1, "RestoringEphemeralIP"},
 		"an address on its way needs no ephemeral IP": {
-			all(inGap, onA(func(i *Instance) { i.Occupied = true })), Wait, "", 1, "Reserved"},
+			all(inGap, onA(func(i *ephemeral.Instance) { i.Occupied = true })), Wait, "", 1, "Reserved"},
 		"one on another interface is no substitute": {
-			all(inGap, onA(func(i *Instance) { i.Occupied, i.AddressIDs = true, []string{"address-2"} })),
+			all(inGap, onA(func(i *ephemeral.Instance) { i.Occupied, i.AddressIDs = true, []string{"address-2"} })),
 			RestoreEphemeralIP, premium, 1, "Reserved"},
 		"an ended instance is owed nothing": {
-			all(inGap, onA(func(i *Instance) { i.Instance = provider.Instance{} })), Wait, "", 0, "Reserved"},
+			all(inGap, onA(func(i *ephemeral.Instance) { i.Instance = provider.Instance{} })), Wait, "", 0, "Reserved"},
 		"nor is one that has an IP": {all(inGap, showing(nodeA, ephemeralIP)), Wait, "", 0, "Reserved"},
 		"unless its removal may yet land": {
 			all(inGap, replaced(nodeA, justNow), showing(nodeA, ephemeralIP)), Wait, "", 1, "Reserved"},
@@ -128,7 +130,7 @@ func TestReplacingAnEphemeralIP(t *testing.T) {
 			Disassociate, premium, 1, "Disassociating"},
 		"a deleted object stays until it is paid": {
 			all(inGap, deleted, retained, tagged(v1alpha1.TagReclaim, "Retain"),
-				onA(func(i *Instance) { i.Busy = true })),
+				onA(func(i *ephemeral.Instance) { i.Busy = true })),
 			Wait, "", 1, "Deleting"},
 		"an observer owes nothing for an address in place": {
 			all(standsIn, existing(addressIP), observeOnly), Wait, "", 0, "Associated"},
@@ -148,7 +150,7 @@ func TestReplacingAnEphemeralIP(t *testing.T) {
 			if call, isChecked := map[Action]OmegaMatcher{
 				Associate:          HaveField("ReplacedTier", test.tier),
 				RemoveEphemeralIP:  HaveField("IP", ephemeralIP.IP),
-				RestoreEphemeralIP: HaveField("Tier", test.tier),
+				RestoreEphemeralIP: HaveField("To.Tier", test.tier),
 			}[test.action]; isChecked {
 				g.Expect(step.Call()).To(call)
 			}
@@ -168,15 +170,88 @@ func TestANodeStaysPublicIfAnAddressThatWasFoundOnItIsRemovedByHand(t *testing.T
 	NewWithT(t).Expect(repair).To(And(HaveField("Action", Associate), HaveField("Replaced.Tier", premium)))
 }
 
-func TestAPauseNamesTheNodeThatItLeavesWithoutAnExternalIP(t *testing.T) {
+func TestAPauseLeavesNoNodeWithoutAnExternalIP(t *testing.T) {
 	g := NewWithT(t)
-	whyPaused := func(facts ...fact) string {
-		step := Next(given(owned, replaced(nodeA, longAgo), all(facts...), func(in *Input) { in.Pool.Paused = true }))
-		g.Expect(step.Action).To(Equal(Wait))
-		return meta.FindStatusCondition(step.Object.Status.Conditions, v1alpha1.ConditionPaused).Message
+	paused := func(known ...fact) Step {
+		return Next(given(owned, replaced(nodeA, longAgo), all(known...), func(in *Input) { in.Pool.Paused = true }))
 	}
-	g.Expect(whyPaused(showing(nodeA, noIP))).To(ContainSubstring("node a may be waiting for an external IP"))
-	g.Expect(whyPaused(boundTo(nodeA))).NotTo(ContainSubstring("node a"))
+	g.Expect(paused(wants(nodeA), showing(nodeA, noIP)).Action).To(Equal(RestoreEphemeralIP))
+	g.Expect(paused(boundTo(nodeA), showing(nodeA, noIP)).Action).To(Equal(Wait))
+	g.Expect(paused(showing(nodeA, noIP), failed(RestoreEphemeralIP, nodeA, provider.Quota))).To(
+		hasCondition(v1alpha1.ConditionPaused, HaveField("Message", ContainSubstring("node a has no external IP"))))
+}
+
+// refusedAfter says that the cloud refused the recorded node an ephemeral IP, that long after it had lost its own.
+func refusedAfter(delay time.Duration) fact {
+	return func(in *Input) {
+		record := &in.Object.Status.ReplacedIPs[0]
+		record.RefusedAt = stamp(record.Since.Add(delay))
+	}
+}
+
+func TestARefusedNodeIsRecordedUntilAnAdditionWorks(t *testing.T) {
+	var (
+		inGap   = all(owned, replaced(nodeA, longAgo), showing(nodeA, noIP))
+		refused = all(inGap, refusedAfter(time.Minute))
+		ended   = instanceOf(nodeA, func(i *ephemeral.Instance) { i.Instance = provider.Instance{} })
+		forget  = func(in *Input) { in.Object.Annotations[v1alpha1.AnnotationForgetRefusal] = "true" }
+		addedAt = func(at time.Time) fact { return func(in *Input) { in.Ephemeral.AddedAt = at } }
+		fails   = func(kind provider.Kind) fact { return failed(RestoreEphemeralIP, nodeA, kind) }
+		thrice  = func(known fact) fact { return all(known, known, known) }
+	)
+	for name, c := range map[string]struct {
+		known   fact
+		refused int
+	}{
+		"a missing permission":          {all(inGap, fails(provider.Denied)), 1},
+		"an organisation's policy":      {all(inGap, fails(provider.Rejected)), 1},
+		"one internal error":            {all(inGap, fails(provider.OutcomeUnknown)), 0},
+		"three":                         {all(inGap, thrice(fails(provider.OutcomeUnknown))), 1},
+		"an instance that is not ready": {all(inGap, thrice(fails(provider.Busy))), 0},
+		"after a restart":               {refused, 1},
+		"an earlier addition elsewhere": {all(refused, addedAt(longAgo)), 1},
+		"a later one":                   {all(refused, addedAt(justNow)), 0},
+		"an IP that was added by hand":  {all(refused, showing(nodeA, ephemeralIP)), 0},
+		"a binding that is under way":   {all(refused, on(nodeA), busy), 1},
+		"one that has worked":           {all(refused, boundTo(nodeA), wants(nodeA)), 0},
+		"an instance that has ended":    {all(refused, ended), 1},
+		"one that may have been ending": {all(inGap, refusedAfter(time.Second), ended), 0},
+		"a request to forget it":        {all(refused, ended, forget), 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ip := Next(given(c.known)).Object
+			NewWithT(t).Expect(records.RefusedNodes(&ip.Status)).To(Equal(c.refused))
+			NewWithT(t).Expect(ip.Annotations).NotTo(HaveKey(v1alpha1.AnnotationForgetRefusal))
+		})
+	}
+}
+
+func TestNoExternalIPIsRemovedWhileAnotherNodeIsRefusedOne(t *testing.T) {
+	held := func(in *Input) {
+		in.Ephemeral.Refused, in.Ephemeral.RefusedOwner = recordOf(facts.Node{Name: "c"}, longAgo), "other"
+	}
+	private := all(boundTo(nodeA), showing(nodeA, provider.PublicIP{IP: addressIP}))
+	public := all(private, func(in *Input) { in.Address.Association.ReplacedTier = premium })
+	for name, c := range map[string]struct {
+		known  fact
+		action Action
+	}{
+		"an ephemeral IP":               {all(wants(nodeA), showing(nodeA, ephemeralIP)), Wait},
+		"a public node's address":       {public, Wait},
+		"not even for a deletion":       {all(public, deleted), Wait},
+		"nor does a move begin":         {all(private, wants(nodeB), showing(nodeB, noIP)), Wait},
+		"a private node may lose one":   {private, Disassociate},
+		"and may get one, to try again": {all(wants(nodeA), showing(nodeA, noIP)), Associate},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, step := NewWithT(t), Next(given(owned, c.known, held))
+			g.Expect(step.Action).To(Equal(c.action))
+			if c.action == Wait {
+				g.Expect(step).To(hasCondition(v1alpha1.ConditionReady,
+					HaveField("Reason", "AdditionRefused"), HaveField("Message", ContainSubstring("node c"))))
+			}
+		})
+	}
 }
 
 func TestEachRefusalThatCostsANodeItsIPWaitsFourTimesAsLong(t *testing.T) {
@@ -188,7 +263,7 @@ func TestEachRefusalThatCostsANodeItsIPWaitsFourTimesAsLong(t *testing.T) {
 		in.Backoffs.Fail(bind, refusal(provider.Rejected), now, in.Timing)
 		in.Backoffs.Interrupted(restore, in.Timing)
 		in.Backoffs.Interrupted(restore, in.Timing) // Another try at the same ephemeral IP.
-		g.Expect(in.Backoffs[bind.key()].until.Sub(now)).To(Equal(delay))
+		g.Expect(in.Backoffs[bind.key()].Until.Sub(now)).To(Equal(delay))
 		now = now.Add(delay)
 	}
 }

@@ -1,16 +1,56 @@
 package externalip
 
 import (
+	"context"
+	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/placement"
-	"externalip.dev/operator/pkg/problems"
+	"externalip.dev/operator/pkg/provider"
 )
+
+// This file answers whether a node is taken. It is if another ExternalIP's status reserves it, which outlasts a crash,
+// or if the inventory has an address on it or on its way there. Inventory.Do asks the second question again, under a
+// lock and on a fresh read. A floating address also passes over the nodes that others have chosen.
+
+// occupant names another address that has a node, or returns "".
+func (g *gatherer) occupant(ctx context.Context, of subject, node facts.Node) string {
+	if node.Instance == "" || of.address.Association.InstanceID == node.Instance {
+		return ""
+	}
+	if other := g.reserver(ctx, of, node); other != nil {
+		return "ExternalIP " + other.Name
+	}
+	return g.Inventory.Occupant(provider.Target{InstanceID: node.Instance}, of.address.ID)
+}
+
+// reserver returns another ExternalIP whose status keeps addresses off a node, or nil.
+func (g *gatherer) reserver(ctx context.Context, of subject, node facts.Node) *v1alpha1.ExternalIP {
+	others, err := kube.ByInstance.IPs(ctx, g.Client, node.Instance)
+	g.check(err)
+	for i := range others {
+		other := &others[i]
+		isAnother := other.Name != of.ip.Name && other.Status.AddressID != of.address.ID
+		if isAnother && records.Reserves(&other.Status, node.Instance, of.ip) {
+			return other
+		}
+	}
+	return nil
+}
+
+// others returns the other ExternalIPs whose records name an instance.
+func (g *gatherer) others(ctx context.Context, instance string) []v1alpha1.ExternalIP {
+	ips, err := kube.ByInstance.IPs(ctx, g.Client, instance)
+	g.check(err)
+	return slices.DeleteFunc(ips, func(ip v1alpha1.ExternalIP) bool { return ip.Name == g.ip.Name })
+}
 
 // destinations are the nodes that floating addresses have chosen and not reached yet. Without them, all that look
 // for a node at once would choose the same one. They only save work: the inventory's locks keep addresses apart.
@@ -72,5 +112,5 @@ func isOnItsWay(ip *v1alpha1.ExternalIP) bool {
 	return !ip.Deleting() && !ip.ObserveOnly() &&
 		!meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionPaused) &&
 		!meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionAssociated) &&
-		problems.Of(conditions, v1alpha1.ConditionReady).Routine()
+		(records.Progressing(&ip.Status) || !meta.IsStatusConditionFalse(conditions, v1alpha1.ConditionReady))
 }
