@@ -105,6 +105,11 @@ chaos: tools ## Random histories on each cloud. HISTORIES=1000, from SEED=1.
 bench: tools build ## Measure the real binary against the clouds' limits. ONLY=text picks rows.
 	go run ./test/bench -only='$(ONLY)'
 
+.PHONY: soak
+soak: DURATION = 30m
+soak: tools build ## Look for leaks while objects come and go, for DURATION=30m.
+	go run ./test/bench -soak='$(DURATION)'
+
 .PHONY: lint coverage verify
 # A cache that checkouts share gives one the findings of another, whose paths no exclusion or nolint comment matches.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/lint-cache

@@ -1,5 +1,6 @@
 // Command bench measures the real binary, with default flags, against a real API server and the simulators at
-// the documented rates. It prints each figure beside its target. It reads /proc, so it needs Linux.
+// the documented rates. It prints each figure beside its target, and fails if one misses that. It reads
+// /proc, so it needs Linux.
 package main
 
 import (
@@ -39,7 +40,10 @@ var rows = []struct {
 	{"100 new nodes and a firewall, Tencent", sim.Tencent, behindFirewall(limitOnTencent)},
 	{"A firewall with 30 ports follows a move, Google Cloud", sim.GCP, manyPortsFollow},
 	{"100 Services", sim.AWS, serviceCost},
-	{"A failover beside 20 flapping Services", sim.AWS, besideFlappingServices},
+	{"A failover beside 20 flapping Services", sim.AWS, beside(flappingServices)},
+	{"A failover beside 25 new claims a second", sim.AWS, beside(churningClaims)},
+	{"A failover beside 250 claims whose members are refused", sim.AWS, beside(refusedClaims)},
+	{"A failover beside 25,000 endpoints", sim.AWS, beside(hugeService)},
 	{"40 nodes on free members", sim.AWS, freeMembers},
 	{"One node, one failover", sim.AWS, quietLatency},
 	{"Probes: a silent holder", sim.AWS, silentHolder},
@@ -59,14 +63,25 @@ var rows = []struct {
 
 func main() {
 	only := flag.String("only", "", "run the rows whose names contain this")
+	soakFor := flag.Duration("soak", 0, "run a soak of this length in place of the rows")
 	flag.Parse()
 	fmt.Printf("%d cores, %s/%s; reads take %s and writes %s\n",
 		runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, readLatency, writeLatency)
+	if *soakFor > 0 {
+		fmt.Printf("\nClaims, Services, probes and firewalls come and go\n")
+		withRig(sim.AWS, soak(*soakFor))
+	}
 	for _, row := range rows {
-		if strings.Contains(row.name, *only) {
+		if *soakFor == 0 && strings.Contains(row.name, *only) {
 			fmt.Printf("\n%s\n", row.name)
 			withRig(row.cloud, row.measure)
 		}
+	}
+	if figures == 0 {
+		log.Fatalf("No row's name contains %q", *only)
+	}
+	if misses > 0 {
+		log.Fatalf("%d of %d figures missed their targets", misses, figures)
 	}
 }
 
@@ -85,10 +100,15 @@ func withRig(name sim.Name, measure func(*rig)) {
 	measure(r)
 }
 
+// figures counts those that were printed, and misses those beyond their targets.
+var figures, misses int
+
 // figure prints a measurement, and whether it is within its target.
 func figure(what string, value, target float64, unit, note string) {
 	verdict := "ok"
+	figures++
 	if value > target {
+		misses++
 		verdict = "MISSED"
 	}
 	fmt.Printf("  %-34s %8.2f %-4s target %7.2f  %-6s %s\n", what, value, unit, target, verdict, note)

@@ -2,66 +2,85 @@ package main
 
 import (
 	"fmt"
-	"sync"
+	"slices"
 	"time"
 
-	"github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
-	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/test/cluster"
 	"externalip.dev/operator/test/sim"
 	"externalip.dev/operator/test/world"
 )
 
-var crowded = world.Labels{"role": "services"}
+var forTenants = world.Labels{"role": "tenants"}
 
-// beginWithServices starts an operator whose pool lets Services use that many nodes.
-func (r *rig) beginWithServices(nodes int) *cluster.Process {
+// beginWithTenants starts an operator whose pool lets the claims and Services of any namespace use that many nodes.
+func (r *rig) beginWithTenants(nodes int, args ...string) *cluster.Process {
 	r.Must(r.Apply(world.KubeProxyIn("iptables")))
-	inParallel(nodes, func(n int) { r.AddNode(fmt.Sprint("node-", n), crowded) })
-	return r.begin(v1alpha1.ExternalIPPoolSpec{Claims: &v1alpha1.ClaimRules{
-		NamespaceSelector: &metav1.LabelSelector{}, NodeSelector: &metav1.LabelSelector{MatchLabels: crowded},
+	inParallel(nodes, func(n int) { r.AddNode(fmt.Sprint("node-", n), forTenants) })
+	r.AddPool("default", v1alpha1.ExternalIPPoolSpec{Claims: &v1alpha1.ClaimRules{
+		NamespaceSelector: &metav1.LabelSelector{}, NodeSelector: &metav1.LabelSelector{MatchLabels: forTenants},
 		Services: &v1alpha1.ServiceRules{AllowedPorts: []v1alpha1.PortRange{{Port: 443}}},
 	}})
+	operator := r.spawn("operator", args...)
+	r.AwaitPool("default", v1alpha1.ReasonServed)
+	return operator
+}
+
+func numbered(namespace string, n int) client.ObjectKey {
+	return client.ObjectKey{Namespace: namespace, Name: fmt.Sprint("web-", n)}
 }
 
 // addServices returns once each Service has its address on the node of its own number.
-func (r *rig) addServices(count int) {
+func (r *rig) addServices(namespace string, first, count int) {
 	inParallel(count, func(n int) {
-		r.Must(r.Apply(fmt.Sprintf(`
-apiVersion: v1
-kind: Service
-metadata: {name: service-%d, namespace: default, annotations: {externalip.dev/claim-from: default}}
-spec:
-  {type: LoadBalancer, loadBalancerClass: externalip.dev/address, externalTrafficPolicy: Local,
-	ports: [{port: 443}]}`, n)))
-		r.setEndpoint(n, n)
+		key := numbered(namespace, first+n)
+		r.Create(&corev1.Service{
+			ObjectMeta: metav1.ObjectMeta{
+				Namespace: namespace, Name: key.Name,
+				Annotations: map[string]string{v1alpha1.AnnotationClaimFrom: "default"},
+			},
+			Spec: corev1.ServiceSpec{
+				Type: corev1.ServiceTypeLoadBalancer, LoadBalancerClass: new(v1alpha1.LoadBalancerClass),
+				ExternalTrafficPolicy: corev1.ServiceExternalTrafficPolicyLocal,
+				Ports:                 []corev1.ServicePort{{Port: 443}},
+			},
+		})
+		r.setEndpoints(key, key.Name, first+n, 1)
 	})
 	for n := range count {
-		r.AwaitService(client.ObjectKey{Namespace: world.Namespace, Name: fmt.Sprint("service-", n)},
-			v1alpha1.ReasonAssociated)
+		r.AwaitService(numbered(namespace, first+n), v1alpha1.ReasonAssociated)
 	}
 }
 
-func (r *rig) setEndpoint(service, node int) {
-	r.Must(r.Apply(fmt.Sprintf(`
-apiVersion: discovery.k8s.io/v1
-kind: EndpointSlice
-metadata: {name: service-%d, namespace: default, labels: {kubernetes.io/service-name: service-%[1]d}}
-addressType: IPv4
-endpoints: [{addresses: [10.244.0.9], nodeName: node-%d}]`, service, node)))
+// setEndpoints gives one slice of a Service that many endpoints, all on one node.
+func (r *rig) setEndpoints(service client.ObjectKey, name string, node, count int) {
+	endpoint := discoveryv1.Endpoint{Addresses: []string{"10.244.0.9"}, NodeName: new(fmt.Sprint("node-", node))}
+	slice := &discoveryv1.EndpointSlice{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: service.Namespace, Name: name, Labels: world.Labels{discoveryv1.LabelServiceName: service.Name},
+		},
+		AddressType: discoveryv1.AddressTypeIPv4, Endpoints: slices.Repeat([]discoveryv1.Endpoint{endpoint}, count),
+	}
+	if err := r.Client.Update(r.Ctx, slice); apierrors.IsNotFound(err) {
+		r.Create(slice)
+	} else {
+		r.Must(err)
+	}
 }
 
 func serviceCost(r *rig) {
 	const few, many = 10, 100
 	cpuEach := func(r *rig, count int) time.Duration {
-		operator := r.beginWithServices(count)
+		operator := r.beginWithTenants(count)
 		r.quiesce()
 		before := r.cpu(operator)
-		r.addServices(count)
+		r.addServices(world.Namespace, 0, count)
 		return (r.cpu(operator) - before) / time.Duration(count)
 	}
 	var baseline time.Duration
@@ -69,39 +88,4 @@ func serviceCost(r *rig) {
 	each := cpuEach(r, many)
 	figure("CPU a Service, against 10", float64(each)/float64(baseline), 2, "×",
 		fmt.Sprintf("%s against %s", each, baseline))
-}
-
-// besideFlappingServices times failovers while the only endpoint of each Service changes its node every second.
-func besideFlappingServices(r *rig) {
-	const services, seconds = 20, 30
-	r.beginWithServices(2 * services)
-	r.addServices(services)
-	r.AddNode("edge-0", edge)
-	r.AddIP("edge", floatingOnEdge())
-	r.AwaitOn("edge", "edge-0")
-
-	before := r.Count(cloudmodel.OpAssociate)
-	var flapping sync.WaitGroup
-	flapping.Go(func() {
-		tick := time.Tick(time.Second)
-		for second := 1; second <= seconds; second++ {
-			inParallel(services, func(n int) { r.setEndpoint(n, n+second%2*services) })
-			<-tick
-		}
-	})
-	figure("a failover, worst of 5", worstOf(func(n int) time.Duration {
-		r.AddNode(fmt.Sprint("edge-", n+1), edge)
-		r.quiesce()
-		r.quiesce()
-		began := time.Now()
-		r.SetReady(fmt.Sprint("edge-", n), false)
-		r.Await(func(g gomega.Gomega) {
-			g.Expect(r.IP("edge").Status.NodeName).To(gomega.Equal(fmt.Sprint("edge-", n+1)))
-		})
-		return time.Since(began)
-	}), 1, "s", oneWrite)
-	flapping.Wait()
-	const atOnce = 10
-	figure("the Services' bindings in 30 s", float64(r.Count(cloudmodel.OpAssociate)-before-trials), atOnce+seconds, "",
-		"")
 }

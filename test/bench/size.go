@@ -80,11 +80,15 @@ func (r *rig) apiWrites() float64 {
 	})
 }
 
-func (r *rig) reconciles(address string) float64 {
+func (r *rig) scrape(address string) string {
 	served, err := r.Run(r.Ctx, "", cluster.Tool("kubectl"),
 		"--kubeconfig=/dev/null", "--server=http://"+address, "get", "--raw", "/metrics")
 	r.Must(err)
-	return r.sum(served, `controller_runtime_reconcile_total\{.*\} (\S+)`, nil)
+	return served
+}
+
+func (r *rig) reconciles(address string) float64 {
+	return r.sum(r.scrape(address), `controller_runtime_reconcile_total\{.*\} (\S+)`, nil)
 }
 
 func restart(r *rig) {

@@ -1,6 +1,8 @@
 package fault
 
 import (
+	"fmt"
+
 	"github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,12 +49,29 @@ func serviceMoves() []move {
 			deleteService(h.World, name)
 			addService(h.World, name, protocol, key, value, oneOf(h, "", h.someIP()))
 		}},
+		{"be a noisy tenant", 2, (*history).makeNoise},
 		{"delete a Service", 2, func(h *history) { deleteService(h.World, h.named("s", 3)) }},
 		{"make a claim that names an IP", 3, func(h *history) {
 			key := h.claim()
 			h.DeleteClaim(key)
 			h.AddClaim(key, v1alpha1.ExternalIPClaimSpec{PoolName: h.Name("p0"), Address: h.someIP()})
 		}},
+	}
+}
+
+// makeNoise makes claims and deletes them again, and sends a pod from node to node, with no pause in between.
+func (h *history) makeNoise() {
+	const times = 6
+	claim, pod := h.claim(), h.pod()
+	for n := range times {
+		passing := inDefault(h.Name(fmt.Sprint("noise", n)))
+		h.AddClaim(passing, v1alpha1.ExternalIPClaimSpec{PoolName: h.Name("p0")})
+		defer h.DeleteClaim(passing)
+		if h.podExists(pod) {
+			h.RemovePod(pod)
+		}
+		h.AddPod(pod, h.node(), world.Labels{v1alpha1.LabelUse: claim.Name})
+		h.SetPodCondition(pod, corev1.PodReady, corev1.ConditionTrue)
 	}
 }
 
