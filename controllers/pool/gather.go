@@ -55,7 +55,7 @@ func (r *Reconciler) gather(ctx context.Context, pool *v1alpha1.ExternalIPPool) 
 		}
 	}
 	in.Instances = r.instanceChecks(in, nil)
-	if err == nil {
+	if err == nil { // Claims are read after members, to which the Service controller may have passed their endpoints.
 		in.Claims, err = r.gatherClaims(ctx, in, nodes.Items)
 	}
 	return in, err

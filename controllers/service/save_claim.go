@@ -42,7 +42,30 @@ func (r *Reconciler) saveClaim(ctx context.Context, g group, wanted bool, common
 	if _, err := r.confirmDepartures(ctx, g.claim, users); err != nil {
 		return err
 	}
-	return r.updateClaim(ctx, g.claim, withUsers(g.claim, users, nodes))
+	if err := r.updateClaim(ctx, g.claim, withUsers(g.claim, users, nodes)); err != nil {
+		return err
+	}
+	if !equality.Semantic.DeepEqual(g.claim.EndpointNodes(), nodes) {
+		return nil // The claim's change brings another pass.
+	}
+	return r.passOnEndpoints(ctx, first, nodes)
+}
+
+// passOnEndpoints gives a floating member the endpoints that the cached claim shows. The pool would do the same, but a
+// failover must not wait for a pass in which that serves other teams.
+func (r *Reconciler) passOnEndpoints(ctx context.Context, in input, nodes *v1alpha1.EndpointNodes) error {
+	member := in.member
+	if member == nil || member.PlacementMode() != v1alpha1.PlacementFloating || member.Spec.Paused ||
+		member.Deleting() || in.pool == nil || in.pool.Name != member.Pool() || in.pool.Spec.Paused ||
+		equality.Semantic.DeepEqual(member.Spec.ClaimRef.EndpointNodes, nodes) {
+		return nil
+	}
+	changed := member.DeepCopy()
+	changed.Spec.ClaimRef.EndpointNodes = nodes
+	if err := kube.Patch(ctx, r.Client, member, changed); !isRefusal(err) {
+		return err
+	}
+	return nil // The pool reports that.
 }
 
 // updateClaim saves the status first, so that a claim which a team takes over is for Services throughout.

@@ -1,6 +1,9 @@
 package integration
 
 import (
+	"context"
+	"net/http"
+	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -8,6 +11,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/cmd/externalip-operator/app"
+	"externalip.dev/operator/test/world"
 )
 
 var _ = on(theFake, "A team", func() {
@@ -27,6 +31,26 @@ var _ = on(theFake, "A team", func() {
 			Expect(apply(field)).To(Succeed(), field)
 			w.AwaitClaim(claimKey("sip"), v1alpha1.ReasonNoEligiblePod)
 		}
+	})
+
+	It("does not wait for a pool that is busy with another team, when its endpoint moves", func() {
+		prepareForServices()
+		serveIngress(underIPTables)
+		busy, finish := context.WithCancel(w.Ctx)
+		defer finish()
+		var held atomic.Bool
+		w.InjectAPI(func(r world.Request) world.APIFault {
+			if r.Method == http.MethodPost && r.Resource == "externalips" {
+				held.Store(true)
+				<-busy.Done()
+			}
+			return world.APIFault{}
+		})
+		w.AddPool("media", servingClaims())
+		w.AddClaim(claimKey("sip"), fromMedia)
+		w.Await(func(g Gomega) { g.Expect(held.Load()).To(BeTrue()) })
+		setEndpoints("node-b")
+		awaitServedOn("node-b")
 	})
 
 	It("is told when its endpoints have moved the address too often", func() {
