@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -89,5 +90,40 @@ func TestAPlanShowsTheClaimsOfAStatefulSetsReplicas(t *testing.T) {
 		s.Expect(s.planText(true, kafka("voip", 4))).To(HaveField("Actions", BeEmpty()))
 		s.Expect(s.planText(false, kafka("", 1))).Error().To(MatchError(manifest.ErrNoNamespace))
 		s.Expect(s.planText(false, kafka("voip", 1e6))).Error().To(MatchError(ContainSubstring("at most")))
+	})
+}
+
+func TestAPlanShowsTheClaimOfAService(t *testing.T) {
+	const ours = "type: LoadBalancer, loadBalancerClass: " + v1alpha1.LoadBalancerClass
+	sip := func(pool, spec string) string {
+		return fmt.Sprintf(`{apiVersion: v1, kind: Service, spec: {ports: [{port: 5060}], %s},
+			metadata: {name: sip, namespace: voip, annotations: {externalip.dev/claim-from: %s}}}`, spec, pool)
+	}
+	withSite(t, nil, func(s *site) {
+		s.must(s.cluster.Create(s.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "voip"}}))
+		s.addNode("a", "edge")
+		s.serve(pool("claims: {namespaceSelector: {}, services: {ports: [{from: 5060}]}, " + edge + "}"))
+		s.Expect(s.planText(false, sip("p", ours))).To(And(
+			HaveField("Totals", HaveKeyWithValue(Allocate, 1)), HaveField("Problems", BeEmpty())))
+		s.Expect(s.planText(false, sip("typo", ours))).To(And(
+			HaveField("Actions", BeEmpty()),
+			HaveField("Problems", ConsistOf(HaveField("Reason", v1alpha1.ReasonPoolNotFound)))))
+
+		s.must(s.cluster.Create(s.ctx, &v1alpha1.ExternalIPClaim{
+			ObjectMeta: metav1.ObjectMeta{
+				Namespace: "voip", Name: "sip", Labels: map[string]string{v1alpha1.LabelServiceName: "sip"},
+				OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Service", Name: "sip"}},
+			},
+			Spec: v1alpha1.ExternalIPClaimSpec{
+				PoolName: "p", EndpointNodes: &v1alpha1.EndpointNodes{Ready: []string{"a"}},
+			},
+		}))
+		s.run(time.Minute)
+		released := HaveField("Totals", HaveKeyWithValue(Release, 1))
+		s.Expect(s.planText(false, sip("p", ours))).To(HaveField("Actions", BeEmpty()))
+		s.Expect(s.planText(true, sip("p", ours))).To(released)
+		s.Expect(s.planText(false, sip("p", "type: ClusterIP"))).To(released)
+		claim := "{apiVersion: externalip.dev/v1alpha1, kind: ExternalIPClaim, metadata: {name: sip, namespace: voip}}"
+		s.Expect(s.planText(true, claim)).NotTo(released, "the Service gets its claim again, with the IP")
 	})
 }

@@ -10,12 +10,14 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/cmd/externalip-operator/app"
 	"externalip.dev/operator/cmd/externalip-operator/internal/manifest"
+	"externalip.dev/operator/controllers/service"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/pkg/provider"
 )
@@ -45,6 +47,7 @@ func Make(ctx context.Context, request Request) (*Plan, error) {
 	if found.problems, err = remainingProblems(ctx, s.cluster, request.Options.Scope); err != nil {
 		return nil, err
 	}
+	found.problems = append(found.problems, s.services.problems()...)
 	if len(changes) > 0 && len(found.actions) > 0 {
 		request.Files = manifest.Files{}
 		without, _, err := simulate(ctx, request, resources)
@@ -63,7 +66,7 @@ func simulate(
 ) (*simulation, []manifest.Change, error) {
 	store := manifest.NewStore(resources)
 	changes, err := changeObjects(ctx, store, request)
-	others, othersErr := readWorkloads(request.Files.Skipped)
+	others, othersErr := readWorkloads(request.Files.Skipped, request.Delete)
 	if err := errors.Join(err, othersErr); err != nil {
 		return nil, nil, err
 	}
@@ -78,19 +81,27 @@ func simulate(
 // workloads are the files' objects of other kinds that get claims.
 type workloads struct {
 	statefulSets []*appsv1.StatefulSet
+	services     []*corev1.Service
 	// changes has these, and also the objects that are skipped.
 	changes []manifest.Change
 }
 
-func readWorkloads(documents []manifest.Document) (found workloads, refusals error) {
+func readWorkloads(documents []manifest.Document, deleted bool) (found workloads, refusals error) {
 	for _, document := range documents {
 		outcome := manifest.Skipped
 		set, err := readStatefulSet(document)
 		if set != nil {
 			found.statefulSets, outcome = append(found.statefulSets, set), manifest.Previewed
 		}
+		read, serviceErr := readService(document, deleted)
+		if read != nil {
+			found.services = append(found.services, read)
+		}
+		if read != nil && service.AsksForAddress(read) {
+			outcome = manifest.Previewed
+		}
 		found.changes = append(found.changes, manifest.ChangeOf(document, outcome))
-		refusals = errors.Join(refusals, err)
+		refusals = errors.Join(refusals, err, serviceErr)
 	}
 	return found, refusals
 }

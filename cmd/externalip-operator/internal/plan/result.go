@@ -151,7 +151,9 @@ func remainingProblems(ctx context.Context, cluster client.Reader, scope kube.Sc
 	for i := range ips.Items {
 		ip := &ips.Items[i]
 		reason := problems.Of(ip.Status.Conditions, v1alpha1.ConditionReady).Reason
-		if !ip.Claimed() || reason != v1alpha1.ReasonNoEligiblePod { // A claim may well have no pod.
+		// A claim may well have no pod, and the copy knows no endpoints of a new Service.
+		unused := reason == v1alpha1.ReasonNoEligiblePod || reason == v1alpha1.ReasonNoEndpoints
+		if !ip.Claimed() || !unused {
 			check(manifest.KindIP, ip, ip.Status.Conditions)
 		}
 	}

@@ -29,11 +29,12 @@ const maxRounds = 20000
 // round after any write reconciles everything.
 type simulation struct {
 	app.Controllers
-	options app.Options
-	cluster *memorycluster.Cluster
-	cloud   *memoryCloud
-	clock   *clock
-	journal *journal
+	options  app.Options
+	cluster  *memorycluster.Cluster
+	cloud    *memoryCloud
+	clock    *clock
+	journal  *journal
+	services *serviceClaims
 	// due has the times at which objects have asked to be reconciled again.
 	due map[task]time.Time
 }
@@ -71,6 +72,7 @@ func newSimulation(ctx context.Context, request Request, store *manifest.Store, 
 		}
 	}
 	s := &simulation{options: request.Options, clock: &clock{}, due: map[task]time.Time{}}
+	s.services = newServiceClaims(others.services, objects)
 	if s.cloud, err = copyCloud(ctx, request.Cloud, instances); err != nil {
 		return nil, err
 	}
@@ -147,7 +149,7 @@ func (s *simulation) round(ctx context.Context, everything bool) error {
 			}
 		}
 	}
-	return errors.Join(s.Sweeper.Sweep(ctx), s.cloud.readErr)
+	return errors.Join(s.services.reconcile(ctx, s.cluster), s.Sweeper.Sweep(ctx), s.cloud.readErr)
 }
 
 // namesDue includes objects that have gone, which their controller has to forget.
