@@ -178,6 +178,12 @@ const (
 	ReasonGroupLimitExceeded Reason = "GroupLimitExceeded"
 )
 
+// Reasons that only the kubectl plugin gives, since they are about an operator that says nothing.
+const (
+	ReasonOperatorDown Reason = "OperatorDown"
+	ReasonNotHandled   Reason = "NotHandled"
+)
+
 // ReasonDeletionProtected means that an object was deleted, and stays because of spec.deletionProtection.
 const ReasonDeletionProtected Reason = "DeletionProtected"
 

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"text/tabwriter"
@@ -12,9 +13,12 @@ import (
 // Explanation is the chain from a label to the cloud's answer.
 type Explanation struct {
 	Chain []Link `json:"chain"`
-	// Reason is that of the first broken link, if it has one.
+	// Reason is that of the broken link which gives the advice, if it has one.
 	Reason v1alpha1.Reason `json:"reason,omitempty"`
 	Advice string          `json:"advice"`
+
+	// worst is the problem that gives the reason and the advice.
+	worst problems.Problem
 }
 
 // Link is one step of the chain.
@@ -28,20 +32,34 @@ func (e *Explanation) addOK(subject, detail string) {
 	e.Chain = append(e.Chain, Link{Subject: subject, OK: true, Detail: detail})
 }
 
-// addProblem adds a broken link. The first one gives the advice.
+// addProblem adds a broken link. The first that needs attention gives the advice, or else the first of all.
 func (e *Explanation) addProblem(subject string, problem problems.Problem) {
 	detail := problem.Cause()
 	if problem.Reason != "" {
 		detail = string(problem.Reason) + ": " + detail
 	}
 	e.Chain = append(e.Chain, Link{Subject: subject, Detail: detail})
-	if e.Advice == "" {
-		e.Reason, e.Advice = problem.Reason, adviceFor(problem)
+	e.consider(problem)
+}
+
+func (e *Explanation) consider(problem problems.Problem) {
+	if e.Advice == "" || e.worst.Routine() && !problem.Routine() {
+		e.worst, e.Reason, e.Advice = problem, problem.Reason, adviceFor(problem)
 	}
 }
 
-// adviceFor falls back on the whole message, which ends with the remedy where that is not stored apart: on the
-// DNSReady and Paused conditions, and under an older operator or CRD.
+// explain builds a chain. It begins with the operator if that is down, since every other link rests on its work.
+func explain(operatorDown problems.Problem, addLinks func(*Explanation)) *Explanation {
+	e := &Explanation{}
+	if operatorDown.Reason != "" {
+		e.addProblem("operator", operatorDown)
+	}
+	addLinks(e)
+	e.Advice = cmp.Or(e.Advice, "nothing")
+	return e
+}
+
+// adviceFor falls back on the whole message, which ends with the remedy where that is not stored apart.
 func adviceFor(problem problems.Problem) string {
 	if problem.Remedy() != "" {
 		return problem.Remedy()

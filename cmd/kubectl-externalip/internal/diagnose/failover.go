@@ -16,9 +16,22 @@ import (
 // explainFailoverReady passes on the condition of an ExternalIP or a claim, if it has one.
 func explainFailoverReady(e *Explanation, conditions []metav1.Condition) {
 	if state := problems.Of(conditions, v1alpha1.ConditionFailoverReady); !state.Routine() {
-		e.addProblem("failover", state)
+		e.addProblem("failover", splitAtRemedy(state))
 	} else if state.Reason != "" {
 		e.addOK("failover", state.Message)
+	}
+}
+
+// explainHolder says why an address's node gets no traffic, and what will come of that.
+func (s *Snapshot) explainHolder(e *Explanation, ip *v1alpha1.ExternalIP) {
+	down := splitAtRemedy(problems.Of(ip.Status.Conditions, v1alpha1.ConditionHolderDown))
+	next := s.failover(ip)
+	switch {
+	case next.Message != "" && down.Reason != v1alpha1.ReasonNodeStarting && down.Reason != v1alpha1.ReasonProbeFailed:
+		next.Reason = down.Reason
+		e.addProblem("failover", next)
+	case down.Reason != "":
+		e.addProblem("node", down)
 	}
 }
 

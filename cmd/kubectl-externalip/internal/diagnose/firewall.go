@@ -56,7 +56,7 @@ func firewallProblem(fw *v1alpha1.ExternalIPFirewall) problems.Problem {
 		return problems.Because(v1alpha1.ReasonPaused, "the operator changes nothing for it").
 			WithRemedy("unset spec.paused of firewall " + fw.Name)
 	case fw.Status.ObservedGeneration != fw.Generation:
-		return unseen(conditions, fw.Status.Remedy, fw.Generation)
+		return unseen(fw, conditions, fw.Status.Remedy)
 	case meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReady):
 		return problems.Problem{}
 	}
@@ -138,7 +138,7 @@ func (s *Snapshot) firewallHistory(name string) (*History, error) {
 		return nil, fmt.Errorf("there is no firewall %q; for a deleted one, see the operator's log", name)
 	}
 	changes := s.firewallChanges(func(change FirewallChange) bool { return change.Firewall == name })
-	return &History{Leaderless: s.leaderless, Bindings: []Binding{}, Changes: changes, ofFirewall: true}, nil
+	return &History{Leaderless: s.leaderless(), Bindings: []Binding{}, Changes: changes, ofFirewall: true}, nil
 }
 
 func (h *History) printChanges(to io.Writer) {

@@ -55,10 +55,10 @@ func (s *Snapshot) History(argument string) (*History, error) {
 	case isAddress && isNode:
 		return nil, target.ambiguous()
 	case isAddress:
-		return &History{Leaderless: s.leaderless, Bindings: ofAddress}, nil
+		return &History{Leaderless: s.leaderless(), Bindings: ofAddress}, nil
 	case isNode:
 		changes := s.firewallChanges(func(change FirewallChange) bool { return change.NodeName == name })
-		return &History{Leaderless: s.leaderless, Bindings: ofNode, Changes: changes}, nil
+		return &History{Leaderless: s.leaderless(), Bindings: ofNode, Changes: changes}, nil
 	case s.demand.Pool(name) != nil:
 		return nil, fmt.Errorf("%s is a pool; name one of the members that list --pool %[1]s -o wide shows", name)
 	}

@@ -21,19 +21,23 @@ import (
 type Namespace struct {
 	name   string
 	claims []v1alpha1.ExternalIPClaim
+	// operatorDown is zero while a replica leads, and for a user who may not read the Lease.
+	operatorDown problems.Problem
 }
 
 // ReadNamespace needs only to list claims there.
 func ReadNamespace(ctx context.Context, reader client.Reader, name string) (*Namespace, error) {
 	var list v1alpha1.ExternalIPClaimList
 	err := reader.List(ctx, &list, client.InNamespace(name))
-	return &Namespace{name: name, claims: list.Items}, err
+	down, leaseErr := readOperatorDown(ctx, reader)
+	return &Namespace{name: name, claims: list.Items, operatorDown: down}, cmp.Or(err, leaseErr)
 }
 
 // NamespaceStatus is the picture of one namespace.
 type NamespaceStatus struct {
-	Namespace string  `json:"namespace"`
-	Claims    []Claim `json:"claims"`
+	Problems  Troubles `json:"problems"`
+	Namespace string   `json:"namespace"`
+	Claims    []Claim  `json:"claims"`
 }
 
 // Claim is one line about a claim.
@@ -49,7 +53,9 @@ type Claim struct {
 
 // Status sums the namespace up.
 func (n *Namespace) Status() *NamespaceStatus {
-	status := &NamespaceStatus{Namespace: n.name, Claims: []Claim{}}
+	status := &NamespaceStatus{Namespace: n.name, Claims: []Claim{}, Problems: Troubles{}}
+	status.Problems.add("", "", n.operatorDown)
+	status.Problems.addClaims(n.claims)
 	for i := range n.claims {
 		claim := &n.claims[i]
 		var why Explanation
@@ -62,12 +68,15 @@ func (n *Namespace) Status() *NamespaceStatus {
 	return status
 }
 
-// Print writes a line for each claim.
+// Print writes what is wrong, and then a line for each claim.
 func (s *NamespaceStatus) Print(to io.Writer) error {
+	if err := s.Problems.print(to); err != nil {
+		return err
+	}
 	const padding = 3
 	table := tabwriter.NewWriter(to, 0, 0, padding, ' ', 0)
-	section(table, "CLAIM\tPOOL\tIP\tPOD\tNODE\tREASON\tWHAT TO DO", s.Claims, func(c Claim) []string {
-		return []string{c.Name, c.Pool, c.IP, c.Pod, c.Node, string(c.Reason), c.Advice}
+	section(table, "CLAIM\tPOOL\tIP\tPOD\tNODE\tREASON", s.Claims, func(c Claim) []string {
+		return []string{c.Name, c.Pool, c.IP, c.Pod, c.Node, string(c.Reason)}
 	})
 	fmt.Fprintf(table, "Claims in namespace %s: %d\n", s.Namespace, len(s.Claims))
 	return table.Flush()
@@ -89,16 +98,14 @@ func (n *Namespace) WhyClaim(name string) (*Explanation, error) {
 	if claim == nil {
 		return nil, fmt.Errorf("there is no claim %q in namespace %s; give its namespace with -n", name, n.name)
 	}
-	e := &Explanation{}
-	explainClaim(e, claim)
-	e.Advice = cmp.Or(e.Advice, "nothing")
-	return e, nil
+	return explain(n.operatorDown, func(e *Explanation) { explainClaim(e, claim) }), nil
 }
 
 func explainClaim(e *Explanation, claim *v1alpha1.ExternalIPClaim) {
 	subject, status := "claim "+claim.Namespace+"/"+claim.Name, claim.Status
 	if status.ObservedGeneration != claim.Generation {
-		e.addProblem(subject, problems.Because("", "has not been seen by the operator since it last changed").
+		reason := notHandled(claim, len(status.Conditions) > 0)
+		e.addProblem(subject, problems.Because(reason, "has not been seen by the operator since it last changed").
 			WithRemedy("if that lasts, ask an administrator to check the operator"))
 		return
 	}
@@ -128,10 +135,7 @@ func (n *Namespace) ClaimOf(pod *corev1.Pod) *v1alpha1.ExternalIPClaim {
 
 // WhyPod explains a pod from its claim, or else from what the operator has told it.
 func (n *Namespace) WhyPod(pod *corev1.Pod) *Explanation {
-	e := &Explanation{}
-	n.explainPod(e, pod)
-	e.Advice = cmp.Or(e.Advice, "nothing")
-	return e
+	return explain(n.operatorDown, func(e *Explanation) { n.explainPod(e, pod) })
 }
 
 func (n *Namespace) explainPod(e *Explanation, pod *corev1.Pod) {

@@ -8,13 +8,10 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -30,15 +27,18 @@ type Snapshot struct {
 	now    time.Time
 	ips    []v1alpha1.ExternalIP
 	pools  []v1alpha1.ExternalIPPool
+	claims []v1alpha1.ExternalIPClaim
 	nodes  []corev1.Node
-	demand poolplan.Demand
+	// nodeIndex has the places of the nodes by name. It is made when it is first needed.
+	nodeIndex map[string]int
+	demand    poolplan.Demand
 	// withoutObject are the addresses that the operator reports as having no object.
 	withoutObject []report.Entry
 	unlisted      report.Unlisted
 	// events has the latest of our Events about each node.
 	events map[types.UID]corev1.Event
-	// leaderless means that the operator has a Lease and that no replica renews it.
-	leaderless bool
+	// operatorDown is zero while a replica leads.
+	operatorDown problems.Problem
 	// warnings are what the operator says about its own installation.
 	warnings []string
 
@@ -46,7 +46,7 @@ type Snapshot struct {
 	orphanGroups []report.Group
 }
 
-// Read needs to list nodes and the custom resources. Events, Leases and the orphan report add to the answers
+// Read needs to list nodes and the custom resources. Claims, Events, Leases and the orphan report add to the answers
 // where the user may read them.
 func Read(ctx context.Context, reader client.Reader) (*Snapshot, error) {
 	var (
@@ -54,7 +54,8 @@ func Read(ctx context.Context, reader client.Reader) (*Snapshot, error) {
 		pools   v1alpha1.ExternalIPPoolList
 		nodes   corev1.NodeList
 		events  corev1.EventList
-		leases  coordinationv1.LeaseList
+		claims  v1alpha1.ExternalIPClaimList
+		down    problems.Problem
 		reports corev1.ConfigMapList
 		reads   errgroup.Group
 	)
@@ -63,10 +64,13 @@ func Read(ctx context.Context, reader client.Reader) (*Snapshot, error) {
 	}
 	var firewalls v1alpha1.ExternalIPFirewallList
 	reads.Go(func() error { return readFirewalls(ctx, reader, &firewalls) })
-	notOfNodes := fields.OneTermNotEqualSelector("metadata.namespace", corev1.NamespaceNodeLease)
+	reads.Go(func() (err error) {
+		down, err = readOperatorDown(ctx, reader)
+		return err
+	})
 	for list, option := range map[client.ObjectList]client.ListOption{
 		&events:  client.MatchingFields{"involvedObject.kind": "Node", "reportingComponent": kube.Component},
-		&leases:  client.MatchingFieldsSelector{Selector: notOfNodes},
+		&claims:  client.InNamespace(metav1.NamespaceAll),
 		&reports: client.HasLabels{v1alpha1.LabelReport},
 	} {
 		reads.Go(func() error {
@@ -82,7 +86,7 @@ func Read(ctx context.Context, reader client.Reader) (*Snapshot, error) {
 
 	s := &Snapshot{
 		ips: ips.Items, pools: pools.Items, nodes: nodes.Items, demand: poolplan.NewDemand(pools.Items),
-		events: map[types.UID]corev1.Event{}, leaderless: leaderless(leases.Items), now: time.Now(),
+		events: map[types.UID]corev1.Event{}, operatorDown: down, claims: claims.Items, now: time.Now(),
 		firewalls: firewalls.Items,
 	}
 	for _, event := range events.Items {
@@ -113,22 +117,6 @@ func lastSeen(event corev1.Event) time.Time {
 	return event.EventTime.Time
 }
 
-func leaderless(leases []coordinationv1.Lease) bool {
-	const maxAge = time.Minute // This allows for a user's clock that is off.
-	found := false
-	for _, lease := range leases {
-		if !strings.HasPrefix(lease.Name, kube.Component) {
-			continue
-		}
-		found = true
-		renewed := ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{})
-		if ptr.Deref(lease.Spec.HolderIdentity, "") != "" && time.Since(renewed.Time) < maxAge {
-			return false
-		}
-	}
-	return found
-}
-
 // lastEvent returns what the operator last said about a node.
 func (s *Snapshot) lastEvent(node *corev1.Node) problems.Problem {
 	event := s.events[node.UID]
@@ -142,6 +130,14 @@ func storedProblem(conditions []metav1.Condition, kind, remedy string) problems.
 	return problems.Stored(problem.Reason, problem.Message, remedy)
 }
 
+// splitAtRemedy separates a message whose remedy is not stored apart, and whose cause has no semicolon.
+func splitAtRemedy(problem problems.Problem) problems.Problem {
+	cause, remedy, _ := strings.Cut(problem.Message, "; ")
+	return problems.Because(problem.Reason, cause).WithRemedy(remedy)
+}
+
+func (s *Snapshot) leaderless() bool { return s.operatorDown.Reason != "" }
+
 func (s *Snapshot) ip(test func(*v1alpha1.ExternalIP) bool) *v1alpha1.ExternalIP {
 	for i := range s.ips {
 		if test(&s.ips[i]) {
@@ -153,8 +149,14 @@ func (s *Snapshot) ip(test func(*v1alpha1.ExternalIP) bool) *v1alpha1.ExternalIP
 
 // node returns nil if there is no such node.
 func (s *Snapshot) node(name string) *corev1.Node {
-	at := slices.IndexFunc(s.nodes, func(node corev1.Node) bool { return node.Name == name })
-	if at < 0 {
+	if s.nodeIndex == nil {
+		s.nodeIndex = map[string]int{}
+		for i := range s.nodes {
+			s.nodeIndex[s.nodes[i].Name] = i
+		}
+	}
+	at, exists := s.nodeIndex[name]
+	if !exists {
 		return nil
 	}
 	return &s.nodes[at]

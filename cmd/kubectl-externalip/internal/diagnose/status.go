@@ -18,6 +18,7 @@ import (
 
 // Status is the whole picture.
 type Status struct {
+	Problems     Troubles      `json:"problems"`
 	Leaderless   bool          `json:"leaderless,omitempty"`
 	Pools        []Pool        `json:"pools"`
 	Addresses    []Address     `json:"addresses"`
@@ -65,12 +66,14 @@ type WaitingNode struct {
 	Pool   string          `json:"pool"`
 	Reason v1alpha1.Reason `json:"reason"`
 	Advice string          `json:"advice"`
+
+	problem problems.Problem
 }
 
 // Status sums the cluster up.
 func (s *Snapshot) Status() *Status {
 	status := &Status{
-		Leaderless: s.leaderless, Pools: []Pool{}, Addresses: []Address{}, WaitingNodes: []WaitingNode{},
+		Leaderless: s.leaderless(), Pools: []Pool{}, Addresses: []Address{}, WaitingNodes: []WaitingNode{},
 		WithoutObject: []report.Entry{}, Marked: []report.Entry{}, Warnings: s.warnings,
 	}
 	for _, pool := range s.pools {
@@ -103,14 +106,15 @@ func (s *Snapshot) Status() *Status {
 		node := &s.nodes[i]
 		if pool := s.demand.Winner(node.Labels); pool != "" && !served[node.Name] {
 			var why Explanation
-			if s.leaderless {
-				why.addProblem("operator", operatorDown)
-			} else {
-				s.explainNode(&why, node)
+			s.explainNode(&why, node)
+			waiting := WaitingNode{node.Name, pool, why.Reason, why.Advice, why.worst}
+			if s.leaderless() {
+				waiting.Reason, waiting.Advice, waiting.problem = s.operatorDown.Reason, checkOperator, problems.Problem{}
 			}
-			status.WaitingNodes = append(status.WaitingNodes, WaitingNode{node.Name, pool, why.Reason, why.Advice})
+			status.WaitingNodes = append(status.WaitingNodes, waiting)
 		}
 	}
+	status.Problems = s.troubles(status.WaitingNodes)
 	return status
 }
 
@@ -150,11 +154,9 @@ func headline(conditions []metav1.Condition) v1alpha1.Reason {
 	return cmp.Or(paused.Reason, ready.Reason)
 }
 
-// Print writes a table for each part that has anything in it, unless the operator is down.
+// Print writes what is wrong, and then a table for each part that has anything in it.
 func (s *Status) Print(to io.Writer) error {
-	if s.Leaderless {
-		_, err := fmt.Fprintf(to, "The operator is down: no replica renews its Lease.\n\nWhat to do: %s\n\n"+
-			"To see what it last recorded, add -o yaml.\n", checkOperator)
+	if err := s.Problems.print(to); err != nil {
 		return err
 	}
 	const padding = 3
@@ -178,8 +180,8 @@ func (s *Status) Print(to io.Writer) error {
 		claimed,
 		func(a Address) []string { return []string{a.Claim, a.Name, a.IP} },
 	)
-	section(table, "WAITING NODE\tPOOL\tREASON\tWHAT TO DO", s.WaitingNodes, func(n WaitingNode) []string {
-		return []string{n.Name, n.Pool, string(n.Reason), n.Advice}
+	section(table, "WAITING NODE\tPOOL\tREASON", s.WaitingNodes, func(n WaitingNode) []string {
+		return []string{n.Name, n.Pool, string(n.Reason)}
 	})
 	section(table, "ADDRESS WITHOUT OBJECT\tIP\tTAGGED FOR\tKIND", s.WithoutObject, func(a report.Entry) []string {
 		kind := "orphan"
@@ -202,9 +204,6 @@ func (s *Status) Print(to io.Writer) error {
 	}
 	s.printFirewalls(table)
 	fmt.Fprintf(table, "Idle addresses, which the cloud bills for: %d\n", s.Idle)
-	for _, warning := range s.Warnings { // They come last, so that no long table hides them.
-		fmt.Fprintf(table, "\nWARNING: %s\n", warning)
-	}
 	return table.Flush()
 }
 

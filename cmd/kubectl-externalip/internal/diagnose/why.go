@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -12,10 +13,8 @@ import (
 	"externalip.dev/operator/pkg/problems"
 )
 
-const checkOperator = "check that the operator's pods run and read their log"
-
-// operatorDown is all that is said while no replica leads, since every other diagnosis rests on the operator's work.
-var operatorDown = problems.Because("", "the operator is down: no replica renews its Lease").WithRemedy(checkOperator)
+// answerTime is how long the operator may take to answer a new object or node, before that needs attention.
+const answerTime = 30 * time.Second
 
 // Why explains a node, an ExternalIP or a pool. node/, extip/ or pool/ before the name says which. Without that, a
 // pool is meant only if nothing else has the name.
@@ -47,16 +46,8 @@ func (s *Snapshot) Why(argument string) (*Explanation, error) {
 		"for a pod write pod/%[1]s, and for a claim or a Service write claim/%[1]s", target.Name)
 }
 
-// explain builds a chain, unless the operator is down.
 func (s *Snapshot) explain(addLinks func(*Explanation)) *Explanation {
-	e := &Explanation{}
-	if s.leaderless {
-		e.addProblem("operator", operatorDown)
-	} else {
-		addLinks(e)
-	}
-	e.Advice = cmp.Or(e.Advice, "nothing")
-	return e
+	return explain(s.operatorDown, addLinks)
 }
 
 func (s *Snapshot) explainNode(e *Explanation, node *corev1.Node) {
@@ -128,7 +119,7 @@ func (s *Snapshot) poolProblem(name string) problems.Problem {
 		return problems.Because(v1alpha1.ReasonPaused, "the operator changes nothing for it").
 			WithRemedy("unset its spec.paused")
 	case pool.Status.ObservedGeneration != pool.Generation:
-		return unseen(pool.Status.Conditions, pool.Status.Remedy, pool.Generation)
+		return unseen(pool, pool.Status.Conditions, pool.Status.Remedy)
 	}
 	return problems.Problem{}
 }
@@ -139,13 +130,21 @@ func countsOf(pool *v1alpha1.ExternalIPPool) string {
 }
 
 // unseen explains a status that is behind its spec. The operator says why if it cannot list the cloud.
-func unseen(conditions []metav1.Condition, remedy string, generation int64) problems.Problem {
+func unseen(object metav1.Object, conditions []metav1.Condition, remedy string) problems.Problem {
 	ready := meta.FindStatusCondition(conditions, v1alpha1.ConditionReady)
-	if ready != nil && ready.ObservedGeneration == generation {
+	if ready != nil && ready.ObservedGeneration == object.GetGeneration() {
 		return storedProblem(conditions, v1alpha1.ConditionReady, remedy)
 	}
-	return problems.Because("", "the operator has not seen its spec").
+	return problems.Because(notHandled(object, ready != nil), "the operator has not seen its spec").
 		WithRemedy(checkOperator + "; with --watch-filter, check the object's label " + v1alpha1.LabelWatchFilter)
+}
+
+// notHandled returns no reason while the operator's answer may be on its way.
+func notHandled(object metav1.Object, everAnswered bool) v1alpha1.Reason {
+	if everAnswered || time.Since(object.GetCreationTimestamp().Time) < answerTime {
+		return ""
+	}
+	return v1alpha1.ReasonNotHandled
 }
 
 // whyUnserved explains a node that its pool has given no member. The pool says why a node waits, so the rest is about
@@ -190,17 +189,18 @@ func (s *Snapshot) explainIP(e *Explanation, ip *v1alpha1.ExternalIP) {
 	subject, conditions := "ExternalIP "+ip.Name, ip.Status.Conditions
 	switch {
 	case meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionPaused):
-		e.addProblem(subject, problems.Of(conditions, v1alpha1.ConditionPaused))
+		e.addProblem(subject, splitAtRemedy(problems.Of(conditions, v1alpha1.ConditionPaused)))
 		return
 	case ip.Status.ObservedGeneration != ip.Generation:
-		e.addProblem(subject, unseen(conditions, ip.Status.Remedy, ip.Generation))
+		e.addProblem(subject, unseen(ip, conditions, ip.Status.Remedy))
 		return
 	}
 	e.addOK(subject, describeSpec(ip))
 	explainConditions(e, ip)
+	s.explainHolder(e, ip)
 	explainFailoverReady(e, conditions)
-	if problem := s.failover(ip); problem.Message != "" {
-		e.addProblem("failover", problem)
+	if ip.DeletionBlocked() {
+		e.addProblem("deletion", problems.DeletionBlocked(ip))
 	}
 	s.explainPorts(e, ip)
 }
@@ -215,16 +215,17 @@ func explainConditions(e *Explanation, ip *v1alpha1.ExternalIP) {
 		{"DNS", v1alpha1.ConditionDNSReady},
 	} {
 		problem := storedProblem(conditions, step.condition, ip.Status.Remedy)
+		if step.condition == v1alpha1.ConditionDNSReady {
+			problem = splitAtRemedy(problem)
+		}
 		switch {
+		case step.condition == v1alpha1.ConditionReady && ip.SpecMet(): // explainHolder says the rest.
 		case meta.IsStatusConditionFalse(conditions, step.condition) && problem.Reason != v1alpha1.ReasonNoNodeWanted:
 			e.addProblem(step.subject, problem)
 			return
 		case problem.Reason != "" && step.condition != v1alpha1.ConditionReady:
 			e.addOK(step.subject, problem.Message)
 		}
-	}
-	if ip.DeletionBlocked() {
-		e.addProblem("deletion", problems.DeletionBlocked(ip))
 	}
 }
 

@@ -30,6 +30,9 @@ func (s *Snapshot) explainPool(e *Explanation, pool *v1alpha1.ExternalIPPool) {
 			e.addProblem(step.subject, storedProblem(conditions, step.condition, pool.Status.Remedy))
 		}
 	}
+	if pool.DeletionBlocked() {
+		e.addProblem("deletion", problems.PoolDeletionBlocked(pool))
+	}
 	s.explainNodesOf(e, pool)
 	s.explainMembers(e, pool)
 }
@@ -85,9 +88,7 @@ func (s *Snapshot) explainMembers(e *Explanation, pool *v1alpha1.ExternalIPPool)
 		if troubled <= shownProblems {
 			e.Chain = append(e.Chain, Link{Subject: "ExternalIP " + member.Name, Detail: why.Chain[broken].Detail})
 		}
-		if e.Advice == "" {
-			e.Reason, e.Advice = why.Reason, why.Advice
-		}
+		e.consider(why.worst)
 	}
 	e.addRest("members", troubled)
 }

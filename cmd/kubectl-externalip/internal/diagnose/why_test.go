@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"slices"
-	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -58,22 +57,6 @@ func TestTheAdviceForAnExternalIPIsItsStoredRemedy(t *testing.T) {
 			g.Expect(why.Chain).To(ContainElement(HaveField("Detail", string(test.reason)+": "+test.detail)))
 		})
 	}
-}
-
-func TestNothingElseIsSaidWhileTheOperatorIsDown(t *testing.T) {
-	g := NewWithT(t)
-	snapshot := withWaitingNode(v1alpha1.ExternalIPPoolStatus{}, corev1.Event{})
-	snapshot.nodes[0].Annotations = nil
-	snapshot.leaderless = true
-
-	g.Expect(snapshot.Why("n1")).To(Equal(&Explanation{
-		Chain: []Link{{Subject: "operator", Detail: operatorDown.Cause()}}, Advice: checkOperator,
-	}))
-	status := snapshot.Status()
-	g.Expect(status.WaitingNodes).To(ConsistOf(WaitingNode{Name: "n1", Pool: "edge", Advice: checkOperator}))
-	var text strings.Builder
-	g.Expect(status.Print(&text)).To(Succeed())
-	g.Expect(text.String()).To(And(HavePrefix("The operator is down"), Not(ContainSubstring("n1"))))
 }
 
 func TestOnlyTheOperatorCallsANodeUnsupported(t *testing.T) {
