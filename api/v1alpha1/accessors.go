@@ -7,6 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"k8s.io/utils/ptr"
 )
 
@@ -50,6 +53,14 @@ func (ip *ExternalIP) AddressRefs() []string {
 		refs = append(refs, ip.Status.Attempt.AddressID)
 	}
 	return slices.DeleteFunc(refs, func(ref string) bool { return ref == "" })
+}
+
+// SpecMet reports whether ip is Ready, or would be if its node were well. Whatever moves an address asks this and not
+// Ready, since a node's health has its own rules and delays.
+func (ip *ExternalIP) SpecMet() bool {
+	ready := meta.FindStatusCondition(ip.Status.Conditions, ConditionReady)
+	down := meta.FindStatusCondition(ip.Status.Conditions, ConditionHolderDown)
+	return ready != nil && (ready.Status == metav1.ConditionTrue || down != nil && down.Reason == ready.Reason)
 }
 
 // ObserveOnly reports whether the address is managed elsewhere.

@@ -236,6 +236,10 @@ type ExternalIPStatus struct {
 	// +optional
 	ReplacedIPs []ReplacedIP `json:"replacedIPs,omitempty"`
 
+	// A node that the address could fail over to. It is set while the holder answers the probe and there is one.
+	// +optional
+	StandbyNodeName string `json:"standbyNodeName,omitempty"`
+
 	// When the address will leave a node or pod that is not Ready, unless that recovers first.
 	// +optional
 	PlannedMove *PlannedMove `json:"plannedMove,omitempty"`
@@ -288,8 +292,8 @@ type ExternalIPStatus struct {
 	// +optional
 	ObservedUID types.UID `json:"observedUID,omitempty"`
 
-	// Ready, Reserved and Associated; Paused, DeletionBlocked, DNSReady, FailoverReady and MoveRefused where they
-	// apply.
+	// Ready, Reserved and Associated; Paused, DeletionBlocked, HolderDown, DNSReady, FailoverReady and MoveRefused
+	// where they apply.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

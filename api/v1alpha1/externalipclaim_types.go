@@ -121,8 +121,8 @@ type ExternalIPClaimStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Ready is true while the address is on the node where it belongs. With spec.failover, FailoverReady is true
-	// while that node answers the probe, and false while something keeps the address from failing over.
+	// Ready is true while the address is on the node where it belongs, and that node takes traffic. With spec.failover,
+	// FailoverReady is true while that node answers the probe and there is a standby.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

@@ -2,7 +2,7 @@ package v1alpha1
 
 // Condition types.
 const (
-	// ConditionReady means that the spec is met, DNS aside. On a pool, that no node waits.
+	// ConditionReady means that the spec is met, DNS aside, and that traffic can arrive. On a pool, that no node waits.
 	ConditionReady = "Ready"
 	// ConditionReserved means that the address exists and is ours.
 	ConditionReserved = "Reserved"
@@ -14,7 +14,9 @@ const (
 	ConditionDNSReady = "DNSReady"
 	// ConditionDeletionBlocked is present while spec.deletionProtection keeps a deleted object.
 	ConditionDeletionBlocked = "DeletionBlocked"
-	// ConditionFailoverReady is true while the holder answers the probe, and false while spec.failover cannot act.
+	// ConditionHolderDown is present while the node that an address is on is not Ready, or has failed its probe.
+	ConditionHolderDown = "HolderDown"
+	// ConditionFailoverReady is true while the holder answers the probe and there is a standby.
 	ConditionFailoverReady = "FailoverReady"
 	// ConditionMoveRefused says why the last requested move was not made. It goes with the next request or binding.
 	ConditionMoveRefused = "MoveRefused"
@@ -103,6 +105,14 @@ const (
 	ReasonNoEligibleNode     Reason = "NoEligibleNode"
 	ReasonNoEligiblePod      Reason = "NoEligiblePod"
 	ReasonExternalIPNotFound Reason = "ExternalIPNotFound"
+)
+
+// Reasons for which an address that is in place gets no traffic.
+const (
+	ReasonNodeNotReady Reason = "NodeNotReady"
+	ReasonProbeFailed  Reason = "ProbeFailed"
+	ReasonNodeStarting Reason = "NodeStarting"
+	ReasonNodeLeaving  Reason = "NodeLeaving"
 )
 
 // Reasons that concern spec.failover and requested moves.

@@ -17,6 +17,7 @@ import (
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/placement"
+	"externalip.dev/operator/pkg/podaddress"
 	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/pkg/provider"
 )
@@ -72,7 +73,8 @@ func (g *gatherer) surroundings(ctx context.Context, of subject, now time.Time) 
 		}
 		s.Nodes = g.matching(ctx, of.ip, selector, s)
 	case v1alpha1.PlacementFollowing:
-		s.Pods, s.Contested = g.pods(ctx, of.ip), g.contested(ctx, of.ip, s.Holder.Name)
+		s.Pods, s.Unscheduled = g.pods(ctx, of.ip)
+		s.Contested = g.contested(ctx, of.ip, s.Holder.Name)
 	default:
 	}
 	return s, nil
@@ -95,7 +97,13 @@ func (g *gatherer) matching(
 	if matches(s.Holder) {
 		nodes = append(nodes, s.Holder)
 		if s.Holder.Ready && !placement.LacksEndpoint(ip, s.Holder.Name) && !placement.SeeksStandby(ip, s) {
-			return nodes
+			s.Nodes = nodes
+			if standby := g.node(ctx, ip.Status.StandbyNodeName); matches(standby) {
+				s.Nodes = []facts.Node{s.Holder, standby}
+			}
+			if !placement.LacksStandby(ip, s) {
+				return s.Nodes
+			}
 		}
 	}
 	// The node that it is on its way to will do, unless that has itself been unready since the holder has. Then
@@ -124,17 +132,21 @@ func (g *gatherer) matching(
 	return nodes
 }
 
-func (g *gatherer) pods(ctx context.Context, ip *v1alpha1.ExternalIP) (pods []facts.Pod) {
+func (g *gatherer) pods(ctx context.Context, ip *v1alpha1.ExternalIP) (pods []facts.Pod, unscheduled problems.Problem) {
 	candidates, err := lookup.PodsThatMayMean(ctx, g.reader(), ip)
 	g.check(err)
+	var first *corev1.Pod
 	for i := range candidates {
 		pod := &candidates[i]
 		node, attracted := g.node(ctx, pod.Spec.NodeName), g.attractedBy(ctx, pod)
 		if node.Name != "" && attracted != nil && attracted.Name == ip.Name {
 			pods = append(pods, facts.PodOf(pod, node))
 		}
+		if pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil && (first == nil || pod.Name < first.Name) {
+			first, unscheduled = pod, podaddress.Unscheduled(pod)
+		}
 	}
-	return pods
+	return pods, unscheduled
 }
 
 // attractedBy returns the ExternalIP that would follow a pod, or nil.

@@ -21,7 +21,7 @@ import (
 // findSwap looks for addresses that each wait for the next one's node, and the last for that of the address being
 // reconciled. None of them can move unless one leaves first. It returns where this one would go, and the swap.
 func (g *gatherer) findSwap(ctx context.Context, own subject, now time.Time) (placement.Choice, lifecycle.Swap) {
-	if !own.isWhereWePutIt() || meta.IsStatusConditionTrue(own.ip.Status.Conditions, v1alpha1.ConditionReady) {
+	if !own.isWhereWePutIt() || own.ip.SpecMet() {
 		return placement.Choice{}, lifecycle.Swap{}
 	}
 	if choice, swap := g.joinSwap(ctx, own, now); swap.With != "" {

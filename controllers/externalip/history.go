@@ -11,6 +11,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/metrics"
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/lifecycle"
 	"externalip.dev/operator/pkg/problems"
@@ -32,6 +33,7 @@ func (p *pass) announceRemoval(ctx context.Context, before, after *v1alpha1.Exte
 	if ended == nil || ended.EndCause == v1alpha1.CauseGivenUp { // Such an address is still on the node.
 		return
 	}
+	metrics.Moves.WithLabelValues(string(ended.EndCause)).Inc()
 	node, err := kube.Find[corev1.Node](ctx, p.Client, ended.NodeName)
 	if err != nil || node == nil || lookup.NodeOf(node, p.Cloud).Instance != ended.InstanceID {
 		return

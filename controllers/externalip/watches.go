@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -73,7 +72,7 @@ func (l *lookups) add(ctx context.Context, index kube.Index, wanted func(*v1alph
 func anyIP(*v1alpha1.ExternalIP) bool { return true }
 
 func unready(ip *v1alpha1.ExternalIP) bool {
-	return !meta.IsStatusConditionTrue(ip.Status.Conditions, v1alpha1.ConditionReady)
+	return !ip.SpecMet()
 }
 
 // addSeekers adds those that pick their own node and have no good one.

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -40,7 +39,7 @@ const (
 // Seeking is the trait of an ExternalIP that picks its own node, and has found none that will take it.
 const Seeking = "seeking"
 
-// WithoutStandby is the trait of an ExternalIP that has a planned move, and no node to go to.
+// WithoutStandby is the trait of an ExternalIP that has a probe or a planned move, and no node to go to.
 const WithoutStandby = "without-standby"
 
 // CountingOn is the trait of an ExternalIP that has this node as its standby.
@@ -153,9 +152,13 @@ func traitsOf(ip *v1alpha1.ExternalIP) (traits []string) {
 	if follow := ip.Spec.FollowPod; follow != nil && follow.Name != "" {
 		traits = append(traits, Naming(client.ObjectKey{Namespace: follow.Namespace, Name: string(follow.Name)}))
 	}
-	if planned := ip.Status.PlannedMove; planned != nil && planned.NodeName != "" {
-		traits = append(traits, CountingOn(planned.NodeName))
-	} else if planned != nil {
+	standby, planned := ip.Status.StandbyNodeName, ip.Status.PlannedMove
+	if planned != nil {
+		standby = planned.NodeName
+	}
+	if standby != "" {
+		traits = append(traits, CountingOn(standby))
+	} else if planned != nil || meta.IsStatusConditionFalse(ip.Status.Conditions, v1alpha1.ConditionFailoverReady) {
 		traits = append(traits, WithoutStandby)
 	}
 	if records.RefusedNodes(&ip.Status) > 0 {
@@ -174,12 +177,8 @@ func isSeeking(ip *v1alpha1.ExternalIP) bool {
 	if mode != v1alpha1.PlacementFloating && mode != v1alpha1.PlacementFollowing {
 		return false
 	}
-	if ready == nil {
+	if ready == nil || ip.SpecMet() {
 		return false
-	}
-	if ready.Status == metav1.ConditionTrue {
-		failover := meta.FindStatusCondition(ip.Status.Conditions, v1alpha1.ConditionFailoverReady)
-		return failover != nil && failover.Reason == string(v1alpha1.ReasonNoStandby)
 	}
 	onItsWay := []v1alpha1.WaitKind{
 		v1alpha1.WaitAllocation, v1alpha1.WaitBinding, v1alpha1.WaitUnbinding, v1alpha1.WaitTurn,

@@ -1,4 +1,4 @@
-// Package metrics defines what the operator reports. No label has the name of a node or an address.
+// Package metrics defines what the operator reports.
 package metrics
 
 import (
@@ -39,6 +39,9 @@ var (
 	Drift = registry.NewCounterVec(prometheus.CounterOpts{
 		Name: "externalip_drift_total", Help: "Changes that somebody else made to our addresses.",
 	}, []string{"reason"})
+	Moves = registry.NewCounterVec(prometheus.CounterOpts{
+		Name: "externalip_moves_total", Help: "How often an address has left a node, by cause.",
+	}, []string{"cause"})
 	Orphans = registry.NewGauge(prometheus.GaugeOpts{
 		Name: "externalip_orphans",
 		Help: "Addresses of this cluster that have had no object for the grace period, retained ones aside.",
@@ -59,5 +62,10 @@ var DriftReasons = []v1alpha1.Reason{
 func init() {
 	for _, reason := range DriftReasons {
 		Drift.WithLabelValues(string(reason))
+	}
+	for _, cause := range []v1alpha1.Cause{
+		v1alpha1.CauseNodeNotReady, v1alpha1.CauseProbeFailed, v1alpha1.CausePodUnavailable, v1alpha1.CauseDetached,
+	} {
+		Moves.WithLabelValues(string(cause))
 	}
 }

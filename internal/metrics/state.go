@@ -41,6 +41,10 @@ func (State) Describe(descriptions chan<- *prometheus.Desc) {
 	descriptions <- addressInfo
 	descriptions <- refusedNodes
 	descriptions <- waitingNodes
+	descriptions <- ready
+	descriptions <- wasWorking
+	descriptions <- failoverReady
+	descriptions <- recentMoves
 	descriptions <- firewallReady
 	descriptions <- firewallNodes
 }
@@ -56,6 +60,9 @@ func (s State) Collect(samples chan<- prometheus.Metric) {
 	defer cancel()
 	if err := s.collectAddresses(ctx, samples); err != nil {
 		samples <- prometheus.NewInvalidMetric(addresses, err)
+	}
+	if err := s.collectHealth(ctx, samples); err != nil {
+		samples <- prometheus.NewInvalidMetric(ready, err)
 	}
 	if err := s.collectFirewalls(ctx, samples); err != nil {
 		samples <- prometheus.NewInvalidMetric(firewallReady, err)

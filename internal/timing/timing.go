@@ -31,6 +31,8 @@ type Timing struct {
 	DNS time.Duration
 	// ProbeGrace is how long a probe does not move an address that has just been bound, which can stall connections.
 	ProbeGrace time.Duration
+	// Wobble is how long a node may be unready or silent before its address is not Ready either.
+	Wobble time.Duration
 
 	// Clock is what the intervals pass on. It is nil, which means the machine's, except in a plan.
 	Clock Clock
@@ -52,6 +54,7 @@ func Default() Timing {
 		SlowRetry:         15 * time.Second,
 		DNS:               15 * time.Second,
 		ProbeGrace:        15 * time.Second,
+		Wobble:            5 * time.Second,
 	}
 }
 

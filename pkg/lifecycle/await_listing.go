@@ -3,9 +3,6 @@ package lifecycle
 import (
 	"errors"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-
-	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/inventory"
 )
 
@@ -18,8 +15,7 @@ func awaitListing(s situation) result {
 		return result{}
 	}
 	// An outage at start-up says nothing about an object that was well.
-	wasReady := s.status.ObservedGeneration == s.Object.Generation &&
-		meta.IsStatusConditionTrue(s.status.Conditions, v1alpha1.ConditionReady)
+	wasReady := s.status.ObservedGeneration == s.Object.Generation && s.Object.SpecMet()
 	if s.Listing.Err == nil || wasReady {
 		return result{ending: endSilently}
 	}

@@ -51,8 +51,13 @@ func confirmAbsence(s situation) result {
 	}
 	status := unpublishLocation(s.status)
 	status.AddressID, status.MissingSince = s.Address.ID, cmp.Or(status.MissingSince, stamp(s.Now))
-	problem := problems.Because(v1alpha1.ReasonAddressMissing, "the cloud does not show "+s.Address.ID).
-		WithRemedy("it counts as lost if that lasts for " + s.Timing.Lost.String())
+	cause := "the cloud does not show " + s.Address.ID + ", which counts as lost after " + s.Timing.Lost.String()
+	remedy := "look in the cloud's audit log for who released it"
+	if ip := status.PublicIPAddress; s.RecoveryField != "" && ip != "" {
+		remedy = "if it was released, get the IP back before another account allocates it: create an ExternalIP with " +
+			s.RecoveryField + ": " + ip
+	}
+	problem := problems.Because(v1alpha1.ReasonAddressMissing, cause).WithRemedy(remedy)
 	return s.poll(s.Address, status.MissingSince.Time, problem).showing(v1alpha1.StatePending).with(status)
 }
 

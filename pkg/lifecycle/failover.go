@@ -26,12 +26,13 @@ func (d *decision) reportFailover(s situation) {
 	}
 	status, failover := &d.object.Status, s.Choice.Failover
 	// No event tells when the cloud's refusal of a standby has run out, or when others are due to be probed.
-	if failover.State.Reason == v1alpha1.ReasonNoStandby {
+	if failover.State.Reason == v1alpha1.ReasonNoStandby && !failover.AtRest {
 		d.recheck = timing.Earliest(d.recheck, s.Now.Add(s.Timing.Resync))
 	}
 	if d.ending == endSilently || failover.Pending && s.Object.Spec.Failover != nil {
 		return
 	}
+	status.StandbyNodeName = failover.Standby
 	if failover.State.Reason == "" {
 		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionFailoverReady)
 		return

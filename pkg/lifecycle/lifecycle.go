@@ -14,7 +14,7 @@ var (
 	managedPhases = []phase{
 		pause, keepFinalizer, dropCopiedRecords, awaitListing, confirmWrites, answerMoveRequest,
 		restoreEphemeralIPs, restoreID, allocate, adopt, awaitMissing, verifyOwner, finishMove, awaitTakeOver,
-		bind, unmark, syncTags, syncOptions, releaseDuplicates,
+		bind, unmark, syncTags, syncOptions, releaseDuplicates, watchHolder,
 	}
 	// deletionPhases first find out what the object has, so that nothing leaks, and then give that up.
 	deletionPhases = []phase{
@@ -25,7 +25,7 @@ var (
 	// observerPhases never write to the address.
 	observerPhases = []phase{
 		pause, keepFinalizer, dropCopiedRecords, awaitListing, confirmWrites, answerMoveRequest,
-		restoreEphemeralIPs, observe,
+		restoreEphemeralIPs, observe, watchHolder,
 	}
 )
 

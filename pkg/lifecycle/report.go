@@ -54,12 +54,26 @@ func (d *decision) report(s situation) Step {
 		}
 	}
 
+	d.reportHolder(s)
 	d.reportFailover(s)
 
 	step := d.step
 	step.LeaderAvoids = d.leaderAvoids
 	step.Object, step.Recheck, step.WantsListing = d.object, d.recheck, d.wantsListing
 	return step
+}
+
+// reportHolder writes the condition HolderDown, whenever Ready is decided in full.
+func (d *decision) reportHolder(s situation) {
+	conditions := &d.object.Status.Conditions
+	switch down := d.problems[aboutHolder]; {
+	case d.ending != notEnded && d.ending != endAndReport:
+	case down.Reason == "":
+		meta.RemoveStatusCondition(conditions, v1alpha1.ConditionHolderDown)
+	default:
+		meta.SetStatusCondition(conditions,
+			down.Condition(v1alpha1.ConditionHolderDown, true, d.object.Generation, s.Now))
+	}
 }
 
 func (d *decision) conditions(s situation) []condition {
@@ -83,6 +97,7 @@ func (d *decision) conditions(s situation) []condition {
 	if s.wantsNoNode(notAssociated) {
 		achieved, notReady = reserved, cmp.Or(notReserved, d.problems[aboutSpec])
 	}
+	notReady = cmp.Or(notReady, d.problems[aboutHolder])
 	return []condition{
 		unless(v1alpha1.ConditionReserved, notReserved, reserved),
 		unless(v1alpha1.ConditionAssociated, notAssociated, associated),

@@ -40,6 +40,7 @@ const (
 	aboutAddress concern = iota // Reserved
 	aboutBinding                // Associated
 	aboutSpec                   // Ready alone
+	aboutHolder                 // HolderDown
 	concerns
 )
 

@@ -27,6 +27,8 @@ type Surroundings struct {
 	Nodes []facts.Node
 	// Pods are those that spec.followPod picks.
 	Pods []facts.Pod
+	// Unscheduled is about a pod that it would pick, and that has no node yet. It is zero if there is none.
+	Unscheduled problems.Problem
 	// Occupant names another address that has a node, or returns "".
 	Occupant func(facts.Node) string
 	// Refused reports whether the cloud has lately refused to bind this address to a node.
@@ -174,7 +176,7 @@ func following(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 		return Choice{Node: best.Node, Pod: best.UID, Provisional: !best.Ready}
 	}
 
-	problem := cmp.Or(whyNoPod(s, pods), passedOver, noPodToFollow(ip))
+	problem := cmp.Or(whyNoPod(s, pods), passedOver, s.Unscheduled, noPodToFollow(ip))
 	if hasPod {
 		return Choice{Node: s.Holder, Pod: current.UID, Problem: problem}
 	}

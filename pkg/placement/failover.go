@@ -26,6 +26,13 @@ type Failover struct {
 	Probes []probe.Target
 	// AnsweredPort is the port on which the holder has answered the probe, or zero.
 	AnsweredPort int32
+	// HolderAnswers means that the holder's last probe succeeded. HolderSilentSince is set once it has failed as many
+	// as the spec allows.
+	HolderAnswers     bool
+	HolderSilentSince time.Time
+	// AtRest means that the address has no cause to move. Standby then names a node that it could move to, if any.
+	AtRest  bool
+	Standby string
 	// State is for the condition FailoverReady. It is zero if there is nothing to say.
 	State problems.Problem
 	// Pending means that probes have yet to show the state, so the last one stands.
@@ -38,6 +45,11 @@ func SeeksStandby(ip *v1alpha1.ExternalIP, s Surroundings) bool {
 	_, requested := ip.RequestedMove()
 	o := switchover{s, ip, ip.Probe()}
 	return requested || o.unfinishedMove() != "" || o.mustDrain() || o.holderFails()
+}
+
+// LacksStandby reports whether ip has a probe, and none of the nodes and pods in s that it could fail over to.
+func LacksStandby(ip *v1alpha1.ExternalIP, s Surroundings) bool {
+	return ip.Probe() != nil && switchover{s, ip, ip.Probe()}.restingStandby() == ""
 }
 
 // FailsProbe reports whether ip has a probe that a node has just failed.
@@ -88,11 +100,12 @@ func (s switchover) holderFails() bool {
 func (s switchover) watchHolder(stay Choice) Choice {
 	stay.Failover = s.holderState()
 	if !s.mustDrain() && !s.holderFails() {
-		return stay
+		return s.atRest(stay)
 	}
 	standbys := s.standbys(s.Holder.Name)
 	stay.Failover.Probes = append(stay.Failover.Probes, s.targets(standbys...)...)
 	if s.holderFails() && s.result(s.Holder).Failures >= s.probe.Threshold() {
+		stay.Failover.HolderSilentSince = s.result(s.Holder).First
 		stay = s.leaveSilentHolder(stay, standbys)
 	}
 	if stay.Cause == "" && s.mustDrain() {
@@ -101,12 +114,34 @@ func (s switchover) watchHolder(stay Choice) Choice {
 	return stay
 }
 
+// atRest looks for a standby while the holder answers. None is probed before it is needed.
+func (s switchover) atRest(stay Choice) Choice {
+	if !stay.Failover.HolderAnswers {
+		return stay
+	}
+	stay.Failover.AtRest, stay.Failover.Standby = true, s.restingStandby()
+	if stay.Failover.Standby == "" {
+		return stay.reporting(s.noStandby(stay.Failover.State.Cause(), s.standbys(s.Holder.Name)))
+	}
+	return stay
+}
+
+// restingStandby names a standby that could be probed, and keeps to the one that the status names.
+func (s switchover) restingStandby() (name string) {
+	for _, b := range s.standbys(s.Holder.Name) {
+		if s.target(b.node).Address.IsValid() && (name == "" || b.node.Name == s.ip.Status.StandbyNodeName) {
+			name = b.node.Name
+		}
+	}
+	return name
+}
+
 func (s switchover) holderState() Failover {
 	if s.probe == nil {
 		return Failover{}
 	}
 	target, result := s.target(s.Holder), s.result(s.Holder)
-	state := Failover{Probes: s.targets(standby{node: s.Holder})}
+	state := Failover{Probes: s.targets(standby{node: s.Holder}), HolderAnswers: result.Answering()}
 	if result.Answered {
 		state.AnsweredPort = int32(target.Address.Port())
 	}
@@ -187,7 +222,7 @@ func (s switchover) leaveDrainingHolder(stay Choice, standbys []standby) Choice 
 	return stay.reporting(s.noStandby("node "+s.Holder.Name+" is draining", standbys))
 }
 
-// noStandby says why the address stays on a node that it should leave. It names no standby, as those change.
+// noStandby says why the address cannot leave its node. It names no standby, as those change.
 func (s switchover) noStandby(trouble string, standbys []standby) problems.Problem {
 	if len(standbys) == 0 {
 		remedy := "add such a node"

@@ -96,7 +96,8 @@ func (r ClaimReport) readiness() (bool, problems.Problem) {
 		return false, memberPending(ip.Name)
 	case v1alpha1.ReasonNoEligiblePod, v1alpha1.ReasonNoEligibleNode, v1alpha1.ReasonNodeNotSelected,
 		v1alpha1.ReasonMovesLimited,
-		v1alpha1.ReasonAllocating, v1alpha1.ReasonAssociating, v1alpha1.ReasonDisassociating:
+		v1alpha1.ReasonAllocating, v1alpha1.ReasonAssociating, v1alpha1.ReasonDisassociating,
+		v1alpha1.ReasonNodeNotReady, v1alpha1.ReasonNodeStarting, v1alpha1.ReasonProbeFailed:
 		return false, problem
 	case v1alpha1.ReasonNodeOccupied:
 		return false, podsShareANode

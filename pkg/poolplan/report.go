@@ -99,7 +99,22 @@ func (r reporter) faults(free int32) []problems.Problem {
 	if r.x.Pool.Deleting() {
 		return nil
 	}
-	return present(invalidSpec(r.x), whyStoppedByRestore(r.x), r.selectorMatchesNothing(), r.sparesRefused(free))
+	return present(invalidSpec(r.x), whyStoppedByRestore(r.x), r.selectorMatchesNothing(), r.deadMember(),
+		r.sparesRefused(free))
+}
+
+// deadMember reports the first member whose node takes no traffic, unless that node is starting or leaving.
+func (r reporter) deadMember() problems.Problem {
+	for _, m := range r.members {
+		if m.old == nil || m.remove || m.old.Spec.Paused {
+			continue
+		}
+		if down := problems.Of(m.old.Status.Conditions, v1alpha1.ConditionHolderDown); !down.Routine() {
+			down = problems.Stored(down.Reason, down.Message, m.old.Status.Remedy)
+			return down.WithCause("ExternalIP " + m.name + ": " + down.Cause())
+		}
+	}
+	return problems.Problem{}
 }
 
 func present(all ...problems.Problem) (found []problems.Problem) {

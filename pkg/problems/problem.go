@@ -70,7 +70,8 @@ func (p Problem) Routine() bool {
 		v1alpha1.ReasonUpdating, v1alpha1.ReasonTakingOver, v1alpha1.ReasonThrottled, v1alpha1.ReasonCloudBusy,
 		v1alpha1.ReasonNoNodeWanted, v1alpha1.ReasonPaused, v1alpha1.ReasonDeleting, v1alpha1.ReasonMemberPending,
 		v1alpha1.ReasonNodeAddressPending, v1alpha1.ReasonNodeUninitialized, v1alpha1.ReasonDNSPending,
-		v1alpha1.ReasonProbeAnswered, v1alpha1.ReasonDNSWithdrawing,
+		v1alpha1.ReasonProbeAnswered, v1alpha1.ReasonDNSWithdrawing, v1alpha1.ReasonNodeStarting,
+		v1alpha1.ReasonNodeLeaving,
 		v1alpha1.ReasonNoAddress, v1alpha1.ReasonReleaseScheduled, v1alpha1.ReasonReleaseCancelled:
 		return true
 	case v1alpha1.ReasonPortsOpen, v1alpha1.ReasonPortsPending:

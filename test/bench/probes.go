@@ -7,13 +7,13 @@ import (
 	"time"
 
 	"github.com/onsi/gomega"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/test/sim"
+	"externalip.dev/operator/pkg/problems"
 	"externalip.dev/operator/test/world"
 )
 
@@ -29,7 +29,8 @@ func probedOn(labels world.Labels) v1alpha1.ExternalIPSpec {
 func (r *rig) awaitProbed(count int) {
 	r.Eventually(func() []v1alpha1.ExternalIP {
 		return slices.DeleteFunc(r.IPs(), func(ip v1alpha1.ExternalIP) bool {
-			return !meta.IsStatusConditionTrue(ip.Status.Conditions, v1alpha1.ConditionFailoverReady)
+			reason := problems.Of(ip.Status.Conditions, v1alpha1.ConditionFailoverReady).Reason
+			return reason != v1alpha1.ReasonProbeAnswered && reason != v1alpha1.ReasonNoStandby
 		})
 	}).WithTimeout(patience).WithPolling(time.Second).Should(gomega.HaveLen(count))
 }

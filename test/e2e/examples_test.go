@@ -33,7 +33,8 @@ kubectl label node edge-1 edge-2 role=edge
 kubectl apply -f ingress.yaml
 sed 's/name: edge/name: floating/' failover.yaml | kubectl apply -f -
 
-[ "$(uname)" != Linux ] || await -n voip extipclaim/sip --for=condition=FailoverReady
+[ "$(uname)" != Linux ] || await -n voip extipclaim/sip \
+  --for=jsonpath='{.status.conditions[?(@.type=="FailoverReady")].reason}'=NoStandby
 await pdb/media --for=jsonpath='{.status.disruptionsAllowed}'=1
 kubectl auth can-i list externalips --as=planner
 await -n voip deployment/turn --for=jsonpath='{.status.readyReplicas}'=1

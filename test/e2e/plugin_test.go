@@ -69,8 +69,8 @@ var _ = It("kubectl externalip finds the cause of each wait", func() {
 	w.AddNode("healthy", world.Asking("default"))
 	awaitWhy("sip", "the operator is down", "operator's pods")
 	Expect(run("kubectl-externalip", "why", "healthy")).To(
-		MatchRegexp(`^NO +operator +the operator is down.*\n\nWhat to do: .*\n$`))
+		MatchRegexp(`^NO +operator +OperatorDown: the operator is down.* old`))
 	Expect(run("kubectl-externalip", "status")).To(
-		And(HavePrefix("The operator is down"), Not(ContainSubstring("healthy"))))
-	Expect(run("kubectl-externalip", "status", "-o", "json")).NotTo(ContainSubstring("NodeUnsupported"))
+		MatchRegexp(`(?s)^OperatorDown: .* old\n.*healthy +default +OperatorDown`))
+	Expect(troubles()).NotTo(HaveKey("node/healthy"), "nothing is guessed of a node that the operator has not seen")
 })

@@ -58,8 +58,9 @@ var _ = on(sim.Simulated, "A probed address", func() {
 		w.Start(world.NoResync)
 		w.Must(w.Apply(example("fast-failover.yaml")))
 		w.EditIP("edge", func(ip *v1alpha1.ExternalIP) { ip.Spec.Failover = quickProbe() })
-		awaitFailover(v1alpha1.ReasonProbeAnswered)
+		Expect(awaitFailover(v1alpha1.ReasonNoStandby)).To(ContainSubstring("answers"))
 		b, unmatched := addProbedNode("b", edgeRole), addProbedNode("unmatched", nil)
+		awaitFailover(v1alpha1.ReasonProbeAnswered)
 
 		a.Refuse()
 		w.AwaitOn("edge", "b")
@@ -81,8 +82,9 @@ var _ = on(sim.Simulated, "A probed address", func() {
 		for _, node := range []string{"a", "b"} {
 			w.AddPod("on-"+node, node, using("edge"))
 			w.SetPodCondition("on-"+node, corev1.PodReady, corev1.ConditionTrue)
-			awaitFailover(v1alpha1.ReasonProbeAnswered)
+			w.AwaitOn("edge", "a")
 		}
+		awaitFailover(v1alpha1.ReasonProbeAnswered)
 		a.Refuse()
 		w.Await(func(g Gomega) { g.Expect(w.Pod("on-b").Labels).To(HaveKey(v1alpha1.LabelActive)) })
 		w.AwaitOn("edge", "b")
@@ -121,10 +123,10 @@ var _ = on(theFake, "A claim with spec.failover", func() {
 		Expect(server.Accepted() + kubelet.Accepted()).To(BeZero())
 		w.RemovePod("private")
 		addServer("active", "a", true)
-		awaitState(v1alpha1.ReasonProbeAnswered)
+		awaitState(v1alpha1.ReasonNoStandby)
+		Expect(server.Accepted()).NotTo(BeZero())
 
 		w.Cordon("a")
-		awaitState(v1alpha1.ReasonNoStandby)
 		addServer("standby", "b", true)
 		Expect(w.AwaitClaimOn(sip, "b").Status.PodName).To(Equal("standby"))
 		Expect(w.Departures()).To(Equal(1))

@@ -1,6 +1,64 @@
 # Each alert is silent at the first time, and fires at the second.
 rule_files: [../../charts/externalip-operator/files/alerts.yaml]
 tests:
+  # The reason changes while the claim is down. The other claim has never had a pod, and the member's node is retired.
+  - interval: 1m
+    input_series:
+      - {series: 'externalip_ready{kind="ExternalIPClaim",namespace="voip",name="sip",reason="Associated"}', values: 1x4 stale}
+      - {series: 'externalip_ready{kind="ExternalIPClaim",namespace="voip",name="sip",reason="ProbeFailed"}', values: _x5 0 stale}
+      - {series: 'externalip_ready{kind="ExternalIPClaim",namespace="voip",name="sip",reason="NodeNotReady"}', values: _x6 0x9}
+      - {series: 'externalip_was_working{kind="ExternalIPClaim",namespace="voip",name="sip"}', values: 1x15}
+      - {series: 'externalip_ready{kind="ExternalIPClaim",namespace="voip",name="new",reason="NoEligiblePod"}', values: 0x15}
+      - {series: 'externalip_ready{kind="ExternalIP",namespace="",name="p-1",reason="NodeLeaving"}', values: 0x15}
+      - {series: 'externalip_was_working{kind="ExternalIP",namespace="",name="p-1"}', values: 1x15}
+    alert_rule_test:
+      - {alertname: ExternalIPDown, eval_time: 6m}
+      - alertname: ExternalIPDown
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: critical, kind: ExternalIPClaim, namespace: voip, name: sip}
+            exp_annotations: {summary: "ExternalIPClaim voip/sip was working and is not Ready", runbook_url: "docs/troubleshooting.md#externalipdown"}
+  - interval: 1m
+    input_series:
+      - {series: 'externalip_failover_ready{kind="ExternalIP",namespace="",name="sip"}', values: 1x4 0x15}
+    alert_rule_test:
+      - {alertname: ExternalIPFailoverNotReady, eval_time: 14m}
+      - alertname: ExternalIPFailoverNotReady
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: ExternalIP, name: sip}
+            exp_annotations: {summary: "ExternalIP sip cannot fail over", runbook_url: "docs/troubleshooting.md#externalipfailovernotready"}
+  - interval: 1m
+    input_series:
+      - {series: 'externalip_recent_moves{kind="ExternalIP",namespace="",name="sip"}', values: 0+1x9}
+    alert_rule_test:
+      - {alertname: ExternalIPKeepsMoving, eval_time: 4m}
+      - alertname: ExternalIPKeepsMoving
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: ExternalIP, name: sip}
+            exp_annotations: {summary: "ExternalIP sip has moved five times in half an hour", runbook_url: "docs/troubleshooting.md#externalipkeepsmoving"}
+  - interval: 1m
+    input_series:
+      - {series: 'externalip_quota_used', values: 3x19 4x20}
+      - {series: 'externalip_quota_limit', values: 5x40}
+    alert_rule_test:
+      - {alertname: ExternalIPQuotaNearlyFull, eval_time: 30m}
+      - alertname: ExternalIPQuotaNearlyFull
+        eval_time: 36m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "The account has used 80% of its quota of addresses", runbook_url: "docs/troubleshooting.md#externalipquotanearlyfull"}
+  - interval: 1m
+    input_series:
+      - {series: 'externalip_waiting_nodes{pool=""}', values: 0x4 stale}
+    alert_rule_test:
+      - {alertname: ExternalIPOperatorDown, eval_time: 6m}
+      - alertname: ExternalIPOperatorDown
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "No replica of the operator leads, so no address fails over", runbook_url: "docs/troubleshooting.md#externalipoperatordown"}
   - interval: 1m
     input_series: [{series: 'externalip_addresses{state="Lost",pool="p"}', values: _x4 1x10}]
     alert_rule_test:
@@ -76,7 +134,10 @@ tests:
           - exp_labels: {severity: warning, reason: Detached}
             exp_annotations: {summary: "Somebody else has changed one of the operator's addresses", runbook_url: "docs/troubleshooting.md#externalipdrift"}
   - interval: 1m
-    input_series: [{series: 'externalip_firewall_ready{name="rtp"}', values: 1x5 0x15}]
+    input_series:
+      - {series: 'externalip_firewall_ready{name="rtp"}', values: 1x5 0x15}
+      - {series: 'externalip_firewall_ready{name="idle"}', values: 0x20}
+      - {series: 'externalip_ready{kind="ExternalIPFirewall",namespace="",name="idle",reason="NothingSelected"}', values: 0x20}
     alert_rule_test:
       - {alertname: ExternalIPFirewallNotReady, eval_time: 12m}
       - alertname: ExternalIPFirewallNotReady

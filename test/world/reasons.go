@@ -42,9 +42,19 @@ func (s snapshot) justified(ip *v1alpha1.ExternalIP, address *cloudmodel.Address
 	binding := ip.Status.Binding
 	stays := binding != nil && binding.InstanceID == address.Instance && s.node(binding.NodeName) != nil
 
+	inPlace := owned && (onCandidate || !placed && ip.ObserveOnly() && address.Bound())
+	holder := s.node(ip.Status.NodeName)
+	holderUnready := holder != nil && !ready(holder)
+
 	switch reason {
 	case v1alpha1.ReasonAssociated:
-		return owned && (onCandidate || !placed && ip.ObserveOnly() && address.Bound())
+		return inPlace && !holderUnready
+	case v1alpha1.ReasonNodeNotReady, v1alpha1.ReasonNodeStarting:
+		return inPlace && holderUnready
+	case v1alpha1.ReasonNodeLeaving:
+		return inPlace && holderUnready && holder.Spec.Unschedulable
+	case v1alpha1.ReasonProbeFailed:
+		return inPlace && ip.Probe() != nil
 	case v1alpha1.ReasonReserved:
 		return owned && unused && !placed
 	case v1alpha1.ReasonNodeNotFound:

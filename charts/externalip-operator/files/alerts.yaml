@@ -1,6 +1,44 @@
 groups:
   - name: externalip-operator
     rules:
+      - alert: ExternalIPDown
+        expr: >-
+          max by (kind, namespace, name) (externalip_ready{reason!~"NodeStarting|NodeLeaving"}) == 0
+          and on (kind, namespace, name) externalip_was_working
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $labels.kind }} {{ with $labels.namespace }}{{ . }}/{{ end }}{{ $labels.name }} was working and is not Ready'
+          runbook_url: docs/troubleshooting.md#externalipdown
+      - alert: ExternalIPFailoverNotReady
+        expr: min by (kind, namespace, name) (externalip_failover_ready) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.kind }} {{ with $labels.namespace }}{{ . }}/{{ end }}{{ $labels.name }} cannot fail over'
+          runbook_url: docs/troubleshooting.md#externalipfailovernotready
+      - alert: ExternalIPKeepsMoving
+        expr: max by (kind, namespace, name) (externalip_recent_moves) >= 5
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.kind }} {{ with $labels.namespace }}{{ . }}/{{ end }}{{ $labels.name }} has moved five times in half an hour'
+          runbook_url: docs/troubleshooting.md#externalipkeepsmoving
+      - alert: ExternalIPQuotaNearlyFull
+        expr: max(externalip_quota_used) >= 0.8 * max(externalip_quota_limit)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The account has used 80% of its quota of addresses
+          runbook_url: docs/troubleshooting.md#externalipquotanearlyfull
+      # A leader always reports this metric, and a standby never does.
+      - alert: ExternalIPOperatorDown
+        expr: absent(externalip_waiting_nodes)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of the operator leads, so no address fails over
+          runbook_url: docs/troubleshooting.md#externalipoperatordown
       - alert: ExternalIPLost
         expr: sum by (pool) (externalip_addresses{state="Lost"}) > 0
         labels: {severity: critical}
@@ -70,7 +108,9 @@ groups:
           summary: Somebody else has changed one of the operator's addresses
           runbook_url: docs/troubleshooting.md#externalipdrift
       - alert: ExternalIPFirewallNotReady
-        expr: max by (name) (externalip_firewall_ready) == 0
+        expr: >-
+          max by (name) (externalip_firewall_ready) == 0
+          unless on (name) externalip_ready{kind="ExternalIPFirewall", reason="NothingSelected"}
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -13,6 +13,8 @@ spec:
   endpoints:
     - port: metrics
       scheme: https
+      # The label namespace of a series is that of a claim, and not the operator's own.
+      honorLabels: true
       bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
       tlsConfig:
         # The operator signs its own certificate.

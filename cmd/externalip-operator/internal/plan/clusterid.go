@@ -3,7 +3,6 @@ package plan
 import (
 	"fmt"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -16,7 +15,7 @@ func (s *simulation) checkClusterID(objects []client.Object) (mismatch error) {
 	for _, object := range objects {
 		ip, isIP := object.(*v1alpha1.ExternalIP)
 		if !isIP || !s.options.Scope.Has(ip) || ip.ObserveOnly() ||
-			!meta.IsStatusConditionTrue(ip.Status.Conditions, v1alpha1.ConditionReady) {
+			!ip.SpecMet() {
 			continue
 		}
 		owner := ownership.Of(s.cloud.addresses[ip.AddressID()].Tags).Cluster

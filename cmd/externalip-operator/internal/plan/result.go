@@ -152,7 +152,8 @@ func remainingProblems(ctx context.Context, cluster client.Reader, scope kube.Sc
 		ip := &ips.Items[i]
 		reason := problems.Of(ip.Status.Conditions, v1alpha1.ConditionReady).Reason
 		// A claim may well have no pod, and the copy knows no endpoints of a new Service.
-		unused := reason == v1alpha1.ReasonNoEligiblePod || reason == v1alpha1.ReasonNoEndpoints
+		unused := reason == v1alpha1.ReasonNoEligiblePod ||
+			reason == v1alpha1.ReasonNoEligibleNode && ip.Status.NodeName == ""
 		if !ip.Claimed() || !unused {
 			check(manifest.KindIP, ip, ip.Status.Conditions)
 		}

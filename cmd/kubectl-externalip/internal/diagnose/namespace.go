@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -21,6 +22,8 @@ import (
 type Namespace struct {
 	name   string
 	claims []v1alpha1.ExternalIPClaim
+	// pools has the names of all pools. It is nil for a user who may not list them.
+	pools sets.Set[string]
 	// operatorDown is zero while a replica leads, and for a user who may not read the Lease.
 	operatorDown problems.Problem
 }
@@ -30,7 +33,14 @@ func ReadNamespace(ctx context.Context, reader client.Reader, name string) (*Nam
 	var list v1alpha1.ExternalIPClaimList
 	err := reader.List(ctx, &list, client.InNamespace(name))
 	down, leaseErr := readOperatorDown(ctx, reader)
-	return &Namespace{name: name, claims: list.Items, operatorDown: down}, cmp.Or(err, leaseErr)
+	n := &Namespace{name: name, claims: list.Items, operatorDown: down}
+	if pools := (&v1alpha1.ExternalIPPoolList{}); reader.List(ctx, pools) == nil {
+		n.pools = sets.New[string]()
+		for _, pool := range pools.Items {
+			n.pools.Insert(pool.Name)
+		}
+	}
+	return n, cmp.Or(err, leaseErr)
 }
 
 // NamespaceStatus is the picture of one namespace.
@@ -155,9 +165,12 @@ func (n *Namespace) explainPod(e *Explanation, pod *corev1.Pod) {
 		e.addProblem(subject, problems.Because("", "has the annotation "+v1alpha1.AnnotationClaimFrom+
 			", which only counts beside an empty label "+v1alpha1.LabelUse).
 			WithRemedy(`give it the label `+v1alpha1.LabelUse+`: ""`))
+	case hasOwnClaim && n.pools != nil && !n.pools.Has(pool):
+		e.addProblem(subject, problems.NoSuchPool(pool).
+			WithRemedy("correct its annotation "+v1alpha1.AnnotationClaimFrom+", or create the pool"))
 	case hasOwnClaim:
 		e.addProblem(subject, problems.Because("", fmt.Sprintf("asks pool %q for a claim, and has none", pool)).
-			WithRemedy("check the pool's name and the namespace's quota; the cause is in "+events))
+			WithRemedy("read the operator's answer with "+events))
 	case told != "":
 		e.addOK(subject, "uses no claim, and has been told the address "+told)
 	default:
@@ -171,10 +184,7 @@ func explainDistance(e *Explanation, pod *corev1.Pod, claim *v1alpha1.ExternalIP
 	status := claim.Status
 	switch {
 	case pod.Spec.NodeName == "":
-		e.addProblem("scheduling", problems.Because("", "the pod is not scheduled"+schedulerMessage(pod)))
-		if e.Reason == v1alpha1.ReasonNoEligiblePod {
-			e.Advice = "make room for the pod on a node that the pool allows"
-		}
+		e.addProblem("scheduling", podaddress.Unscheduled(pod))
 	case e.Advice == "" && status.NodeName != pod.Spec.NodeName:
 		cause := status.PublicIPAddress + " is not on the pod's node, " + pod.Spec.NodeName
 		e.addProblem("placement", problems.Because(v1alpha1.ReasonNotAssociated, cause).WithRemedy(

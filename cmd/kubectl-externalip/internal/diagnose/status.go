@@ -109,7 +109,7 @@ func (s *Snapshot) Status() *Status {
 			s.explainNode(&why, node)
 			waiting := WaitingNode{node.Name, pool, why.Reason, why.Advice, why.worst}
 			if s.leaderless() {
-				waiting.Reason, waiting.Advice, waiting.problem = s.operatorDown.Reason, checkOperator, problems.Problem{}
+				waiting = WaitingNode{Name: node.Name, Pool: pool, Reason: s.operatorDown.Reason, Advice: checkOperator}
 			}
 			status.WaitingNodes = append(status.WaitingNodes, waiting)
 		}

@@ -26,7 +26,8 @@ func TestTheLeaseShowsWhetherTheOperatorIsDown(t *testing.T) {
 	now := time.Now()
 	lease := func(name, holder string, age time.Duration) coordinationv1.Lease {
 		return coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: coordinationv1.LeaseSpec{
-			HolderIdentity: &holder, LeaseDurationSeconds: new(int32(15)), RenewTime: &metav1.MicroTime{Time: now.Add(-age)},
+			HolderIdentity: &holder, LeaseDurationSeconds: new(int32(15)),
+			RenewTime: &metav1.MicroTime{Time: now.Add(-age)},
 		}}
 	}
 	apiServer := lease("apiserver-1", "a", 4*time.Second)
@@ -64,7 +65,8 @@ func TestEveryAnswerBeginsWithAnOperatorThatIsDown(t *testing.T) {
 	g.Expect(printed(g, snapshot.Status())).To(MatchRegexp(`(?s)^OperatorDown: .* old\n.*EXTERNALIP`))
 	g.Expect(printed(g, claims.Status())).To(HavePrefix("OperatorDown: "))
 	for _, why := range []func(string) (*Explanation, error){snapshot.Why, claims.WhyClaim} {
-		g.Expect(why("sip")).To(And(HaveField("Reason", v1alpha1.ReasonOperatorDown), HaveField("Advice", checkOperator),
+		g.Expect(why("sip")).To(And(HaveField("Reason", v1alpha1.ReasonOperatorDown),
+			HaveField("Advice", checkOperator),
 			HaveField("Chain", ContainElement(HaveField("Subject", HaveSuffix("sip"))))))
 	}
 }
@@ -74,8 +76,9 @@ func TestStatusAndWhyAgree(t *testing.T) {
 	holderDown := func(reason v1alpha1.Reason) func(*Snapshot) {
 		return func(s *Snapshot) {
 			s.nodes[0].Status.Conditions[0].Status = corev1.ConditionFalse
-			*conditions(s) = append(failing(v1alpha1.ConditionReady, reason, "it is down; repair it"),
-				metav1.Condition{Type: v1alpha1.ConditionHolderDown, Status: "True", Reason: string(reason), Message: "down"})
+			*conditions(s) = append(failing(v1alpha1.ConditionReady, reason, "it is down; repair it"), metav1.Condition{
+				Type: v1alpha1.ConditionHolderDown, Status: "True", Reason: string(reason), Message: "down",
+			})
 		}
 	}
 	for name, row := range map[string]struct {
@@ -83,17 +86,19 @@ func TestStatusAndWhyAgree(t *testing.T) {
 		object, remedy string
 	}{
 		"healthy":        {change: func(*Snapshot) {}},
-		"a wobble":       {change: func(s *Snapshot) { s.nodes[0].Status.Conditions[0].Status = corev1.ConditionFalse }},
+		"a wobble":       {change: func(s *Snapshot) { s.nodes[0].Status.Conditions[0].Status = "False" }},
 		"a new node":     {change: holderDown(v1alpha1.ReasonNodeStarting)},
 		"a retired node": {change: holderDown(v1alpha1.ReasonNodeLeaving)},
 		"on its way": {change: func(s *Snapshot) {
 			*conditions(s) = failing(v1alpha1.ConditionAssociated, v1alpha1.ReasonAssociating, "binding")
 		}},
-		"a dead node": {holderDown(v1alpha1.ReasonNodeNotReady), "extip/edge-1", "^repair the node, or delete the Node"},
+		"a dead node": {holderDown(v1alpha1.ReasonNodeNotReady), "extip/edge-1", "^repair the node, or delete"},
 		"no standby": {func(s *Snapshot) {
-			*conditions(s) = failing(v1alpha1.ConditionFailoverReady, v1alpha1.ReasonNoStandby, "none is there; add one")
+			*conditions(s) = failing(v1alpha1.ConditionFailoverReady, v1alpha1.ReasonNoStandby, "none; add one")
 		}, "extip/edge-1", "^add one$"},
-		"never handled": {func(s *Snapshot) { s.ips[0].Generation, *conditions(s) = 1, nil }, "extip/edge-1", "watch-filter"},
+		"never handled": {func(s *Snapshot) {
+			s.ips[0].Generation, *conditions(s) = 1, nil
+		}, "extip/edge-1", "watch-filter"},
 		"a blocked deletion of the pool": {func(s *Snapshot) {
 			pool := &s.pools[0]
 			pool.DeletionTimestamp, pool.Finalizers = new(metav1.Now()), []string{v1alpha1.Finalizer}
@@ -108,7 +113,8 @@ func TestStatusAndWhyAgree(t *testing.T) {
 				g.Expect(printed(g, status)).To(HavePrefix("Nothing is wrong.\n\n"))
 				return
 			}
-			g.Expect(status.Problems[0]).To(And(HaveField("Object", row.object), HaveField("Remedy", MatchRegexp(row.remedy))))
+			g.Expect(status.Problems[0]).
+				To(And(HaveField("Object", row.object), HaveField("Remedy", MatchRegexp(row.remedy))))
 			for _, trouble := range status.Problems {
 				g.Expect(snapshot.Why(trouble.Object)).
 					To(And(HaveField("Reason", trouble.Reason), HaveField("Advice", trouble.Remedy)))

@@ -60,7 +60,7 @@ func (s *Snapshot) podProblem(pod *corev1.Pod) problems.Problem {
 	case refusal.Reason != "":
 		return refusal
 	case pod.Spec.NodeName == "":
-		return problems.Because("", "is not scheduled"+schedulerMessage(pod)).
+		return podaddress.Unscheduled(pod).
 			WithRemedy("if a taint of the operator is in its way, run kubectl externalip why for that node")
 	case !facts.Running(pod):
 		return problems.Because("", "has ended or is being deleted").WithRemedy("ask about the pod that replaces it")
@@ -69,15 +69,6 @@ func (s *Snapshot) podProblem(pod *corev1.Pod) problems.Problem {
 			WithRemedy("delete the pod, so that it is replaced")
 	}
 	return problems.Problem{}
-}
-
-func schedulerMessage(pod *corev1.Pod) string {
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodScheduled && condition.Message != "" {
-			return ": " + condition.Message
-		}
-	}
-	return ""
 }
 
 // whyNotBeside explains an address that is where it belongs, which is not on the node of a pod that names it.

@@ -745,8 +745,8 @@ spec:
                 type: boolean
               conditions:
                 description: |-
-                  Ready, Reserved and Associated; Paused, DeletionBlocked, DNSReady, FailoverReady and MoveRefused where they
-                  apply.
+                  Ready, Reserved and Associated; Paused, DeletionBlocked, HolderDown, DNSReady, FailoverReady and MoveRefused
+                  where they apply.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -1008,6 +1008,10 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              standbyNodeName:
+                description: A node that the address could fail over to. It is set
+                  while the holder answers the probe and there is one.
+                type: string
               state:
                 description: A summary for display.
                 enum:
