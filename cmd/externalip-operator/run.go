@@ -64,7 +64,10 @@ func run(ctx context.Context, flags *runFlags) error {
 	if err != nil {
 		return err
 	}
-	state := metrics.State{Cache: mgr.GetCache(), Scope: options.Scope, Elected: mgr.Elected()}
+	state := metrics.State{
+		Cache: mgr.GetCache(), Scope: options.Scope, Elected: mgr.Elected(),
+		Quota: &metrics.Quota{Cloud: options.Cloud},
+	}
 	if err := ctrlmetrics.Registry.Register(state); err != nil {
 		return err
 	}

@@ -31,12 +31,15 @@ var (
 type State struct {
 	Cache client.Reader
 	Scope kube.Scope
+	Quota *Quota
 	// Elected is closed on the leader. A standby reports nothing, so that sums count each object once.
 	Elected <-chan struct{}
 }
 
 // Describe implements prometheus.Collector.
 func (State) Describe(descriptions chan<- *prometheus.Desc) {
+	descriptions <- quotaUsed
+	descriptions <- quotaLimit
 	descriptions <- addresses
 	descriptions <- addressInfo
 	descriptions <- refusedNodes
@@ -70,6 +73,7 @@ func (s State) Collect(samples chan<- prometheus.Metric) {
 	if err := s.collectWaiting(ctx, samples); err != nil {
 		samples <- prometheus.NewInvalidMetric(waitingNodes, err)
 	}
+	s.Quota.collect(ctx, samples)
 }
 
 func (s State) collectAddresses(ctx context.Context, samples chan<- prometheus.Metric) error {

@@ -57,6 +57,8 @@ type Reader interface {
 	Get(ctx context.Context, ids []string) ([]Address, error)
 	// Instances returns those of at most BatchSize instances that may exist.
 	Instances(ctx context.Context, ids []string) ([]Instance, error)
+	// AddressQuota reads how many addresses the account has and may have in the region.
+	AddressQuota(ctx context.Context) (Usage, error)
 	// Check tests credentials, permissions and quota.
 	Check(ctx context.Context, request CheckRequest) []Finding
 }
@@ -81,6 +83,11 @@ type Capabilities struct {
 // Identity is an account and a region, in the cloud's own words.
 type Identity struct {
 	Account, Region string
+}
+
+// Usage is how much of a quota is used. It is zero if the cloud reports no limit.
+type Usage struct {
+	Used, Limit int
 }
 
 // BatchSize is the most ids that one read takes, on every cloud.

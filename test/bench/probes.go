@@ -12,8 +12,8 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/internal/timing"
-	"externalip.dev/operator/test/sim"
 	"externalip.dev/operator/pkg/problems"
+	"externalip.dev/operator/test/sim"
 	"externalip.dev/operator/test/world"
 )
 

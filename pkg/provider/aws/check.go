@@ -4,11 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/provider"
@@ -40,7 +38,7 @@ func (c *cloud) Check(ctx context.Context, request provider.CheckRequest) []prov
 	for _, address := range request.ToAdopt {
 		findings = append(findings, c.checkAdoption(ctx, address, ownership))
 	}
-	return append(findings, c.checkRoutes(ctx, request.InstanceIDs), c.checkQuota(ctx, len(addresses)))
+	return append(findings, c.checkRoutes(ctx, request.InstanceIDs), c.checkQuota(ctx))
 }
 
 func (c *cloud) checkAdoption(ctx context.Context, address provider.Address, tags map[string]string) provider.Finding {
@@ -103,21 +101,13 @@ func permission(action string, dryRunErr error) provider.Finding {
 	return finding
 }
 
-func (c *cloud) checkQuota(ctx context.Context, used int) provider.Finding {
-	finding := provider.Finding{Subject: "quota", Verdict: provider.Untested, Detail: "the account reports no limit"}
-	reply, err := c.ec2.DescribeAccountAttributes(ctx, &ec2.DescribeAccountAttributesInput{})
-	if err != nil {
-		return provider.CallFinding("quota, ec2:DescribeAccountAttributes", classify("DescribeAccountAttributes", err))
+func (c *cloud) checkQuota(ctx context.Context) provider.Finding {
+	switch usage, err := c.AddressQuota(ctx); {
+	case err != nil:
+		return provider.CallFinding("quota, ec2:DescribeAccountAttributes", err)
+	case usage.Limit == 0:
+		return provider.Finding{Subject: "quota", Verdict: provider.Untested, Detail: "the account reports no limit"}
+	default:
+		return provider.QuotaFinding("Elastic IPs", usage.Used, usage.Limit)
 	}
-	at := slices.IndexFunc(reply.AccountAttributes, func(a types.AccountAttribute) bool {
-		return aws.ToString(a.AttributeName) == "vpc-max-elastic-ips" && len(a.AttributeValues) > 0
-	})
-	if at < 0 {
-		return finding
-	}
-	limit, err := strconv.Atoi(aws.ToString(reply.AccountAttributes[at].AttributeValues[0].AttributeValue))
-	if err != nil {
-		return finding
-	}
-	return provider.QuotaFinding("Elastic IPs", used, limit)
 }

@@ -120,6 +120,12 @@ func (c *cloud) List(context.Context) ([]provider.Address, error) {
 	})
 }
 
+func (c *cloud) AddressQuota(context.Context) (provider.Usage, error) {
+	return call(c, cloudmodel.OpRead, func(tx *cloudmodel.Tx) (provider.Usage, error) {
+		return provider.Usage{Used: tx.Count(), Limit: tx.Quota}, nil
+	})
+}
+
 func (c *cloud) Get(ctx context.Context, ids []string) ([]provider.Address, error) {
 	all, err := c.List(ctx)
 	unwanted := func(address provider.Address) bool { return !slices.Contains(ids, address.ID) }

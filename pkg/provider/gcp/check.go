@@ -10,6 +10,19 @@ import (
 
 var quotaNames = map[string]string{"STATIC_ADDRESSES": "static addresses", "IN_USE_ADDRESSES": "addresses in use"}
 
+func (c *cloud) AddressQuota(ctx context.Context) (usage provider.Usage, _ error) {
+	region, err := c.readRegion(ctx)
+	if err != nil {
+		return usage, err
+	}
+	for _, quota := range region.Quotas {
+		if quota.Metric == "STATIC_ADDRESSES" {
+			usage = provider.Usage{Used: int(quota.Usage), Limit: int(quota.Limit)}
+		}
+	}
+	return usage, nil
+}
+
 func (c *cloud) Check(ctx context.Context, request provider.CheckRequest) []provider.Finding {
 	findings := []provider.Finding{
 		{Subject: "region", Verdict: provider.Passed, Detail: c.region},

@@ -58,6 +58,19 @@ func (c *cloud) checkDescribeInstances(ctx context.Context) provider.Finding {
 	return finding
 }
 
+func (c *cloud) AddressQuota(ctx context.Context) (usage provider.Usage, _ error) {
+	reply, err := call[quotas](ctx, c.client, describeAddressQuota{})
+	if err != nil {
+		return usage, err
+	}
+	for _, quota := range reply.QuotaSet {
+		if quota.ID == "TOTAL_EIP_QUOTA" {
+			usage = provider.Usage{Used: quota.QuotaCurrent, Limit: quota.QuotaLimit}
+		}
+	}
+	return usage, nil
+}
+
 func (c *cloud) checkQuotas(ctx context.Context) []provider.Finding {
 	reply, err := call[quotas](ctx, c.client, describeAddressQuota{})
 	if err != nil {

@@ -156,7 +156,8 @@ func (c *memoryCloud) Allocate(_ context.Context, request provider.Allocation) (
 	}
 	c.addresses[address.ID] = address
 	c.allocated.Insert(address.ID)
-	c.journal.add(Allocate, address)
+	aws := request.Options.AWS
+	c.journal.add(Allocate, address).ownRange = aws != nil && cmp.Or(aws.PublicIPv4Pool, aws.IPAMPoolID) != ""
 	return address, nil
 }
 

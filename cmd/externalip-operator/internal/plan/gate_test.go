@@ -12,6 +12,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/cmd/externalip-operator/internal/manifest"
+	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -125,5 +126,15 @@ func TestAPlanShowsTheClaimOfAService(t *testing.T) {
 		s.Expect(s.planText(false, sip("p", "type: ClusterIP"))).To(released)
 		claim := "{apiVersion: externalip.dev/v1alpha1, kind: ExternalIPClaim, metadata: {name: sip, namespace: voip}}"
 		s.Expect(s.planText(true, claim)).NotTo(released, "the Service gets its claim again, with the IP")
+	})
+}
+
+func TestAPlanSaysWhenTheQuotaIsTooSmall(t *testing.T) {
+	withSite(t, nil, func(s *site) {
+		s.account.Create(nil)
+		s.account.Tune(func(settings *cloudmodel.Settings) { settings.Quota = 3 })
+		s.Expect(s.plan(false, pool("spareAddresses: 2")).Problems).To(BeEmpty())
+		s.Expect(s.plan(false, pool("spareAddresses: 3")).Text()).To(ContainSubstring(
+			"the account has 1 of the 3 that it may have, and the plan needs 3 more; ask the cloud for a quota of 4"))
 	})
 }

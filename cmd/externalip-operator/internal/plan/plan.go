@@ -48,6 +48,11 @@ func Make(ctx context.Context, request Request) (*Plan, error) {
 		return nil, err
 	}
 	found.problems = append(found.problems, s.services.problems()...)
+	overQuota, err := quotaProblems(ctx, request.Cloud, found.actions)
+	if err != nil {
+		return nil, err
+	}
+	found.problems = append(found.problems, overQuota...)
 	if len(changes) > 0 && len(found.actions) > 0 {
 		request.Files = manifest.Files{}
 		without, _, err := simulate(ctx, request, resources)

@@ -88,6 +88,8 @@ type Action struct {
 
 	// tagKeys are those that a change of tags touches.
 	tagKeys string
+	// ownRange marks an allocation from the account's own IPs, which the quota does not count.
+	ownRange bool
 }
 
 // Problem is why an object would not be Ready in the end.
