@@ -121,7 +121,8 @@ func TestAFaultInTheOperatorsNetworkMovesNothing(t *testing.T) {
 		m.network.silence("a", "b", "c")
 		m.run(time.Minute)
 		m.Expect(m.condition(v1alpha1.ConditionFailoverReady).Reason).To(Equal(v1alpha1.ReasonNoStandby))
-		m.Expect(ready(m.ip("sip")).Reason).To(Equal(v1alpha1.ReasonAssociated))
+		m.expect("sip", "a", v1alpha1.ReasonProbeFailed)
+		m.Expect(m.ip("sip").Status.Remedy).To(ContainSubstring("the operator's pods may connect"))
 		m.Expect(m.ip("sip").Status.History).To(HaveLen(1))
 	})
 }

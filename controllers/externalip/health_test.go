@@ -77,6 +77,8 @@ func TestAPoolShowsADeadMemberButNotANodeThatStartsOrLeaves(t *testing.T) {
 		m.cordon("a")
 		m.setReady("a", false)
 		expect(v1alpha1.ReasonNodeLeaving, true)
+		m.run(10 * time.Minute)
+		expect(v1alpha1.ReasonNodeNotReady, false)
 	})
 }
 

@@ -5,11 +5,12 @@ import (
 	"time"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/problems"
 )
 
-// nodeStartup is how long after it has registered a node may take to become Ready, before that needs attention.
-const nodeStartup = 10 * time.Minute
+// nodeTransition is how long a new node may take to become Ready, and a retired one to be deleted.
+const nodeTransition = 10 * time.Minute
 
 // watchHolder reports a node that cannot take the address's traffic. It wants no step: where the address goes is up
 // to the rules of placement.
@@ -46,19 +47,25 @@ func holderNotReady(s situation, before v1alpha1.Reason) result {
 	node := s.Location
 	where := s.Address.IP + " is on node " + node.Name
 	neverReady := s.Object.Status.NodeName != node.Name || before == v1alpha1.ReasonNodeStarting
-	if overdue := node.Created.Add(nodeStartup); neverReady && s.Now.Before(overdue) {
+	if overdue := node.Created.Add(nodeTransition); neverReady && s.Now.Before(overdue) {
 		starting := problems.Because(v1alpha1.ReasonNodeStarting, where+", which is not Ready yet")
 		return result{problem: starting, about: aboutHolder, recheck: overdue}
 	}
 
 	problem := problems.Because(v1alpha1.ReasonNodeNotReady, where+", which is not Ready").WithRemedy(unreadyRemedy(s))
-	if node.Draining && s.Object.Pool() != "" && !s.Object.Claimed() {
+	overdue := node.Since.Add(nodeTransition)
+	leaving := node.Draining && s.Object.Pool() != "" && !s.Object.Claimed() && s.Now.Before(overdue)
+	if leaving {
 		problem = problems.Because(v1alpha1.ReasonNodeLeaving, where+", which is draining and no longer Ready")
 	}
-	if before != "" || neverReady {
-		return result{problem: problem, about: aboutHolder}
+	r := result{problem: problem, about: aboutHolder}
+	if before == "" && !neverReady {
+		r = s.afterWobble(node.Since, problem)
 	}
-	return s.afterWobble(node.Since, problem)
+	if leaving {
+		r.recheck = timing.Earliest(r.recheck, overdue)
+	}
+	return r
 }
 
 func unreadyRemedy(s situation) string {

@@ -204,8 +204,8 @@ spec:
             properties:
               conditions:
                 description: |-
-                  Ready is true while the address is on the node where it belongs. With spec.failover, FailoverReady is true
-                  while that node answers the probe, and false while something keeps the address from failing over.
+                  Ready is true while the address is on the node where it belongs, and that node takes traffic. With spec.failover,
+                  FailoverReady is true while that node answers the probe and there is a standby.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
