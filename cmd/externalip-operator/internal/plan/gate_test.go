@@ -103,7 +103,8 @@ func TestAPlanShowsTheClaimOfAService(t *testing.T) {
 	withSite(t, nil, func(s *site) {
 		s.must(s.cluster.Create(s.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "voip"}}))
 		s.addNode("a", "edge")
-		s.serve(pool("claims: {namespaceSelector: {}, services: {allowedPorts: [{port: 5060}]}, " + edge + "}"))
+		const services = "services: {allowedPorts: [{port: 5060, protocol: TCP}]}, "
+		s.serve(pool("claims: {namespaceSelector: {}, " + services + edge + "}"))
 		s.Expect(s.planText(false, sip("p", ours))).To(And(
 			HaveField("Totals", HaveKeyWithValue(Allocate, 1)), HaveField("Problems", BeEmpty())))
 		s.Expect(s.planText(false, sip("typo", ours))).To(And(

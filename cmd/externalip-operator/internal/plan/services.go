@@ -55,15 +55,21 @@ type serviceClaims struct {
 	refusals map[string]Problem
 }
 
-func newServiceClaims(inFiles []*corev1.Service, objects []client.Object) *serviceClaims {
-	claims := &serviceClaims{inFiles: inFiles, refusals: map[string]Problem{}}
-	for _, object := range objects {
-		claim, isClaim := object.(*v1alpha1.ExternalIPClaim)
-		if !isClaim || !claim.MadeForService() || claim.DeletionTimestamp == nil {
+func newServiceClaims(ctx context.Context, request Request, inFiles []*corev1.Service) (*serviceClaims, error) {
+	claims, namespaces := &serviceClaims{inFiles: inFiles, refusals: map[string]Problem{}}, deletedNamespaces(request)
+	for _, document := range request.Files.Documents {
+		if !request.Delete || document.GetKind() != manifest.KindClaim || namespaces.Has(document.GetNamespace()) {
 			continue
 		}
-		isItsService := func(s *corev1.Service) bool { return s.Namespace == claim.Namespace && s.Name == claim.Name }
-		if !slices.ContainsFunc(inFiles, isItsService) {
+		claim, err := kube.FindIn[v1alpha1.ExternalIPClaim](ctx, request.Cluster, client.ObjectKeyFromObject(document))
+		if err != nil {
+			return nil, fmt.Errorf("cannot read %s: %w", document, err)
+		}
+		isOwner := func(s *corev1.Service) bool {
+			named := func(owner metav1.OwnerReference) bool { return owner.Name == s.Name }
+			return s.Namespace == claim.Namespace && slices.ContainsFunc(claim.OwnerReferences, named)
+		}
+		if claim != nil && claim.MadeForService() && !slices.ContainsFunc(inFiles, isOwner) {
 			claims.remade = append(claims.remade, &v1alpha1.ExternalIPClaim{
 				ObjectMeta: metav1.ObjectMeta{
 					Namespace: claim.Namespace, Name: claim.Name, Labels: claim.Labels,
@@ -75,7 +81,7 @@ func newServiceClaims(inFiles []*corev1.Service, objects []client.Object) *servi
 			})
 		}
 	}
-	return claims
+	return claims, nil
 }
 
 func (c *serviceClaims) reconcile(ctx context.Context, cluster client.Client) error {

@@ -72,7 +72,9 @@ func newSimulation(ctx context.Context, request Request, store *manifest.Store, 
 		}
 	}
 	s := &simulation{options: request.Options, clock: &clock{}, due: map[task]time.Time{}}
-	s.services = newServiceClaims(others.services, objects)
+	if s.services, err = newServiceClaims(ctx, request, others.services); err != nil {
+		return nil, err
+	}
 	if s.cloud, err = copyCloud(ctx, request.Cloud, instances); err != nil {
 		return nil, err
 	}
