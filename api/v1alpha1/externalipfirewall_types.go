@@ -61,6 +61,11 @@ type ExternalIPFirewallSpec struct {
 	// +optional
 	ExistingGroup string `json:"existingGroup,omitempty"`
 
+	// On AWS, attach the group even to a node whose only group has no tag kubernetes.io/cluster/NAME. The AWS Load
+	// Balancer Controller stops working for such a node, so set this only if the cluster does not run it.
+	// +optional
+	AttachBesideUntaggedGroup bool `json:"attachBesideUntaggedGroup,omitempty"`
+
 	// If true, the operator changes nothing in the cloud for this firewall, even if you delete it. New nodes do not
 	// wait for the ports of a paused firewall.
 	// +optional

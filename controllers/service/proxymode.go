@@ -81,6 +81,10 @@ func readProxyMode(ctx context.Context, live client.Reader) (ProxyMode, error) {
 	if err := get(kubeProxy, &daemons); err != nil {
 		return ProxyModeUnknown, err
 	}
+	// GKE has this DaemonSet with no pods, also where Dataplane V2 does kube-proxy's work.
+	if daemons.Status.ObservedGeneration > 0 && daemons.Status.DesiredNumberScheduled == 0 {
+		return ProxyModeUnknown, nil
+	}
 	var files []string
 	for _, volume := range daemons.Spec.Template.Spec.Volumes {
 		if volume.ConfigMap == nil {

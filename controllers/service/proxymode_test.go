@@ -4,7 +4,11 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
+
+	"externalip.dev/operator/internal/memorycluster"
 )
 
 func TestProxyModeOf(t *testing.T) {
@@ -37,5 +41,17 @@ func TestProxyModeOf(t *testing.T) {
 			mode := proxyModeOf([]corev1.Container{{Command: test.command}}, test.files)
 			NewWithT(t).Expect(mode).To(Equal(test.want))
 		})
+	}
+}
+
+func TestADaemonSetWithNoPodsSaysNothing(t *testing.T) {
+	for pods, want := range map[int32]ProxyMode{0: ProxyModeUnknown, 3: ProxyModeIPTables} {
+		daemons := &appsv1.DaemonSet{Status: appsv1.DaemonSetStatus{ObservedGeneration: 1,
+			DesiredNumberScheduled: pods}}
+		daemons.Namespace, daemons.Name = "kube-system", kubeProxy
+		daemons.Spec.Template.Spec.Containers = []corev1.Container{{Command: []string{kubeProxy}}}
+		cluster, err := memorycluster.New(clock.RealClock{}, nil, daemons)
+		NewWithT(t).Expect(err).NotTo(HaveOccurred())
+		NewWithT(t).Expect(readProxyMode(t.Context(), cluster)).To(Equal(want))
 	}
 }

@@ -93,6 +93,12 @@ func (d *decider) serve(
 		d.pending("preparing the rules of " + group.ID)
 	case !ours || len(nic.GroupIDs) == 0:
 		d.note(notAttached(node, group.ID, d.ownsGroup()))
+	case nic.TagForSoleGroup != "" && len(nic.GroupIDs) == 1 && !d.Firewall.Spec.AttachBesideUntaggedGroup:
+		d.note(problems.Because(v1alpha1.ReasonGroupNotAttached,
+			"node "+node.Name+" lacks "+group.ID+", and the operator does not attach it because the AWS Load "+
+				"Balancer Controller could then not tell which of the node's groups to change").
+			WithRemedy("tag " + nic.GroupIDs[0] + " with " + nic.TagForSoleGroup + "=shared, " +
+				"or set spec.attachBesideUntaggedGroup if the cluster does not run that controller"))
 	case group.Network != "" && nic.Network != group.Network:
 		d.note(problems.Because(v1alpha1.ReasonGroupNotAttached,
 			"node "+node.Name+" is in "+nic.Network+", so it cannot have "+group.ID+", which is in "+group.Network).

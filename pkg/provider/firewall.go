@@ -133,6 +133,9 @@ type NetworkInterface struct {
 	DeviceIndex int32
 	Network     string
 	GroupIDs    []string
+	// TagForSoleGroup is one that its only group lacks, and that others would need once it had a second. Only
+	// InterfacesOf sets it.
+	TagForSoleGroup string
 }
 
 // Has reports whether a group is attached.

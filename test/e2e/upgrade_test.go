@@ -32,7 +32,7 @@ var (
 	webService      = client.ObjectKey{Namespace: "voip", Name: "web"}
 )
 
-const workloads = `
+const mediaPool = `
 apiVersion: externalip.dev/v1alpha1
 kind: ExternalIPPool
 metadata: {name: media}
@@ -41,7 +41,9 @@ spec:
     namespaceSelector: {matchLabels: {team: voice}}
     nodeSelector: {matchLabels: {role: edge}}
     services: {allowedPorts: [{port: 443}]}
----
+`
+
+const webManifests = `
 apiVersion: v1
 kind: Service
 metadata: {namespace: voip, name: web, annotations: {externalip.dev/claim-from: media}}
@@ -89,8 +91,10 @@ func installLastRelease(name sim.Name) installed {
 	w.DeleteIP("marked")
 	w.AwaitGone("marked")
 	w.Must(w.Apply(w.Read("docs", "examples", "firewall.yaml")))
-	w.Must(w.Apply(workloads))
+	w.Must(w.Apply(mediaPool))
 	w.Must(w.Apply(w.Read("docs", "examples", "claim.yaml")))
+	w.AwaitClaimOn(sipClaim, "claiming") // Otherwise the Service might get that node.
+	w.Must(w.Apply(webManifests))
 	awaitWork(1)
 	return operator
 }
@@ -168,16 +172,38 @@ func watchNodes() (changes func() []string) {
 	}
 }
 
+// lastingWrites counts the writes to the cloud, but for those to VPC rules, which the two releases name differently.
+func lastingWrites() int {
+	return len(w.Cloud.Calls(func(call cloudmodel.Call) bool {
+		return call.Write() && (w.Cloud.GCE == nil || call.Operation != cloudmodel.OpEditGroup)
+	}))
+}
+
+// watchPorts looks at a node's open ports at each call to the cloud, and so between any two writes.
+func watchPorts(node string) *atomic.Bool {
+	instance, changed := world.InstanceOf(w.Node(node)), new(atomic.Bool)
+	before := sets.New(w.OpenPorts(instance)...)
+	Expect(before).NotTo(BeEmpty())
+	w.Inject(func(cloudmodel.Call) cloudmodel.Fault {
+		if !before.Equal(sets.New(w.OpenPorts(instance)...)) {
+			changed.Store(true)
+		}
+		return cloudmodel.Fault{}
+	})
+	return changed
+}
+
 func tryUpgrade(args ...string) (string, error) {
 	return w.Run(w.Ctx, "", "helm", append([]string{"upgrade", release, chart, "--namespace", namespace}, args...)...)
 }
 
 var _ = Describe("Release 0.2.0", Label("upgrade"), func() {
-	DescribeTable("is upgraded by Helm alone and rolled back, with no write to the cloud", func(name sim.Name) {
+	DescribeTable("is upgraded by Helm alone and rolled back, with no address moved and no port closed", func(name sim.Name) {
 		operator := installLastRelease(name)
-		writes, addresses, nodeChanges, routes := w.CloudWrites(), w.Cloud.Addresses(), watchNodes(), companions()
+		writes, addresses, nodeChanges, routes := lastingWrites(), w.Cloud.Addresses(), watchNodes(), companions()
 		Expect(addresses).To(HaveLen(9))
 		Expect(routes).NotTo(BeEmpty())
+		portsChanged := watchPorts("pooled")
 
 		By("refusing another cluster id")
 		_, err := tryUpgrade("--reuse-values", "--set", "clusterID=teal")
@@ -196,7 +222,8 @@ var _ = Describe("Release 0.2.0", Label("upgrade"), func() {
 		operator.stop()
 		operator = startInstalledFrom(lastBinary)
 		awaitWork(3)
-		Expect(w.CloudWrites()).To(Equal(writes))
+		Expect(lastingWrites()).To(Equal(writes))
+		Expect(portsChanged.Load()).To(BeFalse())
 		Expect(w.Cloud.Addresses()).To(Equal(addresses))
 		Expect(nodeChanges()).To(BeEmpty())
 		Expect(companions()).To(Equal(routes))

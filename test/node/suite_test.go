@@ -67,8 +67,6 @@ var _ = BeforeSuite(func() {
 	nodeA = startMachine(1, "node-a", "iptables", images)
 	nodeB = startMachine(2, "node-b", "nftables", images)
 
-	w.Must(w.Apply(world.KubeProxyIn("iptables"))) // This is where the operator looks for the mode.
-
 	By("installing the chart")
 	installChart(serveInVPC(cloud.Handler("operator")))
 	started = true
@@ -103,7 +101,7 @@ func installChart(cloudEndpoint string) {
 		"--from-literal=AWS_EC2_METADATA_DISABLED=true")
 	values := jsonOf(map[string]any{
 		"region": w.Cloud.Style.Region, "clusterID": w.ID, "cloudEndpoint": cloudEndpoint,
-		"dnsResolver": world.NoResolver,
+		"dnsResolver": world.NoResolver, "kubeProxyMode": "iptables", // No DaemonSet runs kube-proxy here.
 		"credentials": map[string]string{"existingSecret": "cloud"},
 		"image":       map[string]string{"repository": operatorImage},
 	})

@@ -3,6 +3,7 @@ package aws
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/provider"
@@ -127,7 +129,47 @@ func toRule(from types.SecurityGroupRule) provider.Rule {
 }
 
 func (c *cloud) InterfacesOf(ctx context.Context, instanceIDs []string) ([]provider.NetworkInterface, error) {
-	return c.describeInterfaces(ctx, "attachment.instance-id", instanceIDs)
+	interfaces, err := c.describeInterfaces(ctx, "attachment.instance-id", instanceIDs)
+	if err != nil {
+		return nil, err
+	}
+	sole := sets.New[string]()
+	for _, eni := range interfaces {
+		if len(eni.GroupIDs) == 1 {
+			sole.Insert(eni.GroupIDs[0])
+		}
+	}
+	untagged, err := c.withoutClusterTag(ctx, sets.List(sole))
+	if err != nil {
+		return nil, err
+	}
+	for i, eni := range interfaces {
+		if len(eni.GroupIDs) == 1 && untagged.Has(eni.GroupIDs[0]) {
+			interfaces[i].TagForSoleGroup = clusterTagPrefix + "CLUSTER_NAME"
+		}
+	}
+	return interfaces, nil
+}
+
+// clusterTagPrefix starts the tag by which the AWS Load Balancer Controller picks one of an interface's groups. It
+// needs none while there is only one.
+const clusterTagPrefix = "kubernetes.io/cluster/"
+
+func (c *cloud) withoutClusterTag(ctx context.Context, ids []string) (sets.Set[string], error) {
+	untagged := sets.New[string]()
+	isClusterTag := func(key string) bool { return strings.HasPrefix(key, clusterTagPrefix) }
+	for batch := range slices.Chunk(ids, provider.BatchSize) {
+		groups, err := c.describeGroups(ctx, exactly("group-id", batch))
+		if err != nil {
+			return nil, err
+		}
+		for _, group := range groups {
+			if !slices.ContainsFunc(slices.Collect(maps.Keys(group.Tags)), isClusterTag) {
+				untagged.Insert(group.ID)
+			}
+		}
+	}
+	return untagged, nil
 }
 
 func (c *cloud) InterfacesIn(ctx context.Context, groupIDs []string) ([]provider.NetworkInterface, error) {

@@ -31,9 +31,11 @@ func (c *cloud) describeAddresses(ctx context.Context, filters ...types.Filter) 
 	if err != nil {
 		return nil, classify("DescribeAddresses", err)
 	}
-	addresses := make([]provider.Address, len(reply.Addresses))
-	for i, address := range reply.Addresses {
-		addresses[i] = toAddress(address)
+	addresses := make([]provider.Address, 0, len(reply.Addresses))
+	for _, address := range reply.Addresses {
+		if address.AllocationId != nil { // An old account may list addresses of EC2-Classic, which have none.
+			addresses = append(addresses, toAddress(address))
+		}
 	}
 	return addresses, nil
 }

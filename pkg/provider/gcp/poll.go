@@ -142,8 +142,11 @@ func (c *cloud) getOperation(ctx context.Context, o operation) ([]*compute.Opera
 	shown, err := c.api.getOperation(ctx, o.place(), o.name)
 	if err = classify(collectionOf(o.place())+".get", err); provider.KindOf(err) == provider.NotFound {
 		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
-	return []*compute.Operation{shown}, err
+	shown.ClientOperationId = o.requestID // Not every kind of operation repeats it.
+	return []*compute.Operation{shown}, nil
 }
 
 func collectionOf(place string) string {

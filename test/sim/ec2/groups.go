@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/pkg/provider"
 )
 
 // VPC is the one that every instance is in.
@@ -55,7 +56,7 @@ type ruleXML struct {
 	Description string `xml:"description,omitempty"`
 }
 
-func (*Simulator) describeGroups(tx *cloudmodel.Tx, q query) (answer reply, _ error) {
+func (s *Simulator) describeGroups(tx *cloudmodel.Tx, q query) (answer reply, _ error) {
 	key, byTag := strings.CutPrefix(q.Get("Filter.1.Name"), "tag:")
 	name := "group-id"
 	if byTag {
@@ -66,6 +67,9 @@ func (*Simulator) describeGroups(tx *cloudmodel.Tx, q query) (answer reply, _ er
 		return answer, err
 	}
 	for _, group := range tx.VisibleGroups() {
+		if group.ID == cloudmodel.BaseGroup && !s.UntaggedNodeGroup {
+			group.Tags = provider.TagChange{Set: map[string]string{"kubernetes.io/cluster/sim": "owned"}}.Apply(group.Tags)
+		}
 		if value, tagged := group.Tags[key]; byTag && tagged && matches(value) || !byTag && matches(group.ID) {
 			item := groupXML{ID: group.ID, Name: group.Name, VPC: VPC}
 			for key, value := range group.Tags {

@@ -53,7 +53,9 @@ type Simulator struct {
 	Quirks
 	// Pools gives the range of each BYOIP or IPAM pool from which a particular IP may be asked for.
 	Pools map[string]netip.Prefix
-	Roles iam.Roles
+	// UntaggedNodeGroup leaves the group of the nodes without the cluster's tag, which EKS gives it.
+	UntaggedNodeGroup bool
+	Roles             iam.Roles
 }
 
 // reply is the body of a successful answer. Each action fills in its own fields.

@@ -90,27 +90,31 @@ func (r *run) createGroup(ctx context.Context, network string) (err error) {
 	if r.groupID, err = groups.CreateGroup(ctx, r.newGroup(network)); err != nil {
 		return finalIfUnanswered(err)
 	}
-	edit := func(shows func([]provider.Rule) bool, write func(context.Context, provider.Group) error) {
-		if err == nil {
-			err = r.editGroup(ctx, shows, write)
-		}
+	// The cloud may have given it egress rules.
+	if err := r.editGroup(ctx, hasRules(0), r.removeRules); err != nil {
+		return err
 	}
-	none := func(rules []provider.Rule) bool { return len(rules) == 0 }
-	edit(none, r.removeRules) // The cloud may have given it egress rules.
-	edit(func(rules []provider.Rule) bool { return len(rules) == 1 },
-		func(ctx context.Context, g provider.Group) error {
-			return groups.AddRules(ctx, g, []provider.Rule{{Traffic: r.rule().Traffic}})
+	var added provider.Group
+	err = r.Cloud.ChangeGroup(ctx, r.groupID,
+		func(group provider.Group) bool {
+			added = group
+			return len(group.Rules) == 1
+		},
+		func(ctx context.Context, group provider.Group) error {
+			group.ID = r.groupID
+			return groups.AddRules(ctx, group, []provider.Rule{r.rule()})
 		})
-	edit(func(rules []provider.Rule) bool { return len(rules) == 1 && rules[0].Description != "" },
-		func(ctx context.Context, g provider.Group) error {
-			described := r.rule()
-			if len(g.Rules) == 0 {
-				return errLags
-			}
-			described.ID = g.Rules[0].ID
-			return groups.DescribeRule(ctx, g, described)
-		})
-	return err
+	if err != nil {
+		return err
+	}
+	// It keeps its description, so this only proves the call.
+	return r.Cloud.Retry(ctx, func(ctx context.Context) error {
+		return groups.DescribeRule(ctx, added, added.Rules[0])
+	})
+}
+
+func hasRules(count int) func([]provider.Rule) bool {
+	return func(rules []provider.Rule) bool { return len(rules) == count }
 }
 
 var errLags = &provider.Error{Kind: provider.NotFound, Action: "reading the group", Message: "it does not show yet"}
@@ -135,7 +139,7 @@ func (r *run) removeRules(ctx context.Context, group provider.Group) error {
 func (r *run) closePort(ctx context.Context) (string, error) {
 	var err error
 	if r.Cloud.Parts().SecurityGroups != nil {
-		err = r.editGroup(ctx, func(rules []provider.Rule) bool { return len(rules) == 0 }, r.removeRules)
+		err = r.editGroup(ctx, hasRules(0), r.removeRules)
 	}
 	if err = cmp.Or(err, r.removeGroup(ctx, r.groupID)); err != nil || r.Port == 0 {
 		return r.groupID + " is gone", err

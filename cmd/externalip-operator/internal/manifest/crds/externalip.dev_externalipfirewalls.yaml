@@ -68,6 +68,11 @@ spec:
             description: ExternalIPFirewallSpec says which ports to open, and for
               which addresses.
             properties:
+              attachBesideUntaggedGroup:
+                description: |-
+                  On AWS, attach the group even to a node whose only group has no tag kubernetes.io/cluster/NAME. The AWS Load
+                  Balancer Controller stops working for such a node, so set this only if the cluster does not run it.
+                type: boolean
               existingGroup:
                 description: |-
                   The id of one of your own security groups. If it is set, the operator keeps the rules in that group instead of
