@@ -240,6 +240,10 @@ type ExternalIPStatus struct {
 	// +optional
 	StandbyNodeName string `json:"standbyNodeName,omitempty"`
 
+	// On Google Cloud, the settings that the address had on its last node, and gets on its next.
+	// +optional
+	AccessConfig AccessConfig `json:"accessConfig,omitzero"`
+
 	// When the address will leave a node or pod that is not Ready, unless that recovers first.
 	// +optional
 	PlannedMove *PlannedMove `json:"plannedMove,omitempty"`

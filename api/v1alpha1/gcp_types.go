@@ -59,6 +59,10 @@ type ReplacedIP struct {
 	// The network tier of the ephemeral IP.
 	Tier string `json:"tier"`
 
+	// The security policy that the interface's external IP had, and that its next one gets.
+	// +optional
+	SecurityPolicy string `json:"securityPolicy,omitempty"`
+
 	// The IP that the last call was to remove.
 	// +optional
 	IP string `json:"ip,omitempty"`
@@ -69,4 +73,15 @@ type ReplacedIP struct {
 	// When the cloud last refused the node an ephemeral IP. While this is set, no node's external IP is removed.
 	// +optional
 	RefusedAt *metav1.MicroTime `json:"refusedAt,omitempty"`
+}
+
+// AccessConfig has the settings that Google Cloud keeps with an interface's external IP, and deletes with it.
+type AccessConfig struct {
+	// The name in the IP's public PTR record.
+	// +optional
+	ReverseDNS string `json:"reverseDNS,omitempty"`
+
+	// The URL of the network edge security policy.
+	// +optional
+	SecurityPolicy string `json:"securityPolicy,omitempty"`
 }

@@ -146,7 +146,9 @@ func (c withEphemeralIPs) RemoveEphemeralIP(_ context.Context, instance string, 
 	})
 }
 
-func (c withEphemeralIPs) AddEphemeralIP(_ context.Context, instance string, to provider.Interface, _ string) error {
+func (c withEphemeralIPs) AddEphemeralIP(
+	_ context.Context, instance string, to provider.Interface, _ provider.PublicIP,
+) error {
 	return c.call("add an ephemeral IP", func(tx *cloudmodel.Tx) error {
 		if primaryInterface(tx, instance).Public.IP != "" {
 			return errHasExternalIP

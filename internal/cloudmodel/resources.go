@@ -36,6 +36,8 @@ type Holder struct {
 	AssociationID, Instance, Interface, PrivateIP string
 	// BareInterface means that the interface has outlived its instance.
 	BareInterface bool
+	// ReverseDNS and SecurityPolicy are those of the access config on Google Cloud.
+	ReverseDNS, SecurityPolicy string
 }
 
 // OnGateway reports whether a NAT gateway has the address.
@@ -68,4 +70,4 @@ type Interface struct {
 }
 
 // AccessConfig is an external IP of an interface on Google Cloud.
-type AccessConfig struct{ Name, IP, Tier string }
+type AccessConfig struct{ Name, IP, Tier, ReverseDNS, SecurityPolicy string }

@@ -136,7 +136,7 @@ func (tx *Tx) Put(address Address) { tx.store(address.ID, new(cloned(address))) 
 func (tx *Tx) Delete(id string) {
 	if address, _ := tx.Get(id); tx.account.Style.KeepsDeletedIP {
 		tx.SetEphemeral(address.Instance, address.Interface,
-			AccessConfig{address.AssociationID, address.IP, address.Kind})
+			AccessConfig{Name: address.AssociationID, IP: address.IP, Tier: address.Kind})
 	}
 	tx.store(id, nil)
 }

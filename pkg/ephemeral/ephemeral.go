@@ -107,14 +107,17 @@ func IsAt(record Record, at provider.Association) bool {
 // On returns the record of what a binding to an interface would replace, by the last read of its instance.
 func On(place v1alpha1.Place, deviceIndex int32, instance Instance) Record {
 	public := instance.InterfaceAt(deviceIndex).Public
-	return Record{Place: place, DeviceIndex: deviceIndex, Tier: public.EphemeralTier, IP: public.IP}
+	return Record{
+		Place: place, DeviceIndex: deviceIndex, Tier: public.EphemeralTier, IP: public.IP,
+		SecurityPolicy: public.SecurityPolicy,
+	}
 }
 
 // Behind returns the record of what a node needs once an association ends.
 func Behind(at provider.Association, node string) Record {
 	return Record{
 		Place:       v1alpha1.Place{NodeName: node, InstanceID: at.InstanceID},
-		DeviceIndex: at.DeviceIndex, Tier: at.ReplacedTier,
+		DeviceIndex: at.DeviceIndex, Tier: at.ReplacedTier, SecurityPolicy: at.AccessConfig.SecurityPolicy,
 	}
 }
 

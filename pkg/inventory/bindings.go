@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -16,6 +17,7 @@ type Associate struct {
 	Move bool
 	// ReplacedTier is that of an ephemeral IP which the destination has given up.
 	ReplacedTier string
+	AccessConfig v1alpha1.AccessConfig
 }
 
 func (c Associate) needs() needs {
@@ -47,7 +49,7 @@ func (c Associate) send(ctx context.Context, inv *Inventory) Result {
 		call: func() (_ provider.Address, err error) {
 			bound, err = inv.cloud.Associate(ctx, provider.Binding{
 				Address: c.Address.Address, Target: target, Move: c.Move,
-				OrdinaryIP: instance.OrdinaryIP, ReplacedTier: c.ReplacedTier,
+				OrdinaryIP: instance.OrdinaryIP, ReplacedTier: c.ReplacedTier, AccessConfig: c.AccessConfig,
 			})
 			answered = true
 			inv.noteInstanceWrite(target.InstanceID)

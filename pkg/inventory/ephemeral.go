@@ -90,7 +90,8 @@ func (c AddEphemeralIP) send(ctx context.Context, inv *Inventory) Result {
 		return (!busy || c.BesideBinding) && public == provider.PublicIP{}
 	}
 	return inv.changeEphemeralIP(ctx, c.To.InstanceID, c.To.DeviceIndex, asDecided, func(nic provider.Interface) error {
-		return inv.parts.EphemeralIPs.AddEphemeralIP(ctx, c.To.InstanceID, nic, c.To.Tier)
+		like := provider.PublicIP{EphemeralTier: c.To.Tier, SecurityPolicy: c.To.SecurityPolicy}
+		return inv.parts.EphemeralIPs.AddEphemeralIP(ctx, c.To.InstanceID, nic, like)
 	})
 }
 

@@ -12,6 +12,9 @@ func publish(s situation, status v1alpha1.ExternalIPStatus) v1alpha1.ExternalIPS
 	address := s.Address
 	status.AddressID, status.PublicIPAddress = address.ID, address.IP
 	status.MissingSince, status.LostAt, status.ReleaseRequested, status.PlannedMove = nil, nil, false, nil
+	if address.Association.InterfaceID != "" {
+		status.AccessConfig = address.Association.AccessConfig
+	}
 	// While the cloud is at work, a new association does not carry traffic yet, and an old one may still.
 	if address.Busy && status.InstanceID != address.Association.InstanceID {
 		return unpublishLocation(status)

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"time"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -125,7 +126,11 @@ func (s Step) Call() inventory.Call {
 	case Adopt, Tag:
 		return inventory.Tag{Address: s.Address, Change: s.Tags}
 	case Associate, Move:
-		return inventory.Associate{Address: s.Address, To: to, Move: s.Action == Move, ReplacedTier: s.Replaced.Tier}
+		config := s.Object.Status.AccessConfig
+		config.SecurityPolicy = cmp.Or(s.Replaced.SecurityPolicy, config.SecurityPolicy) // The node's own comes first.
+		return inventory.Associate{
+			Address: s.Address, To: to, Move: s.Action == Move, ReplacedTier: s.Replaced.Tier, AccessConfig: config,
+		}
 	case Disassociate:
 		if s.Swap.With != "" {
 			return inventory.Disassociate{Address: s.Address, Swap: s.Swap.Targets}

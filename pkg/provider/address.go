@@ -42,6 +42,8 @@ type Association struct {
 	// ReplacedTier is set if the interface at DeviceIndex needs an ephemeral IP once the address leaves.
 	ReplacedTier string
 	DeviceIndex  int32
+	// AccessConfig is only set in a cloud with EphemeralIPs.
+	AccessConfig v1alpha1.AccessConfig
 }
 
 // Target returns where the association is.
@@ -122,6 +124,8 @@ type PublicIP struct {
 	Name, IP string
 	// EphemeralTier is empty if the IP is that of an Address.
 	EphemeralTier string
+	// SecurityPolicy filters its traffic, and goes with it.
+	SecurityPolicy string
 }
 
 // TagChange edits the tags of an address.

@@ -63,6 +63,6 @@ func (p Progress) Running() bool { return p.Operation != "" && p.EndedAt.IsZero(
 type EphemeralIPs interface {
 	// RemoveEphemeralIP removes the one that the interface was read with.
 	RemoveEphemeralIP(ctx context.Context, instanceID string, from Interface) error
-	// AddEphemeralIP gives a new one to an interface that has no external IP.
-	AddEphemeralIP(ctx context.Context, instanceID string, to Interface, tier string) error
+	// AddEphemeralIP gives a new one to an interface that has no external IP, with the tier and the policy of like.
+	AddEphemeralIP(ctx context.Context, instanceID string, to Interface, like PublicIP) error
 }

@@ -130,6 +130,8 @@ type Binding struct {
 	OrdinaryIP string
 	// ReplacedTier is that of an ephemeral IP which the target has given up. Reads show it in the Association.
 	ReplacedTier string
+	// AccessConfig is for a cloud with EphemeralIPs.
+	AccessConfig v1alpha1.AccessConfig
 }
 
 // OnlyOptionsFor fails if options has another cloud's block.

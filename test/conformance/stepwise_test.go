@@ -33,7 +33,8 @@ func (s *subject) replacement() {
 	}
 	const tier = string(v1alpha1.GCPPremium)
 	id, address := s.instances[0], s.allocate()
-	s.Expect(cloud.AddEphemeralIP(s.ctx, id, s.awaitInterface(false), tier)).To(Succeed())
+	s.Expect(cloud.AddEphemeralIP(s.ctx, id, s.awaitInterface(false),
+		provider.PublicIP{EphemeralTier: tier})).To(Succeed())
 	nic := s.awaitInterface(true)
 	s.Expect(nic.Public.EphemeralTier).To(Equal(tier))
 	binding := s.binding(address, id)

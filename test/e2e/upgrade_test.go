@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -198,49 +200,50 @@ func tryUpgrade(args ...string) (string, error) {
 }
 
 var _ = Describe("Release 0.2.0", Label("upgrade"), func() {
-	DescribeTable("is upgraded by Helm alone and rolled back, with no address moved and no port closed", func(name sim.Name) {
-		operator := installLastRelease(name)
-		writes, addresses, nodeChanges, routes := lastingWrites(), w.Cloud.Addresses(), watchNodes(), companions()
-		Expect(addresses).To(HaveLen(9))
-		Expect(routes).NotTo(BeEmpty())
-		portsChanged := watchPorts("pooled")
+	DescribeTable("is upgraded by Helm alone and rolled back, with no address moved and no port closed",
+		func(name sim.Name) {
+			operator := installLastRelease(name)
+			writes, addresses, nodeChanges, routes := lastingWrites(), w.Cloud.Addresses(), watchNodes(), companions()
+			Expect(addresses).To(HaveLen(9))
+			Expect(routes).NotTo(BeEmpty())
+			portsChanged := watchPorts("pooled")
 
-		By("refusing another cluster id")
-		_, err := tryUpgrade("--reuse-values", "--set", "clusterID=teal")
-		Expect(err).To(MatchError(ContainSubstring(`would change from "blue" to "teal"`)))
+			By("refusing another cluster id")
+			_, err := tryUpgrade("--reuse-values", "--set", "clusterID=teal")
+			Expect(err).To(MatchError(ContainSubstring(`would change from "blue" to "teal"`)))
 
-		By("upgrading")
-		Expect(tryUpgrade("--reset-then-reuse-values")).Error().NotTo(HaveOccurred())
-		operator.stop()
-		operator = startInstalled()
-		Expect(crdVersions()).To(ConsistOf(currentVersion, currentVersion, currentVersion, currentVersion))
-		awaitWork(2)
-		Expect(run("kubectl", "externalip", "status")).NotTo(ContainSubstring("WARNING"))
+			By("upgrading")
+			Expect(tryUpgrade("--reset-then-reuse-values")).Error().NotTo(HaveOccurred())
+			operator.stop()
+			operator = startInstalled()
+			Expect(crdVersions()).To(ConsistOf(currentVersion, currentVersion, currentVersion, currentVersion))
+			awaitWork(2)
+			Expect(run("kubectl", "externalip", "status")).NotTo(ContainSubstring("WARNING"))
 
-		By("rolling back")
-		run("helm", "rollback", release, "1", "--namespace", namespace)
-		operator.stop()
-		operator = startInstalledFrom(lastBinary)
-		awaitWork(3)
-		Expect(lastingWrites()).To(Equal(writes))
-		Expect(portsChanged.Load()).To(BeFalse())
-		Expect(w.Cloud.Addresses()).To(Equal(addresses))
-		Expect(nodeChanges()).To(BeEmpty())
-		Expect(companions()).To(Equal(routes))
+			By("rolling back")
+			run("helm", "rollback", release, "1", "--namespace", namespace)
+			operator.stop()
+			operator = startInstalledFrom(lastBinary)
+			awaitWork(3)
+			Expect(lastingWrites()).To(Equal(writes))
+			Expect(portsChanged.Load()).To(BeFalse())
+			Expect(w.Cloud.Addresses()).To(Equal(addresses))
+			Expect(nodeChanges()).To(BeEmpty())
+			Expect(companions()).To(Equal(routes))
 
-		By("upgrading again, moving an address, and taking the marked one back")
-		Expect(tryUpgrade("--reuse-values")).Error().NotTo(HaveOccurred())
-		operator.stop()
-		operator = startInstalled()
-		w.AddNode("next", nil)
-		w.EditIP("bound", func(ip *v1alpha1.ExternalIP) { ip.Spec.NodeName = "next" })
-		w.AwaitOn("bound", "next")
-		w.AddIP("marked", v1alpha1.ExternalIPSpec{})
-		w.AwaitReason("marked", v1alpha1.ReasonReserved)
-		Expect(w.Cloud.Addresses()).To(HaveLen(len(addresses)))
-		operator.stop()
-		Expect(w.Broken()).To(BeEmpty())
-	}, Entry("on AWS", sim.AWS), Entry("on Tencent Cloud", sim.Tencent), Entry("on Google Cloud", sim.GCP))
+			By("upgrading again, moving an address, and taking the marked one back")
+			Expect(tryUpgrade("--reuse-values")).Error().NotTo(HaveOccurred())
+			operator.stop()
+			operator = startInstalled()
+			w.AddNode("next", nil)
+			w.EditIP("bound", func(ip *v1alpha1.ExternalIP) { ip.Spec.NodeName = "next" })
+			w.AwaitOn("bound", "next")
+			w.AddIP("marked", v1alpha1.ExternalIPSpec{})
+			w.AwaitReason("marked", v1alpha1.ReasonReserved)
+			Expect(w.Cloud.Addresses()).To(HaveLen(len(addresses)))
+			operator.stop()
+			Expect(w.Broken()).To(BeEmpty())
+		}, Entry("on AWS", sim.AWS), Entry("on Tencent Cloud", sim.Tencent), Entry("on Google Cloud", sim.GCP))
 
 	It("takes a pool's new value in the same upgrade", func() {
 		begin(sim.AWS, cluster.StartEmpty)

@@ -664,6 +664,17 @@ spec:
             description: ExternalIPStatus reports where the address is, and records
               intent before each cloud call.
             properties:
+              accessConfig:
+                description: On Google Cloud, the settings that the address had on
+                  its last node, and gets on its next.
+                properties:
+                  reverseDNS:
+                    description: The name in the IP's public PTR record.
+                    type: string
+                  securityPolicy:
+                    description: The URL of the network edge security policy.
+                    type: string
+                type: object
               addressID:
                 description: The cloud's id of the address.
                 type: string
@@ -994,6 +1005,10 @@ spec:
                       description: When the cloud last refused the node an ephemeral
                         IP. While this is set, no node's external IP is removed.
                       format: date-time
+                      type: string
+                    securityPolicy:
+                      description: The security policy that the interface's external
+                        IP had, and that its next one gets.
                       type: string
                     since:
                       description: When that call went out.

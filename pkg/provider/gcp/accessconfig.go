@@ -42,18 +42,48 @@ func (c *cloud) RemoveEphemeralIP(ctx context.Context, instanceID string, from p
 	return c.deleteAccessConfig(ctx, o, from.ID, from.Public.Name)
 }
 
-func (c *cloud) AddEphemeralIP(ctx context.Context, instanceID string, to provider.Interface, tier string) error {
+func (c *cloud) AddEphemeralIP(
+	ctx context.Context, instanceID string, to provider.Interface, like provider.PublicIP,
+) error {
 	o := operation{write: addEphemeral, instanceID: instanceID}
 	name := "external-nat-" + strings.ToLower(rand.Text()[:6])
-	return c.addAccessConfig(ctx, o, to.ID, &compute.AccessConfig{Name: name, NetworkTier: tier})
+	return c.addAccessConfig(ctx, o, to.ID,
+		&compute.AccessConfig{Name: name, NetworkTier: like.EphemeralTier, SecurityPolicy: like.SecurityPolicy})
 }
 
+// addAccessConfig leaves out a setting that the cloud has refused, in the reply or in the last operation, since the
+// node would otherwise stay without its IP.
 func (c *cloud) addAccessConfig(ctx context.Context, o operation, nicID string, config *compute.AccessConfig) error {
 	config.Type = "ONE_TO_ONE_NAT"
-	_, err := c.start(ctx, o, func(ctx context.Context, id string) (*compute.Operation, error) {
-		return c.api.addAccessConfig(ctx, id, o.instanceID, path.Base(nicID), config)
-	})
-	return err
+	dropRefused(config, c.operations.progressOf(o.subject()).Err)
+	for {
+		_, err := c.start(ctx, o, func(ctx context.Context, id string) (*compute.Operation, error) {
+			return c.api.addAccessConfig(ctx, id, o.instanceID, path.Base(nicID), config)
+		})
+		if !dropRefused(config, err) {
+			return err
+		}
+	}
+}
+
+var (
+	aboutReverseDNS     = regexp.MustCompile(`(?i)\bptr\b|publicptr|domain`)
+	aboutSecurityPolicy = regexp.MustCompile(`(?i)security ?polic`)
+)
+
+// dropRefused removes the setting that an error is about, and reports whether there was one.
+func dropRefused(config *compute.AccessConfig, err error) bool {
+	switch kind := provider.KindOf(err); {
+	case kind != provider.Rejected && kind != provider.Denied && kind != provider.InstanceNotFound:
+		return false
+	case config.SetPublicPtr && aboutReverseDNS.MatchString(err.Error()):
+		config.SetPublicPtr, config.PublicPtrDomainName = false, ""
+	case config.SecurityPolicy != "" && aboutSecurityPolicy.MatchString(err.Error()):
+		config.SecurityPolicy = ""
+	default:
+		return false
+	}
+	return true
 }
 
 // deleteAccessConfig needs the name that a read has shown: with another, the call succeeds and removes nothing.

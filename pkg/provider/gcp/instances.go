@@ -107,7 +107,7 @@ func toInstance(id string, from *compute.Instance, reserved map[string]string) p
 			PrivateIP: nic.NetworkIP, Network: networkOf(nic.Network),
 		}
 		for _, config := range nic.AccessConfigs {
-			to.Public = provider.PublicIP{Name: config.Name, IP: config.NatIP}
+			to.Public = provider.PublicIP{Name: config.Name, IP: config.NatIP, SecurityPolicy: config.SecurityPolicy}
 			if address := reserved[config.NatIP]; address != "" {
 				instance.AddressIDs = append(instance.AddressIDs, address)
 				continue

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/api/compute/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/gcplabels"
 	"externalip.dev/operator/pkg/provider"
 )
@@ -173,6 +174,9 @@ func associationOf(ip, instanceID string, instance *compute.Instance) provider.A
 					ID: config.Name, InstanceID: instanceID, InterfaceID: interfaceID(instanceID, nic.Name),
 					PrivateIP: nic.NetworkIP, Network: networkOf(nic.Network),
 					DeviceIndex: deviceIndex(nic.Name), ReplacedTier: replacedTier(config),
+					AccessConfig: v1alpha1.AccessConfig{
+						ReverseDNS: config.PublicPtrDomainName, SecurityPolicy: config.SecurityPolicy,
+					},
 				}
 			}
 		}

@@ -89,7 +89,8 @@ func TestTheQuotaOfAddressesInUseCountsEphemeralIPs(t *testing.T) {
 	cloud.GCE.InUseQuota = 1
 	cloud.Launch()
 	private, tested := cloud.Launch(gce.Private), connect(t, config)
-	err := tested.Parts().EphemeralIPs.AddEphemeralIP(t.Context(), private, provider.Interface{ID: "nic0"}, "PREMIUM")
+	err := tested.Parts().EphemeralIPs.AddEphemeralIP(t.Context(), private, provider.Interface{ID: "nic0"},
+		provider.PublicIP{EphemeralTier: "PREMIUM"})
 	g.Expect(provider.KindOf(err)).To(Equal(provider.Quota))
 	g.Expect(tested.Check(t.Context(),
 		provider.CheckRequest{ClusterID: ""})).To(ContainElement(provider.QuotaFinding("addresses in use", 1, 1)))

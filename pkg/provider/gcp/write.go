@@ -154,6 +154,8 @@ func (c *cloud) Associate(ctx context.Context, binding provider.Binding) (provid
 	address, to := binding.Address, binding.Target
 	config := &compute.AccessConfig{
 		Name: configName(address.ID, binding.ReplacedTier), NatIP: address.IP, NetworkTier: address.Tier,
+		SetPublicPtr: binding.AccessConfig.ReverseDNS != "", PublicPtrDomainName: binding.AccessConfig.ReverseDNS,
+		SecurityPolicy: binding.AccessConfig.SecurityPolicy,
 	}
 	o := operation{write: bind, addressID: address.ID, instanceID: to.InstanceID}
 	if err := c.addAccessConfig(ctx, o, to.InterfaceID, config); err != nil {

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/pkg/provider"
 )
 
 // VPC is the one that every instance is in.
@@ -68,7 +67,7 @@ func (s *Simulator) describeGroups(tx *cloudmodel.Tx, q query) (answer reply, _ 
 	}
 	for _, group := range tx.VisibleGroups() {
 		if group.ID == cloudmodel.BaseGroup && !s.UntaggedNodeGroup {
-			group.Tags = provider.TagChange{Set: map[string]string{"kubernetes.io/cluster/sim": "owned"}}.Apply(group.Tags)
+			group.Tags = map[string]string{"kubernetes.io/cluster/sim": "owned"}
 		}
 		if value, tagged := group.Tags[key]; byTag && tagged && matches(value) || !byTag && matches(group.ID) {
 			item := groupXML{ID: group.ID, Name: group.Name, VPC: VPC}

@@ -90,6 +90,7 @@ func staticConfigs(tx *cloudmodel.Tx) map[string]cloudmodel.AccessConfig {
 	for _, address := range tx.Where(func(a *cloudmodel.Address) bool { return a.Instance != "" }) {
 		configs[address.Interface] = cloudmodel.AccessConfig{
 			Name: address.AssociationID, IP: address.IP, Tier: address.Kind,
+			ReverseDNS: address.ReverseDNS, SecurityPolicy: address.SecurityPolicy,
 		}
 	}
 	return configs
@@ -122,9 +123,11 @@ func (*Simulator) listInstances(tx *cloudmodel.Tx, r request) (any, error) {
 				Network: "https://www.googleapis.com/compute/v1/" + networkOf(i),
 			}
 			if config := cmp.Or(static[nic.ID], nic.Ephemeral); config.Name != "" {
-				shown.AccessConfigs = []*compute.AccessConfig{
-					{Name: config.Name, NatIP: config.IP, NetworkTier: config.Tier, Type: "ONE_TO_ONE_NAT"},
-				}
+				shown.AccessConfigs = []*compute.AccessConfig{{
+					Name: config.Name, NatIP: config.IP, NetworkTier: config.Tier, Type: "ONE_TO_ONE_NAT",
+					SetPublicPtr: config.ReverseDNS != "", PublicPtrDomainName: config.ReverseDNS,
+					SecurityPolicy: config.SecurityPolicy,
+				}}
 			}
 			to.NetworkInterfaces = append(to.NetworkInterfaces, shown)
 		}
@@ -186,12 +189,19 @@ func (s *Simulator) addAccessConfig(tx *cloudmodel.Tx, r request) (any, error) {
 			return nil, cloudmodel.Refuse("badRequest", "At most one access config currently supported.")
 		case s.InUseQuota > 0 && inUse(tx) >= s.InUseQuota:
 			return nil, cloudmodel.Refuse("quotaExceeded", "Quota 'IN_USE_ADDRESSES' exceeded in region "+Region+".")
+		case body.PublicPtrDomainName != "" && (!body.SetPublicPtr || s.RefusesReverseDNS):
+			return nil, invalid("resource.publicPtrDomainName", body.PublicPtrDomainName, "Verify its ownership.")
 		case body.NatIP == "":
-			return func() { tx.SetEphemeral(instance.ID, nic.ID, s.newEphemeral(body.Name, tier)) }, nil
+			return func() {
+				config := s.newEphemeral(body.Name, tier)
+				config.SecurityPolicy = body.SecurityPolicy
+				tx.SetEphemeral(instance.ID, nic.ID, config)
+			}, nil
 		}
 		address, err := bindable(tx, body.NatIP, tier, instance)
 		address.Holder = cloudmodel.Holder{
 			AssociationID: body.Name, Instance: instance.ID, Interface: nic.ID, PrivateIP: nic.PrivateIP,
+			ReverseDNS: body.PublicPtrDomainName, SecurityPolicy: body.SecurityPolicy,
 		}
 		return func() { tx.Put(address) }, err
 	}})

@@ -96,6 +96,8 @@ type Simulator struct {
 	Quirks
 	// InUseQuota is the most external IPs that instances may have, ephemeral ones included. Zero means any number.
 	InUseQuota int
+	// RefusesReverseDNS is for a caller that has not verified its ownership of any domain.
+	RefusesReverseDNS bool
 	// DownZone fails every call.
 	DownZone string
 	Roles    iam.Roles

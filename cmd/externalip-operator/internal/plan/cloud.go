@@ -259,7 +259,10 @@ func (c *memoryCloud) RemoveEphemeralIP(_ context.Context, instanceID string, fr
 	return nil
 }
 
-func (c *memoryCloud) AddEphemeralIP(_ context.Context, instanceID string, to provider.Interface, tier string) error {
+func (c *memoryCloud) AddEphemeralIP(
+	_ context.Context, instanceID string, to provider.Interface, like provider.PublicIP,
+) error {
+	tier := like.EphemeralTier
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.setPublicIP(instanceID, to.DeviceIndex, provider.PublicIP{IP: newEphemeralIP, EphemeralTier: tier})

@@ -133,7 +133,8 @@ func (r *run) bind(ctx context.Context, node Node) (string, error) {
 	if binding.Target, err = r.Cloud.TargetOn(instance, r.Options); err != nil {
 		return "", err
 	}
-	binding.ReplacedTier = instance.InterfaceAt(r.Options.DeviceIndex()).Public.EphemeralTier
+	public := instance.InterfaceAt(r.Options.DeviceIndex()).Public
+	binding.ReplacedTier, binding.AccessConfig.SecurityPolicy = public.EphemeralTier, public.SecurityPolicy
 	if binding.ReplacedTier != "" {
 		if err := r.removeEphemeralIP(ctx, node.InstanceID); err != nil {
 			return "", err
@@ -168,7 +169,8 @@ func (r *run) unbind(ctx context.Context) (string, error) {
 	if err != nil || left.ReplacedTier == "" {
 		return r.address.IP + " is on no node", err
 	}
-	added, err := r.restoreEphemeralIP(ctx, ephemeralIP{left.InstanceID, left.DeviceIndex, left.ReplacedTier})
+	like := provider.PublicIP{EphemeralTier: left.ReplacedTier, SecurityPolicy: left.AccessConfig.SecurityPolicy}
+	added, err := r.restoreEphemeralIP(ctx, ephemeralIP{left.InstanceID, left.DeviceIndex, like})
 	if err == nil && left.InstanceID == r.From.InstanceID {
 		r.observe(added, "a node has no external IP once an address leaves it",
 			"the cloud gives a node a new ephemeral IP once an address leaves it")

@@ -12,17 +12,19 @@ import (
 type ephemeralIP struct {
 	instanceID  string
 	deviceIndex int32
-	tier        string
+	like        provider.PublicIP
 }
 
-const recordFormat = "%s %d %s"
+// recordFormat ends with the security policy, which may be empty.
+const recordFormat = "%s %d %s %s"
 
 // recordEphemeralIPs returns the value of a tag, from which a later run can restore them if this one is killed.
 func recordEphemeralIPs(instances []provider.Instance, deviceIndex int32) string {
 	var entries []string
 	for _, instance := range instances {
-		if tier := instance.InterfaceAt(deviceIndex).Public.EphemeralTier; tier != "" {
-			entries = append(entries, fmt.Sprintf(recordFormat, instance.ID, deviceIndex, tier))
+		if had := instance.InterfaceAt(deviceIndex).Public; had.EphemeralTier != "" {
+			entry := fmt.Sprintf(recordFormat, instance.ID, deviceIndex, had.EphemeralTier, had.SecurityPolicy)
+			entries = append(entries, entry)
 		}
 	}
 	return strings.Join(entries, ",")
@@ -31,7 +33,9 @@ func recordEphemeralIPs(instances []provider.Instance, deviceIndex int32) string
 func recordedEphemeralIPs(record string) (recorded []ephemeralIP) {
 	for entry := range strings.SplitSeq(record, ",") {
 		var ip ephemeralIP
-		if _, err := fmt.Sscanf(entry, recordFormat, &ip.instanceID, &ip.deviceIndex, &ip.tier); err == nil {
+		_, _ = fmt.Sscanf(entry, recordFormat, // It stops early where there is no policy.
+			&ip.instanceID, &ip.deviceIndex, &ip.like.EphemeralTier, &ip.like.SecurityPolicy)
+		if ip.like.EphemeralTier != "" {
 			recorded = append(recorded, ip)
 		}
 	}
@@ -77,7 +81,7 @@ func (r *run) restoreEphemeralIP(ctx context.Context, had ephemeralIP) (added bo
 	added, err = r.changeInterface(ctx, had.instanceID, had.deviceIndex,
 		func(public provider.PublicIP) bool { return public.Name != "" },
 		func(ctx context.Context, nic provider.Interface) error {
-			return r.Cloud.Parts().EphemeralIPs.AddEphemeralIP(ctx, had.instanceID, nic, had.tier)
+			return r.Cloud.Parts().EphemeralIPs.AddEphemeralIP(ctx, had.instanceID, nic, had.like)
 		})
 	if err != nil && provider.KindOf(err) != provider.InstanceNotFound {
 		return added, fmt.Errorf("%s has no external IP: %w", had.instanceID, err)
