@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -27,7 +28,7 @@ func (g *gatherer) findSwap(ctx context.Context, own subject, now time.Time) (pl
 	if choice, swap := g.joinSwap(ctx, own, now); swap.With != "" {
 		return choice, swap
 	}
-	return g.followWaits(ctx, own, now, sets.New(own.ip.Name))
+	return g.followWaits(ctx, own, now, sets.New[string]())
 }
 
 // joinSwap lets the address leave at once if one that has already left waits for its node. Where a move takes two
@@ -99,16 +100,25 @@ func (g *gatherer) followWaits(
 		if wish.occupant.ip.Name == g.ip.Name {
 			return wish.choice, lifecycle.Swap{With: from.ip.Name, Targets: []inventory.Destination{target}}
 		}
-		if visited.Has(wish.occupant.ip.Name) || !g.waitsForANode(wish.occupant) {
+		if visited.Has(wish.occupant.wishesKey()) || !g.waitsForANode(wish.occupant) {
 			continue
 		}
-		visited.Insert(wish.occupant.ip.Name)
+		visited.Insert(wish.occupant.wishesKey())
 		if _, swap := g.followWaits(ctx, wish.occupant, now, visited); swap.With != "" {
 			swap.Targets = append(swap.Targets, target)
 			return wish.choice, swap
 		}
 	}
 	return placement.Choice{}, lifecycle.Swap{}
+}
+
+// wishesKey is the same for addresses that choose among the same nodes, so that a search follows only one of them.
+func (s subject) wishesKey() string {
+	spec := s.ip.Spec
+	if spec.NodeSelector == nil || spec.ClaimRef != nil && spec.ClaimRef.EndpointNodes != nil {
+		return s.ip.Name
+	}
+	return s.address.Location + " " + metav1.FormatLabelSelector(spec.NodeSelector)
 }
 
 // wish is a node that an address would move to if its occupant left.
@@ -131,6 +141,7 @@ func (g *gatherer) blockedWishes(ctx context.Context, of subject, now time.Time)
 	for _, pod := range s.Pods {
 		candidates = append(candidates, pod.Node)
 	}
+	holder := slices.DeleteFunc(slices.Clone(s.Nodes), func(node facts.Node) bool { return node.Name != s.Holder.Name })
 	for _, node := range candidates {
 		occupant := g.reserver(ctx, of, node)
 		if occupant == nil {
@@ -141,6 +152,9 @@ func (g *gatherer) blockedWishes(ctx context.Context, of subject, now time.Time)
 			continue
 		}
 		vacated := s
+		if len(s.Nodes) > 0 {
+			vacated.Nodes = append([]facts.Node{node}, holder...) // None of the others is to be had.
+		}
 		vacated.Occupant = func(other facts.Node) string {
 			if other.Name == node.Name {
 				return ""

@@ -3,15 +3,9 @@ package poolplan
 import (
 	"time"
 
+	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/backoff"
 	"externalip.dev/operator/pkg/problems"
-)
-
-// After a refused binding, a node causes no allocation and no handover for a time. That time grows fast with each
-// refusal in a row, since a failed handover interrupts the node that gave way.
-const (
-	firstRefusalPause   = time.Minute
-	refusalPauseFactor  = 4
-	longestRefusalPause = time.Hour
 )
 
 // InstanceCheck is what the cloud has said about binding to an instance. It is zero for one that has been read and
@@ -39,13 +33,10 @@ func (c InstanceCheck) refuses(now time.Time) bool {
 	return c.Unfit.Reason != "" || c.bindRefused() && now.Before(c.RetryAt)
 }
 
-// forgivenAt returns when the instance may again have more than a free member.
+// forgivenAt returns when the instance may again have more than a free member. Until then it causes no allocation and
+// no handover, since a failed handover interrupts the node that gave way.
 func (c InstanceCheck) forgivenAt() time.Time {
-	pause := firstRefusalPause
-	for range c.Refusals - 1 {
-		pause = min(pause*refusalPauseFactor, longestRefusalPause)
-	}
-	return c.RefusedAt.Add(pause)
+	return c.RefusedAt.Add(backoff.Disruptive(timing.Default()).Delay(max(c.Refusals, 1)))
 }
 
 // onlyOnTrial reports whether the instance may have nothing but a free member.

@@ -52,6 +52,15 @@ func (m *member) blank() bool {
 // blocked members will not get further by themselves.
 func (m *member) blocked() bool { return m.old != nil && m.old.Status.Blocked }
 
+// hangs reports whether the cloud is long overdue in taking the member's address off its last node.
+func (m *member) hangs() bool {
+	if m.old == nil {
+		return false
+	}
+	wait := records.WaitOf(&m.old.Status)
+	return wait.Overdue && wait.For == v1alpha1.WaitUnbinding
+}
+
 // stalled members are blank because the cloud will not give them an address.
 func (m *member) stalled() bool { return m.blocked() && m.blank() && m.address.ID == "" && !m.frozen() }
 
