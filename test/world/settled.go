@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/onsi/gomega"
@@ -223,6 +224,13 @@ func (s snapshot) checkNode(node *corev1.Node) string {
 	poolServes := pool != nil && !pool.Spec.Paused && !pool.Deleting() && admits(pool, node)
 	available := ready(node) && s.running(node) && !node.Spec.Unschedulable && !s.occupied(node, &v1alpha1.ExternalIP{})
 	if !poolServes || assigned || !available {
+		return ""
+	}
+	// A node that has refused a binding causes no allocation for a minute or more, whatever the intervals are.
+	onTrial := slices.ContainsFunc(pool.Status.Waiting, func(waiting v1alpha1.WaitingNode) bool {
+		return waiting.Name == node.Name && strings.Contains(waiting.Message, "the node is only tried again")
+	})
+	if onTrial && pool.Status.Free == 0 {
 		return ""
 	}
 	limit := pool.Spec.MaxAddresses
