@@ -150,7 +150,7 @@ var _ = Describe("With external-dns's CRD", Ordered, ContinueOnFailure, func() {
 			`{dns: {readyOnly: true}}`:            "requires dnsName",
 			`{dns: {ttl: 500ms}}`:                 "at least 1s",
 			`{dns: {memberDomain: Example.com.}}`: "spec.dns.memberDomain",
-			`{handover: {maxConcurrent: 0}}`:      "spec.handover.maxConcurrent",
+			`{handover: {maxConcurrent: -1}}`:     "spec.handover.maxConcurrent",
 		} {
 			Expect(w.Apply(manifest("ExternalIPPool", "media", spec))).To(MatchError(ContainSubstring(message)), spec)
 		}
