@@ -53,7 +53,8 @@ const (
 	AnnotationLabelKeys = KeyPrefix + "label-keys"
 	// AnnotationClaimFrom on a Pod or a Service names the pool from which it gets a claim of its own.
 	AnnotationClaimFrom = KeyPrefix + "claim-from"
-	// AnnotationSingleUse is "true" on a claim whose name will never come again, so that nothing is kept for it.
+	// AnnotationSingleUse is "true" on a claim whose name will never come again, so that nothing is kept for it. On a
+	// pod that asks for a claim, "true" or "false" decides that for its claim.
 	AnnotationSingleUse = KeyPrefix + "single-use"
 	// AnnotationClaim on a Service names a claim of its namespace, whose address it uses.
 	AnnotationClaim = KeyPrefix + "claim"

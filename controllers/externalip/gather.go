@@ -67,7 +67,7 @@ func (g *gatherer) gather(ctx context.Context) lifecycle.Input {
 	pool, err := kube.Find[v1alpha1.ExternalIPPool](ctx, g.reader(), g.ip.Pool())
 	g.check(err)
 	if pool != nil {
-		in.Pool = pool.Spec
+		in.Pool, in.PoolStays = pool.Spec, !pool.Deleting()
 	}
 	in.Location = g.nodeOn(ctx, in.Address.Association.InstanceID)
 	in.Now = g.Timing.Now()

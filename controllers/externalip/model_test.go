@@ -40,6 +40,8 @@ type model struct {
 	// limits and releaseAfter count from the next restart.
 	limits       map[provider.Operation]provider.Limit
 	releaseAfter time.Duration
+	// poolPolicy is the reclaimPolicy of the pool that addPool makes.
+	poolPolicy v1alpha1.ReclaimPolicy
 	// cacheLag is how far the cache is behind, by kind.
 	cacheLag map[string]time.Duration
 	// network is what probes reach.
@@ -201,6 +203,7 @@ func (m *model) addPool() {
 	if pool == nil {
 		pool = &v1alpha1.ExternalIPPool{ObjectMeta: metav1.ObjectMeta{Name: "edge"}}
 		pool.Spec.IdleTimeout = &v1alpha1.Duration{Duration: metav1.Duration{Duration: time.Minute}}
+		pool.Spec.Template.Spec.ReclaimPolicy = m.poolPolicy
 		m.must(m.cluster.Create(m.ctx, pool))
 	}
 }

@@ -44,6 +44,9 @@ func playPoolHistory(m *model, random *rand.Rand) {
 	m.releaseAfter = v1alpha1.DefaultReleaseAfter
 	m.restart()
 	m.lagAtRandom(random)
+	if random.IntN(2) == 0 {
+		m.poolPolicy = v1alpha1.ReclaimRetain
+	}
 	m.addPool()
 	nodes := []string{"c", "a", "b"}
 	for _, node := range nodes {

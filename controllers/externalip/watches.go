@@ -41,6 +41,7 @@ func (r *Reconciler) Watches(from cache.Cache) []source.Source {
 		kube.Watch(from, nil, kube.Itself[*v1alpha1.ExternalIP]),
 		kube.Watch(from, addressOrNodeChanged, r.rivalsOf),
 		kube.Watch(from, lookup.PlacementChanged(r.Cloud.InstanceID), r.concernedByNode),
+		kube.Watch(from, needChanged, r.inTheWayOf),
 		kube.Watch(from, refusalsChanged, r.heldBy),
 		kube.Watch(from, machineChanged, r.doubt),
 		kube.Watch(from, nil, r.concernedByPod),
@@ -75,9 +76,35 @@ func unready(ip *v1alpha1.ExternalIP) bool {
 	return !ip.SpecMet()
 }
 
-// addSeekers adds those that pick their own node and have no good one.
-func (l *lookups) addSeekers(ctx context.Context) {
-	l.add(ctx, kube.ByTrait, anyIP, kube.Seeking)
+// addSeekers adds those that have no good node, and that might go to this one.
+func (l *lookups) addSeekers(ctx context.Context, node *corev1.Node) {
+	holders, holdersErr := kube.ByNode.IPs(ctx, l.cache, node.Name)
+	pods, podsErr := kube.ByNode.Pods(ctx, l.cache, node.Name)
+	l.err = errors.Join(l.err, holdersErr, podsErr)
+	staysThere := func(ip v1alpha1.ExternalIP) bool { return ip.Status.NodeName == node.Name && ip.SpecMet() }
+	if !slices.ContainsFunc(holders, staysThere) {
+		l.add(ctx, kube.ByTrait, selecting(node), kube.Seeking)
+	}
+	for i := range pods {
+		l.addMeantBy(ctx, &pods[i], kube.IsSeeking)
+	}
+}
+
+func selecting(node *corev1.Node) func(*v1alpha1.ExternalIP) bool {
+	return func(ip *v1alpha1.ExternalIP) bool {
+		selector, err := facts.Selector(ip.Spec.NodeSelector)
+		return ip.Spec.NodeSelector == nil || err == nil && selector.Matches(labels.Set(node.Labels))
+	}
+}
+
+// addMeantBy adds those that may follow a pod.
+func (l *lookups) addMeantBy(ctx context.Context, pod *corev1.Pod, wanted func(*v1alpha1.ExternalIP) bool) {
+	named, err := kube.Find[v1alpha1.ExternalIP](ctx, l.cache, pod.Labels[v1alpha1.LabelUse])
+	if l.err = errors.Join(l.err, err); named != nil && wanted(named) {
+		l.requests = append(l.requests, kube.Requests(named.Name)...)
+	}
+	claim := client.ObjectKey{Namespace: pod.Namespace, Name: podaddress.ClaimNameOf(pod)}
+	l.add(ctx, kube.ByTrait, wanted, kube.Serving(claim), kube.Naming(client.ObjectKeyFromObject(pod)))
 }
 
 // addStandbyWatchers adds those that count on a node as their standby, and those with none that it could stand by for.
@@ -88,10 +115,7 @@ func (l *lookups) addStandbyWatchers(ctx context.Context, node *corev1.Node) {
 	if slices.ContainsFunc(holders, func(ip v1alpha1.ExternalIP) bool { return ip.Status.NodeName == node.Name }) {
 		return
 	}
-	l.add(ctx, kube.ByTrait, func(ip *v1alpha1.ExternalIP) bool {
-		selector, err := facts.Selector(ip.Spec.NodeSelector)
-		return ip.Spec.NodeSelector == nil || err == nil && selector.Matches(labels.Set(node.Labels))
-	}, kube.WithoutStandby)
+	l.add(ctx, kube.ByTrait, selecting(node), kube.WithoutStandby)
 }
 
 // addressOrNodeChanged reports a change to what an ExternalIP has or wants, which others may wait for.
@@ -115,12 +139,25 @@ func (r *Reconciler) rivalsOf(ctx context.Context, ip *v1alpha1.ExternalIP) ([]r
 		node, err := kube.Find[corev1.Node](ctx, r.Client, name)
 		if l.err = errors.Join(l.err, err); node != nil {
 			l.addStandbyWatchers(ctx, node)
+			l.addSeekers(ctx, node)
 		}
 	}
 	if follow := ip.Spec.FollowPod; follow != nil {
 		l.add(ctx, kube.ByTrait, anyIP, kube.Serving(client.ObjectKey{Namespace: follow.Namespace, Name: ip.Name}))
 	}
-	l.addSeekers(ctx)
+	return l.requests, l.err
+}
+
+func needChanged(old, current *v1alpha1.ExternalIP) bool {
+	return kube.FindsNoVacantNode(current) && (!kube.FindsNoVacantNode(old) || kube.SpecChanged(old, current))
+}
+
+// inTheWayOf finds those that may have to leave a node for ip, because they serve nothing there.
+func (r *Reconciler) inTheWayOf(ctx context.Context, ip *v1alpha1.ExternalIP) ([]reconcile.Request, error) {
+	l := lookups{cache: r.Client}
+	if kube.FindsNoVacantNode(ip) {
+		l.add(ctx, kube.ByTrait, anyIP, kube.UnreadyOnNode)
+	}
 	return l.requests, l.err
 }
 
@@ -145,14 +182,13 @@ func (r *Reconciler) concernedByNode(ctx context.Context, node *corev1.Node) ([]
 	l.add(ctx, kube.ByNode, anyIP, node.Name)
 	l.add(ctx, kube.ByInstance, anyIP, instance)
 	l.addStandbyWatchers(ctx, node)
-	l.addSeekers(ctx)
+	l.addSeekers(ctx, node)
 	return l.requests, l.err
 }
 
 func (r *Reconciler) concernedByPod(ctx context.Context, pod *corev1.Pod) ([]reconcile.Request, error) {
-	l := lookups{cache: r.Client, requests: kube.Requests(pod.Labels[v1alpha1.LabelUse])}
-	claim := client.ObjectKey{Namespace: pod.Namespace, Name: podaddress.ClaimNameOf(pod)}
-	l.add(ctx, kube.ByTrait, anyIP, kube.Serving(claim), kube.Naming(client.ObjectKeyFromObject(pod)))
+	l := lookups{cache: r.Client}
+	l.addMeantBy(ctx, pod, anyIP)
 	l.add(ctx, kube.ByNode, unready, pod.Spec.NodeName)
 	return l.requests, l.err
 }
@@ -196,10 +232,8 @@ func (r *Reconciler) concernedByCloud(ctx context.Context, change inventory.Chan
 		for i := range nodes {
 			l.add(ctx, kube.ByNode, unready, nodes[i].Name)
 			l.addStandbyWatchers(ctx, &nodes[i])
+			l.addSeekers(ctx, &nodes[i])
 		}
-	}
-	if len(change.Instances) > 0 {
-		l.addSeekers(ctx)
 	}
 	return l.requests, l.err
 }

@@ -3,11 +3,14 @@ package pod
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -30,12 +33,25 @@ func ownClaim(pod *corev1.Pod, pool string) *v1alpha1.ExternalIPClaim {
 			{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID, Controller: new(true)},
 		}
 		claim.Labels = map[string]string{v1alpha1.LabelPodName: pod.Name}
-		if hasGeneratedName(pod) {
+		if neverReturns(pod) {
 			claim.Annotations = map[string]string{v1alpha1.AnnotationSingleUse: "true"}
 		}
 	}
 	return claim
 }
+
+// neverReturns reports whether no later pod will have this one's name. Its own annotation overrules the guess.
+func neverReturns(pod *corev1.Pod) bool {
+	if said, has := pod.Annotations[v1alpha1.AnnotationSingleUse]; has {
+		return strings.EqualFold(said, "true")
+	}
+	// Some controllers, such as Agones, name a pod after an owner whose name was generated.
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return hasGeneratedName(pod) || owner != nil && owner.Name == pod.Name && generatedSuffix.MatchString(pod.Name)
+}
+
+// generatedSuffix has the characters that the API server makes names from.
+var generatedSuffix = regexp.MustCompile(`-[bcdfghjklmnpqrstvwxz2456789]{5}$`)
 
 // hasGeneratedName reports whether the API server made a pod's name up. Some controllers set generateName beside a
 // name of their own.
@@ -85,6 +101,26 @@ func (r *Reconciler) createOwnClaim(ctx context.Context, pod *corev1.Pod, poolNa
 			WithRemedy("check the namespace's quota, and that the pod's name has at most 63 characters"), nil
 	}
 	return pending, client.IgnoreAlreadyExists(err)
+}
+
+// updateOwnClaim makes a pod the owner of its claim again after a restore, and keeps the claim's marks current.
+func (r *Reconciler) updateOwnClaim(ctx context.Context, pod *corev1.Pod, claim *v1alpha1.ExternalIPClaim) error {
+	_, asks := podaddress.ClaimsFrom(pod)
+	if !asks || claim == nil || !lostItsOwner(claim) && !metav1.IsControlledBy(claim, pod) {
+		return nil
+	}
+	wanted, updated := ownClaim(pod, claim.Spec.PoolName), claim.DeepCopy()
+	if lostItsOwner(claim) {
+		updated.OwnerReferences = append(updated.OwnerReferences, wanted.OwnerReferences...)
+	}
+	delete(updated.Labels, v1alpha1.LabelPodName)
+	delete(updated.Annotations, v1alpha1.AnnotationSingleUse)
+	updated.Labels = labels.Merge(updated.Labels, wanted.Labels)
+	updated.Annotations = labels.Merge(updated.Annotations, wanted.Annotations)
+	if equality.Semantic.DeepEqual(claim, updated) {
+		return nil
+	}
+	return kube.Patch(ctx, r.Client, claim, updated)
 }
 
 // deleteOwnClaim frees the address of a pod that has ended. An evicted pod can stay for weeks, and its claim would be

@@ -129,13 +129,15 @@ func TestHowLongAPodsOwnClaimAndItsIPLast(t *testing.T) {
 		"one with a long prefix":           {long[:58] + "x7k2p", long, "ReplicaSet", true, true},
 		"a Strimzi broker":                 {"kafka-0", "", "StrimziPodSet", true, false},
 		"a fixed name beside generateName": {"game-1", "game-", "GameServerSet", true, false},
+		"an Agones server of a fleet":      {"arena-8kq2z-x7k2p", "", "GameServer", true, true},
+		"an Agones server with a name":     {"main-lobby", "", "GameServer", true, false},
 		"a bare pod of five letters":       {"relay", "", "", true, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, pod := NewWithT(t), testPod()
 			pod.Name, pod.GenerateName = c.name, c.generateName
 			if c.owner != "" {
-				pod.OwnerReferences = []metav1.OwnerReference{{Kind: c.owner, Controller: new(true)}}
+				pod.OwnerReferences = []metav1.OwnerReference{{Kind: c.owner, Name: c.name, Controller: new(true)}}
 			}
 			claim := ownClaim(pod, "media")
 			g.Expect(claim.Spec).To(Equal(v1alpha1.ExternalIPClaimSpec{PoolName: "media",
@@ -143,6 +145,22 @@ func TestHowLongAPodsOwnClaimAndItsIPLast(t *testing.T) {
 			g.Expect(metav1.IsControlledBy(claim, pod)).To(Equal(c.goesWithPod))
 			g.Expect(metav1.HasAnnotation(claim.ObjectMeta, v1alpha1.AnnotationSingleUse)).To(Equal(c.singleUse))
 		})
+	}
+}
+
+func TestAPodsAnnotationDecidesWhetherItsExistingClaimIsForASingleUse(t *testing.T) {
+	g, pod := NewWithT(t), testPod(claimingFrom("media"))
+	claim := ownClaim(pod, "media")
+	identify := func(*corev1.Node) (string, error) { return "", nil }
+	cluster, err := memorycluster.New(clock.RealClock{}, identify, claim)
+	g.Expect(err).NotTo(HaveOccurred())
+	r := Reconciler{Cluster: kube.Cluster{Client: cluster}}
+	for _, said := range []string{"True", "false"} {
+		pod.Annotations[v1alpha1.AnnotationSingleUse] = said
+		g.Expect(cluster.Get(t.Context(), client.ObjectKeyFromObject(claim), claim)).To(Succeed())
+		g.Expect(r.updateOwnClaim(t.Context(), pod, claim)).To(Succeed())
+		g.Expect(cluster.Get(t.Context(), client.ObjectKeyFromObject(claim), claim)).To(Succeed())
+		g.Expect(claim.Annotations[v1alpha1.AnnotationSingleUse] == "true").To(Equal(said == "True"))
 	}
 }
 

@@ -126,7 +126,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	} else {
 		r.Events.Forget(pod)
 	}
-	err = errors.Join(r.tell(ctx, pod, use.IP, a), r.ownRestoredClaim(ctx, pod, use.Claim))
+	err = errors.Join(r.tell(ctx, pod, use.IP, a), r.updateOwnClaim(ctx, pod, use.Claim))
 	if err == nil && facts.Gated(pod) {
 		err = r.setGate(ctx, pod, a)
 	}

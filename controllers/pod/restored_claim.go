@@ -10,7 +10,6 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
-	"externalip.dev/operator/pkg/podaddress"
 )
 
 // restoreResyncs is how long a restored claim waits for its pod, in resync periods. That is 15 minutes by default.
@@ -20,19 +19,6 @@ const restoreResyncs = 30
 // drop owner references, so nothing else would ever delete it.
 func lostItsOwner(claim *v1alpha1.ExternalIPClaim) bool {
 	return claim.Labels[v1alpha1.LabelPodName] == claim.Name && metav1.GetControllerOfNoCopy(claim) == nil
-}
-
-// ownRestoredClaim makes a pod the owner of its claim again.
-func (r *Reconciler) ownRestoredClaim(ctx context.Context, pod *corev1.Pod, claim *v1alpha1.ExternalIPClaim) error {
-	if _, asks := podaddress.ClaimsFrom(pod); !asks || claim == nil || !lostItsOwner(claim) {
-		return nil
-	}
-	wanted, owned := ownClaim(pod, claim.Spec.PoolName), claim.DeepCopy()
-	owned.OwnerReferences = append(owned.OwnerReferences, wanted.OwnerReferences...)
-	if len(wanted.OwnerReferences) == 0 {
-		delete(owned.Labels, v1alpha1.LabelPodName) // The name is now a StatefulSet's.
-	}
-	return kube.Patch(ctx, r.Client, claim, owned)
 }
 
 // deleteRestoredClaim deletes a restored claim whose pod has not come. It returns when to look again.

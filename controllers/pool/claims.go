@@ -19,6 +19,7 @@ import (
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/facts"
+	"externalip.dev/operator/pkg/podaddress"
 	"externalip.dev/operator/pkg/poolplan"
 	"externalip.dev/operator/pkg/problems"
 )
@@ -57,7 +58,14 @@ func (r *Reconciler) gatherClaims(
 	if rules := in.Pool.Spec.Claims; rules != nil && len(claims.Items) > 0 {
 		claims.Locations = r.locationsOf(rules, nodes)
 	}
-	claims.Unknown, err = r.claimsUnknown(ctx, in, claims.Items)
+	unclaimed := membersWithoutClaim(in, claims.Items)
+	if len(unclaimed) == 0 {
+		return claims, nil
+	}
+	if claims.Unknown, err = r.claimsUnknown(ctx); err != nil {
+		return claims, err
+	}
+	claims.Returning, err = r.returningClaims(ctx, unclaimed)
 	return claims, err
 }
 
@@ -75,21 +83,58 @@ func (r *Reconciler) locationsOf(rules *v1alpha1.ClaimRules, nodes []corev1.Node
 	return locations
 }
 
-// claimsUnknown reports whether the claims that members name may be missing only because their CRD is.
-func (r *Reconciler) claimsUnknown(
-	ctx context.Context, in poolplan.Input, claims []v1alpha1.ExternalIPClaim,
-) (bool, error) {
+// membersWithoutClaim returns the members that serve a claim which is not among these.
+func membersWithoutClaim(in poolplan.Input, claims []v1alpha1.ExternalIPClaim) (members []*v1alpha1.ExternalIP) {
 	existing := sets.New[types.UID]()
 	for i := range claims {
 		existing.Insert(claims[i].UID)
 	}
 	for i := range in.IPs {
 		if ip := &in.IPs[i]; ip.Pool() == in.Pool.Name && ip.Claimed() && !existing.Has(ip.Spec.ClaimRef.UID) {
-			uninstalling, err := kube.Uninstalling(ctx, r.Live, "externalipclaims")
-			return uninstalling || apierrors.IsNotFound(err), client.IgnoreNotFound(err)
+			members = append(members, ip)
 		}
 	}
-	return false, nil
+	return members
+}
+
+// claimsUnknown reports whether claims may be missing only because their CRD is.
+func (r *Reconciler) claimsUnknown(ctx context.Context) (bool, error) {
+	uninstalling, err := kube.Uninstalling(ctx, r.Live, "externalipclaims")
+	return uninstalling || apierrors.IsNotFound(err), client.IgnoreNotFound(err)
+}
+
+// returningClaims finds those of the members' missing single-use claims that a running pod will make again.
+func (r *Reconciler) returningClaims(
+	ctx context.Context, members []*v1alpha1.ExternalIP,
+) (sets.Set[types.UID], error) {
+	returning := sets.New[types.UID]()
+	for _, member := range members {
+		if !member.Spec.ClaimRef.SingleUse {
+			continue
+		}
+		asks, err := podAsksFor(ctx, r.Client, member)
+		if asks {
+			// No pod wakes a pool, so a cache that is behind would hold the address until the next resync.
+			asks, err = podAsksFor(ctx, r.Live, member)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if asks {
+			returning.Insert(member.Spec.ClaimRef.UID)
+		}
+	}
+	return returning, nil
+}
+
+// podAsksFor reports whether the pod that a member's claim is named after still wants a claim from its pool.
+func podAsksFor(ctx context.Context, from client.Reader, member *v1alpha1.ExternalIP) (bool, error) {
+	pod, err := kube.FindIn[corev1.Pod](ctx, from, member.Claim())
+	if pod == nil {
+		return false, err
+	}
+	pool, asks := podaddress.ClaimsFrom(pod)
+	return asks && pool == member.Pool() && facts.Running(pod), nil
 }
 
 // leavesClaim reports whether a write takes a member from its claim.

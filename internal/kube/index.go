@@ -36,8 +36,14 @@ const (
 	ByDNSName Index = "dnsName"
 )
 
-// Seeking is the trait of an ExternalIP that picks its own node, and has found none that will take it.
+// Seeking is the trait of a floating ExternalIP that has found no node that will take it.
 const Seeking = "seeking"
+
+// WithoutVacantNode is the trait of a floating ExternalIP that needs a node now, and finds none vacant.
+const WithoutVacantNode = "without-vacant-node"
+
+// UnreadyOnNode is the trait of an ExternalIP that follows pods or endpoints, and is on a node but not as it should be.
+const UnreadyOnNode = "unready-on-node"
 
 // WithoutStandby is the trait of an ExternalIP that has a probe or a planned move, and no node to go to.
 const WithoutStandby = "without-standby"
@@ -164,20 +170,32 @@ func traitsOf(ip *v1alpha1.ExternalIP) (traits []string) {
 	if records.RefusedNodes(&ip.Status) > 0 {
 		traits = append(traits, RefusedAddition)
 	}
-	if isSeeking(ip) {
+	if ip.PlacementMode() == v1alpha1.PlacementFloating && IsSeeking(ip) {
 		traits = append(traits, Seeking)
+	}
+	if FindsNoVacantNode(ip) {
+		traits = append(traits, WithoutVacantNode)
+	}
+	if (ip.Spec.FollowPod != nil || ip.Claimed()) && ip.Status.NodeName != "" && !ip.SpecMet() {
+		traits = append(traits, UnreadyOnNode)
 	}
 	return traits
 }
 
-// isSeeking leaves out those that are on their way to a node. Waking them for each change to any node would make
-// the cost of a mass failover grow with the square of its size.
-func isSeeking(ip *v1alpha1.ExternalIP) bool {
-	mode, ready := ip.PlacementMode(), meta.FindStatusCondition(ip.Status.Conditions, v1alpha1.ConditionReady)
-	if mode != v1alpha1.PlacementFloating && mode != v1alpha1.PlacementFollowing {
+// FindsNoVacantNode reports whether a floating address must move, or have a first node, and has nowhere to go.
+func FindsNoVacantNode(ip *v1alpha1.ExternalIP) bool {
+	is := func(condition string) bool { return meta.IsStatusConditionTrue(ip.Status.Conditions, condition) }
+	if ip.PlacementMode() != v1alpha1.PlacementFloating || ip.Deleting() || is(v1alpha1.ConditionPaused) {
 		return false
 	}
-	if ready == nil || ip.SpecMet() {
+	failsWithoutStandby := ip.Probe() != nil && is(v1alpha1.ConditionHolderDown) && ip.Status.StandbyNodeName == ""
+	return failsWithoutStandby || records.WaitOf(&ip.Status).For == v1alpha1.WaitVacantNode
+}
+
+// IsSeeking reports whether an address that picks its own node has no good one. It leaves out those that are on their
+// way. Waking them for each change to any node would make the cost of a mass failover grow with the square of its size.
+func IsSeeking(ip *v1alpha1.ExternalIP) bool {
+	if meta.FindStatusCondition(ip.Status.Conditions, v1alpha1.ConditionReady) == nil || ip.SpecMet() {
 		return false
 	}
 	onItsWay := []v1alpha1.WaitKind{

@@ -35,6 +35,8 @@ type Input struct {
 	DoubtedAt time.Time
 	// Pool is the spec of the object's pool, or zero.
 	Pool v1alpha1.ExternalIPPoolSpec
+	// PoolStays means that this pool exists and is not being deleted.
+	PoolStays bool
 	// Invalid is what this cloud cannot do of the spec.
 	Invalid  error
 	Backoffs Backoffs

@@ -29,6 +29,8 @@ func reclaim(s situation) result {
 		return release(s)
 	case slices.Contains(s.BoundByOtherCluster, s.Address.IP):
 		return result{} // Its tags are the other cluster's, and the only sign of that cluster.
+	case s.owesLastInstance():
+		return tagLastInstance(s)
 	case s.origin == v1alpha1.OriginAdopted:
 		return removeOurTags(s).concerning(aboutBinding).last()
 	}
@@ -82,10 +84,33 @@ func ClusterIDShared(clusterID string, ips []string) problems.Problem {
 		WithRemedy("if there is no such cluster, unbind them or remove their tag " + v1alpha1.TagCluster)
 }
 
-// removeOurTags leaves only the claim tag, so that a pool which adopts the address again gives it to the same claim.
+// returnsToItsNode reports whether a deleted member leaves a retained address that its node may get back. An adopted
+// one that leaves for good keeps no tag for that.
+func (s situation) returnsToItsNode() bool {
+	servedANode := s.Object.Pool() != "" && s.Object.Spec.NodeName != ""
+	return s.deleting && servedANode && (s.origin == v1alpha1.OriginAllocated || s.PoolStays)
+}
+
+// owesLastInstance is false once the cloud has refused the tag, which is not worth holding up a deletion.
+func (s situation) owesLastInstance() bool {
+	last := s.status.LastInstanceID
+	return s.returnsToItsNode() && last != "" && s.Address.Tags[v1alpha1.TagLastInstance] != last &&
+		!s.Backoffs[lastInstanceStep(s).key()].Lasting()
+}
+
+func lastInstanceStep(s situation) Step {
+	tags := provider.TagChange{Set: map[string]string{v1alpha1.TagLastInstance: s.status.LastInstanceID}}
+	return Step{Action: Tag, Address: s.Address, Tags: tags, tagKind: lastInstanceTag, Priority: inventory.Bulk}
+}
+
+func tagLastInstance(s situation) result {
+	return s.try(lastInstanceStep(s), beingDeleted).concerning(aboutBinding).last()
+}
+
+// removeOurTags leaves only those by which a pool that adopts the address again gives it to the same claim or node.
 func removeOurTags(s situation) result {
 	change := provider.TagChange(ownership.Owner{Claim: s.Object.LastClaim()}.Change(s.Address.Tags))
-	change.Remove = append(change.Remove, ownership.MarkKeys(s.Address.Tags)...)
+	change.Remove = append(change.Remove, s.staleMarkKeys()...)
 	for _, key := range s.status.TagKeys {
 		if _, exists := s.Address.Tags[key]; exists {
 			change.Remove = append(change.Remove, key)

@@ -27,6 +27,7 @@ const (
 	staleOwnerTags
 	specTags
 	cancelledMark
+	lastInstanceTag
 	tagKinds
 )
 
@@ -68,8 +69,11 @@ func ownershipChange(s situation) provider.TagChange {
 	return provider.TagChange(owner.Change(s.Address.Tags))
 }
 
-// claimExpired reports whether a deleted member had been kept for its last claim for long enough.
+// claimExpired reports whether a deleted member need not be kept for its last claim, or has been for long enough.
 func claimExpired(s situation) bool {
+	if claim := s.Object.Spec.ClaimRef; claim != nil && claim.SingleUse {
+		return true
+	}
 	since, err := time.Parse(time.RFC3339Nano, s.Object.Annotations[v1alpha1.AnnotationFreeSince])
 	pool := v1alpha1.ExternalIPPool{Spec: s.Pool}
 	return err == nil && !s.Now.Before(since.Add(pool.KeepsForClaim(s.ReleaseAfter)))

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -14,19 +15,20 @@ import (
 // already keeps the sweep from releasing it: the other order could leave an address with neither mark nor object. For
 // the same reason it comes after the binding, so that a mark which will not go cannot keep the address from its node.
 func unmark(s situation) result {
-	keys := ownership.MarkKeys(s.Address.Tags)
+	keys := s.staleMarkKeys()
 	staysOnCourse := s.deleting && s.policy == v1alpha1.ReclaimDelete
 	if s.addressState != addressOwned || len(keys) == 0 || staysOnCourse || s.tagsMustWait() {
 		return result{}
 	}
 	// The next mark needs this if the object is deleted again before its address has been bound.
-	if last := s.Address.Tags[v1alpha1.TagLastInstance]; last != "" && s.status.LastInstanceID == "" {
+	last, wasBound := s.Address.Tags[v1alpha1.TagLastInstance], s.Object.Status.Binding != nil
+	if last != "" && s.status.LastInstanceID == "" && !wasBound {
 		s.status.LastInstanceID = last
 		return result{step: Step{Action: Save}}.with(s.status)
 	}
-	step := Step{
-		Action: Tag, Address: s.Address, Tags: provider.TagChange{Remove: keys}, tagKind: cancelledMark,
-		News: problems.Because(v1alpha1.ReasonReleaseCancelled, "the release of "+s.Address.IP+" is cancelled"),
+	step := Step{Action: Tag, Address: s.Address, Tags: provider.TagChange{Remove: keys}, tagKind: cancelledMark}
+	if ownership.MarkOf(s.Address.Tags).Present {
+		step.News = problems.Because(v1alpha1.ReasonReleaseCancelled, "the release of "+s.Address.IP+" is cancelled")
 	}
 	r := s.tryUpdate(step, problems.Because(v1alpha1.ReasonUpdating, "removing the address's mark for release"))
 	if r.blocked {
@@ -35,4 +37,11 @@ func unmark(s situation) result {
 		r.problem = r.problem.WithCause(cause).WithRemedy(r.problem.Remedy() + "; or remove those tags by hand")
 	}
 	return r.concerning(aboutSpec)
+}
+
+// staleMarkKeys returns the keys of the address's mark that are of no more use.
+func (s situation) staleMarkKeys() []string {
+	return slices.DeleteFunc(ownership.MarkKeys(s.Address.Tags), func(key string) bool {
+		return key == v1alpha1.TagLastInstance && s.returnsToItsNode()
+	})
 }

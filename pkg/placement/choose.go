@@ -35,6 +35,8 @@ type Surroundings struct {
 	Refused func(facts.Node) bool
 	// Contested means that another address waits for the holder.
 	Contested bool
+	// Seeker finds the floating address that most needs the holder. It may be nil.
+	Seeker func() Seeker
 	// Location is the part of the region that the address is in. It is empty if that sets no limit.
 	Location string
 	// Unbound means that the address is on nothing.
@@ -180,11 +182,7 @@ func following(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 	if hasPod {
 		return Choice{Node: s.Holder, Pod: current.UID, Problem: problem}
 	}
-	if s.Contested {
-		return Choice{Problem: problem}
-	}
-	// Staying saves a remap if the next pod comes to the same node.
-	return Choice{Node: recordedHolder(ip, s), Problem: problem}
+	return servingNothing(ip, s, problem)
 }
 
 // followedPod returns the pod for which the address was put on its holder, or "".

@@ -39,6 +39,9 @@ func floatingAmongEndpoints(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 			cause += ", in " + s.Location
 		}
 		choice.Problem = choice.Problem.WithCause(cause).WithRemedy("run one of its pods on such a node")
+		if LacksEndpoint(ip, s.Holder.Name) && !mayRecover {
+			return servingNothing(ip, s, choice.Problem)
+		}
 		return choice
 	}
 	// The holder drops the traffic, so the address waits only as long as bounds the moves of flapping endpoints.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/ownership"
 	"externalip.dev/operator/pkg/problems"
@@ -51,6 +53,16 @@ func (x *index) reusable(address *provider.Address) bool {
 func markedForClaim(address *provider.Address) bool {
 	owner := ownership.Of(address.Tags)
 	return owner.Claim.Name != "" && !owner.ClaimExpired
+}
+
+func addressesMarkedForClaims(x *index) sets.Set[string] {
+	ids := sets.New[string]()
+	for _, address := range x.withoutObject {
+		if x.reusable(address) && markedForClaim(address) {
+			ids.Insert(address.ID)
+		}
+	}
+	return ids
 }
 
 // selected is SelectsAddress in a time that does not grow with the list.

@@ -60,7 +60,7 @@ func (a *assigner) affords(current *member) func(class) bool {
 
 // takeInPlaceOf is stock.take for somebody who has this member, or nil. In a full pool that has to go first.
 func (a *assigner) takeInPlaceOf(current *member, o *offer) *member {
-	if current != nil && o.source.addsMember() && !a.hasRoom() {
+	if current != nil && !a.hasRoomFor(o) {
 		a.stock.remove(o)
 		a.takeAway(current)
 		current.remove = true

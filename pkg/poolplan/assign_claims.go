@@ -161,7 +161,7 @@ func (a *assigner) bestForClaim(current *member) *offer {
 
 // giveOfferToClaim gives a claim an offer's member, or keeps the claim waiting for it.
 func (a *assigner) giveOfferToClaim(o *offer, claim *v1alpha1.ExternalIPClaim) {
-	if o.source.addsMember() && !a.hasRoom() {
+	if !a.hasRoomFor(o) {
 		a.waits.claims[claim.UID] = claimWait{lack: lacksAnyAddress}
 		return
 	}

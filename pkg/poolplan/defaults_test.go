@@ -7,6 +7,8 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	k8stypes "k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/facts"
@@ -113,6 +115,17 @@ func TestAnAddressIsKeptForItsClaim(t *testing.T) {
 				blankMember("p-2", assignedTo("a"), failing(v1alpha1.ReasonQuotaExceeded))),
 			nodes: []facts.Node{testNode("a")}, waiting: reasons{"a": v1alpha1.ReasonQuotaExceeded},
 			also: saying("Waiting", release)},
+		{name: "from spares and nodes that would take its room while it is marked", given: releasingAfterADay,
+			spec:    poolSpec{MaxAddresses: new(int32(1)), SpareAddresses: 1},
+			entries: []entry{testMember("p-1", keptForClaim("voip/sip"), onlyMarked)},
+			nodes:   []facts.Node{testNode("a")}, waiting: reasons{"a": atMaximum}, also: saying("Waiting", release)},
+		{name: "which takes that room", spec: full, given: both(releasingAfterADay, withClaims("voip/sip")),
+			entries: []entry{testMember("p-1", keptForClaim("voip/sip"), onlyMarked)},
+			writes:  []string{"create p-1 free with id-p-1"}},
+		{name: "that is for a single use, while its pod runs", spec: full,
+			given: func(in *Input) { in.Claims.Returning = sets.New[k8stypes.UID]("voip/job") },
+			nodes: []facts.Node{testNode("a")}, waiting: reasons{"a": atMaximum},
+			entries: []entry{testMember("p-1", claimedBy("voip/job"), singleUse)}},
 		{name: "without the claim's labels", spec: servingClaims(), writes: []string{"update p-1 free"},
 			entries: []entry{testMember("p-1", claimedBy("voip/sip"))},
 			also:    writesField("Labels", map[string]string{v1alpha1.LabelPool: "p"})},

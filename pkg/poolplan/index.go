@@ -39,6 +39,8 @@ type index struct {
 	// withoutObject are the addresses that the pool has tagged or selects, and that no ExternalIP has or names. Bound
 	// ones come first, and then those that a claim names.
 	withoutObject []*provider.Address
+	// markedForClaims are the ids of those of them that are marked for release and kept for a claim.
+	markedForClaims sets.Set[string]
 	// objectNames are those of all ExternalIPs, and taggedNames those in our addresses' tags.
 	objectNames, taggedNames sets.Set[string]
 	// wanted finds the ExternalIPs that have or name an address.
@@ -90,6 +92,7 @@ func newIndex(in Input) *index {
 	indexNodes(x)
 	indexClaims(x)
 	x.withoutObject = addressesWithoutObject(x)
+	x.markedForClaims = addressesMarkedForClaims(x)
 	x.takenOver = addressesTakenOver(x)
 	x.earlierCluster = earlierCluster(x)
 	return x

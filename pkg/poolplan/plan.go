@@ -50,6 +50,8 @@ type ClaimsInput struct {
 	Items []v1alpha1.ExternalIPClaim
 	// Unknown means that claims cannot be read, so that one which is missing may not have been deleted.
 	Unknown bool
+	// Returning are the deleted single-use claims whose pods still run, and so will make them again.
+	Returning sets.Set[types.UID]
 	// Refused are those whose member the API server has just refused. Nothing is written for them.
 	Refused sets.Set[types.UID]
 	// Namespaces has the labels of the claims' namespaces.

@@ -58,7 +58,7 @@ func (r reviewer) rebuild() {
 func (r reviewer) adopt() {
 	marked := 0
 	for _, address := range r.x.withoutObject {
-		if r.x.reusable(address) && !markedForClaim(address) {
+		if r.x.reusable(address) {
 			marked++
 		}
 	}
@@ -141,6 +141,7 @@ func (r reviewer) reviewClaims() {
 		case m.claimRef.SingleUse && !m.blank() && (names.Has(m.lastClaim()) || m.restored()):
 			// Its claim has come again after all, or may yet, since the member has just been restored from a backup.
 			m.claimRef = keptFor(m.lastClaim())
+		case r.x.Claims.Returning.Has(m.claimRef.UID):
 		default:
 			r.takeAway(m)
 		}

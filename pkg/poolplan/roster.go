@@ -18,6 +18,8 @@ type roster struct {
 	members        []*member
 	byName, byNode map[string]*member
 	byClaim        map[types.UID]*member
+	// reserved counts the marked addresses that are kept for claims and have no member.
+	reserved int
 	// lastNumber is that of the last name which was tried for a new member.
 	lastNumber int
 }
@@ -26,9 +28,10 @@ func newRoster(x *index, members []member) *roster {
 	r := &roster{
 		x: x, members: pointersTo(slices.Clone(members)), byName: make(map[string]*member, len(members)),
 		byNode: make(map[string]*member, len(members)), byClaim: map[types.UID]*member{},
+		reserved: x.markedForClaims.Len(),
 	}
 	for _, m := range r.members {
-		r.byName[m.name] = m
+		r.enter(m)
 		if m.node != "" {
 			r.byNode[m.node] = m
 		}
@@ -37,6 +40,13 @@ func newRoster(x *index, members []member) *roster {
 		}
 	}
 	return r
+}
+
+func (r *roster) enter(m *member) {
+	r.byName[m.name] = m
+	if r.x.markedForClaims.Has(m.address.ID) {
+		r.reserved--
+	}
 }
 
 func pointersTo(members []member) []*member {
@@ -56,8 +66,16 @@ func (r *roster) result() []member {
 	return members
 }
 
-// hasRoom reports whether maxAddresses allows another member.
-func (r *roster) hasRoom() bool { return r.x.belowMaximum(len(r.members)) }
+// hasRoom reports whether maxAddresses allows another member, beside those that claims may come back for.
+func (r *roster) hasRoom() bool { return r.x.belowMaximum(len(r.members) + r.reserved) }
+
+// hasRoomFor reports whether maxAddresses allows an offer to be taken.
+func (r *roster) hasRoomFor(o *offer) bool {
+	if r.x.markedForClaims.Has(o.address.ID) {
+		return r.x.belowMaximum(len(r.members))
+	}
+	return !o.source.addsMember() || r.hasRoom()
+}
 
 // mayServeOneMore reports whether maxAddresses lets one more member be in use. It may be lower than the pool's size.
 func (r *roster) mayServeOneMore() bool { return r.x.belowMaximum(len(r.byNode) + len(r.byClaim)) }
@@ -80,7 +98,8 @@ func (r *roster) addTagged(address *provider.Address) *member {
 
 func (r *roster) addNamed(name string, address *provider.Address) *member {
 	m := &member{name: name, address: address, claimRef: keptFor(ownership.Of(address.Tags).Claim)}
-	r.members, r.byName[name] = append(r.members, m), m
+	r.members = append(r.members, m)
+	r.enter(m)
 	return m
 }
 

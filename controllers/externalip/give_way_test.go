@@ -1,0 +1,88 @@
+package externalip
+
+import (
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"externalip.dev/operator/api/v1alpha1"
+)
+
+// followAPodOn puts the ExternalIP sip on a node, and returns its pod.
+func (m *model) followAPodOn(node string) *corev1.Pod {
+	m.addIP("sip", spec{FollowPod: &v1alpha1.FollowPod{Namespace: "voip"}})
+	return m.startSIPPod(node)
+}
+
+func (m *model) startSIPPod(node string) *corev1.Pod {
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+		Namespace: "voip", Name: "server", Labels: map[string]string{v1alpha1.LabelUse: "sip"},
+	}}
+	pod.Spec.NodeName = node
+	m.must(m.cluster.Create(m.ctx, pod))
+	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	m.must(m.cluster.Status().Update(m.ctx, pod))
+	m.run(5 * time.Second)
+	m.Expect(m.where("sip")).To(Equal(node))
+	return pod
+}
+
+func TestAnAddressWithoutAPodGivesWayToAFailover(t *testing.T) {
+	onEachCloud(t, func(m *model) {
+		m.addNode("a")
+		m.addIP("web", spec{NodeSelector: edge})
+		m.run(5 * time.Second)
+		m.addNode("b")
+		m.must(m.cluster.Delete(m.ctx, m.followAPodOn("b")))
+		m.run(2 * time.Minute)
+		m.Expect(m.where("sip")).To(Equal("b"), "it stays while nobody needs the node")
+
+		m.setReady("a", false)
+		m.run(m.ip("web").FailoverAfter() + time.Second)
+		m.Expect(m.where("web")).To(Equal("b"))
+		m.Expect(m.where("sip")).To(BeEmpty())
+		m.expectNoMissedWakeUp()
+	})
+}
+
+func TestAnAddressThatHasAPodDoesNotGiveWay(t *testing.T) {
+	onEachCloud(t, func(m *model) {
+		m.addNode("a")
+		pod := m.followAPodOn("a")
+		m.addIP("web", spec{NodeSelector: edge})
+		m.run(2 * time.Minute)
+
+		m.must(m.cluster.Delete(m.ctx, pod))
+		m.run(5 * time.Second)
+		m.Expect(m.where("sip")).To(Equal("a"), "its pod may only be restarting")
+		m.must(m.cluster.Delete(m.ctx, m.startSIPPod("a")))
+
+		m.run(m.ip("sip").FailoverAfter() + 2*time.Second)
+		m.Expect(m.where("web")).To(Equal("a"))
+		m.expectNoMissedWakeUp()
+	})
+}
+
+func TestAServicesAddressWithoutEndpointsGivesWay(t *testing.T) {
+	onEachCloud(t, func(m *model) {
+		m.addNode("a")
+		endpoints := &v1alpha1.EndpointNodes{Ready: []string{"a"}}
+		m.addIP("local", spec{NodeSelector: edge, ClaimRef: &v1alpha1.ClaimReference{
+			Namespace: "web", Name: "shop", UID: "shop", EndpointNodes: endpoints,
+		}})
+		m.run(5 * time.Second)
+		m.addNode("b")
+		m.addIP("web", spec{NodeSelector: edge})
+		m.edit("local", func(ip *v1alpha1.ExternalIP) { ip.Spec.ClaimRef.EndpointNodes.Ready = nil })
+		m.run(2 * time.Minute)
+		m.Expect(m.where("local")).To(Equal("a"))
+
+		m.setReady("b", false)
+		m.run(m.ip("web").FailoverAfter() + time.Second)
+		m.Expect(m.where("web")).To(Equal("a"))
+		m.expectNoMissedWakeUp()
+	})
+}

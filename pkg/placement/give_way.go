@@ -1,0 +1,64 @@
+package placement
+
+import (
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/pkg/facts"
+	"externalip.dev/operator/pkg/problems"
+)
+
+// Seeker is how much a floating address that finds no vacant node needs one.
+type Seeker int
+
+// The seekers, from the least urgent.
+const (
+	NoSeeker Seeker = iota
+	// SeeksFirstNode has never had one.
+	SeeksFirstNode
+	// SeeksFailover has had traffic, which it now loses.
+	SeeksFailover
+)
+
+// AsSeeker says how much a floating address that finds no vacant node needs this one. The address is in location.
+func AsSeeker(ip *v1alpha1.ExternalIP, location string, node facts.Node) Seeker {
+	selector, err := facts.Selector(ip.Spec.NodeSelector)
+	matches := err == nil && selector.Matches(labels.Set(node.Labels)) && !LacksEndpoint(ip, node.Name)
+	fit := node.Ready && !node.Draining && Surroundings{Location: location}.obstacle(node).Reason == ""
+	switch {
+	case !matches || !fit || ip.Status.NodeName == node.Name:
+		return NoSeeker
+	case ip.Status.NodeName == "" && len(ip.Status.History) == 0:
+		return SeeksFirstNode
+	}
+	return SeeksFailover
+}
+
+// servingNothing decides for an address that has no pod or endpoint to go to. It stays, which saves a remap if the
+// next one comes to the same node, unless another address needs that node.
+func servingNothing(ip *v1alpha1.ExternalIP, s Surroundings, problem problems.Problem) Choice {
+	stay, leave := Choice{Node: recordedHolder(ip, s), Problem: problem}, Choice{Problem: problem}
+	if s.Contested {
+		return leave
+	}
+	if stay.Node.Name == "" || s.Seeker == nil {
+		return stay
+	}
+	switch s.Seeker() {
+	case SeeksFailover:
+		return leave
+	case SeeksFirstNode:
+		// A pod that is only being replaced must find its node as it left it.
+		idleSince := s.Now
+		if ready := meta.FindStatusCondition(ip.Status.Conditions, v1alpha1.ConditionReady); ready != nil &&
+			!ip.SpecMet() {
+			idleSince = ready.LastTransitionTime.Time
+		}
+		if stay.Recheck = idleSince.Add(ip.FailoverAfter()); !s.Now.Before(stay.Recheck) {
+			return leave
+		}
+	case NoSeeker:
+	}
+	return stay
+}
