@@ -36,6 +36,16 @@ type Timing struct {
 
 	// Clock is what the intervals pass on. It is nil, which means the machine's, except in a plan.
 	Clock Clock
+	// MissesNoChange is set by a simulation that reconciles every object after any change.
+	MissesNoChange bool
+}
+
+// InCaseOfMissedChange returns when to look again at an object that waits for a change, or zero if there is no need.
+func (t Timing) InCaseOfMissedChange(now time.Time) time.Time {
+	if t.MissesNoChange {
+		return time.Time{}
+	}
+	return now.Add(t.Resync)
 }
 
 // Default returns the documented intervals.

@@ -26,7 +26,7 @@ func bind(s situation) result {
 	}
 	r.recheck = timing.Earliest(r.recheck, timing.Earliest(s.Choice.Recheck, s.Choice.RetryAt))
 	if s.Choice.Provisional {
-		r.recheck = timing.Earliest(r.recheck, s.Now.Add(s.Timing.Resync))
+		r.recheck = timing.Earliest(r.recheck, s.Timing.InCaseOfMissedChange(s.Now))
 	}
 	return r
 }

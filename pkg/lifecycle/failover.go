@@ -27,7 +27,7 @@ func (d *decision) reportFailover(s situation) {
 	status, failover := &d.object.Status, s.Choice.Failover
 	// No event tells when the cloud's refusal of a standby has run out, or when others are due to be probed.
 	if failover.State.Reason == v1alpha1.ReasonNoStandby && !failover.AtRest {
-		d.recheck = timing.Earliest(d.recheck, s.Now.Add(s.Timing.Resync))
+		d.recheck = timing.Earliest(d.recheck, s.Timing.InCaseOfMissedChange(s.Now))
 	}
 	if d.ending == endSilently || failover.Pending && s.Object.Spec.Failover != nil {
 		return

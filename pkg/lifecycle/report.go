@@ -50,7 +50,7 @@ func (d *decision) report(s situation) Step {
 		}
 		status.Remedy = c.why.Remedy()
 		if !c.isTrue && d.ending != endUnlisted { // The first listing wakes every object.
-			d.recheck = timing.Earliest(d.recheck, s.Now.Add(s.Timing.Resync))
+			d.recheck = timing.Earliest(d.recheck, s.Timing.InCaseOfMissedChange(s.Now))
 		}
 	}
 

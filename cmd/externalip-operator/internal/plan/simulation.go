@@ -88,7 +88,7 @@ func newSimulation(ctx context.Context, request Request, store *manifest.Store, 
 	s.cloud.journal = s.journal
 
 	s.options.Cloud, s.options.Limits, s.options.Observer = s.cloud, nil, nil
-	s.options.Timing.Clock = s.clock
+	s.options.Timing.Clock, s.options.Timing.MissesNoChange = s.clock, true
 	s.Controllers = app.NewControllers(kube.Cluster{
 		Client: s.cluster,
 		Live:   liveReader{Reader: s.cluster, real: request.Cluster, pods: map[string]*corev1.PodList{}},
