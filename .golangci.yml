@@ -21,7 +21,7 @@ linters:
     depguard:
       rules:
         cloud-sdks-stay-in-providers:
-          files: ["!**/pkg/provider/aws/**", "!**/pkg/provider/tencent/**", "!**/pkg/provider/gcp/**", "!**/test/sim/**", "!$test"]
+          files: ["!**/pkg/provider/aws/**", "!**/pkg/provider/tencent/**", "!**/pkg/provider/gcp/**", "!**/test/sim/**", "!**/test/moto/**", "!$test"]
           deny:
             - pkg: github.com/aws
             - pkg: google.golang.org/api
@@ -49,6 +49,13 @@ linters:
         source: '^\s*// ?\+kubebuilder:'
       - linters: [revive]
         text: dot-imports
+        path: ^test/moto/|_test\.go
+      # Where a table says whether a comparison holds, the linter's rewrite would drop the table's answer.
+      - linters: [ginkgolinter]
+        text: wrong comparison assertion
+        source: '\)\.To\(Equal\('
+      # A test's helper takes the value that the test is about, even if all tests choose the same.
+      - linters: [unparam]
         path: _test\.go
       # Test code runs the programs and reads the files that it chose, and needs no secure randomness.
       - linters: [gosec]

@@ -38,7 +38,7 @@ func TestAReadOnlyPolicyOnlyReads(t *testing.T) {
 
 func TestTrialRefusesBadFlagsBeforeItLooksAtAnything(t *testing.T) {
 	for _, flag := range []string{
-		"--nodes=c", "--port=70000", "--source-range=10.0.0.1/8", "--options={aws: {adress: x}}",
+		"--nodes=c", "--port=70000", "--source-range=10.0.0.1/8", "--options={aws: {adrs: x}}",
 		"--options={aws: {address: 203.0.113.7}}",
 	} {
 		name, _, _ := strings.Cut(flag, "=")

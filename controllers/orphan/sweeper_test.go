@@ -95,10 +95,10 @@ func TestTheReportIsBounded(t *testing.T) {
 		r.mark(3, -time.Second)
 		r.start()
 		time.Sleep(1500 * time.Millisecond)
-		r.Expect(len(r.account.Addresses())).To(Equal(9997))
+		r.Expect(r.account.Addresses()).To(HaveLen(9997))
 		listed, err := report.Read(r.configMap(report.Name))
 		r.Expect(err).NotTo(HaveOccurred())
-		r.Expect(len(listed.Addresses)).To(Equal(report.MaxListed))
+		r.Expect(listed.Addresses).To(HaveLen(report.MaxListed))
 		r.Expect(listed.Unlisted.Marked).To(Equal(9997 - report.MaxListed))
 	})
 }
@@ -132,7 +132,7 @@ func TestMarksThatComeDueAtOnceGoAtTheCloudsRate(t *testing.T) {
 		r.mark(100, dueIn)
 		r.start()
 		time.Sleep(dueIn - time.Millisecond)
-		r.Expect(len(r.account.Addresses())).To(Equal(100))
+		r.Expect(r.account.Addresses()).To(HaveLen(100))
 		time.Sleep(limit * 11 / 10)
 		r.Expect(r.account.Addresses()).To(BeEmpty())
 		time.Sleep(time.Minute) // The last reads must end inside the bubble.

@@ -146,12 +146,15 @@ var faults = map[string]func(victim){
 }
 
 // place gives a node an address in one of the ways that there are, and returns what its user knows it by.
-func place(random *rand.Rand, node string, probed bool) (object string) {
+func place(random *rand.Rand, node string) (object string) {
 	selector := &metav1.LabelSelector{MatchLabels: world.Labels{"name": node}}
 	var failover *v1alpha1.Failover
 	ways := []string{"floating", "claimed", "pinned", "member"}
-	if probed {
+	switch node {
+	case "hung":
 		failover, ways = &v1alpha1.Failover{Probe: &v1alpha1.Probe{}}, ways[:2]
+	case "terminated": // That is how a pool's nodes ordinarily end, and their members are then free.
+		ways = ways[:3]
 	}
 	switch ways[random.IntN(len(ways))] {
 	case "floating":
@@ -228,12 +231,12 @@ var _ = It("Every dead address shows in a condition, in status and in an alert, 
 	expectAlerts(healthy, map[string]bool{`alertname!=""`: false})
 
 	By("breaking an address in each way")
-	random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0)) //nolint:gosec // The seed only varies the test.
+	random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0))
 	objects, kubelets := map[string]string{}, map[string]*world.Port{}
 	for _, fault := range slices.Sorted(maps.Keys(faults)) {
 		kubelets[fault] = w.OpenPort()
 		w.AddNode(fault, world.Labels{"name": fault}, kubelets[fault].Kubelet)
-		objects[fault] = place(random, fault, fault == "hung")
+		objects[fault] = place(random, fault)
 	}
 	w.AddFirewall("sip", world.Opening(world.Labels{v1alpha1.LabelPool: "default"}, 5060))
 	group := w.AwaitFirewall("sip", v1alpha1.ReasonPortsOpen).Status.GroupID

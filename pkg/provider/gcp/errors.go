@@ -70,7 +70,10 @@ func credentialsStatus(err error) (status int, fromCredentials bool) {
 		return failure.Code, true
 	}
 	if failure, ok := errors.AsType[*auth.Error](err); ok {
-		return cmp.Or(failure.Response, &http.Response{}).StatusCode, true
+		if failure.Response != nil {
+			status = failure.Response.StatusCode
+		}
+		return status, true
 	}
 	_, noAccount := errors.AsType[metadata.NotDefinedError](err)
 	return 0, noAccount

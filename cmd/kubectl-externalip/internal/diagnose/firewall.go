@@ -77,10 +77,7 @@ func (s *Snapshot) explainFirewall(e *Explanation, fw *v1alpha1.ExternalIPFirewa
 	for _, node := range closed[:min(len(closed), shownProblems)] {
 		e.addProblem("node "+cmp.Or(node.Name, node.InstanceID), problems.Because("", "its ports are not open"))
 	}
-	if len(closed) > shownProblems {
-		e.addProblem("nodes", problems.Because("",
-			fmt.Sprintf("status.nodes lists %d more whose ports are not open", len(closed)-shownProblems)))
-	}
+	e.addRest("nodes", len(closed), "status.nodes")
 }
 
 // explainPorts adds a link for each firewall that selects an address which is on a node.

@@ -57,7 +57,7 @@ func (s *Snapshot) explainNodesOf(e *Explanation, pool *v1alpha1.ExternalIPPool)
 			e.addProblem("node "+node.Name, cmp.Or(s.demand.Refusal(node.Labels), s.whyUnserved(node, pool)))
 		}
 	}
-	e.addRest("nodes", unserved)
+	e.addRest("nodes", unserved, "kubectl externalip status")
 
 	if pool.Spec.Claims != nil {
 		return // It may well serve only claims.
@@ -90,13 +90,13 @@ func (s *Snapshot) explainMembers(e *Explanation, pool *v1alpha1.ExternalIPPool)
 		}
 		e.consider(why.worst)
 	}
-	e.addRest("members", troubled)
+	e.addRest("members", troubled, "kubectl externalip status")
 }
 
 // addRest counts the problems that got no line of their own.
-func (e *Explanation) addRest(subject string, count int) {
+func (e *Explanation) addRest(subject string, count int, listedIn string) {
 	if count > shownProblems {
-		cause := fmt.Sprintf("%d more, which kubectl externalip status lists", count-shownProblems)
+		cause := fmt.Sprintf("%d more, which %s lists", count-shownProblems, listedIn)
 		e.addProblem(subject, problems.Because("", cause))
 	}
 }
