@@ -64,10 +64,11 @@ func run(ctx context.Context, flags *runFlags) error {
 	if err != nil {
 		return err
 	}
-	state := metrics.State{
-		Cache: mgr.GetCache(), Scope: options.Scope, Elected: mgr.Elected(),
-		Quota: &metrics.Quota{Cloud: options.Cloud},
-	}
+	quota := &metrics.Quota{Read: func(ctx context.Context) (int, int, error) {
+		usage, err := options.Cloud.AddressQuota(ctx)
+		return usage.Used, usage.Limit, err
+	}}
+	state := metrics.State{Cache: mgr.GetCache(), Scope: options.Scope, Quota: quota, Elected: mgr.Elected()}
 	if err := ctrlmetrics.Registry.Register(state); err != nil {
 		return err
 	}

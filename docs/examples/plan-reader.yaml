@@ -5,7 +5,7 @@ metadata:
 rules:
   - apiGroups: [externalip.dev]
     resources: [externalips, externalippools, externalipclaims, externalipfirewalls]
-    verbs: [list]
+    verbs: [get, list]
   - apiGroups: [""]
     resources: [nodes, pods, namespaces]
     verbs: [get, list]

@@ -7,8 +7,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-
-	"externalip.dev/operator/pkg/provider"
 )
 
 const quotaInterval = 5 * time.Minute
@@ -22,11 +20,11 @@ var (
 
 // Quota reads the account's quota when it is scraped, so that an operator which nobody monitors makes no such call.
 type Quota struct {
-	Cloud provider.Reader
+	Read func(context.Context) (used, limit int, _ error)
 
-	mu     sync.Mutex
-	usage  provider.Usage
-	readAt time.Time
+	mu          sync.Mutex
+	used, limit int
+	readAt      time.Time
 }
 
 // collect reports the last answer until there is another, so that a failed read does not restart an alert's wait.
@@ -35,14 +33,14 @@ func (q *Quota) collect(ctx context.Context, samples chan<- prometheus.Metric) {
 	defer q.mu.Unlock()
 	if time.Since(q.readAt) >= quotaInterval {
 		q.readAt = time.Now()
-		if usage, err := q.Cloud.AddressQuota(ctx); err != nil {
+		if used, limit, err := q.Read(ctx); err != nil {
 			log.FromContext(ctx).Error(err, "Cannot read the quota of addresses")
 		} else {
-			q.usage = usage
+			q.used, q.limit = used, limit
 		}
 	}
-	if q.usage.Limit > 0 {
-		samples <- gauge(quotaUsed, float64(q.usage.Used))
-		samples <- gauge(quotaLimit, float64(q.usage.Limit))
+	if q.limit > 0 {
+		samples <- gauge(quotaUsed, float64(q.used))
+		samples <- gauge(quotaLimit, float64(q.limit))
 	}
 }

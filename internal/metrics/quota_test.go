@@ -1,6 +1,8 @@
 package metrics
 
 import (
+	"context"
+	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -8,15 +10,13 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
-
-	"externalip.dev/operator/internal/cloudmodel"
-	"externalip.dev/operator/pkg/provider/fake"
 )
 
 func TestTheQuotaIsReadOnceInFiveMinutesHoweverOftenItIsScraped(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, account := NewWithT(t), cloudmodel.New(fake.Style, cloudmodel.Settings{Quota: 5})
-		quota := &Quota{Cloud: fake.New(account, "operator")}
+		var failure error
+		g, used := NewWithT(t), 0
+		quota := &Quota{Read: func(context.Context) (int, int, error) { return used, 5, failure }}
 		scrape := func() (values []float64) {
 			samples := make(chan prometheus.Metric, 2)
 			quota.collect(t.Context(), samples)
@@ -29,10 +29,14 @@ func TestTheQuotaIsReadOnceInFiveMinutesHoweverOftenItIsScraped(t *testing.T) {
 			return values
 		}
 		g.Expect(scrape()).To(HaveExactElements(0.0, 5.0))
-		account.Create(nil)
+		used++
 		time.Sleep(quotaInterval - time.Second)
 		g.Expect(scrape()).To(HaveExactElements(0.0, 5.0))
 		time.Sleep(time.Second)
+		g.Expect(scrape()).To(HaveExactElements(1.0, 5.0))
+
+		used, failure = 0, errors.New("throttled")
+		time.Sleep(quotaInterval)
 		g.Expect(scrape()).To(HaveExactElements(1.0, 5.0))
 	})
 }

@@ -29,10 +29,10 @@ const Patience = 60 * time.Second
 // Quick keeps the order of the real intervals, at a small fraction of their length. Were the resync shorter than
 // the others, it would hide a missed wake-up. Fresh must leave a busy machine time for a read and a write.
 var Quick = timing.Timing{
-	Wobble:            300 * time.Millisecond,
 	Poll:              20 * time.Millisecond,
 	Retry:             30 * time.Millisecond,
 	Fresh:             400 * time.Millisecond,
+	Wobble:            500 * time.Millisecond,
 	ConsistencyWindow: 700 * time.Millisecond,
 	LateCall:          700 * time.Millisecond,
 	LockTimeout:       700 * time.Millisecond,

@@ -13,7 +13,8 @@ import (
 func TestQuickKeepsTheOrderOfTheRealIntervals(t *testing.T) {
 	quick, documented := reflect.ValueOf(Quick), reflect.ValueOf(timing.Default())
 	fields := slices.DeleteFunc(reflect.VisibleFields(quick.Type()), func(field reflect.StructField) bool {
-		return field.Type != reflect.TypeFor[time.Duration]()
+		// Overdue is about how fast the cloud answers, which Quick does not speed up.
+		return field.Type != reflect.TypeFor[time.Duration]() || field.Name == "Overdue"
 	})
 	for n, a := range fields {
 		for _, b := range fields[:n] {
