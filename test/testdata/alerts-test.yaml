@@ -154,3 +154,12 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: "No replica has listed the cloud for ten minutes", runbook_url: "docs/troubleshooting.md#externalipnotlisting"}
+  - interval: 1m
+    input_series: [{series: 'externalip_nodes_refused_external_ip', values: 0x4 1x5}]
+    alert_rule_test:
+      - {alertname: ExternalIPAdditionRefused, eval_time: 5m}
+      - alertname: ExternalIPAdditionRefused
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "The cloud gives a node no external IP back, so no address is bound to a public node or moved", runbook_url: "docs/troubleshooting.md#externalipadditionrefused"}
