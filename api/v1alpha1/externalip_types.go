@@ -128,6 +128,8 @@ type FollowPod struct {
 	// The address follows only the pod of this name.
 	// +optional
 	Name PodName `json:"name,omitempty"`
+
+	PodBinding `json:",inline"`
 }
 
 // ExistingAddress names an address to adopt.
@@ -200,6 +202,10 @@ type ExternalIPStatus struct {
 	// The private address that it maps to.
 	// +optional
 	PrivateIPAddress string `json:"privateIPAddress,omitempty"`
+
+	// For an address that is bound to a pod's own IP, which of the pod's connections use it.
+	// +optional
+	Directions Directions `json:"directions,omitempty"`
 
 	// The node's zone.
 	// +optional

@@ -113,6 +113,10 @@ type ExternalIPClaimStatus struct {
 	// +optional
 	Services *ClaimServices `json:"services,omitempty"`
 
+	// If the pool binds to pods' own IPs, which of the pod's connections use the address.
+	// +optional
+	Directions Directions `json:"directions,omitempty"`
+
 	// What you can do about the Ready condition. It is the last part of that condition's message.
 	// +optional
 	Remedy string `json:"remedy,omitempty"`
@@ -148,6 +152,8 @@ type ClaimRules struct {
 	// Lets Services with loadBalancerClass: externalip.dev/address have claims. Without this block none does.
 	// +optional
 	Services *ServiceRules `json:"services,omitempty"`
+
+	PodBinding `json:",inline"`
 }
 
 // ClaimReference names the claim that a member serves, or served last.

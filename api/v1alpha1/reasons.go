@@ -103,6 +103,8 @@ const (
 	ReasonNodeAddressPending Reason = "NodeAddressPending"
 	ReasonAddressRemoved     Reason = "AddressRemoved"
 	ReasonNoEligibleNode     Reason = "NoEligibleNode"
+	ReasonPodIPUnusable      Reason = "PodIPUnusable"
+	ReasonOutboundUsesNodeIP Reason = "OutboundUsesNodeIP"
 	ReasonNoEligiblePod      Reason = "NoEligiblePod"
 	ReasonExternalIPNotFound Reason = "ExternalIPNotFound"
 )

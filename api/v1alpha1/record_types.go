@@ -60,6 +60,10 @@ type Binding struct {
 	// +optional
 	PodUID types.UID `json:"podUID,omitempty"`
 
+	// That pod's own IP, if the address is bound to that and not to the node.
+	// +optional
+	PodIP string `json:"podIP,omitempty"`
+
 	// The node's first answer to spec.failover.probe. The probe never moves the address off a node that has not
 	// answered.
 	// +optional
@@ -92,6 +96,10 @@ type Move struct {
 	// The pod that it follows there.
 	// +optional
 	PodUID types.UID `json:"podUID,omitempty"`
+
+	// That pod's own IP, if the address is going to that.
+	// +optional
+	PodIP string `json:"podIP,omitempty"`
 
 	// When the first call went out.
 	Since metav1.MicroTime `json:"since"`

@@ -51,7 +51,7 @@ func (g *gatherer) gather(ctx context.Context) lifecycle.Input {
 	in := lifecycle.Input{
 		Settings: g.Settings, Object: g.ip, EditSeenAt: g.editSeenAt, Backoffs: g.backoffs,
 		DoubtedAt: g.doubtedAt(),
-		Nonce:     rand.String(nonceLength), Invalid: g.Cloud.Validate(g.ip.Spec.AddressSpec),
+		Nonce:     rand.String(nonceLength), Invalid: g.validate(),
 		// The listing's time is read first, so that it never vouches for more than the addresses show.
 		Listing: g.Inventory.Listing(),
 		Address: g.Inventory.Find(lifecycle.Subject(g.ip)),
@@ -70,6 +70,7 @@ func (g *gatherer) gather(ctx context.Context) lifecycle.Input {
 		in.Pool, in.PoolStays = pool.Spec, !pool.Deleting()
 	}
 	in.Location = g.nodeOn(ctx, in.Address.Association.InstanceID)
+	in.PodKeepsIP, in.PodsUseOwnIP = g.podKeepsIP(ctx, g.ip), g.podsUseOwnIP(ctx, g.ip)
 	in.Now = g.Timing.Now()
 
 	if g.ip.Deleting() {
@@ -88,6 +89,9 @@ func (g *gatherer) gather(ctx context.Context) lifecycle.Input {
 func (g *gatherer) gatherPlacement(ctx context.Context, in *lifecycle.Input) {
 	own := subject{ip: g.ip, address: in.Address.Address, holder: in.Location}
 	in.Choice = g.choose(ctx, own, in.Now)
+	if in.Choice.PodIP != "" || g.ip.BindsToPod() {
+		return // It neither swaps nor goes back: its choice returns to the last pod by itself.
+	}
 	in.Occupant = g.occupant(ctx, own, in.Choice.Node)
 	if choice, swap := g.findSwap(ctx, own, in.Now); swap.With != "" {
 		in.Choice, in.Occupant, in.Swap = choice, g.occupant(ctx, own, choice.Node), swap

@@ -37,6 +37,10 @@ func (g *gatherer) choose(ctx context.Context, own subject, now time.Time) place
 		problem := problems.Because(v1alpha1.ReasonInvalidSpec, "spec.nodeSelector: "+err.Error())
 		return placement.Choice{Undecided: true, Problem: problem.WithRemedy("correct the selector")}
 	}
+	if own.ip.BindsToPod() && !g.Cloud.Capabilities().BindsToPods {
+		problem := problems.Because(v1alpha1.ReasonInvalidSpec, provider.ErrCannotBindToPods.Error())
+		return placement.Choice{Undecided: true, Problem: problem.WithRemedy("set bindTo: Node")}
+	}
 	if own.ip.PlacementMode() == v1alpha1.PlacementFloating {
 		return g.destinations.reserve(own.ip, s, g.Timing)
 	}
@@ -78,6 +82,7 @@ func (g *gatherer) surroundings(ctx context.Context, of subject, now time.Time) 
 			s.Contested = g.contested(ctx, of.ip, s.Holder.Name)
 		}
 	case v1alpha1.PlacementFollowing:
+		s.PodKeepsIP, s.PodsUseOwnIP = g.podKeepsIP(ctx, of.ip), g.podsUseOwnIP(ctx, of.ip)
 		s.Pods, s.Unscheduled = g.pods(ctx, of.ip)
 		s.Contested = g.contested(ctx, of.ip, s.Holder.Name)
 	default:
@@ -173,7 +178,8 @@ func (g *gatherer) contested(ctx context.Context, ip *v1alpha1.ExternalIP, node 
 	namesIt := func(other v1alpha1.ExternalIP) bool { return other.Spec.NodeName == node }
 	drawsAnother := func(pod corev1.Pod) bool {
 		other := g.attractedBy(ctx, &pod)
-		return other != nil && other.Name != ip.Name && placement.MayGoTo(other, g.node(ctx, node))
+		return other != nil && other.Name != ip.Name && !other.BindsToPod() &&
+			placement.MayGoTo(other, g.node(ctx, node))
 	}
 	return slices.ContainsFunc(ips, namesIt) || slices.ContainsFunc(pods, drawsAnother) ||
 		ip.Claimed() && g.asksAPool(ctx, node)

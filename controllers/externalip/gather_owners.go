@@ -11,6 +11,7 @@ import (
 	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/ownership"
+	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
 	"externalip.dev/operator/pkg/placement"
@@ -119,7 +120,11 @@ func (g *gatherer) keepsNode(ctx context.Context, other *v1alpha1.ExternalIP, in
 		return false
 	}
 	s, err := g.surroundings(ctx, subject{ip: other, address: in.Address.Address, holder: in.Location}, in.Now)
-	return err == nil && placement.Choose(other, s).Node.Name == in.Location.Name
+	if err != nil {
+		return false
+	}
+	choice := placement.Choose(other, s)
+	return choice.Node.Name == in.Location.Name && choice.PodIP == records.BindingOf(&g.ip.Status).PodIP
 }
 
 // sharedIDCheck keeps the last answer of lookup.BoundByOtherCluster, which reads every address and so would make the

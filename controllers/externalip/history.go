@@ -30,7 +30,8 @@ func stepLogger(ctx context.Context, step lifecycle.Step) logr.Logger {
 // announceRemoval tells a Node why it has lost its address, if that is what a change of the status says.
 func (p *pass) announceRemoval(ctx context.Context, before, after *v1alpha1.ExternalIP) {
 	ended := records.Ended(&before.Status, &after.Status)
-	if ended == nil || ended.EndCause == v1alpha1.CauseGivenUp { // Such an address is still on the node.
+	// An address that is given up is still on the node, and one on a pod's IP was never the node's.
+	if ended == nil || ended.EndCause == v1alpha1.CauseGivenUp || before.OnPod() {
 		return
 	}
 	metrics.Moves.WithLabelValues(string(ended.EndCause)).Inc()

@@ -22,13 +22,19 @@ import (
 
 // occupant names another address that has a node, or returns "".
 func (g *gatherer) occupant(ctx context.Context, of subject, node facts.Node) string {
-	if node.Instance == "" || of.address.Association.InstanceID == node.Instance {
+	if node.Instance == "" || of.address.Association.InstanceID == node.Instance && !of.ip.OnPod() {
 		return ""
 	}
 	if other := g.reserver(ctx, of, node); other != nil {
 		return "ExternalIP " + other.Name
 	}
-	return g.Inventory.Occupant(provider.Target{InstanceID: node.Instance}, of.address.ID)
+	beside := []string{of.address.ID}
+	for _, other := range g.others(ctx, node.Instance) {
+		if other.OnPod() {
+			beside = append(beside, other.AddressID())
+		}
+	}
+	return g.Inventory.Occupant(provider.Target{InstanceID: node.Instance}, beside...)
 }
 
 // reserver returns another ExternalIP whose status keeps addresses off a node, or nil.

@@ -44,6 +44,7 @@ func (q servingFirst) AddWithOpts(options priorityqueue.AddOpts, requests ...rec
 func (p *pass) notePriority() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.mayFailOver = p.ip != nil && !p.ip.Deleting() && (p.ip.Status.InstanceID != "" || p.ip.Status.Move != nil) &&
-		(p.ip.Spec.NodeSelector != nil || p.ip.Spec.FollowPod != nil)
+	ip := p.ip
+	p.mayFailOver = ip != nil && (ip.Status.InstanceID != "" || ip.Status.Move != nil) &&
+		(ip.OnPod() || !ip.Deleting() && (ip.Spec.NodeSelector != nil || ip.Spec.FollowPod != nil))
 }

@@ -112,7 +112,7 @@ func (l *lookups) addStandbyWatchers(ctx context.Context, node *corev1.Node) {
 	l.add(ctx, kube.ByTrait, anyIP, kube.CountingOn(node.Name))
 	holders, err := kube.ByNode.IPs(ctx, l.cache, node.Name)
 	l.err = errors.Join(l.err, err)
-	if slices.ContainsFunc(holders, func(ip v1alpha1.ExternalIP) bool { return ip.Status.NodeName == node.Name }) {
+	if slices.ContainsFunc(holders, func(ip v1alpha1.ExternalIP) bool { return ip.HeldNode() == node.Name }) {
 		return
 	}
 	l.add(ctx, kube.ByTrait, selecting(node), kube.WithoutStandby)
@@ -189,7 +189,9 @@ func (r *Reconciler) concernedByNode(ctx context.Context, node *corev1.Node) ([]
 func (r *Reconciler) concernedByPod(ctx context.Context, pod *corev1.Pod) ([]reconcile.Request, error) {
 	l := lookups{cache: r.Client}
 	l.addMeantBy(ctx, pod, anyIP)
-	l.add(ctx, kube.ByNode, unready, pod.Spec.NodeName)
+	l.add(ctx, kube.ByNode, func(ip *v1alpha1.ExternalIP) bool {
+		return unready(ip) && !ip.BindsToPod() || ip.OnPod() && records.BindingOf(&ip.Status).PodUID == pod.UID
+	}, pod.Spec.NodeName)
 	return l.requests, l.err
 }
 
@@ -207,6 +209,11 @@ func (r *Reconciler) watchCloud(ctx context.Context, queue kube.Queue) error {
 		requests, err := r.concernedByCloud(ctx, change)
 		if err != nil && ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Cannot tell whom a change in the cloud concerns")
+		}
+		if change.Everything { // A new leader first looks for addresses whose pods have gone.
+			l := lookups{cache: r.Client}
+			l.add(ctx, kube.ByTrait, anyIP, kube.OnPod)
+			kube.Enqueue(queue, false, l.requests)
 		}
 		kube.Enqueue(queue, change.Everything, requests)
 	})

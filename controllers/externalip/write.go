@@ -79,7 +79,7 @@ func (p *pass) confirm(ctx context.Context, step lifecycle.Step) (lifecycle.Step
 
 func sameCall(a, b lifecycle.Step) bool {
 	return a.Action.Whole() == b.Action.Whole() && a.Address.ID == b.Address.ID &&
-		a.Target.Node.Instance == b.Target.Node.Instance &&
+		a.Target.Node.Instance == b.Target.Node.Instance && a.Target.PodIP == b.Target.PodIP &&
 		a.Swap.With == b.Swap.With && len(a.Swap.Targets) == len(b.Swap.Targets)
 }
 

@@ -65,6 +65,10 @@ func locate(pod *corev1.Pod, use podaddress.Use) answer {
 		cause := strings.TrimSpace(address + " is not on its node " + pod.Spec.NodeName)
 		return answer{address: address, why: problems.Because(v1alpha1.ReasonNotAssociated, cause)}
 	}
+	if ip.OnPod() && (!follows(ip, pod) || ip.Status.PrivateIPAddress != pod.Status.PodIP) {
+		cause := address + " is not bound to this pod's IP"
+		return answer{address: address, why: problems.Because(v1alpha1.ReasonNotAssociated, cause)}
+	}
 	why := problems.Because(v1alpha1.ReasonAssociated, address+" is on its node "+pod.Spec.NodeName)
 	return answer{address: address, here: true, why: why}
 }

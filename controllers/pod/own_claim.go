@@ -17,6 +17,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/podaddress"
 	"externalip.dev/operator/pkg/problems"
 )
@@ -68,7 +69,7 @@ func (r *Reconciler) ReconcileOwnClaim(ctx context.Context, request reconcile.Re
 	if pod == nil {
 		return reconcile.Result{}, err
 	}
-	if ended(pod) {
+	if facts.Ended(pod) {
 		return reconcile.Result{}, r.deleteOwnClaim(ctx, pod)
 	}
 	if pool, asks := podaddress.ClaimsFrom(pod); asks {

@@ -53,6 +53,7 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 func answerChanged(old, current *v1alpha1.ExternalIP) bool {
 	before, after := records.BindingOf(&old.Status), records.BindingOf(&current.Status)
 	return kube.LocationChanged(old, current) || old.OwnDNSName() != current.OwnDNSName() ||
+		old.Status.PrivateIPAddress != current.Status.PrivateIPAddress ||
 		current.Spec.FollowPod != nil && (before.PodUID != after.PodUID || before.InstanceID != after.InstanceID)
 }
 
@@ -101,7 +102,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if pod == nil {
 		return kube.Result(r.deleteRestoredClaim(ctx, request.NamespacedName))
 	}
-	if ended(pod) {
+	if facts.Ended(pod) {
 		return kube.Result(time.Time{}, errors.Join(r.deactivate(ctx, pod), r.deleteOwnClaim(ctx, pod)))
 	}
 	use, err := r.useOf(ctx, pod)
@@ -131,10 +132,6 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		err = r.setGate(ctx, pod, a)
 	}
 	return kube.Result(recheck, err)
-}
-
-func ended(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
 // useOf returns the address that a pod means, which is its node's if it names none and none names it.

@@ -19,6 +19,7 @@ import (
 	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/poolplan"
+	"externalip.dev/operator/pkg/provider"
 )
 
 // gather reads a plan's input from the cache and the inventory.
@@ -71,6 +72,9 @@ func (r *Reconciler) validate(pool *v1alpha1.ExternalIPPool) error {
 		_, nodeErr := facts.Selector(rules.NodeSelector)
 		if err := cmp.Or(namespaceErr, nodeErr); err != nil {
 			return fmt.Errorf("spec.claims: %w", err)
+		}
+		if rules.BindTo == v1alpha1.BindToPod && !r.Cloud.Capabilities().BindsToPods {
+			return fmt.Errorf("spec.claims: %w", provider.ErrCannotBindToPods)
 		}
 	}
 	if r.Cloud.Capabilities().TagsAreLabels && pool.Spec.Existing != nil {

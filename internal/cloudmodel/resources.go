@@ -1,5 +1,7 @@
 package cloudmodel
 
+import "net/netip"
+
 // Phase is what the cloud is doing to an address.
 type Phase string
 
@@ -38,6 +40,8 @@ type Holder struct {
 	BareInterface bool
 	// ReverseDNS and SecurityPolicy are those of the access config on Google Cloud.
 	ReverseDNS, SecurityPolicy string
+	// Secondary means that PrivateIP is not the interface's primary one.
+	Secondary bool
 }
 
 // OnGateway reports whether a NAT gateway has the address.
@@ -65,6 +69,8 @@ type Instance struct {
 // Interface is a network interface.
 type Interface struct {
 	ID, PrivateIP string
+	// Secondary are the private IPs and the prefixes that the VPC CNI has assigned to it.
+	Secondary []netip.Prefix
 	// Ephemeral is Google Cloud's external IP that is no address. It is zero if there is none.
 	Ephemeral AccessConfig
 }

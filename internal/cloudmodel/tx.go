@@ -177,7 +177,16 @@ func (tx *Tx) store(id string, address *Address) {
 
 // Bind puts an address on an interface, and silently displaces one that is there.
 func (tx *Tx) Bind(address Address, instance string, eni Interface) Address {
-	inTheWay := func(other *Address) bool { return other.Interface == eni.ID && other.ID != address.ID }
+	return tx.BindTo(address, instance, eni, eni.PrivateIP)
+}
+
+// BindTo is Bind for any private IP of the interface.
+func (tx *Tx) BindTo(address Address, instance string, eni Interface, privateIP string) Address {
+	secondary := privateIP != eni.PrivateIP
+	inTheWay := func(other *Address) bool {
+		sameIP := other.PrivateIP == privateIP || !secondary && !other.Secondary
+		return other.Interface == eni.ID && sameIP && other.ID != address.ID
+	}
 	for _, displaced := range tx.Where(inTheWay) {
 		tx.Unbind(displaced)
 	}
@@ -186,7 +195,8 @@ func (tx *Tx) Bind(address Address, instance string, eni Interface) Address {
 		AssociationID: fmt.Sprintf("eipassoc-%017x", tx.Serial()),
 		Instance:      instance,
 		Interface:     eni.ID,
-		PrivateIP:     eni.PrivateIP,
+		PrivateIP:     privateIP,
+		Secondary:     secondary,
 	}
 	tx.Put(address)
 	return address

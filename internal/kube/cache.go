@@ -99,10 +99,13 @@ func Trim(object runtime.Object) {
 			typed.OwnerReferences = owners // They decide whether its claim outlives it.
 		}
 		typed.Spec = corev1.PodSpec{
-			NodeName: typed.Spec.NodeName, ReadinessGates: typed.Spec.ReadinessGates,
-			Containers: onlyHostPorts(slices.Concat(typed.Spec.InitContainers, typed.Spec.Containers)),
+			NodeName: typed.Spec.NodeName, HostNetwork: typed.Spec.HostNetwork,
+			ReadinessGates: typed.Spec.ReadinessGates,
+			Containers:     onlyHostPorts(slices.Concat(typed.Spec.InitContainers, typed.Spec.Containers)),
 		}
-		typed.Status = corev1.PodStatus{Phase: typed.Status.Phase, Conditions: typed.Status.Conditions}
+		typed.Status = corev1.PodStatus{
+			Phase: typed.Status.Phase, Conditions: typed.Status.Conditions, PodIP: typed.Status.PodIP,
+		}
 	case *corev1.Namespace:
 		trimMeta(&typed.ObjectMeta)
 	case metav1.Object:

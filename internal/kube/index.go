@@ -54,6 +54,9 @@ func CountingOn(node string) string { return "standby/" + node }
 // RefusedAddition is the trait of an ExternalIP that has left a node which the cloud refuses an external IP.
 const RefusedAddition = "refused-addition"
 
+// OnPod is the trait of an ExternalIP that has recorded a binding to a pod's own IP.
+const OnPod = "on-pod"
+
 // Membership is the trait of a pool's members.
 func Membership(pool string) string { return "pool/" + pool }
 
@@ -169,6 +172,9 @@ func traitsOf(ip *v1alpha1.ExternalIP) (traits []string) {
 	}
 	if records.RefusedNodes(&ip.Status) > 0 {
 		traits = append(traits, RefusedAddition)
+	}
+	if records.BindingOf(&ip.Status).PodIP != "" {
+		traits = append(traits, OnPod)
 	}
 	if ip.PlacementMode() == v1alpha1.PlacementFloating && IsSeeking(ip) {
 		traits = append(traits, Seeking)

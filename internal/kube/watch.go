@@ -65,7 +65,7 @@ func SpecChanged[P client.Object](old, current P) bool {
 func LocationChanged(old, current *v1alpha1.ExternalIP) bool {
 	a, b := &old.Status, &current.Status
 	return SpecChanged(old, current) || a.PublicIPAddress != b.PublicIPAddress || a.NodeName != b.NodeName ||
-		a.InstanceID != b.InstanceID || records.Lost(a) != records.Lost(b)
+		a.InstanceID != b.InstanceID || old.OnPod() != current.OnPod() || records.Lost(a) != records.Lost(b)
 }
 
 // Enqueue adds requests, behind all other work if they are only a resync.

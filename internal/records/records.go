@@ -111,7 +111,9 @@ func Reserves(status *v1alpha1.ExternalIPStatus, instance string, other *v1alpha
 	binding, move := BindingOf(status), MoveOf(status)
 	switch {
 	case binding.Active() && binding.InstanceID == instance:
-		return true
+		return binding.PodIP == "" // A pod's address is beside the node's own.
+	case move.PodIP != "":
+		return false
 	case move.From.InstanceID == instance:
 		return move.GoingBack || move.SwapWith != other.Name
 	case move.To.InstanceID == instance && !move.GoingBack:

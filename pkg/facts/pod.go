@@ -20,12 +20,19 @@ type Pod struct {
 	Since time.Time
 	// HostPorts are the TCP ports that it declares on its node.
 	HostPorts []int32
+	// IP is its own, or its node's if it has HostNetwork. It is empty until the pod has one.
+	IP          string
+	HostNetwork bool
 }
 
 // Running reports whether a pod is scheduled and not on its way out.
 func Running(pod *corev1.Pod) bool {
-	return pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil &&
-		pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+	return pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil && !Ended(pod)
+}
+
+// Ended reports whether a pod has stopped for good. Its IP may be another pod's by now.
+func Ended(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
 // Gated reports whether a pod declares our readiness gate.
@@ -41,6 +48,7 @@ func PodOf(from *corev1.Pod, node Node) Pod {
 		readiness = corev1.ContainersReady
 	}
 	pod := Pod{UID: from.UID, Node: node, Created: from.CreationTimestamp.Time, Since: from.CreationTimestamp.Time}
+	pod.IP, pod.HostNetwork = from.Status.PodIP, from.Spec.HostNetwork
 	for _, container := range slices.Concat(from.Spec.InitContainers, from.Spec.Containers) {
 		for _, port := range container.Ports {
 			// With hostNetwork, the API server has copied each containerPort to hostPort.

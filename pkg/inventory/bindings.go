@@ -39,7 +39,7 @@ func (c Associate) send(ctx context.Context, inv *Inventory) Result {
 	if err != nil {
 		return Result{Err: err}
 	}
-	target, _ := inv.cloud.TargetOn(instance.Instance, c.To.Options) // It has just passed that check.
+	target, _ := inv.resolve(instance.Instance, c.To) // It has just passed that check.
 	var (
 		bound    provider.Address
 		answered bool
@@ -58,12 +58,14 @@ func (c Associate) send(ctx context.Context, inv *Inventory) Result {
 		accepted: func(e *entry) {
 			e.boundTo, e.EndedInstance = c.To.Target, ""
 			inv.addPendingWrite(e, associationField, func(a *provider.Address) bool {
-				return a != nil && !a.Busy && a.Association.Target().Overlaps(c.To.Target)
+				return a != nil && !a.Busy && a.Association.InstanceID == target.InstanceID &&
+					(c.To.PrivateIP == "" || a.Association.PrivateIP == c.To.PrivateIP)
 			})
 		},
 	})
 	inv.update(func() (changes []Change) {
-		if finished := err != nil || !bound.Busy; answered && finished {
+		// What happens at a pod's IP says nothing about the node's own address.
+		if finished := err != nil || !bound.Busy; answered && finished && c.To.PrivateIP == "" {
 			changes = inv.noteBindResult(id, target.InstanceID, err)
 		}
 		var lock targetLock
@@ -87,7 +89,9 @@ func (inv *Inventory) lockTargetForCall(ctx context.Context, id string, to Desti
 			return nil
 		}
 		instance = inv.instances[to.InstanceID]
-		inv.outdateInstance(to.InstanceID)
+		if to.PrivateIP == "" { // The pods of a node share one read.
+			inv.outdateInstance(to.InstanceID)
+		}
 		until := inv.now().Add(provider.CallTimeout + inv.options.Timing.LateCall)
 		return inv.setLock(inv.entry(id), targetLock{target: to.Target, until: until, callSent: true})
 	})

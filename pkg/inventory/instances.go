@@ -12,7 +12,7 @@ import (
 
 // Destination is where an address is to be bound.
 type Destination struct {
-	// Target is what the address takes for itself. A node's own address takes the whole instance.
+	// Target has a PrivateIP for a pod's address. Otherwise it is the node's own, on whichever interface.
 	provider.Target
 	// Options are those by which the provider picks the interface, and judges whether it may be used.
 	Options v1alpha1.CloudOptions
@@ -106,12 +106,16 @@ func (inv *Inventory) checkTarget(id string, target Destination) error {
 	if occupant := inv.occupant(target.Target, id); occupant != "" {
 		return &OccupiedError{instance.ID, occupant}
 	}
-	for _, other := range instance.AddressIDs {
-		if other != id && !inv.justMoved(other) && !inv.isBeside(other, target.Target) {
+	others := instance.AddressIDs
+	if target.PrivateIP != "" {
+		others = []string{instance.PodAddressIDs[target.PrivateIP]}
+	}
+	for _, other := range others {
+		if other != id && other != "" && !inv.justMoved(other) {
 			return &OccupiedError{instance.ID, other}
 		}
 	}
-	_, err := inv.cloud.TargetOn(instance.Instance, target.Options)
+	_, err := inv.resolve(instance.Instance, target)
 	return err
 }
 
@@ -123,10 +127,21 @@ func (inv *Inventory) instanceNotFound(id string) error {
 	return &provider.Error{Kind: provider.InstanceNotFound, Action: "reading " + id, Message: message}
 }
 
-// isBeside reports whether an address is known to be on another part of a target's instance.
-func (inv *Inventory) isBeside(id string, target provider.Target) bool {
-	e := inv.entries[id]
-	return e != nil && e.Association.InstanceID == target.InstanceID && !e.Association.Target().Overlaps(target)
+// ErrNoSuchPrivateIP means that a pod's IP is on no interface of its node. It may only be that reads lag.
+var ErrNoSuchPrivateIP error = &provider.Error{
+	Kind: provider.NotFound, Action: "reading the node's interfaces", Message: "none has the pod's IP",
+}
+
+// resolve returns the interface and the private IP of a destination. It looks only on that instance, since other
+// networks have the same private IPs.
+func (inv *Inventory) resolve(instance provider.Instance, to Destination) (provider.Target, error) {
+	if to.PrivateIP == "" {
+		return inv.cloud.TargetOn(instance, to.Options)
+	}
+	if target, found := instance.TargetOf(to.PrivateIP); found {
+		return target, nil
+	}
+	return provider.Target{}, ErrNoSuchPrivateIP
 }
 
 // justMoved reports whether our own write says better than a read of an instance where an address is.

@@ -3,6 +3,7 @@ package inventory
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"externalip.dev/operator/pkg/provider"
@@ -41,27 +42,39 @@ func (e *OccupiedError) Error() string {
 // Unwrap gives the error its kind: no call was made.
 func (*OccupiedError) Unwrap() error { return &provider.Error{Kind: provider.Busy} }
 
-// Occupant returns the IP of an address other than except that is on a target or on its way there, or "".
-func (inv *Inventory) Occupant(target provider.Target, except string) string {
+// Occupant returns the IP of an address that is on a target or on its way there, but for some ids, or "".
+func (inv *Inventory) Occupant(target provider.Target, except ...string) string {
 	inv.mu.RLock()
 	defer inv.mu.RUnlock()
-	return inv.occupant(target, except)
+	return inv.occupant(target, except...)
 }
 
 // AddressOn returns an address that is on an instance or on its way there. It has no ID if there is none.
 func (inv *Inventory) AddressOn(instance string) Observation {
-	return inv.Find(inv.Occupant(provider.Target{InstanceID: instance}, ""))
+	return inv.Find(inv.Occupant(provider.Target{InstanceID: instance}))
 }
 
-func (inv *Inventory) occupant(target provider.Target, except string) string {
+func (inv *Inventory) occupant(target provider.Target, except ...string) string {
 	for _, id := range inv.byInstance[target.InstanceID] {
 		e := inv.entries[id]
-		locked := e.lock.target.Overlaps(target) && inv.now().Before(e.lock.until)
-		if id != except && (locked || e.Association.Target().Overlaps(target)) {
+		locked := e.lock.target == target && inv.now().Before(e.lock.until)
+		if !slices.Contains(except, id) && (locked || inv.isAt(e.Association, target)) {
 			return cmp.Or(e.IP, id)
 		}
 	}
 	return ""
+}
+
+// isAt reports whether an association is in a target's place. One on a secondary private IP is not the instance's own
+// address, which only a read of the instance can tell.
+func (inv *Inventory) isAt(at provider.Association, target provider.Target) bool {
+	if at.InstanceID != target.InstanceID || target.PrivateIP != "" {
+		return at.InstanceID == target.InstanceID && at.PrivateIP == target.PrivateIP
+	}
+	secondary := slices.ContainsFunc(inv.instances[at.InstanceID].Interfaces, func(nic provider.Interface) bool {
+		return nic.ID == at.InterfaceID && nic.PrivateIP != at.PrivateIP
+	})
+	return !secondary || !inv.cloud.Capabilities().BindsToPods
 }
 
 // unlockTarget frees the target that an address has locked, unless a call for it may yet land.

@@ -233,18 +233,21 @@ func TestThePaceHalvesOnThrottlingAndRecovers(t *testing.T) {
 
 func TestAddressesShareAnInstanceOnlyAtDifferentPrivateIPs(t *testing.T) {
 	test(t, Options{}, func(r rig) {
-		first, second, instance := r.newAddress(), r.newAddress(), r.account.Launch()
-		r.Expect(r.bind(first, instance)).To(Succeed())
-		taken := r.Find(first.ID).Association.Target()
-		beside := provider.Target{InstanceID: instance, PrivateIP: "10.9.9.9"}
-		lock := func(id string, target provider.Target) error {
-			return r.lockTarget(r.ctx, id, Destination{Target: target})
+		instance, other := r.account.Launch(), r.account.Launch()
+		first, second := r.account.AssignIP(instance, 0, false), r.account.AssignIP(instance, 1, true)
+		bindAt := func(privateIP string) error {
+			id, to := r.newAddress().ID, provider.Target{InstanceID: instance, PrivateIP: privateIP}
+			call := func() Call { return Associate{Address: r.Find(id), To: Destination{Target: to}} }
+			return r.do(call, func() {}).Err
 		}
-		time.Sleep(time.Minute)
-		r.Expect(lock(second.ID, provider.Target{InstanceID: instance})).To(BeAssignableToTypeOf(&OccupiedError{}))
-		r.Expect(lock(second.ID, taken)).To(BeAssignableToTypeOf(&OccupiedError{}))
-		r.Expect(lock(second.ID, beside)).To(Succeed())
-		r.Expect(r.Occupant(beside, "")).To(Equal(second.IP))
-		r.Expect(r.Occupant(taken, first.ID)).To(BeEmpty())
+		r.Expect(bindAt(first)).To(Succeed())
+		r.Expect(bindAt("")).To(Succeed(), "the node's own address goes beside a pod's")
+		r.Expect(bindAt(second)).To(Succeed(), "and a pod's beside the node's")
+		for _, taken := range []string{first, second, ""} {
+			r.Expect(bindAt(taken)).To(BeAssignableToTypeOf(&OccupiedError{}))
+		}
+		r.Expect(bindAt(r.account.AssignIP(other, 0, false))).To(MatchError(ErrNoSuchPrivateIP))
+		r.Expect(bindAt(r.AddressOn(instance).Association.PrivateIP)).To(HaveOccurred(), "a primary IP is no pod's")
+		r.Expect(r.calls(cloudmodel.OpAssociate)).To(Equal(3))
 	})
 }

@@ -32,7 +32,10 @@ type Backoffs map[backoffKey]stepDelay
 type backoffKey struct {
 	action   Action
 	instance string
-	tags     tagKind
+	// podIP tells the pods of an instance apart. leavesPodIP is as in Step.
+	podIP       string
+	leavesPodIP bool
+	tags        tagKind
 	// abandoned is set, in place of an action, for moves from which the address had to go back.
 	abandoned bool
 }
@@ -55,7 +58,10 @@ func keyOf(action Action, instance string) backoffKey {
 }
 
 func (s Step) key() backoffKey {
-	return backoffKey{action: s.Action.Whole(), instance: s.Target.Node.Instance, tags: s.tagKind}
+	return backoffKey{
+		action: s.Action.Whole(), instance: s.Target.Node.Instance, tags: s.tagKind,
+		podIP: s.Target.PodIP, leavesPodIP: s.leavesPodIP,
+	}
 }
 
 // Queue delays a step until its turn comes.
@@ -86,8 +92,19 @@ func (b Backoffs) Fail(step Step, err error, now time.Time, intervals timing.Tim
 	if errors.Is(err, inventory.ErrUnsettled) && previous.Failures < quietFailures {
 		problem = previous.problem
 	}
+	// Pods come and go, and each would leave an entry.
+	maps.DeleteFunc(b, func(key backoffKey, old stepDelay) bool {
+		return key.podIP != "" && now.After(old.Until.Add(intervals.Lost))
+	})
+	if errors.Is(err, inventory.ErrNoSuchPrivateIP) && previous.Failures >= passingFailures {
+		problem = podIPUnknown(step)
+	}
+	next := previous.Failed(err, now, intervals)
+	if step.leavesPodIP {
+		next.Until = timing.Earliest(next.Until, now.Add(intervals.Retry))
+	}
 	b[step.key()] = stepDelay{
-		Delay: previous.Failed(err, now, intervals), problem: problem, interruptions: previous.interruptions,
+		Delay: next, problem: problem, interruptions: previous.interruptions,
 		outlastsEdits: provider.KindOf(err) == provider.DailyQuota,
 	}
 }

@@ -60,7 +60,7 @@ func disassociating(holder string) problems.Problem {
 // stay records that the address is in place. Its time there starts anew with each pod that it follows.
 func stay(s situation) result {
 	want, recorded := s.Choice, records.BindingOf(&s.Object.Status)
-	samePod := want.Pod == "" || want.Pod == recorded.PodUID
+	samePod := (want.Pod == "" || want.Pod == recorded.PodUID) && want.PodIP == recorded.PodIP
 	if !recorded.Active() || recorded.InstanceID != want.Node.Instance || !samePod {
 		s.status.Binding = bindingTo(want, s.Now)
 	}
@@ -68,8 +68,11 @@ func stay(s situation) result {
 	binding.NodeName, binding.InterfaceID = want.Node.Name, s.Address.Association.InterfaceID
 	binding.Phase, binding.ProbeAnswer = v1alpha1.BindingBound, probeAnswer(s, binding.ProbeAnswer)
 	s.status.Move, s.status.LastInstanceID = nil, want.Node.Instance
-	s.status.ReplacedIPs = withHolderRecorded(s)
+	s.status.ReplacedIPs, s.status.Directions = withHolderRecorded(s), directions(s)
 	r := result{problem: want.Problem, about: aboutSpec}
+	if want.PodIP != "" {
+		r.recheck = s.Now.Add(s.Timing.Resync) // Nothing watches the CNI's settings.
+	}
 	if want.Recheck.After(s.Now) {
 		s.status.PlannedMove = &v1alpha1.PlannedMove{At: *stamp(want.Recheck), NodeName: want.Next}
 		r.recheck = s.Now.Add(s.Timing.Resync) // A change to another node can alter the plan, and wakes nobody.

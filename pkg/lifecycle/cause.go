@@ -66,6 +66,8 @@ func whyItLeaves(s situation) v1alpha1.Cause {
 	switch {
 	case s.deleting:
 		return v1alpha1.CauseObjectDeleted
+	case s.podHasLeft():
+		return v1alpha1.CausePodUnavailable
 	case mustMakeRoom(s):
 		return v1alpha1.CauseMovedBack
 	case s.bindingState == bindingTakenOver:

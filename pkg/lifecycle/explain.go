@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -58,4 +59,11 @@ func WithRegion(problem problems.Problem, region string) problems.Problem {
 		return problem
 	}
 	return problem.WithCause("in region " + region + ": " + problem.Cause())
+}
+
+func podIPUnknown(step Step) problems.Problem {
+	cause := fmt.Sprintf("the pod's IP %s is on no network interface of node %s",
+		step.Target.PodIP, step.Target.Node.Name)
+	return problems.Because(v1alpha1.ReasonPodIPUnusable, cause).WithRemedy(
+		"use the VPC CNI with no overlay network and no security group for this pod, or set bindTo: Node")
 }

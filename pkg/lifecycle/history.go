@@ -135,6 +135,8 @@ func endCause(s situation, entry v1alpha1.HistoryEntry, status *v1alpha1.Externa
 		return v1alpha1.CauseMissing
 	case status.PublicIPAddress != entry.IP:
 		return v1alpha1.CauseGivenUp
+	case s.podHasLeft() && !s.Address.Bound():
+		return v1alpha1.CausePodUnavailable // The CNI has taken the IP back.
 	case s.Address.Association.InstanceID != "":
 		return v1alpha1.CauseMovedByOthers
 	}

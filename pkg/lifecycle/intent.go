@@ -63,7 +63,8 @@ func moveOf(step Step, now time.Time) *v1alpha1.Move {
 	}
 	return &v1alpha1.Move{
 		From: here, To: v1alpha1.Place{NodeName: to.Name, InstanceID: to.Instance},
-		PodUID: step.Target.Pod, Since: *stamp(now), SingleCall: step.Action == Move, SwapWith: step.Swap.With,
+		PodUID: step.Target.Pod, PodIP: step.Target.PodIP,
+		Since: *stamp(now), SingleCall: step.Action == Move, SwapWith: step.Swap.With,
 	}
 }
 
@@ -149,7 +150,7 @@ func SameIntent(a, b *v1alpha1.ExternalIP) bool {
 
 func bindingTo(choice placement.Choice, now time.Time) *v1alpha1.Binding {
 	return &v1alpha1.Binding{
-		NodeName: choice.Node.Name, InstanceID: choice.Node.Instance, PodUID: choice.Pod,
+		NodeName: choice.Node.Name, InstanceID: choice.Node.Instance, PodUID: choice.Pod, PodIP: choice.PodIP,
 		Phase: v1alpha1.BindingRequested, Since: stamp(now),
 	}
 }

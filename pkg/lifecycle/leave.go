@@ -35,7 +35,7 @@ func leave(s situation) result {
 		r.problem = staysFor(s, problems.Occupied(want.Node.Name, s.Occupant))
 	case !onWorkingNode && (s.Occupant != "" || s.Backoffs.Refused(want.Node.Instance, s.Now, s.Timing)):
 		r = disassociate(s)
-	case s.MovesInOneCall:
+	case s.MovesInOneCall && want.PodIP == "" && !s.Object.OnPod(): // That record cannot tell two IPs of a node apart.
 		r = move(s, Step{Action: Move})
 	default:
 		r = move(s, Step{Action: Disassociate})
@@ -73,6 +73,10 @@ func whyItMustStay(s situation) problems.Problem {
 			ip, s.Address.Association.InterfaceID, s.holder(), s.Object.Status.Binding.InterfaceID)
 		return problems.Because(v1alpha1.ReasonAssociatedElsewhere, cause).
 			WithRemedy("disassociate it there, and the operator binds it by the spec")
+	case s.bindingState == bindingForeign && s.Object.OnPod() && s.Location.Name != "":
+		cause := fmt.Sprintf("%s is on the private IP %s of %s, where the operator did not put it",
+			ip, s.Address.Association.PrivateIP, s.holder())
+		return problems.Because(v1alpha1.ReasonAssociatedElsewhere, cause).WithRemedy("disassociate it there")
 	case s.bindingState == bindingForeign:
 		cause := fmt.Sprintf("%s is on %s, where the operator did not put it", ip, s.holder())
 		return problems.Because(v1alpha1.ReasonAssociatedElsewhere, cause).

@@ -12,13 +12,13 @@ type phase func(situation) result
 var (
 	// managedPhases give an object its address, and the address its node.
 	managedPhases = []phase{
-		pause, keepFinalizer, dropCopiedRecords, awaitListing, confirmWrites, answerMoveRequest,
+		leavePodIP, pause, keepFinalizer, dropCopiedRecords, awaitListing, confirmWrites, answerMoveRequest,
 		restoreEphemeralIPs, restoreID, allocate, adopt, awaitMissing, verifyOwner, finishMove, awaitTakeOver,
 		bind, unmark, syncTags, syncOptions, releaseDuplicates, watchHolder,
 	}
 	// deletionPhases first find out what the object has, so that nothing leaks, and then give that up.
 	deletionPhases = []phase{
-		pause, keepFinalizer, dropCopiedRecords, awaitListing, confirmWrites,
+		leavePodIP, pause, keepFinalizer, dropCopiedRecords, awaitListing, confirmWrites,
 		restoreEphemeralIPs, restoreID, allocate, adopt, awaitMissing, verifyOwner, finishMove,
 		unmark, unbind, releaseDuplicates, reclaim, removeFinalizer,
 	}

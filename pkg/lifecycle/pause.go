@@ -1,8 +1,11 @@
 package lifecycle
 
 import (
+	"errors"
+
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/records"
+	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/problems"
 )
 
@@ -13,7 +16,7 @@ func pause(s situation) (r result) {
 		return r
 	}
 	cause := "ExternalIP " + s.Object.Name + " is paused, so the operator changes nothing for it"
-	if !s.Listing.At.IsZero() && s.Listing.Err == nil && !records.Copied(s.Object) {
+	if s.canAct() {
 		r = restoreEphemeralIPs(s)
 	}
 	if r.problem.Reason != "" {
@@ -26,6 +29,11 @@ func pause(s situation) (r result) {
 	r.problem = problems.Because(v1alpha1.ReasonPaused, cause).WithRemedy(remedy)
 	r.about, r.ending = aboutSpec, endPaused
 	return r
+}
+
+// canAct is for the steps that come before awaitListing and dropCopiedRecords.
+func (s situation) canAct() bool {
+	return !s.Listing.At.IsZero() && !errors.Is(s.Listing.Err, inventory.ErrCloudMismatch) && !records.Copied(s.Object)
 }
 
 func (s situation) paused() bool { return s.Object.Spec.Paused || s.Pool.Paused }

@@ -11,6 +11,7 @@ import (
 func publish(s situation, status v1alpha1.ExternalIPStatus) v1alpha1.ExternalIPStatus {
 	address := s.Address
 	status.AddressID, status.PublicIPAddress = address.ID, address.IP
+	status.Directions = ""
 	status.MissingSince, status.LostAt, status.ReleaseRequested, status.PlannedMove = nil, nil, false, nil
 	if address.Association.InterfaceID != "" {
 		status.AccessConfig = address.Association.AccessConfig
@@ -36,6 +37,7 @@ func awaitIP(s situation) result {
 
 func unpublishLocation(status v1alpha1.ExternalIPStatus) v1alpha1.ExternalIPStatus {
 	status.NodeName, status.InstanceID, status.PrivateIPAddress, status.Zone = "", "", "", ""
+	status.Directions = ""
 	return status
 }
 

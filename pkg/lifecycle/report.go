@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/problems"
 )
@@ -90,6 +91,9 @@ func (d *decision) conditions(s situation) []condition {
 	ip := d.object.Status.PublicIPAddress
 	reserved := problems.Because(v1alpha1.ReasonReserved, ip+" is reserved")
 	associated := problems.Because(v1alpha1.ReasonAssociated, fmt.Sprintf("%s is on %s", ip, s.holder()))
+	if podIP := records.BindingOf(&d.object.Status).PodIP; podIP != "" {
+		associated = associated.WithCause(fmt.Sprintf("%s is on the pod IP %s of %s", ip, podIP, s.holder()))
+	}
 	notReserved := d.problems[aboutAddress]
 	notAssociated := cmp.Or(d.problems[aboutBinding], notReserved)
 

@@ -197,14 +197,26 @@ func classifyBinding(in Input) bindingState {
 		return bindingFree
 	case onAnotherInterface(in):
 		return bindingForeign
-	case !deleting && at != "" && at == in.Choice.Node.Instance:
+	case !deleting && at != "" && at == in.Choice.Node.Instance && isAtChosenIP(in):
 		return bindingInPlace
 	case !deleting && at != "" && takeOver != nil && at == takeOver.InstanceID:
 		return bindingTakenOver
+	case binding.PodIP != "" && binding.PodIP != association.PrivateIP:
+		return bindingForeign
 	case binding.Names(at) || binding.LeftOn(at, association.InterfaceID):
 		return bindingOutdated
 	}
 	return bindingForeign
+}
+
+// isAtChosenIP tells a pod's own IP from another pod's, and from its node's. An address leaves an IP that was given up
+// even if its next pod has got the same, since a read may not show yet that it has left.
+func isAtChosenIP(in Input) bool {
+	at, podIP := in.Address.Association.PrivateIP, records.BindingOf(&in.Object.Status).PodIP
+	if podIP != "" && at == podIP {
+		return in.Choice.PodIP == at && in.PodKeepsIP
+	}
+	return in.Choice.PodIP == "" || in.Choice.PodIP == at
 }
 
 // onAnotherInterface reports whether the address is on the instance that we bound it to, but not where we did.
@@ -217,12 +229,14 @@ func onAnotherInterface(in Input) bool {
 // bindingMayYetShow reports whether reads may still come to show an association that the status records. Until
 // then nothing else is tried, since a call that lands late would leave the address where no record says it is ours.
 func bindingMayYetShow(in Input) bool {
-	mayShow := func(instance string, since time.Time) bool {
+	mayShow := func(instance, podIP string, since time.Time) bool {
+		at := in.Address.Association
+		shows := instance == at.InstanceID && (podIP == "" || podIP == at.PrivateIP)
 		failed := in.Address.Failure.Operation == provider.OpAssociate && in.Address.FailedAt.After(since)
-		return !failed && instance != in.Address.Association.InstanceID && instance != in.Address.EndedInstance &&
+		return !failed && !shows && instance != in.Address.EndedInstance &&
 			in.Address.ReadAt.Before(since.Add(in.Timing.LateCall))
 	}
 	binding, move := records.BindingOf(&in.Object.Status), records.MoveOf(&in.Object.Status)
-	return binding.Active() && mayShow(binding.InstanceID, binding.ActiveSince()) ||
-		move.SingleCall && mayShow(move.To.InstanceID, move.Since.Time)
+	return binding.Active() && mayShow(binding.InstanceID, binding.PodIP, binding.ActiveSince()) ||
+		move.SingleCall && mayShow(move.To.InstanceID, "", move.Since.Time)
 }

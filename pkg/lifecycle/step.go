@@ -104,6 +104,8 @@ type Step struct {
 	OldNode string
 	// turnsBack is set if the action takes the address off its node to undo a swap. It is where the address came from.
 	turnsBack facts.Node
+	// leavesPodIP means that the action takes the address off an IP that its pod has given up.
+	leavesPodIP bool
 	// Repair means that somebody else detached the address.
 	Repair bool
 	// Abandons is set if the action takes the address back: it has the node that it could not go to, and why.
@@ -120,6 +122,7 @@ type Step struct {
 func (s Step) Call() inventory.Call {
 	options := s.Object.Spec.CloudOptions
 	to := inventory.OnInstance(s.Target.Node.Instance, options)
+	to.PrivateIP = s.Target.PodIP
 	switch s.Action {
 	case Allocate:
 		return inventory.Allocate{Token: s.Attempt, Tags: s.Tags.Set, Options: options, Location: s.Location}

@@ -41,6 +41,10 @@ type Surroundings struct {
 	Location string
 	// Unbound means that the address is on nothing.
 	Unbound bool
+	// PodKeepsIP means that the pod to whose own IP the address is bound still has that IP.
+	PodKeepsIP bool
+	// PodsUseOwnIP means that connections which pods open to the Internet keep the pod's IP as their source.
+	PodsUseOwnIP bool
 	// ProbeResult may be nil, if nothing is probed. ProbeGrace is Timing.ProbeGrace.
 	ProbeResult func(probe.Target) probe.Result
 	ProbeGrace  time.Duration
@@ -51,6 +55,8 @@ type Choice struct {
 	// Node is zero if it belongs nowhere.
 	Node facts.Node
 	Pod  types.UID
+	// PodIP is set if the address belongs on that pod's own IP, and not on its node's.
+	PodIP string
 	// Problem says why it has no node, or why the one that it keeps is not good.
 	Problem problems.Problem
 	// Provisional means that a better node may come free, which no event about this address would tell.
@@ -80,8 +86,9 @@ func Choose(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 		}
 		return withFailover(ip, s, floating(ip, s))
 	case v1alpha1.PlacementFollowing:
+		s, unfit := withFitPods(ip, s)
 		allowed, _ := withinClaimRules(ip, s)
-		return withinMoveLimit(ip, s, withFailover(ip, allowed, following(ip, s)))
+		return withPodIP(ip, s, withinMoveLimit(ip, s, withFailover(ip, allowed, following(ip, s))), unfit)
 	default:
 		return Choice{Problem: problems.Because(v1alpha1.ReasonNoNodeWanted, "the spec names no node")}
 	}

@@ -36,6 +36,7 @@ func (r ClaimReport) Status(podName string, now time.Time) v1alpha1.ExternalIPCl
 		if !records.Lost(&member.Status) {
 			status.PublicIPAddress, status.NodeName = member.Status.PublicIPAddress, member.Status.NodeName
 			status.PodName, status.DNSName = podName, member.OwnDNSName()
+			status.Directions = member.Status.Directions
 		}
 		if problem.Reason == "" {
 			ready, problem = r.readiness()
@@ -96,6 +97,7 @@ func (r ClaimReport) readiness() (bool, problems.Problem) {
 		return false, memberPending(ip.Name)
 	case v1alpha1.ReasonNoEligiblePod, v1alpha1.ReasonNoEligibleNode, v1alpha1.ReasonNodeNotSelected,
 		v1alpha1.ReasonMovesLimited,
+		v1alpha1.ReasonPodIPUnusable, v1alpha1.ReasonOutboundUsesNodeIP,
 		v1alpha1.ReasonAllocating, v1alpha1.ReasonAssociating, v1alpha1.ReasonDisassociating,
 		v1alpha1.ReasonNodeNotReady, v1alpha1.ReasonNodeStarting, v1alpha1.ReasonProbeFailed:
 		return false, problem

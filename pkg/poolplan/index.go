@@ -115,12 +115,20 @@ func modeOf(in Input) mode {
 func indexAddresses(x *index) {
 	x.onInstance, x.byRef = make(addressIndex, len(x.Addresses)), make(addressIndex, 2*len(x.Addresses))
 	x.taggedNames = sets.New[string]()
+	onPods := sets.New[string]()
+	for i := range x.IPs {
+		if ip := &x.IPs[i]; ip.OnPod() {
+			onPods.Insert(ip.AddressID())
+		}
+	}
 	for i := range x.Addresses {
 		address := &x.Addresses[i]
 		for _, ref := range address.Refs() {
 			x.byRef[ref] = address
 		}
-		x.onInstance[address.Association.InstanceID] = address
+		if !onPods.Has(address.ID) {
+			x.onInstance[address.Association.InstanceID] = address
+		}
 		if x.ours(address) {
 			x.taggedNames.Insert(address.Tags[v1alpha1.TagName])
 		}
@@ -134,7 +142,7 @@ func indexObjects(x *index) {
 		ip := &x.IPs[i]
 		x.objectNames.Insert(ip.Name)
 		if ip.Pool() != x.Pool.Name {
-			x.servedByOthers.Insert(ip.Spec.NodeName, ip.Status.NodeName)
+			x.servedByOthers.Insert(ip.Spec.NodeName, ip.HeldNode())
 			continue
 		}
 		m := member{old: ip, name: ip.Name, claimRef: ip.Spec.ClaimRef, address: x.byRef.at(string(ip.AddressRef()))}
@@ -143,7 +151,7 @@ func indexObjects(x *index) {
 		}
 		x.stored = append(x.stored, m)
 		if ip.Claimed() {
-			x.servedByOthers.Insert(ip.Status.NodeName)
+			x.servedByOthers.Insert(ip.HeldNode())
 		}
 	}
 	slices.SortFunc(x.stored, func(a, b member) int { return cmp.Compare(a.name, b.name) })

@@ -91,7 +91,7 @@ func keptFor(claim types.NamespacedName) *v1alpha1.ClaimReference {
 }
 
 func (m *member) on(node *facts.Node) bool {
-	return node.Instance != "" && m.address.Association.InstanceID == node.Instance
+	return node.Instance != "" && m.address.Association.InstanceID == node.Instance && !m.onPod()
 }
 
 func (m *member) reserved() bool {
@@ -152,3 +152,5 @@ func (m *member) readyProblem() problems.Problem {
 	ready := problems.Of(m.old.Status.Conditions, v1alpha1.ConditionReady)
 	return problems.Stored(ready.Reason, ready.Message, m.old.Status.Remedy)
 }
+
+func (m *member) onPod() bool { return m.old != nil && m.old.OnPod() }

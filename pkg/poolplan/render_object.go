@@ -76,6 +76,11 @@ func applyClaim(x *index, m *member, spec *v1alpha1.ExternalIPSpec) {
 		servicePlacement(spec, m.claim)
 	} else {
 		spec.FollowPod = &v1alpha1.FollowPod{Namespace: m.claim.Namespace, Name: m.claim.Spec.PodName}
+		if rules := x.Pool.Spec.Claims; rules != nil {
+			spec.FollowPod.PodBinding = rules.PodBinding
+		} else if m.old != nil && m.old.Spec.FollowPod != nil {
+			spec.FollowPod.PodBinding = m.old.Spec.FollowPod.PodBinding
+		}
 	}
 }
 

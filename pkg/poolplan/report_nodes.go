@@ -18,7 +18,7 @@ import (
 func (r reporter) holders() sets.Set[string] {
 	holders := sets.New[string]()
 	for _, m := range r.x.stored {
-		holders.Insert(m.old.Status.NodeName)
+		holders.Insert(m.old.HeldNode())
 	}
 	return holders
 }

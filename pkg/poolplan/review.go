@@ -156,7 +156,8 @@ func keyOf(claim *v1alpha1.ExternalIPClaim) types.NamespacedName {
 func (r reviewer) keepInPlace() {
 	onInstance := map[string]*member{}
 	for _, m := range r.members {
-		if !m.frozen() && !m.remove && !r.x.belongsToClaim(m) && m.address.Association.InstanceID != "" {
+		if !m.frozen() && !m.remove && !r.x.belongsToClaim(m) && !m.onPod() &&
+			m.address.Association.InstanceID != "" {
 			onInstance[m.address.Association.InstanceID] = m
 		}
 	}

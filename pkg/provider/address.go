@@ -2,6 +2,7 @@ package provider
 
 import (
 	"maps"
+	"net/netip"
 	"slices"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -46,20 +47,9 @@ type Association struct {
 	AccessConfig v1alpha1.AccessConfig
 }
 
-// Target returns where the association is.
-func (a Association) Target() Target { return Target{a.InstanceID, a.InterfaceID, a.PrivateIP} }
-
-// Target is a place for one address. A field that is empty leaves the place open, so one with only an InstanceID
-// stands for the whole instance.
+// Target is a place for one address. One with only an InstanceID stands for the instance's own address.
 type Target struct {
 	InstanceID, InterfaceID, PrivateIP string
-}
-
-// Overlaps reports whether an address at one of the targets may be in the way of an address at the other.
-func (t Target) Overlaps(other Target) bool {
-	agree := func(a, b string) bool { return a == "" || b == "" || a == b }
-	return t.InstanceID != "" && t.InstanceID == other.InstanceID &&
-		agree(t.InterfaceID, other.InterfaceID) && agree(t.PrivateIP, other.PrivateIP)
 }
 
 // Bound reports whether the address is associated with anything.
@@ -80,8 +70,10 @@ type Instance struct {
 	ID string
 	// Interfaces is empty where the cloud binds by instance.
 	Interfaces []Interface
-	// AddressIDs are the elastic addresses that it has.
+	// AddressIDs are the elastic addresses that it has, but for those in PodAddressIDs.
 	AddressIDs []string
+	// PodAddressIDs are those on secondary private IPs, by that IP, in a cloud that BindsToPods.
+	PodAddressIDs map[string]string
 	// OrdinaryIP is a public IP that binding would destroy for good.
 	OrdinaryIP string
 	// Unverified means that the cloud could not be asked whether the instance exists.
@@ -107,11 +99,24 @@ func (i Instance) TargetAt(deviceIndex int32) (Target, bool) {
 	return Target{InstanceID: i.ID, InterfaceID: nic.ID, PrivateIP: nic.PrivateIP}, nic.ID != ""
 }
 
+// TargetOf returns a secondary private IP of one of the interfaces, if the instance has it.
+func (i Instance) TargetOf(privateIP string) (Target, bool) {
+	ip, err := netip.ParseAddr(privateIP)
+	for _, nic := range i.Interfaces {
+		if err == nil && slices.ContainsFunc(nic.Secondary, func(p netip.Prefix) bool { return p.Contains(ip) }) {
+			return Target{InstanceID: i.ID, InterfaceID: nic.ID, PrivateIP: privateIP}, true
+		}
+	}
+	return Target{}, false
+}
+
 // Interface is a network interface of an instance.
 type Interface struct {
 	ID          string
 	DeviceIndex int32
 	PrivateIP   string
+	// Secondary are its other private IPs and its prefixes, in a cloud that BindsToPods.
+	Secondary []netip.Prefix
 	// Network is only set in a cloud with VPCRules.
 	Network string
 	// Public is only set in a cloud with EphemeralIPs, for an interface that has an external IP.

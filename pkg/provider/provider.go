@@ -3,6 +3,7 @@ package provider
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 
@@ -72,6 +73,8 @@ type Capabilities struct {
 	// MovesInOneCall means that Binding.Move works, so that a refusal leaves the address where it was. Otherwise a
 	// move is a Disassociate and then an Associate.
 	MovesInOneCall bool
+	// BindsToPods means that Instances shows the private IPs that pods may have, and that each can take an address.
+	BindsToPods bool
 	// RecoveryField names the field of an ExternalIP that asks for a released IP again, if the cloud can give one back.
 	RecoveryField string
 	// TagsAreLabels means that no address can have a tag which Validate refuses, whoever wrote it.
@@ -79,6 +82,9 @@ type Capabilities struct {
 	// WidensZeroRanges means that a firewall rule takes any source 0.0.0.0/N for 0.0.0.0/0.
 	WidensZeroRanges bool
 }
+
+// ErrCannotBindToPods words the lack of Capabilities.BindsToPods.
+var ErrCannotBindToPods = errors.New("bindTo: Pod needs AWS, since this cloud binds no address to a pod's own IP")
 
 // Identity is an account and a region, in the cloud's own words.
 type Identity struct {

@@ -36,6 +36,7 @@ var rows = []struct {
 	{"100 new nodes, Tencent", sim.Tencent, newNodesOnTencent},
 	{"100 new nodes, Google Cloud", sim.GCP, newNodesOnGCP},
 	{"100 new replicas, AWS", sim.AWS, newReplicas},
+	{"100 pods on 10 nodes, AWS", sim.AWS, podAddresses},
 	{"100 new nodes and a firewall, AWS", sim.AWS, behindFirewall(limitOnAWS)},
 	{"100 new nodes and a firewall, Tencent", sim.Tencent, behindFirewall(limitOnTencent)},
 	{"A firewall with 30 ports follows a move, Google Cloud", sim.GCP, manyPortsFollow},

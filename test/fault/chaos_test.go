@@ -41,6 +41,8 @@ type history struct {
 	// lag is the most that reads are behind, and limits are the rates that the operator is told to keep.
 	lag    time.Duration
 	limits map[provider.Operation]provider.Limit
+	// podIPs are those that the CNI has assigned, by instance.
+	podIPs map[string][]string
 	// defaultReleaseAfter is the operator's flag.
 	defaultReleaseAfter time.Duration
 }
@@ -106,6 +108,8 @@ func (h *history) play(next move) {
 
 func (h *history) setScene() {
 	if h.Cloud.EC2 != nil {
+		h.podIPs = map[string][]string{}
+		h.Cloud.EC2.RefusesTakenPrivateIP, h.Cloud.EC2.HidesAddressesInPrefixes = h.chance(50), h.chance(50)
 		h.Cloud.EC2.DefaultVPC, h.Cloud.EC2.RepeatFails = h.chance(50), h.chance(50)
 	} else if h.Cloud.GCE != nil {
 		h.launchSomePrivate()

@@ -1,6 +1,7 @@
 package fault
 
 import (
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,6 +25,7 @@ func podMoves() []move {
 				end(name)
 			}
 		}},
+		{"let the CNI give a pod another IP, or take a free one back", 3, changePodIPs},
 	}
 }
 
@@ -35,6 +37,13 @@ func startPod(h *history) {
 		h.RemovePod(name)
 	}
 	h.AddPod(name, node, world.Labels{v1alpha1.LabelUse: ipName})
+	var how v1alpha1.PodBinding
+	if toPod := h.chance(60); h.Cloud.EC2 != nil {
+		h.givePodIP(name, node)
+		if toPod {
+			how = world.ToPod
+		}
+	}
 	if ready {
 		h.SetPodCondition(name, corev1.PodReady, corev1.ConditionTrue)
 	}
@@ -42,7 +51,7 @@ func startPod(h *history) {
 		h.Logf("     which %s follows", ipName)
 		h.EditIP(ipName, func(ip *v1alpha1.ExternalIP) {
 			ip.Spec.NodeName, ip.Spec.NodeSelector = "", nil
-			ip.Spec.FollowPod = &v1alpha1.FollowPod{Namespace: world.Namespace}
+			ip.Spec.FollowPod = &v1alpha1.FollowPod{Namespace: world.Namespace, PodBinding: how}
 			ip.Spec.FailoverAfter = duration(world.Quick.Resync)
 		})
 	}
@@ -50,4 +59,46 @@ func startPod(h *history) {
 
 func (h *history) podExists(name string) bool {
 	return slices.ContainsFunc(h.Pods(), func(pod corev1.Pod) bool { return pod.Name == name })
+}
+
+// givePodIP takes an IP that another pod of the node has given up, if there is one, as the CNI would.
+func (h *history) givePodIP(pod, nodeName string) {
+	node := h.Node(nodeName)
+	if node == nil {
+		return
+	}
+	instance := world.InstanceOf(node)
+	ip := h.freePodIP(instance)
+	if ip == "" {
+		ip = h.Cloud.AssignIP(instance, h.IntN(2), h.chance(30))
+		h.podIPs[instance] = append(h.podIPs[instance], ip)
+	}
+	h.Logf("     with the IP %s", ip)
+	h.SetPodIP(pod, ip)
+}
+
+func (h *history) freePodIP(instance string) string {
+	pods := h.Pods()
+	for _, ip := range h.podIPs[instance] {
+		if !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Status.PodIP == ip }) {
+			return ip
+		}
+	}
+	return ""
+}
+
+func changePodIPs(h *history) {
+	pod := h.pod()
+	if h.Cloud.EC2 == nil {
+		return
+	}
+	if h.podExists(pod) {
+		h.givePodIP(pod, h.Pod(pod).Spec.NodeName)
+	}
+	for _, instance := range slices.Sorted(maps.Keys(h.podIPs)) {
+		if free := h.freePodIP(instance); free != "" && h.chance(50) {
+			h.Cloud.UnassignIP(instance, free)
+			h.podIPs[instance] = slices.DeleteFunc(h.podIPs[instance], func(ip string) bool { return ip == free })
+		}
+	}
 }

@@ -128,7 +128,7 @@ func (w *World) RemoveNode(name string) {
 // On returns the address that the cloud has on an instance, which is zero if there is none.
 func (w *World) On(instance string) cloudmodel.Address {
 	for _, address := range w.Cloud.Addresses() {
-		if address.Instance == instance && address.Phase == cloudmodel.Settled {
+		if address.Instance == instance && !address.Secondary && address.Phase == cloudmodel.Settled {
 			return address
 		}
 	}

@@ -175,6 +175,7 @@ func (a audit) association() {
 		}
 		return
 	}
+	a.checkPodIPBinding()
 	moves := a.before.Bound() && a.before.Instance != a.after.Instance
 	if moves {
 		a.disassociation()
@@ -199,7 +200,7 @@ func (a audit) disassociation() {
 	if a.before.CascadeRelease && !a.raced {
 		a.breaks(3, "%s was unbound, which releases it", a.before.ID)
 	}
-	if a.raced {
+	if a.raced || a.leavesPodIP() {
 		return
 	}
 	recorded := func(ip *v1alpha1.ExternalIP) bool {
@@ -226,7 +227,7 @@ func (a audit) mayLeave(ip *v1alpha1.ExternalIP) bool {
 	if ip.Deleting() || !working || !placed && status.Move == nil {
 		return true // An address that follows a pod also yields its node once that pod has gone.
 	}
-	if status.Move == nil || status.Move.To.InstanceID == a.before.Instance {
+	if status.Move == nil || status.Move.To.InstanceID == a.before.Instance && status.Move.PodIP == "" {
 		return false
 	}
 	// A destination can end just after it was checked, and not every role may check it.

@@ -69,6 +69,12 @@ func (s snapshot) justified(ip *v1alpha1.ExternalIP, address *cloudmodel.Address
 		return spec.NodeSelector != nil && !s.hasEligibleNode(ip)
 	case v1alpha1.ReasonNoEligiblePod:
 		return spec.FollowPod != nil && !slices.ContainsFunc(candidates, ready)
+	case v1alpha1.ReasonPodIPUnusable:
+		return ip.BindsToPod() && slices.ContainsFunc(s.pods, func(pod corev1.Pod) bool {
+			return attracts(&pod, ip) && (pod.Spec.HostNetwork || !s.hasPodIP(&pod))
+		})
+	case v1alpha1.ReasonOutboundUsesNodeIP:
+		return ip.BindsToPod() && !spec.FollowPod.InboundOnly
 	case v1alpha1.ReasonNodeNotSelected:
 		return !slices.ContainsFunc(candidates, ready) && slices.ContainsFunc(s.nodes, func(node corev1.Node) bool {
 			return s.hasPodToFollow(&node, ip) && !allowed(ip, &node)
@@ -154,7 +160,12 @@ func (s snapshot) hasPodToFollow(node *corev1.Node, ip *v1alpha1.ExternalIP) boo
 	return follow != nil && slices.ContainsFunc(s.pods, func(pod corev1.Pod) bool {
 		phase := pod.Status.Phase
 		ended := pod.DeletionTimestamp != nil || phase == corev1.PodSucceeded || phase == corev1.PodFailed
-		return attracts(&pod, ip) && !ended && pod.Spec.NodeName == node.Name
+		// An address stays on the IP of a pod that is terminating.
+		if binding := ip.Status.Binding; binding != nil && binding.PodIP != "" && binding.PodUID == pod.UID {
+			ended = phase == corev1.PodSucceeded || phase == corev1.PodFailed
+		}
+		lacksIP := ip.BindsToPod() && pod.Status.PodIP == "" && (ip.OnPod() || ip.Status.Binding.PodUID != pod.UID)
+		return attracts(&pod, ip) && !ended && !lacksIP && pod.Spec.NodeName == node.Name
 	})
 }
 
@@ -176,6 +187,7 @@ func (s snapshot) invalid(ip *v1alpha1.ExternalIP, address *cloudmodel.Address) 
 	namesAnother := address != nil && ip.Spec.Existing != nil && !namesExisting(ip, address)
 	otherCloud := ip.Spec.AWS != nil && s.Cloud.EC2 == nil || ip.Spec.Tencent != nil && s.Cloud.Tencent == nil ||
 		ip.Spec.GCP != nil && s.Cloud.GCE == nil
+	otherCloud = otherCloud || ip.BindsToPod() && (s.Cloud.Tencent != nil || s.Cloud.GCE != nil)
 	return namesAnother || otherCloud || s.hasImpossibleTag(ip)
 }
 

@@ -87,7 +87,7 @@ func (w *World) unsettled() (err error) {
 			err = errors.Join(err, fmt.Errorf("%s is leaked: %s", address.ID, describe(&address)))
 		}
 	}
-	return errors.Join(err, s.checkFirewalls(), s.checkServices(), s.checkExternalIPs())
+	return errors.Join(err, s.checkFirewalls(), s.checkServices(), s.checkExternalIPs(), s.checkPodIPs())
 }
 
 func first[T any](in []T, test func(*T) bool) *T {
@@ -115,7 +115,7 @@ func (s snapshot) paused(ip *v1alpha1.ExternalIP) bool {
 // occupied reports whether a node has, or is promised, an address that is not ip's.
 func (s snapshot) occupied(node *corev1.Node, ip *v1alpha1.ExternalIP) bool {
 	hasAnother := slices.ContainsFunc(s.addresses, func(a cloudmodel.Address) bool {
-		return a.Instance == InstanceOf(node) && a.ID != ip.AddressID()
+		return a.Instance == InstanceOf(node) && a.ID != ip.AddressID() && !a.Secondary
 	})
 	promised := slices.ContainsFunc(s.ips, func(other v1alpha1.ExternalIP) bool {
 		binding := other.Status.Binding
@@ -189,7 +189,7 @@ func (s snapshot) outlivedItsObject(node *corev1.Node) bool {
 
 func (s snapshot) checkNode(node *corev1.Node) string {
 	holder := first(s.ips, func(ip *v1alpha1.ExternalIP) bool {
-		return ip.Status.NodeName == node.Name && ip.Status.InstanceID == InstanceOf(node)
+		return ip.HeldNode() == node.Name && ip.Status.InstanceID == InstanceOf(node)
 	})
 	shown, asks := node.Labels[v1alpha1.LabelAddress], node.Labels[v1alpha1.LabelPool]
 	pool := first(s.pools, func(p *v1alpha1.ExternalIPPool) bool { return p.Name == asks })
@@ -219,7 +219,7 @@ func (s snapshot) checkNode(node *corev1.Node) string {
 	}
 
 	assigned := first(s.ips, func(ip *v1alpha1.ExternalIP) bool {
-		return ip.Spec.NodeName == node.Name || ip.Status.NodeName == node.Name
+		return ip.Spec.NodeName == node.Name || ip.HeldNode() == node.Name
 	}) != nil
 	poolServes := pool != nil && !pool.Spec.Paused && !pool.Deleting() && admits(pool, node)
 	available := ready(node) && s.running(node) && !node.Spec.Unschedulable && !s.occupied(node, &v1alpha1.ExternalIP{})

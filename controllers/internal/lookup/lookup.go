@@ -38,7 +38,7 @@ func Holder(ctx context.Context, cache client.Reader, node facts.Node) (*v1alpha
 	var found *v1alpha1.ExternalIP
 	for i := range ips {
 		ip := &ips[i]
-		onNode := ip.Status.NodeName == node.Name && ip.Status.InstanceID == node.Instance
+		onNode := ip.HeldNode() == node.Name && ip.Status.InstanceID == node.Instance
 		if onNode && (found == nil || precedes(ip, found)) {
 			found = ip
 		}

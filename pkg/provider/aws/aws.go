@@ -74,7 +74,8 @@ func (c *cloud) Identity(ctx context.Context) (provider.Identity, error) {
 
 func (c *cloud) Capabilities() provider.Capabilities {
 	return provider.Capabilities{
-		Region: c.region, Limits: limits, MovesInOneCall: true, RecoveryField: "spec.aws.address",
+		Region: c.region, Limits: limits, MovesInOneCall: true, BindsToPods: true,
+		RecoveryField: "spec.aws.address",
 	}
 }
 

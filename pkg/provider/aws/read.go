@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -79,27 +80,49 @@ func (c *cloud) Instances(ctx context.Context, ids []string) ([]provider.Instanc
 
 func withInterface(instance provider.Instance, eni types.NetworkInterface) provider.Instance {
 	instance.ID = aws.ToString(eni.Attachment.InstanceId)
-	if aws.ToInt32(eni.Attachment.NetworkCardIndex) == 0 {
-		instance.Interfaces = append(instance.Interfaces, provider.Interface{
-			ID:          aws.ToString(eni.NetworkInterfaceId),
-			DeviceIndex: aws.ToInt32(eni.Attachment.DeviceIndex),
-			PrivateIP:   aws.ToString(eni.PrivateIpAddress),
-		})
+	nic := provider.Interface{
+		ID:          aws.ToString(eni.NetworkInterfaceId),
+		DeviceIndex: aws.ToInt32(eni.Attachment.DeviceIndex),
+		PrivateIP:   aws.ToString(eni.PrivateIpAddress),
 	}
-	associations := []*types.NetworkInterfaceAssociation{eni.Association}
+	own := allocationOf(eni.Association)
 	for _, private := range eni.PrivateIpAddresses {
-		associations = append(associations, private.Association)
-	}
-	for _, association := range associations {
-		if association == nil {
+		id, ip := allocationOf(private.Association), aws.ToString(private.PrivateIpAddress)
+		if ip == nic.PrivateIP {
+			own = cmp.Or(own, id)
 			continue
 		}
-		// An automatic public IP has an association too, but no allocation id.
-		if id := aws.ToString(association.AllocationId); id != "" && !slices.Contains(instance.AddressIDs, id) {
-			instance.AddressIDs = append(instance.AddressIDs, id)
+		if prefix, err := netip.ParsePrefix(ip + "/32"); err == nil {
+			nic.Secondary = append(nic.Secondary, prefix)
+		}
+		if id != "" {
+			if instance.PodAddressIDs == nil {
+				instance.PodAddressIDs = map[string]string{}
+			}
+			instance.PodAddressIDs[ip] = id
 		}
 	}
+	for _, delegated := range eni.Ipv4Prefixes {
+		if prefix, err := netip.ParsePrefix(aws.ToString(delegated.Ipv4Prefix)); err == nil {
+			nic.Secondary = append(nic.Secondary, prefix)
+		}
+	}
+	if own != "" {
+		instance.AddressIDs = append(instance.AddressIDs, own)
+	}
+	if aws.ToInt32(eni.Attachment.NetworkCardIndex) != 0 {
+		nic.DeviceIndex = -1 // Each card counts from zero, and options only name those of the first.
+	}
+	instance.Interfaces = append(instance.Interfaces, nic)
 	return instance
+}
+
+// allocationOf returns "" for an automatic public IP, which has an association too.
+func allocationOf(association *types.NetworkInterfaceAssociation) string {
+	if association == nil {
+		return ""
+	}
+	return aws.ToString(association.AllocationId)
 }
 
 var wildcardEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`)

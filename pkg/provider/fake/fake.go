@@ -3,6 +3,7 @@
 package fake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,7 +51,7 @@ func (*cloud) Outdated(provider.Address, v1alpha1.CloudOptions) bool { return fa
 var limits = provider.Limit{Burst: 1000, PerSecond: 1000}.Everywhere()
 
 func (*cloud) Capabilities() provider.Capabilities {
-	return provider.Capabilities{Limits: limits, MovesInOneCall: true}
+	return provider.Capabilities{Limits: limits, MovesInOneCall: true, BindsToPods: true}
 }
 
 func (*cloud) Parts() provider.Parts { return provider.Parts{} }
@@ -134,17 +135,35 @@ func (c *cloud) Get(ctx context.Context, ids []string) ([]provider.Address, erro
 
 func (c *cloud) Instances(_ context.Context, ids []string) ([]provider.Instance, error) {
 	return call(c, cloudmodel.OpInstances, func(tx *cloudmodel.Tx) (instances []provider.Instance, _ error) {
-		bound := map[string][]string{}
+		bound := map[string][]cloudmodel.Address{}
 		for _, address := range tx.Visible() {
-			bound[address.Instance] = append(bound[address.Instance], address.ID)
+			bound[address.Instance] = append(bound[address.Instance], address)
 		}
 		for _, id := range ids {
-			if _, exists := tx.Instance(id); exists {
-				instances = append(instances, provider.Instance{ID: id, AddressIDs: bound[id]})
+			if instance, exists := tx.Instance(id); exists {
+				instances = append(instances, convertInstance(instance, bound[id]))
 			}
 		}
 		return instances, nil
 	})
+}
+
+func convertInstance(from cloudmodel.Instance, bound []cloudmodel.Address) provider.Instance {
+	instance := provider.Instance{ID: from.ID, PodAddressIDs: map[string]string{}}
+	for _, eni := range from.Interfaces {
+		instance.Interfaces = append(instance.Interfaces, provider.Interface{
+			ID: eni.ID, DeviceIndex: int32(len(instance.Interfaces)), //nolint:gosec // There are few.
+			PrivateIP: eni.PrivateIP, Secondary: eni.Secondary,
+		})
+	}
+	for _, address := range bound {
+		if address.Secondary {
+			instance.PodAddressIDs[address.PrivateIP] = address.ID
+		} else {
+			instance.AddressIDs = append(instance.AddressIDs, address.ID)
+		}
+	}
+	return instance
 }
 
 func (c *cloud) Allocate(_ context.Context, request provider.Allocation) (provider.Address, error) {
@@ -170,7 +189,11 @@ func (c *cloud) Associate(_ context.Context, binding provider.Binding) (provider
 		case address.OnGateway():
 			return refusal(provider.Denied, "the address belongs to a NAT gateway")
 		}
-		tx.Bind(address, target.ID, target.Interfaces[0])
+		eni, assigned := target.InterfaceWith(cmp.Or(binding.Target.PrivateIP, target.Interfaces[0].PrivateIP))
+		if !assigned {
+			return refusal(provider.Rejected, "the instance has no private IP "+binding.Target.PrivateIP)
+		}
+		tx.BindTo(address, target.ID, eni, cmp.Or(binding.Target.PrivateIP, eni.PrivateIP))
 		return nil
 	})
 }

@@ -3,6 +3,7 @@ package ec2
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -38,7 +39,23 @@ type eniXML struct {
 	Association *associationXML `xml:"association"`
 	VPC         string          `xml:"vpcId"`
 	Subnet      string          `xml:"subnetId"`
-	Groups      []groupXML      `xml:"groupSet>item"`
+	privateIPsXML
+	Groups []groupXML `xml:"groupSet>item"`
+}
+
+type privateIPsXML struct {
+	PrivateIPs []privateIPXML `xml:"privateIpAddressesSet>item"`
+	Prefixes   []prefixXML    `xml:"ipv4PrefixSet>item"`
+}
+
+type prefixXML struct {
+	Prefix string `xml:"ipv4Prefix"`
+}
+
+type privateIPXML struct {
+	IP          string          `xml:"privateIpAddress"`
+	Primary     bool            `xml:"primary"`
+	Association *associationXML `xml:"association"`
 }
 
 type attachmentXML struct {
@@ -123,7 +140,7 @@ func (*Simulator) describeAddresses(tx *cloudmodel.Tx, q query) (answer reply, e
 	return answer, nil
 }
 
-func (*Simulator) describeInterfaces(tx *cloudmodel.Tx, q query) (answer reply, err error) {
+func (s *Simulator) describeInterfaces(tx *cloudmodel.Tx, q query) (answer reply, err error) {
 	filter, readTime := "attachment.instance-id", tx.ReadTime()
 	byGroup := q.Get("Filter.1.Name") == "group-id"
 	if byGroup {
@@ -133,16 +150,25 @@ func (*Simulator) describeInterfaces(tx *cloudmodel.Tx, q query) (answer reply, 
 	if err != nil {
 		return answer, err
 	}
-	associations := map[string]*associationXML{}
+	associations, secondary := map[string]*associationXML{}, map[string][]privateIPXML{}
 	for _, address := range tx.Visible() {
 		association := &associationXML{AllocationID: address.ID}
 		association.PublicIP, association.CarrierIP = ipsOf(address)
-		associations[address.Interface] = association
+		if address.Secondary {
+			secondary[address.Interface] = append(secondary[address.Interface],
+				privateIPXML{IP: address.PrivateIP, Association: association})
+		} else {
+			associations[address.Interface] = association
+		}
 	}
 	var all []eniXML
 	for _, instance := range append(tx.Instances(), cloudmodel.Instance{Interfaces: tx.DetachedInterfaces()}) {
 		for device, eni := range instance.Interfaces {
-			item := eniXML{eni.ID, eni.PrivateIP, nil, associations[eni.ID], VPC, subnetOf(instance), nil}
+			item := eniXML{
+				ID: eni.ID, PrivateIP: eni.PrivateIP, Association: associations[eni.ID], VPC: VPC,
+				Subnet:        subnetOf(instance),
+				privateIPsXML: s.privateIPsOf(eni, associations[eni.ID], secondary[eni.ID]),
+			}
 			if instance.ID != "" {
 				item.Attachment = &attachmentXML{instance.ID, device}
 			}
@@ -167,6 +193,27 @@ func (*Simulator) describeInterfaces(tx *cloudmodel.Tx, q query) (answer reply, 
 		answer.Interfaces, answer.NextToken = answer.Interfaces[:size], strconv.Itoa(offset+size)
 	}
 	return answer, nil
+}
+
+// privateIPsOf gets the secondary IPs of the interface that have an address.
+func (s *Simulator) privateIPsOf(eni cloudmodel.Interface, own *associationXML, bound []privateIPXML) privateIPsXML {
+	all := privateIPsXML{PrivateIPs: []privateIPXML{{eni.PrivateIP, true, own}}}
+	for _, assigned := range eni.Secondary {
+		shown := slices.DeleteFunc(slices.Clone(bound), func(item privateIPXML) bool {
+			return !assigned.Contains(netip.MustParseAddr(item.IP))
+		})
+		switch {
+		case !assigned.IsSingleIP():
+			all.Prefixes = append(all.Prefixes, prefixXML{assigned.String()})
+			if s.HidesAddressesInPrefixes {
+				continue
+			}
+		case len(shown) == 0:
+			shown = []privateIPXML{{IP: assigned.Addr().String()}}
+		}
+		all.PrivateIPs = append(all.PrivateIPs, shown...)
+	}
+	return all
 }
 
 func (*Simulator) describeAttributes(tx *cloudmodel.Tx, _ query) (reply, error) {

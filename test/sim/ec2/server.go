@@ -41,6 +41,10 @@ type Quirks struct {
 	SharedBuckets bool
 	// RepeatFails refuses to associate an address with the interface that has it already.
 	RepeatFails bool
+	// RefusesTakenPrivateIP refuses a second address for a secondary private IP, which otherwise displaces the first.
+	RefusesTakenPrivateIP bool
+	// HidesAddressesInPrefixes leaves the addresses on IPs within a prefix out of the interface's description.
+	HidesAddressesInPrefixes bool
 	// ScopedPolicy denies unbinding an association that has gone, since it has no tags for the policy to match.
 	ScopedPolicy bool
 }

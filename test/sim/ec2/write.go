@@ -107,9 +107,18 @@ func (s *Simulator) associate(tx *cloudmodel.Tx, q query) (reply, error) {
 		return reply{}, err
 	}
 	instance, eni, err := target(tx, q)
+	privateIP := cmp.Or(q.Get("PrivateIpAddress"), eni.PrivateIP)
+	holder, _ := instance.InterfaceWith(privateIP)
+	taken := tx.Where(func(other *cloudmodel.Address) bool {
+		return other.Secondary && other.Interface == eni.ID && other.PrivateIP == privateIP && other.ID != address.ID
+	})
 	switch {
 	case err != nil:
 		return reply{}, err
+	case holder.ID != eni.ID:
+		return reply{}, cloudmodel.Refuse("InvalidParameterValue", "The interface has no private IP "+privateIP)
+	case len(taken) > 0 && s.RefusesTakenPrivateIP:
+		return reply{}, cloudmodel.Refuse("Resource.AlreadyAssociated", privateIP+" is already associated")
 	case address.OnGateway():
 		return reply{}, cloudmodel.Refuse("AuthFailure", "You do not have permission to access the specified resource.")
 	case instance.Pending:
@@ -120,10 +129,11 @@ func (s *Simulator) associate(tx *cloudmodel.Tx, q query) (reply, error) {
 	case address.BorderGroup != cmp.Or(instance.BorderGroup, Style.Region):
 		return reply{}, cloudmodel.Refuse("OperationNotPermitted",
 			"Cannot associate addresses across network border groups")
-	case address.Bound() && q.Get("AllowReassociation") == "false" && (address.Interface != eni.ID || s.RepeatFails):
+	case address.Bound() && q.Get("AllowReassociation") == "false" &&
+		(address.Interface != eni.ID || address.PrivateIP != privateIP || s.RepeatFails):
 		return reply{}, cloudmodel.Refuse("Resource.AlreadyAssociated", "resource "+address.ID+" is already associated")
 	}
-	return reply{Return: true, AssociationID: tx.Bind(address, instance.ID, eni).AssociationID}, nil
+	return reply{Return: true, AssociationID: tx.BindTo(address, instance.ID, eni, privateIP).AssociationID}, nil
 }
 
 func (s *Simulator) disassociate(tx *cloudmodel.Tx, q query) (reply, error) {

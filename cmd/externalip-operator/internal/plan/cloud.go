@@ -199,8 +199,11 @@ func (c *memoryCloud) Associate(_ context.Context, binding provider.Binding) (pr
 		}
 		id := binding.Target.InstanceID
 		instance := c.instances[id]
-		instance.AddressIDs, instance.OrdinaryIP = append(slices.Clone(instance.AddressIDs), address.ID), ""
-		c.instances[id] = instance
+		_, toPod := instance.TargetOf(binding.Target.PrivateIP)
+		if !toPod {
+			instance.AddressIDs, instance.OrdinaryIP = append(slices.Clone(instance.AddressIDs), address.ID), ""
+			c.instances[id] = instance
+		}
 
 		var nic provider.Interface
 		for _, candidate := range instance.Interfaces {
@@ -213,7 +216,7 @@ func (c *memoryCloud) Associate(_ context.Context, binding provider.Binding) (pr
 			Network: nic.Network, DeviceIndex: nic.DeviceIndex, ReplacedTier: binding.ReplacedTier,
 		}
 		c.setPublicIP(id, nic.DeviceIndex, provider.PublicIP{IP: address.IP})
-		c.journal.bound(*address, nic.DeviceIndex == 0)
+		c.journal.bound(*address, nic.DeviceIndex == 0 && !toPod)
 		return nil
 	})
 }
@@ -239,6 +242,8 @@ func (c *memoryCloud) unbind(address *provider.Address) {
 	if instance, read := c.instances[at.InstanceID]; read {
 		isThis := func(id string) bool { return id == address.ID }
 		instance.AddressIDs = slices.DeleteFunc(slices.Clone(instance.AddressIDs), isThis)
+		instance.PodAddressIDs = maps.Clone(instance.PodAddressIDs)
+		delete(instance.PodAddressIDs, at.PrivateIP)
 		c.instances[at.InstanceID] = instance
 		c.setPublicIP(at.InstanceID, at.DeviceIndex, provider.PublicIP{})
 	}

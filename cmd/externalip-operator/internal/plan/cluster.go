@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -100,6 +101,14 @@ type liveReader struct {
 	client.Reader
 	real client.Reader
 	pods map[string]*corev1.PodList
+}
+
+// Get takes the CNI's DaemonSet from the real cluster, since no file of a plan changes that.
+func (r liveReader) Get(ctx context.Context, key client.ObjectKey, into client.Object, with ...client.GetOption) error {
+	if _, isDaemonSet := into.(*appsv1.DaemonSet); isDaemonSet {
+		return r.real.Get(ctx, key, into, with...)
+	}
+	return r.Reader.Get(ctx, key, into, with...)
 }
 
 func (r liveReader) List(ctx context.Context, into client.ObjectList, options ...client.ListOption) error {

@@ -95,7 +95,7 @@ func (s *Snapshot) Status() *Status {
 			address.Claim = ip.Claim().String()
 		}
 		status.Addresses = append(status.Addresses, address)
-		served[ip.Status.NodeName] = true
+		served[ip.HeldNode()] = true
 		if idle {
 			status.Idle++
 		}

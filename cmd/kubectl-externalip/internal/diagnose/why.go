@@ -52,7 +52,7 @@ func (s *Snapshot) explain(addLinks func(*Explanation)) *Explanation {
 
 func (s *Snapshot) explainNode(e *Explanation, node *corev1.Node) {
 	subject, asks := "node "+node.Name, s.demand.Winner(node.Labels)
-	bound := s.ip(func(ip *v1alpha1.ExternalIP) bool { return ip.Status.NodeName == node.Name })
+	bound := s.ip(func(ip *v1alpha1.ExternalIP) bool { return ip.HeldNode() == node.Name })
 	ip := cmp.Or(bound, s.ip(func(ip *v1alpha1.ExternalIP) bool { return ip.Spec.NodeName == node.Name }))
 	switch {
 	case ip != nil && ip.Pool() == "":

@@ -30,7 +30,8 @@ func (s *Snapshot) explainPod(e *Explanation, pod *corev1.Pod) {
 	}
 	e.addOK(subject, fmt.Sprintf("is on node %s and names ExternalIP %s", pod.Spec.NodeName, ip.Name))
 	s.explainIP(e, ip)
-	if ip.Status.NodeName != pod.Spec.NodeName && e.Advice == "" {
+	onOtherPod := ip.OnPod() && ip.Status.PrivateIPAddress != pod.Status.PodIP
+	if (ip.Status.NodeName != pod.Spec.NodeName || onOtherPod) && e.Advice == "" {
 		e.addProblem("placement", whyNotBeside(pod, ip))
 	}
 }
@@ -40,9 +41,9 @@ func (s *Snapshot) namedBy(pod *corev1.Pod) *v1alpha1.ExternalIP {
 	if name := pod.Labels[v1alpha1.LabelUse]; name != "" {
 		return s.ip(func(ip *v1alpha1.ExternalIP) bool { return ip.Name == name })
 	}
-	follows := v1alpha1.FollowPod{Namespace: pod.Namespace, Name: v1alpha1.PodName(pod.Name)}
 	return s.ip(func(ip *v1alpha1.ExternalIP) bool {
-		return !ip.Claimed() && ip.Spec.FollowPod != nil && *ip.Spec.FollowPod == follows
+		follow := ip.Spec.FollowPod
+		return !ip.Claimed() && follow != nil && follow.Namespace == pod.Namespace && string(follow.Name) == pod.Name
 	})
 }
 
@@ -75,6 +76,9 @@ func (s *Snapshot) podProblem(pod *corev1.Pod) problems.Problem {
 func whyNotBeside(pod *corev1.Pod, ip *v1alpha1.ExternalIP) problems.Problem {
 	address := ip.Status.PublicIPAddress
 	away := problems.Because(v1alpha1.ReasonNotAssociated, address+" is not on its node, "+pod.Spec.NodeName)
+	if ip.OnPod() {
+		away = away.WithCause(address + " is not bound to this pod's IP")
+	}
 	if ip.PlacementMode() == v1alpha1.PlacementFollowing {
 		return away.WithRemedy("nothing, if this pod is a standby; the address leaves the pod on node " +
 			ip.Status.NodeName + " when that is deleted or not Ready")

@@ -1,0 +1,88 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/records"
+	"externalip.dev/operator/pkg/facts"
+	"externalip.dev/operator/pkg/problems"
+)
+
+// withFitPods returns the surroundings of an address that binds to pods' own IPs. It leaves out the pods to which it
+// cannot be bound, and says why. The pod that it has stays in, so that no change of settings moves a working address.
+func withFitPods(ip *v1alpha1.ExternalIP, s Surroundings) (Surroundings, problems.Problem) {
+	if !ip.BindsToPod() {
+		return s, problems.Problem{}
+	}
+	var (
+		fit     []facts.Pod
+		problem problems.Problem
+	)
+	for _, pod := range s.Pods {
+		unfit := whyNotToPod(ip, s, pod)
+		if unfit.Reason == "" || reaches(ip, s, pod.UID) {
+			fit = append(fit, pod)
+		} else if problem.Reason == "" || unfit.Message < problem.Message { // The cache has no order.
+			problem = unfit
+		}
+	}
+	s.Pods, s.Contested = fit, false
+	s.Occupant = func(facts.Node) string { return "" } // Any number share a node. The inventory guards each IP.
+	return s, problem
+}
+
+func whyNotToPod(ip *v1alpha1.ExternalIP, s Surroundings, pod facts.Pod) problems.Problem {
+	where := "spec.followPod"
+	if ip.Claimed() {
+		where = "spec.claims of pool " + ip.Pool()
+	}
+	switch {
+	case pod.HostNetwork:
+		return problems.Because(v1alpha1.ReasonPodIPUnusable, "the pod has hostNetwork, and so no IP of its own").
+			WithRemedy("remove hostNetwork, or set bindTo: Node in " + where)
+	case !s.PodsUseOwnIP && !ip.Spec.FollowPod.InboundOnly:
+		return problems.Because(v1alpha1.ReasonOutboundUsesNodeIP,
+			"connections that the pod opens would come from its node's IP, and not from this address").
+			WithRemedy("accept that with inboundOnly: true in " + where +
+				", or set AWS_VPC_K8S_CNI_EXTERNALSNAT=true in the DaemonSet kube-system/aws-node")
+	case pod.IP == "":
+		return problems.Because(v1alpha1.ReasonNoEligiblePod, "the pod has no IP yet").
+			WithRemedy("if that lasts, look at the pod's Events")
+	}
+	return problems.Problem{}
+}
+
+// reaches reports whether the address is bound for a pod's sake, and still reaches it.
+func reaches(ip *v1alpha1.ExternalIP, s Surroundings, pod types.UID) bool {
+	binding := records.BindingOf(&ip.Status)
+	return !s.Unbound && binding.Active() && binding.PodUID == pod && (binding.PodIP == "" || s.PodKeepsIP)
+}
+
+// withPodIP adds to the choice of a node whether the address goes on the pod's own IP, and on which.
+func withPodIP(ip *v1alpha1.ExternalIP, s Surroundings, choice Choice, unfit problems.Problem) Choice {
+	binding := records.BindingOf(&ip.Status)
+	if choice.Pod == "" && choice.Problem.Reason == v1alpha1.ReasonNoEligiblePod {
+		choice.Problem = cmp.Or(unfit, choice.Problem)
+	}
+	staysWithoutPod := choice.Pod == "" && binding.PodIP != "" && binding.Names(choice.Node.Instance)
+	switch {
+	case choice.Node.Name == "":
+		return choice
+	case reaches(ip, s, choice.Pod) && choice.Pod != "", staysWithoutPod && reaches(ip, s, binding.PodUID):
+		// A pod that is terminating keeps its address until it has ended, or another pod can have it.
+		choice.Pod, choice.PodIP = binding.PodUID, binding.PodIP
+		return choice
+	case !ip.BindsToPod() && !staysWithoutPod:
+		return choice
+	}
+	if at := slices.IndexFunc(s.Pods, func(pod facts.Pod) bool { return pod.UID == choice.Pod }); at >= 0 {
+		choice.PodIP = s.Pods[at].IP
+		return choice
+	}
+	choice.Node, choice.Problem = facts.Node{}, cmp.Or(choice.Problem, noPodToFollow(ip))
+	return choice
+}
