@@ -46,8 +46,8 @@ const (
 	AnnotationDNSName = KeyPrefix + "dns-name"
 	// AnnotationMoveTo on an ExternalIP asks for a move to that node, or to any if empty. The operator removes it.
 	AnnotationMoveTo = KeyPrefix + "move-to"
-	// AnnotationForgetRefusal on an ExternalIP drops its records of nodes that the cloud has refused an external IP.
-	// The operator removes it.
+	// AnnotationForgetRefusal on an ExternalIP drops its records of ended instances that the cloud had refused an
+	// external IP. The operator removes it.
 	AnnotationForgetRefusal = KeyPrefix + "forget-refusal"
 	// AnnotationLabelKeys on a DNSEndpoint lists the labels that came from spec.dns.labels.
 	AnnotationLabelKeys = KeyPrefix + "label-keys"

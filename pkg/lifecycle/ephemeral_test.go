@@ -217,6 +217,7 @@ func TestARefusedNodeIsRecordedUntilAnAdditionWorks(t *testing.T) {
 		"an instance that has ended":    {all(refused, ended), 1},
 		"one that may have been ending": {all(inGap, refusedAfter(time.Second), ended), 0},
 		"a request to forget it":        {all(refused, ended, forget), 0},
+		"while the instance runs":       {all(refused, forget), 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ip := Next(given(c.known)).Object

@@ -20,12 +20,8 @@ import (
 // restoreEphemeralIPs sees to it that each node in status.replacedIPs ends with an external IP: this address, another,
 // or a new ephemeral one. It does so whatever has become of the address.
 func restoreEphemeralIPs(s situation) (all result) {
-	_, forgets := s.Object.Annotations[v1alpha1.AnnotationForgetRefusal]
 	var kept []ephemeral.Record
 	for _, record := range s.status.ReplacedIPs {
-		if forgets && record.RefusedAt != nil {
-			continue
-		}
 		record, r := restore(s, record)
 		if record.Tier == "" {
 			continue
@@ -36,7 +32,7 @@ func restoreEphemeralIPs(s situation) (all result) {
 		}
 		all.problem, all.recheck = cmp.Or(r.problem, all.problem), timing.Earliest(all.recheck, r.recheck)
 	}
-	if forgets {
+	if s.forgetsRefusals() {
 		all.metadata.answered, all.step = v1alpha1.AnnotationForgetRefusal, Step{Action: Save}
 	}
 	s.status.ReplacedIPs, all.about = kept, aboutBinding
@@ -78,7 +74,7 @@ func restore(s situation, record ephemeral.Record) (ephemeral.Record, result) {
 			return addEphemeralIP(s, record)
 		}
 	case ephemeral.Ended:
-		if debt.OutlastsInstance() {
+		if debt.OutlastsInstance() && !s.forgetsRefusals() {
 			return record, result{problem: endedRefused(s, record)}
 		}
 		return ephemeral.Record{}, r
@@ -90,6 +86,12 @@ func restore(s situation, record ephemeral.Record) (ephemeral.Record, result) {
 		r.problem = noEphemeralIP(s, record)
 	}
 	return record, r
+}
+
+// forgetsRefusals is about instances that have ended. One that runs is still owed an external IP.
+func (s situation) forgetsRefusals() bool {
+	_, asked := s.Object.Annotations[v1alpha1.AnnotationForgetRefusal]
+	return asked
 }
 
 func restoring(record ephemeral.Record) Step {
