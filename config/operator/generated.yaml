@@ -98,6 +98,11 @@ rules:
     resources: [configmaps]
     resourceNames: [kube-proxy, kube-proxy-config]
     verbs: [get]
+  # This shows whether pods' own connections use an address that is bound to their IP.
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    resourceNames: [aws-node]
+    verbs: [get]
   # These two check who reads the metrics.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]

@@ -129,7 +129,7 @@ type recording struct {
 func recordStories(t *testing.T) (recordings []*recording) {
 	b := newBatch(t)
 	for _, cloud := range sim.Simulated {
-		for _, s := range stories {
+		for _, s := range slices.Concat(stories, storiesOnlyOn[cloud]) {
 			if !strings.Contains(s.name, *onlyStory) {
 				continue
 			}

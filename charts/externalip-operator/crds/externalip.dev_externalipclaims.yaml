@@ -264,6 +264,13 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              directions:
+                description: If the pool binds to pods' own IPs, which of the pod's
+                  connections use the address.
+                enum:
+                - Inbound
+                - InboundAndOutbound
+                type: string
               dnsName:
                 description: The DNS name of the address. It has one if the pool sets
                   dns.memberDomain.

@@ -80,6 +80,20 @@ spec:
                 description: Which ExternalIPClaims the pool serves. Without this
                   block it serves none.
                 properties:
+                  bindTo:
+                    description: |-
+                      Node, the default, makes the address the public IP of the pod's node. Pod binds it to the pod's own IP, so that
+                      many addresses share a node. That needs AWS with the VPC CNI, and the pod is then reachable on every port that
+                      its interface's security groups allow. A change counts from the next binding.
+                    enum:
+                    - Node
+                    - Pod
+                    type: string
+                  inboundOnly:
+                    description: |-
+                      With bindTo: Pod, accept that connections which the pod opens come from its node's IP and not from this address.
+                      That is so unless the VPC CNI has AWS_VPC_K8S_CNI_EXTERNALSNAT=true.
+                    type: boolean
                   maxPerNamespace:
                     description: |-
                       The most addresses that one namespace may have, including those that are kept for its deleted claims.

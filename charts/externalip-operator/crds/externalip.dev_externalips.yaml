@@ -372,6 +372,20 @@ spec:
                   Follow a pod: the one that followPod.name names, or else one that is labelled
                   externalip.dev/use=<this object's name>.
                 properties:
+                  bindTo:
+                    description: |-
+                      Node, the default, makes the address the public IP of the pod's node. Pod binds it to the pod's own IP, so that
+                      many addresses share a node. That needs AWS with the VPC CNI, and the pod is then reachable on every port that
+                      its interface's security groups allow. A change counts from the next binding.
+                    enum:
+                    - Node
+                    - Pod
+                    type: string
+                  inboundOnly:
+                    description: |-
+                      With bindTo: Pod, accept that connections which the pod opens come from its node's IP and not from this address.
+                      That is so unless the VPC CNI has AWS_VPC_K8S_CNI_EXTERNALSNAT=true.
+                    type: boolean
                   name:
                     description: The address follows only the pod of this name.
                     maxLength: 253
@@ -720,6 +734,10 @@ spec:
                     - Unbinding
                     - Leaving
                     type: string
+                  podIP:
+                    description: That pod's own IP, if the address is bound to that
+                      and not to the node.
+                    type: string
                   podUID:
                     description: The pod that is followed.
                     type: string
@@ -816,6 +834,13 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              directions:
+                description: For an address that is bound to a pod's own IP, which
+                  of the pod's connections use it.
+                enum:
+                - Inbound
+                - InboundAndOutbound
+                type: string
               history:
                 description: The last ten bindings, oldest first.
                 items:
@@ -893,6 +918,9 @@ spec:
                     description: Whether a swap is being undone. The address waits
                       to go back, and one that has taken its node makes room.
                     type: boolean
+                  podIP:
+                    description: That pod's own IP, if the address is going to that.
+                    type: string
                   podUID:
                     description: The pod that it follows there.
                     type: string
