@@ -12,3 +12,7 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [list]
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    resourceNames: [aws-node]
+    verbs: [get]
