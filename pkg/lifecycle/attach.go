@@ -29,7 +29,7 @@ func attach(s situation) result {
 	}
 	// The record keeps an address that picks its own node on that node, through failures that pass.
 	sameNode := previous.Names(s.Choice.Node.Instance) && previous.Phase != v1alpha1.BindingLeaving &&
-		previous.PodIP == s.Choice.PodIP
+		previous.PodIP == s.Choice.PodIP && !s.podHasLeft()
 	if !sameNode || s.Occupant != "" || s.Backoffs.Refused(previous.InstanceID, s.Now, s.Timing) {
 		s.status.Binding = nil
 	}
