@@ -15,6 +15,9 @@ func bind(s situation) result {
 		r = awaitCloud(s)
 	case mustMakeRoom(s):
 		r = makeRoom(s)
+	case s.bindingState == bindingInPlace && mayShowFormerPod(s):
+		r = s.poll(s.Address, s.EditSeenAt, associating(s.Choice.Node.Name)).
+			showing(v1alpha1.StateAssociating).concerning(aboutBinding)
 	case s.bindingState == bindingInPlace:
 		r = stay(s)
 	case s.Choice.Undecided:

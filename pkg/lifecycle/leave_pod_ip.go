@@ -45,6 +45,13 @@ func (s situation) podHasLeft() bool {
 	return records.BindingOf(&s.Object.Status).PodIP != "" && !s.PodKeepsIP
 }
 
+// mayShowFormerPod reports whether a read may lag behind an earlier leader's unbinding from the same IP, which the CNI
+// has since given to the next pod.
+func mayShowFormerPod(s situation) bool {
+	return s.Choice.PodIP != "" && records.BindingOf(&s.Object.Status).Phase != v1alpha1.BindingBound &&
+		s.Address.WrittenAt.IsZero() && s.Address.ReadAt.Before(s.EditSeenAt.Add(s.Timing.ConsistencyWindow))
+}
+
 // directions says which of the pod's connections use an address that is in place.
 func directions(s situation) v1alpha1.Directions {
 	switch {
