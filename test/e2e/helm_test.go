@@ -103,7 +103,8 @@ var _ = DescribeTable("Helm installs an operator that serves both routes, and an
 	w.Must(w.Client.Create(w.Ctx, restricted, client.DryRunAll))
 
 	By("finding the region and the cluster id, and serving a manifest, a label and a pod")
-	w.AddNode("node-a", nil)
+	DeferCleanup(w.ClosePorts)
+	w.AddNode("node-a", edge, w.OpenPort().Kubelet)
 	w.AddNode("node-b", nil)
 	var system corev1.Namespace
 	w.Must(w.Client.Get(w.Ctx, client.ObjectKey{Name: "kube-system"}, &system))
@@ -123,6 +124,10 @@ var _ = DescribeTable("Helm installs an operator that serves both routes, and an
 	run("kubectl", "wait", "pod/server", "--for=condition="+v1alpha1.ReadinessGate, "--timeout=1m")
 	run("kubectl", "apply", "-f", cluster.Root("docs", "examples", "firewall.yaml"))
 	w.AwaitFirewall("rtp", v1alpha1.ReasonPortsOpen)
+	// Only an address with a probe has all the series that the alerts read.
+	run("kubectl", "patch", "extip", "sip", "--type=merge", "-p",
+		`{"spec":{"nodeName":null,"nodeSelector":{"matchLabels":{"floats":"yes"}},"failover":{"probe":{}}}}`)
+	run("kubectl", "wait", "extip/sip", "--for=condition=FailoverReady=False", "--timeout=1m")
 	expectMetricsToServeTheChart(operator)
 	w.Await(func(g Gomega) {
 		g.Expect(run("kubectl", "get", "clusterrole", "view", "-o", "yaml")).To(ContainSubstring("externalippools"))

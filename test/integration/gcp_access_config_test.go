@@ -17,6 +17,7 @@ var _ = on(onlyGCP, "An access config", func() {
 		id := w.AwaitOn("mail", "a").AddressID()
 		Expect(w.Cloud.Address(id).SecurityPolicy).To(Equal("edge"))
 		w.Cloud.Edit(id, func(address *cloudmodel.Address) { address.ReverseDNS = "mail.example.com." })
+		w.Await(func(g Gomega) { g.Expect(w.IP("mail").Status.AccessConfig.ReverseDNS).NotTo(BeEmpty()) })
 
 		By("unbinding, and binding elsewhere under a new leader")
 		w.EditIP("mail", moveTo(""))
