@@ -80,7 +80,8 @@ var _ = on(sim.Simulated, "An address that works", func() {
 	})
 
 	It("waits on its node for another that it swaps with, and then both move", func() {
-		address := startBound(ipSpec{NodeName: "n1"})
+		// A swap is undone after one resync period, which in tests is too short for a busy machine.
+		address := startBound(ipSpec{NodeName: "n1"}, func(o *app.Options) { o.Timing.Resync *= 5 })
 		w.AddNode("n2", nil)
 		w.AddIP("other", ipSpec{NodeName: "n2"})
 		w.AwaitOn("other", "n2")

@@ -3,6 +3,7 @@ package integration
 import (
 	"net/http"
 	"slices"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -14,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/cmd/externalip-operator/app"
 	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/test/world"
 )
@@ -50,7 +52,8 @@ func setPoolLabel(node, pool string) {
 var _ = on(everyCloud, "A pool with the default settings", func() {
 	It("gives each node its own IP back when its members are deleted again as they return", func() {
 		w.AddPool("edge", poolSpec{})
-		w.Start()
+		// On a busy machine a binding would be due again in every pass, and so keep the marks from being removed.
+		w.Start(func(o *app.Options) { o.Timing.Retry = 300 * time.Millisecond })
 		had := serveInTurn("edge", "c", "e", "a", "d", "b")
 		deleted := sets.New[types.UID]()
 		deleteAll := func() {

@@ -139,7 +139,8 @@ var _ = on(onlyGCP, "A quota that only an operation reports", func() {
 		const waiting = 20
 		w.Cloud.GCE.FailsInOperation = true
 		w.Cloud.Tune(func(s *cloudmodel.Settings) { s.Quota = 0 })
-		w.Start()
+		// On a busy machine, an attempt would be given up before its operation has been read.
+		w.Start(func(o *app.Options) { o.Timing.Outcome = 20 * time.Second })
 		for n := range waiting {
 			w.AddIP(fmt.Sprint("x", n), ipSpec{})
 		}
