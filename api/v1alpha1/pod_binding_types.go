@@ -56,3 +56,15 @@ func (ip *ExternalIP) HeldNode() string {
 	}
 	return ip.Status.NodeName
 }
+
+// FollowsEndpoint reports whether a member goes to the own IP of an endpoint of its claim's Services.
+func (ip *ExternalIP) FollowsEndpoint() bool {
+	return ip != nil && ip.BindsToPod() && ip.Claimed() && ip.Spec.ClaimRef.EndpointNodes != nil
+}
+
+// BindsServiceToPod reports whether a Service's address goes to an endpoint's own IP. member serves its claim, and may
+// be nil. One that serves Services already keeps its way, so that an edit of the pool moves nothing.
+func (p *ExternalIPPool) BindsServiceToPod(member *ExternalIP) bool {
+	floats := member != nil && member.PlacementMode() == PlacementFloating
+	return member.FollowsEndpoint() || !floats && p.ServiceRules() != nil && p.Spec.Claims.BindTo == BindToPod
+}

@@ -12,7 +12,8 @@ const ConditionServiceReady = KeyPrefix + "ready"
 type ServiceRules struct {
 	// The ports that a Service may use. It takes them over on the private IP of the node that has its address, so
 	// leave out those that the nodes need, such as 22 and 10250. If you remove a port from this list, the
-	// Services that already use it keep it.
+	// Services that already use it keep it. Under bindTo: Pod this list limits nothing, since a bound pod is reachable
+	// on every port that its interface's security groups allow.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=100
 	// +listType=atomic
@@ -64,6 +65,10 @@ type EndpointNodes struct {
 	// +listType=atomic
 	// +optional
 	NotReady []string `json:"notReady,omitempty"`
+
+	// In place of those, under bindTo: Pod, the endpoint to whose own IP the address goes. Without one it goes nowhere.
+	// +optional
+	Pod PodName `json:"pod,omitempty"`
 }
 
 // ClaimServices are the Services that share the address of a claim.

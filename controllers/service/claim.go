@@ -73,7 +73,7 @@ func (in input) tie() tie {
 	case claim == nil:
 		return noClaim
 	case namedClaim(in.service) != "":
-		if claim.Spec.PodName != "" || claim.Status.PodName != "" {
+		if claim.Spec.PodName != "" || claim.Status.PodName != "" && !claim.ForService() {
 			return servesPod
 		}
 		return usesClaim

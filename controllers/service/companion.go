@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -114,6 +115,10 @@ func sourceRanges(service *corev1.Service) []string {
 // mirrorOf returns a slice that gives the companion the endpoints of one of the Service's slices.
 func (c companions) mirrorOf(source *discoveryv1.EndpointSlice, companion *corev1.Service) *discoveryv1.EndpointSlice {
 	source = source.DeepCopy()
+	endpoints := slices.Clone(source.Endpoints)
+	for i := range endpoints {
+		endpoints[i].TargetRef = nil // It names a pod of another namespace.
+	}
 	return &discoveryv1.EndpointSlice{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: companion.Namespace, Name: companion.Name + "-" + digest(source.Name),
@@ -122,7 +127,7 @@ func (c companions) mirrorOf(source *discoveryv1.EndpointSlice, companion *corev
 			}),
 			OwnerReferences: []metav1.OwnerReference{controlledBy(companion)},
 		},
-		AddressType: source.AddressType, Ports: source.Ports, Endpoints: source.Endpoints,
+		AddressType: source.AddressType, Ports: source.Ports, Endpoints: endpoints,
 	}
 }
 

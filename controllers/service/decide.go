@@ -32,7 +32,7 @@ type input struct {
 type decision struct {
 	// wantsClaim means that a claim is to be made if there is none, and to be told where the endpoints are.
 	wantsClaim bool
-	// ports are the companion's. Without any, there is no companion.
+	// ports are those that are served. Without any, there is no companion.
 	ports               []corev1.ServicePort
 	publicIP, privateIP string
 	// state says where the address is, or why it is nowhere.
@@ -153,9 +153,10 @@ func (d decision) withoutCommonNode(in input, own *endpointSets) decision {
 
 // refusal says why none of the Service's ports can be served, if that is so.
 func (in input) refusal() problems.Problem {
-	working, pool := len(in.servedPorts()) > 0, in.poolName()
-	switch unusable := in.whyNotThisClaim(); {
-	case in.proxyMode == ProxyModeIPVS:
+	working := len(in.servedPorts()) > 0 ||
+		in.member.FollowsEndpoint() && len(in.service.Status.LoadBalancer.Ingress) > 0
+	switch pool, unusable := in.poolName(), cmp.Or(in.whyNotThisClaim(), in.whyNotToPod()); {
+	case in.proxyMode == ProxyModeIPVS && !in.toPod():
 		return problems.Because(v1alpha1.ReasonProxyModeUnsupported,
 			"kube-proxy runs in IPVS mode, where this Service would stop other nodes from reaching its node").
 			WithRemedy("ask an administrator to run kube-proxy in iptables or nftables mode, " +
@@ -176,7 +177,7 @@ func (in input) refusal() problems.Problem {
 	case !slices.Contains(in.service.Spec.IPFamilies, corev1.IPv4Protocol):
 		return problems.Because(v1alpha1.ReasonInvalidSpec, "the Service has only IPv6, and addresses are IPv4").
 			WithRemedy("add IPv4 to its spec.ipFamilies")
-	case in.proxyMode == ProxyModeUnknown:
+	case in.proxyMode == ProxyModeUnknown && !in.toPod():
 		return problems.Because(v1alpha1.ReasonProxyModeUnknown,
 			"the DaemonSet kube-system/kube-proxy is missing or does not show its mode, and under IPVS this Service "+
 				"would stop other nodes from reaching its node").
@@ -222,7 +223,7 @@ func (in input) claimState() problems.Problem {
 	if in.claim != nil {
 		ready := problems.Of(in.claim.Status.Conditions, v1alpha1.ConditionReady)
 		behind := in.member == nil && ready.Reason == v1alpha1.ReasonAssociated ||
-			ready.Reason == v1alpha1.ReasonNoEligiblePod
+			ready.Reason == v1alpha1.ReasonNoEligiblePod && !in.member.FollowsEndpoint()
 		if ready.Reason != "" && !behind {
 			return problems.Stored(ready.Reason, ready.Message, in.claim.Status.Remedy)
 		}

@@ -13,14 +13,18 @@ import (
 )
 
 // endpointSets are the nodes that have a ready endpoint, and those that have one which is ready or may become so.
-type endpointSets struct{ ready, possible sets.Set[string] }
+type endpointSets struct {
+	ready, possible sets.Set[string]
+	// nodeOf is set if those are not nodes, but pods.
+	nodeOf map[string]string
+}
 
 // endpointSetsOf returns nil if any node can deliver the Service's traffic.
 func endpointSetsOf(service *corev1.Service, sources []discoveryv1.EndpointSlice) *endpointSets {
 	if service.Spec.ExternalTrafficPolicy != corev1.ServiceExternalTrafficPolicyLocal {
 		return nil
 	}
-	nodes := &endpointSets{sets.New[string](), sets.New[string]()}
+	nodes := &endpointSets{ready: sets.New[string](), possible: sets.New[string]()}
 	for _, slice := range sources {
 		for _, endpoint := range slice.Endpoints {
 			switch {
@@ -41,7 +45,7 @@ func (a *endpointSets) and(b *endpointSets) *endpointSets {
 	if a == nil || b == nil {
 		return cmp.Or(a, b)
 	}
-	return &endpointSets{a.ready.Intersection(b.ready), a.possible.Intersection(b.possible)}
+	return &endpointSets{a.ready.Intersection(b.ready), a.possible.Intersection(b.possible), a.nodeOf}
 }
 
 // listed keeps the nodes with the highest rank where there are too many to list.

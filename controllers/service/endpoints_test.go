@@ -45,8 +45,8 @@ func TestEndpointNodes(t *testing.T) {
 
 func TestServicesThatShareAnAddressNeedAnEndpointEach(t *testing.T) {
 	var anyNode *endpointSets
-	tcp := &endpointSets{sets.New("a", "b"), sets.New("a", "b", "c")}
-	udp := &endpointSets{sets.New("a", "d"), sets.New("a", "b", "d")}
+	tcp := &endpointSets{sets.New("a", "b"), sets.New("a", "b", "c"), nil}
+	udp := &endpointSets{sets.New("a", "d"), sets.New("a", "b", "d"), nil}
 	NewWithT(t).Expect(anyNode.and(tcp).and(anyNode).and(udp).listed(nil)).
 		To(Equal(&v1alpha1.EndpointNodes{Ready: []string{"a"}, NotReady: []string{"b"}}))
 }

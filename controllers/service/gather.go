@@ -16,12 +16,14 @@ import (
 	"externalip.dev/operator/pkg/facts"
 )
 
-// byKey is the index of claims and of Services. Its values come from the three functions below.
+// byKey is the index of claims and of Services. Its values come from the functions below.
 const byKey = "serviceKey"
 
 func named(claim string) string    { return "claim/" + claim }
 func withIP(ip string) string      { return "ip/" + ip }
 func usedBy(service string) string { return "service/" + service }
+
+func bindingTo(pod v1alpha1.PodName) string { return "pod/" + string(pod) }
 
 func keysOfService(service *corev1.Service) []string {
 	keys := []string{named(cmp.Or(namedClaim(service), service.Name))}
@@ -37,6 +39,9 @@ func keysOfClaim(claim *v1alpha1.ExternalIPClaim) (keys []string) {
 	}
 	for _, name := range recordedUsers(claim) {
 		keys = append(keys, usedBy(name))
+	}
+	if pod := chosenPod(claim); pod != "" {
+		keys = append(keys, bindingTo(pod))
 	}
 	return append(keys, ipKeysOf(claim)...)
 }

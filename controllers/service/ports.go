@@ -52,6 +52,9 @@ func (o portOwners) clashWith(ports []corev1.ServicePort) problems.Problem {
 
 // admitPorts admits the ports that the rules allow, and those that are served already.
 func (in input) admitPorts() (admitted, refused []corev1.ServicePort) {
+	if in.toPod() { // The pod is reachable on them whatever the rules say, and the node loses none.
+		return in.service.Spec.Ports, nil
+	}
 	served, rules := sets.New[port](), in.pool.ServiceRules()
 	for _, p := range in.servedPorts() {
 		served.Insert(portOf(p))

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -22,7 +23,15 @@ import (
 // the user's. wanted means that a Service is to be served, so that common is known.
 func (r *Reconciler) saveClaim(ctx context.Context, g group, wanted bool, common *endpointSets) error {
 	users, first := g.users(), g.services[0]
-	nodes := common.listed(func(node string) int { return r.rank(ctx, first.member, node) })
+	rank := func(node string) int { return r.rank(ctx, first.member, node) }
+	nodes := common.listed(rank)
+	if common != nil && common.nodeOf != nil {
+		taken := func(pod v1alpha1.PodName) bool {
+			rivals, _ := r.claimsBy(ctx, first.service.Namespace, bindingTo(pod)) // At worst, it waits for that pod.
+			return yields(g.claim, pod, rivals)
+		}
+		nodes = &v1alpha1.EndpointNodes{Pod: common.choosePod(chosenPod(g.claim), rank, taken)}
+	}
 	switch {
 	case g.claim == nil && wanted:
 		// Any other Service that asks for a missing claim names it in its annotation, and is not served.
@@ -36,6 +45,8 @@ func (r *Reconciler) saveClaim(ctx context.Context, g group, wanted bool, common
 		return r.saveUnusedClaim(ctx, g)
 	case !wanted && !g.claim.ForService():
 		return nil
+	case !wanted && first.member.FollowsEndpoint(): // There is no companion to take away, so the address has to leave.
+		nodes = &v1alpha1.EndpointNodes{}
 	case !wanted:
 		nodes = g.claim.EndpointNodes()
 	}
@@ -94,7 +105,7 @@ func (r *Reconciler) rank(ctx context.Context, member *v1alpha1.ExternalIP, name
 		return 2
 	}
 	node, _ := kube.Find[corev1.Node](ctx, r.Client, name) // One that cannot be read comes last.
-	selector, _ := facts.Selector(member.Spec.NodeSelector)
+	selector, _ := facts.Selector(cmp.Or(member.Spec.NodeSelector, member.Spec.ClaimRef.NodeSelector))
 	if node != nil && selector.Matches(labels.Set(node.Labels)) {
 		return 1
 	}

@@ -32,7 +32,11 @@ func (r *Reconciler) serve(ctx context.Context, g group) error {
 		if sources[i], err = r.caches.sourcesOf(ctx, key); err != nil {
 			return err
 		}
-		common = common.and(endpointSetsOf(in.service, sources[i].slices))
+		if in.toPod() {
+			common = common.and(podsOf(in.service, sources[i].slices))
+		} else {
+			common = common.and(endpointSetsOf(in.service, sources[i].slices))
+		}
 	}
 
 	// A tenant can make the writes to a claim fail, which must not leave a companion behind the address.
@@ -59,11 +63,14 @@ func (r *Reconciler) serve(ctx context.Context, g group) error {
 	return err
 }
 
-// serveOne lets a Service show an IP only while it has a companion, because companions are what keeps the caches
-// running, and so the status current.
+// serveOne lets a Service show an IP only while it has a companion, or a member that follows its endpoint, because
+// those are what keeps the caches running, and so the status current.
 func (r *Reconciler) serveOne(ctx context.Context, in input, d decision, sources []discoveryv1.EndpointSlice) error {
-	if len(d.ports) == 0 || in.companion != nil && !servesClaim(in.companion, in.claim) {
+	if len(d.ports) == 0 || in.companion != nil && (in.toPod() || !servesClaim(in.companion, in.claim)) {
 		return r.withdraw(ctx, in, d)
+	}
+	if in.toPod() {
+		return r.report(ctx, in.service, d)
 	}
 	exists, err := r.saveCompanion(ctx, in, d, sources)
 	if isRefusal(err) {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -55,7 +56,7 @@ type sourceCache struct {
 }
 
 // admit reports whether there is room for a slice, in place of any earlier version. It trims the slice to what
-// kube-proxy reads.
+// kube-proxy reads, and the names of its pods.
 func (s *sourceCache) admit(slice *discoveryv1.EndpointSlice, deleted bool, now time.Time) (admitted, overflows bool) {
 	s.allowance.mu.Lock()
 	defer s.allowance.mu.Unlock()
@@ -76,6 +77,9 @@ func (s *sourceCache) admit(slice *discoveryv1.EndpointSlice, deleted bool, now 
 		slice.Endpoints[i] = discoveryv1.Endpoint{
 			Addresses:  slices.Clone(endpoint.Addresses[:min(len(endpoint.Addresses), 1)]),
 			Conditions: endpoint.Conditions, NodeName: endpoint.NodeName,
+		}
+		if pod := endpoint.TargetRef; pod != nil && pod.Kind == "Pod" && pod.Namespace == slice.Namespace {
+			slice.Endpoints[i].TargetRef = &corev1.ObjectReference{Kind: "Pod", Name: pod.Name}
 		}
 	}
 	return true, false

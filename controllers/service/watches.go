@@ -117,14 +117,15 @@ func (r *Reconciler) aPoolAllowsServices(ctx context.Context) (bool, error) {
 	return slices.ContainsFunc(pools.Items, allows), err
 }
 
-// aServiceIsLeft looks for a member that floats for a Service, or a companion.
+// aServiceIsLeft looks for a member that serves a Service, or a companion.
 func (r *Reconciler) aServiceIsLeft(ctx context.Context) (bool, error) {
 	var ips v1alpha1.ExternalIPList
 	err := r.Client.List(ctx, &ips, client.UnsafeDisableDeepCopy)
-	floats := func(ip v1alpha1.ExternalIP) bool {
-		return r.Scope.Has(&ip) && ip.Claimed() && ip.PlacementMode() == v1alpha1.PlacementFloating
+	servesOne := func(ip v1alpha1.ExternalIP) bool {
+		floats := ip.Claimed() && ip.PlacementMode() == v1alpha1.PlacementFloating
+		return r.Scope.Has(&ip) && (floats || ip.FollowsEndpoint())
 	}
-	if err != nil || slices.ContainsFunc(ips.Items, floats) {
+	if err != nil || slices.ContainsFunc(ips.Items, servesOne) {
 		return true, err
 	}
 	selector, err := r.companions().selector()

@@ -126,6 +126,10 @@ func cniCopy(in *Input) {
 	})
 }
 
+func podOn(nic string) edit {
+	return func(in *Input) { in.Targets = []Target{{InstanceID: "i-a", PodInterfaceID: nic}} }
+}
+
 // secondaryOn puts eni-x, to which the group was attached on node a, on an instance, or on none.
 func secondaryOn(instance string) edit {
 	return func(in *Input) {
@@ -244,6 +248,9 @@ func TestDecide(t *testing.T) {
 		"attached by hand": {given: []edit{on("b", "sg-1")},
 			reason: pending, steps: "Detach eni-b", nodes: 1},
 		"the CNI's copy":              {given: []edit{cniCopy}, reason: open, nodes: 1},
+		"a pod behind that copy":      {given: []edit{cniCopy, podOn("eni-a1")}, reason: open, nodes: 1},
+		"a pod that awaits it":        {given: []edit{podOn("eni-a1")}, reason: v1alpha1.ReasonGroupNotAttached},
+		"a pod on the primary one":    {given: []edit{podOn("eni-a")}, reason: open, nodes: 1},
 		"a deleted Node's instance":   {given: []edit{noNode, unbound}, reason: pending, steps: "Detach eni-a"},
 		"one that keeps the address":  {given: []edit{noNode}, reason: open},
 		"an instance yet to join":     {given: []edit{noNode, unbound, noStatus}, reason: open},

@@ -55,6 +55,9 @@ type Target struct {
 	// InterfaceID is empty until the address is there. DeviceIndex picks the interface meanwhile.
 	InterfaceID string
 	DeviceIndex int32
+	// PodInterfaceID is the interface with the pod's own IP that the address is on. The target is then the primary
+	// interface, since the VPC CNI keeps rewriting the groups of the others to be the same as that one's.
+	PodInterfaceID string
 	// Arriving means that the address is not there yet.
 	Arriving bool
 	// PrivateIP and Network are the interface's. They are empty unless the cloud shows the address there.

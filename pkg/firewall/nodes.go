@@ -29,7 +29,7 @@ func (d *decider) syncNodes(group inventory.GroupObservation, complete bool) {
 	for _, target := range d.Targets {
 		entry, onInterface := d.serve(target, group, attachedAt, waiting)
 		entry.Open = onInterface && complete
-		if entry.Open && !target.Arriving && entry.Name != "" {
+		if entry.Open && !target.Arriving && entry.Name != "" && d.reachesPod(target, group.ID) {
 			open[entry.InstanceID] = true
 		}
 		key := cmp.Or(entry.InterfaceID, entry.InstanceID)
@@ -45,6 +45,21 @@ func (d *decider) syncNodes(group inventory.GroupObservation, complete bool) {
 		return cmp.Or(cmp.Compare(a.InstanceID, b.InstanceID), cmp.Compare(a.InterfaceID, b.InterfaceID))
 	})
 	d.Status.Nodes, d.Status.NodeCount = entries, int32(len(open)) //nolint:gosec // A count of nodes fits.
+}
+
+// reachesPod reports whether the group is also on the interface with the pod's IP, if the address is on one, and says
+// so if it is not.
+func (d *decider) reachesPod(target Target, groupID string) bool {
+	nic, _ := d.interfaceOf(Target{InstanceID: target.InstanceID, InterfaceID: target.PodInterfaceID})
+	if target.PodInterfaceID == "" || nic.Has(groupID) {
+		return true
+	}
+	d.note(problems.Because(v1alpha1.ReasonGroupNotAttached,
+		"the pod's interface "+target.PodInterfaceID+" on node "+d.Nodes[target.InstanceID].Name+" lacks "+groupID+
+			" until the VPC CNI copies it from the primary interface").
+		WithRemedy("if that lasts for minutes, as under custom networking, attach the group to that interface, " +
+			"and add it to the ENIConfig"))
+	return false
 }
 
 // closeAll reports no port as open, and keeps the records of where the group was attached.

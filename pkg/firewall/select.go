@@ -28,11 +28,17 @@ func Selector(fw *v1alpha1.ExternalIPFirewall) (func(*v1alpha1.ExternalIP) bool,
 // seen is the association as the cloud last showed it.
 func TargetsOf(ip *v1alpha1.ExternalIP, seen provider.Association) (targets []Target) {
 	deviceIndex := ip.Spec.DeviceIndex()
+	if ip.OnPod() {
+		deviceIndex = 0
+	}
 	status := &ip.Status
 	if status.InstanceID != "" && !records.Lost(status) {
 		holder := Target{InstanceID: status.InstanceID, DeviceIndex: deviceIndex}
 		if seen.InstanceID == status.InstanceID {
 			holder.InterfaceID, holder.PrivateIP, holder.Network = seen.InterfaceID, seen.PrivateIP, seen.Network
+			if ip.OnPod() {
+				holder.InterfaceID, holder.PodInterfaceID = "", seen.InterfaceID
+			}
 		}
 		targets = append(targets, holder)
 	}

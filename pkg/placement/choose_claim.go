@@ -47,7 +47,16 @@ func noPodToFollow(ip *v1alpha1.ExternalIP) problems.Problem {
 	if ip.Claimed() {
 		label = ip.Claim().Name
 	}
-	if follow.Name != "" {
+	switch {
+	case ip.FollowsEndpoint() && follow.Name == "":
+		return problems.Because(v1alpha1.ReasonNoEligiblePod,
+			"no pod is a ready endpoint of each Service of the claim, with every targetPort equal to its port").
+			WithRemedy("start such a pod")
+	case ip.FollowsEndpoint():
+		return problems.Because(v1alpha1.ReasonNoEligiblePod,
+			"the endpoint "+string(follow.Name)+" is not on a Ready node, or it uses another address").
+			WithRemedy("if that lasts, let the Services of that pod share one claim, since its IP takes one address")
+	case follow.Name != "":
 		cause := fmt.Sprintf("pod %s in namespace %s is not on a Ready node, or it uses another address",
 			follow.Name, follow.Namespace)
 		return problems.Because(v1alpha1.ReasonNoEligiblePod, cause).

@@ -12,7 +12,7 @@ import (
 
 // endpointNodes returns nil unless ip serves a Service with externalTrafficPolicy: Local.
 func endpointNodes(ip *v1alpha1.ExternalIP) *v1alpha1.EndpointNodes {
-	if ip.Spec.ClaimRef == nil {
+	if ip.Spec.ClaimRef == nil || ip.FollowsEndpoint() {
 		return nil
 	}
 	return ip.Spec.ClaimRef.EndpointNodes

@@ -70,6 +70,9 @@ func withPodIP(ip *v1alpha1.ExternalIP, s Surroundings, choice Choice, unfit pro
 	}
 	staysWithoutPod := choice.Pod == "" && binding.PodIP != "" && binding.Names(choice.Node.Instance)
 	switch {
+	case ip.FollowsEndpoint() && ip.Spec.FollowPod.Name == "": // No Service stands for the pod that it has any more.
+		choice.Node, choice.Pod, choice.Problem = facts.Node{}, "", noPodToFollow(ip)
+		return choice
 	case choice.Node.Name == "":
 		return choice
 	case reaches(ip, s, choice.Pod) && choice.Pod != "", staysWithoutPod && reaches(ip, s, binding.PodUID):

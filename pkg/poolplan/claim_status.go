@@ -75,7 +75,7 @@ func (r ClaimReport) readiness() (bool, problems.Problem) {
 	ip := r.Member
 	condition := meta.FindStatusCondition(ip.Status.Conditions, v1alpha1.ConditionReady)
 	follows := ip.Spec.FollowPod
-	specArrived := follows == nil || follows.Name == r.Claim.Spec.PodName
+	specArrived := follows == nil || follows.Name == r.Claim.Spec.PodName || ip.FollowsEndpoint()
 	if condition == nil || condition.ObservedGeneration != ip.Generation || !specArrived {
 		if meta.IsStatusConditionTrue(ip.Status.Conditions, v1alpha1.ConditionPaused) {
 			return false, forTenant(problems.Because(v1alpha1.ReasonPaused, ""), "ExternalIP "+ip.Name)

@@ -1,21 +1,40 @@
 package poolplan
 
 import (
+	"cmp"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
 )
 
-// floats reports whether a member is to float for a Service's claim. A tenant can forge a claim's owner, so the pool
-// must allow Services, or have done so when the member began to float for this very claim.
-func floats(x *index, m *member) bool {
-	if !m.claim.ForService() || m.claimRef.NodeSelector == nil {
+// placeForServices reports whether it has placed a member for a Service's claim. A tenant can forge a claim's owner,
+// so the pool must allow Services, or have done so when the member began to serve this very claim.
+func placeForServices(x *index, m *member, spec *v1alpha1.ExternalIPSpec) bool {
+	var served *v1alpha1.ExternalIP
+	if m.old != nil && m.old.Claimed() && m.old.Spec.ClaimRef.UID == m.claim.UID {
+		served = m.old
+	}
+	switch {
+	case !m.claim.ForService() || m.claimRef.NodeSelector == nil:
+		return false
+	case x.Pool.BindsServiceToPod(served):
+		endpoints := cmp.Or(m.claim.EndpointNodes(), &v1alpha1.EndpointNodes{})
+		spec.ClaimRef = spec.ClaimRef.DeepCopy()
+		spec.ClaimRef.EndpointNodes = endpoints
+		spec.FollowPod = &v1alpha1.FollowPod{Namespace: m.claim.Namespace, Name: endpoints.Pod}
+		if rules := x.Pool.Spec.Claims; rules != nil && rules.BindTo == v1alpha1.BindToPod {
+			spec.FollowPod.PodBinding = rules.PodBinding
+		} else {
+			spec.FollowPod.PodBinding = served.Spec.FollowPod.PodBinding
+		}
+	case x.Pool.ServiceRules() != nil || served != nil && served.PlacementMode() == v1alpha1.PlacementFloating:
+		servicePlacement(spec, m.claim)
+	default:
 		return false
 	}
-	floated := m.old != nil && m.old.Claimed() && m.old.Spec.ClaimRef.UID == m.claim.UID &&
-		m.old.PlacementMode() == v1alpha1.PlacementFloating
-	return floated || x.Pool.ServiceRules() != nil
+	return true
 }
 
 // servicePlacement makes a member float among the nodes that the pool allows, less those that take no load balancer's

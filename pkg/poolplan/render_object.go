@@ -72,9 +72,7 @@ func applyClaim(x *index, m *member, spec *v1alpha1.ExternalIPSpec) {
 	}
 	// This is all that a claim's author can put into a member.
 	spec.FailoverAfter, spec.Failover = m.claim.Spec.FailoverAfter, m.claim.Spec.Failover
-	if floats(x, m) {
-		servicePlacement(spec, m.claim)
-	} else {
+	if !placeForServices(x, m, spec) {
 		spec.FollowPod = &v1alpha1.FollowPod{Namespace: m.claim.Namespace, Name: m.claim.Spec.PodName}
 		if rules := x.Pool.Spec.Claims; rules != nil {
 			spec.FollowPod.PodBinding = rules.PodBinding

@@ -4,6 +4,7 @@ package node
 
 import (
 	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -36,7 +37,10 @@ func installWrappers() {
 // startMachine launches the nth instance. Its kubelet registers it as a node with the label role=edge.
 func startMachine(n int, name, proxyMode string, images []string) *machine {
 	m := &machine{host: newHost(), name: name, podRange: fmt.Sprintf("10.244.%d.0/24", n)}
-	m.instance = w.Cloud.Launch(func(i *cloudmodel.Instance) { m.privateIP = i.Interfaces[0].PrivateIP })
+	m.instance = w.Cloud.Launch(func(i *cloudmodel.Instance) {
+		m.privateIP = i.Interfaces[0].PrivateIP
+		i.Interfaces[0].Secondary = []netip.Prefix{netip.MustParsePrefix(m.podRange)} // As the VPC CNI's prefixes are.
+	})
 	m.connect(name, m.privateIP+"/16", vpcGateway)
 	script(`
 		ip link set %s master vpc

@@ -247,7 +247,8 @@ spec:
                         description: |-
                           The ports that a Service may use. It takes them over on the private IP of the node that has its address, so
                           leave out those that the nodes need, such as 22 and 10250. If you remove a port from this list, the
-                          Services that already use it keep it.
+                          Services that already use it keep it. Under bindTo: Pod this list limits nothing, since a bound pod is reachable
+                          on every port that its interface's security groups allow.
                         items:
                           description: PortRange is one port, or the ports from port
                             to endPort.

@@ -96,6 +96,14 @@ spec:
                     maxItems: 256
                     type: array
                     x-kubernetes-list-type: atomic
+                  pod:
+                    description: 'In place of those, under bindTo: Pod, the endpoint
+                      to whose own IP the address goes. Without one it goes nowhere.'
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a pod's name, in lower case and without spaces
+                      rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                   ready:
                     description: The nodes that have a ready endpoint.
                     items:
@@ -317,6 +325,15 @@ spec:
                         maxItems: 256
                         type: array
                         x-kubernetes-list-type: atomic
+                      pod:
+                        description: 'In place of those, under bindTo: Pod, the endpoint
+                          to whose own IP the address goes. Without one it goes nowhere.'
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a pod's name, in lower case and without
+                            spaces
+                          rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                       ready:
                         description: The nodes that have a ready endpoint.
                         items:
