@@ -145,25 +145,42 @@ var faults = map[string]func(victim){
 	},
 }
 
-// place gives a node an address in one of the ways that there are, and returns what its user knows it by.
-func place(random *rand.Rand, node string) (object string) {
+// trial is one way to break an address that is placed in one way.
+type trial struct{ fault, way string }
+
+func (t trial) node() string { return t.fault + "-" + t.way }
+
+// trials returns every pair in a random order. Only a probe finds a hung node, and a terminated instance is how a
+// pool's node ordinarily ends.
+func trials(random *rand.Rand) (all []trial) {
+	pointless := []trial{{"hung", "pinned"}, {"hung", "member"}, {"terminated", "member"}}
+	for _, fault := range slices.Sorted(maps.Keys(faults)) {
+		for _, way := range []string{"floating", "claimed", "pinned", "member"} {
+			if t := (trial{fault, way}); !slices.Contains(pointless, t) {
+				all = append(all, t)
+			}
+		}
+	}
+	random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	return all
+}
+
+// place gives the node an address, and returns what its user knows it by.
+func (t trial) place() (object string) {
+	node := t.node()
 	selector := &metav1.LabelSelector{MatchLabels: world.Labels{"name": node}}
 	var failover *v1alpha1.Failover
-	ways := []string{"floating", "claimed", "pinned", "member"}
-	switch node {
-	case "hung":
-		failover, ways = &v1alpha1.Failover{Probe: &v1alpha1.Probe{}}, ways[:2]
-	case "terminated": // That is how a pool's nodes ordinarily end, and their members are then free.
-		ways = ways[:3]
+	if t.fault == "hung" {
+		failover = &v1alpha1.Failover{Probe: &v1alpha1.Probe{}}
 	}
-	switch ways[random.IntN(len(ways))] {
+	switch t.way {
 	case "floating":
 		w.AddIP(node, v1alpha1.ExternalIPSpec{NodeSelector: selector, Failover: failover})
 	case "pinned":
 		w.AddIP(node, v1alpha1.ExternalIPSpec{NodeName: node})
 	case "member":
 		w.AddPool(node, v1alpha1.ExternalIPPoolSpec{NodeSelector: selector, MaxAddresses: new(int32(1))})
-		return "extip/" + node + "-1"
+		return "pool/" + node
 	default:
 		rules := &v1alpha1.ClaimRules{NamespaceSelector: &metav1.LabelSelector{}, NodeSelector: selector}
 		w.AddPool(node, v1alpha1.ExternalIPPoolSpec{Claims: rules})
@@ -179,9 +196,12 @@ func place(random *rand.Rand, node string) (object string) {
 func expectNotReady(g Gomega, object string) {
 	kind, name, _ := strings.Cut(object, "/")
 	var conditions []metav1.Condition
-	if kind == "claim" {
+	switch kind {
+	case "claim":
 		conditions = w.Claim(client.ObjectKey{Namespace: world.Namespace, Name: name}).Status.Conditions
-	} else {
+	case "pool":
+		conditions = w.Pool(name).Status.Conditions
+	default:
 		conditions = w.IP(name).Status.Conditions
 	}
 	g.Expect(meta.IsStatusConditionFalse(conditions, v1alpha1.ConditionReady)).
@@ -232,39 +252,51 @@ var _ = It("Every dead address shows in a condition, in status and in an alert, 
 
 	By("breaking an address in each way")
 	random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0))
-	objects, kubelets := map[string]string{}, map[string]*world.Port{}
-	for _, fault := range slices.Sorted(maps.Keys(faults)) {
-		kubelets[fault] = w.OpenPort()
-		w.AddNode(fault, world.Labels{"name": fault}, kubelets[fault].Kubelet)
-		objects[fault] = place(random, fault)
+	all, objects, kubelets := trials(random), map[trial]string{}, map[trial]*world.Port{}
+	for _, t := range all {
+		kubelets[t] = w.OpenPort()
+		w.AddNode(t.node(), world.Labels{"name": t.node()}, kubelets[t].Kubelet)
+		objects[t] = t.place()
 	}
 	w.AddFirewall("sip", world.Opening(world.Labels{v1alpha1.LabelPool: "default"}, 5060))
 	group := w.AwaitFirewall("sip", v1alpha1.ReasonPortsOpen).Status.GroupID
-	w.Await(func(g Gomega) { g.Expect(troubles()).To(HaveEach(v1alpha1.ReasonNoStandby)) })
-	victims := map[string]victim{}
-	for fault := range faults {
-		victims[fault] = victim{fault, world.InstanceOf(w.Node(fault)), w.AwaitServed(fault), kubelets[fault]}
+	victims := map[trial]victim{}
+	for _, t := range all {
+		victims[t] = victim{t.node(), world.InstanceOf(w.Node(t.node())), w.AwaitServed(t.node()), kubelets[t]}
 	}
-	for fault, breakIt := range faults {
-		breakIt(victims[fault])
+	w.Await(func(g Gomega) {
+		g.Expect(troubles()).To(And(
+			HaveEach(v1alpha1.ReasonNoStandby), HaveKey("extip/hung-floating"), HaveKey("claim/hung-claimed")))
+	})
+	for _, t := range all {
+		faults[t.fault](victims[t])
 	}
 	w.Fail(cloudmodel.OpAttach, cloudmodel.Fault{Err: cloudmodel.ErrDenied})
 	w.Cloud.SetAttached(group, world.InstanceOf(w.Node("rolled-2")), 0, false)
 
-	down := map[string]bool{}
 	w.AwaitFirewall("sip", v1alpha1.ReasonPermissionDenied)
 	w.Await(func(g Gomega) {
 		shown := troubles()
 		g.Expect(shown).To(HaveKey("firewall/sip"))
-		for fault, object := range objects {
+		for _, object := range objects {
 			expectNotReady(g, object)
-			g.Expect(shown).To(HaveKeyWithValue(object, Not(Equal(v1alpha1.ReasonNoStandby))), fault)
-			down[`alertname="ExternalIPDown",name="`+filepath.Base(object)+`"`] = true
+			g.Expect(shown).To(HaveKeyWithValue(object, Not(Equal(v1alpha1.ReasonNoStandby))))
 		}
 	})
 	broken := scrapeFrom(metrics)
-	expectAlerts(held(broken, 2), down)
-	expectAlerts(held(broken, 10), map[string]bool{`alertname="ExternalIPFirewallNotReady"`: true})
+	soon, later := map[string]bool{}, map[string]bool{`alertname="ExternalIPFirewallNotReady"`: true}
+	for _, t := range all {
+		switch {
+		case t == trial{"detached", "member"}: // The pool frees a member that its node refuses, and the node waits.
+			later[`alertname="ExternalIPNodesWaiting",pool="`+t.node()+`"`] = true
+		case t.way == "member":
+			soon[`alertname="ExternalIPDown",name="`+t.node()+`-1"`] = true
+		default:
+			soon[`alertname="ExternalIPDown",name="`+t.node()+`"`] = true
+		}
+	}
+	expectAlerts(held(broken, 2), soon)
+	expectAlerts(held(broken, 10), later)
 
 	By("stopping the operator")
 	operator.End(syscall.SIGTERM)

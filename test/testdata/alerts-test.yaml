@@ -163,3 +163,12 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: "The cloud gives a node no external IP back, so no address is bound to a public node or moved", runbook_url: "docs/troubleshooting.md#externalipadditionrefused"}
+  - interval: 1m
+    input_series: [{series: 'externalip_installation_problem{reason="ClusterIDChanged"}', values: 0x4 1x10}]
+    alert_rule_test:
+      - {alertname: ExternalIPInstallation, eval_time: 9m}
+      - alertname: ExternalIPInstallation
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: critical, reason: ClusterIDChanged}
+            exp_annotations: {summary: "The operator's cluster id has changed", runbook_url: "docs/troubleshooting.md#externalipinstallation"}
