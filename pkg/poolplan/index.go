@@ -2,7 +2,6 @@ package poolplan
 
 import (
 	"cmp"
-	"externalip.dev/operator/pkg/wanted"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,6 +12,7 @@ import (
 	"externalip.dev/operator/internal/compare"
 	"externalip.dev/operator/pkg/facts"
 	"externalip.dev/operator/pkg/provider"
+	"externalip.dev/operator/pkg/wanted"
 )
 
 // mode says how much a pool may do now.

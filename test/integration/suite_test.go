@@ -57,7 +57,7 @@ func newWorld(on *cluster.Cluster, cloud *sim.Cloud, id string) *world.World {
 const gcpSpecsOneIn = 20
 
 // on defines specs once for each cloud, and gives each a fresh world with no operator yet.
-func on(clouds []sim.Name, text string, body func()) bool { //nolint:unparam // It is called from var declarations.
+func on(clouds []sim.Name, text string, body func()) bool {
 	shared := slices.Contains(clouds, sim.AWS)
 	for _, name := range clouds {
 		Describe(text+" on "+string(name), Label(string(name)), func() {
