@@ -180,7 +180,10 @@ func (t trial) place() (object string) {
 		w.AddIP(node, v1alpha1.ExternalIPSpec{NodeName: node})
 	case "member":
 		w.AddPool(node, v1alpha1.ExternalIPPoolSpec{NodeSelector: selector, MaxAddresses: new(int32(1))})
-		return "pool/" + node
+		if t.fault == "detached" { // The pool frees a member that its node refuses, and the node waits.
+			return "pool/" + node
+		}
+		return "extip/" + node + "-1"
 	default:
 		rules := &v1alpha1.ClaimRules{NamespaceSelector: &metav1.LabelSelector{}, NodeSelector: selector}
 		w.AddPool(node, v1alpha1.ExternalIPPoolSpec{Claims: rules})
@@ -287,7 +290,7 @@ var _ = It("Every dead address shows in a condition, in status and in an alert, 
 	soon, later := map[string]bool{}, map[string]bool{`alertname="ExternalIPFirewallNotReady"`: true}
 	for _, t := range all {
 		switch {
-		case t == trial{"detached", "member"}: // The pool frees a member that its node refuses, and the node waits.
+		case t == trial{"detached", "member"}:
 			later[`alertname="ExternalIPNodesWaiting",pool="`+t.node()+`"`] = true
 		case t.way == "member":
 			soon[`alertname="ExternalIPDown",name="`+t.node()+`-1"`] = true
