@@ -96,7 +96,9 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: "Addresses that have no object are being billed", runbook_url: "docs/troubleshooting.md#externaliporphans"}
   - interval: 1m
-    input_series: [{series: 'externalip_cloud_calls_total{action="allocate",result="quota"}', values: 0x10 1+1x10}]
+    input_series:
+      - {series: 'externalip_cloud_calls_total{action="allocate",result="quota"}', values: 0x10 1+1x10}
+      - {series: 'externalip_cloud_calls_total{action="disassociate",result="denied"}', values: 0 1x20}
     alert_rule_test:
       - {alertname: ExternalIPCloudRefusing, eval_time: 10m}
       - alertname: ExternalIPCloudRefusing

@@ -73,8 +73,11 @@ groups:
         annotations:
           summary: Addresses that have no object are being billed
           runbook_url: docs/troubleshooting.md#externaliporphans
+      # AWS also denies an unbinding that a node's termination has overtaken. ExternalIPStuck shows a denial that lasts.
       - alert: ExternalIPCloudRefusing
-        expr: sum by (action, result) (increase(externalip_cloud_calls_total{result=~"denied|quota|daily_quota"}[10m])) > 0
+        expr: >-
+          sum by (action, result)
+          (increase(externalip_cloud_calls_total{action!="disassociate",result=~"denied|quota|daily_quota"}[10m])) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
