@@ -221,6 +221,35 @@ func TestAChangeOfBindToCountsFromTheNextPod(t *testing.T) {
 	})
 }
 
+func TestABoundAddressStaysButSaysSoIfOutboundUsesTheNodeIP(t *testing.T) {
+	withModel(t, oneCall, func(m *model) {
+		podIP := m.onPod()
+		m.edit("sip", func(ip *v1alpha1.ExternalIP) { ip.Spec.FollowPod.InboundOnly = false })
+		m.run(10 * time.Minute)
+		m.expect("sip", "a", v1alpha1.ReasonOutboundUsesNodeIP)
+		m.Expect(m.at("sip")).To(Equal(podIP))
+		m.Expect(m.writes()).To(Equal(2))
+	})
+}
+
+func TestAFailedMoveFromAPodDoesNotGoBackToItsNode(t *testing.T) {
+	for _, to := range []v1alpha1.BindTo{v1alpha1.BindToNode, v1alpha1.BindToPod} {
+		t.Run(string(to), func(t *testing.T) {
+			withModel(t, oneCall, func(m *model) {
+				m.onPod(func(pod *corev1.Pod) { pod.Finalizers = []string{"example.com/kubelet"} })
+				m.edit("sip", func(ip *v1alpha1.ExternalIP) { ip.Spec.FollowPod.BindTo = to })
+				m.addNode("b")
+				m.fail(cloudmodel.OpAssociate, 1, cloudmodel.Fault{Err: cloudmodel.ErrDenied})
+				m.startPod("second", "b", m.newPodIP("b"), "sip")
+				m.removePod("first")
+				m.run(15 * time.Minute)
+				m.expect("sip", "b", v1alpha1.ReasonAssociated)
+				m.Expect(m.calls(cloudmodel.OpAssociate)).To(Equal(3), "to the first pod, refused, and to the second")
+			})
+		})
+	}
+}
+
 // playPods lets two addresses follow pods that come and go on IPs that are reused. It returns the operator's steps.
 func playPods(m *model, seed uint64) int64 {
 	random := rand.New(rand.NewPCG(seed, 1))

@@ -81,7 +81,7 @@ func (l *lookups) addSeekers(ctx context.Context, node *corev1.Node) {
 	holders, holdersErr := kube.ByNode.IPs(ctx, l.cache, node.Name)
 	pods, podsErr := kube.ByNode.Pods(ctx, l.cache, node.Name)
 	l.err = errors.Join(l.err, holdersErr, podsErr)
-	staysThere := func(ip v1alpha1.ExternalIP) bool { return ip.Status.NodeName == node.Name && ip.SpecMet() }
+	staysThere := func(ip v1alpha1.ExternalIP) bool { return ip.HeldNode() == node.Name && ip.SpecMet() }
 	if !slices.ContainsFunc(holders, staysThere) {
 		l.add(ctx, kube.ByTrait, selecting(node), kube.Seeking)
 	}

@@ -48,7 +48,7 @@ func Intend(step Step, clusterID string, now time.Time) *v1alpha1.ExternalIP {
 	return ip
 }
 
-// moveOf returns the record of the move that a step begins, or nil if it has no target.
+// moveOf returns the record of the move that a step begins, or nil if it has no target or no way back.
 func moveOf(step Step, now time.Time) *v1alpha1.Move {
 	here := v1alpha1.Place{NodeName: step.Object.Status.NodeName, InstanceID: step.Address.Association.InstanceID}
 	if back := step.turnsBack; back.Name != "" {
@@ -58,7 +58,7 @@ func moveOf(step Step, now time.Time) *v1alpha1.Move {
 		}
 	}
 	to := step.Target.Node
-	if to.Instance == "" {
+	if to.Instance == "" || step.Object.OnPod() { // Going back would take the node's own IP, which it never had.
 		return nil
 	}
 	return &v1alpha1.Move{

@@ -36,24 +36,34 @@ func withFitPods(ip *v1alpha1.ExternalIP, s Surroundings) (Surroundings, problem
 }
 
 func whyNotToPod(ip *v1alpha1.ExternalIP, s Surroundings, pod facts.Pod) problems.Problem {
-	where := "spec.followPod"
-	if ip.Claimed() {
-		where = "spec.claims of pool " + ip.Pool()
-	}
-	switch {
+	switch outbound := whyNotOutbound(ip, s); {
 	case pod.HostNetwork:
 		return problems.Because(v1alpha1.ReasonPodIPUnusable, "the pod has hostNetwork, and so no IP of its own").
-			WithRemedy("remove hostNetwork, or set bindTo: Node in " + where)
-	case !s.PodsUseOwnIP && !ip.Spec.FollowPod.InboundOnly:
-		return problems.Because(v1alpha1.ReasonOutboundUsesNodeIP,
-			"connections that the pod opens would come from its node's IP, and not from this address").
-			WithRemedy("accept that with inboundOnly: true in " + where +
-				", or set AWS_VPC_K8S_CNI_EXTERNALSNAT=true in the DaemonSet kube-system/aws-node")
+			WithRemedy("remove hostNetwork, or set bindTo: Node in " + whereToSet(ip))
+	case outbound.Reason != "":
+		return outbound
 	case pod.IP == "":
 		return problems.Because(v1alpha1.ReasonNoEligiblePod, "the pod has no IP yet").
 			WithRemedy("if that lasts, look at the pod's Events")
 	}
 	return problems.Problem{}
+}
+
+func whyNotOutbound(ip *v1alpha1.ExternalIP, s Surroundings) problems.Problem {
+	if !ip.BindsToPod() || s.PodsUseOwnIP || ip.Spec.FollowPod.InboundOnly {
+		return problems.Problem{}
+	}
+	return problems.Because(v1alpha1.ReasonOutboundUsesNodeIP,
+		"connections that the pod opens come from its node's IP, and not from this address").
+		WithRemedy("accept that with inboundOnly: true in " + whereToSet(ip) +
+			", or set AWS_VPC_K8S_CNI_EXTERNALSNAT=true in the DaemonSet kube-system/aws-node")
+}
+
+func whereToSet(ip *v1alpha1.ExternalIP) string {
+	if ip.Claimed() {
+		return "spec.claims of pool " + ip.Pool()
+	}
+	return "spec.followPod"
 }
 
 // reaches reports whether the address is bound for a pod's sake, and still reaches it.
@@ -78,6 +88,9 @@ func withPodIP(ip *v1alpha1.ExternalIP, s Surroundings, choice Choice, unfit pro
 	case reaches(ip, s, choice.Pod) && choice.Pod != "", staysWithoutPod && reaches(ip, s, binding.PodUID):
 		// A pod that is terminating keeps its address until it has ended, or another pod can have it.
 		choice.Pod, choice.PodIP = binding.PodUID, binding.PodIP
+		if choice.PodIP != "" {
+			choice.Problem = cmp.Or(choice.Problem, whyNotOutbound(ip, s))
+		}
 		return choice
 	case !ip.BindsToPod() && !staysWithoutPod:
 		return choice

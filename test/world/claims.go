@@ -73,7 +73,12 @@ func (w *World) AwaitClaimOn(key client.ObjectKey, node string) (claim *v1alpha1
 		g.Expect(meta.IsStatusConditionTrue(claim.Status.Conditions, v1alpha1.ConditionReady)).
 			To(gomega.BeTrue(), "claim %s: %+v", key, claim.Status)
 		g.Expect(claim.Status.NodeName).To(gomega.Equal(node))
-		g.Expect(w.On(InstanceOf(w.Node(node))).IP).To(gomega.Equal(claim.Status.PublicIPAddress))
+		instance := InstanceOf(w.Node(node))
+		if ip := w.IP(claim.Status.ExternalIPName); ip != nil && ip.OnPod() {
+			g.Expect(w.Cloud.Address(ip.AddressID()).Instance).To(gomega.Equal(instance))
+			return
+		}
+		g.Expect(w.On(instance).IP).To(gomega.Equal(claim.Status.PublicIPAddress))
 	})
 	return claim
 }
