@@ -33,6 +33,7 @@ type trialFlags struct {
 	yes, firewalls, cloudAPIPrivate bool
 	port                            int32
 	source, options, transcript     string
+	secondaryIP                     string
 }
 
 func newTrialCommand() *cobra.Command {
@@ -53,6 +54,8 @@ func newTrialCommand() *cobra.Command {
 	set.Int32Var(&flags.port, "port", 0, "A TCP port of both nodes to connect to on the public IP after each binding.")
 	set.BoolVar(&flags.firewalls, "firewalls", false, "Also open that port with a firewall, and close it again.")
 	set.StringVar(&flags.source, "source-range", "0.0.0.0/0", "The IPv4 range to which --firewalls opens the port.")
+	set.StringVar(&flags.secondaryIP, "secondary-ip", "",
+		"Also bind to this private IP of the first node, such as a test pod's, as bindTo: Pod does.")
 	set.StringVar(&flags.options, "options", "",
 		"The cloud's block of an ExternalIP's spec, in YAML, such as '{tencent: {addressType: EIP}}'.")
 	set.StringVar(&flags.transcript, "transcript", "",
@@ -80,7 +83,7 @@ func (f *trialFlags) parse() (t trial.Trial, _ error) {
 	}
 	const tokenLength = 12
 	t.Token, t.Dial = strings.ToLower(rand.Text()[:tokenLength]), new(net.Dialer).DialContext
-	t.Port, t.Firewalls, t.Source = f.port, f.firewalls, f.source
+	t.Port, t.Firewalls, t.Source, t.SecondaryIP = f.port, f.firewalls, f.source, f.secondaryIP
 	return t, f.validate()
 }
 

@@ -37,7 +37,8 @@ var secrets = []*regexp.Regexp{
 	regexp.MustCompile(`(arn:[-a-z]+:(?:iam|sts)::)[^\s<"]+`),
 	regexp.MustCompile(`(arn:[-a-z]+:[-a-z0-9]+:[-a-z0-9]*:)\d+`),
 	regexp.MustCompile(`(?i)((?:uin|uid)[/:])\d+`),
-	regexp.MustCompile(`(\b(?:projects?|project_number)[/ :])\d+`),
+	regexp.MustCompile(`(\b(?:projects?|project_number)(?:[/ :=]|\\u003d))\d+`),
+	regexp.MustCompile(`("(?:containerInfo|consumer)":\s*")[^"]*`),
 	regexp.MustCompile(`()\b(?:AKIA|ASIA|AKID)\w+`),
 	regexp.MustCompile(`()[-\w.+]+@[-\w.]+\.[a-z]{2,}`),
 }

@@ -15,6 +15,8 @@ func TestWhatIdentifiesAnAccountIsTakenOut(t *testing.T) {
 		{"", "Encoded authorization failure message: ab-c_d<", "message: X<"},
 		{"", "resource (qcs::vpc:sg:uin/100012345:eip/e) of AKIDabc123", "(qcs::vpc:sg:uin/X:eip/e) of X"},
 		{"", "by pat@example.com for project_number:123456", "by X for project_number:X"},
+		{"", `overview?project=123456789012 and {"containerInfo": "123456789012"}`,
+			`project=X and {\"containerInfo\": \"X`},
 		{"my-shop", "projects/my-shop/zones/z", "projects/X/zones/z"},
 	} {
 		var (

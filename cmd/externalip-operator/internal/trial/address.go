@@ -140,20 +140,37 @@ func (r *run) bind(ctx context.Context, node Node) (string, error) {
 			return "", err
 		}
 	}
-	err = r.change(ctx,
+	return r.address.IP + " is on " + node.InstanceID, r.associate(ctx, binding)
+}
+
+// bindToSecondaryIP moves the address within its node.
+func (r *run) bindToSecondaryIP(ctx context.Context) (string, error) {
+	instance, err := r.readVacant(ctx, r.From, r.address)
+	if err != nil {
+		return "", err
+	}
+	target, err := r.secondaryTarget(instance)
+	if err != nil {
+		return "", err
+	}
+	return r.address.IP + " is on " + target.InterfaceID, r.associate(ctx, provider.Binding{Target: target, Move: true})
+}
+
+func (r *run) associate(ctx context.Context, binding provider.Binding) error {
+	return r.change(ctx,
 		func(a provider.Address) bool { return isOn(a, binding.Target) },
 		func(ctx context.Context, a provider.Address) error {
 			binding.Address = a
 			_, err := r.Cloud.Associate(ctx, binding)
 			return err
 		})
-	return r.address.IP + " is on " + node.InstanceID, err
 }
 
-// isOn goes by the interface where the cloud binds to one, since that is all that the write has named.
+// isOn goes by the interface where the cloud binds to one, since the write has not named the instance.
 func isOn(address provider.Address, target provider.Target) bool {
 	if target.InterfaceID != "" {
-		return address.Association.InterfaceID == target.InterfaceID
+		at := address.Association
+		return at.InterfaceID == target.InterfaceID && at.PrivateIP == target.PrivateIP
 	}
 	return address.Association.InstanceID == target.InstanceID
 }

@@ -39,6 +39,17 @@ func (r *run) findLeftovers(ctx context.Context) (left leftovers, err error) {
 	return left, err
 }
 
+// requireOnOurNodes fails for an address that is on another node, which may be at work again by now.
+func (r *run) requireOnOurNodes(left leftovers) error {
+	for _, address := range left.addresses {
+		if on := address.Association.InstanceID; on != "" && on != r.From.InstanceID && on != r.To.InstanceID {
+			return fmt.Errorf("an earlier trial has left %s on %s; cordon that node, and name it in --nodes",
+				address.IP, on)
+		}
+	}
+	return nil
+}
+
 // cleanUp goes by what the cloud shows, and so does the same after a failure as after a kill. A read that lags can
 // make a write fail or hide what there is to remove, so it goes on until the lag is over.
 func (r *run) cleanUp(ctx context.Context) (string, error) {

@@ -72,7 +72,23 @@ func (r *run) readNodes(ctx context.Context, except []provider.Address) (instanc
 		}
 		instances = append(instances, instance)
 	}
-	return instances, nil
+	if r.SecondaryIP == "" {
+		return instances, nil
+	}
+	_, err := r.secondaryTarget(instances[0])
+	return instances, err
+}
+
+func (r *run) secondaryTarget(instance provider.Instance) (provider.Target, error) {
+	target, found := instance.TargetOf(r.SecondaryIP)
+	switch {
+	case !r.Cloud.Capabilities().BindsToPods:
+		return target, errors.New("--secondary-ip: this cloud binds no address to a pod's own IP")
+	case !found:
+		return target, fmt.Errorf("--secondary-ip: no interface of node %s has %s beside its primary IP",
+			r.From.Name, r.SecondaryIP)
+	}
+	return target, nil
 }
 
 // readVacant comes before each binding too, since some clouds would displace an address in silence.

@@ -5,6 +5,7 @@
 package trial
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,8 @@ type Trial struct {
 	// From gets the address first, and To second.
 	From, To Node
 	Options  v1alpha1.CloudOptions
+	// SecondaryIP, if set, is another private IP of From that the address visits, as it would a pod's.
+	SecondaryIP string
 	// Token names the allocation.
 	Token string
 	// Port is connected to after each binding, unless it is zero.
@@ -64,6 +67,9 @@ func (r *run) steps() []step {
 		if r.Port != 0 {
 			steps = append(steps, step{"connect", r.connect})
 		}
+		if i == 0 && r.SecondaryIP != "" {
+			steps = append(steps, step{"move to the private IP " + r.SecondaryIP, r.bindToSecondaryIP})
+		}
 	}
 	if r.Firewalls {
 		steps = append(steps, step{"close the port", r.closePort})
@@ -80,7 +86,7 @@ func onNode(node Node, do func(context.Context, Node) (string, error)) func(cont
 func (t Trial) Describe(ctx context.Context) error {
 	r := &run{Trial: t}
 	left, err := r.findLeftovers(ctx)
-	if err != nil {
+	if err = cmp.Or(err, r.requireOnOurNodes(left)); err != nil {
 		return err
 	}
 	if _, err := r.readNodes(ctx, left.addresses); err != nil {
@@ -100,6 +106,9 @@ func (t Trial) Describe(ctx context.Context) error {
 	} else {
 		fmt.Fprintln(t.Out, "A public IP that the cloud gave a node by itself is lost, and may not be replaced.")
 	}
+	if t.SecondaryIP != "" {
+		fmt.Fprintf(t.Out, "For a moment, whatever has %s is reachable on the public IP.\n", t.SecondaryIP)
+	}
 	if t.Firewalls {
 		fmt.Fprintf(t.Out, "For a moment it allows %s on both.\n", r.rule().Traffic)
 	}
@@ -110,7 +119,7 @@ func (t Trial) Describe(ctx context.Context) error {
 func (t Trial) Run(ctx context.Context) error {
 	r := &run{Trial: t}
 	left, err := r.findLeftovers(ctx)
-	if err == nil && !left.empty() {
+	if err = cmp.Or(err, r.requireOnOurNodes(left)); err == nil && !left.empty() {
 		err = r.take(context.WithoutCancel(ctx), step{"clean up after an earlier trial", r.cleanUp})
 	}
 	if err != nil {
@@ -125,6 +134,7 @@ func (t Trial) Run(ctx context.Context) error {
 		fmt.Fprintln(t.Out, "The trial has passed, and has left nothing behind.")
 		return nil
 	}
+	fmt.Fprintln(t.Out, "Cleaning up. If that is interrupted, run the trial again on the same nodes.")
 	if cleanErr := r.take(context.WithoutCancel(ctx), step{"clean up", r.cleanUp}); cleanErr != nil {
 		return errors.Join(err, cleanErr, errors.New("mend that and run the trial again, which cleans up first"))
 	}

@@ -19,6 +19,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/cmd/externalip-operator/internal/direct"
 	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/internal/ownership"
 	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/test/sim"
 	"externalip.dev/operator/test/sim/gce"
@@ -264,4 +265,30 @@ func TestItRefusesANodeThatItCouldHarm(t *testing.T) {
 	r.cloud.Attach(theirs.ID, r.To.InstanceID)
 	r.Expect(r.Run(t.Context())).To(MatchError(ContainSubstring("node b already has the address " + theirs.ID)))
 	r.Expect(r.cloud.Addresses()).To(ConsistOf(HaveField("Instance", r.To.InstanceID)))
+}
+
+func TestItTriesASecondaryIPOfTheFirstNode(t *testing.T) {
+	r := newRig(t, sim.AWS, provider.Config{})
+	r.SecondaryIP = r.cloud.AssignIP(r.To.InstanceID, 1, false)
+	r.Expect(r.Run(t.Context())).To(MatchError(ContainSubstring("no interface of node a has " + r.SecondaryIP)))
+
+	var visited []string
+	r.cloud.Observe(func(change cloudmodel.Change) {
+		if change.After != nil {
+			visited = append(visited, change.After.PrivateIP)
+		}
+	})
+	r.SecondaryIP = r.cloud.AssignIP(r.From.InstanceID, 1, true)
+	r.Expect(r.Run(t.Context())).To(Succeed(), r.output.String())
+	r.expectNothingLeft()
+	r.Expect(visited).To(ContainElement(r.SecondaryIP))
+}
+
+func TestItTakesNoLeftoverOffANodeThatItWasNotGiven(t *testing.T) {
+	r := newRig(t, sim.AWS, provider.Config{})
+	other := r.cloud.Launch()
+	left := r.cloud.Create(map[string]string{v1alpha1.TagCluster: "blue", v1alpha1.TagName: ownership.TrialName})
+	r.cloud.Attach(left.ID, other)
+	r.Expect(r.Run(t.Context())).To(MatchError(ContainSubstring(left.IP + " on " + other)))
+	r.Expect(r.cloud.Calls(cloudmodel.Call.Write)).To(BeEmpty())
 }
