@@ -55,6 +55,7 @@ var rows = []struct {
 	{"300 floating addresses, failing over at once", sim.AWS, massFailover},
 	{"100 marks come due, AWS", sim.AWS, marksComeDue(releaseLimitOnAWS)},
 	{"100 marks come due, Tencent", sim.Tencent, marksComeDue(releaseLimitOnTencent)},
+	{"A plan for many addresses", sim.AWS, planCost},
 	{"A node replaced just after its binding", sim.AWS, replacedNode},
 	{"Leader stopped by SIGTERM", sim.AWS, handover},
 	{"The API server returns after a minute", sim.AWS, apiServerReturns},

@@ -56,29 +56,22 @@ type setting func(*app.Options)
 func movesInTwoCalls(o *app.Options) { o.Cloud = struct{ provider.Provider }{o.Cloud} }
 func releasesOrphans(o *app.Options) { o.OrphanPolicy = orphan.Release }
 
-// newSite returns a site without an operator.
-func newSite(t testing.TB, settings []setting) *site {
-	t.Helper()
-	s := &site{WithT: NewWithT(t), ctx: t.Context(), pods: map[string][]corev1.Pod{}}
-	s.account = cloudmodel.New(fake.Style, cloudmodel.Settings{Quota: 10000})
-	s.options = app.Options{
-		Cloud: fake.New(s.account, "operator"), Namespace: "default", TaintKeys: []string{v1alpha1.TaintNotReady},
-		OrphanPolicy: orphan.Report, OrphanGrace: 2 * time.Minute,
-	}
-	s.options.ClusterID, s.options.Timing = clusterID, timing.Default()
-	for _, set := range settings {
-		set(&s.options)
-	}
-	var err error
-	s.cluster, err = memorycluster.New(utilclock.RealClock{}, s.options.Cloud.InstanceID)
-	s.must(err)
-	return s
-}
-
 func withSite(t *testing.T, settings []setting, body func(*site)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		s := newSite(t, settings)
+		s := &site{WithT: NewWithT(t), ctx: t.Context(), pods: map[string][]corev1.Pod{}}
+		s.account = cloudmodel.New(fake.Style, cloudmodel.Settings{Quota: 10000})
+		s.options = app.Options{
+			Cloud: fake.New(s.account, "operator"), Namespace: "default", TaintKeys: []string{v1alpha1.TaintNotReady},
+			OrphanPolicy: orphan.Report, OrphanGrace: 2 * time.Minute,
+		}
+		s.options.ClusterID, s.options.Timing = clusterID, timing.Default()
+		for _, set := range settings {
+			set(&s.options)
+		}
+		var err error
+		s.cluster, err = memorycluster.New(utilclock.RealClock{}, s.options.Cloud.InstanceID)
+		s.must(err)
 		s.operator = app.NewControllers(kube.Cluster{
 			Client: s.cluster, Live: apiServer{s}, Events: kube.NewAnnouncer(nil, kube.NewScheme()),
 		}, s.options, nil)
