@@ -65,7 +65,7 @@ func (g *gatherer) surroundings(ctx context.Context, of subject, now time.Time) 
 		}
 	}
 
-	s.Seeker = func() placement.Seeker { return g.seekerOf(ctx, s.Holder) }
+	s.Seeker = func() placement.Seeker { return g.seekerOf(ctx, of.ip, s.Holder, now) }
 
 	switch of.ip.PlacementMode() {
 	case v1alpha1.PlacementNamed:
@@ -183,19 +183,6 @@ func (g *gatherer) contested(ctx context.Context, ip *v1alpha1.ExternalIP, node 
 	}
 	return slices.ContainsFunc(ips, namesIt) || slices.ContainsFunc(pods, drawsAnother) ||
 		ip.Claimed() && g.asksAPool(ctx, node)
-}
-
-// seekerOf says how much the floating addresses that find no vacant node need this one.
-func (g *gatherer) seekerOf(ctx context.Context, node facts.Node) (most placement.Seeker) {
-	seekers, err := kube.ByTrait.IPs(ctx, g.Client, kube.WithoutVacantNode)
-	g.check(err)
-	for i := range seekers {
-		if ip := &seekers[i]; g.Scope.Has(ip) {
-			location := g.locationOf(subject{ip: ip, address: g.Inventory.Find(ip.AddressID()).Address})
-			most = max(most, placement.AsSeeker(ip, location, node))
-		}
-	}
-	return most
 }
 
 func (g *gatherer) asksAPool(ctx context.Context, node string) bool {

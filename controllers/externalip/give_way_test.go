@@ -11,22 +11,22 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 )
 
-// followAPodOn puts the ExternalIP sip on a node, and returns its pod.
-func (m *model) followAPodOn(node string) *corev1.Pod {
-	m.addIP("sip", spec{FollowPod: &v1alpha1.FollowPod{Namespace: "voip"}})
-	return m.startSIPPod(node)
+// followAPodOn puts a new ExternalIP on a node, and returns its pod.
+func (m *model) followAPodOn(name, node string) *corev1.Pod {
+	m.addIP(name, spec{FollowPod: &v1alpha1.FollowPod{Namespace: "voip"}})
+	return m.startPodOf(name, node)
 }
 
-func (m *model) startSIPPod(node string) *corev1.Pod {
+func (m *model) startPodOf(name, node string) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
-		Namespace: "voip", Name: "server", Labels: map[string]string{v1alpha1.LabelUse: "sip"},
+		Namespace: "voip", Name: name, Labels: map[string]string{v1alpha1.LabelUse: name},
 	}}
 	pod.Spec.NodeName = node
 	m.must(m.cluster.Create(m.ctx, pod))
 	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 	m.must(m.cluster.Status().Update(m.ctx, pod))
 	m.run(5 * time.Second)
-	m.Expect(m.where("sip")).To(Equal(node))
+	m.Expect(m.where(name)).To(Equal(node))
 	return pod
 }
 
@@ -36,7 +36,7 @@ func TestAnAddressWithoutAPodGivesWayToAFailover(t *testing.T) {
 		m.addIP("web", spec{NodeSelector: edge})
 		m.run(5 * time.Second)
 		m.addNode("b")
-		m.must(m.cluster.Delete(m.ctx, m.followAPodOn("b")))
+		m.must(m.cluster.Delete(m.ctx, m.followAPodOn("sip", "b")))
 		m.run(2 * time.Minute)
 		m.Expect(m.where("sip")).To(Equal("b"), "it stays while nobody needs the node")
 
@@ -48,17 +48,37 @@ func TestAnAddressWithoutAPodGivesWayToAFailover(t *testing.T) {
 	})
 }
 
+func TestNoMoreAddressesGiveWayThanNodesAreNeeded(t *testing.T) {
+	onEachCloud(t, func(m *model) {
+		for _, node := range []string{"a", "b"} {
+			m.addNode(node)
+			m.addIP("web-"+node, spec{NodeSelector: edge})
+			m.run(5 * time.Second)
+		}
+		for _, node := range []string{"c", "d", "e", "f"} {
+			m.addNode(node)
+			m.must(m.cluster.Delete(m.ctx, m.followAPodOn("idle-"+node, node)))
+		}
+		m.setReady("a", false)
+		m.setReady("b", false)
+		m.run(m.ip("web-a").FailoverAfter() + time.Second)
+		m.Expect([]string{m.where("web-a"), m.where("web-b")}).To(ConsistOf("c", "d"))
+		m.run(time.Minute)
+		m.Expect([]string{m.where("idle-e"), m.where("idle-f")}).To(HaveExactElements("e", "f"))
+	})
+}
+
 func TestAnAddressThatHasAPodDoesNotGiveWay(t *testing.T) {
 	onEachCloud(t, func(m *model) {
 		m.addNode("a")
-		pod := m.followAPodOn("a")
+		pod := m.followAPodOn("sip", "a")
 		m.addIP("web", spec{NodeSelector: edge})
 		m.run(2 * time.Minute)
 
 		m.must(m.cluster.Delete(m.ctx, pod))
 		m.run(5 * time.Second)
 		m.Expect(m.where("sip")).To(Equal("a"), "its pod may only be restarting")
-		m.must(m.cluster.Delete(m.ctx, m.startSIPPod("a")))
+		m.must(m.cluster.Delete(m.ctx, m.startPodOf("sip", "a")))
 
 		m.run(m.ip("sip").FailoverAfter() + 2*time.Second)
 		m.Expect(m.where("web")).To(Equal("a"))

@@ -149,7 +149,7 @@ func (r *Reconciler) rivalsOf(ctx context.Context, ip *v1alpha1.ExternalIP) ([]r
 }
 
 func needChanged(old, current *v1alpha1.ExternalIP) bool {
-	return kube.FindsNoVacantNode(current) && (!kube.FindsNoVacantNode(old) || kube.SpecChanged(old, current))
+	return kube.FindsNoVacantNode(old) != kube.FindsNoVacantNode(current) || kube.SpecChanged(old, current)
 }
 
 // inTheWayOf finds those that may have to leave a node for ip, because they serve nothing there.

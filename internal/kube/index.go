@@ -194,7 +194,9 @@ func FindsNoVacantNode(ip *v1alpha1.ExternalIP) bool {
 	if ip.PlacementMode() != v1alpha1.PlacementFloating || ip.Deleting() || is(v1alpha1.ConditionPaused) {
 		return false
 	}
-	failsWithoutStandby := ip.Probe() != nil && is(v1alpha1.ConditionHolderDown) && ip.Status.StandbyNodeName == ""
+	failover := meta.FindStatusCondition(ip.Status.Conditions, v1alpha1.ConditionFailoverReady)
+	failsWithoutStandby := is(v1alpha1.ConditionHolderDown) && failover != nil &&
+		failover.Reason == string(v1alpha1.ReasonNoStandby)
 	return failsWithoutStandby || records.WaitOf(&ip.Status).For == v1alpha1.WaitVacantNode
 }
 

@@ -89,9 +89,7 @@ func (a *assigner) serveNode(node *facts.Node) bool {
 	}
 	o := a.stock.best(suits, "")
 	if check.bindRefused() {
-		// The fault may have been the address's.
-		free := func(c class) bool { return c.source == fromFree && suits(c) }
-		o = cmp.Or(a.stock.best(free, check.RefusedAddressID), o)
+		o = a.bestForTrial(node, suits)
 	}
 	switch {
 	case o == nil:
@@ -104,6 +102,18 @@ func (a *assigner) serveNode(node *facts.Node) bool {
 		a.giveOfferToNode(o, node)
 	}
 	return true
+}
+
+// bestForTrial picks the offer for a node that the cloud has refused a binding. The fault may have been the address's,
+// so that is another one if there is a free one. It may also be the account's, so it is none that another node awaits.
+func (a *assigner) bestForTrial(node *facts.Node, suits func(class) bool) *offer {
+	nobodys := func(c class) bool { return !c.lastNodeWaits && suits(c) }
+	free := func(c class) bool { return c.source == fromFree && nobodys(c) }
+	own := a.stock.left(a.stock.byInstance[node.Instance])
+	if own != nil && !suits(own.class) {
+		own = nil
+	}
+	return cmp.Or(a.stock.best(free, a.x.Instances[node.Instance].RefusedAddressID), own, a.stock.best(nobodys, ""))
 }
 
 // mayCostOthers reports whether a node is worth a handover.

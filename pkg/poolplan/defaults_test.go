@@ -12,6 +12,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/facts"
+	"externalip.dev/operator/pkg/problems"
 )
 
 const day = 24 * time.Hour
@@ -58,6 +59,17 @@ func TestANodeWaitsForItsOwnAddress(t *testing.T) {
 			entries: []entry{testMember("p-1", tagged(v1alpha1.TagLastInstance, "i-b")),
 				testMember("p-2", lastOn("c"))},
 			writes: []string{"update p-2 on a", "update p-1 on b"}, waiting: reasons{"a": pending, "b": pending}},
+		{name: "also while the cloud refuses every binding", nodes: []facts.Node{a, b},
+			given: func(in *Input) {
+				denied := problems.Because(v1alpha1.ReasonPermissionDenied, "no")
+				in.Instances = map[string]InstanceCheck{
+					"i-a": {Refusal: denied, Refusals: 1, RefusedAt: now, RefusedAddressID: "id-p-1"},
+					"i-b": {Refusal: denied, Refusals: 1, RefusedAt: now, RefusedAddressID: "id-p-2"},
+				}
+			},
+			entries: []entry{testMember("p-1", lastOn("a")), testMember("p-2", lastOn("b"))},
+			writes:  []string{"update p-1 on a", "update p-2 on b"},
+			waiting: reasons{"a": v1alpha1.ReasonPermissionDenied, "b": v1alpha1.ReasonPermissionDenied}},
 		{name: "but not behind a DNS record that stays", nodes: []facts.Node{a},
 			entries: []entry{testMember("p-1", assignedTo("a"), deletingWithDelay, withdrawing, blocked)},
 			writes:  []string{"update p-1 on a"}, waiting: reasons{"a": pending},

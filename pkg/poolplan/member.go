@@ -69,6 +69,12 @@ func (m *member) restored() bool {
 	return m.old != nil && m.old.Annotations[v1alpha1.AnnotationAddressID] != "" && m.old.Status.Origin == ""
 }
 
+// missesIP reports whether a member has, or would allocate, another IP than the one that a claim names, if any.
+func (m *member) missesIP(named string) bool {
+	allocates := m.blank() && m.old != nil && m.old.Spec.Existing == nil
+	return named != "" && m.address.IP != named && (m.address.IP != "" || allocates)
+}
+
 func (m *member) claimed() bool { return m.claimRef != nil && m.claimRef.UID != "" }
 
 // inUse reports whether a member has a node or a claim.

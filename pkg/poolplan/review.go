@@ -135,6 +135,8 @@ func (r reviewer) reviewClaims() {
 		switch {
 		case m.deleting() || m.remove:
 			m.claimRef = keptFor(m.lastClaim())
+		case claim != nil && !m.frozen() && m.missesIP(claim.Spec.Address):
+			m.claimRef = nil
 		case claim != nil && keyOf(claim) == m.lastClaim() && r.byClaim[claim.UID] == nil:
 			r.giveToClaim(m, claim)
 		case m.frozen() || r.x.Claims.Unknown:

@@ -43,8 +43,7 @@ func (s source) addsMember() bool { return s == fromMarked || s == fromTakeOver 
 func (s source) allocates() bool { return s == fromBlank || s == fromAllocation }
 
 // class is all that decides whether an offer suits a node or a claim. A pool's offers fall into few classes, which
-// keeps
-// the search for one short.
+// keeps the search for one short.
 type class struct {
 	source   source
 	location string
@@ -54,6 +53,8 @@ type class struct {
 	inTurn bool
 	// named means that a claim asks for this very IP.
 	named bool
+	// lastNodeWaits means that the node which had the address last asks, and has none.
+	lastNodeWaits bool
 }
 
 // offer is one address that the pool could give out.
@@ -106,7 +107,14 @@ func supplyOf(x *index, members []member) supply {
 		handovers, s.undecided = offersOfNodes(x, members)
 		s.offers = slices.Concat(s.offers, offersWithoutMember(x, members), handovers)
 	}
+	unserved := sets.New[string]()
+	for _, node := range x.asking {
+		if node.Instance != "" && x.onInstance[node.Instance] == nil {
+			unserved.Insert(node.Instance)
+		}
+	}
 	for _, o := range s.offers {
+		o.lastNodeWaits = unserved.Has(o.instance)
 		o.named = o.source != fromHandover && x.namedByClaims.Has(o.address.IP)
 	}
 	slices.SortStableFunc(s.offers, func(a, b *offer) int {
