@@ -29,7 +29,13 @@ trap 'rm -rf "$scratch"' EXIT
 operator=$scratch/externalip-operator
 go build -ldflags='-s -w' -o "$operator" ./cmd/externalip-operator
 
-go run ./hack/apidoc config/crd/bases/*.yaml >docs/api.md
+go build -o "$scratch/reference" ./hack/reference
+reference() { "$scratch/reference" "$@" >"docs/reference/$1.md"; }
+reference api config/crd/bases/*.yaml
+reference keys api/v1alpha1/{keys,service_types}.go cmd/externalip-operator/app/lease.go
+reference reasons api/v1alpha1/reasons_{address,placement,workload,progress}.go
+reference metrics internal/metrics/*.go
+reference alerts "$chart/files/alerts.yaml"
 {
   echo "# Flags and values"
   echo
@@ -42,7 +48,7 @@ go run ./hack/apidoc config/crd/bases/*.yaml >docs/api.md
   printf '\n## Chart values\n\n```yaml\n'
   cat "$chart/values.yaml"
   echo '```'
-} >docs/configuration.md
+} >docs/reference/configuration.md
 {
   echo "# Cloud roles"
   echo
@@ -52,4 +58,4 @@ go run ./hack/apidoc config/crd/bases/*.yaml >docs/api.md
     "$operator" policy --provider="${cloud%:*}" --firewalls --cluster-id=prod-eu --region=eu-west-1
     echo '```'
   done
-} >docs/roles.md
+} >docs/reference/roles.md

@@ -3,7 +3,7 @@ package v1alpha1
 // KeyPrefix starts every label, annotation, taint and cloud tag that the operator owns.
 const KeyPrefix = "externalip.dev/"
 
-// Finalizer guards ExternalIPs and pools. Nodes never get one.
+// Finalizer is the finalizer of ExternalIPs and pools. Nodes never get one.
 const Finalizer = KeyPrefix + "cleanup"
 
 // Labels.
@@ -26,7 +26,7 @@ const (
 	LabelPodName = KeyPrefix + "pod-name"
 	// LabelWatchFilter assigns a custom resource to the installation with that --watch-filter.
 	LabelWatchFilter = KeyPrefix + "watch-filter"
-	// LabelReport marks the ConfigMap in which an installation lists its orphans.
+	// LabelReport marks the ConfigMaps in which an installation lists its orphans and records its cluster id.
 	LabelReport = KeyPrefix + "report"
 	// LabelServiceNamespace and LabelServiceName on a companion Service and its EndpointSlices name the Service that
 	// they were made for. LabelServiceName does so on a claim too, where it outlasts a restore from a backup.
@@ -36,7 +36,8 @@ const (
 
 // Annotations.
 const (
-	// AnnotationAddressID is the cloud's id of the address. An ExternalIP that has it never allocates.
+	// AnnotationAddressID is the cloud's id of the address. An ExternalIP that has it never allocates, so keep it
+	// in backups. A Node has that of the address which it holds.
 	AnnotationAddressID = KeyPrefix + "address-id"
 	// AnnotationName on a Node is the ExternalIP that it holds.
 	AnnotationName = KeyPrefix + "name"
@@ -89,24 +90,32 @@ const (
 
 // Taints.
 const (
-	// TaintNotReady keeps pods off a node that waits for an address.
+	// TaintNotReady is the taint that keeps pods off a node that waits for an address.
 	TaintNotReady = KeyPrefix + "not-ready"
 	// TaintAutoscalerStartup does the same under a key that cluster-autoscaler knows to be temporary.
 	TaintAutoscalerStartup = "startup-taint.cluster-autoscaler.kubernetes.io/externalip"
 )
 
-// ReadinessGate passes while a pod's address is on its node.
+// ReadinessGate is a readiness gate, which passes while a pod's address is on its node.
 const ReadinessGate = KeyPrefix + "ready"
 
 // Cloud tags, which record ownership.
 const (
+	// TagCluster is the cluster id. Without it, or with another, the operator writes nothing to the address.
 	TagCluster = KeyPrefix + "cluster"
-	TagName    = KeyPrefix + "name"
-	TagOrigin  = KeyPrefix + "origin"
+	// TagName is the ExternalIP. It is not a UID, so that an object which is applied again finds its address.
+	TagName = KeyPrefix + "name"
+	// TagOrigin is allocated or adopted.
+	TagOrigin = KeyPrefix + "origin"
+	// TagReclaim is the reclaim policy, Delete or Retain.
 	TagReclaim = KeyPrefix + "reclaim"
-	TagPool    = KeyPrefix + "pool"
+	// TagPool is the pool of a member.
+	TagPool = KeyPrefix + "pool"
+	// TagAttempt identifies the call that allocated the address. On Tencent Cloud it is in the address's name instead.
 	TagAttempt = KeyPrefix + "attempt"
-	TagClaim   = KeyPrefix + "claim"
+	// TagClaim is the claim that a member serves or served last, as NAMESPACE/NAME. On a marked address it ends in
+	// /expired if others may have the address.
+	TagClaim = KeyPrefix + "claim"
 )
 
 // TagEphemeralIPs on the address of a trial lists the interfaces that had an ephemeral IP before it.

@@ -5,7 +5,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // LoadBalancerClass in a Service's spec.loadBalancerClass asks for an address in place of a cloud load balancer.
 const LoadBalancerClass = KeyPrefix + "address"
 
-// ConditionServiceReady on such a Service is true while its address is on a node and serves all its ports.
+// ConditionServiceReady on a Service of ours is true while its address is on a node and serves all its ports.
 const ConditionServiceReady = KeyPrefix + "ready"
 
 // ServiceRules say what the Services that have an address of a pool may do.

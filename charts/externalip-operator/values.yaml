@@ -101,7 +101,7 @@ imagePullSecrets: []
 replicas: 2
 podDisruptionBudget:
   enabled: true
-# The request covers 1,000 nodes and the limit 5,000: see docs/performance.md.
+# The request covers 1,000 nodes and the limit 5,000: see docs/design/performance.md.
 resources:
   requests:
     cpu: 50m
@@ -158,8 +158,8 @@ metrics:
   rules:
     enabled: false
     labels: {}
-    # Where your team reads docs/troubleshooting.md.
-    runbookURL: docs/troubleshooting.md
+    # Where your team reads docs/reference/alerts.md.
+    runbookURL: docs/reference/alerts.md
   # A ConfigMap for Grafana's dashboard sidecar.
   dashboard:
     enabled: false

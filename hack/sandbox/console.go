@@ -38,7 +38,7 @@ The sandbox is up, with three nodes and a pool named default. In another termina
   . %s
   kubectl get nodes
 
-docs/tutorial.md goes on from there. The operator logs to %s. Ctrl-C ends it all.
+docs/get-started/tutorial.md goes on from there. The operator logs to %s. Ctrl-C ends it all.
 %s
 `, envFile, operator.LogFile, consoleHelp)
 

@@ -19,18 +19,18 @@ import (
 const recently = 30 * time.Minute
 
 var (
-	objectLabels = []string{"kind", "namespace", "name"}
-
 	ready = prometheus.NewDesc("externalip_ready",
 		"1 if an ExternalIP, pool, claim or firewall is Ready, and 0 if not.",
 		[]string{"kind", "namespace", "name", "reason"}, nil)
 	wasWorking = prometheus.NewDesc("externalip_was_working",
 		"1 for an ExternalIP or a claim whose address has been on a node, unless it is paused or being deleted.",
-		objectLabels, nil)
+		[]string{"kind", "namespace", "name"}, nil)
 	failoverReady = prometheus.NewDesc("externalip_failover_ready",
-		"1 if an ExternalIP or a claim with spec.failover can fail over, and 0 if not.", objectLabels, nil)
+		"1 if an ExternalIP or a claim with spec.failover can fail over, and 0 if not.",
+		[]string{"kind", "namespace", "name"}, nil)
 	recentMoves = prometheus.NewDesc("externalip_recent_moves",
-		"How often the address of an ExternalIP or a claim has left a node in the last 30 minutes.", objectLabels, nil)
+		"How often the address of an ExternalIP or a claim has left a node in the last 30 minutes.",
+		[]string{"kind", "namespace", "name"}, nil)
 )
 
 // collectHealth reports the Ready condition of every object. It reports the rest of a claim's member under the claim's

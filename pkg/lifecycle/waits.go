@@ -30,7 +30,7 @@ func (w wait) deadline(intervals timing.Timing) time.Duration {
 
 const lookAtTheCloud = "look at the cloud's status page, and at its operations on this address"
 
-// waits has a row for each reason that means waiting. docs/promises.md lists them, with what follows each.
+// waits has a row for each reason that means waiting. docs/design/promises.md lists them, with what follows each.
 var waits = map[v1alpha1.Reason]wait{
 	v1alpha1.ReasonAllocating:     {v1alpha1.WaitAllocation, 2, lookAtTheCloud},
 	v1alpha1.ReasonAdopting:       {v1alpha1.WaitAdoption, 2, lookAtTheCloud},

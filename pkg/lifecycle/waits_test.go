@@ -89,7 +89,7 @@ func TestTheManualListsEveryWaitWithItsDeadline(t *testing.T) {
 		}
 		return text
 	}
-	_, section, _ := strings.Cut(read("../../docs/promises.md"), "\n## Waits\n")
+	_, section, _ := strings.Cut(read("../../docs/design/promises.md"), "\n## Waits\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	deadlines := map[v1alpha1.Reason]string{}
 	rows := regexp.MustCompile(`(?m)^\| (.+?) \| (.+?) \| .+ \|$`)

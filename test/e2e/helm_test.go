@@ -79,7 +79,7 @@ func expectMetricsToServeTheChart(operator installed) {
 		}
 	}
 	for _, name := range regexp.MustCompile(`# TYPE (externalip_\w+)`).FindAllStringSubmatch(served, -1) {
-		Expect(w.Read("docs", "monitoring.md")).To(ContainSubstring("`" + name[1] + "`"))
+		Expect(w.Read("docs", "reference", "metrics.md")).To(ContainSubstring("`" + name[1] + "`"))
 	}
 }
 
@@ -165,7 +165,7 @@ var _ = DescribeTable("Helm installs an operator that serves both routes, and an
 	w.AddNode("node-c", world.Asking("missing"))
 	w.Await(func(g Gomega) { g.Expect(world.Tainted(w.Node("node-c"))).To(BeTrue()) })
 	run("kubectl", "annotate", "node", "node-c", v1alpha1.AnnotationTimedOut+"=2026-01-31T14:30:00Z")
-	runManual("install.md", "## Uninstall")
+	runManual("guides/uninstall.md", "# Uninstalling")
 	operator.Kill()
 	Expect(w.Cloud.Addresses()).To(ConsistOf(HaveField("Tags", HaveKeyWithValue(v1alpha1.TagName, "gone"))))
 	Expect(run("kubectl", "get", "nodes,crds", "-o", "yaml")).NotTo(ContainSubstring("externalip.dev"))

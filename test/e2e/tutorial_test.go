@@ -52,7 +52,7 @@ var onlyReads = regexp.MustCompile(`^kubectl (get|externalip) |externalip-operat
 
 var _ = It("The tutorial's commands print what it says, and every example works in the sandbox", func(ctx SpecContext) {
 	s := startSandbox(ctx)
-	page, err := os.ReadFile(cluster.Root("docs", "tutorial.md"))
+	page, err := os.ReadFile(cluster.Root("docs", "get-started", "tutorial.md"))
 	Expect(err).NotTo(HaveOccurred())
 	steps := tutorialSteps(string(page))
 	Expect(steps).NotTo(BeEmpty())

@@ -210,7 +210,7 @@ var _ = It("Helm guards the cluster id, and installs a second release as the man
 		MatchError(ContainSubstring("first upgrade with replicas=0")))
 
 	By("installing a second release")
-	runManual("install.md", "## Two installations in a cluster")
+	runManual("reference/installation.md", "## Two installations in a cluster")
 	Expect(w.Pools()).To(ConsistOf(
 		HaveField("Labels", HaveKeyWithValue(v1alpha1.LabelWatchFilter, "a")),
 		HaveField("Labels", HaveKeyWithValue(v1alpha1.LabelWatchFilter, "team-b"))))

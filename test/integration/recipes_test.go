@@ -23,7 +23,7 @@ import (
 // recipe reads the YAML under a heading of the manual's recipes.
 func recipe(heading string, into any) {
 	block := regexp.MustCompile("(?s)## " + heading + "\n.*?```yaml\n(.*?)```")
-	w.Must(yaml.Unmarshal([]byte(block.FindStringSubmatch(w.Read("docs", "recipes.md"))[1]), into))
+	w.Must(yaml.Unmarshal([]byte(block.FindStringSubmatch(w.Read("docs/guides/ingress.md"))[1]), into))
 }
 
 // generatedService returns a Service of test/testdata, with a patch.

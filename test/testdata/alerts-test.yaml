@@ -17,7 +17,7 @@ tests:
         eval_time: 7m
         exp_alerts:
           - exp_labels: {severity: critical, kind: ExternalIPClaim, namespace: voip, name: sip}
-            exp_annotations: {summary: "ExternalIPClaim voip/sip was working and is not Ready", runbook_url: "docs/troubleshooting.md#externalipdown"}
+            exp_annotations: {summary: "ExternalIPClaim voip/sip was working and is not Ready", runbook_url: "docs/reference/alerts.md#externalipdown"}
   - interval: 1m
     input_series:
       - {series: 'externalip_failover_ready{kind="ExternalIP",namespace="",name="sip"}', values: 1x4 0x15}
@@ -27,7 +27,7 @@ tests:
         eval_time: 16m
         exp_alerts:
           - exp_labels: {severity: warning, kind: ExternalIP, name: sip}
-            exp_annotations: {summary: "ExternalIP sip cannot fail over", runbook_url: "docs/troubleshooting.md#externalipfailovernotready"}
+            exp_annotations: {summary: "ExternalIP sip cannot fail over", runbook_url: "docs/reference/alerts.md#externalipfailovernotready"}
   - interval: 1m
     input_series:
       - {series: 'externalip_recent_moves{kind="ExternalIP",namespace="",name="sip"}', values: 0+1x9}
@@ -37,7 +37,7 @@ tests:
         eval_time: 7m
         exp_alerts:
           - exp_labels: {severity: warning, kind: ExternalIP, name: sip}
-            exp_annotations: {summary: "ExternalIP sip has moved five times in half an hour", runbook_url: "docs/troubleshooting.md#externalipkeepsmoving"}
+            exp_annotations: {summary: "ExternalIP sip has moved five times in half an hour", runbook_url: "docs/reference/alerts.md#externalipkeepsmoving"}
   - interval: 1m
     input_series:
       - {series: 'externalip_quota_used', values: 3x19 4x20}
@@ -48,7 +48,7 @@ tests:
         eval_time: 36m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "The account has used 80% of its quota of addresses", runbook_url: "docs/troubleshooting.md#externalipquotanearlyfull"}
+            exp_annotations: {summary: "The account has used 80% of its quota of addresses", runbook_url: "docs/reference/alerts.md#externalipquotanearlyfull"}
   - interval: 1m
     input_series:
       - {series: 'externalip_waiting_nodes{pool=""}', values: 0x4 stale}
@@ -58,7 +58,7 @@ tests:
         eval_time: 8m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: "No replica of the operator leads, so no address fails over", runbook_url: "docs/troubleshooting.md#externalipoperatordown"}
+            exp_annotations: {summary: "No replica of the operator leads, so no address fails over", runbook_url: "docs/reference/alerts.md#externalipoperatordown"}
   - interval: 1m
     input_series: [{series: 'externalip_addresses{state="Lost",pool="p"}', values: _x4 1x10}]
     alert_rule_test:
@@ -67,7 +67,7 @@ tests:
         eval_time: 8m
         exp_alerts:
           - exp_labels: {severity: critical, pool: p}
-            exp_annotations: {summary: "An address no longer exists in the cloud", runbook_url: "docs/troubleshooting.md#externaliplost"}
+            exp_annotations: {summary: "An address no longer exists in the cloud", runbook_url: "docs/reference/alerts.md#externaliplost"}
   - interval: 1m
     input_series: [{series: 'externalip_waiting_nodes{pool="p"}', values: 3x20}]
     alert_rule_test:
@@ -76,7 +76,7 @@ tests:
         eval_time: 11m
         exp_alerts:
           - exp_labels: {severity: warning, pool: p}
-            exp_annotations: {summary: "Nodes have waited ten minutes for an address", runbook_url: "docs/troubleshooting.md#externalipnodeswaiting"}
+            exp_annotations: {summary: "Nodes have waited ten minutes for an address", runbook_url: "docs/reference/alerts.md#externalipnodeswaiting"}
   - interval: 1m
     input_series: [{series: 'externalip_addresses{state="Releasing",pool="p"}', values: 1x20}]
     alert_rule_test:
@@ -85,7 +85,7 @@ tests:
         eval_time: 16m
         exp_alerts:
           - exp_labels: {severity: warning, pool: p}
-            exp_annotations: {summary: "Addresses have been between states for a quarter of an hour", runbook_url: "docs/troubleshooting.md#externalipstuck"}
+            exp_annotations: {summary: "Addresses have been between states for a quarter of an hour", runbook_url: "docs/reference/alerts.md#externalipstuck"}
   - interval: 1m
     input_series: [{series: 'externalip_orphans', values: 2x20}]
     alert_rule_test:
@@ -94,7 +94,7 @@ tests:
         eval_time: 16m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "Addresses that have no object are being billed", runbook_url: "docs/troubleshooting.md#externaliporphans"}
+            exp_annotations: {summary: "Addresses that have no object are being billed", runbook_url: "docs/reference/alerts.md#externaliporphans"}
   - interval: 1m
     input_series:
       - {series: 'externalip_cloud_calls_total{action="allocate",result="quota"}', values: 0x10 1+1x10}
@@ -105,7 +105,7 @@ tests:
         eval_time: 18m
         exp_alerts:
           - exp_labels: {severity: warning, action: allocate, result: quota}
-            exp_annotations: {summary: "The cloud refuses calls for lack of permission or quota", runbook_url: "docs/troubleshooting.md#externalipcloudrefusing"}
+            exp_annotations: {summary: "The cloud refuses calls for lack of permission or quota", runbook_url: "docs/reference/alerts.md#externalipcloudrefusing"}
   - interval: 1m
     input_series:
       - {series: externalip_cloud_mismatch, values: 0x4 stale}
@@ -116,7 +116,7 @@ tests:
         eval_time: 8m
         exp_alerts:
           - exp_labels: {severity: critical, account: "123456789012", region: eu-west-1}
-            exp_annotations: {summary: "Account 123456789012 in region eu-west-1 is not the one that the cluster runs in", runbook_url: "docs/troubleshooting.md#externalipcloudmismatch"}
+            exp_annotations: {summary: "Account 123456789012 in region eu-west-1 is not the one that the cluster runs in", runbook_url: "docs/reference/alerts.md#externalipcloudmismatch"}
   - interval: 1m
     input_series: [{series: 'externalip_cloud_calls_total{action="read",result="throttled"}', values: 0+1x20}]
     alert_rule_test:
@@ -125,7 +125,7 @@ tests:
         eval_time: 18m
         exp_alerts:
           - exp_labels: {severity: warning, action: read}
-            exp_annotations: {summary: "The cloud keeps throttling the operator", runbook_url: "docs/troubleshooting.md#externalipthrottled"}
+            exp_annotations: {summary: "The cloud keeps throttling the operator", runbook_url: "docs/reference/alerts.md#externalipthrottled"}
   - interval: 1m
     input_series: [{series: 'externalip_drift_total{reason="Detached"}', values: 0x5 1x10}]
     alert_rule_test:
@@ -134,7 +134,7 @@ tests:
         eval_time: 8m
         exp_alerts:
           - exp_labels: {severity: warning, reason: Detached}
-            exp_annotations: {summary: "Somebody else has changed one of the operator's addresses", runbook_url: "docs/troubleshooting.md#externalipdrift"}
+            exp_annotations: {summary: "Somebody else has changed one of the operator's addresses", runbook_url: "docs/reference/alerts.md#externalipdrift"}
   - interval: 1m
     input_series:
       - {series: 'externalip_firewall_ready{name="rtp"}', values: 1x5 0x15}
@@ -146,7 +146,7 @@ tests:
         eval_time: 18m
         exp_alerts:
           - exp_labels: {severity: warning, name: rtp}
-            exp_annotations: {summary: "Firewall rtp is not Ready", runbook_url: "docs/troubleshooting.md#externalipfirewallnotready"}
+            exp_annotations: {summary: "Firewall rtp is not Ready", runbook_url: "docs/reference/alerts.md#externalipfirewallnotready"}
   - interval: 1m
     input_series: [{series: 'externalip_last_listing_timestamp_seconds', values: 0+60x10 600x20}]
     alert_rule_test:
@@ -155,7 +155,7 @@ tests:
         eval_time: 27m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: "No replica has listed the cloud for ten minutes", runbook_url: "docs/troubleshooting.md#externalipnotlisting"}
+            exp_annotations: {summary: "No replica has listed the cloud for ten minutes", runbook_url: "docs/reference/alerts.md#externalipnotlisting"}
   - interval: 1m
     input_series: [{series: 'externalip_nodes_refused_external_ip', values: 0x4 1x5}]
     alert_rule_test:
@@ -164,7 +164,7 @@ tests:
         eval_time: 7m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: "The cloud gives a node no external IP back, so no address is bound to a public node or moved", runbook_url: "docs/troubleshooting.md#externalipadditionrefused"}
+            exp_annotations: {summary: "The cloud gives a node no external IP back, so no address is bound to a public node or moved", runbook_url: "docs/reference/alerts.md#externalipadditionrefused"}
   - interval: 1m
     input_series: [{series: 'externalip_installation_problem{reason="ClusterIDChanged"}', values: 0x4 1x10}]
     alert_rule_test:
@@ -173,4 +173,4 @@ tests:
         eval_time: 11m
         exp_alerts:
           - exp_labels: {severity: critical, reason: ClusterIDChanged}
-            exp_annotations: {summary: "The operator's cluster id has changed", runbook_url: "docs/troubleshooting.md#externalipinstallation"}
+            exp_annotations: {summary: "The operator's cluster id has changed", runbook_url: "docs/reference/alerts.md#externalipinstallation"}

@@ -1,4 +1,4 @@
-# The Services that three projects make, before the settings in docs/recipes.md. Each has the shape that the named
+# The Services that three projects make, before the settings in docs/guides/ingress.md. Each has the shape that the named
 # file of that project gives it, for listeners on the ports 80 and 443.
 
 # envoyproxy/gateway, internal/infrastructure/kubernetes/proxy/resource_provider.go

@@ -33,7 +33,7 @@ metadata:
   {{- include "externalip.metadataWith" (list $ "metrics.rules.labels" .rules.labels) | nindent 2 }}
 {{- $spec := $.Files.Get "files/alerts.yaml" | fromYaml }}
 {{- range (first $spec.groups).rules }}
-{{- $_ := set .annotations "runbook_url" (replace "docs/troubleshooting.md" $.Values.metrics.rules.runbookURL .annotations.runbook_url) }}
+{{- $_ := set .annotations "runbook_url" (replace "docs/reference/alerts.md" $.Values.metrics.rules.runbookURL .annotations.runbook_url) }}
 {{- end }}
 spec: {{- toYaml $spec | nindent 2 }}
 {{- end }}

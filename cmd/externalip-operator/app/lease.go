@@ -33,9 +33,9 @@ const (
 
 // The annotations on the Lease.
 const (
-	// annotationLeaderProblem names the health check that the leader fails.
+	// annotationLeaderProblem on the Lease names the health check that the leader fails.
 	annotationLeaderProblem = v1alpha1.KeyPrefix + "leader-problem"
-	// annotationSuccessor is the identity of a standby that passes that check.
+	// annotationSuccessor on the Lease is the identity of a standby that passes that check.
 	annotationSuccessor = v1alpha1.KeyPrefix + "successor"
 )
 
