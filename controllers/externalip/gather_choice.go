@@ -41,6 +41,9 @@ func (g *gatherer) choose(ctx context.Context, own subject, now time.Time) place
 		problem := problems.Because(v1alpha1.ReasonInvalidSpec, provider.ErrCannotBindToPods.Error())
 		return placement.Choice{Undecided: true, Problem: problem.WithRemedy("set bindTo: Node")}
 	}
+	if s.Holder.Name != "" && placement.MayServeNothing(own.ip, s) {
+		s.Seeker = g.seekerOf(ctx, own.ip, s.Holder, now)
+	}
 	if own.ip.PlacementMode() == v1alpha1.PlacementFloating {
 		return g.destinations.reserve(own.ip, s, g.Timing)
 	}
@@ -64,8 +67,6 @@ func (g *gatherer) surroundings(ctx context.Context, of subject, now time.Time) 
 			s.Holder = last
 		}
 	}
-
-	s.Seeker = func() placement.Seeker { return g.seekerOf(ctx, of.ip, s.Holder, now) }
 
 	switch of.ip.PlacementMode() {
 	case v1alpha1.PlacementNamed:

@@ -22,7 +22,8 @@ func (g *gatherer) seekerOf(
 	seekers, err := kube.ByTrait.IPs(ctx, g.Client, kube.WithoutVacantNode)
 	g.check(err)
 	seekers = slices.DeleteFunc(seekers, func(seeker v1alpha1.ExternalIP) bool {
-		return !g.Scope.Has(&seeker) || g.needOf(&seeker, holder) == placement.NoSeeker
+		return !g.Scope.Has(&seeker) || g.needOf(&seeker, holder) == placement.NoSeeker ||
+			g.hasVacantNodeNow(ctx, &seeker, now)
 	})
 	if len(seekers) == 0 {
 		return placement.NoSeeker
@@ -41,6 +42,16 @@ func (g *gatherer) seekerOf(
 	return g.greatestNeed(seekers, holder)
 }
 
+func (g *gatherer) subjectOf(ctx context.Context, ip *v1alpha1.ExternalIP) subject {
+	return subject{ip: ip, address: g.Inventory.Find(ip.AddressID()).Address, holder: g.node(ctx, ip.HeldNode())}
+}
+
+// hasVacantNodeNow reports whether a node has come free that a seeker's status does not show yet.
+func (g *gatherer) hasVacantNodeNow(ctx context.Context, seeker *v1alpha1.ExternalIP, now time.Time) bool {
+	s, err := g.surroundings(ctx, g.subjectOf(ctx, seeker), now)
+	return err == nil && placement.HasVacantNode(seeker, s)
+}
+
 func (g *gatherer) needOf(seeker *v1alpha1.ExternalIP, node facts.Node) placement.Seeker {
 	location := g.locationOf(subject{ip: seeker, address: g.Inventory.Find(seeker.AddressID()).Address})
 	return placement.AsSeeker(seeker, location, node)
@@ -57,13 +68,13 @@ func (g *gatherer) greatestNeed(seekers []v1alpha1.ExternalIP, node facts.Node) 
 func (g *gatherer) givesWay(
 	ctx context.Context, ip *v1alpha1.ExternalIP, seekers []v1alpha1.ExternalIP, now time.Time,
 ) bool {
-	other := subject{ip: ip, address: g.Inventory.Find(ip.AddressID()).Address, holder: g.node(ctx, ip.HeldNode())}
+	other := g.subjectOf(ctx, ip)
 	need := g.greatestNeed(seekers, other.holder)
 	paused := meta.IsStatusConditionTrue(ip.Status.Conditions, v1alpha1.ConditionPaused)
 	if need == placement.NoSeeker || paused || ip.Status.Blocked || !g.Scope.Has(ip) {
 		return false
 	}
 	s, err := g.surroundings(ctx, other, now)
-	s.Seeker = func() placement.Seeker { return need }
+	s.Seeker = need
 	return err == nil && placement.Choose(ip, s).Node.Name == ""
 }

@@ -35,8 +35,8 @@ type Surroundings struct {
 	Refused func(facts.Node) bool
 	// Contested means that another address waits for the holder.
 	Contested bool
-	// Seeker finds the floating address that most needs the holder. It may be nil.
-	Seeker func() Seeker
+	// Seeker is how much a floating address that finds no vacant node needs the holder.
+	Seeker Seeker
 	// Location is the part of the region that the address is in. It is empty if that sets no limit.
 	Location string
 	// Unbound means that the address is on nothing.

@@ -1,6 +1,8 @@
 package placement
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -35,6 +37,21 @@ func AsSeeker(ip *v1alpha1.ExternalIP, location string, node facts.Node) Seeker 
 	return SeeksFailover
 }
 
+// HasVacantNode reports whether a floating address could go to another node without any address giving way.
+func HasVacantNode(ip *v1alpha1.ExternalIP, s Surroundings) bool {
+	return slices.ContainsFunc(s.Nodes, func(node facts.Node) bool {
+		return node.Name != s.Holder.Name && !node.Draining && !LacksEndpoint(ip, node.Name) && s.open(node)
+	})
+}
+
+// MayServeNothing reports whether an address that follows pods or endpoints has none on its holder.
+func MayServeNothing(ip *v1alpha1.ExternalIP, s Surroundings) bool {
+	if ip.PlacementMode() != v1alpha1.PlacementFollowing {
+		return LacksEndpoint(ip, s.Holder.Name)
+	}
+	return !slices.ContainsFunc(s.Pods, func(pod facts.Pod) bool { return pod.Node.Name == s.Holder.Name })
+}
+
 // servingNothing decides for an address that has no pod or endpoint to go to. It stays, which saves a remap if the
 // next one comes to the same node, unless another address needs that node.
 func servingNothing(ip *v1alpha1.ExternalIP, s Surroundings, problem problems.Problem) Choice {
@@ -42,10 +59,10 @@ func servingNothing(ip *v1alpha1.ExternalIP, s Surroundings, problem problems.Pr
 	if s.Contested {
 		return leave
 	}
-	if stay.Node.Name == "" || s.Seeker == nil {
+	if stay.Node.Name == "" {
 		return stay
 	}
-	switch s.Seeker() {
+	switch s.Seeker {
 	case SeeksFailover:
 		return leave
 	case SeeksFirstNode:

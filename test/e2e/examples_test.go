@@ -16,7 +16,7 @@ kubectl delete node node-g
 sed 's/name: sip/name: green/' take-over.yaml | kubectl apply -f -
 kubectl label node sip role=edge
 kubectl apply -f claim.yaml -f firewall.yaml -f media-budget.yaml -f plan-reader.yaml -f protected-pool.yaml
-kubectl apply -f claim-failover.yaml -f agones.yaml
+kubectl apply -f claim-failover.yaml -f agones.yaml -f pod-addresses.yaml
 kubectl run sip -n voip --image=sip -l externalip.dev/use=sip --override-type=strategic --overrides='{"spec":
   {"nodeName":"sip","containers":[{"name":"sip","ports":[{"containerPort":5060,"hostPort":5060}]}]}}'
 sed 's/name: media/name: default/' dns-pool.yaml | kubectl apply -f -
@@ -40,7 +40,7 @@ kubectl auth can-i list externalips --as=planner
 await -n voip deployment/turn --for=jsonpath='{.status.readyReplicas}'=1
 await node/listed --for=jsonpath='{.metadata.labels.externalip\.dev/address}'=203.0.113.8
 await node/green-a --for=jsonpath='{.metadata.labels.externalip\.dev/address}'=203.0.113.7
-await extip/partner-1 extip/floating extipfw/rtp --for=condition=Ready
+await extip/partner-1 extip/floating extipfw/rtp externalippool/voip --for=condition=Ready
 await -n ingress service/ingress --for=condition=externalip.dev/ready
 kubectl label node edge-3 role=edge
 kubectl apply -f shared-claim.yaml
