@@ -30,7 +30,7 @@ func withFitPods(ip *v1alpha1.ExternalIP, s Surroundings) (Surroundings, problem
 			problem = unfit
 		}
 	}
-	s.Pods, s.Contested, s.Seeker = fit, false, nil
+	s.Pods, s.Contested, s.Seeker = fit, false, NoSeeker
 	s.Occupant = func(facts.Node) string { return "" } // Any number share a node. The inventory guards each IP.
 	return s, problem
 }

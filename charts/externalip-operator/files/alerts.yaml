@@ -95,7 +95,6 @@ groups:
           summary: Addresses that have no object are being billed
           runbook_url: docs/reference/alerts.md#externaliporphans
       # Run `check`, and see `PermissionDenied`, `QuotaExceeded` or `DailyQuotaExceeded`.
-      # A denied unbinding does not count, since AWS also denies one that a node's termination has overtaken.
       - alert: ExternalIPCloudRefusing
         # AWS also denies an unbinding that a node's termination has overtaken. ExternalIPStuck shows a denial that lasts.
         expr: >-
