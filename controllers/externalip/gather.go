@@ -71,6 +71,7 @@ func (g *gatherer) gather(ctx context.Context) lifecycle.Input {
 	}
 	in.Location = g.nodeOn(ctx, in.Address.Association.InstanceID)
 	in.PodKeepsIP, in.PodsUseOwnIP = g.podKeepsIP(ctx, g.ip), g.podsUseOwnIP(ctx, g.ip)
+	in.OnStrayPodIP = g.onStrayPodIP(ctx, in.Address.Association, in.Location)
 	in.Now = g.Timing.Now()
 
 	if g.ip.Deleting() {

@@ -41,6 +41,27 @@ func (g *gatherer) podKeepsIP(ctx context.Context, ip *v1alpha1.ExternalIP) bool
 	})
 }
 
+// onStrayPodIP answers for lifecycle.Input.OnStrayPodIP. Where the IP may be the node's own, the answer is no.
+func (g *gatherer) onStrayPodIP(ctx context.Context, at provider.Association, node facts.Node) bool {
+	secondary := node.InternalIP != "" && at.PrivateIP != "" && at.PrivateIP != node.InternalIP &&
+		g.ip.Spec.DeviceIndex() == 0
+	if !g.ip.BindsToPod() || records.BindingOf(&g.ip.Status).Exists() || !secondary {
+		return false
+	}
+	pods, err := kube.ByNode.Pods(ctx, g.Client, node.Name)
+	g.check(err)
+	return !slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+		return pod.Status.PodIP == at.PrivateIP && pod.Namespace == g.ip.Spec.FollowPod.Namespace &&
+			!facts.Ended(&pod) && g.isMeantBy(ctx, &pod)
+	})
+}
+
+// isMeantBy is also true for a pod that means no address yet, since its claim may be about to be restored.
+func (g *gatherer) isMeantBy(ctx context.Context, pod *corev1.Pod) bool {
+	meant := g.attractedBy(ctx, pod)
+	return meant == nil || meant.Name == g.ip.Name
+}
+
 // cniSettings lets all objects share one look at the VPC CNI in each resync period.
 type cniSettings struct {
 	mu           sync.Mutex

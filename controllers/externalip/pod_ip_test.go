@@ -124,6 +124,30 @@ func TestAnAddressLeavesAnIPThatItsPodHasGivenUp(t *testing.T) {
 	}
 }
 
+func TestARestoredAddressStaysOnlyOnItsOwnPodsIP(t *testing.T) {
+	for _, podReplaced := range []bool{false, true} {
+		withModel(t, oneCall, func(m *model) {
+			podIP := m.onPod()
+			node := m.node("a")
+			node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "10.255.0.1"}}
+			m.must(m.cluster.Status().Update(m.ctx, node))
+			m.life.dead.Store(true)
+			restored := m.ip("sip")
+			restored.Status = v1alpha1.ExternalIPStatus{}
+			m.must(m.cluster.Status().Update(m.ctx, restored))
+			if podReplaced {
+				m.removePod("first")
+				podIP = m.newPodIP("a")
+				m.startPod("second", "a", podIP, "sip")
+			}
+			m.run(time.Minute)
+			m.Expect(m.at("sip")).To(Equal(podIP))
+			m.expect("sip", "a", v1alpha1.ReasonAssociated)
+			m.Expect(m.calls(cloudmodel.OpDisassociate) > 0).To(Equal(podReplaced))
+		})
+	}
+}
+
 func TestNoBackoffKeepsAnAddressOnAnIPThatWasGivenUp(t *testing.T) {
 	withModel(t, oneCall, func(m *model) {
 		m.onPod()

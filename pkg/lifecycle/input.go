@@ -35,6 +35,9 @@ type Input struct {
 	DoubtedAt time.Time
 	// Pool is the spec of the object's pool, or zero.
 	Pool v1alpha1.ExternalIPPoolSpec
+	// OnStrayPodIP means that an address for pods' own IPs has no record of a binding, as after a restore, and is on a
+	// secondary IP of one of this cluster's nodes that none of its pods has.
+	OnStrayPodIP bool
 	// PoolStays means that this pool exists and is not being deleted.
 	PoolStays bool
 	// Invalid is what this cloud cannot do of the spec.

@@ -12,14 +12,14 @@ import (
 // leavePodIP takes the address off a private IP that its pod has given up. The CNI gives that IP to any other pod, and
 // the public traffic would go with it. So this goes before all else, also in a pause, and no backoff delays it.
 func leavePodIP(s situation) result {
-	if !s.podHasLeft() || s.addressState != addressOwned || !s.canAct() {
+	if !s.podHasLeft() && !s.OnStrayPodIP || s.addressState != addressOwned || !s.canAct() {
 		return result{}
 	}
 	binding := records.BindingOf(&s.status)
 	at := s.Address.Association
 	sameInstance := binding.Names(at.InstanceID) || binding.LeftOn(at.InstanceID, at.InterfaceID)
 	switch {
-	case at.PrivateIP == binding.PodIP && sameInstance:
+	case s.OnStrayPodIP || at.PrivateIP == binding.PodIP && sameInstance:
 		step := Step{Action: Disassociate, Address: s.Address, Priority: inventory.Failover, leavesPodIP: true}
 		r := result{problem: disassociating("the IP that its pod has given up"), about: aboutBinding}
 		delayed := s.Backoffs[step.key()]
