@@ -109,6 +109,11 @@ type ExternalIPClaimStatus struct {
 	// +optional
 	PodName string `json:"podName,omitempty"`
 
+	// The last bindings of the address since the claim was made, oldest first.
+	// +listType=atomic
+	// +optional
+	History []HistoryEntry `json:"history,omitempty"`
+
 	// The Services that use a claim which you wrote. A claim that the operator made has them as its owners instead.
 	// +optional
 	Services *ClaimServices `json:"services,omitempty"`

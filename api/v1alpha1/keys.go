@@ -45,8 +45,11 @@ const (
 	AnnotationAddress = KeyPrefix + "address"
 	// AnnotationDNSName on a Pod is the dnsName of its address. On a pool member it is the one that the pool set.
 	AnnotationDNSName = KeyPrefix + "dns-name"
-	// AnnotationMoveTo on an ExternalIP asks for a move to that node, or to any if empty. The operator removes it.
+	// AnnotationMoveTo on an ExternalIP or a claim asks for a move to that node, or to any if empty. The operator
+	// removes it.
 	AnnotationMoveTo = KeyPrefix + "move-to"
+	// AnnotationMovesForClaim on a pool member says that its claim's request for a move has been passed on to it.
+	AnnotationMovesForClaim = KeyPrefix + "moves-for-claim"
 	// AnnotationForgetRefusal on an ExternalIP drops its records of ended instances that the cloud had refused an
 	// external IP. The operator removes it.
 	AnnotationForgetRefusal = KeyPrefix + "forget-refusal"

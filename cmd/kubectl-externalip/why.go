@@ -17,8 +17,8 @@ import (
 func (g *globals) whyCommand() *cobra.Command {
 	var namespace string
 	command := &cobra.Command{
-		Use:   "why NODE|EXTERNALIP|POOL|FIREWALL|pod/POD|claim/CLAIM",
-		Short: "Trace a node, an ExternalIP, a pool, a firewall, a pod or a claim to the cloud's answer",
+		Use:   "why NODE|EXTERNALIP|POOL|FIREWALL|pod/POD|svc/SERVICE|claim/CLAIM",
+		Short: "Trace a node, an ExternalIP, a pool, a firewall, a pod, a Service or a claim to the cloud's answer",
 		Example: "  kubectl externalip why node-a\n  kubectl externalip why extip/sip\n" +
 			"  kubectl externalip why pool/default\n  kubectl externalip why pod/turn-0 -n voice\n" +
 			"  kubectl externalip why claim/sip -n voice",
@@ -33,7 +33,7 @@ func (g *globals) whyCommand() *cobra.Command {
 		},
 	}
 	command.Flags().StringVarP(&namespace, "namespace", "n", "",
-		"The namespace of a pod or a claim. Defaults to the context's.")
+		"The namespace of a pod, a Service or a claim. Defaults to the context's.")
 	return command
 }
 
@@ -61,6 +61,8 @@ func (g *globals) why(ctx context.Context, argument, givenNamespace string) (*di
 	switch {
 	case target.Kind == diagnose.KindPod:
 		return whyPod(ctx, reader, client.ObjectKey{Namespace: namespace, Name: target.Name})
+	case target.Kind == diagnose.KindService:
+		return whyService(ctx, reader, client.ObjectKey{Namespace: namespace, Name: target.Name})
 	case target.Kind == diagnose.KindClaim:
 		return whyClaim()
 	case target.Kind == "" && givenNamespace != "":
@@ -84,6 +86,35 @@ func (g *globals) namespaceOr(given string) (string, error) {
 	}
 	namespace, _, err := g.kubeconfig.ToRawKubeConfigLoader().Namespace()
 	return namespace, err
+}
+
+// claimsIn reads the claims of a namespace, or of the context's.
+func (g *globals) claimsIn(ctx context.Context, givenNamespace string) (*diagnose.Namespace, error) {
+	reader, err := g.connect()
+	if err != nil {
+		return nil, err
+	}
+	namespace, err := g.namespaceOr(givenNamespace)
+	if err != nil {
+		return nil, err
+	}
+	return diagnose.ReadNamespace(ctx, reader, namespace)
+}
+
+func whyService(ctx context.Context, reader client.Reader, key client.ObjectKey) (*diagnose.Explanation, error) {
+	service, err := kube.FindIn[corev1.Service](ctx, reader, key)
+	if err != nil {
+		return nil, err
+	}
+	if service == nil {
+		return nil, fmt.Errorf("there is no Service %q in namespace %s; give its namespace with -n",
+			key.Name, key.Namespace)
+	}
+	claims, err := diagnose.ReadNamespace(ctx, reader, key.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	return claims.WhyService(service), nil
 }
 
 func whyPod(ctx context.Context, reader client.Reader, key client.ObjectKey) (*diagnose.Explanation, error) {

@@ -181,8 +181,11 @@ func (r *Reconciler) reportClaims(ctx context.Context, reports []poolplan.ClaimR
 		if err != nil {
 			return cmp.Or(group.Wait(), err)
 		}
+		// A request ends only once the claim's status has its answer. That write wakes the pool again.
 		if status := report.Status(podName, r.Timing.Now()); !equality.Semantic.DeepEqual(report.Claim.Status, status) {
 			group.Go(func() error { return r.saveClaimStatus(ctx, report.Claim, status) })
+		} else if hasMoveRequest(report.Claim, report.Member) {
+			group.Go(func() error { return r.relayMove(ctx, report.Claim, report.Member) })
 		}
 	}
 	return group.Wait()

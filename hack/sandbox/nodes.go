@@ -52,6 +52,32 @@ func (ports *openPorts) launch(w *world.World, name string) {
 	})
 }
 
+// showExternalIPs does the part of the cloud controller manager. What fails is done next time.
+func showExternalIPs(ctx context.Context, w *world.World) {
+	var nodes corev1.NodeList
+	if w.Client.List(ctx, &nodes) != nil {
+		return
+	}
+	byProviderID := map[string]string{}
+	for _, address := range w.Cloud.Addresses() {
+		if address.Instance != "" {
+			byProviderID[w.Cloud.ProviderID(address.Instance)] = address.IP
+		}
+	}
+	isExternal := func(address corev1.NodeAddress) bool { return address.Type == corev1.NodeExternalIP }
+	for i := range nodes.Items {
+		node := &nodes.Items[i]
+		shown := slices.DeleteFunc(slices.Clone(node.Status.Addresses), isExternal)
+		if ip := byProviderID[node.Spec.ProviderID]; ip != "" {
+			shown = append(shown, corev1.NodeAddress{Type: corev1.NodeExternalIP, Address: ip})
+		}
+		if !slices.Equal(shown, node.Status.Addresses) {
+			node.Status.Addresses = shown
+			_ = w.Client.Status().Update(ctx, node)
+		}
+	}
+}
+
 // takeIP gives each node its own address, so that all can have the same host port. macOS has only localhost.
 func (ports *openPorts) takeIP(ctx context.Context) netip.Addr {
 	ports.lastIP = ports.lastIP.Next()

@@ -30,7 +30,10 @@ func runPods(w *world.World, ports *openPorts) (stop func()) {
 		scheduler.Kill()
 	}
 	w.Must(err)
-	go wait.UntilWithContext(w.Ctx, func(ctx context.Context) { playKubelets(ctx, w.Client, ports) }, kubeletInterval)
+	go wait.UntilWithContext(w.Ctx, func(ctx context.Context) {
+		playKubelets(ctx, w.Client, ports)
+		showExternalIPs(ctx, w)
+	}, kubeletInterval)
 	return func() {
 		scheduler.Kill()
 		manager.Kill()

@@ -32,7 +32,7 @@ func (r ClaimReport) Status(podName string, now time.Time) v1alpha1.ExternalIPCl
 	}
 	ready, problem := false, r.Problem
 	if member := r.Member; member != nil {
-		status.ExternalIPName = member.Name
+		status.ExternalIPName, status.History = member.Name, r.history()
 		if !records.Lost(&member.Status) {
 			status.PublicIPAddress, status.NodeName = member.Status.PublicIPAddress, member.Status.NodeName
 			status.PodName, status.DNSName = podName, member.OwnDNSName()
@@ -49,7 +49,34 @@ func (r ClaimReport) Status(podName string, now time.Time) v1alpha1.ExternalIPCl
 	meta.SetStatusCondition(&status.Conditions,
 		problem.Condition(v1alpha1.ConditionReady, ready, r.Claim.Generation, now))
 	r.passOnFailover(&status.Conditions, now)
+	r.passOnMoveRefused(&status.Conditions, now)
 	return status
+}
+
+// history leaves out what the member did for others.
+func (r ClaimReport) history() (entries []v1alpha1.HistoryEntry) {
+	for _, entry := range r.Member.Status.History {
+		if entry.Until == nil {
+			entry.EndCause = "" // The call may yet fail.
+		}
+		if entry.From != nil && !entry.From.Time.Before(r.Claim.CreationTimestamp.Time) {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
+}
+
+// passOnMoveRefused words the refusal anew, since the member's can name the account and other teams' addresses.
+func (r ClaimReport) passOnMoveRefused(conditions *[]metav1.Condition, now time.Time) {
+	const kind = v1alpha1.ConditionMoveRefused
+	if r.Member == nil || !meta.IsStatusConditionTrue(r.Member.Status.Conditions, kind) {
+		meta.RemoveStatusCondition(conditions, kind)
+		return
+	}
+	refusal := problems.Because(v1alpha1.ReasonMoveRefused, "the address cannot go where it was asked to").
+		WithRemedy("choose a node that the pool allows, that is Ready, schedulable and free of other addresses, " +
+			"and that runs a Ready pod of the claim if the address follows pods")
+	meta.SetStatusCondition(conditions, refusal.Condition(kind, true, r.Claim.Generation, now))
 }
 
 // passOnFailover copies the member's condition FailoverReady. While that is about an earlier spec, the claim keeps the

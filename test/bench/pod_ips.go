@@ -36,11 +36,13 @@ func podAddresses(r *rig) {
 		lastCall atomic.Pointer[time.Time]
 	)
 	r.Cloud.Observe(func(change cloudmodel.Change) {
-		if change.Call.Operation == cloudmodel.OpAssociate {
+		switch change.Call.Operation {
+		case cloudmodel.OpAssociate:
 			lastCall.Store(new(time.Now()))
 			bound.Add(1)
-		} else if change.Call.Operation == cloudmodel.OpDisassociate {
+		case cloudmodel.OpDisassociate:
 			leftAt.Store(new(time.Now()))
+		default:
 		}
 	})
 	awaitBound := func(count int) {

@@ -50,6 +50,24 @@ var _ = It("A team with rights only in its namespace gets an address, within its
 	_, err := asTeam("kubectl", "patch", "extipclaim", "sip", "--subresource=status", "--type=merge", "-p", "{}")
 	Expect(err).To(MatchError(ContainSubstring("forbidden")))
 
+	By("moving the address with the rights of the namespace")
+	_, err = asTeam("kubectl-externalip", "move", "claim/sip")
+	Expect(err).To(MatchError(ContainSubstring("claim sip was not moved")))
+	w.AddNode("node-b", world.Labels{"role": "edge"})
+	w.AddPod("standby", "node-b", world.Labels{v1alpha1.LabelUse: "sip"},
+		func(pod *corev1.Pod) { pod.Namespace = "voip" })
+	w.Await(func(g Gomega) {
+		g.Expect(asTeam("kubectl-externalip", "move", "claim/sip")).To(HaveSuffix("node node-a to node node-b\n"))
+	})
+	Expect(asTeam("kubectl-externalip", "history", "claim/sip")).To(
+		MatchRegexp(`%[1]s +node-a .*request.*\n.*%[1]s +node-b [^\n]*\n\s*$`, ip))
+	Expect(asTeam("kubectl-externalip", "list", "-o", "cidr")).To(Equal(ip + "/32\n"))
+	Expect(asTeam("kubectl-externalip", "list", "claim/sip")).To(Equal(ip + "\n"))
+	run("kubectl", "-n", "voip", "delete", "pod", "standby", "--force")
+	run("kubectl", "-n", "voip", "create", "service", "loadbalancer", "plain", "--tcp=80")
+	Expect(asTeam("kubectl-externalip", "why", "svc/plain")).To(ContainSubstring("ClassMissing"))
+	run("kubectl", "-n", "voip", "delete", "service", "plain")
+
 	By("applying the StatefulSet under a quota that is used up")
 	run("kubectl", "-n", "voip", "create", "quota", "claims", "--hard=count/externalipclaims.externalip.dev=1")
 	w.Await(func(g Gomega) { g.Expect(run("kubectl", "-n", "voip", "get", "quota")).To(ContainSubstring("1/1")) })

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"strings"
 
 	. "github.com/onsi/gomega"
 
@@ -21,6 +22,7 @@ kubectl run sip -n voip --image=sip -l externalip.dev/use=sip --override-type=st
   {"nodeName":"sip","containers":[{"name":"sip","ports":[{"containerPort":5060,"hostPort":5060}]}]}}'
 sed 's/name: media/name: default/' dns-pool.yaml | kubectl apply -f -
 sed 's/name: media/name: listed/' allow-list-pool.yaml | kubectl apply -f -
+kubectl label node games karpenter.sh/nodepool=games
 kubectl label node listed karpenter.sh/nodepool=media
 kubectl label node partner node-restriction.kubernetes.io/partner=true
 sed 's/\( *\)hostNetwork: true/&\
@@ -45,6 +47,8 @@ await -n ingress service/ingress --for=condition=externalip.dev/ready
 kubectl label node edge-3 role=edge
 kubectl apply -f shared-claim.yaml
 await -n ingress service/front-udp --for=condition=externalip.dev/ready
+kubectl externalip why svc/front-udp -n ingress | grep -q 'uses claim front'
+await node/games --for=jsonpath='{.status.addresses[?(@.type=="ExternalIP")].address}'
 await externalippool/default extip/turn --for=condition=DNSReady
 echo all are ready`
 
@@ -60,7 +64,7 @@ func tryOtherExamples(s sandbox, tutorial []tutorialStep) {
 		Expect(commands).To(MatchRegexp(`[ /]\Q%s\E`, file.Name()), "no command tries this example in the sandbox")
 	}
 
-	for _, node := range []string{"sip", "turn", "listed", "partner", "green-a", "edge-1", "edge-2", "edge-3"} {
+	for node := range strings.FieldsSeq("sip turn listed partner games green-a edge-1 edge-2 edge-3") {
 		s.enter("sandbox> launch "+node, "^done\n")
 	}
 	for ip, tag := range map[string]string{

@@ -39,8 +39,8 @@ func (s *Snapshot) History(argument string) (*History, error) {
 	if err != nil {
 		return nil, err
 	}
-	if target.Kind == KindPool || target.Kind == KindPod {
-		return nil, fmt.Errorf("a %s has no history; name an ExternalIP, an IP or a node", target.Kind)
+	if target.Kind == KindPool || target.Kind == KindPod || target.Kind == KindService {
+		return nil, fmt.Errorf("a %s has no history; name an ExternalIP, a claim, an IP or a node", target.Kind)
 	}
 	name := target.Name
 	ofAddress := s.bindings(func(b Binding) bool { return b.Name == name || b.IP == name })
@@ -111,4 +111,17 @@ func timestamp(at *metav1.MicroTime) string {
 		return ""
 	}
 	return at.UTC().Format(time.RFC3339)
+}
+
+// History returns the bindings that a claim's address has had since the claim was made.
+func (n *Namespace) History(name string) (*History, error) {
+	claim, err := n.Find(name)
+	if err != nil {
+		return nil, err
+	}
+	history := &History{Leaderless: n.operatorDown.Reason != "", Bindings: []Binding{}}
+	for _, entry := range claim.Status.History {
+		history.Bindings = append(history.Bindings, Binding{claim.Status.ExternalIPName, entry})
+	}
+	return history, nil
 }

@@ -58,7 +58,7 @@ func TestHistoryFindsBindings(t *testing.T) {
 func TestHistoryRefusesWhatItCannotAnswer(t *testing.T) {
 	for argument, want := range map[string]string{
 		"spi": "externalip_address_info", "node/sip": "exists or is in a history", "old": "write node/old or extip/old",
-		"edge": "edge is a pool", "pod/x": "a pod has no history", "svc/x": `"svc" is not`, "": "is not NAME",
+		"edge": "edge is a pool", "pod/x": "a pod has no history", "job/x": `"job" is not`, "": "is not NAME",
 	} {
 		NewWithT(t).Expect(withHistories().History(argument)).Error().To(MatchError(ContainSubstring(want)))
 	}

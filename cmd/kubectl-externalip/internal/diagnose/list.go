@@ -33,6 +33,8 @@ type ListedAddress struct {
 	Node  string         `json:"node"`
 	Zone  string         `json:"zone"`
 	State v1alpha1.State `json:"state"`
+	// Claim is only set in the list of a namespace, which has no zones and states.
+	Claim string `json:"claim,omitempty"`
 }
 
 // ReadList lists the members of a pool, or every ExternalIP if pool is empty. It reads only the custom resources.
@@ -92,6 +94,37 @@ func (l *List) add(ip *v1alpha1.ExternalIP) {
 			Name: ip.Name, Pool: ip.Pool(), Node: status.NodeName, Zone: status.Zone, State: status.State,
 		})
 	}
+}
+
+// List lists the IPs of the namespace's claims. pool and name may each narrow that down.
+func (n *Namespace) List(pool, name string) (*List, error) {
+	claims := n.claims
+	if name != "" {
+		claim, err := n.Find(name)
+		if err != nil {
+			return nil, err
+		}
+		claims = []v1alpha1.ExternalIPClaim{*claim}
+	}
+	list := &List{Addresses: []ListedAddress{}}
+	for i := range claims {
+		claim := &claims[i]
+		switch address, err := netip.ParseAddr(claim.Status.PublicIPAddress); {
+		case pool != "" && claim.Spec.PoolName != pool:
+		case err != nil:
+			list.warn("claim %s is left out: it has no IP; see kubectl externalip why claim/%[1]s", claim.Name)
+		default:
+			list.Addresses = append(list.Addresses, ListedAddress{
+				IP: address, CIDR: netip.PrefixFrom(address, address.BitLen()), Claim: claim.Name,
+				Name: claim.Status.ExternalIPName, Pool: claim.Spec.PoolName, Node: claim.Status.NodeName,
+			})
+		}
+	}
+	slices.SortFunc(list.Addresses, func(a, b ListedAddress) int { return a.IP.Compare(b.IP) })
+	if len(list.Addresses) == 0 {
+		list.warn("there are no addresses to list in namespace %s", n.name)
+	}
+	return list, nil
 }
 
 func (l *List) warn(format string, args ...any) {

@@ -100,13 +100,22 @@ func (n *Namespace) claim(test func(*v1alpha1.ExternalIPClaim) bool) *v1alpha1.E
 	return &n.claims[at]
 }
 
-// WhyClaim explains the claim that has a name or an IP.
-func (n *Namespace) WhyClaim(name string) (*Explanation, error) {
+// Find returns the claim that has a name or an IP.
+func (n *Namespace) Find(name string) (*v1alpha1.ExternalIPClaim, error) {
 	claim := n.claim(
 		func(c *v1alpha1.ExternalIPClaim) bool { return c.Name == name || c.Status.PublicIPAddress == name },
 	)
 	if claim == nil {
 		return nil, fmt.Errorf("there is no claim %q in namespace %s; give its namespace with -n", name, n.name)
+	}
+	return claim, nil
+}
+
+// WhyClaim explains the claim that has a name or an IP.
+func (n *Namespace) WhyClaim(name string) (*Explanation, error) {
+	claim, err := n.Find(name)
+	if err != nil {
+		return nil, err
 	}
 	return explain(n.operatorDown, func(e *Explanation) { explainClaim(e, claim) }), nil
 }

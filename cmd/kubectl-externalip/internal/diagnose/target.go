@@ -16,6 +16,7 @@ const (
 	KindPod        Kind = "pod"
 	KindClaim      Kind = "claim"
 	KindFirewall   Kind = "firewall"
+	KindService    Kind = "Service"
 )
 
 // kinds has the names that kubectl takes, and pool and claim.
@@ -24,6 +25,7 @@ var kinds = map[string]Kind{
 	"extip": KindExternalIP, "externalip": KindExternalIP, "externalips": KindExternalIP,
 	"pool": KindPool, "pools": KindPool, "extippool": KindPool, "externalippool": KindPool, "externalippools": KindPool,
 	"po": KindPod, "pod": KindPod, "pods": KindPod,
+	"svc": KindService, "service": KindService, "services": KindService,
 	"claim": KindClaim, "claims": KindClaim, "extipclaim": KindClaim,
 	"externalipclaim": KindClaim, "externalipclaims": KindClaim,
 	"firewall": KindFirewall, "firewalls": KindFirewall, "extipfw": KindFirewall,
@@ -45,13 +47,18 @@ func ParseTarget(argument string) (Target, error) {
 		target = Target{Kind: kinds[resource], Name: name}
 		if target.Kind == "" {
 			return Target{}, fmt.Errorf(
-				"%q is not node, extip, pool, firewall, pod or claim; write NAME or KIND/NAME", prefix)
+				"%q is not node, extip, pool, firewall, pod, svc or claim; write NAME or KIND/NAME", prefix)
 		}
 	}
 	if target.Name == "" || strings.Contains(target.Name, "/") {
 		return Target{}, fmt.Errorf("%q is not NAME or KIND/NAME", argument)
 	}
 	return target, nil
+}
+
+// IsClaim takes a bare name for a claim's if a namespace was given.
+func (t Target) IsClaim(givenNamespace string) bool {
+	return t.Kind == KindClaim || t.Kind == "" && givenNamespace != ""
 }
 
 func (t Target) mayBe(kind Kind) bool { return t.Kind == "" || t.Kind == kind }

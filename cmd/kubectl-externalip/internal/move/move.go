@@ -66,22 +66,55 @@ func Run(ctx context.Context, cluster client.Client, name, node string) (*Outcom
 	if err != nil {
 		return nil, err
 	}
-	after := before
-	err = wait.PollUntilContextCancel(ctx, pollInterval, false, func(ctx context.Context) (bool, error) {
-		current, err := get(ctx, cluster, name)
-		if kube.Unavailable(err) {
-			return false, nil
-		} else if err != nil {
-			return false, err
-		}
-		after = current
-		_, requested := after.RequestedMove()
-		return !requested, nil
-	})
-	if err != nil {
-		return nil, giveUp(ctx, cluster, after, err)
+	after := before.DeepCopy()
+	if err := awaitAnswer(ctx, cluster, after); err != nil {
+		return nil, giveUp(ctx, cluster, after, after.Status.Conditions, "extip/"+name, err)
 	}
 	return outcomeOf(before, after, node)
+}
+
+// RunForClaim is Run with the rights of the claim's namespace. The claim's pool passes the request on.
+func RunForClaim(
+	ctx context.Context, cluster client.Client, before *v1alpha1.ExternalIPClaim, node string,
+) (*Outcome, error) {
+	if before.Status.PublicIPAddress == "" {
+		return nil, fmt.Errorf("claim %s has no address; see kubectl externalip why claim/%[1]s", before.Name)
+	}
+	if metav1.HasAnnotation(before.ObjectMeta, v1alpha1.AnnotationMoveTo) {
+		return nil, fmt.Errorf("a move of claim %s is under way; wait for it, or remove its annotation %s",
+			before.Name, v1alpha1.AnnotationMoveTo)
+	}
+	after := before.DeepCopy()
+	metav1.SetMetaDataAnnotation(&after.ObjectMeta, v1alpha1.AnnotationMoveTo, node)
+	if err := cluster.Patch(ctx, after, client.MergeFrom(before)); err != nil {
+		return nil, err
+	}
+	if err := awaitAnswer(ctx, cluster, after); err != nil {
+		return nil, giveUp(ctx, cluster, after, after.Status.Conditions, "claim/"+after.Name, err)
+	}
+	outcome := &Outcome{
+		Name: after.Status.ExternalIPName, IP: after.Status.PublicIPAddress,
+		From: before.Status.NodeName, To: after.Status.NodeName,
+	}
+	return outcome.check(node, after.Status.Conditions, "claim "+after.Name, "claim/"+after.Name)
+}
+
+// awaitAnswer reads an object again until its request has gone.
+func awaitAnswer[T any, P kube.Object[T]](ctx context.Context, cluster client.Reader, object P) error {
+	return wait.PollUntilContextCancel(ctx, pollInterval, false, func(ctx context.Context) (bool, error) {
+		current, err := kube.FindIn[T, P](ctx, cluster, client.ObjectKeyFromObject(object))
+		switch {
+		case kube.Unavailable(err):
+			return false, nil
+		case err != nil:
+			return false, err
+		case current == nil:
+			return false, fmt.Errorf("there is no ExternalIP or claim %q any more", object.GetName())
+		}
+		*object = *current
+		_, requested := object.GetAnnotations()[v1alpha1.AnnotationMoveTo]
+		return !requested, nil
+	})
 }
 
 func get(ctx context.Context, cluster client.Reader, name string) (*v1alpha1.ExternalIP, error) {
@@ -125,19 +158,29 @@ func checkMovable(ip *v1alpha1.ExternalIP) error {
 }
 
 func outcomeOf(before, after *v1alpha1.ExternalIP, node string) (*Outcome, error) {
-	from, to := before.Status.NodeName, after.Status.NodeName
-	if to != "" && (to == node || node == "" && to != from) {
-		return &Outcome{Name: after.Name, IP: after.Status.PublicIPAddress, From: from, To: to}, nil
+	outcome := &Outcome{
+		Name: after.Name, IP: after.Status.PublicIPAddress, From: before.Status.NodeName, To: after.Status.NodeName,
 	}
-	if refusal := problems.Of(after.Status.Conditions, v1alpha1.ConditionMoveRefused); refusal.Reason != "" {
-		return nil, fmt.Errorf("ExternalIP %s was not moved: %s", after.Name, refusal.Message)
+	return outcome.check(node, after.Status.Conditions, "ExternalIP "+after.Name, after.Name)
+}
+
+// check returns the outcome if it is what was asked for. subject and target name the object in prose and in a command.
+func (o *Outcome) check(node string, conditions []metav1.Condition, subject, target string) (*Outcome, error) {
+	if o.To != "" && (o.To == node || node == "" && o.To != o.From) {
+		return o, nil
 	}
-	return nil, fmt.Errorf("somebody else withdrew or changed the request; see kubectl externalip history %s",
-		after.Name)
+	if refusal := problems.Of(conditions, v1alpha1.ConditionMoveRefused); refusal.Reason != "" {
+		return nil, fmt.Errorf("%s was not moved: %s", subject, refusal.Message)
+	}
+	return nil, fmt.Errorf("somebody else withdrew or changed the request; see kubectl externalip history %s", target)
 }
 
 // giveUp withdraws the request, and says where things stand.
-func giveUp(ctx context.Context, cluster client.Client, last *v1alpha1.ExternalIP, cause error) error {
+func giveUp(
+	ctx context.Context, cluster client.Client, last client.Object, conditions []metav1.Condition, target string,
+	cause error,
+) error {
+	state := problems.Of(conditions, v1alpha1.ConditionReady).Message
 	if ctx.Err() != nil {
 		cause = context.Cause(ctx)
 	}
@@ -150,7 +193,6 @@ func giveUp(ctx context.Context, cluster client.Client, last *v1alpha1.ExternalI
 		return fmt.Errorf("%w, and the request still stands, because its annotation %s cannot be removed: %w",
 			cause, v1alpha1.AnnotationMoveTo, err)
 	}
-	state := problems.Of(last.Status.Conditions, v1alpha1.ConditionReady).Message
 	return fmt.Errorf("%w, so the request is withdrawn, though a move that has begun still ends (%s); "+
-		"see kubectl externalip why extip/%s", cause, cmp.Or(state, "it has no status"), last.Name)
+		"see kubectl externalip why %s", cause, cmp.Or(state, "it has no status"), target)
 }

@@ -291,6 +291,48 @@ spec:
               externalIPName:
                 description: The member of the pool that serves the claim.
                 type: string
+              history:
+                description: The last bindings of the address since the claim was
+                  made, oldest first.
+                items:
+                  description: HistoryEntry is one period that an address spent on
+                    an instance.
+                  properties:
+                    cause:
+                      description: Why the address came there.
+                      type: string
+                    endCause:
+                      description: Why it left. The operator saves this before it
+                        asks the cloud, so it can be set while until is not.
+                      type: string
+                    from:
+                      description: When the operator bound the address there, or first
+                        saw it there. It is unset if that is not known.
+                      format: date-time
+                      type: string
+                    instanceID:
+                      description: The instance.
+                      type: string
+                    ip:
+                      description: The address. It differs between entries only if
+                        the object has been given another.
+                      type: string
+                    nodeName:
+                      description: The node. It is empty if the instance had none
+                        in this cluster.
+                      type: string
+                    until:
+                      description: When the operator took the address off, or first
+                        saw it gone. It is unset while the address is there.
+                      format: date-time
+                      type: string
+                  required:
+                  - cause
+                  - instanceID
+                  - ip
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               nodeName:
                 description: The node that the address is on.
                 type: string
