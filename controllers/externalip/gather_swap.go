@@ -51,9 +51,11 @@ func (g *gatherer) joinSwap(ctx context.Context, own subject, now time.Time) (pl
 	return placement.Choice{}, lifecycle.Swap{}
 }
 
+// isLeaving is also true once the move is recorded as a binding, until the status shows the new place.
 func isLeaving(ip *v1alpha1.ExternalIP, instance string) bool {
-	move := records.MoveOf(&ip.Status)
-	return move.From.InstanceID == instance && !move.GoingBack
+	move, binding := records.MoveOf(&ip.Status), records.BindingOf(&ip.Status)
+	hasJustMoved := ip.Status.InstanceID == instance && binding.Active() && !binding.Names(instance)
+	return (move.From.InstanceID == instance || hasJustMoved) && !move.GoingBack
 }
 
 func isRefused(ip *v1alpha1.ExternalIP) bool { return ip.Status.Blocked && ip.Status.Wait == nil }
