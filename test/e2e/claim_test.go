@@ -56,6 +56,8 @@ var _ = It("A team with rights only in its namespace gets an address, within its
 	w.AddNode("node-b", world.Labels{"role": "edge"})
 	w.AddPod("standby", "node-b", world.Labels{v1alpha1.LabelUse: "sip"},
 		func(pod *corev1.Pod) { pod.Namespace = "voip" })
+	run("kubectl", "-n", "voip", "patch", "pod", "standby", "--subresource=status",
+		"-p", `{"status":{"conditions":[{"type":"Ready","status":"True"}]}}`)
 	w.Await(func(g Gomega) {
 		g.Expect(asTeam("kubectl-externalip", "move", "claim/sip")).To(HaveSuffix("node node-a to node node-b\n"))
 	})
