@@ -98,8 +98,17 @@ var _ = It("The operator stays live and ready while the cloud is down, and stops
 
 	run("kubectl", "create", "namespace", namespace)
 	run("kubectl", "-n", namespace, "create", "serviceaccount", "powerless")
+	// An operator that cannot see its CRDs served ends by itself. This one gets that far, and may not read nodes.
+	run("kubectl", "create", "clusterrole", "crds", "--verb=get,list,create,patch",
+		"--resource=customresourcedefinitions,externalips,externalippools,externalipclaims,externalipfirewalls")
+	run("kubectl", "create", "clusterrolebinding", "crds", "--clusterrole=crds",
+		"--serviceaccount="+namespace+":powerless")
 	kubeconfig, err := w.KubeconfigFor("powerless", tokenOf("powerless"))
 	w.Must(err)
+	w.Await(func(g Gomega) {
+		_, err := w.Run(w.Ctx, "", "kubectl", "--kubeconfig="+kubeconfig, "get", "crd", "externalips.externalip.dev")
+		g.Expect(err).NotTo(HaveOccurred())
+	})
 	probes = freeAddress()
 	blind := spawnOperator("blind", "--health-probe-bind-address="+probes, "--kubeconfig="+kubeconfig)
 	awaitProbe(probes, "/healthz", http.StatusOK)
