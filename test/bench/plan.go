@@ -28,7 +28,7 @@ func (r *rig) planSeconds(manifest string, allocations int) float64 {
 func planCost(r *rig) {
 	const claims, fewSpares, manySpares = 1000, 200, 2000
 	var manifest strings.Builder
-	fmt.Fprintf(&manifest, planPool, "claims: {namespaceSelector: {}, nodeSelector: {}}")
+	fmt.Fprintf(&manifest, planPool, "claims: {namespaceSelector: {}, nodeSelector: {matchLabels: {role: edge}}}")
 	for n := range claims {
 		fmt.Fprintf(&manifest, "---\n{apiVersion: externalip.dev/v1alpha1, kind: ExternalIPClaim, "+
 			"metadata: {name: c%d, namespace: default}, spec: {poolName: p}}\n", n)
