@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"k8s.io/utils/ptr"
 )
 
@@ -58,9 +56,7 @@ func (ip *ExternalIP) AddressRefs() []string {
 // SpecMet reports whether ip is Ready, or would be if its node were well. Whatever moves an address asks this and not
 // Ready, since a node's health has its own rules and delays.
 func (ip *ExternalIP) SpecMet() bool {
-	ready := meta.FindStatusCondition(ip.Status.Conditions, ConditionReady)
-	down := meta.FindStatusCondition(ip.Status.Conditions, ConditionHolderDown)
-	return ready != nil && (ready.Status == metav1.ConditionTrue || down != nil && down.Reason == ready.Reason)
+	return ip.Status.OnlyHolderDown || meta.IsStatusConditionTrue(ip.Status.Conditions, ConditionReady)
 }
 
 // ObserveOnly reports whether the address is managed elsewhere.
@@ -83,12 +79,7 @@ func (ip *ExternalIP) ReleaseAfter(pool *ExternalIPPoolSpec, fallback time.Durat
 }
 
 // RequestedIP returns the only IP that ip may allocate, or "" if any will do.
-func (ip *ExternalIP) RequestedIP() string {
-	if ip.Spec.AWS == nil {
-		return ""
-	}
-	return string(ip.Spec.AWS.Address)
-}
+func (ip *ExternalIP) RequestedIP() string { return ip.Spec.RequestedIP() }
 
 // IdleTimeout returns spec.idleTimeout or its default.
 func (p *ExternalIPPool) IdleTimeout() time.Duration {

@@ -285,6 +285,10 @@ type ExternalIPStatus struct {
 	// +optional
 	Blocked bool `json:"blocked,omitempty"`
 
+	// Whether only the health of its node keeps the object from being Ready.
+	// +optional
+	OnlyHolderDown bool `json:"onlyHolderDown,omitempty"`
+
 	// What the object waits for, unless it is Ready or has met a refusal.
 	// +optional
 	Wait *Wait `json:"wait,omitempty"`

@@ -122,6 +122,10 @@ type ExternalIPClaimStatus struct {
 	// +optional
 	Directions Directions `json:"directions,omitempty"`
 
+	// Whether the pool gives the claim no address at present. The Ready condition says why.
+	// +optional
+	Blocked bool `json:"blocked,omitempty"`
+
 	// What you can do about the Ready condition. It is the last part of that condition's message.
 	// +optional
 	Remedy string `json:"remedy,omitempty"`

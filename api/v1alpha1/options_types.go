@@ -30,6 +30,17 @@ func (o CloudOptions) Clouds() []string {
 	return clouds
 }
 
+// RequestedIP returns the only IP that may be allocated, or "" if any will do.
+func (o CloudOptions) RequestedIP() string { return string(valueOf(o.AWS).Address) }
+
+// FromOwnRange reports whether the IP comes from a range that the account has brought to the cloud.
+func (o CloudOptions) FromOwnRange() bool {
+	return valueOf(o.AWS).PublicIPv4Pool != "" || valueOf(o.AWS).IPAMPoolID != ""
+}
+
+// BandwidthMbps returns zero if none is set.
+func (o CloudOptions) BandwidthMbps() int32 { return valueOf(o.Tencent).BandwidthMbps }
+
 // WithMutable returns o with those fields of from that may change after allocation.
 func (o CloudOptions) WithMutable(from CloudOptions) CloudOptions {
 	aws, fromAWS := valueOf(o.AWS), valueOf(from.AWS)

@@ -21,6 +21,7 @@ const (
 	WaitWithdrawal   WaitKind = "Withdrawal"
 	WaitNodeIdentity WaitKind = "NodeIdentity"
 	WaitVacantNode   WaitKind = "VacantNode"
+	WaitStandby      WaitKind = "Standby"
 )
 
 // Wait is something that an ExternalIP waits for.

@@ -24,10 +24,12 @@ import (
 var providers = map[string]struct {
 	connect func(context.Context, provider.Config) (provider.Provider, error)
 	policy  func(provider.PolicyRequest) string
+	// hasProjects means that it takes provider.Config.Project.
+	hasProjects bool
 }{
-	"aws":     {aws.New, aws.Policy},
-	"gcp":     {gcp.New, gcp.Policy},
-	"tencent": {tencent.New, tencent.Policy},
+	"aws":     {connect: aws.New, policy: aws.Policy},
+	"gcp":     {connect: gcp.New, policy: gcp.Policy, hasProjects: true},
+	"tencent": {connect: tencent.New, policy: tencent.Policy},
 }
 
 var (
@@ -63,7 +65,7 @@ func (f *cloudFlags) validate() error {
 	case f.region != "" && !regionPattern.MatchString(f.region):
 		return fmt.Errorf("--region must be a name such as eu-west-1, in lower case "+
 			"and without spaces, not %q", f.region)
-	case f.project != "" && f.provider != "gcp":
+	case f.project != "" && !providers[f.provider].hasProjects:
 		return fmt.Errorf("--gcp-project needs --provider=gcp, not %q", f.provider)
 	case f.project != "" && !projectPattern.MatchString(f.project):
 		return fmt.Errorf("--gcp-project must be a project's id such as my-project, not its name or number: %q",

@@ -78,7 +78,7 @@ func (f *trialFlags) parse() (t trial.Trial, _ error) {
 		return t, fmt.Errorf("--source-range must be an IPv4 range such as 198.51.100.0/24, not %q", f.source)
 	case optionsErr != nil:
 		return t, fmt.Errorf("--options: %w", optionsErr)
-	case t.Options.AWS != nil && t.Options.AWS.Address != "":
+	case t.Options.RequestedIP() != "":
 		return t, errors.New("--options must not name an IP, which the trial would release")
 	}
 	const tokenLength = 12

@@ -52,7 +52,7 @@ func (g *globals) why(ctx context.Context, argument, givenNamespace string) (*di
 		return nil, err
 	}
 	whyClaim := func() (*diagnose.Explanation, error) {
-		claims, err := diagnose.ReadNamespace(ctx, reader, namespace)
+		claims, err := g.claimsIn(ctx, namespace)
 		if err != nil {
 			return nil, err
 		}
@@ -101,14 +101,21 @@ func (g *globals) claimsIn(ctx context.Context, givenNamespace string) (*diagnos
 	return diagnose.ReadNamespace(ctx, reader, namespace)
 }
 
+// mustFind fails if there is no such object.
+func mustFind[T any, P kube.Object[T]](
+	ctx context.Context, reader client.Reader, kind string, key client.ObjectKey,
+) (P, error) {
+	object, err := kube.FindIn[T, P](ctx, reader, key)
+	if err == nil && object == nil {
+		err = fmt.Errorf("there is no %s %q in namespace %s; give its namespace with -n", kind, key.Name, key.Namespace)
+	}
+	return object, err
+}
+
 func whyService(ctx context.Context, reader client.Reader, key client.ObjectKey) (*diagnose.Explanation, error) {
-	service, err := kube.FindIn[corev1.Service](ctx, reader, key)
+	service, err := mustFind[corev1.Service](ctx, reader, "Service", key)
 	if err != nil {
 		return nil, err
-	}
-	if service == nil {
-		return nil, fmt.Errorf("there is no Service %q in namespace %s; give its namespace with -n",
-			key.Name, key.Namespace)
 	}
 	claims, err := diagnose.ReadNamespace(ctx, reader, key.Namespace)
 	if err != nil {
@@ -118,13 +125,9 @@ func whyService(ctx context.Context, reader client.Reader, key client.ObjectKey)
 }
 
 func whyPod(ctx context.Context, reader client.Reader, key client.ObjectKey) (*diagnose.Explanation, error) {
-	pod, err := kube.FindIn[corev1.Pod](ctx, reader, key)
+	pod, err := mustFind[corev1.Pod](ctx, reader, "pod", key)
 	if err != nil {
 		return nil, err
-	}
-	if pod == nil {
-		return nil, fmt.Errorf("there is no pod %q in namespace %s; give its namespace with -n",
-			key.Name, key.Namespace)
 	}
 	claims, claimsErr := diagnose.ReadNamespace(ctx, reader, key.Namespace)
 	if claimsErr != nil && !meta.IsNoMatchError(claimsErr) && !apierrors.IsForbidden(claimsErr) {

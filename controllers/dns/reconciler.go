@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -29,6 +30,8 @@ const (
 	lookupTimeout = 5 * time.Second
 	// listedIPs keeps the message of a large pool readable.
 	listedIPs = 5
+	// pendingLimit, times Timing.Overdue, is how long beyond its TTL a name may take to resolve.
+	pendingLimit = 10
 )
 
 // Reconciler handles both kinds. A request's namespace is the kind, as the objects have none.
@@ -90,7 +93,23 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if why.Reason == "" {
 		why = cmp.Or(invalidLabels(n.options.Labels), r.resolve(ctx, n.name, targets, publishErr))
 	}
-	return r.report(ctx, n, why)
+	return r.report(ctx, n, n.withDeadline(why, r.Timing))
+}
+
+// withDeadline turns a wait for the name into a warning once it has lasted. The wait's start is the condition's time.
+func (n *named) withDeadline(why problems.Problem, intervals timing.Timing) problems.Problem {
+	stored := meta.FindStatusCondition(*n.conditions, v1alpha1.ConditionDNSReady)
+	if why.Reason != v1alpha1.ReasonDNSPending || stored == nil {
+		return why
+	}
+	if reason := v1alpha1.Reason(stored.Reason); reason != why.Reason && reason != v1alpha1.ReasonOverdue {
+		stored.LastTransitionTime = metav1.NewTime(intervals.Now()) // It may have been false for another cause.
+	}
+	limit := pendingLimit*intervals.Overdue + n.options.RecordTTL()
+	if intervals.Since(stored.LastTransitionTime.Time) < limit {
+		return why
+	}
+	return why.Overdue(limit)
 }
 
 func (r *Reconciler) resolve(ctx context.Context, name string, targets []string, publishErr error) problems.Problem {

@@ -20,6 +20,8 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/controllers/internal/dnsendpoint"
 	"externalip.dev/operator/internal/memorycluster"
+	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/problems"
 )
 
 const name = "media.example.com"
@@ -169,6 +171,32 @@ func TestWhatIsWithdrawn(t *testing.T) {
 		g.Expect(slices.Collect(maps.Keys(lost))).To(ConsistOf(c.want), what)
 		for _, ttl := range lost {
 			g.Expect(ttl).To(Equal(30*time.Second), what)
+		}
+	}
+}
+
+func TestANameThatDoesNotResolveInTimeIsAWarning(t *testing.T) {
+	const pending, overdue, limit = v1alpha1.ReasonDNSPending, v1alpha1.ReasonOverdue, 11 * time.Minute
+	for what, c := range map[string]struct {
+		stored    v1alpha1.Reason
+		age       time.Duration
+		now, want v1alpha1.Reason
+	}{
+		"in time":                    {pending, limit - time.Minute, pending, pending},
+		"late":                       {pending, limit, pending, overdue},
+		"still late":                 {overdue, time.Hour, pending, overdue},
+		"resolved at last":           {overdue, time.Hour, v1alpha1.ReasonResolves, v1alpha1.ReasonResolves},
+		"a new target":               {v1alpha1.ReasonResolves, time.Hour, pending, pending},
+		"long without an IP to give": {v1alpha1.ReasonNoAddress, time.Hour, pending, pending},
+	} {
+		conditions := []metav1.Condition{
+			problems.Because(c.stored, "").Condition(v1alpha1.ConditionDNSReady, false, 1, time.Now().Add(-c.age)),
+		}
+		n, why := &named{conditions: &conditions}, problems.Because(c.now, "the cause").WithRemedy("the remedy")
+		for range 2 { // The second look finds the first one's answer stored.
+			got := n.withDeadline(why, timing.Default())
+			NewWithT(t).Expect(got).To(And(HaveField("Reason", c.want), HaveField("Remedy()", "the remedy")), what)
+			conditions[0].Reason = string(got.Reason)
 		}
 	}
 }

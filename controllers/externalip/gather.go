@@ -70,7 +70,7 @@ func (g *gatherer) gather(ctx context.Context) lifecycle.Input {
 		in.Pool, in.PoolStays = pool.Spec, !pool.Deleting()
 	}
 	in.Location = g.nodeOn(ctx, in.Address.Association.InstanceID)
-	in.PodKeepsIP, in.PodsUseOwnIP = g.podKeepsIP(ctx, g.ip), g.podsUseOwnIP(ctx, g.ip)
+	in.PodKeepsIP = g.boundPod(ctx, g.ip) != nil
 	in.OnStrayPodIP = g.onStrayPodIP(ctx, in.Address.Association, in.Location)
 	in.Now = g.Timing.Now()
 

@@ -83,7 +83,9 @@ func (g *gatherer) surroundings(ctx context.Context, of subject, now time.Time) 
 			s.Contested = g.contested(ctx, of.ip, s.Holder.Name)
 		}
 	case v1alpha1.PlacementFollowing:
-		s.PodKeepsIP, s.PodsUseOwnIP = g.podKeepsIP(ctx, of.ip), g.podsUseOwnIP(ctx, of.ip)
+		if pod := g.boundPod(ctx, of.ip); pod != nil {
+			s.PodKeepsIP, s.PodUsesOwnIP = true, g.cniSettings(ctx).keepsSourceOf(pod)
+		}
 		s.Pods, s.Unscheduled = g.pods(ctx, of.ip)
 		s.Contested = g.contested(ctx, of.ip, s.Holder.Name)
 	default:
@@ -151,7 +153,9 @@ func (g *gatherer) pods(ctx context.Context, ip *v1alpha1.ExternalIP) (pods []fa
 		pod := &candidates[i]
 		node, attracted := g.node(ctx, pod.Spec.NodeName), g.attractedBy(ctx, pod)
 		if node.Name != "" && attracted != nil && attracted.Name == ip.Name {
-			pods = append(pods, facts.PodOf(pod, node))
+			summary := facts.PodOf(pod, node)
+			summary.UsesOwnIP = ip.BindsToPod() && g.cniSettings(ctx).keepsSourceOf(pod)
+			pods = append(pods, summary)
 		}
 		if pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil && (first == nil || pod.Name < first.Name) {
 			first, unscheduled = pod, podaddress.Unscheduled(pod)

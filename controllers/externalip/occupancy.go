@@ -89,7 +89,7 @@ func (d *destinations) reserve(
 	choice := placement.Choose(ip, s)
 
 	d.forget(ip.Name)
-	if passedOver && (choice.Problem.Reason != "" || choice.Failover.State.Reason == v1alpha1.ReasonNoStandby) {
+	if passedOver && (choice.Problem.Reason != "" || choice.Failover.NoStandby) {
 		choice.RetryAt = s.Now.Add(intervals.Fresh) // No event tells when another address gives its choice up.
 	}
 	if node := choice.Node.Name; node != "" && node != s.Holder.Name {

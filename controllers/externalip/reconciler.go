@@ -43,7 +43,7 @@ type Reconciler struct {
 	memories map[string]*memory
 	writes   kube.Writes[v1alpha1.ExternalIP, *v1alpha1.ExternalIP]
 
-	cni          cniSettings
+	cni          lastCNISettings
 	additions    additions
 	destinations destinations
 	sharedID     sharedIDCheck

@@ -27,7 +27,7 @@ func (p *pass) decide(ctx context.Context, ips client.Reader) (firewall.Decision
 	}
 	in := firewall.Input{
 		Firewall: p.fw, ClusterID: p.ClusterID, DefaultTags: p.DefaultTags, Timing: p.Timing, Now: p.Timing.Now(),
-		Cloud: p.Inventory.Groups(), Delays: p.delays, Answered: p.answered, Obstacle: obstacle,
+		Cloud: p.Inventory.Groups.View(), Delays: p.delays, Answered: p.answered, Obstacle: obstacle,
 	}
 	in.ReadErr = cmp.Or(p.readErr, in.Cloud.Err)
 	in.VPCRules, in.WidensZeroRanges = p.Cloud.Parts().VPCRules != nil, p.Cloud.Capabilities().WidensZeroRanges

@@ -165,11 +165,11 @@ func (p *pass) read(ctx context.Context, reads firewall.Reads) error {
 		}
 	}
 	for _, id := range reads.Groups {
-		if err := p.Inventory.RefreshGroup(ctx, id); err != nil {
+		if err := p.Inventory.Groups.Refresh(ctx, id); err != nil {
 			return err
 		}
 	}
-	return p.Inventory.RefreshInterfaces(ctx, reads.Instances...)
+	return p.Inventory.Groups.RefreshInterfaces(ctx, reads.Instances...)
 }
 
 // due returns the steps that nothing delays, as many as one read can serve.

@@ -108,5 +108,5 @@ func (r *Reconciler) ListOnce(ctx context.Context) error {
 	if err != nil || !ours || r.Cloud.Parts().Firewalls() == nil {
 		return err
 	}
-	return r.Inventory.ListGroups(ctx, ids)
+	return r.Inventory.Groups.List(ctx, ids)
 }

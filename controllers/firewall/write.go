@@ -31,7 +31,7 @@ func (p *pass) write(ctx context.Context, steps []firewall.Step) error {
 	for i, step := range steps {
 		results[i].Err = inventory.ErrUnsettled // It stays if the step is not confirmed.
 		write := inventory.Write{
-			Call: step.GroupCall, Requester: string(p.uid) + "/" + step.Key(), Priority: p.delays.Priority(step),
+			Call: step.Call(), Requester: string(p.uid) + "/" + step.Key(), Priority: p.delays.Priority(step),
 			Confirm: func(context.Context) (inventory.Call, error) {
 				current, err := confirm()
 				if at := indexOf(current, step); at >= 0 && err == nil {
@@ -39,7 +39,7 @@ func (p *pass) write(ctx context.Context, steps []firewall.Step) error {
 				} else if err == nil {
 					err = errSuperseded
 				}
-				return taken[i].GroupCall, err
+				return taken[i].Call(), err
 			},
 			Record: func(_ context.Context, result inventory.Result) error {
 				results[i] = result
@@ -65,7 +65,7 @@ func (p *pass) write(ctx context.Context, steps []firewall.Step) error {
 }
 
 func (p *pass) groupsOn(step firewall.Step) int {
-	for _, nic := range p.Inventory.Groups().Interfaces[step.InstanceID] {
+	for _, nic := range p.Inventory.Groups.View().Interfaces[step.InstanceID] {
 		if nic.ID == step.InterfaceID {
 			return len(nic.GroupIDs)
 		}

@@ -16,7 +16,7 @@ import (
 // rely on it.
 func (s *Sweeper) orphanGroups(ctx context.Context) (orphans []report.Group, err error) {
 	// The cloud is read first: a group exists only after its object does.
-	view, reported := s.Inventory.Groups(), s.reported.Groups
+	view, reported := s.Inventory.Groups.View(), s.reported.Groups
 	firewalls, err := s.Firewalls(ctx)
 	if err != nil {
 		return reported, err
@@ -45,12 +45,12 @@ func (s *Sweeper) orphanGroups(ctx context.Context) (orphans []report.Group, err
 	if listed || len(since)+len(reported) == 0 || s.Timing.Since(view.At) < s.Timing.Resync {
 		return orphans, nil
 	}
-	return orphans, s.Inventory.ListGroups(ctx, nil)
+	return orphans, s.Inventory.Groups.List(ctx, nil)
 }
 
 func (s *Sweeper) groupOrphaned(group report.Group) problems.Problem {
 	kind, removal := "security group ", "detach and delete the group"
-	if len(s.Inventory.Groups().Groups[group.ID].Destinations) > 0 {
+	if len(s.Inventory.Groups.View().Groups[group.ID].Destinations) > 0 {
 		kind, removal = "VPC rule ", "delete the rule before another instance gets one of its IPs"
 	}
 	cause := kind + group.ID + " is tagged for the firewall " + group.Firewall +

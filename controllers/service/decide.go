@@ -114,7 +114,7 @@ func decide(in input, older portOwners) decision {
 	d := decision{wantsClaim: true, state: in.claimState()}
 	if in.member == nil {
 		// Endpoints cost a watch for each Service, and a tenant can make any number of Services that the pool refuses.
-		d.wantsClaim, d.unserved = d.state.Routine(), in.portsRefused(refused)
+		d.wantsClaim, d.unserved = in.claim == nil || !in.claim.Status.Blocked, in.portsRefused(refused)
 		return d
 	}
 	d.ports, d.unserved = ports, cmp.Or(in.portsRefused(refused), in.ignoredPool())
@@ -136,7 +136,7 @@ func decide(in input, older portOwners) decision {
 // withoutCommonNode corrects a decision for Services that share an address which has nowhere to go. The claim then says
 // so, although the address may still serve some of them where it is. own are the nodes of this Service's endpoints.
 func (d decision) withoutCommonNode(in input, own *endpointSets) decision {
-	if d.state.Reason != v1alpha1.ReasonNoEligibleNode || d.privateIP == "" || !in.holderReady {
+	if d.privateIP == "" || !in.holderReady || records.WaitOf(&in.member.Status).For != v1alpha1.WaitVacantNode {
 		return d
 	}
 	holder := in.member.Status.NodeName
@@ -145,8 +145,10 @@ func (d decision) withoutCommonNode(in input, own *endpointSets) decision {
 		d.ready = d.unserved.Reason == ""
 		return d
 	}
-	d.state = d.state.WithCause("the Service has no ready endpoint on node " + holder + ", which has the address, " +
-		"and no eligible node has one of each Service that shares it under externalTrafficPolicy: Local").
+	d.ready = false
+	d.state = problems.Because(v1alpha1.ReasonNoEligibleNode,
+		"the Service has no ready endpoint on node "+holder+", which has the address, "+
+			"and no eligible node has one of each Service that shares it under externalTrafficPolicy: Local").
 		WithRemedy("run one of its pods on node " + holder)
 	return d
 }

@@ -132,7 +132,7 @@ func TestDecide(t *testing.T) {
 		{"its member has just gone", changed(func(in *input) { in.member = nil }),
 			outcome{claim: true, reason: v1alpha1.ReasonMemberPending}},
 		{"its claim is refused", changed(noMember, func(in *input) {
-			in.claim.Status.Remedy = "label the namespace"
+			in.claim.Status.Blocked, in.claim.Status.Remedy = true, "label the namespace"
 			in.claim.Status.Conditions = []metav1.Condition{
 				{Type: v1alpha1.ConditionReady, Reason: "NamespaceNotAllowed", Message: "no; label the namespace"},
 			}
@@ -253,6 +253,7 @@ func TestOnlyAServiceThatIsCutOffSaysSo(t *testing.T) {
 	} {
 		in := changed(func(in *input) {
 			in.member.Status.NodeName, in.holderReady = "a", c.holderReady
+			in.member.Status.Wait = &v1alpha1.Wait{For: v1alpha1.WaitVacantNode}
 			in.claim.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionReady, Reason: "NoEligibleNode"}}
 		})
 		g, d := NewWithT(t), decide(in, nil).withoutCommonNode(in, c.own)

@@ -54,6 +54,8 @@ func (a Address) Bound() bool { return a.Holder != Holder{} }
 type Instance struct {
 	ID         string
 	Interfaces []Interface
+	// Branches are the interfaces of pods with a security group of their own. Each has its IP as a secondary one here.
+	Branches   []Interface
 	OrdinaryIP string
 	Pending    bool
 	// BorderGroup is the EC2 network border group. Empty means the region.

@@ -24,6 +24,9 @@ import (
 
 const pageSize = 200
 
+// AnnotationPodInterface is on a pod that EKS has given a security group of its own. The cache drops its value.
+const AnnotationPodInterface = "vpc.amazonaws.com/pod-eni"
+
 // CacheOptions keep only labelled pods, and of every object only what a controller reads.
 func CacheOptions() (cache.Options, error) {
 	labelled, err := labels.NewRequirement(v1alpha1.LabelUse, selection.Exists, nil)
@@ -93,8 +96,11 @@ func Trim(object runtime.Object) {
 	case *corev1.Node:
 		trimNode(typed)
 	case *corev1.Pod:
-		owners := typed.OwnerReferences
+		owners, hasBranch := typed.OwnerReferences, metav1.HasAnnotation(typed.ObjectMeta, AnnotationPodInterface)
 		trimMeta(&typed.ObjectMeta)
+		if hasBranch {
+			typed.Annotations[AnnotationPodInterface] = ""
+		}
 		if metav1.HasAnnotation(typed.ObjectMeta, v1alpha1.AnnotationClaimFrom) {
 			typed.OwnerReferences = owners // They decide whether its claim outlives it.
 		}

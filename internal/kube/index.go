@@ -190,14 +190,8 @@ func traitsOf(ip *v1alpha1.ExternalIP) (traits []string) {
 
 // FindsNoVacantNode reports whether a floating address must move, or have a first node, and has nowhere to go.
 func FindsNoVacantNode(ip *v1alpha1.ExternalIP) bool {
-	is := func(condition string) bool { return meta.IsStatusConditionTrue(ip.Status.Conditions, condition) }
-	if ip.PlacementMode() != v1alpha1.PlacementFloating || ip.Deleting() || is(v1alpha1.ConditionPaused) {
-		return false
-	}
-	failover := meta.FindStatusCondition(ip.Status.Conditions, v1alpha1.ConditionFailoverReady)
-	failsWithoutStandby := is(v1alpha1.ConditionHolderDown) && failover != nil &&
-		failover.Reason == string(v1alpha1.ReasonNoStandby)
-	return failsWithoutStandby || records.WaitOf(&ip.Status).For == v1alpha1.WaitVacantNode
+	return ip.PlacementMode() == v1alpha1.PlacementFloating && records.LacksNode(&ip.Status) && !ip.Deleting() &&
+		!meta.IsStatusConditionTrue(ip.Status.Conditions, v1alpha1.ConditionPaused)
 }
 
 // IsSeeking reports whether an address that picks its own node has no good one. It leaves out those that are on their

@@ -86,7 +86,13 @@ func WaitOf(status *v1alpha1.ExternalIPStatus) v1alpha1.Wait {
 // Progressing reports whether nothing but the operator's or the cloud's ordinary work stands in an object's way.
 func Progressing(status *v1alpha1.ExternalIPStatus) bool {
 	wait := WaitOf(status)
-	return wait.For != "" && !wait.Overdue && wait.For != v1alpha1.WaitVacantNode && wait.For != v1alpha1.WaitOutcome
+	return wait.For != "" && !wait.Overdue && !LacksNode(status) && wait.For != v1alpha1.WaitOutcome
+}
+
+// LacksNode reports whether an address must move, or have a first node, and has nowhere to go.
+func LacksNode(status *v1alpha1.ExternalIPStatus) bool {
+	wait := WaitOf(status)
+	return wait.For == v1alpha1.WaitVacantNode || wait.For == v1alpha1.WaitStandby
 }
 
 // RefusedNodes counts the records of nodes that the cloud refuses an external IP.

@@ -1,7 +1,7 @@
 // Package ephemeral is the machine for a node's ephemeral IP, in a cloud where an address can only take its place.
 //
 // Its record is an entry of status.replacedIPs. That is saved before an external IP is removed, and it stays until
-// the node has one again that is not this object's address. Debt.State says how far that has got, and pkg/lifecycle
+// the node has one again that is not this object's address. Replacement.State says how far that has got, and pkg/lifecycle
 // takes the step that each state asks for.
 package ephemeral
 
@@ -40,14 +40,14 @@ const (
 	Unsure
 	// Missing means that the interface has no external IP, and none is coming.
 	Missing
-	// Repaid means that it has one again.
-	Repaid
+	// Restored means that it has one again.
+	Restored
 	// Ended means that the instance is gone.
 	Ended
 )
 
-// Debt is a record, with the facts that its state follows from.
-type Debt struct {
+// Replacement is a record, with the facts that its state follows from.
+type Replacement struct {
 	Record
 	Instance Instance
 	// Address is that of the object, and OwnIP is what it publishes unless the address is lost.
@@ -56,41 +56,41 @@ type Debt struct {
 	Timing  timing.Timing
 }
 
-// State classifies the debt.
-func (d Debt) State() State {
-	nic := d.Instance.InterfaceAt(d.DeviceIndex)
+// State classifies the replacement.
+func (r Replacement) State() State {
+	nic := r.Instance.InterfaceAt(r.DeviceIndex)
 	switch {
-	case IsAt(d.Record, d.Address.Association) && d.Address.Busy:
+	case IsAt(r.Record, r.Address.Association) && r.Address.Busy:
 		return Replacing
-	case IsAt(d.Record, d.Address.Association):
+	case IsAt(r.Record, r.Address.Association):
 		return Replaced
-	case !d.Instance.Settled():
+	case !r.Instance.Settled():
 		return Unsure
 	case nic.ID == "":
 		return Ended
-	case d.HasExternalIP():
+	case r.HasExternalIP():
 		// A read may lag behind the address, and a removal that went unanswered may yet take effect.
-		ours := nic.Public.IP == d.OwnIP && d.OwnIP != ""
-		mayYetGo := nic.Public.IP == d.IP && d.Instance.ReadAt.Before(d.Since.Add(d.Timing.LateCall))
+		ours := nic.Public.IP == r.OwnIP && r.OwnIP != ""
+		mayYetGo := nic.Public.IP == r.IP && r.Instance.ReadAt.Before(r.Since.Add(r.Timing.LateCall))
 		if ours || mayYetGo {
 			return Unsure
 		}
-		return Repaid
-	case d.Instance.Occupied && len(d.Instance.AddressIDs) == 0:
+		return Restored
+	case r.Instance.Occupied && len(r.Instance.AddressIDs) == 0:
 		return Unsure // An address that the instance already shows would be on another interface.
 	}
 	return Missing
 }
 
 // HasExternalIP reports whether the last read showed one on the interface.
-func (d Debt) HasExternalIP() bool {
-	return d.Instance.InterfaceAt(d.DeviceIndex).Public != provider.PublicIP{}
+func (r Replacement) HasExternalIP() bool {
+	return r.Instance.InterfaceAt(r.DeviceIndex).Public != provider.PublicIP{}
 }
 
 // OutlastsInstance reports whether the record's refusal still counts once its instance has ended. One that was not
 // repeated may only have meant that the instance was ending.
-func (d Debt) OutlastsInstance() bool {
-	return d.RefusedAt != nil && d.RefusedAt.Sub(d.Since.Time) >= d.Timing.SlowRetry
+func (r Replacement) OutlastsInstance() bool {
+	return r.RefusedAt != nil && r.RefusedAt.Sub(r.Since.Time) >= r.Timing.SlowRetry
 }
 
 // Refused reports whether the cloud has refused the node an external IP, with no addition anywhere since. While that

@@ -23,6 +23,9 @@ type Pod struct {
 	// IP is its own, or its node's if it has HostNetwork. It is empty until the pod has one.
 	IP          string
 	HostNetwork bool
+	// UsesOwnIP means that the connections which it opens to the Internet keep its IP as their source. PodOf leaves
+	// that to its caller.
+	UsesOwnIP bool
 }
 
 // Running reports whether a pod is scheduled and not on its way out.

@@ -79,7 +79,7 @@ func (d *decider) decide() {
 	// Not before now, so that a firewall which the operator may not even read can be deleted.
 	d.Finalizer = true
 	if d.VPCRules {
-		d.syncVPCRules()
+		vpcRules{d}.sync()
 		return
 	}
 	group, duplicates := d.findGroup()

@@ -153,7 +153,7 @@ func (d *decider) findNetwork() {
 }
 
 func groupStep(action v1alpha1.FirewallAction, group provider.Group, rules ...provider.Rule) Step {
-	return Step{GroupCall: inventory.GroupCall{Action: action, Group: group, Rules: rules}}
+	return Step{Action: action, Group: group, Rules: rules}
 }
 
 // remove undoes what the firewall did, and then lets the object go.

@@ -8,6 +8,7 @@ import (
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/problems"
+	"externalip.dev/operator/pkg/provider"
 )
 
 // Input is everything that a decision depends on.
@@ -100,7 +101,13 @@ func (r Reads) Any() bool { return r.Listing || len(r.Groups)+len(r.Instances) >
 
 // Step is one call to the cloud.
 type Step struct {
-	inventory.GroupCall
+	Action v1alpha1.FirewallAction
+	// Group is the one to change as the decision saw it, or the one to create.
+	Group provider.Group
+	// Rules are those to add or remove, or the one that gets a new description.
+	Rules []provider.Rule
+	// InterfaceID and InstanceID say where to attach or detach.
+	InterfaceID, InstanceID string
 	// Node is the one that the interface is on, if any.
 	Node string
 	// Occupancy counts the groups on the interface, or the rules in the group, that the step adds to.
@@ -109,3 +116,28 @@ type Step struct {
 
 // Key is the same for each try at a step.
 func (s Step) Key() string { return string(s.Action) + "/" + s.Group.ID + "/" + s.InterfaceID }
+
+// Call returns what the inventory needs to carry out the step.
+func (s Step) Call() inventory.Call {
+	switch s.Action {
+	case v1alpha1.FirewallCreateGroup:
+		return inventory.CreateGroup(s.Group)
+	case v1alpha1.FirewallDeleteGroup:
+		return inventory.DeleteGroup{ID: s.Group.ID}
+	case v1alpha1.FirewallAddRules:
+		return inventory.AddRules{Group: s.Group, Rules: s.Rules}
+	case v1alpha1.FirewallRemoveRules:
+		return inventory.RemoveRules{Group: s.Group, Rules: s.Rules}
+	case v1alpha1.FirewallDescribeRule:
+		return inventory.DescribeRule{Group: s.Group, Rule: s.Rules[0]}
+	case v1alpha1.FirewallAttach, v1alpha1.FirewallDetach:
+		return inventory.SetAttachment{
+			GroupID: s.Group.ID, InterfaceID: s.InterfaceID, InstanceID: s.InstanceID,
+			Attached: s.Action == v1alpha1.FirewallAttach,
+		}
+	case v1alpha1.FirewallDeleteVPCRule:
+		return inventory.DeleteVPCRule{Name: s.Group.ID}
+	default:
+		return inventory.SaveVPCRule{Rule: s.Group, Create: s.Action == v1alpha1.FirewallCreateVPCRule}
+	}
+}

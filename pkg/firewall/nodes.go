@@ -57,8 +57,8 @@ func (d *decider) reachesPod(target Target, groupID string) bool {
 	d.note(problems.Because(v1alpha1.ReasonGroupNotAttached,
 		"the pod's interface "+target.PodInterfaceID+" on node "+d.Nodes[target.InstanceID].Name+" lacks "+groupID+
 			" until the VPC CNI copies it from the primary interface").
-		WithRemedy("if that lasts for minutes, as under custom networking, attach the group to that interface, " +
-			"and add it to the ENIConfig"))
+		WithRemedy("if that lasts for minutes, attach the group to that interface, and add it to the ENIConfig under " +
+			"custom networking, or to the SecurityGroupPolicy of a pod that has one"))
 	return false
 }
 

@@ -20,13 +20,16 @@ import (
 // A firewall has one VPC rule for each set of sources, in each network that has a holder. It has none while there is
 // no holder, since a rule with no destination applies to the whole network.
 
-// vpcRulePrefix starts the name of each of the firewall's rules, and is what makes a rule the firewall's.
-func (d *decider) vpcRulePrefix() string {
+// vpcRules is the part of a decision for a cloud that has those.
+type vpcRules struct{ *decider }
+
+// prefix starts the name of each of the firewall's rules, and is what makes a rule the firewall's.
+func (d vpcRules) prefix() string {
 	return fmt.Sprintf("externalip-%.30s-%s", strings.ReplaceAll(d.Firewall.Name, ".", "-"), d.digest())
 }
 
-func (d *decider) syncVPCRules() {
-	d.Status.GroupID = d.vpcRulePrefix()
+func (d vpcRules) sync() {
+	d.Status.GroupID = d.prefix()
 	present := maps.Clone(d.Cloud.Groups)
 	maps.DeleteFunc(present, func(name string, _ inventory.GroupObservation) bool {
 		return !strings.HasPrefix(name, d.Status.GroupID+"-")
@@ -34,7 +37,7 @@ func (d *decider) syncVPCRules() {
 	d.settleSentCall(slices.ContainsFunc(slices.Collect(maps.Values(present)), isChanging))
 
 	// An edit adds before it removes. If the quota leaves no room for that, only what the spec still allows stays open.
-	wanted, rules := d.wantedVPCRules(present), d.wantedRules()
+	wanted, rules := d.wanted(present), d.wantedRules()
 	added, noRoom := true, false
 	for name, rule := range wanted {
 		added = added && d.admitsAll(present[name], rule)
@@ -49,12 +52,12 @@ func (d *decider) syncVPCRules() {
 		if !added {
 			rule.Rules = withOldPorts(rule.Rules, present[name].Rules, mayStay)
 		}
-		d.saveVPCRule(present[name], rule)
+		d.save(present[name], rule)
 	}
 	complete, holders := len(d.problems) == 0, destinationsOf(wanted)
 	for _, name := range slices.Sorted(maps.Keys(present)) {
 		if _, stays := wanted[name]; !stays {
-			d.retireVPCRule(present[name], holders, !complete && mayStay(present[name].Rules))
+			d.retire(present[name], holders, !complete && mayStay(present[name].Rules))
 		}
 	}
 	d.reportHolders(wanted, present)
@@ -63,7 +66,7 @@ func (d *decider) syncVPCRules() {
 	}
 }
 
-func (d *decider) admitsAll(rule inventory.GroupObservation, wanted provider.Group) bool {
+func (d vpcRules) admitsAll(rule inventory.GroupObservation, wanted provider.Group) bool {
 	return !rule.Altered && len(d.diff(rule.Group, wanted.Rules).missing) == 0
 }
 
@@ -85,26 +88,26 @@ func withOldPorts(wanted, old []provider.Rule, mayStay func([]provider.Rule) boo
 	return all
 }
 
-// retireVPCRule deletes a rule that is not wanted. While it stands in for others, it only loses the IPs that no
+// retire deletes a rule that is not wanted. While it stands in for others, it only loses the IPs that no
 // longer hold an address.
-func (d *decider) retireVPCRule(rule inventory.GroupObservation, holders sets.Set[string], standsIn bool) {
+func (d vpcRules) retire(rule inventory.GroupObservation, holders sets.Set[string], standsIn bool) {
 	kept := sets.List(sets.New(rule.Destinations...).Intersection(holders))
 	switch {
 	case isChanging(rule):
-		d.awaitVPCRule(rule)
+		d.await(rule)
 	case !rule.Exists || rule.Absent:
 	case !standsIn || len(kept) == 0 || len(rule.Rules) == 0:
 		d.wantAfter(rule.Progress, groupStep(v1alpha1.FirewallDeleteVPCRule, rule.Group))
 	case len(kept) < len(rule.Destinations):
 		narrowed := rule.Group
-		narrowed.Tags, narrowed.VPCRule = d.vpcRuleTags(), provider.VPCRule{Destinations: kept}
+		narrowed.Tags, narrowed.VPCRule = d.tags(), provider.VPCRule{Destinations: kept}
 		d.wantAfter(rule.Progress, groupStep(v1alpha1.FirewallUpdateVPCRule, narrowed))
 	}
 }
 
-func (d *decider) saveVPCRule(rule inventory.GroupObservation, wanted provider.Group) {
+func (d vpcRules) save(rule inventory.GroupObservation, wanted provider.Group) {
 	if isChanging(rule) {
-		d.awaitVPCRule(rule)
+		d.await(rule)
 		return
 	}
 	if rule.SameVPCRule(wanted) {
@@ -132,7 +135,7 @@ func destinationsOf(rules map[string]provider.Group) sets.Set[string] {
 }
 
 // holdersByNetwork returns the destinations that the rules are to have.
-func (d *decider) holdersByNetwork(present map[string]inventory.GroupObservation) map[string][]string {
+func (d vpcRules) holdersByNetwork(present map[string]inventory.GroupObservation) map[string][]string {
 	holders := map[string][]string{}
 	// These stay in the rules if they are there, and are never added.
 	undecided := slices.Clone(d.AwaitingObject)
@@ -157,12 +160,12 @@ func (d *decider) holdersByNetwork(present map[string]inventory.GroupObservation
 	return holders
 }
 
-func (d *decider) vpcRuleTags() map[string]string {
+func (d vpcRules) tags() map[string]string {
 	return map[string]string{v1alpha1.TagCluster: d.ClusterID, v1alpha1.TagFirewall: d.Firewall.Name}
 }
 
-// wantedVPCRules returns them by name. Of the entries in one rule, the first gives the description.
-func (d *decider) wantedVPCRules(present map[string]inventory.GroupObservation) map[string]provider.Group {
+// wanted returns them by name. Of the entries in one rule, the first gives the description.
+func (d vpcRules) wanted(present map[string]inventory.GroupObservation) map[string]provider.Group {
 	portsOf := func(traffic provider.Traffic) provider.Traffic {
 		traffic.Peer = ""
 		return traffic
@@ -182,7 +185,7 @@ func (d *decider) wantedVPCRules(present map[string]inventory.GroupObservation) 
 				rule.Description = group.Rules[0].Description
 			}
 			wanted[name] = provider.Group{
-				ID: name, Name: name, Network: network, Tags: d.vpcRuleTags(), Rules: append(group.Rules, rule),
+				ID: name, Name: name, Network: network, Tags: d.tags(), Rules: append(group.Rules, rule),
 				VPCRule: provider.VPCRule{Destinations: destinations},
 			}
 		}
@@ -190,8 +193,8 @@ func (d *decider) wantedVPCRules(present map[string]inventory.GroupObservation) 
 	return wanted
 }
 
-// awaitVPCRule asks for a read of a rule on which the cloud is still at work.
-func (d *decider) awaitVPCRule(rule inventory.GroupObservation) {
+// await asks for a read of a rule on which the cloud is still at work.
+func (d vpcRules) await(rule inventory.GroupObservation) {
 	if rule.Progress.Err != nil {
 		d.note(explainOperation(rule.ID, rule.Progress.Err)) // So that the reason does not flicker with each retry.
 	}
@@ -199,7 +202,7 @@ func (d *decider) awaitVPCRule(rule inventory.GroupObservation) {
 }
 
 // wantAfter is want for a rule whose last operation may have failed.
-func (d *decider) wantAfter(last provider.Progress, step Step) {
+func (d vpcRules) wantAfter(last provider.Progress, step Step) {
 	if last.Err != nil {
 		d.note(explainOperation(step.Group.ID, last.Err))
 		if due := last.EndedAt.Add(backoff.For(last.Err, d.Timing).Delay(1)); d.Now.Before(due) {
@@ -216,7 +219,7 @@ func explainOperation(name string, err error) problems.Problem {
 }
 
 // reportHolders counts a node as open once every rule for its network lets in all that is wanted, and names it.
-func (d *decider) reportHolders(wanted map[string]provider.Group, present map[string]inventory.GroupObservation) {
+func (d vpcRules) reportHolders(wanted map[string]provider.Group, present map[string]inventory.GroupObservation) {
 	d.Status.Nodes, d.Status.NodeCount = nil, 0
 	openIn := map[string]sets.Set[string]{}
 	for name, rule := range wanted {

@@ -59,18 +59,6 @@ func (inv *Inventory) checkAccount(ctx context.Context, listed []provider.Addres
 	return inv.mismatch(ctx)
 }
 
-// wroteLately reports whether the cloud has just accepted a write to one of the addresses, which reads may not show.
-func (inv *Inventory) wroteLately(ids sets.Set[string]) bool {
-	inv.mu.RLock()
-	defer inv.mu.RUnlock()
-	for id := range ids {
-		if e := inv.entries[id]; e != nil && inv.since(e.WrittenAt) < inv.options.Timing.ConsistencyWindow {
-			return true
-		}
-	}
-	return false
-}
-
 // showsCluster reports whether the last read found one of the cluster's instances.
 func (inv *Inventory) showsCluster(expected Expected) bool {
 	inv.mu.RLock()
@@ -91,4 +79,24 @@ func (inv *Inventory) mismatch(ctx context.Context) error {
 	}
 	identity, _ := inv.cloud.Identity(ctx) // The mismatch is worth reporting without the account's id.
 	return &MismatchError{identity}
+}
+
+// wroteLately reports whether the cloud has just accepted a write to one of the addresses, which reads may not show.
+func (inv *Inventory) wroteLately(ids sets.Set[string]) bool {
+	inv.mu.RLock()
+	defer inv.mu.RUnlock()
+	for id := range ids {
+		if e := inv.addresses.entries[id]; e != nil && inv.timing.Since(e.WrittenAt) < inv.timing.ConsistencyWindow {
+			return true
+		}
+	}
+	return false
+}
+
+// accountMismatch returns the last listing's error, if that is ErrCloudMismatch.
+func (inv *Inventory) accountMismatch() error {
+	if err := inv.Listing().Err; errors.Is(err, ErrCloudMismatch) {
+		return err
+	}
+	return nil
 }

@@ -133,7 +133,7 @@ func TestAddressesThatWereSeenAndThenReleasedAreNoMismatch(t *testing.T) {
 func TestAnAddressThatWasJustWrittenNeedNotShowYet(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, inv := NewWithT(t), expecting(&shownAccount{}, clusterWith("a-1"))
-		inv.entry("a-1").WrittenAt = time.Now()
+		inv.addresses.entry("a-1").WrittenAt = time.Now()
 		g.Expect(inv.list(t.Context())).To(Succeed())
 		time.Sleep(timing.Default().ConsistencyWindow)
 		g.Expect(inv.list(t.Context())).To(MatchError(ErrCloudMismatch))

@@ -26,7 +26,7 @@ func (Allocate) read(context.Context, *Inventory) error { return nil }
 
 func (c Allocate) send(ctx context.Context, inv *Inventory) Result {
 	var address provider.Address
-	if err := inv.callPaced(ctx, provider.OpAllocate, nil, func() (err error) {
+	if err := inv.calls.write(ctx, provider.OpAllocate, nil, func() (err error) {
 		address, err = inv.cloud.Allocate(ctx, provider.Allocation(c))
 		return err
 	}); err != nil {
@@ -37,18 +37,18 @@ func (c Allocate) send(ctx context.Context, inv *Inventory) Result {
 		tags.Set = address.Tags // The others may take a call of their own.
 	}
 	inv.update(func() []Change {
-		e := inv.entry(address.ID)
+		e := inv.addresses.entry(address.ID)
 		// A listing that was faster knows more than this reply. But one that is Busy may be a token's replay, about
 		// an address whose tags have changed since, so it stays Busy until a read has settled that.
 		if e.Exists && !address.Busy {
 			address = e.Address
 			address.Tags = tags.Apply(e.Tags)
 		}
-		inv.addPendingWrite(e, allocationField, func(a *provider.Address) bool { return a != nil && a.IP != "" })
-		inv.addPendingTags(e, tags)
+		inv.addresses.addPendingWrite(e, allocationField, func(a *provider.Address) bool { return a != nil && a.IP != "" })
+		inv.addresses.addPendingTags(e, tags)
 		e.CheckedAt, e.AbsentAt = e.WrittenAt, time.Time{}
-		inv.noteAccepted(e)
-		return inv.set(e, address, true)
+		inv.addresses.noteAccepted(e)
+		return inv.addresses.set(e, address, true)
 	})
 	return Result{Allocated: address}
 }
@@ -71,7 +71,7 @@ func (c Tag) send(ctx context.Context, inv *Inventory) Result {
 			tagged.Tags = c.Change.Apply(tagged.Tags)
 			return tagged, inv.cloud.Tag(ctx, c.Address.Address, c.Change)
 		},
-		accepted: func(e *entry) { inv.addPendingTags(e, c.Change) },
+		accepted: func(e *entry) { inv.addresses.addPendingTags(e, c.Change) },
 	})}
 }
 
@@ -92,7 +92,7 @@ func (c Configure) send(ctx context.Context, inv *Inventory) Result {
 		operation: provider.OpConfigure, seen: c.Address,
 		call: func() (provider.Address, error) { return inv.cloud.Configure(ctx, c.Address.Address, c.Options) },
 		accepted: func(e *entry) {
-			inv.addPendingWrite(e, configurationField, func(a *provider.Address) bool {
+			inv.addresses.addPendingWrite(e, configurationField, func(a *provider.Address) bool {
 				return a != nil && !inv.cloud.Outdated(*a, c.Options)
 			})
 		},

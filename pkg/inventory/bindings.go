@@ -57,7 +57,7 @@ func (c Associate) send(ctx context.Context, inv *Inventory) Result {
 		},
 		accepted: func(e *entry) {
 			e.boundTo, e.EndedInstance = c.To.Target, ""
-			inv.addPendingWrite(e, associationField, func(a *provider.Address) bool {
+			inv.addresses.addPendingWrite(e, associationField, func(a *provider.Address) bool {
 				return a != nil && !a.Busy && a.Association.InstanceID == target.InstanceID &&
 					(c.To.PrivateIP == "" || a.Association.PrivateIP == c.To.PrivateIP)
 			})
@@ -66,13 +66,13 @@ func (c Associate) send(ctx context.Context, inv *Inventory) Result {
 	inv.update(func() (changes []Change) {
 		// What happens at a pod's IP says nothing about the node's own address.
 		if finished := err != nil || !bound.Busy; answered && finished && c.To.PrivateIP == "" {
-			changes = inv.noteBindResult(id, target.InstanceID, err)
+			changes = inv.bindFailures.note(id, target.InstanceID, err)
 		}
 		var lock targetLock
 		if provider.KindOf(err) == provider.OutcomeUnknown {
-			lock = targetLock{target: c.To.Target, until: inv.now().Add(inv.options.Timing.LateCall), callSent: true}
+			lock = targetLock{target: c.To.Target, until: inv.timing.Now().Add(inv.timing.LateCall), callSent: true}
 		}
-		return append(changes, inv.setLock(inv.entry(id), lock)...)
+		return append(changes, inv.addresses.setLock(inv.addresses.entry(id), lock)...)
 	})
 	return Result{Err: err}
 }
@@ -92,8 +92,8 @@ func (inv *Inventory) lockTargetForCall(ctx context.Context, id string, to Desti
 		if to.PrivateIP == "" { // The pods of a node share one read.
 			inv.outdateInstance(to.InstanceID)
 		}
-		until := inv.now().Add(provider.CallTimeout + inv.options.Timing.LateCall)
-		return inv.setLock(inv.entry(id), targetLock{target: to.Target, until: until, callSent: true})
+		until := inv.timing.Now().Add(provider.CallTimeout + inv.timing.LateCall)
+		return inv.addresses.setLock(inv.addresses.entry(id), targetLock{target: to.Target, until: until, callSent: true})
 	})
 	return instance, err
 }
@@ -134,7 +134,7 @@ func (c Disassociate) send(ctx context.Context, inv *Inventory) Result {
 		},
 		accepted: func(e *entry) {
 			e.boundTo = provider.Target{}
-			inv.addPendingWrite(e, associationField, func(a *provider.Address) bool {
+			inv.addresses.addPendingWrite(e, associationField, func(a *provider.Address) bool {
 				return a != nil && !a.Busy && !a.Bound()
 			})
 		},

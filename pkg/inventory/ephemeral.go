@@ -37,7 +37,7 @@ func (inv *Inventory) noteInstanceWrite(id string) {
 	}
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	inv.instanceWrites[id] = inv.now()
+	inv.instanceWrites[id] = inv.timing.Now()
 	inv.outdateInstance(id)
 }
 
@@ -65,7 +65,7 @@ func (c RemoveEphemeralIP) send(ctx context.Context, inv *Inventory) Result {
 	return inv.changeEphemeralIP(ctx, id, c.From.Options.DeviceIndex(), asDecided, func(nic provider.Interface) error {
 		err := inv.parts.EphemeralIPs.RemoveEphemeralIP(ctx, id, nic)
 		if err != nil {
-			inv.update(func() []Change { return inv.noteBindResult(c.Address.ID, id, err) })
+			inv.update(func() []Change { return inv.bindFailures.note(c.Address.ID, id, err) })
 		}
 		return err
 	})
@@ -109,7 +109,7 @@ func (inv *Inventory) changeEphemeralIP(
 		return Result{Err: ErrUnsettled}
 	}
 	// These calls have a rate of their own, which leaves that of bindings to the call in between.
-	return Result{Err: inv.callPaced(ctx, provider.OpConfigure, []time.Time{instance.ReadAt}, func() error {
+	return Result{Err: inv.calls.write(ctx, provider.OpConfigure, []time.Time{instance.ReadAt}, func() error {
 		defer inv.noteInstanceWrite(id)
 		return call(nic)
 	})}

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -40,10 +41,19 @@ type GroupObservation struct {
 	Settling bool
 }
 
-// groupState is guarded by Inventory.mu.
-type groupState struct {
+// Groups is the view of security groups or VPC rules, and of the interfaces that have them. It shares only the rate
+// limits with that of addresses. The cloud must have provider.Firewalls for any method but View.
+type Groups struct {
+	clusterID      string
+	timing         timing.Timing
+	parts          provider.Parts
+	calls          *caller
+	subscribers    *subscribers
+	interfaceReads batcher
 	// listingTurn lets one listing run at a time.
-	listingTurn   sync.Mutex
+	listingTurn sync.Mutex
+
+	mu            sync.RWMutex
 	listing       Listing
 	firstListedAt time.Time
 	groups        map[string]*groupEntry
@@ -51,124 +61,116 @@ type groupState struct {
 	// instancesRead has when the last read by id of each instance began.
 	instancesRead map[string]time.Time
 	// departed has when the read began that missed each interface on its instance.
-	departed       map[string]time.Time
-	interfaceReads batcher
+	departed map[string]time.Time
+}
+
+func newGroups(parts provider.Parts, options Options, calls *caller, subscribers *subscribers) *Groups {
+	g := &Groups{
+		clusterID: options.ClusterID, timing: options.Timing, parts: parts, calls: calls, subscribers: subscribers,
+		groups: map[string]*groupEntry{}, interfaces: map[string]*interfaceEntry{},
+		instancesRead: map[string]time.Time{}, departed: map[string]time.Time{},
+	}
+	g.interfaceReads = batcher{pacer: calls.pacers[provider.OpGroups], read: g.readInterfaces}
+	return g
 }
 
 type groupEntry struct {
 	GroupObservation
 	readAt time.Time
-	// pending goes by the rule that each write changed. The zero key is for the group itself.
+	// pending goes by the rule that each write changed, or wholeGroup.
 	pending pendingWrites[provider.Traffic, provider.Group]
 }
 
-func (inv *Inventory) initGroups() {
-	inv.security.groups, inv.security.interfaces = map[string]*groupEntry{}, map[string]*interfaceEntry{}
-	inv.security.instancesRead, inv.security.departed = map[string]time.Time{}, map[string]time.Time{}
-	inv.security.interfaceReads = batcher{pacer: inv.pacers[provider.OpGroups], read: inv.readInterfaces}
-}
+var wholeGroup provider.Traffic
 
-// Groups returns a copy of what is known of security groups. It is empty until ListGroups has been called.
-func (inv *Inventory) Groups() GroupView {
-	inv.mu.RLock()
-	defer inv.mu.RUnlock()
-	state := &inv.security
+// View returns a copy of what is known of security groups. It is empty until List has been called.
+func (g *Groups) View() GroupView {
+	g.mu.RLock()
+	defer g.mu.RUnlock()
 	view := GroupView{
-		Listing: state.listing, FirstListedAt: state.firstListedAt, Read: sets.KeySet(state.instancesRead),
+		Listing: g.listing, FirstListedAt: g.firstListedAt, Read: sets.KeySet(g.instancesRead),
 		Groups: map[string]GroupObservation{}, Interfaces: map[string][]InterfaceObservation{},
-		Departed: sets.KeySet(state.departed),
+		Departed: sets.KeySet(g.departed),
 	}
-	for id, e := range state.groups {
+	for id, e := range g.groups {
 		view.Groups[id] = e.GroupObservation
 	}
-	for _, id := range slices.Sorted(maps.Keys(state.interfaces)) {
-		e := state.interfaces[id]
+	for _, id := range slices.Sorted(maps.Keys(g.interfaces)) {
+		e := g.interfaces[id]
 		view.Interfaces[e.InstanceID] = append(view.Interfaces[e.InstanceID], e.observation())
 	}
 	return view
 }
 
-// ListGroups reads this cluster's groups and those with the ids, and the interfaces that have any of them. Callers
-// who ask at the same time share one listing. The cloud must have provider.Firewalls.
-func (inv *Inventory) ListGroups(ctx context.Context, ids []string) error {
-	asked := inv.now()
-	inv.security.listingTurn.Lock()
-	defer inv.security.listingTurn.Unlock()
-	view := inv.Groups()
+// List reads this cluster's groups and those with the ids, and the interfaces that have any of them. Callers
+// who ask at the same time share one listing.
+func (g *Groups) List(ctx context.Context, ids []string) error {
+	asked := g.timing.Now()
+	g.listingTurn.Lock()
+	defer g.listingTurn.Unlock()
+	view := g.View()
 	if view.At.After(asked) && !slices.ContainsFunc(ids, func(id string) bool { return !view.Groups[id].Listed }) {
 		return nil
 	}
 
-	began := inv.now()
-	err := inv.readGroups(ctx, provider.GroupQuery{ClusterID: inv.options.ClusterID, IDs: ids})
+	began := g.timing.Now()
+	err := g.read(ctx, provider.GroupQuery{ClusterID: g.clusterID, IDs: ids})
 	var (
 		existing   []string
 		interfaces []provider.NetworkInterface
 	)
-	groups := inv.Groups().Groups
+	groups := g.View().Groups
 	for id, group := range groups {
 		if group.Exists {
 			existing = append(existing, id)
 		}
 	}
-	if err == nil && len(existing) > 0 && inv.parts.SecurityGroups != nil {
-		err = inv.readPaced(ctx, func() (err error) {
-			interfaces, err = inv.parts.SecurityGroups.InterfacesIn(ctx, existing)
+	if err == nil && len(existing) > 0 && g.parts.SecurityGroups != nil {
+		err = g.calls.read(ctx, provider.OpGroups, func() (err error) {
+			interfaces, err = g.parts.SecurityGroups.InterfacesIn(ctx, existing)
 			return err
 		})
 	}
-	inv.update(func() []Change {
-		state := &inv.security
-		state.listing.Err = err
+	g.subscribers.after(&g.mu, func() []Change {
+		g.listing.Err = err
 		if err != nil {
 			return []Change{{Groups: true}}
 		}
-		inv.mergeListedInterfaces(interfaces, existing, began)
-		for id, e := range state.groups {
+		g.mergeListedInterfaces(interfaces, existing, began)
+		for id, e := range g.groups {
 			_, listed := groups[id]
 			e.Listed = e.Listed || listed
 		}
-		state.listing.At = began
-		if state.firstListedAt.IsZero() {
-			state.firstListedAt = began
+		g.listing.At = began
+		if g.firstListedAt.IsZero() {
+			g.firstListedAt = began
 		}
 		return []Change{{Groups: true}}
 	})
 	return err
 }
 
-// RefreshGroup reads one group and its rules.
-func (inv *Inventory) RefreshGroup(ctx context.Context, id string) error {
-	return inv.readGroups(ctx, provider.GroupQuery{IDs: []string{id}})
+// Refresh reads one group and its rules.
+func (g *Groups) Refresh(ctx context.Context, id string) error {
+	return g.read(ctx, provider.GroupQuery{IDs: []string{id}})
 }
 
-func (inv *Inventory) readPaced(ctx context.Context, read func() error) error {
-	pacer := inv.pacers[provider.OpGroups]
-	if err := pacer.wait(ctx); err != nil {
-		return err
-	}
-	began := inv.now()
-	err := read()
-	pacer.observe(began, err)
-	return err
-}
-
-func (inv *Inventory) readGroups(ctx context.Context, query provider.GroupQuery) error {
+func (g *Groups) read(ctx context.Context, query provider.GroupQuery) error {
 	var groups []provider.Group
-	began := inv.now()
-	if err := inv.readPaced(ctx, func() (err error) {
-		groups, err = inv.parts.Firewalls().Groups(ctx, query)
+	began := g.timing.Now()
+	if err := g.calls.read(ctx, provider.OpGroups, func() (err error) {
+		groups, err = g.parts.Firewalls().Groups(ctx, query)
 		return err
 	}); err != nil {
 		return err
 	}
-	inv.update(func() (changes []Change) {
+	g.subscribers.after(&g.mu, func() (changes []Change) {
 		found := map[string]*provider.Group{}
 		for _, id := range query.IDs {
 			found[id] = nil
 		}
 		if query.ClusterID != "" {
-			for id := range inv.security.groups {
+			for id := range g.groups {
 				found[id] = nil
 			}
 		}
@@ -176,12 +178,12 @@ func (inv *Inventory) readGroups(ctx context.Context, query provider.GroupQuery)
 			found[groups[i].ID] = &groups[i]
 		}
 		for id, group := range found {
-			e := inv.groupEntry(id)
+			e := g.entry(id)
 			if e.merge(group, began) {
 				changes = []Change{{Groups: true}}
 			}
 			if !e.Exists && len(e.pending) == 0 && !slices.Contains(query.IDs, id) {
-				delete(inv.security.groups, id)
+				delete(g.groups, id)
 			}
 		}
 		return changes
@@ -189,11 +191,11 @@ func (inv *Inventory) readGroups(ctx context.Context, query provider.GroupQuery)
 	return nil
 }
 
-func (inv *Inventory) groupEntry(id string) *groupEntry {
-	if inv.security.groups[id] == nil {
-		inv.security.groups[id] = &groupEntry{GroupObservation: GroupObservation{Group: provider.Group{ID: id}}}
+func (g *Groups) entry(id string) *groupEntry {
+	if g.groups[id] == nil {
+		g.groups[id] = &groupEntry{GroupObservation: GroupObservation{Group: provider.Group{ID: id}}}
 	}
-	return inv.security.groups[id]
+	return g.groups[id]
 }
 
 // merge believes a read unless it is older than what we know, and reports whether that changed the group.

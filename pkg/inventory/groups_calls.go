@@ -2,168 +2,143 @@ package inventory
 
 import (
 	"context"
-	"errors"
+	"maps"
 	"slices"
-	"time"
 
-	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/provider"
 )
 
-// GroupCall is one change to a security group, or to where it is attached.
-type GroupCall struct {
-	Action v1alpha1.FirewallAction
-	// Group is the one to change as the decision saw it, or the one to create.
-	Group provider.Group
-	// Rules are those to add or remove, or the one that gets a new description.
-	Rules []provider.Rule
-	// InterfaceID and InstanceID say where to attach or detach. An interface on no instance can only lose a group.
-	InterfaceID, InstanceID string
-}
+// CreateGroup creates a security group with this name, network and tags.
+type CreateGroup provider.Group
 
-func (c GroupCall) needs() needs {
-	if c.InterfaceID != "" {
-		return needs{turn: provider.OpAttach, lock: c.InterfaceID}
-	}
-	return needs{turn: provider.OpEditGroup, lock: c.Group.ID}
-}
+func (CreateGroup) needs() needs { return editOf("") }
 
-func (c GroupCall) read(ctx context.Context, inv *Inventory) error {
-	switch err := inv.Listing().Err; {
-	case errors.Is(err, ErrCloudMismatch):
+func (CreateGroup) read(ctx context.Context, inv *Inventory) error {
+	if err := inv.accountMismatch(); err != nil {
 		return err
-	case c.InterfaceID != "":
-		return inv.readInterface(ctx, c)
-	case c.Group.ID != "":
-		return inv.RefreshGroup(ctx, c.Group.ID)
 	}
-	return inv.readGroups(ctx, provider.GroupQuery{ClusterID: inv.options.ClusterID, IDs: inv.knownGroups()})
+	known := slices.Collect(maps.Keys(inv.Groups.View().Groups))
+	return inv.Groups.read(ctx, provider.GroupQuery{ClusterID: inv.options.ClusterID, IDs: known})
 }
 
-func (c GroupCall) send(ctx context.Context, inv *Inventory) Result {
-	switch {
-	case c.InterfaceID != "":
-		return Result{Err: inv.changeInterface(ctx, c)}
-	case inv.parts.VPCRules != nil:
-		return Result{Err: inv.editVPCRule(ctx, c)}
-	}
-	return Result{Err: inv.editGroup(ctx, c)}
-}
-
-func (inv *Inventory) readInterface(ctx context.Context, call GroupCall) error {
-	if call.InstanceID == "" {
-		return inv.readDetached(ctx, call.InterfaceID, call.Group.ID)
-	}
-	return inv.RefreshInterfaces(ctx, call.InstanceID)
-}
-
-func (inv *Inventory) knownGroups() (ids []string) {
-	inv.mu.RLock()
-	defer inv.mu.RUnlock()
-	for id := range inv.security.groups {
-		ids = append(ids, id)
-	}
-	return ids
-}
-
-func (inv *Inventory) editGroup(ctx context.Context, call GroupCall) error {
-	group := call.Group
-	err := inv.callPaced(ctx, provider.OpEditGroup, nil, func() (err error) {
-		switch call.Action {
-		case v1alpha1.FirewallCreateGroup:
-			group.ID, err = inv.parts.SecurityGroups.CreateGroup(ctx, group)
-			return err
-		case v1alpha1.FirewallDeleteGroup:
-			return inv.parts.SecurityGroups.DeleteGroup(ctx, group.ID)
-		case v1alpha1.FirewallAddRules:
-			return inv.parts.SecurityGroups.AddRules(ctx, group, call.Rules)
-		case v1alpha1.FirewallRemoveRules:
-			return inv.parts.SecurityGroups.RemoveRules(ctx, group, call.Rules)
-		case v1alpha1.FirewallDescribeRule:
-			return inv.parts.SecurityGroups.DescribeRule(ctx, group, call.Rules[0])
-		default:
-			return &provider.Error{Kind: provider.Rejected, Action: string(call.Action), Message: "no such change"}
-		}
-	})
-	if err == nil {
-		inv.expectGroup(group, call)
-	}
-	return err
-}
-
-// expectGroup notes what reads must show of a call that the cloud has accepted.
-func (inv *Inventory) expectGroup(group provider.Group, call GroupCall) {
-	inv.mu.Lock()
-	defer inv.mu.Unlock()
-	e := inv.groupEntry(group.ID)
-	e.Settling, e.readAt = true, inv.now()
-	switch call.Action {
-	case v1alpha1.FirewallCreateGroup:
+func (c CreateGroup) send(ctx context.Context, inv *Inventory) Result {
+	group := provider.Group(c)
+	return inv.Groups.edit(ctx, func() (_ string, err error) {
+		group.ID, err = inv.parts.SecurityGroups.CreateGroup(ctx, group)
+		return group.ID, err
+	}, func(e *groupEntry) {
 		e.Group, e.Exists, e.Listed = group, true, true
-		e.pending.add(provider.Traffic{}, inv.options.Timing, func(read *provider.Group) bool {
+		e.pending.add(wholeGroup, inv.timing, func(read *provider.Group) bool {
 			return read != nil && read.FirewallIn(inv.options.ClusterID) != ""
 		})
-	case v1alpha1.FirewallDeleteGroup:
-		clear(e.pending)
-		e.pending.add(provider.Traffic{}, inv.options.Timing, func(read *provider.Group) bool {
-			return read == nil
-		})
-	}
-	for _, rule := range call.Rules {
-		same := func(other provider.Rule) bool {
-			return other.Traffic == rule.Traffic && other.Description == rule.Description
-		}
-		wanted := call.Action != v1alpha1.FirewallRemoveRules
-		e.pending.add(rule.Traffic, inv.options.Timing, func(read *provider.Group) bool {
-			return read != nil && slices.ContainsFunc(read.Rules, same) == wanted
-		})
-	}
+	})
 }
 
-// changeInterface changes one group in the list that a fresh read has shown.
-func (inv *Inventory) changeInterface(ctx context.Context, call GroupCall) error {
-	seen, readAt := inv.interfaceForCall(call)
-	if inv.aged(readAt) {
-		if err := inv.readInterface(ctx, call); err != nil {
-			return unsent(err)
-		}
-		seen, readAt = inv.interfaceForCall(call)
-	}
-	attach, send := call.Action == v1alpha1.FirewallAttach, inv.parts.SecurityGroups.Detach
-	if attach {
-		send = inv.parts.SecurityGroups.Attach
-	}
-	if seen.InstanceID != call.InstanceID || seen.Has(call.Group.ID) == attach {
-		return ErrUnsettled // The read has shown that the decision is out of date.
-	}
-	if err := inv.callPaced(ctx, provider.OpAttach, []time.Time{readAt}, func() error {
-		return send(ctx, seen, call.Group.ID)
-	}); err != nil {
+// DeleteGroup deletes a security group.
+type DeleteGroup struct{ ID string }
+
+func (c DeleteGroup) needs() needs { return editOf(c.ID) }
+
+func (c DeleteGroup) read(ctx context.Context, inv *Inventory) error {
+	return inv.verifyGroup(ctx, c.ID)
+}
+
+func (c DeleteGroup) send(ctx context.Context, inv *Inventory) Result {
+	return inv.Groups.edit(ctx, func() (string, error) {
+		return c.ID, inv.parts.SecurityGroups.DeleteGroup(ctx, c.ID)
+	}, func(e *groupEntry) {
+		clear(e.pending)
+		e.pending.add(wholeGroup, inv.timing, func(read *provider.Group) bool { return read == nil })
+	})
+}
+
+// AddRules adds rules to a security group, which is as the decision saw it.
+type AddRules struct {
+	Group provider.Group
+	Rules []provider.Rule
+}
+
+func (c AddRules) needs() needs { return editOf(c.Group.ID) }
+
+func (c AddRules) read(ctx context.Context, inv *Inventory) error {
+	return inv.verifyGroup(ctx, c.Group.ID)
+}
+
+func (c AddRules) send(ctx context.Context, inv *Inventory) Result {
+	return inv.Groups.edit(ctx, func() (string, error) {
+		return c.Group.ID, inv.parts.SecurityGroups.AddRules(ctx, c.Group, c.Rules)
+	}, inv.Groups.expectRules(true, c.Rules...))
+}
+
+// RemoveRules removes rules as they were read with their group.
+type RemoveRules AddRules
+
+func (c RemoveRules) needs() needs { return editOf(c.Group.ID) }
+
+func (c RemoveRules) read(ctx context.Context, inv *Inventory) error {
+	return inv.verifyGroup(ctx, c.Group.ID)
+}
+
+func (c RemoveRules) send(ctx context.Context, inv *Inventory) Result {
+	return inv.Groups.edit(ctx, func() (string, error) {
+		return c.Group.ID, inv.parts.SecurityGroups.RemoveRules(ctx, c.Group, c.Rules)
+	}, inv.Groups.expectRules(false, c.Rules...))
+}
+
+// DescribeRule gives a rule a new description.
+type DescribeRule struct {
+	Group provider.Group
+	Rule  provider.Rule
+}
+
+func (c DescribeRule) needs() needs { return editOf(c.Group.ID) }
+
+func (c DescribeRule) read(ctx context.Context, inv *Inventory) error {
+	return inv.verifyGroup(ctx, c.Group.ID)
+}
+
+func (c DescribeRule) send(ctx context.Context, inv *Inventory) Result {
+	return inv.Groups.edit(ctx, func() (string, error) {
+		return c.Group.ID, inv.parts.SecurityGroups.DescribeRule(ctx, c.Group, c.Rule)
+	}, inv.Groups.expectRules(true, c.Rule))
+}
+
+func editOf(groupID string) needs { return needs{turn: provider.OpEditGroup, lock: groupID} }
+
+func (inv *Inventory) verifyGroup(ctx context.Context, id string) error {
+	if err := inv.accountMismatch(); err != nil {
 		return err
 	}
-
-	inv.mu.Lock()
-	defer inv.mu.Unlock()
-	inv.mergeInterfaces([]provider.NetworkInterface{seen}, readAt) // A listing may have dropped it meanwhile.
-	e := inv.security.interfaces[seen.ID]
-	e.NetworkInterface, e.readAt = e.With(call.Group.ID, attach), inv.now()
-	e.unseen = e.unseen.Clone().Insert(call.Group.ID)
-	e.pending.add(call.Group.ID, inv.options.Timing, func(read *provider.NetworkInterface) bool {
-		return read.Has(call.Group.ID) == attach
-	})
-	return nil
+	return inv.Groups.Refresh(ctx, id)
 }
 
-// interfaceForCall returns an interface, and when the last read of its instance began. That is zero if a listing has
-// come since, which tells nothing of other people's groups on an interface that it leaves out.
-func (inv *Inventory) interfaceForCall(call GroupCall) (seen provider.NetworkInterface, readAt time.Time) {
-	inv.mu.RLock()
-	defer inv.mu.RUnlock()
-	if e := inv.security.interfaces[call.InterfaceID]; e != nil {
-		seen = e.NetworkInterface
-		if call.InstanceID == "" {
-			return seen, e.foundDetachedAt
+// edit makes a call that returns the id of the group which it changes. accepted notes what reads must show of it.
+func (g *Groups) edit(ctx context.Context, call func() (string, error), accepted func(*groupEntry)) Result {
+	var id string
+	if err := g.calls.write(ctx, provider.OpEditGroup, nil, func() (err error) {
+		id, err = call()
+		return err
+	}); err != nil {
+		return Result{Err: err}
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	e := g.entry(id)
+	e.Settling, e.readAt = true, g.timing.Now()
+	accepted(e)
+	return Result{}
+}
+
+// expectRules returns the note that reads must show these rules, or must not.
+func (g *Groups) expectRules(present bool, rules ...provider.Rule) func(*groupEntry) {
+	return func(e *groupEntry) {
+		for _, rule := range rules {
+			same := func(other provider.Rule) bool {
+				return other.Traffic == rule.Traffic && other.Description == rule.Description
+			}
+			e.pending.add(rule.Traffic, g.timing, func(read *provider.Group) bool {
+				return read != nil && slices.ContainsFunc(read.Rules, same) == present
+			})
 		}
 	}
-	return seen, inv.security.instancesRead[call.InstanceID]
 }

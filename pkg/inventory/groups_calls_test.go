@@ -10,7 +10,6 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/provider"
@@ -52,10 +51,9 @@ func (c *groupCloud) Attach(context.Context, provider.NetworkInterface, string) 
 }
 
 func TestAWriteToAGroupNeedsItsTurnAndTheLease(t *testing.T) {
-	group := provider.Group{ID: "sg-1"}
-	for _, call := range []GroupCall{
-		{Action: v1alpha1.FirewallDeleteGroup, Group: group},
-		{Action: v1alpha1.FirewallAttach, Group: group, InterfaceID: "eni-1", InstanceID: "i-1"},
+	for _, call := range []Call{
+		DeleteGroup{ID: "sg-1"},
+		SetAttachment{GroupID: "sg-1", InterfaceID: "eni-1", InstanceID: "i-1", Attached: true},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			g, fenced := NewWithT(t), errors.New("the lease is lost")
@@ -69,7 +67,7 @@ func TestAWriteToAGroupNeedsItsTurnAndTheLease(t *testing.T) {
 				})).To(Succeed())
 				return result
 			}
-			g.Expect(write().Err).To(MatchError(ContainSubstring("lease")), "%s", call.Action)
+			g.Expect(write().Err).To(MatchError(ContainSubstring("lease")), "%T", call)
 
 			fenced = nil
 			time.Sleep(time.Hour)

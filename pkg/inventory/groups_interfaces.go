@@ -50,66 +50,65 @@ func (e *interfaceEntry) merge(read provider.NetworkInterface, began time.Time) 
 }
 
 // RefreshInterfaces reads the interfaces of instances, in batches shared with others.
-func (inv *Inventory) RefreshInterfaces(ctx context.Context, instances ...string) error {
-	return inv.security.interfaceReads.join(ctx, instances...)
+func (g *Groups) RefreshInterfaces(ctx context.Context, instances ...string) error {
+	return g.interfaceReads.join(ctx, instances...)
 }
 
-func (inv *Inventory) readInterfaces(ctx context.Context, instances []string) error {
-	began := inv.now()
-	interfaces, err := inv.parts.SecurityGroups.InterfacesOf(ctx, instances)
+func (g *Groups) readInterfaces(ctx context.Context, instances []string) error {
+	began := g.timing.Now()
+	interfaces, err := g.parts.SecurityGroups.InterfacesOf(ctx, instances)
 	if err != nil {
 		return err
 	}
-	inv.mu.Lock()
-	defer inv.mu.Unlock()
-	inv.mergeInterfaces(interfaces, began)
-	for id, e := range inv.security.interfaces {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.mergeInterfaces(interfaces, began)
+	for id, e := range g.interfaces {
 		if e.readAt.Before(began) && slices.Contains(instances, e.InstanceID) {
-			delete(inv.security.interfaces, id)
-			inv.security.departed[id] = began
+			delete(g.interfaces, id)
+			g.departed[id] = began
 		}
 	}
 	for _, id := range instances {
-		inv.security.instancesRead[id] = began
+		g.instancesRead[id] = began
 	}
 	return nil
 }
 
 // readDetached reads an interface that is on no instance, through a group that it has.
-func (inv *Inventory) readDetached(ctx context.Context, id, groupID string) error {
-	return inv.readPaced(ctx, func() error {
-		began := inv.now()
-		interfaces, err := inv.parts.SecurityGroups.InterfacesIn(ctx, []string{groupID})
+func (g *Groups) readDetached(ctx context.Context, id, groupID string) error {
+	return g.calls.read(ctx, provider.OpGroups, func() error {
+		began := g.timing.Now()
+		interfaces, err := g.parts.SecurityGroups.InterfacesIn(ctx, []string{groupID})
 		if err != nil {
 			return err
 		}
-		inv.mu.Lock()
-		defer inv.mu.Unlock()
+		g.mu.Lock()
+		defer g.mu.Unlock()
 		at := slices.IndexFunc(interfaces, func(read provider.NetworkInterface) bool { return read.ID == id })
 		if at >= 0 {
-			inv.mergeInterfaces(interfaces[at:at+1], began)
-			inv.security.interfaces[id].foundDetachedAt = began
-		} else if e := inv.security.interfaces[id]; e != nil {
+			g.mergeInterfaces(interfaces[at:at+1], began)
+			g.interfaces[id].foundDetachedAt = began
+		} else if e := g.interfaces[id]; e != nil {
 			e.merge(e.With(groupID, false), began)
 		}
 		return nil
 	})
 }
 
-func (inv *Inventory) mergeInterfaces(interfaces []provider.NetworkInterface, began time.Time) {
+func (g *Groups) mergeInterfaces(interfaces []provider.NetworkInterface, began time.Time) {
 	for _, read := range interfaces {
-		if inv.security.interfaces[read.ID] == nil {
-			inv.security.interfaces[read.ID] = &interfaceEntry{}
+		if g.interfaces[read.ID] == nil {
+			g.interfaces[read.ID] = &interfaceEntry{}
 		}
-		inv.security.interfaces[read.ID].merge(read, began)
+		g.interfaces[read.ID].merge(read, began)
 	}
 }
 
 // mergeListedInterfaces forgets the interfaces that have none of the groups, unless we have just written to them.
-func (inv *Inventory) mergeListedInterfaces(interfaces []provider.NetworkInterface, groups []string, began time.Time) {
-	state := &inv.security
-	inv.mergeInterfaces(interfaces, began)
-	for id, e := range state.interfaces {
+func (g *Groups) mergeListedInterfaces(interfaces []provider.NetworkInterface, groups []string, began time.Time) {
+	g.mergeInterfaces(interfaces, began)
+	for id, e := range g.interfaces {
 		if !e.readAt.Before(began) {
 			continue
 		}
@@ -119,10 +118,10 @@ func (inv *Inventory) mergeListedInterfaces(interfaces []provider.NetworkInterfa
 		}
 		e.merge(without, began)
 		if len(e.pending) == 0 {
-			delete(state.interfaces, id)
+			delete(g.interfaces, id)
 		}
 	}
 	outdated := func(_ string, at time.Time) bool { return at.Before(began) }
-	maps.DeleteFunc(state.instancesRead, outdated)
-	maps.DeleteFunc(state.departed, outdated)
+	maps.DeleteFunc(g.instancesRead, outdated)
+	maps.DeleteFunc(g.departed, outdated)
 }

@@ -9,7 +9,6 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/provider"
@@ -56,18 +55,18 @@ func TestAnInterfaceThatLeavesItsInstanceIsFoundAgainAndReadBeforeItIsChanged(t 
 		after := func(err error) GroupView {
 			g.Expect(err).NotTo(HaveOccurred())
 			time.Sleep(time.Second)
-			return inv.Groups()
+			return inv.Groups.View()
 		}
-		after(inv.ListGroups(t.Context(), []string{"sg-1"}))
+		after(inv.Groups.List(t.Context(), []string{"sg-1"}))
 
 		cloud.nic.InstanceID = ""
-		g.Expect(after(inv.RefreshInterfaces(t.Context(), "i-1"))).To(And(
+		g.Expect(after(inv.Groups.RefreshInterfaces(t.Context(), "i-1"))).To(And(
 			HaveField("Interfaces", BeEmpty()), HaveField("Departed", HaveKey("eni-1"))))
-		g.Expect(after(inv.ListGroups(t.Context(), []string{"sg-1"}))).To(And(
+		g.Expect(after(inv.Groups.List(t.Context(), []string{"sg-1"}))).To(And(
 			HaveField("Interfaces", HaveKeyWithValue("", HaveLen(1))), HaveField("Departed", BeEmpty())))
 
 		cloud.nic = cloud.nic.With("sg-theirs", true)
-		call := GroupCall{Action: v1alpha1.FirewallDetach, Group: provider.Group{ID: "sg-1"}, InterfaceID: "eni-1"}
+		call := SetAttachment{GroupID: "sg-1", InterfaceID: "eni-1"}
 		after(inv.Do(t.Context(), Write{
 			Call: call, Requester: "rtp",
 			Confirm: func(context.Context) (Call, error) { return call, nil },

@@ -36,7 +36,7 @@ func (inv *Inventory) Anticipate(instance string) {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
 	if _, known := inv.upcoming[instance]; !known {
-		inv.upcoming[instance] = inv.now()
+		inv.upcoming[instance] = inv.timing.Now()
 	}
 }
 
@@ -52,15 +52,15 @@ func (inv *Inventory) lockTarget(ctx context.Context, id string, target Destinat
 			inv.outdateInstance(target.InstanceID) // The next try reads first.
 			return nil
 		}
-		until := inv.now().Add(inv.options.Timing.LockTimeout)
-		return inv.setLock(inv.entry(id), targetLock{target: target.Target, until: until})
+		until := inv.timing.Now().Add(inv.timing.LockTimeout)
+		return inv.addresses.setLock(inv.addresses.entry(id), targetLock{target: target.Target, until: until})
 	})
 	return err
 }
 
 // verifyInstance makes sure that a write may rely on the last read of an instance.
 func (inv *Inventory) verifyInstance(ctx context.Context, id string) error {
-	if inv.shareable(inv.instanceReadAt(id)) {
+	if inv.calls.shareable(inv.instanceReadAt(id)) {
 		return nil
 	}
 	return inv.instanceReads.join(ctx, id)
@@ -68,7 +68,7 @@ func (inv *Inventory) verifyInstance(ctx context.Context, id string) error {
 
 // rereadIfAged does the same just before the call.
 func (inv *Inventory) rereadIfAged(ctx context.Context, id string) error {
-	if !inv.aged(inv.instanceReadAt(id)) {
+	if !inv.calls.aged(inv.instanceReadAt(id)) {
 		return nil
 	}
 	return unsent(inv.instanceReads.join(ctx, id))
@@ -100,7 +100,7 @@ func (inv *Inventory) checkTarget(id string, target Destination) error {
 	if instance.ID == "" {
 		return inv.instanceNotFound(target.InstanceID)
 	}
-	if failure := inv.bindFailures[instance.ID]; inv.believedGone(failure) {
+	if failure := inv.bindFailures.byInstance[instance.ID]; inv.bindFailures.believedGone(failure) {
 		return failure.err
 	}
 	if occupant := inv.occupant(target.Target, id); occupant != "" {
@@ -111,7 +111,7 @@ func (inv *Inventory) checkTarget(id string, target Destination) error {
 		others = []string{instance.PodAddressIDs[target.PrivateIP]}
 	}
 	for _, other := range others {
-		if other != id && other != "" && !inv.justMoved(other) {
+		if other != id && other != "" && !inv.addresses.justMoved(other) {
 			return &OccupiedError{instance.ID, other}
 		}
 	}
@@ -144,20 +144,9 @@ func (inv *Inventory) resolve(instance provider.Instance, to Destination) (provi
 	return provider.Target{}, ErrNoSuchPrivateIP
 }
 
-// justMoved reports whether our own write says better than a read of an instance where an address is.
-func (inv *Inventory) justMoved(id string) bool {
-	e := inv.entries[id]
-	if e == nil {
-		return false
-	}
-	now := inv.now()
-	rebound := now.Before(e.pending[associationField].until) && e.ConfirmAt.IsZero()
-	return rebound || now.Before(e.pending[releaseField].until)
-}
-
 func (inv *Inventory) readInstances(ctx context.Context, ids []string) error {
 	ids = inv.withUpcoming(ids)
-	began := inv.now()
+	began := inv.timing.Now()
 	instances, err := inv.cloud.Instances(ctx, ids)
 	if err != nil {
 		return err

@@ -5,9 +5,7 @@
 package inventory
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -34,28 +32,28 @@ type Options struct {
 
 // Inventory is safe for concurrent use. Methods without a context answer from memory.
 type Inventory struct {
+	// Groups is the part that only firewalls need.
+	Groups *Groups
+
 	cloud          provider.Provider
 	parts          provider.Parts
 	options        Options
-	pacers         map[provider.Operation]*pacer
+	timing         timing.Timing
+	calls          *caller
+	subscribers    *subscribers
 	addressReads   batcher
 	instanceReads  batcher
 	listingsWanted chan struct{}
 
 	mu           sync.RWMutex
-	entries      map[string]*entry
-	byIP         index
-	byName       index
-	byInstance   index
+	listing      Listing
+	addresses    addressView
 	instances    map[string]instanceRead
-	bindFailures map[string]bindFailure
+	bindFailures bindFailures
 	upcoming     map[string]time.Time
 	locked       sets.Set[string]
 	// instanceWrites has when the last call about each instance's external IP ended.
 	instanceWrites map[string]time.Time
-	listing        Listing
-	security       groupState
-	subscribers    []func(Change)
 }
 
 // Listing describes the shared listing.
@@ -66,72 +64,39 @@ type Listing struct {
 	Err error
 }
 
-// Change tells subscribers what to look at again.
-type Change struct {
-	// Everything is set when the cloud comes into view, or turns out not to be.
-	Everything bool
-	// Versions are the old and new states of an address.
-	Versions []provider.Address
-	// Instances have gained or lost an address, or their InstanceCheck has another verdict.
-	Instances []string
-	// Groups is set when security groups have been listed, or one has changed.
-	Groups bool
-}
-
 // New returns an Inventory that is empty until it is started.
 func New(cloud provider.Provider, options Options) *Inventory {
 	if options.Observer == nil {
 		options.Observer = noObserver{}
 	}
+	calls := newCaller(cloud, options)
 	inv := &Inventory{
-		cloud:          cloud,
-		parts:          cloud.Parts(),
-		options:        options,
-		pacers:         map[provider.Operation]*pacer{},
-		listingsWanted: make(chan struct{}, 1),
-		entries:        map[string]*entry{},
-		byIP:           index{},
-		byName:         index{},
-		byInstance:     index{},
+		cloud: cloud, parts: cloud.Parts(), options: options, timing: options.Timing,
+		calls: calls, subscribers: &subscribers{}, listingsWanted: make(chan struct{}, 1),
+
 		instances:      map[string]instanceRead{},
-		bindFailures:   map[string]bindFailure{},
+		bindFailures:   bindFailures{options.Timing, map[string]bindFailure{}},
 		upcoming:       map[string]time.Time{},
-		instanceWrites: map[string]time.Time{},
 		locked:         sets.New[string](),
+		instanceWrites: map[string]time.Time{},
 	}
-	for operation, limit := range cloud.Capabilities().Limits {
-		limit = cmp.Or(options.Limits[operation], limit)
-		inv.pacers[operation] = newPacer(operation, limit, options.Timing, options.Observer)
+	inv.addresses = addressView{
+		clusterID: options.ClusterID, timing: options.Timing,
+		tracker: inv.parts.Tracker, allocations: calls.pacers[provider.OpAllocate], bindFailures: inv.bindFailures,
+		entries: map[string]*entry{}, byIP: index{}, byName: index{}, byInstance: index{},
 	}
-	inv.pacers[provider.OpAllocate].endsLater = inv.parts.Tracker != nil
-	inv.addressReads = batcher{pacer: inv.pacers[provider.OpRead], read: inv.readAddresses}
-	inv.instanceReads = batcher{pacer: inv.pacers[provider.OpInstances], read: inv.readInstances}
-	inv.initGroups()
+	inv.addressReads = batcher{pacer: calls.pacers[provider.OpRead], read: inv.readAddresses}
+	inv.instanceReads = batcher{pacer: calls.pacers[provider.OpInstances], read: inv.readInstances}
+	calls.beforeWrites = []*batcher{&inv.addressReads, &inv.instanceReads}
+	inv.Groups = newGroups(inv.parts, options, calls, inv.subscribers)
 	return inv
 }
 
-func (inv *Inventory) now() time.Time { return inv.options.Timing.Now() }
-
-func (inv *Inventory) since(then time.Time) time.Duration { return inv.options.Timing.Since(then) }
-
 // Subscribe calls notify after each change. It must not block.
-func (inv *Inventory) Subscribe(notify func(Change)) {
-	inv.mu.Lock()
-	defer inv.mu.Unlock()
-	inv.subscribers = append(inv.subscribers, notify)
-}
+func (inv *Inventory) Subscribe(notify func(Change)) { inv.subscribers.add(notify) }
 
 // update edits the view, and then tells subscribers.
-func (inv *Inventory) update(edit func() []Change) {
-	inv.mu.Lock()
-	changes, subscribers := edit(), inv.subscribers
-	inv.mu.Unlock()
-	for _, change := range changes {
-		for _, notify := range subscribers {
-			notify(change)
-		}
-	}
-}
+func (inv *Inventory) update(edit func() []Change) { inv.subscribers.after(&inv.mu, edit) }
 
 // Listing says how current the view is.
 func (inv *Inventory) Listing() Listing {
@@ -144,10 +109,10 @@ func (inv *Inventory) Listing() Listing {
 func (inv *Inventory) Find(ref string) Observation {
 	inv.mu.RLock()
 	defer inv.mu.RUnlock()
-	if ids := inv.byIP[ref]; len(ids) > 0 {
+	if ids := inv.addresses.byIP[ref]; len(ids) > 0 {
 		ref = ids[len(ids)-1]
 	}
-	if e := inv.entries[ref]; e != nil {
+	if e := inv.addresses.entries[ref]; e != nil {
 		return e.Observation
 	}
 	return Observation{Address: provider.Address{ID: ref}}
@@ -158,8 +123,8 @@ func (inv *Inventory) Named(name string) []Observation {
 	inv.mu.RLock()
 	defer inv.mu.RUnlock()
 	var named []Observation
-	for _, id := range inv.byName[name] {
-		named = append(named, inv.entries[id].Observation)
+	for _, id := range inv.addresses.byName[name] {
+		named = append(named, inv.addresses.entries[id].Observation)
 	}
 	return named
 }
@@ -168,29 +133,11 @@ func (inv *Inventory) Named(name string) []Observation {
 func (inv *Inventory) Addresses() []provider.Address {
 	inv.mu.RLock()
 	defer inv.mu.RUnlock()
-	addresses := make([]provider.Address, 0, len(inv.entries))
-	for _, e := range inv.entries {
+	addresses := make([]provider.Address, 0, len(inv.addresses.entries))
+	for _, e := range inv.addresses.entries {
 		if e.Exists {
 			addresses = append(addresses, e.Address)
 		}
 	}
 	return addresses
-}
-
-// index maps a key to address ids.
-type index map[string][]string
-
-func (x index) move(id, from, to string) {
-	if from == to {
-		return
-	}
-	if at := slices.Index(x[from], id); at >= 0 {
-		x[from] = slices.Delete(x[from], at, at+1)
-		if len(x[from]) == 0 {
-			delete(x, from)
-		}
-	}
-	if to != "" {
-		x[to] = append(x[to], id)
-	}
 }

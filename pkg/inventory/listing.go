@@ -18,7 +18,7 @@ func (inv *Inventory) Start(ctx context.Context) error {
 	if inv.parts.Tracker != nil {
 		inv.parts.Tracker.Resume()
 	}
-	intervals := inv.options.Timing
+	intervals := inv.timing
 	for failures := 0; ; {
 		began := time.Now()
 		period, soonest := intervals.Resync, min(intervals.Fresh, intervals.Resync)
@@ -62,7 +62,7 @@ func (inv *Inventory) RequestListing() {
 }
 
 func (inv *Inventory) list(ctx context.Context) error {
-	pacer := inv.pacers[provider.OpRead]
+	pacer := inv.calls.pacers[provider.OpRead]
 	if err := pacer.wait(ctx); err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func (inv *Inventory) list(ctx context.Context) error {
 	case <-inv.listingsWanted:
 	default:
 	}
-	began := inv.now()
+	began := inv.timing.Now()
 	addresses, err := inv.cloud.List(ctx)
 	pacer.observe(began, err)
 	if err == nil {
@@ -82,7 +82,7 @@ func (inv *Inventory) list(ctx context.Context) error {
 		var changes []Change
 		inv.listing.Err = err
 		if err == nil {
-			changes = inv.mergeListing(addresses, began)
+			changes = append(inv.addresses.mergeListing(addresses, began), inv.dropExpired(began)...)
 			inv.listing.At = began
 			inv.options.Observer.Listed()
 		}
@@ -96,40 +96,23 @@ func (inv *Inventory) list(ctx context.Context) error {
 	return err
 }
 
-func (inv *Inventory) mergeListing(addresses []provider.Address, began time.Time) (changes []Change) {
-	listed := make(map[string]bool, len(addresses))
-	for i := range addresses {
-		listed[addresses[i].ID] = true
-		changes = append(changes, inv.merge(addresses[i].ID, read{address: &addresses[i], began: began})...)
-	}
-	for id, e := range inv.entries {
-		e.Listed = listed[id]
-		if !listed[id] {
-			changes = append(changes, inv.merge(id, read{began: began})...)
-		}
-	}
-	return append(changes, inv.dropExpired(began)...)
-}
-
 // dropExpired ends the locks that have run their time, and forgets what nobody has asked about for long.
 func (inv *Inventory) dropExpired(now time.Time) (changes []Change) {
 	// An object that misses its address needs the entry until the address counts as lost.
-	longAgo := now.Add(-2 * inv.options.Timing.Lost)
-	for id, e := range inv.entries {
+	longAgo := now.Add(-2 * inv.timing.Lost)
+	for id, e := range inv.addresses.entries {
 		if e.lock.target.InstanceID != "" && now.After(e.lock.until) {
-			changes = append(changes, inv.setLock(e, targetLock{})...)
+			changes = append(changes, inv.addresses.setLock(e, targetLock{})...)
 		}
 		inUse := e.Exists || len(e.pending) > 0 || e.lock.target.InstanceID != ""
 		if !inUse && e.PolledAt.Before(longAgo) {
-			delete(inv.entries, id)
+			delete(inv.addresses.entries, id)
 		}
 	}
 	maps.DeleteFunc(inv.instances, func(_ string, i instanceRead) bool { return i.readAt.Before(longAgo) })
 	maps.DeleteFunc(inv.upcoming, func(_ string, since time.Time) bool { return since.Before(longAgo) })
 	maps.DeleteFunc(inv.instanceWrites, func(_ string, at time.Time) bool { return at.Before(longAgo) })
-	maps.DeleteFunc(inv.bindFailures, func(_ string, failure bindFailure) bool {
-		return now.Sub(failure.last) > bindFailureMemory*inv.options.Timing.Lost
-	})
+	inv.bindFailures.dropExpired(now)
 	return changes
 }
 
@@ -140,7 +123,7 @@ func (inv *Inventory) confirmContradictions(ctx context.Context) {
 	defer reads.Wait()
 	inv.mu.RLock()
 	defer inv.mu.RUnlock()
-	for id, e := range inv.entries {
+	for id, e := range inv.addresses.entries {
 		if !e.ConfirmAt.IsZero() && e.ConfirmAt.Before(inv.listing.At) {
 			reads.Go(func() { _ = inv.Refresh(ctx, id) }) // After a failure, the next listing asks again.
 		}

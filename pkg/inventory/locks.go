@@ -55,9 +55,9 @@ func (inv *Inventory) AddressOn(instance string) Observation {
 }
 
 func (inv *Inventory) occupant(target provider.Target, except ...string) string {
-	for _, id := range inv.byInstance[target.InstanceID] {
-		e := inv.entries[id]
-		locked := e.lock.target == target && inv.now().Before(e.lock.until)
+	for _, id := range inv.addresses.byInstance[target.InstanceID] {
+		e := inv.addresses.entries[id]
+		locked := e.lock.target == target && inv.timing.Now().Before(e.lock.until)
 		if !slices.Contains(except, id) && (locked || inv.isAt(e.Association, target)) {
 			return cmp.Or(e.IP, id)
 		}
@@ -80,15 +80,9 @@ func (inv *Inventory) isAt(at provider.Association, target provider.Target) bool
 // unlockTarget frees the target that an address has locked, unless a call for it may yet land.
 func (inv *Inventory) unlockTarget(id string) {
 	inv.update(func() []Change {
-		if e := inv.entries[id]; e != nil && !e.lock.callSent {
-			return inv.setLock(e, targetLock{})
+		if e := inv.addresses.entries[id]; e != nil && !e.lock.callSent {
+			return inv.addresses.setLock(e, targetLock{})
 		}
 		return nil
 	})
-}
-
-func (inv *Inventory) setLock(e *entry, lock targetLock) []Change {
-	old := e.instances()
-	e.lock = lock
-	return instancesChanged(inv.reindex(e, old)...)
 }

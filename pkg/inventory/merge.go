@@ -34,18 +34,18 @@ var (
 )
 
 // merge believes a read whole or not at all.
-func (inv *Inventory) merge(id string, r read) []Change {
-	e := inv.entry(id)
+func (v *addressView) merge(id string, r read) []Change {
+	e := v.entry(id)
 	if r.byID {
-		e.PolledAt = inv.now()
+		e.PolledAt = v.timing.Now()
 	}
 	if r.began.Before(e.WrittenAt) {
 		return nil // It cannot show our last write.
 	}
-	return append(inv.followOperation(e), inv.weigh(e, r)...)
+	return append(v.followOperation(e), v.weigh(e, r)...)
 }
 
-func (inv *Inventory) weigh(e *entry, r read) []Change {
+func (v *addressView) weigh(e *entry, r read) []Change {
 	// Only a read by id, begun after the consistency window, can overrule a write of ours.
 	until := e.pending.contradictedUntil(r.address)
 	if overruled := r.byID && r.began.After(until); !until.IsZero() && !overruled {
@@ -58,7 +58,7 @@ func (inv *Inventory) weigh(e *entry, r read) []Change {
 		}
 		return nil
 	}
-	return inv.believe(e, r)
+	return v.believe(e, r)
 }
 
 // noteContradiction tells subscribers, the first time, so that somebody reads the address by id in due course.
@@ -71,11 +71,11 @@ func (e *entry) noteContradiction(until time.Time) []Change {
 	return []Change{{Versions: []provider.Address{e.Address}}}
 }
 
-func (inv *Inventory) believe(e *entry, r read) []Change {
+func (v *addressView) believe(e *entry, r read) []Change {
 	var changes []Change
 	stillBusy := r.address != nil && r.address.Busy
 	if e.Busy && !stillBusy {
-		changes = inv.noteFinished(e, r)
+		changes = v.noteFinished(e, r)
 	}
 	// A write that the cloud is still working on has no result yet, however long ago it was made.
 	if !stillBusy {
@@ -88,26 +88,26 @@ func (inv *Inventory) believe(e *entry, r read) []Change {
 	}
 	if r.address != nil {
 		e.AbsentAt, e.Released = time.Time{}, false
-		return append(changes, inv.set(e, *r.address, true)...)
+		return append(changes, v.set(e, *r.address, true)...)
 	}
 	if r.byID {
 		e.AbsentAt = r.began
 	}
-	return append(changes, inv.set(e, provider.Address{ID: e.ID}, false)...)
+	return append(changes, v.set(e, provider.Address{ID: e.ID}, false)...)
 }
 
 // noteFinished records how the cloud's work on an address has ended.
-func (inv *Inventory) noteFinished(e *entry, r read) []Change {
+func (v *addressView) noteFinished(e *entry, r read) []Change {
 	if !e.pending.contradictedUntil(r.address).IsZero() {
-		e.FailedAt = inv.now()
+		e.FailedAt = v.timing.Now()
 	}
 	switch instance := e.pendingBinding(); {
 	case instance == "":
 		return nil
 	case e.pending[associationField].shownBy(r.address):
-		return inv.noteBindResult(e.ID, instance, nil)
+		return v.bindFailures.note(e.ID, instance, nil)
 	default:
-		return inv.noteBindResult(e.ID, instance, ErrNotCarriedOut)
+		return v.bindFailures.note(e.ID, instance, ErrNotCarriedOut)
 	}
 }
 
@@ -120,14 +120,14 @@ func (e *entry) pendingBinding() string {
 }
 
 // addPendingWrite notes a write of ours that has just ended.
-func (inv *Inventory) addPendingWrite(e *entry, field writtenField, shownBy func(*provider.Address) bool) {
-	e.WrittenAt = inv.now()
-	e.pending.add(field, inv.options.Timing, shownBy)
+func (v *addressView) addPendingWrite(e *entry, field writtenField, shownBy func(*provider.Address) bool) {
+	e.WrittenAt = v.timing.Now()
+	e.pending.add(field, v.timing, shownBy)
 }
 
-func (inv *Inventory) addPendingTags(e *entry, change provider.TagChange) {
+func (v *addressView) addPendingTags(e *entry, change provider.TagChange) {
 	add := func(key, value string) {
-		inv.addPendingWrite(e, writtenField{provider.OpTag, key}, func(a *provider.Address) bool {
+		v.addPendingWrite(e, writtenField{provider.OpTag, key}, func(a *provider.Address) bool {
 			return a != nil && a.Tags[key] == value
 		})
 	}
@@ -137,4 +137,19 @@ func (inv *Inventory) addPendingTags(e *entry, change provider.TagChange) {
 	for _, key := range change.Remove {
 		add(key, "")
 	}
+}
+
+func (v *addressView) mergeListing(addresses []provider.Address, began time.Time) (changes []Change) {
+	listed := make(map[string]bool, len(addresses))
+	for i := range addresses {
+		listed[addresses[i].ID] = true
+		changes = append(changes, v.merge(addresses[i].ID, read{address: &addresses[i], began: began})...)
+	}
+	for id, e := range v.entries {
+		e.Listed = listed[id]
+		if !listed[id] {
+			changes = append(changes, v.merge(id, read{began: began})...)
+		}
+	}
+	return changes
 }

@@ -57,13 +57,13 @@ func TestMerge(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			cloud := fake.New(cloudmodel.New(fake.Style, cloudmodel.Settings{}), "test")
 			inv := New(cloud, Options{Timing: timing.Default()})
-			e, writtenAt := inv.entry("a-1"), time.Now()
-			inv.addPendingWrite(e, associationField,
+			e, writtenAt := inv.addresses.entry("a-1"), time.Now()
+			inv.addresses.addPendingWrite(e, associationField,
 				func(a *provider.Address) bool { return a != nil && a.Bound() && !a.Busy })
-			inv.set(e, *c.accepted, true)
+			inv.addresses.set(e, *c.accepted, true)
 			time.Sleep(time.Minute)
 			for _, a := range c.answers {
-				inv.merge("a-1", read{address: a.address, began: writtenAt.Add(a.after), byID: a.byID})
+				inv.addresses.merge("a-1", read{address: a.address, began: writtenAt.Add(a.after), byID: a.byID})
 			}
 			got := inv.Find("a-1")
 			NewWithT(t).Expect(belief{

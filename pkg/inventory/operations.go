@@ -17,8 +17,8 @@ type Failure struct {
 }
 
 // noteAccepted notes a write that the cloud has accepted.
-func (inv *Inventory) noteAccepted(e *entry) {
-	if inv.parts.Tracker != nil {
+func (v *addressView) noteAccepted(e *entry) {
+	if v.tracker != nil {
 		e.Unfinished, e.Failure = true, Failure{}
 		e.CheckedAt = time.Time{} // The next write must see this one first.
 	}
@@ -26,11 +26,11 @@ func (inv *Inventory) noteAccepted(e *entry) {
 
 // followOperation brings the pending writes in line with their operation, before a read is judged by them. However
 // long that takes, the consistency window only begins at its end. If it fails, no read need show the write.
-func (inv *Inventory) followOperation(e *entry) []Change {
-	if inv.parts.Tracker == nil {
+func (v *addressView) followOperation(e *entry) []Change {
+	if v.tracker == nil {
 		return nil
 	}
-	progress := inv.parts.Tracker.Progress(e.ID)
+	progress := v.tracker.Progress(e.ID)
 	if !e.Unfinished && !progress.Running() {
 		return nil
 	}
@@ -40,20 +40,20 @@ func (inv *Inventory) followOperation(e *entry) []Change {
 	}
 	e.Unfinished = progress.Running()
 	if !e.Unfinished && progress.Operation == provider.OpAllocate {
-		inv.pacers[provider.OpAllocate].noteEnd(progress.Err)
+		v.allocations.noteEnd(progress.Err)
 	}
 	if progress.Err == nil {
 		for field, write := range e.pending {
-			write.until = timing.Latest(write.until, inv.now().Add(inv.options.Timing.ConsistencyWindow))
+			write.until = timing.Latest(write.until, v.timing.Now().Add(v.timing.ConsistencyWindow))
 			e.pending[field] = write
 		}
 		return changes
 	}
 
-	e.FailedAt, e.Failure = inv.now(), Failure{progress.Operation, progress.Err}
+	e.FailedAt, e.Failure = v.timing.Now(), Failure{progress.Operation, progress.Err}
 	failed := progress.Operation
 	if instance := e.pendingBinding(); failed == provider.OpAssociate && instance != "" {
-		changes = append(changes, inv.noteBindResult(e.ID, instance, progress.Err)...)
+		changes = append(changes, v.bindFailures.note(e.ID, instance, progress.Err)...)
 	} else if failed == provider.OpDisassociate {
 		failed = associationField.operation
 	}

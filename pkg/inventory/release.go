@@ -42,7 +42,7 @@ func (c Release) send(ctx context.Context, inv *Inventory) Result {
 		},
 		accepted: func(e *entry) {
 			clear(e.pending)
-			inv.addPendingWrite(e, releaseField, func(a *provider.Address) bool { return a == nil })
+			inv.addresses.addPendingWrite(e, releaseField, func(a *provider.Address) bool { return a == nil })
 			e.Released = true
 		},
 	})}

@@ -3,34 +3,51 @@ package inventory
 import (
 	"context"
 
-	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/provider"
 )
 
-// editVPCRule makes a call whose Group is the rule as it is to be.
-func (inv *Inventory) editVPCRule(ctx context.Context, call GroupCall) error {
-	cloud, rule, deletes := inv.parts.VPCRules, call.Group, call.Action == v1alpha1.FirewallDeleteVPCRule
-	err := inv.callPaced(ctx, provider.OpEditGroup, nil, func() error {
-		switch {
-		case deletes:
-			return cloud.DeleteVPCRule(ctx, rule.ID)
-		case call.Action == v1alpha1.FirewallCreateVPCRule:
-			return cloud.CreateVPCRule(ctx, rule)
-		}
-		return cloud.UpdateVPCRule(ctx, rule)
-	})
-	if err != nil {
-		return err
+// SaveVPCRule creates or updates a VPC rule.
+type SaveVPCRule struct {
+	// Rule is as it is to be.
+	Rule   provider.Group
+	Create bool
+}
+
+func (c SaveVPCRule) needs() needs { return editOf(c.Rule.ID) }
+
+func (c SaveVPCRule) read(ctx context.Context, inv *Inventory) error {
+	return inv.verifyGroup(ctx, c.Rule.ID)
+}
+
+func (c SaveVPCRule) send(ctx context.Context, inv *Inventory) Result {
+	call := inv.parts.VPCRules.UpdateVPCRule
+	if c.Create {
+		call = inv.parts.VPCRules.CreateVPCRule
 	}
-	inv.mu.Lock()
-	defer inv.mu.Unlock()
-	e := inv.groupEntry(rule.ID)
-	e.Settling, e.Listed, e.readAt = true, true, inv.now()
-	e.pending.add(provider.Traffic{}, inv.options.Timing, func(read *provider.Group) bool {
-		if read == nil {
-			return deletes
-		}
-		return read.Progress.Running() || read.Progress.Err != nil || !deletes && read.SameVPCRule(rule)
-	})
-	return nil
+	return inv.Groups.edit(ctx, func() (string, error) { return c.Rule.ID, call(ctx, c.Rule) },
+		inv.Groups.expectVPCRule(func(read *provider.Group) bool { return read != nil && read.SameVPCRule(c.Rule) }))
+}
+
+// DeleteVPCRule deletes a VPC rule.
+type DeleteVPCRule struct{ Name string }
+
+func (c DeleteVPCRule) needs() needs { return editOf(c.Name) }
+
+func (c DeleteVPCRule) read(ctx context.Context, inv *Inventory) error {
+	return inv.verifyGroup(ctx, c.Name)
+}
+
+func (c DeleteVPCRule) send(ctx context.Context, inv *Inventory) Result {
+	return inv.Groups.edit(ctx, func() (string, error) { return c.Name, inv.parts.VPCRules.DeleteVPCRule(ctx, c.Name) },
+		inv.Groups.expectVPCRule(func(read *provider.Group) bool { return read == nil }))
+}
+
+// expectVPCRule returns the note that reads must show a write as done, or its operation as running or failed.
+func (g *Groups) expectVPCRule(done func(read *provider.Group) bool) func(*groupEntry) {
+	return func(e *groupEntry) {
+		e.Listed = true
+		e.pending.add(wholeGroup, g.timing, func(read *provider.Group) bool {
+			return done(read) || read != nil && (read.Progress.Running() || read.Progress.Err != nil)
+		})
+	}
 }

@@ -67,7 +67,7 @@ type Result struct {
 // the caller record the result. It returns the error of Confirm or Record.
 func (inv *Inventory) Do(ctx context.Context, w Write) error {
 	needs := w.Call.needs()
-	if turn := inv.takeTurns(w, needs); !turn.IsZero() {
+	if turn := inv.calls.takeTurns(w, needs); !turn.IsZero() {
 		return w.Record(ctx, Result{NotBefore: turn})
 	}
 	if needs.lock != "" {
@@ -97,23 +97,6 @@ func (inv *Inventory) Do(ctx context.Context, w Write) error {
 	result := call.send(ctx, inv)
 	result.Confirmed, keepTarget = true, call.needs().keepsTarget && result.Err == nil
 	return w.Record(ctx, result)
-}
-
-// takeTurns returns zero if a write may go on now, or else when to ask again. No worker sleeps on a rate limit.
-func (inv *Inventory) takeTurns(w Write, needs needs) time.Time {
-	if needs.turn == "" {
-		return time.Time{}
-	}
-	if needs.beginsMove {
-		priority := Urgent
-		if w.Priority == Failover {
-			priority = Failover
-		}
-		if turn := inv.pacers[provider.OpAssociate].awaitTurn(w.Requester, priority, inv.now()); !turn.IsZero() {
-			return turn
-		}
-	}
-	return inv.pacers[needs.turn].takeTurn(w.Requester, w.Priority, inv.now())
 }
 
 // withShutdownGrace returns a context that ends a moment after its parent.

@@ -77,7 +77,7 @@ func (r rig) releaseAfter(seen Observation, meanwhile func()) error {
 }
 
 func (r rig) admit(operation provider.Operation, requester string, priority Priority) time.Time {
-	return r.pacers[operation].takeTurn(requester, priority, time.Now())
+	return r.Inventory.calls.pacers[operation].takeTurn(requester, priority, time.Now())
 }
 
 func (r rig) calls(operation cloudmodel.Operation) int {
@@ -215,7 +215,7 @@ func TestAnUrgentWriteDoesNotQueueBehindBulk(t *testing.T) {
 func TestThePaceHalvesOnThrottlingAndRecovers(t *testing.T) {
 	limits := map[provider.Operation]provider.Limit{provider.OpAllocate: {Burst: 50, PerSecond: 5}}
 	test(t, Options{Limits: limits}, func(r rig) {
-		pacer := r.pacers[provider.OpAllocate]
+		pacer := r.Inventory.calls.pacers[provider.OpAllocate]
 		began := time.Now()
 		time.Sleep(time.Second)
 		for range 10 {

@@ -83,7 +83,7 @@ func TestReplacingAnEphemeralIP(t *testing.T) {
 			}), Associate, premium, 1, "CloudRejected"},
 		"it waits out a passing fault": {
 			all(inGap, wants(nodeA), failed(Associate, nodeA, provider.Busy)), Wait, "", 1, "CloudBusy"},
-		"it also takes on another object's debt": {
+		"it also takes on another object's replacement": {
 			all(owned, wants(nodeA), showing(nodeA, noIP),
 				onA(func(i *ephemeral.Instance) { i.Owed = []v1alpha1.ReplacedIP{recordOf(nodeA, longAgo)} })),
 			Associate, premium, 1, "Associating"},
@@ -125,7 +125,7 @@ func TestReplacingAnEphemeralIP(t *testing.T) {
 		"unless its node is private": {
 			all(owned, boundTo(nodeA), wants(nodeA), showing(nodeA, provider.PublicIP{IP: addressIP})),
 			Wait, "", 0, "Associated"},
-		"an unbinding saves the debt": {
+		"an unbinding saves the replacement": {
 			all(standsIn, func(in *Input) { in.Object.Status.ReplacedIPs = nil }),
 			Disassociate, premium, 1, "Disassociating"},
 		"a deleted object stays until it is paid": {

@@ -65,5 +65,5 @@ func podIPUnknown(step Step) problems.Problem {
 	cause := fmt.Sprintf("the pod's IP %s is on no network interface of node %s",
 		step.Target.PodIP, step.Target.Node.Name)
 	return problems.Because(v1alpha1.ReasonPodIPUnusable, cause).WithRemedy(
-		"use the VPC CNI with no overlay network and no security group for this pod, or set bindTo: Node")
+		"use the VPC CNI with no overlay network, or set bindTo: Node")
 }

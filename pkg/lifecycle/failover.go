@@ -26,7 +26,7 @@ func (d *decision) reportFailover(s situation) {
 	}
 	status, failover := &d.object.Status, s.Choice.Failover
 	// No event tells when the cloud's refusal of a standby has run out, or when others are due to be probed.
-	if failover.State.Reason == v1alpha1.ReasonNoStandby && !failover.AtRest {
+	if failover.NoStandby && !failover.AtRest {
 		d.recheck = timing.Earliest(d.recheck, s.Timing.InCaseOfMissedChange(s.Now))
 	}
 	if d.ending == endSilently || failover.Pending && s.Object.Spec.Failover != nil {
@@ -37,7 +37,6 @@ func (d *decision) reportFailover(s situation) {
 		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionFailoverReady)
 		return
 	}
-	ready := failover.State.Reason == v1alpha1.ReasonProbeAnswered
 	meta.SetStatusCondition(&status.Conditions,
-		failover.State.Condition(v1alpha1.ConditionFailoverReady, ready, d.object.Generation, s.Now))
+		failover.State.Condition(v1alpha1.ConditionFailoverReady, failover.Ready, d.object.Generation, s.Now))
 }

@@ -98,7 +98,7 @@ func TestTheFirstAnswerIsSavedOnceForEachPort(t *testing.T) {
 	g, in := NewWithT(t), given(floatingOnA)
 	in.Object.Spec.Failover = &v1alpha1.Failover{Probe: &v1alpha1.Probe{}}
 	in.Choice.Failover = placement.Failover{
-		AnsweredPort: 5060, State: problems.Because(v1alpha1.ReasonProbeAnswered, "it answers"),
+		AnsweredPort: 5060, Ready: true, State: problems.Because(v1alpha1.ReasonProbeAnswered, "it answers"),
 	}
 	first := Next(in)
 	g.Expect(first.Object.Status.Binding.ProbeAnswer).To(HaveField("Port", BeEquivalentTo(5060)))

@@ -66,8 +66,8 @@ type Input struct {
 	// Location is the node that the address is on, if any.
 	Location facts.Node
 	Choice   placement.Choice
-	// PodKeepsIP and PodsUseOwnIP are as in placement.Surroundings.
-	PodKeepsIP, PodsUseOwnIP bool
+	// PodKeepsIP is as in placement.Surroundings.
+	PodKeepsIP bool
 	// Occupant is another address that has the chosen node.
 	Occupant string
 	// Swap is set if the occupant waits, by itself or through others, for the node that this address is on.

@@ -57,7 +57,7 @@ func directions(s situation) v1alpha1.Directions {
 	switch {
 	case s.Choice.PodIP == "":
 		return ""
-	case s.PodsUseOwnIP:
+	case s.Choice.PodUsesOwnIP:
 		return v1alpha1.DirectionsBoth
 	}
 	return v1alpha1.DirectionsInbound

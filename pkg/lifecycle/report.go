@@ -49,7 +49,7 @@ func (d *decision) report(s situation) Step {
 		if c.kind != v1alpha1.ConditionReady {
 			continue
 		}
-		status.Remedy = c.why.Remedy()
+		status.Remedy, status.OnlyHolderDown = c.why.Remedy(), !c.isTrue && c.why == d.problems[aboutHolder]
 		if !c.isTrue && d.ending != endUnlisted { // The first listing wakes every object.
 			d.recheck = timing.Earliest(d.recheck, s.Timing.InCaseOfMissedChange(s.Now))
 		}

@@ -50,15 +50,15 @@ func restore(s situation, record ephemeral.Record) (ephemeral.Record, result) {
 	if !ephemeral.Refused(record, s.Ephemeral.AddedAt) {
 		record.RefusedAt = nil
 	}
-	debt := ephemeral.Debt{
+	replacement := ephemeral.Replacement{
 		Record: record, Instance: s.Ephemeral.Instances[record.InstanceID],
 		Address: s.Address.Address, Timing: s.Timing,
 	}
 	if !records.Lost(&s.status) {
-		debt.OwnIP = s.status.PublicIPAddress
+		replacement.OwnIP = s.status.PublicIPAddress
 	}
 	var r result
-	switch debt.State() {
+	switch replacement.State() {
 	case ephemeral.Replaced:
 		// An object that has turned to observing only ends what it began, and owes nothing for others' changes.
 		if s.addressState == addressObserved {
@@ -66,7 +66,7 @@ func restore(s situation, record ephemeral.Record) (ephemeral.Record, result) {
 		}
 		record.RefusedAt = nil
 	case ephemeral.Replacing:
-		r = bridgeHangingBinding(s, debt)
+		r = bridgeHangingBinding(s, replacement)
 	case ephemeral.Unsure:
 		r = s.pollInstance(record.InstanceID, record.Since.Time, problems.Problem{})
 	case ephemeral.Missing:
@@ -74,11 +74,11 @@ func restore(s situation, record ephemeral.Record) (ephemeral.Record, result) {
 			return addEphemeralIP(s, record)
 		}
 	case ephemeral.Ended:
-		if debt.OutlastsInstance() && !s.forgetsRefusals() {
+		if replacement.OutlastsInstance() && !s.forgetsRefusals() {
 			return record, result{problem: endedRefused(s, record)}
 		}
 		return ephemeral.Record{}, r
-	case ephemeral.Repaid:
+	case ephemeral.Restored:
 		return ephemeral.Record{}, r
 	}
 	r.problem = problems.Problem{} // Whoever cannot read the cloud says so.
@@ -115,17 +115,17 @@ func addEphemeralIP(s situation, record ephemeral.Record) (ephemeral.Record, res
 
 // bridgeHangingBinding gives a node an ephemeral IP while the binding that was to end its gap is overdue. Whichever
 // of the two the cloud finishes last fails, which does no harm.
-func bridgeHangingBinding(s situation, debt ephemeral.Debt) result {
-	wait, instance := records.WaitOf(&s.status), debt.Instance
+func bridgeHangingBinding(s situation, replacement ephemeral.Replacement) result {
+	wait, instance := records.WaitOf(&s.status), replacement.Instance
 	switch {
 	case wait.For != v1alpha1.WaitBinding || !wait.Overdue:
 		return result{}
 	case !instance.ReadAt.After(timing.Latest(instance.WrittenAt, wait.Since.Add(s.Timing.Overdue))):
-		return s.pollInstance(debt.InstanceID, wait.Since.Time, problems.Problem{})
-	case instance.ID == "" || debt.HasExternalIP() || s.Now.Before(instance.WrittenAt.Add(s.Timing.Overdue)):
+		return s.pollInstance(replacement.InstanceID, wait.Since.Time, problems.Problem{})
+	case instance.ID == "" || replacement.HasExternalIP() || s.Now.Before(instance.WrittenAt.Add(s.Timing.Overdue)):
 		return result{}
 	}
-	step := restoring(debt.Record)
+	step := restoring(replacement.Record)
 	step.besideBinding = true
 	return s.try(step, problems.Problem{})
 }

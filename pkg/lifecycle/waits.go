@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -65,7 +64,12 @@ func (d *decision) noteWait(s situation) {
 	problem := d.problems[about]
 	row, waiting := waits[problem.Reason]
 	if !waiting {
-		return
+		failover := s.Choice.Failover
+		lacksStandby := failover.NoStandby || failover.Pending && stored.For == v1alpha1.WaitStandby
+		if !lacksStandby || d.problems[aboutHolder].Reason == "" {
+			return
+		}
+		row = wait{kind: v1alpha1.WaitStandby}
 	}
 	status.Wait = &v1alpha1.Wait{For: row.kind, Since: *stamp(s.Now)}
 	if stored.For == row.kind {
@@ -78,7 +82,6 @@ func (d *decision) noteWait(s situation) {
 		d.recheck = timing.Earliest(d.recheck, deadline)
 	default:
 		status.Wait.Overdue, d.blocked = true, d.blocked || concern(about) != aboutSpec
-		cause := fmt.Sprintf("this has lasted for more than %s: %s", limit, problem.Cause())
-		d.problems[about] = problems.Because(v1alpha1.ReasonOverdue, cause).WithRemedy(row.remedy)
+		d.problems[about] = problem.Overdue(limit).WithRemedy(row.remedy)
 	}
 }

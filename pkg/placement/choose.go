@@ -43,8 +43,8 @@ type Surroundings struct {
 	Unbound bool
 	// PodKeepsIP means that the pod to whose own IP the address is bound still has that IP.
 	PodKeepsIP bool
-	// PodsUseOwnIP means that connections which pods open to the Internet keep the pod's IP as their source.
-	PodsUseOwnIP bool
+	// PodUsesOwnIP is facts.Pod.UsesOwnIP for that pod, which is not among Pods while it terminates.
+	PodUsesOwnIP bool
 	// ProbeResult may be nil, if nothing is probed. ProbeGrace is Timing.ProbeGrace.
 	ProbeResult func(probe.Target) probe.Result
 	ProbeGrace  time.Duration
@@ -57,6 +57,8 @@ type Choice struct {
 	Pod  types.UID
 	// PodIP is set if the address belongs on that pod's own IP, and not on its node's.
 	PodIP string
+	// PodUsesOwnIP is then as in facts.Pod.
+	PodUsesOwnIP bool
 	// Problem says why it has no node, or why the one that it keeps is not good.
 	Problem problems.Problem
 	// Provisional means that a better node may come free, which no event about this address would tell.
@@ -108,7 +110,7 @@ func named(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 	}
 	// A node that registers again may well turn out to be the same instance.
 	registersAgain := records.BindingOf(&ip.Status).NodeName == node.Name
-	return Choice{Problem: obstacle, Undecided: registersAgain && obstacle.Reason == v1alpha1.ReasonNodeUninitialized}
+	return Choice{Problem: obstacle, Undecided: registersAgain && node.Instance == "" && node.Unsupported == ""}
 }
 
 func floating(ip *v1alpha1.ExternalIP, s Surroundings) Choice {

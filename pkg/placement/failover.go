@@ -33,7 +33,10 @@ type Failover struct {
 	// AtRest means that the address has no cause to move. Standby then names a node that it could move to, if any.
 	AtRest  bool
 	Standby string
-	// State is for the condition FailoverReady. It is zero if there is nothing to say.
+	// NoStandby means that the address has nowhere to go, whether it has to or not.
+	NoStandby bool
+	// Ready and State are for the condition FailoverReady. State is zero if there is nothing to say.
+	Ready bool
 	State problems.Problem
 	// Pending means that probes have yet to show the state, so the last one stands.
 	Pending bool
@@ -121,7 +124,7 @@ func (s switchover) atRest(stay Choice) Choice {
 	}
 	stay.Failover.AtRest, stay.Failover.Standby = true, s.restingStandby()
 	if stay.Failover.Standby == "" {
-		return stay.reporting(s.noStandby(stay.Failover.State.Cause(), s.standbys(s.Holder.Name)))
+		return s.withoutStandby(stay, stay.Failover.State.Cause(), s.standbys(s.Holder.Name))
 	}
 	return stay
 }
@@ -149,6 +152,7 @@ func (s switchover) holderState() Failover {
 	case !target.Address.IsValid():
 		state.State = s.whyNotProbed(s.Holder)
 	case result.Answering():
+		state.Ready = true
 		state.State = problems.Because(v1alpha1.ReasonProbeAnswered,
 			fmt.Sprintf("node %s answers on %s", s.Holder.Name, target.Address))
 	case result.Failures >= s.probe.Threshold() && !s.holderHasAnswered():
@@ -188,7 +192,7 @@ func (s switchover) leaveSilentHolder(stay Choice, standbys []standby) Choice {
 		if s.awaitsResult(standbys) {
 			return stay
 		}
-		return stay.reporting(s.noStandby(silence, standbys))
+		return s.withoutStandby(stay, silence, standbys)
 	}
 	if due := boundSince(s.ip).Add(s.probePause()); s.Now.Before(due) {
 		cause := fmt.Sprintf("%s, but the address came there too recently to leave before %s",
@@ -219,7 +223,13 @@ func (s switchover) leaveDrainingHolder(stay Choice, standbys []standby) Choice 
 		stay.Failover.Pending = true
 		return stay
 	}
-	return stay.reporting(s.noStandby("node "+s.Holder.Name+" is draining", standbys))
+	return s.withoutStandby(stay, "node "+s.Holder.Name+" is draining", standbys)
+}
+
+func (s switchover) withoutStandby(stay Choice, trouble string, standbys []standby) Choice {
+	stay = stay.reporting(s.noStandby(trouble, standbys))
+	stay.Failover.NoStandby = true
+	return stay
 }
 
 // noStandby says why the address cannot leave its node. It names no standby, as those change.
@@ -307,6 +317,6 @@ func (c Choice) movedTo(b standby, cause v1alpha1.Cause) Choice {
 }
 
 func (c Choice) reporting(state problems.Problem) Choice {
-	c.Failover.State, c.Failover.Pending = state, false
+	c.Failover.State, c.Failover.Pending, c.Failover.NoStandby, c.Failover.Ready = state, false, false, false
 	return c
 }

@@ -23,7 +23,7 @@ func withFitPods(ip *v1alpha1.ExternalIP, s Surroundings) (Surroundings, problem
 		problem problems.Problem
 	)
 	for _, pod := range s.Pods {
-		unfit := whyNotToPod(ip, s, pod)
+		unfit := whyNotToPod(ip, pod)
 		if unfit.Reason == "" || reaches(ip, s, pod.UID) {
 			fit = append(fit, pod)
 		} else if problem.Reason == "" || unfit.Message < problem.Message { // The cache has no order.
@@ -35,28 +35,27 @@ func withFitPods(ip *v1alpha1.ExternalIP, s Surroundings) (Surroundings, problem
 	return s, problem
 }
 
-func whyNotToPod(ip *v1alpha1.ExternalIP, s Surroundings, pod facts.Pod) problems.Problem {
-	switch outbound := whyNotOutbound(ip, s); {
+func whyNotToPod(ip *v1alpha1.ExternalIP, pod facts.Pod) problems.Problem {
+	switch {
 	case pod.HostNetwork:
 		return problems.Because(v1alpha1.ReasonPodIPUnusable, "the pod has hostNetwork, and so no IP of its own").
 			WithRemedy("remove hostNetwork, or set bindTo: Node in " + whereToSet(ip))
-	case outbound.Reason != "":
-		return outbound
-	case pod.IP == "":
+	case pod.IP == "": // It may yet get a security group of its own.
 		return problems.Because(v1alpha1.ReasonNoEligiblePod, "the pod has no IP yet").
 			WithRemedy("if that lasts, look at the pod's Events")
 	}
-	return problems.Problem{}
+	return whyNotOutbound(ip, pod.UsesOwnIP)
 }
 
-func whyNotOutbound(ip *v1alpha1.ExternalIP, s Surroundings) problems.Problem {
-	if !ip.BindsToPod() || s.PodsUseOwnIP || ip.Spec.FollowPod.InboundOnly {
+func whyNotOutbound(ip *v1alpha1.ExternalIP, usesOwnIP bool) problems.Problem {
+	if !ip.BindsToPod() || usesOwnIP || ip.Spec.FollowPod.InboundOnly {
 		return problems.Problem{}
 	}
 	return problems.Because(v1alpha1.ReasonOutboundUsesNodeIP,
 		"connections that the pod opens come from its node's IP, and not from this address").
 		WithRemedy("accept that with inboundOnly: true in " + whereToSet(ip) +
-			", or set AWS_VPC_K8S_CNI_EXTERNALSNAT=true in the DaemonSet kube-system/aws-node")
+			", or set AWS_VPC_K8S_CNI_EXTERNALSNAT=true in the DaemonSet kube-system/aws-node, " +
+			"or give the pod a security group of its own in strict mode")
 }
 
 func whereToSet(ip *v1alpha1.ExternalIP) string {
@@ -87,16 +86,16 @@ func withPodIP(ip *v1alpha1.ExternalIP, s Surroundings, choice Choice, unfit pro
 		return choice
 	case reaches(ip, s, choice.Pod) && choice.Pod != "", staysWithoutPod && reaches(ip, s, binding.PodUID):
 		// A pod that is terminating keeps its address until it has ended, or another pod can have it.
-		choice.Pod, choice.PodIP = binding.PodUID, binding.PodIP
+		choice.Pod, choice.PodIP, choice.PodUsesOwnIP = binding.PodUID, binding.PodIP, s.PodUsesOwnIP
 		if choice.PodIP != "" {
-			choice.Problem = cmp.Or(choice.Problem, whyNotOutbound(ip, s))
+			choice.Problem = cmp.Or(choice.Problem, whyNotOutbound(ip, s.PodUsesOwnIP))
 		}
 		return choice
 	case !ip.BindsToPod() && !staysWithoutPod:
 		return choice
 	}
 	if at := slices.IndexFunc(s.Pods, func(pod facts.Pod) bool { return pod.UID == choice.Pod }); at >= 0 {
-		choice.PodIP = s.Pods[at].IP
+		choice.PodIP, choice.PodUsesOwnIP = s.Pods[at].IP, s.Pods[at].UsesOwnIP
 		return choice
 	}
 	choice.Node, choice.Problem = facts.Node{}, cmp.Or(choice.Problem, noPodToFollow(ip))

@@ -12,13 +12,13 @@ import (
 func TestWhichPodsOwnIPAnAddressGoesTo(t *testing.T) {
 	const podIP = "10.0.0.9"
 	for name, c := range map[string]struct {
-		pod                       facts.Pod
-		inboundOnly, podsUseOwnIP bool
-		goesTo                    string
-		reason                    v1alpha1.Reason
+		pod         facts.Pod
+		inboundOnly bool
+		goesTo      string
+		reason      v1alpha1.Reason
 	}{
 		"inbound only":    {pod: facts.Pod{IP: podIP}, inboundOnly: true, goesTo: podIP},
-		"both directions": {pod: facts.Pod{IP: podIP}, podsUseOwnIP: true, goesTo: podIP},
+		"both directions": {pod: facts.Pod{IP: podIP, UsesOwnIP: true}, goesTo: podIP},
 		"neither":         {pod: facts.Pod{IP: podIP}, reason: v1alpha1.ReasonOutboundUsesNodeIP},
 		"no IP yet":       {inboundOnly: true, reason: v1alpha1.ReasonNoEligiblePod},
 		"hostNetwork": {
@@ -29,11 +29,11 @@ func TestWhichPodsOwnIPAnAddressGoesTo(t *testing.T) {
 			g, ip, s := NewWithT(t), claimedMember(), vacantSurroundings()
 			ip.Spec.FollowPod.PodBinding = v1alpha1.PodBinding{BindTo: v1alpha1.BindToPod, InboundOnly: c.inboundOnly}
 			c.pod.UID, c.pod.Ready, c.pod.Node = "server", true, testNode("a", labelled("role", "edge"))
-			s.Pods, s.PodsUseOwnIP, s.Unbound = []facts.Pod{c.pod}, c.podsUseOwnIP, true
+			s.Pods, s.Unbound = []facts.Pod{c.pod}, true
 			s.Occupant = func(facts.Node) string { return "the node's own address" }
 
 			choice := Choose(ip, s)
-			g.Expect(choice.PodIP).To(Equal(c.goesTo))
+			g.Expect(choice).To(And(HaveField("PodIP", c.goesTo), HaveField("PodUsesOwnIP", c.pod.UsesOwnIP)))
 			g.Expect(choice.Node.Name != "").To(Equal(c.goesTo != ""))
 			g.Expect(choice.Problem.Reason).To(Equal(c.reason))
 		})

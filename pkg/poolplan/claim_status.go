@@ -28,7 +28,7 @@ type ClaimReport struct {
 func (r ClaimReport) Status(podName string, now time.Time) v1alpha1.ExternalIPClaimStatus {
 	status := v1alpha1.ExternalIPClaimStatus{
 		ObservedGeneration: r.Claim.Generation, Conditions: slices.Clone(r.Claim.Status.Conditions),
-		Services: r.Claim.Status.Services,
+		Services: r.Claim.Status.Services, Blocked: r.Member == nil && !r.Pending,
 	}
 	ready, problem := false, r.Problem
 	if member := r.Member; member != nil {

@@ -64,6 +64,12 @@ func (m *member) hangs() bool {
 // stalled members are blank because the cloud will not give them an address.
 func (m *member) stalled() bool { return m.blocked() && m.blank() && m.address.ID == "" && !m.frozen() }
 
+// awaitsInVain reports whether a member is stalled, or the cloud is long overdue in giving it an address.
+func (m *member) awaitsInVain() bool {
+	overdue := m.old != nil && m.old.AddressID() == "" && records.WaitOf(&m.old.Status).Overdue
+	return m.stalled() || overdue && m.address.IP == "" && !m.frozen()
+}
+
 // restored reports whether a member has an address and no status to go with it. A backup keeps only the annotations.
 func (m *member) restored() bool {
 	return m.old != nil && m.old.Annotations[v1alpha1.AnnotationAddressID] != "" && m.old.Status.Origin == ""

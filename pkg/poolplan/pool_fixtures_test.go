@@ -238,3 +238,9 @@ func deletingPool(in *Input) { in.Pool.DeletionTimestamp = &metav1.Time{Time: no
 func selectingRole(role string) *metav1.LabelSelector {
 	return &metav1.LabelSelector{MatchLabels: map[string]string{"role": role}}
 }
+
+func allocationHangs(e *entry) {
+	failing(v1alpha1.ReasonOverdue)(e)
+	e.ip.Status.Attempt = &v1alpha1.Attempt{ID: "attempt-1", SentAt: &metav1.MicroTime{Time: ago(time.Hour)}}
+	e.ip.Status.Wait = &v1alpha1.Wait{For: v1alpha1.WaitAllocation, Overdue: true}
+}

@@ -38,6 +38,12 @@ func (p Problem) WithCause(cause string) Problem {
 	return Because(p.Reason, cause).WithRemedy(p.remedy)
 }
 
+// Overdue returns a wait as a warning, for when it has passed its deadline.
+func (p Problem) Overdue(limit time.Duration) Problem {
+	cause := "this has lasted for more than " + limit.String() + ": " + p.Cause()
+	return Because(v1alpha1.ReasonOverdue, cause).WithRemedy(p.remedy)
+}
+
 // Cause says what is the matter.
 func (p Problem) Cause() string {
 	if p.remedy == "" {

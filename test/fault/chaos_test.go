@@ -111,6 +111,7 @@ func (h *history) setScene() {
 		h.podIPs = map[string][]string{}
 		h.Cloud.EC2.RefusesTakenPrivateIP, h.Cloud.EC2.HidesAddressesInPrefixes = h.chance(50), h.chance(50)
 		h.Cloud.EC2.DefaultVPC, h.Cloud.EC2.RepeatFails = h.chance(50), h.chance(50)
+		h.Cloud.EC2.NamesInstanceOfBranch = h.chance(50)
 	} else if h.Cloud.GCE != nil {
 		h.launchSomePrivate()
 	} else {

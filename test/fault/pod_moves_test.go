@@ -70,7 +70,11 @@ func (h *history) givePodIP(pod, nodeName string) {
 	instance := world.InstanceOf(node)
 	ip := h.freePodIP(instance)
 	if ip == "" {
-		ip = h.Cloud.AssignIP(instance, h.IntN(2), h.chance(30))
+		if h.chance(30) {
+			ip = h.Cloud.AddBranch(instance)
+		} else {
+			ip = h.Cloud.AssignIP(instance, h.IntN(2), h.chance(30))
+		}
 		h.podIPs[instance] = append(h.podIPs[instance], ip)
 	}
 	h.Logf("     with the IP %s", ip)

@@ -9,6 +9,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/test/world"
 )
 
@@ -16,6 +17,19 @@ func bindingToPods(how v1alpha1.PodBinding) poolSpec {
 	spec := servingClaims()
 	spec.Claims.PodBinding = how
 	return spec
+}
+
+// installCNI creates the VPC CNI's DaemonSet, with one setting true.
+func installCNI(setting string) *appsv1.DaemonSet {
+	labels := map[string]string{"k8s-app": "aws-node"}
+	cni := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "aws-node"}}
+	cni.Spec.Selector, cni.Spec.Template.Labels = &metav1.LabelSelector{MatchLabels: labels}, labels
+	cni.Spec.Template.Spec.Containers = []corev1.Container{{
+		Name: "aws-node", Image: "cni", Env: []corev1.EnvVar{{Name: setting, Value: "true"}},
+	}}
+	w.Must(w.Client.Create(w.Ctx, cni))
+	DeferCleanup(func() { _ = w.Client.Delete(w.Ctx, cni) })
+	return cni
 }
 
 var _ = on(onlyAWS, "A pool that binds to pods", func() {
@@ -72,14 +86,7 @@ var _ = on(onlyAWS, "A pool that binds to pods", func() {
 		Expect(w.AwaitClaim(claimKey("one"), v1alpha1.ReasonOutboundUsesNodeIP).Status.Remedy).
 			To(ContainSubstring("inboundOnly: true in spec.claims of pool media"))
 
-		labels := map[string]string{"k8s-app": "aws-node"}
-		cni := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "aws-node"}}
-		cni.Spec.Selector, cni.Spec.Template.Labels = &metav1.LabelSelector{MatchLabels: labels}, labels
-		cni.Spec.Template.Spec.Containers = []corev1.Container{{
-			Name: "aws-node", Image: "cni", Env: []corev1.EnvVar{{Name: "AWS_VPC_K8S_CNI_EXTERNALSNAT", Value: "true"}},
-		}}
-		w.Must(w.Client.Create(w.Ctx, cni))
-		defer func() { _ = w.Client.Delete(w.Ctx, cni) }()
+		cni := installCNI("AWS_VPC_K8S_CNI_EXTERNALSNAT")
 		Expect(w.AwaitClaimOn(claimKey("one"), "a").Status.Directions).To(Equal(v1alpha1.DirectionsBoth))
 
 		w.Must(w.Client.Delete(w.Ctx, cni))
@@ -88,6 +95,32 @@ var _ = on(onlyAWS, "A pool that binds to pods", func() {
 		})
 		Expect(w.Departures()).To(BeZero())
 	})
+
+	DescribeTable("gives both directions to a pod with a strict security group, and to no other", func(named bool) {
+		w.Cloud.EC2.NamesInstanceOfBranch = named
+		installCNI("ENABLE_POD_ENI")
+		w.AddNode("a", edgeRole)
+		w.Start()
+		w.AddPool("media", bindingToPods(v1alpha1.PodBinding{BindTo: v1alpha1.BindToPod}))
+		w.AddClaim(claimKey("strict"), fromMedia)
+		w.AddClaim(claimKey("plain"), fromMedia)
+		podIP := w.StartPodWithGroup("strict", "a", uses("strict"))
+		w.StartPodWithIP("plain", "a", uses("plain"))
+		w.AwaitClaim(claimKey("plain"), v1alpha1.ReasonOutboundUsesNodeIP)
+		claim := w.AwaitClaimOn(claimKey("strict"), "a")
+		Expect(claim.Status.Directions).To(Equal(v1alpha1.DirectionsBoth))
+		w.AwaitAt(claim.Status.ExternalIPName, podIP)
+
+		w.Restart()
+		w.EditNode("a", func(node *corev1.Node) { node.Labels[v1alpha1.LabelPool] = "media" })
+		Expect(w.AwaitServed("a").IP).NotTo(Equal(claim.Status.PublicIPAddress))
+		Expect(w.Departures()).To(BeZero())
+		Expect(w.Pod("strict").Annotations).To(And(
+			HaveKeyWithValue(kube.AnnotationPodInterface, ContainSubstring(podIP)),
+			HaveKeyWithValue(v1alpha1.AnnotationAddress, claim.Status.PublicIPAddress)))
+		w.RemovePod("strict")
+		w.AwaitAt(claim.Status.ExternalIPName, "")
+	}, Entry("if the cloud names the instance of a branch interface", true), Entry("if it does not", false))
 })
 
 var _ = on(onlyTencent, "A cloud that cannot bind to pods", func() {

@@ -7,7 +7,11 @@ import (
 
 	"github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
@@ -32,11 +36,47 @@ func (w *World) EditPodStatus(name string, change func(*corev1.PodStatus)) {
 
 // StartPodWithIP creates a Ready pod that has a new secondary IP of its node, and returns that IP.
 func (w *World) StartPodWithIP(name, node string, labels Labels, edits ...func(*corev1.Pod)) string {
-	ip := w.Cloud.AssignIP(InstanceOf(w.Node(node)), 1, false)
+	return w.startPodAt(w.Cloud.AssignIP(InstanceOf(w.Node(node)), 1, false), name, node, labels, edits...)
+}
+
+// StartPodWithGroup does the same for a pod with a security group of its own, and so a branch interface.
+func (w *World) StartPodWithGroup(name, node string, labels Labels) string {
+	ip := w.Cloud.AddBranch(InstanceOf(w.Node(node)))
+	return w.startPodAt(ip, name, node, labels, func(pod *corev1.Pod) {
+		pod.Annotations = map[string]string{"vpc.amazonaws.com/pod-eni": `[{"privateIp":"` + ip + `"}]`}
+	})
+}
+
+func (w *World) startPodAt(ip, name, node string, labels Labels, edits ...func(*corev1.Pod)) string {
 	w.AddPod(name, node, labels, edits...)
 	w.SetPodIP(name, ip)
 	w.SetPodCondition(name, corev1.PodReady, corev1.ConditionTrue)
 	return ip
+}
+
+// SetEndpointPods makes these pods the ready endpoints of a Service, on its own ports.
+func (w *World) SetEndpointPods(service client.ObjectKey, pods ...string) {
+	slice := &discoveryv1.EndpointSlice{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: service.Namespace, Name: service.Name, Labels: Labels{discoveryv1.LabelServiceName: service.Name},
+		},
+		AddressType: discoveryv1.AddressTypeIPv4,
+	}
+	for _, port := range w.Service(service).Spec.Ports {
+		slice.Ports = append(slice.Ports, discoveryv1.EndpointPort{Port: &port.Port})
+	}
+	for _, name := range pods {
+		pod := w.Pod(name)
+		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
+			Addresses: []string{pod.Status.PodIP}, NodeName: &pod.Spec.NodeName,
+			TargetRef: &corev1.ObjectReference{Kind: "Pod", Namespace: pod.Namespace, Name: name},
+		})
+	}
+	if err := w.Client.Update(w.Ctx, slice); apierrors.IsNotFound(err) {
+		w.Create(slice)
+	} else {
+		w.Must(err)
+	}
 }
 
 // AwaitAt waits until the cloud has an ExternalIP's address on a private IP, or on nothing, and its status says so.

@@ -206,7 +206,6 @@ func (c *cloud) describeENIs(
 }
 
 func toNetworkInterface(eni types.NetworkInterface) provider.NetworkInterface {
-	const noDeviceIndex = -1
 	converted := provider.NetworkInterface{
 		ID: aws.ToString(eni.NetworkInterfaceId), Network: aws.ToString(eni.VpcId), DeviceIndex: noDeviceIndex,
 	}

@@ -18,6 +18,9 @@ import (
 // interfacesPerPage is the most that EC2 allows.
 const interfacesPerPage = 1000
 
+// noDeviceIndex is for an interface that no options can name.
+const noDeviceIndex = -1
+
 func (c *cloud) List(ctx context.Context) ([]provider.Address, error) {
 	return c.describeAddresses(ctx)
 }
@@ -37,6 +40,9 @@ func (c *cloud) describeAddresses(ctx context.Context, filters ...types.Filter) 
 		if address.AllocationId != nil { // An old account may list addresses of EC2-Classic, which have none.
 			addresses = append(addresses, toAddress(address))
 		}
+	}
+	if err := c.locateBranches(ctx, addresses); err != nil {
+		return nil, err
 	}
 	return addresses, nil
 }
@@ -68,6 +74,9 @@ func toAddress(from types.Address) provider.Address {
 // Instances reads network interfaces, which show both where to bind and what is bound already.
 func (c *cloud) Instances(ctx context.Context, ids []string) ([]provider.Instance, error) {
 	enis, err := c.describeENIs(ctx, "attachment.instance-id", ids)
+	if err != nil {
+		return nil, err
+	}
 	instances := map[string]provider.Instance{}
 	for _, eni := range enis {
 		if eni.Attachment != nil {
@@ -75,7 +84,10 @@ func (c *cloud) Instances(ctx context.Context, ids []string) ([]provider.Instanc
 			instances[id] = withInterface(instances[id], eni)
 		}
 	}
-	return slices.Collect(maps.Values(instances)), err
+	if err := c.addBranches(ctx, instances, enis); err != nil {
+		return nil, err
+	}
+	return slices.Collect(maps.Values(instances)), nil
 }
 
 func withInterface(instance provider.Instance, eni types.NetworkInterface) provider.Instance {
@@ -95,12 +107,7 @@ func withInterface(instance provider.Instance, eni types.NetworkInterface) provi
 		if prefix, err := netip.ParsePrefix(ip + "/32"); err == nil {
 			nic.Secondary = append(nic.Secondary, prefix)
 		}
-		if id != "" {
-			if instance.PodAddressIDs == nil {
-				instance.PodAddressIDs = map[string]string{}
-			}
-			instance.PodAddressIDs[ip] = id
-		}
+		instance = withPodAddress(instance, ip, id)
 	}
 	for _, delegated := range eni.Ipv4Prefixes {
 		if prefix, err := netip.ParsePrefix(aws.ToString(delegated.Ipv4Prefix)); err == nil {
@@ -111,9 +118,21 @@ func withInterface(instance provider.Instance, eni types.NetworkInterface) provi
 		instance.AddressIDs = append(instance.AddressIDs, own)
 	}
 	if aws.ToInt32(eni.Attachment.NetworkCardIndex) != 0 {
-		nic.DeviceIndex = -1 // Each card counts from zero, and options only name those of the first.
+		nic.DeviceIndex = noDeviceIndex // Each card counts from zero, and options only name those of the first.
 	}
 	instance.Interfaces = append(instance.Interfaces, nic)
+	return instance
+}
+
+// withPodAddress takes "" for no address.
+func withPodAddress(instance provider.Instance, podIP, id string) provider.Instance {
+	if id == "" {
+		return instance
+	}
+	if instance.PodAddressIDs == nil {
+		instance.PodAddressIDs = map[string]string{}
+	}
+	instance.PodAddressIDs[podIP] = id
 	return instance
 }
 

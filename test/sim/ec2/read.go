@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"externalip.dev/operator/internal/cloudmodel"
 )
 
@@ -39,6 +41,8 @@ type eniXML struct {
 	Association *associationXML `xml:"association"`
 	VPC         string          `xml:"vpcId"`
 	Subnet      string          `xml:"subnetId"`
+	Type        string          `xml:"interfaceType,omitempty"`
+	Tags        []tagXML        `xml:"tagSet>item"`
 	privateIPsXML
 	Groups []groupXML `xml:"groupSet>item"`
 }
@@ -106,7 +110,7 @@ func (q query) filter(supported string) (func(string) bool, error) {
 	return pattern.MatchString, nil
 }
 
-func (*Simulator) describeAddresses(tx *cloudmodel.Tx, q query) (answer reply, err error) {
+func (s *Simulator) describeAddresses(tx *cloudmodel.Tx, q query) (answer reply, err error) {
 	matches, err := q.filter("allocation-id")
 	if err != nil {
 		return answer, err
@@ -131,6 +135,9 @@ func (*Simulator) describeAddresses(tx *cloudmodel.Tx, q query) (answer reply, e
 			InterfaceID:   a.Interface,
 			PrivateIP:     a.PrivateIP,
 		}
+		if isBranch(a.Interface) && !s.NamesInstanceOfBranch {
+			item.InstanceID = ""
+		}
 		item.PublicIP, item.CarrierIP = ipsOf(a)
 		for key, value := range a.Tags {
 			item.Tags = append(item.Tags, tagXML{key, value})
@@ -140,11 +147,28 @@ func (*Simulator) describeAddresses(tx *cloudmodel.Tx, q query) (answer reply, e
 	return answer, nil
 }
 
+// interfaceFilters return the values of an interface that each filter looks at.
+var interfaceFilters = map[string]func(eniXML) []string{
+	"network-interface-id":   func(eni eniXML) []string { return []string{eni.ID} },
+	"attachment.instance-id": func(eni eniXML) []string { return []string{ptr.Deref(eni.Attachment, attachmentXML{}).InstanceID} },
+	"group-id": func(eni eniXML) (ids []string) {
+		for _, group := range eni.Groups {
+			ids = append(ids, group.ID)
+		}
+		return ids
+	},
+	"tag:" + tagTrunk: func(eni eniXML) (values []string) {
+		for _, tag := range eni.Tags {
+			values = append(values, tag.Value)
+		}
+		return values
+	},
+}
+
 func (s *Simulator) describeInterfaces(tx *cloudmodel.Tx, q query) (answer reply, err error) {
-	filter, readTime := "attachment.instance-id", tx.ReadTime()
-	byGroup := q.Get("Filter.1.Name") == "group-id"
-	if byGroup {
-		filter = "group-id"
+	filter, readTime := q.Get("Filter.1.Name"), tx.ReadTime()
+	if interfaceFilters[filter] == nil {
+		filter = "attachment.instance-id"
 	}
 	matches, err := q.filter(filter)
 	if err != nil {
@@ -172,18 +196,19 @@ func (s *Simulator) describeInterfaces(tx *cloudmodel.Tx, q query) (answer reply
 			if instance.ID != "" {
 				item.Attachment = &attachmentXML{instance.ID, device}
 			}
-			groups := tx.GroupsOn(eni.ID, readTime)
-			for _, id := range groups {
+			for _, id := range tx.GroupsOn(eni.ID, readTime) {
 				item.Groups = append(item.Groups, groupXML{ID: id})
 			}
 			if item.Association == nil && device == 0 && instance.OrdinaryIP != "" {
 				item.Association = &associationXML{PublicIP: instance.OrdinaryIP}
 			}
-			if byGroup && slices.ContainsFunc(groups, matches) || !byGroup && matches(instance.ID) {
-				all = append(all, item)
-			}
+			all = append(all, item)
 		}
+		all = append(all, trunkAndBranchesOf(instance, secondary)...)
 	}
+	all = slices.DeleteFunc(all, func(eni eniXML) bool {
+		return !slices.ContainsFunc(interfaceFilters[filter](eni), matches)
+	})
 	// EC2 promises no order, so the primary interface comes last.
 	slices.SortFunc(all, func(a, b eniXML) int { return cmp.Compare(b.ID, a.ID) })
 

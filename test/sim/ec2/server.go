@@ -45,6 +45,8 @@ type Quirks struct {
 	RefusesTakenPrivateIP bool
 	// HidesAddressesInPrefixes leaves the addresses on IPs within a prefix out of the interface's description.
 	HidesAddressesInPrefixes bool
+	// NamesInstanceOfBranch shows an address on a branch interface with the instance of its trunk.
+	NamesInstanceOfBranch bool
 	// ScopedPolicy denies unbinding an association that has gone, since it has no tags for the policy to match.
 	ScopedPolicy bool
 }

@@ -3,6 +3,7 @@ package ec2
 import (
 	"cmp"
 	"net/netip"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -91,7 +92,7 @@ func target(tx *cloudmodel.Tx, q query) (cloudmodel.Instance, cloudmodel.Interfa
 	}
 	id := q.Get("NetworkInterfaceId")
 	for _, instance := range tx.Instances() {
-		for _, eni := range instance.Interfaces {
+		for _, eni := range slices.Concat(instance.Interfaces, instance.Branches) {
 			if eni.ID == id {
 				return instance, eni, nil
 			}

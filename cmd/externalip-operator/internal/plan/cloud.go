@@ -148,16 +148,15 @@ func (c *memoryCloud) Allocate(_ context.Context, request provider.Allocation) (
 		requested := locations.RequestedLocation(request.Options)
 		address.Location = cmp.Or(requested, request.Location, c.Capabilities().Region)
 	}
-	if aws := request.Options.AWS; aws != nil && aws.Address != "" {
-		address.IP = string(aws.Address)
+	if requested := request.Options.RequestedIP(); requested != "" {
+		address.IP = requested
 		if c.hasIP(address.IP) {
 			return provider.Address{}, refusal(provider.Rejected, "the account already has "+address.IP)
 		}
 	}
 	c.addresses[address.ID] = address
 	c.allocated.Insert(address.ID)
-	aws := request.Options.AWS
-	c.journal.add(Allocate, address).ownRange = aws != nil && cmp.Or(aws.PublicIPv4Pool, aws.IPAMPoolID) != ""
+	c.journal.add(Allocate, address).ownRange = request.Options.FromOwnRange()
 	return address, nil
 }
 
@@ -306,9 +305,7 @@ func (c *memoryCloud) Configure(
 	_ context.Context, seen provider.Address, options v1alpha1.CloudOptions,
 ) (provider.Address, error) {
 	return c.edit(seen.ID, func(address *provider.Address) error {
-		if options.Tencent != nil {
-			address.BandwidthMbps = options.Tencent.BandwidthMbps
-		}
+		address.BandwidthMbps = cmp.Or(options.BandwidthMbps(), address.BandwidthMbps)
 		c.journal.add(Configure, *address).Detail = fmt.Sprintf("%d Mbps", address.BandwidthMbps)
 		return nil
 	})

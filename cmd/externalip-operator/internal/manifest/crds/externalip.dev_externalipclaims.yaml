@@ -210,6 +210,10 @@ spec:
             description: ExternalIPClaimStatus shows a claim's address to those who
               can only read its namespace.
             properties:
+              blocked:
+                description: Whether the pool gives the claim no address at present.
+                  The Ready condition says why.
+                type: boolean
               conditions:
                 description: |-
                   Ready is true while the address is on the node where it belongs, and that node takes traffic. With spec.failover,

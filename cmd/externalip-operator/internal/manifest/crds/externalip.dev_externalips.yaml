@@ -974,6 +974,10 @@ spec:
                   The uid of the object that this status was written for. It differs from metadata.uid after a restore from a
                   backup, and the operator then does not treat the recorded binding as its own.
                 type: string
+              onlyHolderDown:
+                description: Whether only the health of its node keeps the object
+                  from being Ready.
+                type: boolean
               origin:
                 description: Whether the address was allocated or adopted.
                 enum:

@@ -7,55 +7,8 @@ import (
 	"reflect"
 	"time"
 
-	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/provider"
 )
-
-// This file has what the last step of Do is made of, for every kind of Call.
-
-var errBehindPace = &provider.Error{
-	Kind: provider.Throttled, Action: "pacing", Message: "the cloud has asked for fewer calls",
-}
-
-// callPaced makes one call, if we still lead and the reads behind it are still fresh.
-func (inv *Inventory) callPaced(
-	ctx context.Context, operation provider.Operation, reads []time.Time, call func() error,
-) error {
-	pacer := inv.pacers[operation]
-	if err := inv.awaitToken(ctx, pacer, reads); err != nil {
-		return err
-	}
-	if inv.options.Fence != nil {
-		if err := inv.options.Fence(); err != nil {
-			return &provider.Error{Kind: provider.Busy, Action: string(operation), Message: err.Error()}
-		}
-	}
-	began := inv.now()
-	err := call()
-	pacer.observe(began, err)
-	return err
-}
-
-// awaitToken takes a token only if the reads will still be fresh when it comes. Otherwise, at a slow pace, every
-// token could go to a write that is then not sent, and no success would ever speed the pace up again.
-func (inv *Inventory) awaitToken(ctx context.Context, pacer *pacer, reads []time.Time) error {
-	deadline := inv.now().Add(inv.options.Timing.Fresh)
-	for _, readAt := range reads {
-		deadline = timing.Earliest(deadline, readAt.Add(inv.maxReadAge()))
-	}
-	patience, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	err := pacer.wait(patience)
-	for _, readAt := range reads {
-		if inv.since(readAt) > inv.maxReadAge() {
-			return ErrUnsettled
-		}
-	}
-	if err != nil {
-		return errBehindPace
-	}
-	return nil
-}
 
 // addressEdit is a call that changes an address which exists.
 type addressEdit struct {
@@ -73,7 +26,7 @@ func (inv *Inventory) editAddress(ctx context.Context, edit addressEdit) error {
 	var edited provider.Address
 	checkedAt, err := inv.reverify(ctx, edit.seen)
 	if err == nil {
-		err = inv.callPaced(ctx, edit.operation, append(edit.otherReads, checkedAt), func() (err error) {
+		err = inv.calls.write(ctx, edit.operation, append(edit.otherReads, checkedAt), func() (err error) {
 			edited, err = edit.call()
 			return err
 		})
@@ -83,14 +36,14 @@ func (inv *Inventory) editAddress(ctx context.Context, edit addressEdit) error {
 		err = ErrUnsettled
 	}
 	inv.update(func() []Change {
-		e := inv.entry(edit.seen.ID)
+		e := inv.addresses.entry(edit.seen.ID)
 		if err != nil {
 			e.CheckedAt = time.Time{} // Whatever went wrong, the next try reads first.
 			return nil
 		}
 		edit.accepted(e)
-		inv.noteAccepted(e)
-		return inv.set(e, edited, true)
+		inv.addresses.noteAccepted(e)
+		return inv.addresses.set(e, edited, true)
 	})
 	return err
 }
@@ -103,7 +56,7 @@ func (inv *Inventory) changedSince(ctx context.Context, seen Observation) bool {
 
 // reverify returns when the address was last read and found as it was seen.
 func (inv *Inventory) reverify(ctx context.Context, seen Observation) (time.Time, error) {
-	if !inv.aged(seen.CheckedAt) {
+	if !inv.calls.aged(seen.CheckedAt) {
 		return seen.CheckedAt, nil
 	}
 	if err := inv.verifyAnew(ctx, seen.ID); err != nil {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -48,33 +49,46 @@ type entry struct {
 	lock    targetLock
 }
 
+// addressView is what we believe of all addresses. It makes no call. Inventory.mu guards it.
+type addressView struct {
+	clusterID string
+	timing    timing.Timing
+	// tracker may be nil. allocations and bindFailures are told how its operations end.
+	tracker      provider.Tracker
+	allocations  *pacer
+	bindFailures bindFailures
+
+	entries                  map[string]*entry
+	byIP, byName, byInstance index
+}
+
 // entry returns the entry for an id, which it adds if need be.
-func (inv *Inventory) entry(id string) *entry {
-	e := inv.entries[id]
+func (v *addressView) entry(id string) *entry {
+	e := v.entries[id]
 	if e == nil {
 		e = &entry{Observation: Observation{Address: provider.Address{ID: id}}}
-		inv.entries[id] = e
+		v.entries[id] = e
 	}
 	return e
 }
 
 // set stores what we believe of an address, and keeps the indexes in step.
-func (inv *Inventory) set(e *entry, address provider.Address, exists bool) []Change {
+func (v *addressView) set(e *entry, address provider.Address, exists bool) []Change {
 	old := e.Address
 	if e.Exists == exists && reflect.DeepEqual(old, address) {
 		return nil
 	}
 	instances := e.instances()
 	e.Address, e.Exists = address, exists
-	inv.byIP.move(e.ID, old.IP, address.IP)
-	inv.byIP.move(e.ID, old.Name, address.Name) // No name looks like an IP.
-	inv.byName.move(e.ID, inv.ourName(old), inv.ourName(address))
-	return []Change{{Versions: []provider.Address{old, address}, Instances: inv.reindex(e, instances)}}
+	v.byIP.move(e.ID, old.IP, address.IP)
+	v.byIP.move(e.ID, old.Name, address.Name) // No name looks like an IP.
+	v.byName.move(e.ID, v.ourName(old), v.ourName(address))
+	return []Change{{Versions: []provider.Address{old, address}, Instances: v.reindex(e, instances)}}
 }
 
 // ourName returns the ExternalIP that an address's tags name, if they name this cluster.
-func (inv *Inventory) ourName(address provider.Address) string {
-	if address.Tags[v1alpha1.TagCluster] != inv.options.ClusterID {
+func (v *addressView) ourName(address provider.Address) string {
+	if address.Tags[v1alpha1.TagCluster] != v.clusterID {
 		return ""
 	}
 	return address.Tags[v1alpha1.TagName]
@@ -86,13 +100,62 @@ func (e *entry) instances() [2]string {
 }
 
 // reindex returns the instances that are concerned, if any changed.
-func (inv *Inventory) reindex(e *entry, old [2]string) []string {
+func (v *addressView) reindex(e *entry, old [2]string) []string {
 	current := e.instances()
 	if current == old {
 		return nil
 	}
 	for i := range current {
-		inv.byInstance.move(e.ID, old[i], current[i])
+		v.byInstance.move(e.ID, old[i], current[i])
 	}
 	return slices.DeleteFunc(slices.Concat(old[:], current[:]), func(id string) bool { return id == "" })
+}
+
+func (v *addressView) setLock(e *entry, lock targetLock) []Change {
+	old := e.instances()
+	e.lock = lock
+	return instancesChanged(v.reindex(e, old)...)
+}
+
+// justMoved reports whether our own write says better than a read of an instance where an address is.
+func (v *addressView) justMoved(id string) bool {
+	e := v.entries[id]
+	if e == nil {
+		return false
+	}
+	now := v.timing.Now()
+	rebound := now.Before(e.pending[associationField].until) && e.ConfirmAt.IsZero()
+	return rebound || now.Before(e.pending[releaseField].until)
+}
+
+// withSpares fills a batch with our pools' free addresses: when one is wanted, more nodes are often on their way.
+func (v *addressView) withSpares(ids []string) []string {
+	for id, e := range v.entries {
+		if len(ids) == provider.BatchSize {
+			break
+		}
+		spare := !e.Bound() && e.Tags[v1alpha1.TagPool] != "" && v.ourName(e.Address) != ""
+		if spare && !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// index maps a key to address ids.
+type index map[string][]string
+
+func (x index) move(id, from, to string) {
+	if from == to {
+		return
+	}
+	if at := slices.Index(x[from], id); at >= 0 {
+		x[from] = slices.Delete(x[from], at, at+1)
+		if len(x[from]) == 0 {
+			delete(x, from)
+		}
+	}
+	if to != "" {
+		x[to] = append(x[to], id)
+	}
 }
