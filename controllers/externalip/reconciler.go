@@ -49,8 +49,7 @@ type Reconciler struct {
 	sharedID     sharedIDCheck
 	prober       *probe.Prober
 	ownNodeWaits ownNodeWaits
-
-	namespaceTurns namespaceTurns
+	moves        kube.Turns
 }
 
 // memory is what is kept of an object between passes. No promise depends on it.
@@ -78,6 +77,8 @@ type pass struct {
 	*memory
 	// ip is the object as the API server last showed it. It is nil once it has gone.
 	ip *v1alpha1.ExternalIP
+	// failsOver means that it has begun a failover, so that its writes wait for no others.
+	failsOver bool
 }
 
 // Reconcile takes steps until one has to wait.

@@ -19,6 +19,9 @@ var requests = []string{v1alpha1.AnnotationMoveTo, v1alpha1.AnnotationForgetRefu
 // finalizer and the address's id are in place before any status that depends on them. A request goes last, since
 // whoever sees it go reads the answer in the status next.
 func (p *pass) save(ctx context.Context, wanted *v1alpha1.ExternalIP) error {
+	if p.failsOver {
+		ctx = kube.Urgent(ctx)
+	}
 	for _, key := range requests {
 		if value, asked := p.ip.Annotations[key]; asked && !metav1.HasAnnotation(wanted.ObjectMeta, key) {
 			answered := wanted.DeepCopy()

@@ -27,7 +27,7 @@ import (
 // SetupWithManager registers the controller.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 	options := kube.ControllerOptions(workers, r.Timing)
-	options.NewQueue = r.newQueue
+	options.NewQueue = kube.UrgentFirst(r.isUrgent)
 	controller := kube.NewController(mgr, "externalip", workers, r.Timing).WithOptions(options)
 	for _, watch := range r.Watches(mgr.GetCache()) {
 		controller.WatchesRawSource(watch)

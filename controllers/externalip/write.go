@@ -31,6 +31,7 @@ func (p *pass) write(ctx context.Context, step lifecycle.Step) error {
 	err := p.Inventory.Do(ctx, inventory.Write{
 		Call: step.Call(), Requester: p.ip.Name, Priority: step.Priority,
 		Confirm: func(ctx context.Context) (inventory.Call, error) {
+			p.failsOver = p.failsOver || step.Priority == inventory.Failover
 			confirmed, err := p.confirm(ctx, step)
 			if err != nil {
 				return nil, err

@@ -25,7 +25,7 @@ import (
 )
 
 const (
-	workers = 4
+	workers = 16
 	// passTimeout ends the wait for a cache that cannot load, such as for want of a permission.
 	passTimeout = time.Minute
 )
@@ -39,6 +39,7 @@ type Reconciler struct {
 	// ProxyMode is what the administrator says. It counts where the cluster does not show the mode.
 	ProxyMode ProxyMode
 
+	passes        kube.Turns
 	lastProxyMode lastProxyMode
 	startCaches   func() (*caches, error)
 	// mu is held for reading throughout a pass, so that no companion appears while the caches are being stopped.
@@ -74,6 +75,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	name, forClaim := strings.CutPrefix(request.Name, claimPrefix)
 	if !forClaim {
 		return kube.Result(time.Time{}, r.reconcileService(ctx, request.NamespacedName))
+	}
+	if r.countPass(request) {
+		ctx = kube.Urgent(ctx)
 	}
 	recheck, err := r.reconcileClaim(ctx, types.NamespacedName{Namespace: request.Namespace, Name: name})
 	if errors.Is(err, errNotSynced) {

@@ -30,7 +30,9 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 		return nil
 	}
 	cache := mgr.GetCache()
-	return kube.NewController(mgr, "service", workers, r.Timing).
+	options := kube.ControllerOptions(workers, r.Timing)
+	options.NewQueue = kube.UrgentFirst(r.isUrgent)
+	return kube.NewController(mgr, "service", workers, r.Timing).WithOptions(options).
 		WatchesRawSource(source.Func(onDemand)).
 		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, concernedByPool)).
 		WatchesRawSource(kube.Watch(cache, nil, concernedByClaim)).

@@ -68,6 +68,8 @@ func New(ctx context.Context, config *rest.Config, options Options) (manager.Man
 		}
 		lock.configure(&settings)
 	}
+	config = rest.CopyConfig(config)
+	config.Wrap(kube.LimitWrites) // The Lease has a client of its own.
 	mgr, err := manager.New(config, settings)
 	if err != nil {
 		return nil, err

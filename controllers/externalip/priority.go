@@ -1,0 +1,59 @@
+package externalip
+
+import (
+	"cmp"
+	"time"
+
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/pkg/lifecycle"
+)
+
+const (
+	// movesAtOnce is a fifth of what AWS lets through in a burst.
+	movesAtOnce = 10
+	// retriesPerMove, times Timing.Retry, is a second.
+	retriesPerMove = 2
+)
+
+// isUrgent puts an address that serves and may have to fail over before those that are being created or deleted, of
+// which one namespace can cause thousands.
+func (r *Reconciler) isUrgent(request reconcile.Request) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.memories[request.Name] != nil && r.memories[request.Name].mayFailOver
+}
+
+// notePriority remembers where the object belongs in the queue.
+func (p *pass) notePriority() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	ip := p.ip
+	p.mayFailOver = ip != nil && (ip.Status.InstanceID != "" || ip.Status.Move != nil) &&
+		(ip.OnPod() || !ip.Deleting() && (ip.Spec.NodeSelector != nil || ip.Spec.FollowPod != nil))
+}
+
+// namespaceBehind names the namespace whose pods or requests cause a step, or returns "".
+func namespaceBehind(step lifecycle.Step) string {
+	if step.Cause != v1alpha1.CausePodUnavailable && step.Cause != v1alpha1.CauseMoveRequested {
+		return ""
+	}
+	return cmp.Or(step.Object.Claim().Namespace, ptr.Deref(step.Object.Spec.FollowPod, v1alpha1.FollowPod{}).Namespace)
+}
+
+// takeTurn returns when a step may be taken. It spaces out the moves that one namespace causes, so that the cloud's
+// rate limit always has room for the failovers of others. The object keeps its turn if its destination changes.
+func (p *pass) takeTurn(step lifecycle.Step) time.Time {
+	namespace, now := namespaceBehind(step), p.Timing.Now()
+	// An address that only leaves a node does so because another needs it.
+	if namespace == "" || step.Target.Node.Name == "" {
+		return now
+	}
+	if now.After(p.turn.Add(p.Timing.LockTimeout)) {
+		p.turn = p.moves.Take(namespace, kube.Share{Burst: movesAtOnce, Interval: retriesPerMove * p.Timing.Retry}, now)
+	}
+	return p.turn
+}
