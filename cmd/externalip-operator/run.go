@@ -28,9 +28,9 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
-// gcPercent is below Go's default of 100, because most of the heap is a cache that stays. With 50, the peak at 1,000
-// nodes is above 90 MiB.
-const gcPercent = 30
+// gcPercent is below Go's default of 100, because most of the heap is a cache that stays. With 30, the peak at 5,000
+// nodes is above 170 MiB.
+const gcPercent = 20
 
 func run(ctx context.Context, flags *runFlags) error {
 	if err := flags.validate(); err != nil {

@@ -112,6 +112,8 @@ func Trim(object runtime.Object) {
 		typed.Status = corev1.PodStatus{
 			Phase: typed.Status.Phase, Conditions: typed.Status.Conditions, PodIP: typed.Status.PodIP,
 		}
+	case *v1alpha1.ExternalIP:
+		trimIP(typed)
 	case *corev1.Namespace:
 		trimMeta(&typed.ObjectMeta)
 	case metav1.Object:
@@ -159,6 +161,19 @@ func trimNode(node *corev1.Node) {
 	node.Status = status
 }
 
+// trimIP shares the text that the members of a pool have in common.
+func trimIP(ip *v1alpha1.ExternalIP) {
+	ip.ManagedFields, ip.Labels = nil, interned(ip.Labels)
+	ip.Kind, ip.APIVersion = intern(ip.Kind), intern(ip.APIVersion)
+	ip.Status.Conditions = slices.Clone(ip.Status.Conditions) // The decoder leaves spare room.
+	for i := range ip.Status.Conditions {
+		c := &ip.Status.Conditions[i]
+		c.Type, c.Reason = intern(c.Type), intern(c.Reason)
+	}
+}
+
+func intern(text string) string { return unique.Make(text).Value() }
+
 func trimMeta(object *metav1.ObjectMeta) {
 	object.ManagedFields, object.OwnerReferences, object.Finalizers = nil, nil, nil
 	maps.DeleteFunc(object.Annotations, func(key, _ string) bool {
@@ -166,14 +181,14 @@ func trimMeta(object *metav1.ObjectMeta) {
 	})
 }
 
-// interned shares the text of labels between nodes, most of which have the same ones.
+// interned shares the text of labels between objects, most of which have the same ones.
 func interned(labels map[string]string) map[string]string {
 	if labels == nil {
 		return nil
 	}
 	shared := make(map[string]string, len(labels))
 	for key, value := range labels {
-		shared[unique.Make(key).Value()] = unique.Make(value).Value()
+		shared[intern(key)] = intern(value)
 	}
 	return shared
 }

@@ -10,12 +10,16 @@ import (
 	"externalip.dev/operator/test/world"
 )
 
+func claimsOnEdge() *v1alpha1.ClaimRules {
+	return &v1alpha1.ClaimRules{
+		NamespaceSelector: &metav1.LabelSelector{}, NodeSelector: &metav1.LabelSelector{MatchLabels: edge},
+	}
+}
+
 // newReplicas times pods that each ask for a claim of their own, on nodes that are there already.
 func newReplicas(r *rig) {
 	inParallel(crowd, func(n int) { r.AddNode(fmt.Sprint("node-", n), edge) })
-	r.begin(v1alpha1.ExternalIPPoolSpec{Claims: &v1alpha1.ClaimRules{
-		NamespaceSelector: &metav1.LabelSelector{}, NodeSelector: &metav1.LabelSelector{MatchLabels: edge},
-	}})
+	r.begin(v1alpha1.ExternalIPPoolSpec{Claims: claimsOnEdge()})
 	r.quiesce()
 	claimFrom := func(pod *corev1.Pod) {
 		pod.Annotations = map[string]string{v1alpha1.AnnotationClaimFrom: "default"}

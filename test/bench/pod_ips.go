@@ -8,7 +8,6 @@ import (
 
 	"github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
@@ -22,10 +21,9 @@ func podAddresses(r *rig) {
 	for n := range nodes {
 		r.AddNode(fmt.Sprint("node-", n), edge)
 	}
-	r.begin(v1alpha1.ExternalIPPoolSpec{Claims: &v1alpha1.ClaimRules{
-		NamespaceSelector: &metav1.LabelSelector{}, NodeSelector: &metav1.LabelSelector{MatchLabels: edge},
-		PodBinding: world.ToPod,
-	}})
+	rules := claimsOnEdge()
+	rules.PodBinding = world.ToPod
+	r.begin(v1alpha1.ExternalIPPoolSpec{Claims: rules})
 	start := func(name string, n int) string {
 		return r.StartPodWithIP(name, fmt.Sprint("node-", n%nodes), world.Labels{v1alpha1.LabelUse: ""},
 			func(pod *corev1.Pod) { pod.Annotations = map[string]string{v1alpha1.AnnotationClaimFrom: "default"} })

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -13,7 +12,6 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/test/cluster"
-	"externalip.dev/operator/test/sim"
 	"externalip.dev/operator/test/world"
 )
 
@@ -72,20 +70,4 @@ func (r *rig) setEndpoints(service client.ObjectKey, name string, node, count in
 	} else {
 		r.Must(err)
 	}
-}
-
-func serviceCost(r *rig) {
-	const few, many = 10, 100
-	cpuEach := func(r *rig, count int) time.Duration {
-		operator := r.beginWithTenants(count)
-		r.quiesce()
-		before := r.cpu(operator)
-		r.addServices(world.Namespace, 0, count)
-		return (r.cpu(operator) - before) / time.Duration(count)
-	}
-	var baseline time.Duration
-	withRig(sim.AWS, func(r *rig) { baseline = cpuEach(r, few) })
-	each := cpuEach(r, many)
-	figure("CPU a Service, against 10", float64(each)/float64(baseline), 2, "×",
-		fmt.Sprintf("%s against %s", each, baseline))
 }

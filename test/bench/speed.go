@@ -30,7 +30,7 @@ func figureAgainstLimit(took time.Duration, limit, allowance float64) {
 		fmt.Sprintf("%.2f × the limit of %.1f s", took.Seconds()/limit, limit))
 }
 
-func newNodes(r *rig, limit, allowance float64) (callsPerNode float64) {
+func newNodes(r *rig, limit, allowance float64) (took time.Duration, callsPerNode float64) {
 	r.begin(v1alpha1.ExternalIPPoolSpec{})
 	took, calls := r.arrive("node-", crowd)
 	figureAgainstLimit(took, limit, allowance)
@@ -41,7 +41,7 @@ func newNodes(r *rig, limit, allowance float64) (callsPerNode float64) {
 		}
 	}
 	figure("throttled", 100*float64(throttled)/float64(len(calls)), 1, "%", fmt.Sprintf("of %d calls", len(calls)))
-	return float64(len(calls)) / crowd
+	return took, float64(len(calls)) / crowd
 }
 
 // The least seconds in which a crowd can get new addresses.
@@ -51,19 +51,34 @@ var (
 	limitOnTencent = lastToken(crowd, 10, 10) + 2*(settle+writeLatency/2).Seconds()
 )
 
-func newNodesOnAWS(r *rig) { figure("calls a node", newNodes(r, limitOnAWS, 1.15), 2.4, "", "") }
+func newNodesOnAWS(r *rig) {
+	_, calls := newNodes(r, limitOnAWS, 1.15)
+	figure("calls a node", calls, 2.4, "", "")
+}
 
 func newNodesOnTencent(r *rig) { newNodes(r, limitOnTencent, 1.25) }
 
 // gcpOperation is how long each takes. Real ones are said to take from 1 to 20 seconds.
 const gcpOperation = 10 * time.Second
 
-// newNodesOnGCP starts with public nodes. Each needs three operations in a row: the address is reserved, the ephemeral
-// IP is removed, and the address is added. The cloud's bucket holds all of those calls.
+// limitOnGCP is for public nodes. Each needs three operations in a row: the address is reserved, the ephemeral IP is
+// removed, and the address is added.
+func limitOnGCP(nodes float64) float64 {
+	queued := max(lastToken(3*nodes, float64(gce.Writes.Burst), float64(gce.Writes.PerSecond)), 0)
+	return queued + 3*(gcpOperation+writeLatency/2).Seconds()
+}
+
+func newNodeOnGCP(r *rig) {
+	r.Cloud.Tune(func(settings *cloudmodel.Settings) { settings.Settle = gcpOperation })
+	r.begin(v1alpha1.ExternalIPPoolSpec{})
+	took, _ := r.arrive("node-", 1)
+	figure("beyond the limit", took.Seconds()-limitOnGCP(1), 2, "s", "")
+}
+
 func newNodesOnGCP(r *rig) {
 	r.Cloud.Tune(func(settings *cloudmodel.Settings) { settings.Settle = gcpOperation })
-	queued := max(lastToken(3*crowd, float64(gce.Writes.Burst), float64(gce.Writes.PerSecond)), 0)
-	newNodes(r, queued+3*(gcpOperation+writeLatency/2).Seconds(), 1.25)
+	took, _ := newNodes(r, limitOnGCP(crowd), 1.25)
+	figure("beyond the limit", took.Seconds()-limitOnGCP(crowd), 2, "s", "")
 }
 
 func freeMembers(r *rig) {

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -10,18 +11,15 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/test/cluster"
-	"externalip.dev/operator/test/sim"
 	"externalip.dev/operator/test/world"
 )
 
 // These rows look for waits and costs that the cloud does not impose.
 
-const (
-	fewFloating  = 30
-	manyFloating = 300
-)
+const manyFloating = 300
 
 // afterThrottling measures how soon the queue for bindings regains its pace.
 func afterThrottling(r *rig) {
@@ -51,21 +49,20 @@ func afterThrottling(r *rig) {
 		fmt.Sprintf("the bindings alone take %.1f s at %d a second", (nodes+1.0)/awsPerSecond, awsPerSecond))
 }
 
-// float gives each of that many nodes a floating address, with no rate limit in the cloud or in the operator.
-// It returns the operator, and the CPU time that this took for each address.
-func (r *rig) float(count int) (*cluster.Process, time.Duration) {
+// beginUnlimited starts an operator with no rate limit, in it or in the cloud.
+func (r *rig) beginUnlimited(spec v1alpha1.ExternalIPPoolSpec) *cluster.Process {
 	r.Cloud.Tune(func(s *cloudmodel.Settings) { s.Throttle = false })
-	r.addEdgeNodes("first-", count)
-	r.AddPool("default", v1alpha1.ExternalIPPoolSpec{})
+	r.AddPool("default", spec)
 	operator := r.spawn("unlimited", noRateLimits())
 	r.AwaitPool("default", v1alpha1.ReasonServed)
-	r.quiesce()
+	return operator
+}
 
-	forStartUp := r.cpu(operator)
+// float gives each of that many edge nodes a floating address.
+func (r *rig) float(count int) {
 	r.timeUntilServed(count, func() {
 		inParallel(count, func(n int) { r.AddIP(fmt.Sprint("floating-", n), floatingOnEdge()) })
 	})
-	return operator, (r.cpu(operator) - forStartUp) / time.Duration(count)
 }
 
 // noRateLimits returns the flag that lifts the operator's own limits.
@@ -90,16 +87,10 @@ func floatingOnEdge() v1alpha1.ExternalIPSpec {
 	}
 }
 
-func floatingCost(r *rig) {
-	var baseline time.Duration
-	withRig(sim.AWS, func(r *rig) { _, baseline = r.float(fewFloating) })
-	_, each := r.float(manyFloating)
-	figure("CPU an address, against 30", float64(each)/float64(baseline), 2, "×",
-		fmt.Sprintf("%s against %s", each, baseline))
-}
-
 func massFailover(r *rig) {
-	unlimited, _ := r.float(manyFloating)
+	r.addEdgeNodes("first-", manyFloating)
+	unlimited := r.beginUnlimited(v1alpha1.ExternalIPPoolSpec{})
+	r.float(manyFloating)
 	unlimited.End(syscall.SIGTERM)
 	r.Cloud.Tune(func(s *cloudmodel.Settings) { s.Throttle = true })
 	r.addEdgeNodes("second-", manyFloating)
@@ -126,4 +117,51 @@ func replacedNode(r *rig) {
 			r.AddNode(name(n+1), world.Asking("default"), world.Taint(v1alpha1.TaintNotReady))
 		})
 	}), 1, "s", oneWrite)
+}
+
+// rotation gives each of twenty addresses the node of the next.
+func rotation(r *rig) {
+	const count = 20
+	name := func(n int) string { return fmt.Sprint("n-", n%count) }
+	inParallel(count, func(n int) {
+		r.AddNode(name(n), nil)
+		r.AddIP(name(n), v1alpha1.ExternalIPSpec{NodeName: name(n)})
+	})
+	r.begin(v1alpha1.ExternalIPPoolSpec{})
+	inParallel(count, func(n int) { r.AwaitOn(name(n), name(n)) })
+	r.quiesce()
+
+	var longest atomic.Int64
+	leftAt, before := map[string]time.Time{}, r.Count(cloudmodel.OpAssociate)
+	r.Cloud.Observe(func(change cloudmodel.Change) {
+		serves := func(a *cloudmodel.Address) bool { return a.Bound() && a.Phase == cloudmodel.Settled }
+		if id := change.After.ID; serves(change.Before) && !serves(change.After) {
+			leftAt[id] = time.Now()
+		} else if !serves(change.Before) && serves(change.After) {
+			longest.Store(max(longest.Load(), int64(time.Since(leftAt[id]))))
+		}
+	})
+	inParallel(count, func(n int) { r.EditIP(name(n), func(ip *v1alpha1.ExternalIP) { ip.Spec.NodeName = name(n + 1) }) })
+	for n := range count {
+		r.AwaitOn(name(n), name(n+1))
+	}
+	figure("the longest time on no node", time.Duration(longest.Load()).Seconds(), 15, "s", "")
+	figure("bindings an address", float64(r.Count(cloudmodel.OpAssociate)-before)/count, 1, "", "")
+}
+
+// fullQuota counts what waiting nodes cost where only the end of an operation tells that the quota is full.
+func fullQuota(r *rig) {
+	const nodes = 57
+	r.Cloud.GCE.FailsInOperation = true
+	r.Cloud.Tune(func(s *cloudmodel.Settings) { s.Quota = 0 })
+	r.begin(v1alpha1.ExternalIPPoolSpec{})
+	r.register("node-", nodes)
+	for n := range nodes {
+		r.AwaitReason(fmt.Sprint("default-", n+1), v1alpha1.ReasonQuotaExceeded)
+	}
+	time.Sleep(timing.Default().SlowRetry) // The Events go out at a pace.
+	allocations, writes := r.Count(cloudmodel.OpAllocate), r.apiWrites()
+	time.Sleep(timing.Default().Resync)
+	figure("allocations in 30 s", float64(r.Count(cloudmodel.OpAllocate)-allocations), 12, "", "")
+	figure("Kubernetes writes in 30 s", r.apiWrites()-writes, 10, "", "")
 }

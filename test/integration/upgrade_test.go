@@ -1,9 +1,13 @@
 package integration
 
 import (
+	"strings"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"k8s.io/client-go/util/retry"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
@@ -11,59 +15,57 @@ import (
 	"externalip.dev/operator/test/world"
 )
 
-// storeAsFirstRelease leaves an ExternalIP and its address as release 0.1 would have. No operator may be running.
-func storeAsFirstRelease(name string) {
+// storeAsFirstRelease puts what release 0.1 stored into the cluster and the cloud. A field that the CRDs have lost
+// fails it.
+func storeAsFirstRelease() {
 	GinkgoHelper()
-	w.EditIP(name, func(ip *v1alpha1.ExternalIP) { delete(ip.Annotations, v1alpha1.AnnotationSelectedBy) })
-	w.Must(retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		ip := w.IP(name)
-		status := &ip.Status
-		status.Move, status.PlannedMove, status.LostAt = nil, nil, nil
-		status.LastInstanceID, status.Remedy, status.ReleaseRequested = "", "", false
-		if status.Binding != nil {
-			status.Binding.InterfaceID, status.Binding.Phase = "", ""
-		}
-		return w.Client.Status().Update(w.Ctx, ip)
-	}))
-	// That release carried the attempt in a tag on every cloud.
-	w.Cloud.Edit(w.IP(name).AddressID(), func(address *cloudmodel.Address) {
-		if attempt := w.Cloud.AttemptOf(*address); attempt != "" {
-			address.Tags[v1alpha1.TagAttempt], address.Name = attempt, ""
+	var stored struct {
+		Addresses []cloudmodel.Address
+		Objects   []unstructured.Unstructured
+	}
+	fixture := w.Read("test", "testdata", "stored-by-0.1.0", string(w.Cloud.Name)+".yaml")
+	w.Must(yaml.UnmarshalStrict([]byte(strings.ReplaceAll(fixture, "CLUSTER-ID", w.ID)), &stored))
+	w.Cloud.ByHand(func(tx *cloudmodel.Tx) {
+		for _, address := range stored.Addresses {
+			tx.Put(address)
 		}
 	})
+	strict := client.WithFieldValidation(w.Client, "Strict")
+	for _, object := range stored.Objects {
+		status := object.Object["status"]
+		w.Must(strict.Create(w.Ctx, &object))
+		object.Object["status"] = status
+		w.Must(strict.Status().Update(w.Ctx, &object))
+	}
 }
 
 var _ = on([]sim.Name{sim.AWS, sim.Tencent}, "An upgrade from release 0.1", func() {
 	It("writes nothing to the cloud, and the addresses can be moved afterwards", func() {
+		// In this order, the nodes get the instances that the fixtures name.
 		w.AddNode("of-the-pool", world.Asking("default"))
-		w.AddPool("default", poolSpec{SpareAddresses: 1})
 		w.AddNode("n1", nil)
-		w.AddIP("named", ipSpec{NodeName: "n1", AddressSpec: policy(v1alpha1.ReclaimRetain)})
 		w.AddNode("n2", edgeRole)
-		w.AddIP("floating", ipSpec{NodeSelector: selecting(edgeRole)})
 		w.AddNode("n3", nil)
-		w.AddIP("adopted", ipSpec{NodeName: "n3", Existing: adopting(w.Cloud.Create(nil).IP)})
-		w.AddIP("reserved", ipSpec{})
-		w.Start()
-		w.AwaitRest()
-
-		w.Operator().Kill()
-		for _, ip := range w.IPs() {
-			storeAsFirstRelease(ip.Name)
-		}
-		pool := w.Pool("default")
-		delete(pool.Annotations, v1alpha1.AnnotationClusterID)
-		w.Must(w.Client.Update(w.Ctx, pool))
-		writes, addresses := w.CloudWrites(), w.Cloud.Addresses()
+		storeAsFirstRelease()
+		addresses, before := w.Cloud.Addresses(), w.IPs()
 		Expect(addresses).To(HaveLen(6))
 
 		w.Start()
 		w.AwaitRest()
-		Expect(w.CloudWrites()).To(Equal(writes))
+		Expect(w.CloudWrites()).To(BeZero())
 		Expect(w.Cloud.Addresses()).To(Equal(addresses))
+		Expect(w.IPs()).To(HaveLen(len(before)))
+		for _, old := range before {
+			Expect(w.IP(old.Name).Status).To(And(
+				HaveField("PublicIPAddress", old.Status.PublicIPAddress), HaveField("NodeName", old.Status.NodeName),
+				HaveField("Origin", old.Status.Origin), HaveField("ReclaimPolicy", old.Status.ReclaimPolicy),
+				HaveField("TagKeys", old.Status.TagKeys)))
+		}
 
 		w.AddNode("n4", nil)
 		w.EditIP("named", moveTo("n4"))
 		w.AwaitOn("named", "n4")
+		w.EditIP("floating", func(ip *v1alpha1.ExternalIP) { ip.Spec.NodeSelector = nil })
+		w.AwaitReason("floating", v1alpha1.ReasonReserved)
 	})
 })
