@@ -54,7 +54,7 @@ test: POINTS_ONE_IN = 5
 test: test-unit test-integration test-fault test-e2e ## Run the four suites below, with a fifth of the crash points.
 
 test-unit: ## Unit, property and conformance tests.
-	go test $(TESTFLAGS) ./api/... ./cmd/... ./controllers/... ./internal/... ./pkg/... \
+	go test -p=3 $(TESTFLAGS) ./api/... ./cmd/... ./controllers/... ./internal/... ./pkg/... \
 		./test/sim/... ./test/conformance ./test/docs ./test/structure ./test/world ./hack
 
 test-integration: PROCS = 6

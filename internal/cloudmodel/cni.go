@@ -48,7 +48,8 @@ func (a *Account) AddBranch(instance string) (ip string) {
 		ip = nthIP(netip.MustParsePrefix("10.253.0.0/16"), n)
 		if to, exists := tx.Instance(instance); exists {
 			to.Branches = append(slices.Clip(to.Branches), Interface{
-				ID: fmt.Sprintf("%s%07x", BranchPrefix, n), Secondary: []netip.Prefix{netip.MustParsePrefix(ip + "/32")},
+				ID:        fmt.Sprintf("%s%07x", BranchPrefix, n),
+				Secondary: []netip.Prefix{netip.MustParsePrefix(ip + "/32")},
 			})
 			tx.PutInstance(to)
 		}

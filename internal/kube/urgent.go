@@ -53,7 +53,9 @@ func (l *writeLimiter) RoundTrip(request *http.Request) (*http.Response, error) 
 
 // UrgentFirst is for a controller's option NewQueue. The requests that isUrgent picks go before all others, except in
 // a resync.
-func UrgentFirst(isUrgent func(reconcile.Request) bool) func(string, workqueue.TypedRateLimiter[reconcile.Request]) Queue {
+func UrgentFirst(
+	isUrgent func(reconcile.Request) bool,
+) func(string, workqueue.TypedRateLimiter[reconcile.Request]) Queue {
 	return func(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) Queue {
 		queue := priorityqueue.New(name, func(o *priorityqueue.Opts[reconcile.Request]) { o.RateLimiter = limiter })
 		return urgentFirst{queue, isUrgent}

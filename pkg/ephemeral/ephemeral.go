@@ -1,8 +1,8 @@
 // Package ephemeral is the machine for a node's ephemeral IP, in a cloud where an address can only take its place.
 //
 // Its record is an entry of status.replacedIPs. That is saved before an external IP is removed, and it stays until
-// the node has one again that is not this object's address. Replacement.State says how far that has got, and pkg/lifecycle
-// takes the step that each state asks for.
+// the node has one again that is not this object's address. Replacement.State says how far that has got, and
+// pkg/lifecycle takes the step that each state asks for.
 package ephemeral
 
 import (
@@ -56,7 +56,7 @@ type Replacement struct {
 	Timing  timing.Timing
 }
 
-// State classifies the replacement.
+// State says how far it has got.
 func (r Replacement) State() State {
 	nic := r.Instance.InterfaceAt(r.DeviceIndex)
 	switch {

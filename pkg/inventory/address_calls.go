@@ -44,7 +44,9 @@ func (c Allocate) send(ctx context.Context, inv *Inventory) Result {
 			address = e.Address
 			address.Tags = tags.Apply(e.Tags)
 		}
-		inv.addresses.addPendingWrite(e, allocationField, func(a *provider.Address) bool { return a != nil && a.IP != "" })
+		inv.addresses.addPendingWrite(e, allocationField, func(a *provider.Address) bool {
+			return a != nil && a.IP != ""
+		})
 		inv.addresses.addPendingTags(e, tags)
 		e.CheckedAt, e.AbsentAt = e.WrittenAt, time.Time{}
 		inv.addresses.noteAccepted(e)

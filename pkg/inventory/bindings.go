@@ -93,7 +93,8 @@ func (inv *Inventory) lockTargetForCall(ctx context.Context, id string, to Desti
 			inv.outdateInstance(to.InstanceID)
 		}
 		until := inv.timing.Now().Add(provider.CallTimeout + inv.timing.LateCall)
-		return inv.addresses.setLock(inv.addresses.entry(id), targetLock{target: to.Target, until: until, callSent: true})
+		lock := targetLock{target: to.Target, until: until, callSent: true}
+		return inv.addresses.setLock(inv.addresses.entry(id), lock)
 	})
 	return instance, err
 }

@@ -141,7 +141,9 @@ func rotation(r *rig) {
 			longest.Store(max(longest.Load(), int64(time.Since(leftAt[id]))))
 		}
 	})
-	inParallel(count, func(n int) { r.EditIP(name(n), func(ip *v1alpha1.ExternalIP) { ip.Spec.NodeName = name(n + 1) }) })
+	inParallel(count, func(n int) {
+		r.EditIP(name(n), func(ip *v1alpha1.ExternalIP) { ip.Spec.NodeName = name(n + 1) })
+	})
 	for n := range count {
 		r.AwaitOn(name(n), name(n+1))
 	}

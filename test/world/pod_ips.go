@@ -58,7 +58,8 @@ func (w *World) startPodAt(ip, name, node string, labels Labels, edits ...func(*
 func (w *World) SetEndpointPods(service client.ObjectKey, pods ...string) {
 	slice := &discoveryv1.EndpointSlice{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: service.Namespace, Name: service.Name, Labels: Labels{discoveryv1.LabelServiceName: service.Name},
+			Namespace: service.Namespace, Name: service.Name,
+			Labels: Labels{discoveryv1.LabelServiceName: service.Name},
 		},
 		AddressType: discoveryv1.AddressTypeIPv4,
 	}

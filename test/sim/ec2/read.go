@@ -149,8 +149,10 @@ func (s *Simulator) describeAddresses(tx *cloudmodel.Tx, q query) (answer reply,
 
 // interfaceFilters return the values of an interface that each filter looks at.
 var interfaceFilters = map[string]func(eniXML) []string{
-	"network-interface-id":   func(eni eniXML) []string { return []string{eni.ID} },
-	"attachment.instance-id": func(eni eniXML) []string { return []string{ptr.Deref(eni.Attachment, attachmentXML{}).InstanceID} },
+	"network-interface-id": func(eni eniXML) []string { return []string{eni.ID} },
+	"attachment.instance-id": func(eni eniXML) []string {
+		return []string{ptr.Deref(eni.Attachment, attachmentXML{}).InstanceID}
+	},
 	"group-id": func(eni eniXML) (ids []string) {
 		for _, group := range eni.Groups {
 			ids = append(ids, group.ID)

@@ -120,19 +120,14 @@ func (r *rig) atWrite(n int32, fault cloudmodel.Fault) {
 }
 
 func onEachCloud(t *testing.T, test func(*testing.T, sim.Name)) {
-	for _, name := range sim.Simulated {
-		t.Run(string(name), func(t *testing.T) {
-			t.Parallel()
-			test(t, name)
-		})
-	}
+	inParallel(t, sim.Simulated, func(t *testing.T, i int) { test(t, sim.Simulated[i]) })
 }
 
 // inParallel runs cases that spend their time waiting, more at once than there are processors.
-func inParallel(t *testing.T, names []string, test func(*testing.T, int)) {
+func inParallel[Name ~string](t *testing.T, names []Name, test func(*testing.T, int)) {
 	var cases sync.WaitGroup
 	for i, name := range names {
-		cases.Go(func() { t.Run(name, func(t *testing.T) { test(t, i) }) })
+		cases.Go(func() { t.Run(string(name), func(t *testing.T) { test(t, i) }) })
 	}
 	cases.Wait()
 }

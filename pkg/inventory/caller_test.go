@@ -19,7 +19,8 @@ func TestAWriteThatCannotWaitForItsTokenLeavesItToTheNext(t *testing.T) {
 	test(t, Options{Limits: limits}, func(r rig) {
 		calls := 0
 		write := func(readAge time.Duration) error {
-			return r.Inventory.calls.write(r.ctx, provider.OpAssociate, []time.Time{time.Now().Add(-readAge)}, func() error {
+			reads := []time.Time{time.Now().Add(-readAge)}
+			return r.Inventory.calls.write(r.ctx, provider.OpAssociate, reads, func() error {
 				calls++
 				return nil
 			})
