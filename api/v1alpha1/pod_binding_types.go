@@ -20,7 +20,8 @@ type PodBinding struct {
 	BindTo BindTo `json:"bindTo,omitempty"`
 
 	// With bindTo: Pod, accept that connections which the pod opens come from its node's IP and not from this address.
-	// That is so unless the VPC CNI has AWS_VPC_K8S_CNI_EXTERNALSNAT=true.
+	// That is so unless the VPC CNI has AWS_VPC_K8S_CNI_EXTERNALSNAT=true, or the pod has a security group of its own
+	// in strict mode.
 	// +optional
 	InboundOnly bool `json:"inboundOnly,omitempty"`
 }

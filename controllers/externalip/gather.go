@@ -27,13 +27,15 @@ type gatherer struct {
 	// confirming is the step whose grounds are being checked. The pool, the pods, and the nodes that it
 	// concerns then come from the API server.
 	confirming *lifecycle.Step
-	// nodes are those that have been read, so that one decision sees one version of each.
-	nodes map[string]facts.Node
-	err   error
+	// These have what has been read, so that one decision reads it once and sees one version of it.
+	nodes         map[string]facts.Node
+	ipsByInstance map[string][]v1alpha1.ExternalIP
+	err           error
 }
 
 func (p *pass) decide(ctx context.Context, confirming *lifecycle.Step) (lifecycle.Step, error) {
 	g := &gatherer{pass: p, confirming: confirming, nodes: map[string]facts.Node{}}
+	g.ipsByInstance = map[string][]v1alpha1.ExternalIP{}
 	in := g.gather(ctx)
 	if g.err != nil {
 		return lifecycle.Step{}, g.err

@@ -29,8 +29,8 @@ func (g *gatherer) occupant(ctx context.Context, of subject, node facts.Node) st
 		return "ExternalIP " + other.Name
 	}
 	beside := []string{of.address.ID}
-	for _, other := range g.others(ctx, node.Instance) {
-		if other.OnPod() {
+	for _, other := range g.recordedOn(ctx, node.Instance) {
+		if other.Name != g.ip.Name && other.OnPod() {
 			beside = append(beside, other.AddressID())
 		}
 	}
@@ -39,8 +39,7 @@ func (g *gatherer) occupant(ctx context.Context, of subject, node facts.Node) st
 
 // reserver returns another ExternalIP whose status keeps addresses off a node, or nil.
 func (g *gatherer) reserver(ctx context.Context, of subject, node facts.Node) *v1alpha1.ExternalIP {
-	others, err := kube.ByInstance.IPs(ctx, g.Client, node.Instance)
-	g.check(err)
+	others := g.recordedOn(ctx, node.Instance)
 	for i := range others {
 		other := &others[i]
 		isAnother := other.Name != of.ip.Name && other.Status.AddressID != of.address.ID
@@ -53,9 +52,20 @@ func (g *gatherer) reserver(ctx context.Context, of subject, node facts.Node) *v
 
 // others returns the other ExternalIPs whose records name an instance.
 func (g *gatherer) others(ctx context.Context, instance string) []v1alpha1.ExternalIP {
-	ips, err := kube.ByInstance.IPs(ctx, g.Client, instance)
-	g.check(err)
+	ips := slices.Clone(g.recordedOn(ctx, instance))
 	return slices.DeleteFunc(ips, func(ip v1alpha1.ExternalIP) bool { return ip.Name == g.ip.Name })
+}
+
+// recordedOn returns all such ExternalIPs, which the caller must not change.
+func (g *gatherer) recordedOn(ctx context.Context, instance string) []v1alpha1.ExternalIP {
+	ips, read := g.ipsByInstance[instance]
+	if !read {
+		var err error
+		ips, err = kube.ByInstance.IPs(ctx, g.Client, instance)
+		g.check(err)
+		g.ipsByInstance[instance] = ips
+	}
+	return ips
 }
 
 // destinations are the nodes that floating addresses have chosen and not reached yet. Without them, all that look

@@ -21,7 +21,7 @@ const (
 
 // isUrgent puts an address that serves and may have to fail over before those that are being created or deleted, of
 // which one namespace can cause thousands.
-func (r *Reconciler) isUrgent(request reconcile.Request) bool {
+func (r *Reconciler) isUrgent(request reconcile.Request, _ bool) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.memories[request.Name] != nil && r.memories[request.Name].mayFailOver

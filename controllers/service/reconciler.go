@@ -39,7 +39,8 @@ type Reconciler struct {
 	// ProxyMode is what the administrator says. It counts where the cluster does not show the mode.
 	ProxyMode ProxyMode
 
-	passes        kube.Turns
+	writes        kube.Turns
+	busy          busyWorkers
 	lastProxyMode lastProxyMode
 	startCaches   func() (*caches, error)
 	// mu is held for reading throughout a pass, so that no companion appears while the caches are being stopped.
@@ -76,9 +77,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if !forClaim {
 		return kube.Result(time.Time{}, r.reconcileService(ctx, request.NamespacedName))
 	}
-	if r.countPass(request) {
-		ctx = kube.Urgent(ctx)
+	if !r.busy.take(request.Namespace) {
+		return reconcile.Result{RequeueAfter: workerRetry}, nil
 	}
+	defer r.busy.release(request.Namespace)
+	ctx = kube.UrgentIf(ctx, func() bool { return r.countWrite(request.Namespace) })
 	recheck, err := r.reconcileClaim(ctx, types.NamespacedName{Namespace: request.Namespace, Name: name})
 	if errors.Is(err, errNotSynced) {
 		return reconcile.Result{}, nil

@@ -24,7 +24,12 @@ const (
 type urgentKey struct{}
 
 // Urgent returns a context whose writes wait for no others.
-func Urgent(ctx context.Context) context.Context { return context.WithValue(ctx, urgentKey{}, true) }
+func Urgent(ctx context.Context) context.Context { return UrgentIf(ctx, func() bool { return true }) }
+
+// UrgentIf returns a context for each of whose writes a function decides that.
+func UrgentIf(ctx context.Context, admit func() bool) context.Context {
+	return context.WithValue(ctx, urgentKey{}, admit)
+}
 
 // LimitWrites wraps the transport of a client, so that writes take turns unless they are Urgent.
 func LimitWrites(next http.RoundTripper) http.RoundTripper {
@@ -38,7 +43,8 @@ type writeLimiter struct {
 
 func (l *writeLimiter) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx := request.Context()
-	if request.Method == http.MethodGet || ctx.Value(urgentKey{}) != nil {
+	admit, mayBeUrgent := ctx.Value(urgentKey{}).(func() bool)
+	if request.Method == http.MethodGet || mayBeUrgent && admit() {
 		return l.next.RoundTrip(request)
 	}
 	select {
@@ -51,11 +57,11 @@ func (l *writeLimiter) RoundTrip(request *http.Request) (*http.Response, error) 
 	return l.next.RoundTrip(request)
 }
 
-// UrgentFirst is for a controller's option NewQueue. The requests that isUrgent picks go before all others, except in
-// a resync.
-func UrgentFirst(
-	isUrgent func(reconcile.Request) bool,
-) func(string, workqueue.TypedRateLimiter[reconcile.Request]) Queue {
+// Urgency reports whether a request goes before others. One that is delayed keeps that answer until it is due.
+type Urgency func(request reconcile.Request, delayed bool) bool
+
+// UrgentFirst is for a controller's option NewQueue. No request is urgent in a resync.
+func UrgentFirst(isUrgent Urgency) func(string, workqueue.TypedRateLimiter[reconcile.Request]) Queue {
 	return func(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) Queue {
 		queue := priorityqueue.New(name, func(o *priorityqueue.Opts[reconcile.Request]) { o.RateLimiter = limiter })
 		return urgentFirst{queue, isUrgent}
@@ -64,7 +70,7 @@ func UrgentFirst(
 
 type urgentFirst struct {
 	priorityqueue.PriorityQueue[reconcile.Request]
-	isUrgent func(reconcile.Request) bool
+	isUrgent Urgency
 }
 
 func (q urgentFirst) Add(request reconcile.Request) { q.AddWithOpts(priorityqueue.AddOpts{}, request) }
@@ -72,10 +78,11 @@ func (q urgentFirst) Add(request reconcile.Request) { q.AddWithOpts(priorityqueu
 func (q urgentFirst) AddWithOpts(options priorityqueue.AddOpts, requests ...reconcile.Request) {
 	given := ptr.Deref(options.Priority, 0)
 	// A delayed request inherits the priority of the pass before, which may have been a resync.
-	resync := given < 0 && options.After == 0 && !options.RateLimited
+	delayed := options.After > 0 || options.RateLimited
+	resync := given < 0 && !delayed
 	for _, request := range requests {
 		options.Priority = new(min(given, 0))
-		if !resync && q.isUrgent(request) {
+		if !resync && q.isUrgent(request, delayed) {
 			options.Priority = new(1)
 		}
 		q.PriorityQueue.AddWithOpts(options, request)

@@ -18,7 +18,8 @@ import (
 
 func TestAnUrgentRequestGoesFirstInTheQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, newQueue := NewWithT(t), UrgentFirst(func(r reconcile.Request) bool { return r.Name == "serving" })
+		g := NewWithT(t)
+		newQueue := UrgentFirst(func(r reconcile.Request, _ bool) bool { return r.Name == "serving" })
 		queue := newQueue("", workqueue.DefaultTypedControllerRateLimiter[reconcile.Request]())
 		defer queue.ShutDown()
 		drain := func() (names []string) {
@@ -68,6 +69,7 @@ func TestOnlyOrdinaryWritesWaitForEachOther(t *testing.T) {
 		g.Expect(reachedAfter(t.Context(), http.MethodPut, 100)).To(Equal(ordinaryWrites))
 		g.Expect(reachedAfter(t.Context(), http.MethodGet, 100)).To(Equal(100))
 		g.Expect(reachedAfter(Urgent(t.Context()), http.MethodPut, 100)).To(Equal(100))
+		g.Expect(reachedAfter(UrgentIf(t.Context(), func() bool { return false }), http.MethodPut, 1)).To(BeZero())
 
 		time.Sleep(slowWrite)
 		g.Expect(reachedAfter(t.Context(), http.MethodPut, 0)).To(Equal(ordinaryWrites), "once the first ones hang")

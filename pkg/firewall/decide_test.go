@@ -130,6 +130,12 @@ func podOn(nic string) edit {
 	return func(in *Input) { in.Targets = []Target{{InstanceID: "i-a", PodInterfaceID: nic}} }
 }
 
+// branch has got the group from a SecurityGroupPolicy.
+func branch(in *Input) {
+	nic := provider.NetworkInterface{ID: "eni-c", DeviceIndex: -1, GroupIDs: []string{"sg-1"}}
+	in.Cloud.Interfaces[""] = []inventory.InterfaceObservation{{NetworkInterface: nic}}
+}
+
 // secondaryOn puts eni-x, to which the group was attached on node a, on an instance, or on none.
 func secondaryOn(instance string) edit {
 	return func(in *Input) {
@@ -250,6 +256,7 @@ func TestDecide(t *testing.T) {
 		"the CNI's copy":              {given: []edit{cniCopy}, reason: open, nodes: 1},
 		"a pod behind that copy":      {given: []edit{cniCopy, podOn("eni-a1")}, reason: open, nodes: 1},
 		"a pod that awaits it":        {given: []edit{podOn("eni-a1")}, reason: v1alpha1.ReasonGroupNotAttached},
+		"a pod on a branch interface": {given: []edit{branch, podOn("eni-c")}, reason: open, nodes: 1},
 		"a pod on the primary one":    {given: []edit{podOn("eni-a")}, reason: open, nodes: 1},
 		"a deleted Node's instance":   {given: []edit{noNode, unbound}, reason: pending, steps: "Detach eni-a"},
 		"one that keeps the address":  {given: []edit{noNode}, reason: open},

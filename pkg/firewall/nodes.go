@@ -50,8 +50,12 @@ func (d *decider) syncNodes(group inventory.GroupObservation, complete bool) {
 // reachesPod reports whether the group is also on the interface with the pod's IP, if the address is on one, and says
 // so if it is not.
 func (d *decider) reachesPod(target Target, groupID string) bool {
-	nic, _ := d.interfaceOf(Target{InstanceID: target.InstanceID, InterfaceID: target.PodInterfaceID})
-	if target.PodInterfaceID == "" || nic.Has(groupID) {
+	hasGroup := func(instance string) bool {
+		nic, _ := d.interfaceOf(Target{InstanceID: instance, InterfaceID: target.PodInterfaceID})
+		return nic.Has(groupID)
+	}
+	// A branch interface is attached to no instance.
+	if target.PodInterfaceID == "" || hasGroup(target.InstanceID) || hasGroup("") {
 		return true
 	}
 	d.note(problems.Because(v1alpha1.ReasonGroupNotAttached,

@@ -50,7 +50,7 @@ func assign(x *index, members []member, from supply) ([]member, waits) {
 // affords returns the test of whether maxAddresses lets somebody who has this member, or nil, take from a class. A
 // stalled member is only worth replacing by an address that exists, and one whose call may yet land by a free one.
 func (a *assigner) affords(current *member) func(class) bool {
-	if current != nil && !current.stalled() {
+	if current != nil && current.allocationHangs() {
 		return func(c class) bool { return c.source == fromFree }
 	}
 	if current != nil {

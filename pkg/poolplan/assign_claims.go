@@ -74,7 +74,7 @@ func (a *assigner) serveClaims() {
 			a.serveNamed(claim)
 		case current == nil:
 			a.serveAny(claim)
-		case current.awaitsInVain() && a.x.Pool.Spec.Claims != nil && claim.Spec.Address == "":
+		case current.replaceable() && a.x.Pool.Spec.Claims != nil && claim.Spec.Address == "":
 			if o := a.bestForClaim(current); o != nil {
 				a.replaceStalled(current, o, claim)
 			}

@@ -12,7 +12,7 @@ import (
 
 // needsMember reports whether a node could be bound now, and has no member that will get an address.
 func (a *assigner) needsMember(node *facts.Node) bool {
-	if current := a.byNode[node.Name]; current != nil && (!current.awaitsInVain() || !a.x.seesCloud()) {
+	if current := a.byNode[node.Name]; current != nil && (!current.replaceable() || !a.x.seesCloud()) {
 		return false
 	}
 	_, waits := a.waits.nodes[node.Name]

@@ -165,6 +165,13 @@ func TestAClaimGetsAMember(t *testing.T) {
 			writes: []string{"update p-2 free", "delete p-1"},
 		},
 		{
+			name: "a free one in place of one whose allocation hangs, which is not kept for it", spec: servingClaims(),
+			given:   withClaims("voip/sip"),
+			entries: []entry{blankMember("p-1", claimedBy("voip/sip"), allocationHangs), testMember("p-2")},
+			writes:  []string{"update p-2 free", "update p-1 free"},
+			also:    HaveField("Writes", ContainElement(HaveField("New.Spec.ClaimRef", BeNil()))),
+		},
+		{
 			name: "a marked one before a new one", spec: servingClaims(),
 			given:   both(withClaims("voip/sip"), releasingAfterAnHour),
 			entries: []entry{testMember("p-1", onlyMarked)}, writes: []string{"create p-1 free with id-p-1"},

@@ -52,8 +52,8 @@ func (m *member) blank() bool {
 // blocked members will not get further by themselves.
 func (m *member) blocked() bool { return m.old != nil && m.old.Status.Blocked }
 
-// hangs reports whether the cloud is long overdue in taking the member's address off its last node.
-func (m *member) hangs() bool {
+// unbindingHangs reports whether the cloud is long overdue in taking the member's address off its last node.
+func (m *member) unbindingHangs() bool {
 	if m.old == nil {
 		return false
 	}
@@ -64,11 +64,14 @@ func (m *member) hangs() bool {
 // stalled members are blank because the cloud will not give them an address.
 func (m *member) stalled() bool { return m.blocked() && m.blank() && m.address.ID == "" && !m.frozen() }
 
-// awaitsInVain reports whether a member is stalled, or the cloud is long overdue in giving it an address.
-func (m *member) awaitsInVain() bool {
+// allocationHangs reports whether the cloud is long overdue in giving the member an IP, and may yet.
+func (m *member) allocationHangs() bool {
 	overdue := m.old != nil && m.old.AddressID() == "" && records.WaitOf(&m.old.Status).Overdue
-	return m.stalled() || overdue && m.address.IP == "" && !m.frozen()
+	return overdue && m.address.IP == "" && !m.frozen() && !m.stalled()
 }
+
+// replaceable members keep their node or claim waiting for an address that is not in sight.
+func (m *member) replaceable() bool { return m.stalled() || m.allocationHangs() }
 
 // restored reports whether a member has an address and no status to go with it. A backup keeps only the annotations.
 func (m *member) restored() bool {

@@ -94,7 +94,7 @@ func (r reviewer) keepsNode(m *member) bool {
 	if m.on(node) {
 		return other == nil || !other.frozen()
 	}
-	return other == nil && r.x.accepts(node, m) && !m.hangs()
+	return other == nil && r.x.accepts(node, m) && !m.unbindingHangs()
 }
 
 // obsolete reports whether a blank member could only ever get an address that the pool does not want.

@@ -145,7 +145,7 @@ func (r *roster) takeAway(m *member) {
 	if r.byClaim[m.claimRef.UID] == m {
 		delete(r.byClaim, m.claimRef.UID)
 	}
-	if m.claimRef.SingleUse || m.blank() && m.address.ID == "" {
+	if m.claimRef.SingleUse || m.blank() && m.address.ID == "" || m.allocationHangs() {
 		m.claim, m.claimRef = nil, nil
 	} else {
 		m.claim, m.claimRef = nil, keptFor(m.lastClaim())

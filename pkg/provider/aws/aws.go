@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/lru"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/provider"
@@ -25,6 +26,8 @@ type cloud struct {
 	ec2               api
 	getCallerIdentity getCallerIdentity
 	region            string
+	// branchInstances has the instance of each branch interface, and "" for an interface that is no branch.
+	branchInstances *lru.Cache
 }
 
 // New returns the provider. It makes no call.
@@ -60,7 +63,10 @@ func newCloud(sdk aws.Config, cfg provider.Config) *cloud {
 		o.HTTPClient = wrapped(plainBodies{o.HTTPClient}, cfg.WrapTransport)
 		o.BaseEndpoint = cmp.Or(optional(cfg.Endpoint), o.BaseEndpoint)
 	})
-	return &cloud{ec2: apiOf(ec2Client), getCallerIdentity: stsClient.GetCallerIdentity, region: sdk.Region}
+	return &cloud{
+		ec2: apiOf(ec2Client), getCallerIdentity: stsClient.GetCallerIdentity, region: sdk.Region,
+		branchInstances: lru.New(rememberedBranches),
+	}
 }
 
 // Identity needs no permission.
