@@ -94,22 +94,19 @@ func (r *run) createGroup(ctx context.Context, network string) (err error) {
 	if err := r.editGroup(ctx, hasRules(0), r.removeRules); err != nil {
 		return err
 	}
-	var added provider.Group
-	err = r.Cloud.ChangeGroup(ctx, r.groupID,
-		func(group provider.Group) bool {
-			added = group
-			return len(group.Rules) == 1
-		},
-		func(ctx context.Context, group provider.Group) error {
-			group.ID = r.groupID
-			return groups.AddRules(ctx, group, []provider.Rule{r.rule()})
-		})
+	err = r.editGroup(ctx, hasRules(1), func(ctx context.Context, group provider.Group) error {
+		return groups.AddRules(ctx, group, []provider.Rule{r.rule()})
+	})
 	if err != nil {
 		return err
 	}
-	// It keeps its description, so this only proves the call.
+	// It keeps its description, so this only proves the call. Each try reads first, since one changes the version.
 	return r.Cloud.Retry(ctx, func(ctx context.Context) error {
-		return groups.DescribeRule(ctx, added, added.Rules[0])
+		found, err := groups.Groups(ctx, provider.GroupQuery{IDs: []string{r.groupID}})
+		if len(found) == 0 || len(found[0].Rules) == 0 {
+			return cmp.Or[error](err, errLags)
+		}
+		return groups.DescribeRule(ctx, found[0], found[0].Rules[0])
 	})
 }
 

@@ -166,7 +166,8 @@ func TestItLeavesNothingHoweverItEnds(t *testing.T) {
 			},
 			"a lost reply": func(r *rig, ctx context.Context, n int32) {
 				r.atWrite(n, cloudmodel.Fault{LoseReply: true})
-				_ = r.Run(ctx) // Most calls can be repeated, and then it passes.
+				// Most calls can be repeated, and then it passes. None is repeated in vain until the time is up.
+				r.Expect(fmt.Sprint(r.Run(ctx))).NotTo(ContainSubstring("after " + r.Cloud.Timeout.String()))
 			},
 			"Ctrl-C": func(r *rig, ctx context.Context, n int32) {
 				ctx, cancel := context.WithCancel(ctx)

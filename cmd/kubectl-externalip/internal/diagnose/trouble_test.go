@@ -76,6 +76,7 @@ func TestStatusAndWhyAgree(t *testing.T) {
 	holderDown := func(reason v1alpha1.Reason) func(*Snapshot) {
 		return func(s *Snapshot) {
 			s.nodes[0].Status.Conditions[0].Status = corev1.ConditionFalse
+			s.ips[0].Status.OnlyHolderDown = true
 			*conditions(s) = append(failing(v1alpha1.ConditionReady, reason, "it is down; repair it"), metav1.Condition{
 				Type: v1alpha1.ConditionHolderDown, Status: "True", Reason: string(reason), Message: "down",
 			})
