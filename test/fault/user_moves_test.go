@@ -93,7 +93,7 @@ func userMoves() []move {
 		{"create an ExternalIP", 10, createIP},
 		{"move an ExternalIP", 8, func(h *history) {
 			place := h.place()
-			h.EditIP(h.ip(), func(ip *v1alpha1.ExternalIP) { place(&ip.Spec) })
+			h.editPlacement(h.ip(), place)
 		}},
 		{"swap the nodes of two ExternalIPs", 3, swapNodes},
 		{"delete an ExternalIP", 6, func(h *history) { h.DeleteIP(h.anyIP()) }},
@@ -147,10 +147,18 @@ func swapNodes(h *history) {
 		return
 	}
 	for name, node := range map[string]string{one.Name: other.Status.NodeName, other.Name: one.Status.NodeName} {
-		h.EditIP(name, func(ip *v1alpha1.ExternalIP) {
-			ip.Spec.NodeName, ip.Spec.NodeSelector, ip.Spec.FollowPod = node, nil, nil
-		})
+		h.editPlacement(name, func(spec *ipSpec) { spec.NodeName, spec.NodeSelector, spec.FollowPod = node, nil, nil })
 	}
+}
+
+// editPlacement leaves out an edit that would drop the placement of a protected object, which the API server refuses.
+func (h *history) editPlacement(name string, place func(*ipSpec)) {
+	h.EditIP(name, func(ip *v1alpha1.ExternalIP) {
+		edited := ip.DeepCopy()
+		if place(&edited.Spec); !ip.Spec.DeletionProtection || edited.PlacementMode() != v1alpha1.PlacementNone {
+			ip.Spec = edited.Spec
+		}
+	})
 }
 
 func createIP(h *history) {

@@ -168,7 +168,7 @@ func (s snapshot) mayLackMember(
 			return ip.Pool() == pool.Name && ip.Status.PublicIPAddress == claim.Spec.Address && free
 		})
 	case v1alpha1.ReasonPoolAtMaximum:
-		return pool.Spec.MaxAddresses != nil && pool.Status.Total >= *pool.Spec.MaxAddresses
+		return !s.hasRoom(pool)
 	case v1alpha1.ReasonPoolExhausted:
 		return !pool.MayAllocate() && pool.Status.Free == 0
 	default:
@@ -189,14 +189,25 @@ func (s snapshot) takenBy(claim *v1alpha1.ExternalIPClaim, pool *v1alpha1.Extern
 			count++
 		}
 	}
+	return count + s.markedForClaims(pool, claim.Namespace+"/")
+}
+
+// markedForClaims counts the marked addresses that a pool keeps for the deleted claims whose keys have a prefix.
+func (s snapshot) markedForClaims(pool *v1alpha1.ExternalIPPool, prefix string) (count int32) {
 	for _, address := range s.addresses {
 		tag := address.Tags[v1alpha1.TagClaim]
-		kept := strings.HasPrefix(tag, claim.Namespace+"/") && !strings.HasSuffix(tag, "/expired")
+		kept := tag != "" && strings.HasPrefix(tag, prefix) && !strings.HasSuffix(tag, "/expired")
 		if kept && Marked(address) && address.Tags[v1alpha1.TagPool] == pool.Name && !s.hasObject(address) {
 			count++
 		}
 	}
 	return count
+}
+
+// hasRoom reports whether a pool is below its maximum, towards which those count too.
+func (s snapshot) hasRoom(pool *v1alpha1.ExternalIPPool) bool {
+	limit := pool.Spec.MaxAddresses
+	return limit == nil || pool.Status.Total+s.markedForClaims(pool, "") < *limit
 }
 
 // checkClaimedMember looks for a member that outlives its claim, or whose tags would not bring it back to that.

@@ -10,6 +10,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -59,7 +60,7 @@ func (w *World) SetEndpointPods(service client.ObjectKey, pods ...string) {
 	slice := &discoveryv1.EndpointSlice{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: service.Namespace, Name: service.Name,
-			Labels: Labels{discoveryv1.LabelServiceName: service.Name},
+			Labels: labels.Merge(labels.Set(w.mine()), labels.Set{discoveryv1.LabelServiceName: service.Name}),
 		},
 		AddressType: discoveryv1.AddressTypeIPv4,
 	}

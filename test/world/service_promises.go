@@ -91,6 +91,9 @@ func (s snapshot) checkService(service *corev1.Service, answers bool) string {
 	shown, named := shownBy(service), service.Spec.LoadBalancerIP
 	member, ready := s.memberWith(shown), meta.IsStatusConditionTrue(service.Status.Conditions,
 		v1alpha1.ConditionServiceReady)
+	if member != nil && member.FollowsEndpoint() { // It has no companion.
+		answers = s.Cloud.Address(member.AddressID()).Secondary
+	}
 	switch {
 	case shown != "" && named != "" && shown != named:
 		return "shows another IP than it names"

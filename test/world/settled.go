@@ -234,9 +234,9 @@ func (s snapshot) checkNode(node *corev1.Node) string {
 		return ""
 	}
 	limit := pool.Spec.MaxAddresses
-	room, overfull := limit == nil || pool.Status.Total < *limit, limit != nil && pool.Status.Total > *limit
+	room, overfull := s.hasRoom(pool), limit != nil && pool.Status.Total > *limit
 	if pool.Status.WaitingNodes == 0 || pool.Status.Free > 0 && !overfull || room && pool.MayAllocate() {
-		return "waits for no reason"
+		return fmt.Sprintf("waits for no reason: %+v", pool.Status)
 	}
 	return ""
 }
