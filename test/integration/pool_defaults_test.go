@@ -17,6 +17,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/cmd/externalip-operator/app"
 	"externalip.dev/operator/internal/cloudmodel"
+	"externalip.dev/operator/test/sim/gce"
 	"externalip.dev/operator/test/world"
 )
 
@@ -51,6 +52,12 @@ func setPoolLabel(node, pool string) {
 
 var _ = on(everyCloud, "A pool with the default settings", func() {
 	It("gives each node its own IP back when its members are deleted again as they return", func() {
+		if w.Cloud.GCE != nil { // Marks stay while a node that has given up its ephemeral IP waits for the address.
+			w.Cloud.Style.Launched = func(n int, instance *cloudmodel.Instance) {
+				gce.Style.Launched(n, instance)
+				gce.Private(instance)
+			}
+		}
 		w.AddPool("edge", poolSpec{})
 		// On a busy machine a binding would be due again in every pass, and so keep the marks from being removed.
 		w.Start(func(o *app.Options) { o.Timing.Retry = 300 * time.Millisecond })
