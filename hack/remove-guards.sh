@@ -26,6 +26,7 @@ without() {
 without "the intent record" pkg/lifecycle/intent.go '/^\tcase Allocate:$/,+1s/, SentAt: stamp(now)//'
 without "AllowReassociation=false" pkg/provider/aws/write.go '/AllowReassociation:/d'
 without "the ownership check" pkg/lifecycle/states.go 's/case owner.Cluster != in.ClusterID:/case false:/'
+# Every write refuses an old read as well, so the old read has to pass for a new one.
 without "the fresh read before release" pkg/inventory/release.go \
-  's/if err := inv.verifyAnew(ctx, c.Address.ID); err/inv.entry(c.Address.ID).CheckedAt = time.Now(); if err := error(nil); err/'
+  '/inv.verifyAnew(/s/if .*/if err := error(nil); err == nil { inv.addresses.entry(c.Address.ID).CheckedAt = inv.timing.Now() } else {/'
 without "the read of the target" pkg/inventory/instances.go 's/if other != id && /if other == "" \&\& /'

@@ -3,10 +3,12 @@ package fault
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/onsi/gomega"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/cmd/externalip-operator/app"
 	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/test/sim"
 	"externalip.dev/operator/test/world"
@@ -14,7 +16,9 @@ import (
 
 // An ambush changes the cloud behind the back of an operator that will not list again, and then asks it to act.
 // Only the checks that it makes just before a write can save it.
-var ambushes = map[string]func(w *world.World, name string, address cloudmodel.Address){
+type ambush func(w *world.World, name string, address cloudmodel.Address)
+
+var ambushes = map[string]ambush{
 	"bound by hand, then deleted": func(w *world.World, name string, address cloudmodel.Address) {
 		w.Cloud.Attach(address.ID, w.Cloud.Launch())
 		w.DeleteIP(name)
@@ -56,19 +60,25 @@ func sendTo(w *world.World, name, node string) {
 func TestAmbushes(t *testing.T) {
 	b := newBatch(t)
 	for _, cloud := range sim.Simulated {
-		for title, ambush := range ambushes {
-			b.run(fmt.Sprintf("%s on %s", title, cloud), cloud, func(w *world.World) {
-				w.Strict = true
-				name := w.Name("sip")
-				twoNodes(w)
-				w.Start()
-				w.AddIP(name, ipSpec{})
-				w.AwaitReason(name, v1alpha1.ReasonReserved)
-				operator := w.Restart(world.NoResync)
-				w.Await(func(g gomega.Gomega) { g.Expect(operator.Listings()).To(gomega.BeEquivalentTo(1)) })
-				ambush(w, name, w.Cloud.Addresses()[0])
-			})
+		for title, strike := range ambushes {
+			// By default a deletion only marks the address, so the checks before a release need runs of their own.
+			for _, releaseAfter := range []time.Duration{v1alpha1.DefaultReleaseAfter, 0} {
+				b.run(fmt.Sprintf("%s on %s, releasing after %s", title, cloud, releaseAfter), cloud,
+					func(w *world.World) { layAmbush(w, releaseAfter, strike) })
+			}
 		}
 	}
 	b.wait()
+}
+
+func layAmbush(w *world.World, releaseAfter time.Duration, strike ambush) {
+	w.Strict = true
+	name := w.Name("sip")
+	twoNodes(w)
+	w.Start()
+	w.AddIP(name, ipSpec{})
+	w.AwaitReason(name, v1alpha1.ReasonReserved)
+	operator := w.Restart(world.NoResync, func(options *app.Options) { options.ReleaseAfter = releaseAfter })
+	w.Await(func(g gomega.Gomega) { g.Expect(operator.Listings()).To(gomega.BeEquivalentTo(1)) })
+	strike(w, name, w.Cloud.Addresses()[0])
 }
