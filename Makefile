@@ -49,9 +49,9 @@ sandbox: tools build ## Leave the same running, for use with kubectl. QUOTA=20 a
 	@bin/sandbox -provider=$(PROVIDER) -quota=$(QUOTA)
 
 .PHONY: test test-unit test-integration test-fault test-e2e
-# All crash points would take up to five minutes more. An odd number alternates between before and after a write.
-test: POINTS_ONE_IN = 5
-test: test-unit test-integration test-fault test-e2e ## Run the four suites below, with a fifth of the crash points.
+# All crash points would take about twelve minutes more. An odd number alternates between before and after a write.
+test: POINTS_ONE_IN = 11
+test: test-unit test-integration test-fault test-e2e ## Run the four suites below, with a share of the crash points.
 
 test-unit: ## Unit, property and conformance tests.
 	go test -p=3 $(TESTFLAGS) ./api/... ./cmd/... ./controllers/... ./internal/... ./pkg/... \

@@ -66,8 +66,7 @@ func (g *gatherer) gather(ctx context.Context) lifecycle.Input {
 	for _, address := range append(in.Named, in.Address) {
 		in.Rivals[address.ID] = g.rival(ctx, address)
 	}
-	pool, err := kube.Find[v1alpha1.ExternalIPPool](ctx, g.reader(), g.ip.Pool())
-	g.check(err)
+	pool := g.poolOf(ctx, g.ip)
 	if pool != nil {
 		in.Pool, in.PoolStays = pool.Spec, !pool.Deleting()
 	}
@@ -87,6 +86,13 @@ func (g *gatherer) gather(ctx context.Context) lifecycle.Input {
 	g.gatherPlacement(ctx, &in)
 	in.Ephemeral = g.ephemeral(ctx, &in)
 	return in
+}
+
+// poolOf returns nil for an object that is no member, or whose pool does not exist.
+func (g *gatherer) poolOf(ctx context.Context, ip *v1alpha1.ExternalIP) *v1alpha1.ExternalIPPool {
+	pool, err := kube.Find[v1alpha1.ExternalIPPool](ctx, g.reader(), ip.Pool())
+	g.check(err)
+	return pool
 }
 
 func (g *gatherer) gatherPlacement(ctx context.Context, in *lifecycle.Input) {

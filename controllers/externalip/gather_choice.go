@@ -72,6 +72,8 @@ func (g *gatherer) surroundings(ctx context.Context, of subject, now time.Time) 
 	case v1alpha1.PlacementNamed:
 		if node := g.node(ctx, of.ip.Spec.NodeName); node.Name != "" {
 			s.Nodes = []facts.Node{node}
+		} else {
+			s.FreedByPool = g.poolOf(ctx, of.ip) != nil
 		}
 	case v1alpha1.PlacementFloating:
 		selector, err := facts.Selector(of.ip.Spec.NodeSelector)

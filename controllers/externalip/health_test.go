@@ -141,3 +141,23 @@ func TestFailoverIsReadyOnlyWithAStandby(t *testing.T) {
 		m.Expect(m.network.probed()).To(ConsistOf("a"), "no standby is probed before it is needed")
 	})
 }
+
+// A member can learn that its node has gone before its pool does. Here an invalid spec holds the pool back.
+func TestAMemberWhoseNodeHasGoneGivesItsPoolTime(t *testing.T) {
+	onEachCloud(t, func(m *model) {
+		m.addPool()
+		m.addNode("a")
+		m.setAsking("a", true)
+		m.run(time.Minute)
+		pool, err := kube.Find[v1alpha1.ExternalIPPool](m.ctx, m.cluster, "edge")
+		m.must(err)
+		pool.Spec.NodeSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"not a key": ""}}
+		m.must(m.cluster.Update(m.ctx, pool))
+
+		m.must(m.cluster.Delete(m.ctx, m.node("a")))
+		m.run(10 * time.Second)
+		m.Expect(ready(m.ip("edge-1")).Reason).To(Equal(v1alpha1.ReasonDisassociating))
+		m.run(2 * time.Minute)
+		m.Expect(ready(m.ip("edge-1")).Reason).To(Equal(v1alpha1.ReasonOverdue))
+	})
+}

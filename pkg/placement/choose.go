@@ -25,6 +25,8 @@ type Surroundings struct {
 	Holder facts.Node
 	// Nodes are those that spec.nodeName or spec.nodeSelector picks.
 	Nodes []facts.Node
+	// FreedByPool means that the node in spec.nodeName has gone, and that a pool is there to clear that field.
+	FreedByPool bool
 	// Pods are those that spec.followPod picks.
 	Pods []facts.Pod
 	// Unscheduled is about a pod that it would pick, and that has no node yet. It is zero if there is none.
@@ -97,6 +99,10 @@ func Choose(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 }
 
 func named(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
+	if s.FreedByPool {
+		return Choice{Problem: problems.Because(v1alpha1.ReasonDisassociating,
+			"node "+ip.Spec.NodeName+" has gone, so the pool frees the address")}
+	}
 	if len(s.Nodes) == 0 {
 		return Choice{Problem: problems.Because(v1alpha1.ReasonNodeNotFound,
 			"waiting for a node named "+ip.Spec.NodeName).

@@ -23,8 +23,8 @@ type chooseCase struct {
 	nodes    []facts.Node
 	pods     []facts.Pod
 	// occupied and refused each name one node.
-	occupied, refused string
-	contested         bool
+	occupied, refused      string
+	contested, freedByPool bool
 
 	want chosen
 }
@@ -50,7 +50,8 @@ func runChoose(t *testing.T, spec v1alpha1.ExternalIPSpec, cases []chooseCase) {
 			}
 			choice := Choose(ip, Surroundings{
 				Now: now, Holder: c.holder, Nodes: c.nodes, Pods: c.pods, Contested: c.contested,
-				Refused: func(n facts.Node) bool { return n.Name == c.refused },
+				FreedByPool: c.freedByPool,
+				Refused:     func(n facts.Node) bool { return n.Name == c.refused },
 				Occupant: func(n facts.Node) string {
 					if n.Name == c.occupied {
 						return "another address"
@@ -83,6 +84,8 @@ func TestChooseANamedNode(t *testing.T) {
 	runChoose(t, v1alpha1.ExternalIPSpec{NodeName: "a"}, []chooseCase{
 		{name: "goes to it", nodes: []facts.Node{a}, want: chosen{node: "a"}},
 		{name: "waits for it to exist", want: chosen{reason: v1alpha1.ReasonNodeNotFound}},
+		{name: "needs no help if it has gone and a pool frees the address", freedByPool: true,
+			want: chosen{reason: v1alpha1.ReasonDisassociating}},
 		{name: "goes to it even if it is unready and draining",
 			nodes: []facts.Node{testNode("a", draining, unreadyFor(time.Hour))}, want: chosen{node: "a"}},
 		{name: "refuses an unsupported one",
