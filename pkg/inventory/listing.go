@@ -98,14 +98,15 @@ func (inv *Inventory) list(ctx context.Context) error {
 
 // dropExpired ends the locks that have run their time, and forgets what nobody has asked about for long.
 func (inv *Inventory) dropExpired(now time.Time) (changes []Change) {
-	// An object that misses its address needs the entry until the address counts as lost.
+	// An object that misses its address needs the entry until the address counts as lost. One whose allocation has
+	// failed needs it to learn that, even if only a listing has shown the failure.
 	longAgo := now.Add(-2 * inv.timing.Lost)
 	for id, e := range inv.addresses.entries {
 		if e.lock.target.InstanceID != "" && now.After(e.lock.until) {
 			changes = append(changes, inv.addresses.setLock(e, targetLock{})...)
 		}
 		inUse := e.Exists || len(e.pending) > 0 || e.lock.target.InstanceID != ""
-		if !inUse && e.PolledAt.Before(longAgo) {
+		if !inUse && timing.Latest(e.PolledAt, e.FailedAt).Before(longAgo) {
 			delete(inv.addresses.entries, id)
 		}
 	}

@@ -251,3 +251,24 @@ func TestAddressesShareAnInstanceOnlyAtDifferentPrivateIPs(t *testing.T) {
 		r.Expect(r.calls(cloudmodel.OpAssociate)).To(Equal(3))
 	})
 }
+
+// failingAllocations is a Tracker for which every operation is an allocation that has failed.
+type failingAllocations struct{ provider.Tracker }
+
+func (failingAllocations) Progress(string) provider.Progress {
+	return provider.Progress{
+		Operation: provider.OpAllocate, EndedAt: time.Now(), Err: &provider.Error{Kind: provider.Quota},
+	}
+}
+
+func TestAFailedAllocationThatOnlyAListingShowsIsRemembered(t *testing.T) {
+	test(t, Options{}, func(r rig) {
+		r.addresses.tracker = failingAllocations{}
+		id := r.newAddress().ID
+		r.account.Destroy(id)
+		time.Sleep(time.Second)
+		r.Expect(r.ListOnce(r.ctx)).To(Succeed())
+		r.Expect(r.Find(id).Exists).To(BeFalse())
+		r.Expect(provider.KindOf(r.Find(id).Failure.Err)).To(Equal(provider.Quota))
+	})
+}
