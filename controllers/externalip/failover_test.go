@@ -58,14 +58,20 @@ func (n *network) probed() (nodes []string) {
 	return nodes
 }
 
+// add returns the port of the new node's kubelet.
+func (n *network) add(node string) int32 {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.nodes, n.probes = append(n.nodes, node), map[string]int{}
+	return int32(len(n.nodes)) //nolint:gosec // There are few.
+}
+
 func (m *model) addProbedNodes(names ...string) {
-	m.network.probes = map[string]int{}
 	for _, name := range names {
 		m.addNode(name)
-		m.network.nodes = append(m.network.nodes, name)
 		node := m.node(name)
 		node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "127.0.0.1"}}
-		node.Status.DaemonEndpoints.KubeletEndpoint.Port = int32(len(m.network.nodes)) //nolint:gosec // There are few.
+		node.Status.DaemonEndpoints.KubeletEndpoint.Port = m.network.add(name)
 		m.must(m.cluster.Status().Update(m.ctx, node))
 	}
 }
