@@ -52,7 +52,7 @@ func (g *globals) why(ctx context.Context, argument, givenNamespace string) (*di
 		return nil, err
 	}
 	whyClaim := func() (*diagnose.Explanation, error) {
-		claims, err := g.claimsIn(ctx, namespace)
+		claims, err := diagnose.ReadNamespace(ctx, reader, namespace)
 		if err != nil {
 			return nil, err
 		}
