@@ -37,7 +37,7 @@ func (g *gatherer) choose(ctx context.Context, own subject, now time.Time) place
 		problem := problems.Because(v1alpha1.ReasonInvalidSpec, "spec.nodeSelector: "+err.Error())
 		return placement.Choice{Undecided: true, Problem: problem.WithRemedy("correct the selector")}
 	}
-	if own.ip.BindsToPod() && !g.Cloud.Capabilities().BindsToPods {
+	if own.ip.BindsToPod() && g.Cloud.Parts().PodNetwork == nil {
 		problem := problems.Because(v1alpha1.ReasonInvalidSpec, provider.ErrCannotBindToPods.Error())
 		return placement.Choice{Undecided: true, Problem: problem.WithRemedy("set bindTo: Node")}
 	}
@@ -85,8 +85,11 @@ func (g *gatherer) surroundings(ctx context.Context, of subject, now time.Time) 
 			s.Contested = g.contested(ctx, of.ip, s.Holder.Name)
 		}
 	case v1alpha1.PlacementFollowing:
+		if network := g.Cloud.Parts().PodNetwork; network != nil {
+			s.HowToUseOwnIP = network.HowToKeepSource()
+		}
 		if pod := g.boundPod(ctx, of.ip); pod != nil {
-			s.PodKeepsIP, s.PodUsesOwnIP = true, g.cniSettings(ctx).keepsSourceOf(pod)
+			s.PodKeepsIP, s.PodUsesOwnIP = true, g.keepsSource(ctx, pod)
 		}
 		s.Pods, s.Unscheduled = g.pods(ctx, of.ip)
 		s.Contested = g.contested(ctx, of.ip, s.Holder.Name)
@@ -156,7 +159,7 @@ func (g *gatherer) pods(ctx context.Context, ip *v1alpha1.ExternalIP) (pods []fa
 		node, attracted := g.node(ctx, pod.Spec.NodeName), g.attractedBy(ctx, pod)
 		if node.Name != "" && attracted != nil && attracted.Name == ip.Name {
 			summary := facts.PodOf(pod, node)
-			summary.UsesOwnIP = ip.BindsToPod() && g.cniSettings(ctx).keepsSourceOf(pod)
+			summary.UsesOwnIP = ip.BindsToPod() && g.keepsSource(ctx, pod)
 			pods = append(pods, summary)
 		}
 		if pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil && (first == nil || pod.Name < first.Name) {

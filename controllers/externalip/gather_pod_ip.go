@@ -15,7 +15,7 @@ import (
 
 // validate reports what this cloud cannot do of the spec.
 func (g *gatherer) validate() error {
-	if g.ip.BindsToPod() && !g.Cloud.Capabilities().BindsToPods {
+	if g.ip.BindsToPod() && g.Cloud.Parts().PodNetwork == nil {
 		return provider.ErrCannotBindToPods
 	}
 	return g.Cloud.Validate(g.ip.Spec.AddressSpec)

@@ -43,13 +43,13 @@ type Reconciler struct {
 	memories map[string]*memory
 	writes   kube.Writes[v1alpha1.ExternalIP, *v1alpha1.ExternalIP]
 
-	cni          lastCNISettings
-	additions    additions
-	destinations destinations
-	sharedID     sharedIDCheck
-	prober       *probe.Prober
-	ownNodeWaits ownNodeWaits
-	moves        kube.Turns
+	networkPlugin networkPlugin
+	additions     additions
+	destinations  destinations
+	sharedID      sharedIDCheck
+	prober        *probe.Prober
+	ownNodeWaits  ownNodeWaits
+	moves         kube.Turns
 }
 
 // memory is what is kept of an object between passes. No promise depends on it.

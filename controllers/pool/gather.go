@@ -73,7 +73,7 @@ func (r *Reconciler) validate(pool *v1alpha1.ExternalIPPool) error {
 		if err := cmp.Or(namespaceErr, nodeErr); err != nil {
 			return fmt.Errorf("spec.claims: %w", err)
 		}
-		if rules.BindTo == v1alpha1.BindToPod && !r.Cloud.Capabilities().BindsToPods {
+		if rules.BindTo == v1alpha1.BindToPod && r.Cloud.Parts().PodNetwork == nil {
 			return fmt.Errorf("spec.claims: %w", provider.ErrCannotBindToPods)
 		}
 	}

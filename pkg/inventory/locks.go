@@ -74,7 +74,7 @@ func (inv *Inventory) isAt(at provider.Association, target provider.Target) bool
 	secondary := slices.ContainsFunc(inv.instances[at.InstanceID].Interfaces, func(nic provider.Interface) bool {
 		return nic.ID == at.InterfaceID && nic.PrivateIP != at.PrivateIP
 	})
-	return !secondary || !inv.cloud.Capabilities().BindsToPods
+	return !secondary || inv.parts.PodNetwork == nil
 }
 
 // unlockTarget frees the target that an address has locked, unless a call for it may yet land.

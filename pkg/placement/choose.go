@@ -47,6 +47,8 @@ type Surroundings struct {
 	PodKeepsIP bool
 	// PodUsesOwnIP is facts.Pod.UsesOwnIP for that pod, which is not among Pods while it terminates.
 	PodUsesOwnIP bool
+	// HowToUseOwnIP is the remedy for a pod that does not.
+	HowToUseOwnIP string
 	// ProbeResult may be nil, if nothing is probed. ProbeGrace is Timing.ProbeGrace.
 	ProbeResult func(probe.Target) probe.Result
 	ProbeGrace  time.Duration

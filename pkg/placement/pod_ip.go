@@ -23,7 +23,7 @@ func withFitPods(ip *v1alpha1.ExternalIP, s Surroundings) (Surroundings, problem
 		problem problems.Problem
 	)
 	for _, pod := range s.Pods {
-		unfit := whyNotToPod(ip, pod)
+		unfit := whyNotToPod(ip, s, pod)
 		if unfit.Reason == "" || reaches(ip, s, pod.UID) {
 			fit = append(fit, pod)
 		} else if problem.Reason == "" || unfit.Message < problem.Message { // The cache has no order.
@@ -35,7 +35,7 @@ func withFitPods(ip *v1alpha1.ExternalIP, s Surroundings) (Surroundings, problem
 	return s, problem
 }
 
-func whyNotToPod(ip *v1alpha1.ExternalIP, pod facts.Pod) problems.Problem {
+func whyNotToPod(ip *v1alpha1.ExternalIP, s Surroundings, pod facts.Pod) problems.Problem {
 	switch {
 	case pod.HostNetwork:
 		return problems.Because(v1alpha1.ReasonPodIPUnusable, "the pod has hostNetwork, and so no IP of its own").
@@ -44,18 +44,16 @@ func whyNotToPod(ip *v1alpha1.ExternalIP, pod facts.Pod) problems.Problem {
 		return problems.Because(v1alpha1.ReasonNoEligiblePod, "the pod has no IP yet").
 			WithRemedy("if that lasts, look at the pod's Events")
 	}
-	return whyNotOutbound(ip, pod.UsesOwnIP)
+	return whyNotOutbound(ip, s, pod.UsesOwnIP)
 }
 
-func whyNotOutbound(ip *v1alpha1.ExternalIP, usesOwnIP bool) problems.Problem {
+func whyNotOutbound(ip *v1alpha1.ExternalIP, s Surroundings, usesOwnIP bool) problems.Problem {
 	if !ip.BindsToPod() || usesOwnIP || ip.Spec.FollowPod.InboundOnly {
 		return problems.Problem{}
 	}
 	return problems.Because(v1alpha1.ReasonOutboundUsesNodeIP,
 		"connections that the pod opens come from its node's IP, and not from this address").
-		WithRemedy("accept that with inboundOnly: true in " + whereToSet(ip) +
-			", or set AWS_VPC_K8S_CNI_EXTERNALSNAT=true in the DaemonSet kube-system/aws-node, " +
-			"or give the pod a security group of its own in strict mode")
+		WithRemedy("accept that with inboundOnly: true in " + whereToSet(ip) + ", or " + s.HowToUseOwnIP)
 }
 
 func whereToSet(ip *v1alpha1.ExternalIP) string {
@@ -88,7 +86,7 @@ func withPodIP(ip *v1alpha1.ExternalIP, s Surroundings, choice Choice, unfit pro
 		// A pod that is terminating keeps its address until it has ended, or another pod can have it.
 		choice.Pod, choice.PodIP, choice.PodUsesOwnIP = binding.PodUID, binding.PodIP, s.PodUsesOwnIP
 		if choice.PodIP != "" {
-			choice.Problem = cmp.Or(choice.Problem, whyNotOutbound(ip, s.PodUsesOwnIP))
+			choice.Problem = cmp.Or(choice.Problem, whyNotOutbound(ip, s, s.PodUsesOwnIP))
 		}
 		return choice
 	case !ip.BindsToPod() && !staysWithoutPod:

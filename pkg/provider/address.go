@@ -72,7 +72,7 @@ type Instance struct {
 	Interfaces []Interface
 	// AddressIDs are the elastic addresses that it has, but for those in PodAddressIDs.
 	AddressIDs []string
-	// PodAddressIDs are those on secondary private IPs, by that IP, in a cloud that BindsToPods.
+	// PodAddressIDs are those on secondary private IPs, by that IP, in a cloud with a PodNetwork.
 	PodAddressIDs map[string]string
 	// OrdinaryIP is a public IP that binding would destroy for good.
 	OrdinaryIP string
@@ -115,7 +115,7 @@ type Interface struct {
 	ID          string
 	DeviceIndex int32
 	PrivateIP   string
-	// Secondary are its other private IPs and its prefixes, in a cloud that BindsToPods.
+	// Secondary are its other private IPs and its prefixes, in a cloud with a PodNetwork.
 	Secondary []netip.Prefix
 	// Network is only set in a cloud with VPCRules.
 	Network string

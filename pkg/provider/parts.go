@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"externalip.dev/operator/api/v1alpha1"
 )
@@ -14,6 +15,7 @@ type Parts struct {
 	Locations    Locations
 	Tracker      Tracker
 	EphemeralIPs EphemeralIPs
+	PodNetwork   PodNetwork
 	// A cloud has at most one of these two. With neither, no ExternalIPFirewall becomes Ready.
 	SecurityGroups SecurityGroups
 	VPCRules       VPCRules
@@ -65,4 +67,16 @@ type EphemeralIPs interface {
 	RemoveEphemeralIP(ctx context.Context, instanceID string, from Interface) error
 	// AddEphemeralIP gives a new one to an interface that has no external IP, with the tier and the policy of like.
 	AddEphemeralIP(ctx context.Context, instanceID string, to Interface, like PublicIP) error
+}
+
+// PodNetwork is the network plugin of a cloud in which a pod's own IP can take an address. Instances then shows the
+// private IPs that pods may have. No method makes a call.
+type PodNetwork interface {
+	// DaemonSet names the one that has the plugin's settings.
+	DaemonSet() types.NamespacedName
+	// KeepsSource reports whether a plugin with these containers lets a pod's connections to the Internet out with the
+	// pod's own IP as their source, and not the node's.
+	KeepsSource(plugin []corev1.Container, pod *corev1.Pod) bool
+	// HowToKeepSource is a remedy for a pod whose connections do not.
+	HowToKeepSource() string
 }

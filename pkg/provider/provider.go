@@ -73,8 +73,6 @@ type Capabilities struct {
 	// MovesInOneCall means that Binding.Move works, so that a refusal leaves the address where it was. Otherwise a
 	// move is a Disassociate and then an Associate.
 	MovesInOneCall bool
-	// BindsToPods means that Instances shows the private IPs that pods may have, and that each can take an address.
-	BindsToPods bool
 	// RecoveryField names the field of an ExternalIP that asks for a released IP again, if the cloud can give one back.
 	RecoveryField string
 	// TagsAreLabels means that no address can have a tag which Validate refuses, whoever wrote it.
@@ -83,7 +81,7 @@ type Capabilities struct {
 	WidensZeroRanges bool
 }
 
-// ErrCannotBindToPods words the lack of Capabilities.BindsToPods.
+// ErrCannotBindToPods words the lack of Parts.PodNetwork.
 var ErrCannotBindToPods = errors.New("bindTo: Pod needs AWS, since this cloud binds no address to a pod's own IP")
 
 // Identity is an account and a region, in the cloud's own words.

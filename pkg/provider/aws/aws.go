@@ -20,6 +20,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/provider"
+	"externalip.dev/operator/pkg/provider/vpccni"
 )
 
 type cloud struct {
@@ -80,12 +81,14 @@ func (c *cloud) Identity(ctx context.Context) (provider.Identity, error) {
 
 func (c *cloud) Capabilities() provider.Capabilities {
 	return provider.Capabilities{
-		Region: c.region, Limits: limits, MovesInOneCall: true, BindsToPods: true,
+		Region: c.region, Limits: limits, MovesInOneCall: true,
 		RecoveryField: "spec.aws.address",
 	}
 }
 
-func (c *cloud) Parts() provider.Parts { return provider.Parts{Locations: c, SecurityGroups: c} }
+func (c *cloud) Parts() provider.Parts {
+	return provider.Parts{Locations: c, PodNetwork: vpccni.Plugin{}, SecurityGroups: securityGroups{c}}
+}
 
 var providerIDPattern = regexp.MustCompile(`^(?:aws://.*/)?(i-[0-9a-f]+)$`)
 

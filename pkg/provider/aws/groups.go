@@ -17,18 +17,21 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
+// securityGroups is the part of the provider that firewalls need.
+type securityGroups struct{ *cloud }
+
 // groupsPerPage is the most groups, or rules, that EC2 allows.
 const groupsPerPage = 1000
 
 // ManagedByKarpenter also knows the label of releases before 0.32. A node from a custom image may join with only the
 // taint, which Karpenter removes when it adds its labels.
-func (*cloud) ManagedByKarpenter(node *corev1.Node) bool {
+func (securityGroups) ManagedByKarpenter(node *corev1.Node) bool {
 	unregistered := func(taint corev1.Taint) bool { return taint.Key == "karpenter.sh/unregistered" }
 	return node.Labels["karpenter.sh/nodepool"] != "" || node.Labels["karpenter.sh/provisioner-name"] != "" ||
 		slices.ContainsFunc(node.Spec.Taints, unregistered)
 }
 
-func (c *cloud) Groups(ctx context.Context, query provider.GroupQuery) (groups []provider.Group, err error) {
+func (c securityGroups) Groups(ctx context.Context, query provider.GroupQuery) (groups []provider.Group, err error) {
 	if query.ClusterID != "" {
 		groups, err = c.describeGroups(ctx, exactly("tag:"+v1alpha1.TagCluster, []string{query.ClusterID}))
 		if err != nil {
@@ -54,7 +57,7 @@ func (c *cloud) Groups(ctx context.Context, query provider.GroupQuery) (groups [
 	return groups, nil
 }
 
-func (c *cloud) describeGroups(ctx context.Context, filter types.Filter) (groups []provider.Group, _ error) {
+func (c securityGroups) describeGroups(ctx context.Context, filter types.Filter) (groups []provider.Group, _ error) {
 	query := &ec2.DescribeSecurityGroupsInput{Filters: []types.Filter{filter}, MaxResults: aws.Int32(groupsPerPage)}
 	for {
 		page, err := c.ec2.DescribeSecurityGroups(ctx, query)
@@ -79,7 +82,7 @@ func (c *cloud) describeGroups(ctx context.Context, filter types.Filter) (groups
 }
 
 // fillInRules takes a call of its own, because only that one gives the rules' ids.
-func (c *cloud) fillInRules(ctx context.Context, groups []provider.Group) error {
+func (c securityGroups) fillInRules(ctx context.Context, groups []provider.Group) error {
 	var ids []string
 	for _, group := range groups {
 		ids = append(ids, group.ID)
@@ -128,7 +131,7 @@ func toRule(from types.SecurityGroupRule) provider.Rule {
 	return rule
 }
 
-func (c *cloud) InterfacesOf(ctx context.Context, instanceIDs []string) ([]provider.NetworkInterface, error) {
+func (c securityGroups) InterfacesOf(ctx context.Context, instanceIDs []string) ([]provider.NetworkInterface, error) {
 	interfaces, err := c.describeInterfaces(ctx, "attachment.instance-id", instanceIDs)
 	if err != nil {
 		return nil, err
@@ -155,7 +158,7 @@ func (c *cloud) InterfacesOf(ctx context.Context, instanceIDs []string) ([]provi
 // needs none while there is only one.
 const clusterTagPrefix = "kubernetes.io/cluster/"
 
-func (c *cloud) withoutClusterTag(ctx context.Context, ids []string) (sets.Set[string], error) {
+func (c securityGroups) withoutClusterTag(ctx context.Context, ids []string) (sets.Set[string], error) {
 	untagged := sets.New[string]()
 	isClusterTag := func(key string) bool { return strings.HasPrefix(key, clusterTagPrefix) }
 	for batch := range slices.Chunk(ids, provider.BatchSize) {
@@ -172,11 +175,11 @@ func (c *cloud) withoutClusterTag(ctx context.Context, ids []string) (sets.Set[s
 	return untagged, nil
 }
 
-func (c *cloud) InterfacesIn(ctx context.Context, groupIDs []string) ([]provider.NetworkInterface, error) {
+func (c securityGroups) InterfacesIn(ctx context.Context, groupIDs []string) ([]provider.NetworkInterface, error) {
 	return c.describeInterfaces(ctx, "group-id", groupIDs)
 }
 
-func (c *cloud) describeInterfaces(
+func (c securityGroups) describeInterfaces(
 	ctx context.Context, filter string, values []string,
 ) (found []provider.NetworkInterface, _ error) {
 	enis, err := c.describeENIs(ctx, filter, values)

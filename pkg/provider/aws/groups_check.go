@@ -11,7 +11,7 @@ import (
 	"externalip.dev/operator/pkg/provider"
 )
 
-func (c *cloud) CheckFirewalls(ctx context.Context, request provider.CheckRequest) []provider.Finding {
+func (c securityGroups) CheckFirewalls(ctx context.Context, request provider.CheckRequest) []provider.Finding {
 	dryRun, clusterID := aws.Bool(true), request.ClusterID
 	_, describeGroups := c.ec2.DescribeSecurityGroups(ctx, &ec2.DescribeSecurityGroupsInput{DryRun: dryRun})
 	_, describeRules := c.ec2.DescribeSecurityGroupRules(ctx, &ec2.DescribeSecurityGroupRulesInput{DryRun: dryRun})
@@ -26,7 +26,7 @@ func (c *cloud) CheckFirewalls(ctx context.Context, request provider.CheckReques
 }
 
 // sampleInterface returns the primary interface of a node, or else of an instance with an address of the cluster.
-func (c *cloud) sampleInterface(ctx context.Context, request provider.CheckRequest) provider.NetworkInterface {
+func (c securityGroups) sampleInterface(ctx context.Context, request provider.CheckRequest) provider.NetworkInterface {
 	instances := request.InstanceIDs
 	if len(instances) == 0 {
 		addresses, _ := c.List(ctx)
@@ -47,7 +47,7 @@ func (c *cloud) sampleInterface(ctx context.Context, request provider.CheckReque
 }
 
 // checkOnInterface needs a real one: with no VPC named, a dry run is judged on the default VPC.
-func (c *cloud) checkOnInterface(
+func (c securityGroups) checkOnInterface(
 	ctx context.Context, clusterID string, eni provider.NetworkInterface,
 ) []provider.Finding {
 	if eni.ID == "" {
@@ -71,7 +71,7 @@ func (c *cloud) checkOnInterface(
 }
 
 // checkGroupWrites needs a real group: the policy grants these actions by its tags.
-func (c *cloud) checkGroupWrites(ctx context.Context, groups []provider.Group) []provider.Finding {
+func (c securityGroups) checkGroupWrites(ctx context.Context, groups []provider.Group) []provider.Finding {
 	if len(groups) == 0 {
 		return []provider.Finding{{
 			Subject: "ec2:AuthorizeSecurityGroupIngress and the other changes to a group", Verdict: provider.Untested,
@@ -87,7 +87,7 @@ func (c *cloud) checkGroupWrites(ctx context.Context, groups []provider.Group) [
 		permission("RevokeSecurityGroupEgress", revokeEgress), permission("DeleteSecurityGroup", remove))
 }
 
-func (c *cloud) CheckRules(ctx context.Context, groupID string) []provider.Finding {
+func (c securityGroups) CheckRules(ctx context.Context, groupID string) []provider.Finding {
 	findings := c.checkIngress(ctx, groupID)
 	for i := range findings {
 		findings[i].Subject += " on " + groupID
@@ -101,7 +101,7 @@ var sampleRule = provider.Rule{
 	Description: "externalip-check",
 }
 
-func (c *cloud) checkIngress(ctx context.Context, groupID string) []provider.Finding {
+func (c securityGroups) checkIngress(ctx context.Context, groupID string) []provider.Finding {
 	dryRun, sample := aws.Bool(true), toPermissions(sampleRule)
 	_, authorize := c.ec2.AuthorizeSecurityGroupIngress(ctx,
 		&ec2.AuthorizeSecurityGroupIngressInput{DryRun: dryRun, GroupId: &groupID, IpPermissions: sample})

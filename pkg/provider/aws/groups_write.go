@@ -12,7 +12,7 @@ import (
 )
 
 // CreateGroup cannot make a second group, since a name is unique in its VPC.
-func (c *cloud) CreateGroup(ctx context.Context, group provider.Group) (string, error) {
+func (c securityGroups) CreateGroup(ctx context.Context, group provider.Group) (string, error) {
 	reply, err := c.ec2.CreateSecurityGroup(ctx, createGroupInput(group))
 	if err != nil {
 		return "", classify("CreateSecurityGroup", err)
@@ -31,12 +31,12 @@ func createGroupInput(group provider.Group) *ec2.CreateSecurityGroupInput {
 	}
 }
 
-func (c *cloud) DeleteGroup(ctx context.Context, id string) error {
+func (c securityGroups) DeleteGroup(ctx context.Context, id string) error {
 	_, err := c.ec2.DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{GroupId: &id})
 	return classify("DeleteSecurityGroup", err)
 }
 
-func (c *cloud) AddRules(ctx context.Context, group provider.Group, rules []provider.Rule) error {
+func (c securityGroups) AddRules(ctx context.Context, group provider.Group, rules []provider.Rule) error {
 	_, err := c.ec2.AuthorizeSecurityGroupIngress(ctx,
 		&ec2.AuthorizeSecurityGroupIngressInput{GroupId: &group.ID, IpPermissions: toPermissions(rules...)})
 	return classify("AuthorizeSecurityGroupIngress", err)
@@ -55,7 +55,7 @@ func toPermissions(rules ...provider.Rule) (permissions []types.IpPermission) {
 }
 
 // RemoveRules goes by id, so a rule that somebody has just made in the place of ours stays.
-func (c *cloud) RemoveRules(ctx context.Context, group provider.Group, rules []provider.Rule) error {
+func (c securityGroups) RemoveRules(ctx context.Context, group provider.Group, rules []provider.Rule) error {
 	var ids []string
 	for _, rule := range rules {
 		ids = append(ids, rule.ID)
@@ -70,7 +70,7 @@ func (c *cloud) RemoveRules(ctx context.Context, group provider.Group, rules []p
 	return classify("RevokeSecurityGroupIngress", err)
 }
 
-func (c *cloud) DescribeRule(ctx context.Context, group provider.Group, rule provider.Rule) error {
+func (c securityGroups) DescribeRule(ctx context.Context, group provider.Group, rule provider.Rule) error {
 	input := &ec2.UpdateSecurityGroupRuleDescriptionsIngressInput{
 		GroupId: &group.ID,
 		SecurityGroupRuleDescriptions: []types.SecurityGroupRuleDescription{
@@ -81,16 +81,16 @@ func (c *cloud) DescribeRule(ctx context.Context, group provider.Group, rule pro
 	return classify("UpdateSecurityGroupRuleDescriptionsIngress", err)
 }
 
-func (c *cloud) Attach(ctx context.Context, to provider.NetworkInterface, groupID string) error {
+func (c securityGroups) Attach(ctx context.Context, to provider.NetworkInterface, groupID string) error {
 	return c.replaceGroups(ctx, to.With(groupID, true))
 }
 
-func (c *cloud) Detach(ctx context.Context, from provider.NetworkInterface, groupID string) error {
+func (c securityGroups) Detach(ctx context.Context, from provider.NetworkInterface, groupID string) error {
 	return c.replaceGroups(ctx, from.With(groupID, false))
 }
 
 // replaceGroups writes the whole list, which is all that EC2 offers.
-func (c *cloud) replaceGroups(ctx context.Context, eni provider.NetworkInterface) error {
+func (c securityGroups) replaceGroups(ctx context.Context, eni provider.NetworkInterface) error {
 	const action = "ModifyNetworkInterfaceAttribute"
 	if len(eni.GroupIDs) == 0 {
 		return &provider.Error{

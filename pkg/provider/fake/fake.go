@@ -15,6 +15,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/pkg/provider"
+	"externalip.dev/operator/pkg/provider/vpccni"
 )
 
 // Style is how the fake spells ids.
@@ -51,10 +52,10 @@ func (*cloud) Outdated(provider.Address, v1alpha1.CloudOptions) bool { return fa
 var limits = provider.Limit{Burst: 1000, PerSecond: 1000}.Everywhere()
 
 func (*cloud) Capabilities() provider.Capabilities {
-	return provider.Capabilities{Limits: limits, MovesInOneCall: true, BindsToPods: true}
+	return provider.Capabilities{Limits: limits, MovesInOneCall: true}
 }
 
-func (*cloud) Parts() provider.Parts { return provider.Parts{} }
+func (*cloud) Parts() provider.Parts { return provider.Parts{PodNetwork: vpccni.Plugin{}} }
 
 var kinds = map[error]provider.Kind{
 	cloudmodel.ErrThrottled: provider.Throttled,

@@ -73,7 +73,7 @@ func (c *memoryCloud) copyInstances(ctx context.Context, ids []string) error {
 // mirror gives the copy the parts that the real cloud has, since they change the operator's steps. It needs no
 // Tracker, as each of its writes ends at once.
 func (c *memoryCloud) mirror(source provider.Parts) {
-	c.parts.Locations = source.Locations
+	c.parts.Locations, c.parts.PodNetwork = source.Locations, source.PodNetwork
 	c.security.firewalls, c.security.attachments = source.Firewalls(), source.SecurityGroups
 	if source.EphemeralIPs != nil {
 		c.parts.EphemeralIPs = c

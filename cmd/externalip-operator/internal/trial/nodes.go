@@ -82,7 +82,7 @@ func (r *run) readNodes(ctx context.Context, except []provider.Address) (instanc
 func (r *run) secondaryTarget(instance provider.Instance) (provider.Target, error) {
 	target, found := instance.TargetOf(r.SecondaryIP)
 	switch {
-	case !r.Cloud.Capabilities().BindsToPods:
+	case r.Cloud.Parts().PodNetwork == nil:
 		return target, errors.New("--secondary-ip: this cloud binds no address to a pod's own IP")
 	case !found:
 		return target, fmt.Errorf("--secondary-ip: no interface of node %s has %s beside its primary IP",

@@ -1,4 +1,4 @@
-package externalip
+package vpccni
 
 import (
 	"strings"
@@ -15,7 +15,7 @@ func TestWhoseConnectionsKeepThePodsIP(t *testing.T) {
 	plain, withGroup := &corev1.Pod{}, &corev1.Pod{}
 	withGroup.Annotations = map[string]string{kube.AnnotationPodInterface: `[{"eniId":"eni-1"}]`}
 	kube.Trim(withGroup)
-	for name, c := range map[string]struct {
+	for title, c := range map[string]struct {
 		env              string
 		fromConfigMap    bool
 		plain, withGroup bool
@@ -30,7 +30,7 @@ func TestWhoseConnectionsKeepThePodsIP(t *testing.T) {
 		"in a mode that may be set there":  {env: groups, fromConfigMap: true},
 		"strict mode, with no such groups": {env: mode + "strict"},
 	} {
-		container := corev1.Container{Name: cniName}
+		container := corev1.Container{Name: name}
 		for setting := range strings.FieldsSeq(c.env) {
 			key, value, _ := strings.Cut(setting, "=")
 			container.Env = append(container.Env, corev1.EnvVar{Name: key, Value: value})
@@ -38,8 +38,8 @@ func TestWhoseConnectionsKeepThePodsIP(t *testing.T) {
 		if c.fromConfigMap {
 			container.EnvFrom = []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{}}}
 		}
-		g, settings := NewWithT(t), cniSettingsOf([]corev1.Container{{Name: "agent"}, container})
-		g.Expect(settings.keepsSourceOf(plain)).To(Equal(c.plain), name)
-		g.Expect(settings.keepsSourceOf(withGroup)).To(Equal(c.withGroup), name)
+		g, containers := NewWithT(t), []corev1.Container{{Name: "agent"}, container}
+		g.Expect(Plugin{}.KeepsSource(containers, plain)).To(Equal(c.plain), title)
+		g.Expect(Plugin{}.KeepsSource(containers, withGroup)).To(Equal(c.withGroup), title)
 	}
 }
