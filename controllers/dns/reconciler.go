@@ -93,20 +93,27 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if why.Reason == "" {
 		why = cmp.Or(invalidLabels(n.options.Labels), r.resolve(ctx, n.name, targets, publishErr))
 	}
+	n.noteWaitStart(why, r.Timing.Now())
 	return r.report(ctx, n, n.withDeadline(why, r.Timing))
 }
 
-// withDeadline turns a wait for the name into a warning once it has lasted. The wait's start is the condition's time.
-func (n *named) withDeadline(why problems.Problem, intervals timing.Timing) problems.Problem {
+// noteWaitStart gives the condition the time at which a wait for the name begins. It may have been false before, for
+// another cause.
+func (n *named) noteWaitStart(why problems.Problem, now time.Time) {
 	stored := meta.FindStatusCondition(*n.conditions, v1alpha1.ConditionDNSReady)
 	if why.Reason != v1alpha1.ReasonDNSPending || stored == nil {
-		return why
+		return
 	}
 	if reason := v1alpha1.Reason(stored.Reason); reason != why.Reason && reason != v1alpha1.ReasonOverdue {
-		stored.LastTransitionTime = metav1.NewTime(intervals.Now()) // It may have been false for another cause.
+		stored.LastTransitionTime = metav1.NewTime(now)
 	}
+}
+
+// withDeadline turns a wait for the name into a warning once it has lasted.
+func (n *named) withDeadline(why problems.Problem, intervals timing.Timing) problems.Problem {
+	stored := meta.FindStatusCondition(*n.conditions, v1alpha1.ConditionDNSReady)
 	limit := pendingLimit*intervals.Overdue + n.options.RecordTTL()
-	if intervals.Since(stored.LastTransitionTime.Time) < limit {
+	if why.Reason != v1alpha1.ReasonDNSPending || stored == nil || intervals.Since(stored.LastTransitionTime.Time) < limit {
 		return why
 	}
 	return why.Overdue(limit)

@@ -194,6 +194,7 @@ func TestANameThatDoesNotResolveInTimeIsAWarning(t *testing.T) {
 		}
 		n, why := &named{conditions: &conditions}, problems.Because(c.now, "the cause").WithRemedy("the remedy")
 		for range 2 { // The second look finds the first one's answer stored.
+			n.noteWaitStart(why, time.Now())
 			got := n.withDeadline(why, timing.Default())
 			NewWithT(t).Expect(got).To(And(HaveField("Reason", c.want), HaveField("Remedy()", "the remedy")), what)
 			conditions[0].Reason = string(got.Reason)

@@ -28,14 +28,18 @@ type gatherer struct {
 	// concerns then come from the API server.
 	confirming *lifecycle.Step
 	// These have what has been read, so that one decision reads it once and sees one version of it.
-	nodes         map[string]facts.Node
-	ipsByInstance map[string][]v1alpha1.ExternalIP
-	err           error
+	nodes           map[string]facts.Node
+	nodesBySelector map[string][]facts.Node
+	ipsByInstance   map[string][]v1alpha1.ExternalIP
+	pools           map[string]*v1alpha1.ExternalIPPool
+	err             error
 }
 
 func (p *pass) decide(ctx context.Context, confirming *lifecycle.Step) (lifecycle.Step, error) {
-	g := &gatherer{pass: p, confirming: confirming, nodes: map[string]facts.Node{}}
-	g.ipsByInstance = map[string][]v1alpha1.ExternalIP{}
+	g := &gatherer{
+		pass: p, confirming: confirming, nodes: map[string]facts.Node{}, nodesBySelector: map[string][]facts.Node{},
+		ipsByInstance: map[string][]v1alpha1.ExternalIP{}, pools: map[string]*v1alpha1.ExternalIPPool{},
+	}
 	in := g.gather(ctx)
 	if g.err != nil {
 		return lifecycle.Step{}, g.err
@@ -90,8 +94,13 @@ func (g *gatherer) gather(ctx context.Context) lifecycle.Input {
 
 // poolOf returns nil for an object that is no member, or whose pool does not exist.
 func (g *gatherer) poolOf(ctx context.Context, ip *v1alpha1.ExternalIP) *v1alpha1.ExternalIPPool {
-	pool, err := kube.Find[v1alpha1.ExternalIPPool](ctx, g.reader(), ip.Pool())
-	g.check(err)
+	pool, read := g.pools[ip.Pool()]
+	if !read {
+		var err error
+		pool, err = kube.Find[v1alpha1.ExternalIPPool](ctx, g.reader(), ip.Pool())
+		g.check(err)
+		g.pools[ip.Pool()] = pool
+	}
 	return pool
 }
 

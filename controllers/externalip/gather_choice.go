@@ -91,7 +91,7 @@ func (g *gatherer) surroundings(ctx context.Context, of subject, now time.Time) 
 		if pod := g.boundPod(ctx, of.ip); pod != nil {
 			s.PodKeepsIP, s.PodUsesOwnIP = true, g.keepsSource(ctx, pod)
 		}
-		s.Pods, s.Unscheduled = g.pods(ctx, of.ip)
+		s.Pods, s.MissingPod = g.pods(ctx, of.ip)
 		s.Contested = g.contested(ctx, of.ip, s.Holder.Name)
 	default:
 	}
@@ -135,22 +135,35 @@ func (g *gatherer) matching(
 		return append(nodes, chosen)
 	}
 
+	all := g.allMatching(ctx, selector)
+	if len(nodes) == 0 || slices.ContainsFunc(all, func(node facts.Node) bool { return node.Name == s.Holder.Name }) {
+		return all
+	}
+	return append(nodes, all...) // The API server has shown labels on the holder that the cache lacks.
+}
+
+// allMatching returns the nodes that a selector matches, which the caller must not change.
+func (g *gatherer) allMatching(ctx context.Context, selector labels.Selector) []facts.Node {
+	nodes, read := g.nodesBySelector[selector.String()]
+	if read {
+		return nodes
+	}
 	var list corev1.NodeList
 	g.check(g.Client.List(ctx, &list, client.MatchingLabelsSelector{Selector: selector}, client.UnsafeDisableDeepCopy))
-	nodes = slices.Grow(nodes, len(list.Items))
+	nodes = make([]facts.Node, 0, len(list.Items))
 	for i := range list.Items {
-		node := lookup.NodeOf(&list.Items[i], g.Cloud)
-		if g.confirmsNode(node.Name) {
-			node = g.node(ctx, node.Name)
-		}
-		if matches(node) && node.Name != s.Holder.Name {
+		name := list.Items[i].Name
+		if _, read := g.nodes[name]; !read && !g.confirmsNode(name) {
+			nodes = append(nodes, lookup.NodeOf(&list.Items[i], g.Cloud))
+		} else if node := g.node(ctx, name); node.Name != "" && selector.Matches(labels.Set(node.Labels)) {
 			nodes = append(nodes, node)
 		}
 	}
+	g.nodesBySelector[selector.String()] = nodes
 	return nodes
 }
 
-func (g *gatherer) pods(ctx context.Context, ip *v1alpha1.ExternalIP) (pods []facts.Pod, unscheduled problems.Problem) {
+func (g *gatherer) pods(ctx context.Context, ip *v1alpha1.ExternalIP) (pods []facts.Pod, missing problems.Problem) {
 	candidates, err := lookup.PodsThatMayMean(ctx, g.reader(), ip)
 	g.check(err)
 	var first *corev1.Pod
@@ -163,10 +176,23 @@ func (g *gatherer) pods(ctx context.Context, ip *v1alpha1.ExternalIP) (pods []fa
 			pods = append(pods, summary)
 		}
 		if pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil && (first == nil || pod.Name < first.Name) {
-			first, unscheduled = pod, podaddress.Unscheduled(pod)
+			first, missing = pod, podaddress.Unscheduled(pod)
 		}
 	}
-	return pods, unscheduled
+	if len(pods) == 0 && len(candidates) > 0 && g.claimAwaitsPool(ctx, ip) {
+		missing = problems.NoSuchPool(ip.Pool())
+	}
+	return pods, missing
+}
+
+// claimAwaitsPool reports whether a member's claim has been made again, and no pool is there to give it the member.
+func (g *gatherer) claimAwaitsPool(ctx context.Context, ip *v1alpha1.ExternalIP) bool {
+	if !ip.Claimed() || g.poolOf(ctx, ip) != nil {
+		return false
+	}
+	claim, err := kube.FindIn[v1alpha1.ExternalIPClaim](ctx, g.Client, ip.Claim())
+	g.check(err)
+	return claim != nil && claim.UID != ip.Spec.ClaimRef.UID
 }
 
 // attractedBy returns the ExternalIP that would follow a pod, or nil.

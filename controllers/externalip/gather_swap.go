@@ -139,11 +139,14 @@ func (g *gatherer) blockedWishes(ctx context.Context, of subject, now time.Time)
 	if current.Problem.Reason == "" && s.Occupant(current.Node) == "" {
 		return nil
 	}
-	candidates := slices.Clone(s.Nodes)
+	candidates := slices.Clip(s.Nodes)
 	for _, pod := range s.Pods {
 		candidates = append(candidates, pod.Node)
 	}
-	holder := slices.DeleteFunc(slices.Clone(s.Nodes), func(node facts.Node) bool { return node.Name != s.Holder.Name })
+	var holder []facts.Node
+	if slices.ContainsFunc(s.Nodes, func(node facts.Node) bool { return node.Name == s.Holder.Name }) {
+		holder = []facts.Node{s.Holder}
+	}
 	for _, node := range candidates {
 		occupant := g.reserver(ctx, of, node)
 		if occupant == nil {

@@ -33,6 +33,9 @@ func Polling(intervals timing.Timing) Schedule {
 	return Schedule{intervals.Poll, threeDoublings * intervals.Poll, 1}
 }
 
+// Passing is the schedule for a failure that may end by itself.
+func Passing(intervals timing.Timing) Schedule { return Schedule{intervals.Retry, intervals.Resync, 1} }
+
 // Disruptive is the schedule for a try that interrupts a working node each time that it fails.
 func Disruptive(intervals timing.Timing) Schedule {
 	return Schedule{intervals.SlowRetry, anHour * intervals.SlowRetry, 2}
@@ -58,7 +61,7 @@ func For(err error, intervals timing.Timing) Schedule {
 	case kind == provider.InstanceNotFound, kind == provider.TokenSpent:
 		return Schedule{intervals.Retry, threeDoublings * intervals.SlowRetry, 1}
 	}
-	return Schedule{intervals.Retry, intervals.Resync, 1}
+	return Passing(intervals)
 }
 
 // Lasting reports whether a failure will not pass without somebody's help.

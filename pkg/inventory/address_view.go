@@ -22,7 +22,7 @@ type Observation struct {
 	CheckedAt time.Time
 	// AbsentAt is when a read by id last failed to find it. Zero if it has been seen since.
 	AbsentAt time.Time
-	// PolledAt is when the last read by id ended, believed or not.
+	// PolledAt is when the last read by id began, believed or not.
 	PolledAt time.Time
 	// WrittenAt is when our last write ended.
 	WrittenAt time.Time
@@ -126,20 +126,6 @@ func (v *addressView) justMoved(id string) bool {
 	now := v.timing.Now()
 	rebound := now.Before(e.pending[associationField].until) && e.ConfirmAt.IsZero()
 	return rebound || now.Before(e.pending[releaseField].until)
-}
-
-// withSpares fills a batch with our pools' free addresses: when one is wanted, more nodes are often on their way.
-func (v *addressView) withSpares(ids []string) []string {
-	for id, e := range v.entries {
-		if len(ids) == provider.BatchSize {
-			break
-		}
-		spare := !e.Bound() && e.Tags[v1alpha1.TagPool] != "" && v.ourName(e.Address) != ""
-		if spare && !slices.Contains(ids, id) {
-			ids = append(ids, id)
-		}
-	}
-	return ids
 }
 
 // index maps a key to address ids.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"externalip.dev/operator/pkg/provider"
 )
@@ -14,6 +15,10 @@ type batcher struct {
 	pacer *pacer
 	read  func(ctx context.Context, ids []string) error
 
+	// likelyNext, if set, returns ids that are read along with those that were asked for, best first.
+	likelyNext func() []string
+	// failedAt is when a read last failed. Only drain uses it.
+	failedAt time.Time
 	// latency is how long the last successful read took, in nanoseconds.
 	latency atomic.Int64
 
@@ -76,10 +81,12 @@ func (b *batcher) drain(ctx context.Context) {
 		next.err = err
 		if err == nil {
 			began := b.pacer.intervals.Now()
-			next.err = b.read(ctx, next.ids)
+			next.err = b.read(ctx, b.filled(next.ids))
 			b.pacer.observe(began, next.err)
 			if next.err == nil {
 				b.latency.Store(int64(b.pacer.intervals.Since(began)))
+			} else {
+				b.failedAt = began
 			}
 		}
 		close(next.done)
@@ -89,4 +96,18 @@ func (b *batcher) drain(ctx context.Context) {
 		b.running = more
 		b.mu.Unlock()
 	}
+}
+
+// filled adds the ids that are likely to be asked for next. It adds none for a while after a failure, which one of
+// those may have caused, as it does if its zone is down.
+func (b *batcher) filled(ids []string) []string {
+	if intervals := b.pacer.intervals; b.likelyNext == nil || intervals.Since(b.failedAt) < intervals.Resync {
+		return ids
+	}
+	for _, id := range b.likelyNext() {
+		if len(ids) < provider.BatchSize && !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
 }

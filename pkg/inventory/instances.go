@@ -145,7 +145,6 @@ func (inv *Inventory) resolve(instance provider.Instance, to Destination) (provi
 }
 
 func (inv *Inventory) readInstances(ctx context.Context, ids []string) error {
-	ids = inv.withUpcoming(ids)
 	began := inv.timing.Now()
 	instances, err := inv.cloud.Instances(ctx, ids)
 	if err != nil {
@@ -162,7 +161,7 @@ func (inv *Inventory) readInstances(ctx context.Context, ids []string) error {
 			if !known {
 				old.ID = id // An instance that nobody has read is taken to be well.
 			}
-			if old.ID != found[id].ID || old.OrdinaryIP != found[id].OrdinaryIP {
+			if old.ID != found[id].ID || old.OrdinaryIP != found[id].OrdinaryIP || old.Busy && !found[id].Busy {
 				changed = append(changed, id)
 			}
 			inv.instances[id] = instanceRead{Instance: found[id], readAt: began}
@@ -179,17 +178,18 @@ func instancesChanged(ids ...string) []Change {
 	return []Change{{Instances: ids}}
 }
 
-// withUpcoming fills a batch with the instances that have been anticipated longest.
-func (inv *Inventory) withUpcoming(ids []string) []string {
+// likelyInstances returns those whose external IP we are changing, and then those that have been anticipated longest.
+func (inv *Inventory) likelyInstances() []string {
 	inv.mu.RLock()
 	defer inv.mu.RUnlock()
+	var changing []string
+	for id, writtenAt := range inv.instanceWrites {
+		if read := inv.instances[id]; read.Busy || !read.readAt.After(writtenAt) {
+			changing = append(changing, id)
+		}
+	}
 	oldestFirst := slices.SortedFunc(maps.Keys(inv.upcoming), func(a, b string) int {
 		return inv.upcoming[a].Compare(inv.upcoming[b])
 	})
-	for _, id := range oldestFirst {
-		if len(ids) < provider.BatchSize && !slices.Contains(ids, id) {
-			ids = append(ids, id)
-		}
-	}
-	return ids
+	return append(changing, oldestFirst...)
 }

@@ -85,8 +85,12 @@ func New(cloud provider.Provider, options Options) *Inventory {
 		tracker: inv.parts.Tracker, allocations: calls.pacers[provider.OpAllocate], bindFailures: inv.bindFailures,
 		entries: map[string]*entry{}, byIP: index{}, byName: index{}, byInstance: index{},
 	}
-	inv.addressReads = batcher{pacer: calls.pacers[provider.OpRead], read: inv.readAddresses}
-	inv.instanceReads = batcher{pacer: calls.pacers[provider.OpInstances], read: inv.readInstances}
+	inv.addressReads = batcher{
+		pacer: calls.pacers[provider.OpRead], read: inv.readAddresses, likelyNext: inv.likelyAddresses,
+	}
+	inv.instanceReads = batcher{
+		pacer: calls.pacers[provider.OpInstances], read: inv.readInstances, likelyNext: inv.likelyInstances,
+	}
 	calls.beforeWrites = []*batcher{&inv.addressReads, &inv.instanceReads}
 	inv.Groups = newGroups(inv.parts, options, calls, inv.subscribers)
 	return inv

@@ -10,6 +10,7 @@ import (
 	"github.com/go-logr/logr"
 
 	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/backoff"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -26,7 +27,7 @@ func (inv *Inventory) Start(ctx context.Context) error {
 			failures = 0
 		} else if ctx.Err() == nil {
 			logr.FromContextOrDiscard(ctx).Error(err, "Cannot list the cloud's addresses")
-			period = timing.Backoff(intervals.Retry, intervals.Resync, failures)
+			period = backoff.Passing(intervals).Delay(failures)
 			soonest = period
 			failures++
 		}

@@ -3,6 +3,7 @@ package inventory
 import (
 	"time"
 
+	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -37,7 +38,7 @@ var (
 func (v *addressView) merge(id string, r read) []Change {
 	e := v.entry(id)
 	if r.byID {
-		e.PolledAt = v.timing.Now()
+		e.PolledAt = timing.Latest(e.PolledAt, r.began)
 	}
 	if r.began.Before(e.WrittenAt) {
 		return nil // It cannot show our last write.

@@ -3,6 +3,7 @@ package inventory
 import (
 	"context"
 
+	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -60,9 +61,6 @@ func (inv *Inventory) dropBindingToEndedInstance(ctx context.Context, id string)
 }
 
 func (inv *Inventory) readAddresses(ctx context.Context, ids []string) error {
-	inv.mu.RLock()
-	ids = inv.addresses.withSpares(ids)
-	inv.mu.RUnlock()
 	began := inv.timing.Now()
 	addresses, err := inv.cloud.Get(ctx, ids)
 	if err != nil {
@@ -79,4 +77,20 @@ func (inv *Inventory) readAddresses(ctx context.Context, ids []string) error {
 		return changes
 	})
 	return nil
+}
+
+// likelyAddresses returns those whose operations run, and then our pools' free addresses: when one is wanted, more nodes
+// are often on their way.
+func (inv *Inventory) likelyAddresses() []string {
+	inv.mu.RLock()
+	defer inv.mu.RUnlock()
+	var running, spares []string
+	for id, e := range inv.addresses.entries {
+		if e.Unfinished {
+			running = append(running, id)
+		} else if !e.Bound() && e.Tags[v1alpha1.TagPool] != "" && inv.addresses.ourName(e.Address) != "" {
+			spares = append(spares, id)
+		}
+	}
+	return append(running, spares...)
 }

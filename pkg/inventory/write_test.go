@@ -272,3 +272,28 @@ func TestAFailedAllocationThatOnlyAListingShowsIsRemembered(t *testing.T) {
 		r.Expect(provider.KindOf(r.Find(id).Failure.Err)).To(Equal(provider.Quota))
 	})
 }
+
+// runningOperations is a Tracker on which no write ever ends.
+type runningOperations struct{ provider.Tracker }
+
+func (runningOperations) Progress(string) provider.Progress {
+	return provider.Progress{Operation: provider.OpAllocate}
+}
+
+func TestOneReadFollowsEveryOperationThatRuns(t *testing.T) {
+	test(t, Options{}, func(r rig) {
+		r.addresses.tracker = runningOperations{}
+		asked, other := r.newAddress().ID, r.newAddress().ID
+		time.Sleep(time.Second)
+		r.Expect(r.Refresh(r.ctx, asked)).To(Succeed())
+		r.Expect(r.Find(other).PolledAt).To(Equal(time.Now()))
+
+		fault := cloudmodel.Fault{Err: cloudmodel.ErrDenied}
+		r.account.Intercept(func(cloudmodel.Call) cloudmodel.Fault { return fault })
+		r.Expect(r.Refresh(r.ctx, asked)).NotTo(Succeed())
+		fault = cloudmodel.Fault{}
+		time.Sleep(time.Second)
+		r.Expect(r.Refresh(r.ctx, asked)).To(Succeed())
+		r.Expect(r.Find(other).PolledAt).To(BeTemporally("<", time.Now()), "it may have caused the failure")
+	})
+}

@@ -95,6 +95,9 @@ func awaitDelivery(s situation) result {
 	switch {
 	case address.AbsentAt.After(sentAt.Add(s.Timing.Outcome)), address.Failure.Operation == provider.OpAllocate:
 		s.status.Attempt = &v1alpha1.Attempt{ID: nextAttemptID(s.status.Attempt.ID)}
+		if provider.KindOf(address.Failure.Err) == provider.OutcomeUnknown {
+			s.status.Attempt.SentAt = stamp(s.Now) // There may be an address all the same, which is looked for first.
+		}
 		return result{step: Step{Action: Save}, problem: r.problem, blocked: r.blocked}.with(s.status)
 	case !address.Exists || address.Busy, untagged && s.Now.Before(sentAt.Add(s.Timing.ConsistencyWindow)):
 		return r

@@ -295,3 +295,13 @@ func TestTheSubjectIsTheAddressThatADecisionTurnsOn(t *testing.T) {
 	g.Expect(Subject(given(published, existing("a-3")).Object)).To(Equal("a-3"))
 	g.Expect(Subject(given(annotated("a-4"), existing("a-3")).Object)).To(Equal("a-4"))
 }
+
+func TestAnAllocationIsOnlyRepeatedAtOnceIfItSurelyFailed(t *testing.T) {
+	for kind, want := range map[provider.Kind]Action{provider.Quota: Allocate, provider.OutcomeUnknown: Wait} {
+		saved := Next(given(attempt(time.Second, addressID), func(in *Input) {
+			in.Address.Failure = inventory.Failure{Operation: provider.OpAllocate, Err: &provider.Error{Kind: kind}}
+		})).Object
+		next := Next(given(func(in *Input) { in.Object = saved }))
+		NewWithT(t).Expect(next.Action).To(Equal(want), string(kind))
+	}
+}

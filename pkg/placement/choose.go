@@ -29,8 +29,8 @@ type Surroundings struct {
 	FreedByPool bool
 	// Pods are those that spec.followPod picks.
 	Pods []facts.Pod
-	// Unscheduled is about a pod that it would pick, and that has no node yet. It is zero if there is none.
-	Unscheduled problems.Problem
+	// MissingPod says why a pod that it would pick is not among them. It is zero if there is no such pod.
+	MissingPod problems.Problem
 	// Occupant names another address that has a node, or returns "".
 	Occupant func(facts.Node) string
 	// Refused reports whether the cloud has lately refused to bind this address to a node.
@@ -145,26 +145,21 @@ func floating(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 
 // bestNode returns the node that a floating address should go to, or zero.
 func bestNode(s Surroundings) facts.Node {
-	var candidates []*facts.Node
-	for i := range s.Nodes {
-		if !s.Nodes[i].Draining {
-			candidates = append(candidates, &s.Nodes[i])
+	var best, refusing facts.Node
+	precedes := func(a, b facts.Node) bool { return b.Name == "" || longestReadyFirst(a, b) < 0 }
+	for _, node := range s.Nodes {
+		switch {
+		case node.Draining || !precedes(node, best) || !s.open(node): // Asking for the occupant costs the most.
+		case !s.Refused(node):
+			best = node
+		case precedes(node, refusing):
+			refusing = node
 		}
 	}
-	slices.SortFunc(candidates, func(a, b *facts.Node) int { return longestReadyFirst(*a, *b) })
-	var refusing facts.Node
-	for _, node := range candidates {
-		if !s.open(*node) {
-			continue
-		}
-		if !s.Refused(*node) {
-			return *node
-		}
-		if refusing.Name == "" {
-			refusing = *node
-		}
+	if best.Name == "" {
+		return refusing
 	}
-	return refusing
+	return best
 }
 
 // longestReadyFirst orders nodes by how unlikely they are to flap.
@@ -195,7 +190,7 @@ func following(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 		return Choice{Node: best.Node, Pod: best.UID, Provisional: !best.Ready}
 	}
 
-	problem := cmp.Or(whyNoPod(s, pods), passedOver, s.Unscheduled, noPodToFollow(ip))
+	problem := cmp.Or(whyNoPod(s, pods), passedOver, s.MissingPod, noPodToFollow(ip))
 	if hasPod {
 		return Choice{Node: s.Holder, Pod: current.UID, Problem: problem}
 	}

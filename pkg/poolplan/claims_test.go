@@ -280,6 +280,11 @@ func TestAClaimKeepsItsMember(t *testing.T) {
 			entries: []entry{testMember("p-1", claimedBy("voip/sip"), deleting), testMember("p-2")},
 		},
 		{
+			name: "that is paused, although it and its pool are deleted", spec: servingClaims(),
+			given:   both(withClaims("voip/sip"), func(in *Input) { in.Pool.DeletionTimestamp = &metav1.Time{Time: now} }),
+			entries: []entry{testMember("p-1", claimedBy("voip/sip"), deleting, paused)}, also: tells(""),
+		},
+		{
 			name: "rebuilt from its tags, whatever the rules are now", given: both(withClaims("voip/sip"), shown),
 			entries: []entry{testMember("p-2", claimedBy("voip/sip"), objectLost)},
 			writes:  []string{"create p-2 free with id-p-2"}, also: givesTo("voip/sip"),

@@ -132,8 +132,9 @@ func (r reviewer) reviewClaims() {
 	clear(r.byClaim)
 	for _, m := range claimed {
 		claim := claims[m.claimRef.UID]
+		pausedInUse := claim != nil && m.old != nil && m.old.Spec.Paused // Even if it is deleted, it goes on serving.
 		switch {
-		case m.deleting() || m.remove:
+		case m.deleting() && !pausedInUse || m.remove:
 			m.claimRef = keptFor(m.lastClaim())
 		case claim != nil && !m.frozen() && m.missesIP(claim.Spec.Address):
 			m.claimRef = nil

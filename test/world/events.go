@@ -204,7 +204,15 @@ func (a eventAudit) checkLost() string {
 func (a eventAudit) checkOrphaned() string {
 	for _, group := range a.Cloud.Groups() {
 		if a.mentioned.Has(group.ID) && a.ours(group) {
-			return a.checkOrphanedGroup(group)
+			return a.checkOrphanedGroup(group.Tags[v1alpha1.TagFirewall])
+		}
+	}
+	if a.Cloud.GCE != nil {
+		for _, rule := range a.Cloud.GCE.Rules() {
+			if _, firewall, tagged := strings.Cut(rule.Description, v1alpha1.TagFirewall+"="); tagged &&
+				a.mentioned.Has(rule.Name) {
+				return a.checkOrphanedGroup(strings.TrimSuffix(firewall, ")"))
+			}
 		}
 	}
 	if !slices.Contains(a.address.clusters, a.Operator().Options.ClusterID) {

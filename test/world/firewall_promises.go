@@ -240,8 +240,8 @@ func checkRules(fw *v1alpha1.ExternalIPFirewall, group cloudmodel.Group) string 
 	return ""
 }
 
-func (a eventAudit) checkOrphanedGroup(group cloudmodel.Group) string {
-	fw, err := kube.Find[v1alpha1.ExternalIPFirewall](a.Ctx, a.Client, group.Tags[v1alpha1.TagFirewall])
+func (a eventAudit) checkOrphanedGroup(firewall string) string {
+	fw, err := kube.Find[v1alpha1.ExternalIPFirewall](a.Ctx, a.Client, firewall)
 	if err != nil {
 		return "it cannot be checked: " + err.Error()
 	}

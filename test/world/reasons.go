@@ -69,6 +69,8 @@ func (s snapshot) justified(ip *v1alpha1.ExternalIP, address *cloudmodel.Address
 		return spec.NodeSelector != nil && !s.hasEligibleNode(ip)
 	case v1alpha1.ReasonNoEligiblePod:
 		return spec.FollowPod != nil && !slices.ContainsFunc(candidates, ready)
+	case v1alpha1.ReasonPoolNotFound:
+		return ip.Claimed() && first(s.pools, func(p *v1alpha1.ExternalIPPool) bool { return p.Name == ip.Pool() }) == nil
 	case v1alpha1.ReasonPodIPUnusable:
 		return ip.BindsToPod() && slices.ContainsFunc(s.pods, func(pod corev1.Pod) bool {
 			return attracts(&pod, ip) && (pod.Spec.HostNetwork || !s.hasPodIP(&pod))

@@ -184,7 +184,7 @@ func (s snapshot) outlivedItsObject(node *corev1.Node) bool {
 	name := node.Annotations[v1alpha1.AnnotationName]
 	address := s.On(InstanceOf(node))
 	return address.IP == node.Labels[v1alpha1.LabelAddress] && address.Tags[v1alpha1.TagName] == name &&
-		!slices.ContainsFunc(s.ips, func(ip v1alpha1.ExternalIP) bool { return ip.Name == name })
+		!slices.ContainsFunc(s.ips, func(ip v1alpha1.ExternalIP) bool { return ip.AddressID() == address.ID })
 }
 
 func (s snapshot) checkNode(node *corev1.Node) string {

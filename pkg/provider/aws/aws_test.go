@@ -48,7 +48,7 @@ func TestMissingCredentialsAreADenial(t *testing.T) {
 }
 
 func TestANodeIsKarpentersBeforeItHasTheLabel(t *testing.T) {
-	g, managed := NewWithT(t), new(cloud).ManagedByKarpenter
+	g, managed := NewWithT(t), securityGroups{}.ManagedByKarpenter
 	for key, want := range map[string]bool{"karpenter.sh/unregistered": true, "example.com/other": false} {
 		g.Expect(managed(&corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: key}}}})).To(Equal(want), key)
 	}

@@ -85,7 +85,15 @@ func failureOf(action string, operation *compute.Operation) error {
 		return nil
 	}
 	first := operation.Error.Errors[0]
-	return refusal(action, int(operation.HttpErrorStatusCode), first.Code, first.Message)
+	err := refusal(action, int(operation.HttpErrorStatusCode), first.Code, first.Message)
+	if action == reserve.action && alreadyExists(err) {
+		return withKind(err, provider.OutcomeUnknown) // Only an earlier call with this token can have used the name.
+	}
+	return err
+}
+
+func alreadyExists(err error) bool {
+	return provider.CodeOf(err) == "alreadyExists" || provider.CodeOf(err) == "RESOURCE_ALREADY_EXISTS"
 }
 
 func refusal(action string, status int, reason, message string) error {

@@ -52,9 +52,12 @@ func (c *cloud) Allocate(ctx context.Context, request provider.Allocation) (prov
 		func(ctx context.Context, id string) (*compute.Operation, error) {
 			return c.api.insertAddress(ctx, id, body)
 		})
+	if err == nil && alreadyExists(failureOf(reserve.action, shown)) {
+		err = failureOf(reserve.action, shown)
+	}
 	var number uint64
 	switch {
-	case provider.CodeOf(err) == "alreadyExists":
+	case alreadyExists(err):
 		earlier, readErr := c.readAddress(ctx, body.Name)
 		if provider.KindOf(readErr) == provider.NotFound { // It has been deleted since.
 			return provider.Address{}, withKind(err, provider.TokenSpent)
