@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -32,7 +33,9 @@ type gatherer struct {
 	nodesBySelector map[string][]facts.Node
 	ipsByInstance   map[string][]v1alpha1.ExternalIP
 	pools           map[string]*v1alpha1.ExternalIPPool
-	err             error
+	// onPods has the ids of the addresses on pods' own IPs. It is nil until it is needed.
+	onPods sets.Set[string]
+	err    error
 }
 
 func (p *pass) decide(ctx context.Context, confirming *lifecycle.Step) (lifecycle.Step, error) {

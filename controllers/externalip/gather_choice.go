@@ -80,6 +80,9 @@ func (g *gatherer) surroundings(ctx context.Context, of subject, now time.Time) 
 		if err != nil {
 			return s, err
 		}
+		if _, mayRefuseMove := of.ip.RequestedMove(); !mayRefuseMove { // Only a refusal names the occupant.
+			s.Occupant = func(node facts.Node) string { return g.anyOccupant(ctx, of, node) }
+		}
 		s.Nodes = g.matching(ctx, of.ip, selector, s)
 		if placement.LacksEndpoint(of.ip, s.Holder.Name) {
 			s.Contested = g.contested(ctx, of.ip, s.Holder.Name)

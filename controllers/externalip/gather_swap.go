@@ -28,7 +28,22 @@ func (g *gatherer) findSwap(ctx context.Context, own subject, now time.Time) (pl
 	if choice, swap := g.joinSwap(ctx, own, now); swap.With != "" {
 		return choice, swap
 	}
-	return g.followWaits(ctx, own, now, sets.New[string]())
+	waiting, err := kube.ByTrait.IPs(ctx, g.Client, kube.WaitsOnNode)
+	g.check(err)
+	search := swapSearch{now: now, instances: sets.New(own.holder.Instance), visited: sets.New[string]()}
+	for i := range waiting {
+		search.instances.Insert(records.BindingOf(&waiting[i].Status).InstanceID)
+	}
+	return g.followWaits(ctx, own, search)
+}
+
+// swapSearch is the state of one search for a cycle.
+type swapSearch struct {
+	now time.Time
+	// instances are the only ones that a cycle can pass through: our own, and those whose addresses wait.
+	instances sets.Set[string]
+	// visited has the wishesKey of each address that has been followed.
+	visited sets.Set[string]
 }
 
 // joinSwap lets the address leave at once if one that has already left waits for its node. Where a move takes two
@@ -42,7 +57,7 @@ func (g *gatherer) joinSwap(ctx context.Context, own subject, now time.Time) (pl
 	if at < 0 || g.Cloud.Capabilities().MovesInOneCall {
 		return placement.Choice{}, lifecycle.Swap{}
 	}
-	for _, wish := range g.blockedWishes(ctx, own, now) {
+	for _, wish := range g.blockedWishes(ctx, own, now, func(string) bool { return true }) {
 		if g.waitsForANode(wish.occupant) || isLeaving(wish.occupant.ip, wish.choice.Node.Instance) {
 			target := inventory.OnInstance(wish.choice.Node.Instance, own.ip.Spec.CloudOptions)
 			return wish.choice, lifecycle.Swap{With: others[at].Name, Targets: []inventory.Destination{target}}
@@ -95,18 +110,18 @@ func (g *gatherer) gatherSwapUndo(ctx context.Context, in *lifecycle.Input) {
 
 // followWaits goes from an address to the occupants that it waits for, until one is the address being reconciled.
 func (g *gatherer) followWaits(
-	ctx context.Context, from subject, now time.Time, visited sets.Set[string],
+	ctx context.Context, from subject, search swapSearch,
 ) (placement.Choice, lifecycle.Swap) {
-	for _, wish := range g.blockedWishes(ctx, from, now) {
+	for _, wish := range g.blockedWishes(ctx, from, search.now, search.instances.Has) {
 		target := inventory.OnInstance(wish.choice.Node.Instance, from.ip.Spec.CloudOptions)
 		if wish.occupant.ip.Name == g.ip.Name {
 			return wish.choice, lifecycle.Swap{With: from.ip.Name, Targets: []inventory.Destination{target}}
 		}
-		if visited.Has(wish.occupant.wishesKey()) || !g.waitsForANode(wish.occupant) {
+		if search.visited.Has(wish.occupant.wishesKey()) || !g.waitsForANode(wish.occupant) {
 			continue
 		}
-		visited.Insert(wish.occupant.wishesKey())
-		if _, swap := g.followWaits(ctx, wish.occupant, now, visited); swap.With != "" {
+		search.visited.Insert(wish.occupant.wishesKey())
+		if _, swap := g.followWaits(ctx, wish.occupant, search); swap.With != "" {
 			swap.Targets = append(swap.Targets, target)
 			return wish.choice, swap
 		}
@@ -129,8 +144,10 @@ type wish struct {
 	occupant subject
 }
 
-// blockedWishes returns none for an address that can move as things are.
-func (g *gatherer) blockedWishes(ctx context.Context, of subject, now time.Time) (wishes []wish) {
+// blockedWishes returns those for the instances that matter, and none for an address that can move as things are.
+func (g *gatherer) blockedWishes(
+	ctx context.Context, of subject, now time.Time, matters func(instance string) bool,
+) (wishes []wish) {
 	s, err := g.surroundings(ctx, of, now)
 	if err != nil {
 		return nil
@@ -148,6 +165,9 @@ func (g *gatherer) blockedWishes(ctx context.Context, of subject, now time.Time)
 		holder = []facts.Node{s.Holder}
 	}
 	for _, node := range candidates {
+		if !matters(node.Instance) {
+			continue
+		}
 		occupant := g.reserver(ctx, of, node)
 		if occupant == nil {
 			continue

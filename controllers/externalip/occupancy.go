@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
@@ -35,6 +36,25 @@ func (g *gatherer) occupant(ctx context.Context, of subject, node facts.Node) st
 		}
 	}
 	return g.Inventory.Occupant(provider.Target{InstanceID: node.Instance}, beside...)
+}
+
+// anyOccupant is occupant for a search among many nodes, to which the name does not matter. For most nodes that are
+// taken it needs only the inventory, which costs far less than a look into the cache.
+func (g *gatherer) anyOccupant(ctx context.Context, of subject, node facts.Node) string {
+	if g.onPods == nil {
+		ips, err := kube.ByTrait.IPs(ctx, g.Client, kube.OnPod)
+		g.check(err)
+		g.onPods = sets.New[string]()
+		for i := range ips {
+			g.onPods.Insert(ips[i].AddressID())
+		}
+	}
+	other := g.Inventory.AddressOn(node.Instance).ID
+	if other != "" && other != of.address.ID && !g.onPods.Has(other) &&
+		of.address.Association.InstanceID != node.Instance {
+		return other
+	}
+	return g.occupant(ctx, of, node)
 }
 
 // reserver returns another ExternalIP whose status keeps addresses off a node, or nil.

@@ -42,6 +42,9 @@ const Seeking = "seeking"
 // WithoutVacantNode is the trait of a floating ExternalIP that needs a node now, and finds none vacant.
 const WithoutVacantNode = "without-vacant-node"
 
+// WaitsOnNode is the trait of an ExternalIP that is bound, and that only an occupant keeps from moving.
+const WaitsOnNode = "waits-on-node"
+
 // UnreadyOnNode is the trait of an ExternalIP that follows pods or endpoints, and is on a node but not as it should be.
 const UnreadyOnNode = "unready-on-node"
 
@@ -178,6 +181,9 @@ func traitsOf(ip *v1alpha1.ExternalIP) (traits []string) {
 	}
 	if ip.PlacementMode() == v1alpha1.PlacementFloating && IsSeeking(ip) {
 		traits = append(traits, Seeking)
+	}
+	if ip.Status.Binding != nil && records.WaitOf(&ip.Status).For == v1alpha1.WaitVacantNode {
+		traits = append(traits, WaitsOnNode)
 	}
 	if FindsNoVacantNode(ip) {
 		traits = append(traits, WithoutVacantNode)
