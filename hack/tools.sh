@@ -8,7 +8,6 @@ mkdir -p "$tools/bin"
 # Each package manager checks what it fetches: micromamba, go, pip and apt against their indexes, and setup-envtest
 # against its list of releases. `download` does the same for the rest. What comes from apt has the system's version.
 kubernetes=1.34.3
-etcd=3.4.16
 setup_envtest=0.25.3
 envtest_kubernetes=1.34.1 # envtest is not built for every patch release.
 helm=4.2.0
@@ -85,8 +84,9 @@ node_packages() {
 control_plane() {
   local name assets
   if found micromamba; then
-    conda cluster "kubernetes-server=$kubernetes" "kubernetes-client=$kubernetes" "etcd=$etcd"
-    for name in etcd kube-apiserver kubectl kube-scheduler kube-controller-manager; do
+    conda cluster "kubernetes-server=$kubernetes" "kubernetes-client=$kubernetes"
+    have etcd || go -C hack/etcd build -ldflags='-s -w' -o "$tools/bin/etcd" go.etcd.io/etcd/server/v3
+    for name in kube-apiserver kubectl kube-scheduler kube-controller-manager; do
       have "$name" || link "$tools/conda-cluster/bin/$name"
     done
     return
