@@ -79,6 +79,8 @@ type groupEntry struct {
 	readAt time.Time
 	// pending goes by the rule that each write changed, or wholeGroup.
 	pending pendingWrites[provider.Traffic, provider.Group]
+	// unfinished means that no read has shown the end of the last operation on a VPC rule.
+	unfinished bool
 }
 
 var wholeGroup provider.Traffic
@@ -179,7 +181,7 @@ func (g *Groups) read(ctx context.Context, query provider.GroupQuery) error {
 		}
 		for id, group := range found {
 			e := g.entry(id)
-			if e.merge(group, began) {
+			if e.merge(group, began, g.timing) {
 				changes = []Change{{Groups: true}}
 			}
 			if !e.Exists && len(e.pending) == 0 && !slices.Contains(query.IDs, id) {
@@ -199,10 +201,11 @@ func (g *Groups) entry(id string) *groupEntry {
 }
 
 // merge believes a read unless it is older than what we know, and reports whether that changed the group.
-func (e *groupEntry) merge(read *provider.Group, began time.Time) (changed bool) {
+func (e *groupEntry) merge(read *provider.Group, began time.Time, intervals timing.Timing) (changed bool) {
 	if began.Before(e.readAt) {
 		return false
 	}
+	e.followOperation(read, intervals)
 	e.pending.expire(began)
 	if !e.pending.contradictedUntil(read).IsZero() {
 		return false

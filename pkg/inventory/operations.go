@@ -4,7 +4,6 @@ import (
 	"maps"
 	"time"
 
-	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -43,10 +42,7 @@ func (v *addressView) followOperation(e *entry) []Change {
 		v.allocations.noteEnd(progress.Err)
 	}
 	if progress.Err == nil {
-		for field, write := range e.pending {
-			write.until = timing.Latest(write.until, v.timing.Now().Add(v.timing.ConsistencyWindow))
-			e.pending[field] = write
-		}
+		e.pending.renew(v.timing)
 		return changes
 	}
 

@@ -26,6 +26,14 @@ func (p *pendingWrites[Part, T]) add(part Part, intervals timing.Timing, shownBy
 	(*p)[part] = pendingWrite[T]{until: intervals.Now().Add(intervals.ConsistencyWindow), shownBy: shownBy}
 }
 
+// renew begins each window again.
+func (p pendingWrites[Part, T]) renew(intervals timing.Timing) {
+	for part, write := range p {
+		write.until = timing.Latest(write.until, intervals.Now().Add(intervals.ConsistencyWindow))
+		p[part] = write
+	}
+}
+
 // contradictedUntil returns when the last window ends of the writes that a read does not show, or zero.
 func (p pendingWrites[Part, T]) contradictedUntil(read *T) (until time.Time) {
 	for _, write := range p {

@@ -3,6 +3,7 @@ package inventory
 import (
 	"context"
 
+	"externalip.dev/operator/internal/timing"
 	"externalip.dev/operator/pkg/provider"
 )
 
@@ -45,9 +46,22 @@ func (c DeleteVPCRule) send(ctx context.Context, inv *Inventory) Result {
 // expectVPCRule returns the note that reads must show a write as done, or its operation as running or failed.
 func (g *Groups) expectVPCRule(done func(read *provider.Group) bool) func(*groupEntry) {
 	return func(e *groupEntry) {
-		e.Listed = true
+		e.Listed, e.unfinished = true, true
 		e.pending.add(wholeGroup, g.timing, func(read *provider.Group) bool {
 			return done(read) || read != nil && (read.Progress.Running() || read.Progress.Err != nil)
 		})
 	}
+}
+
+// followOperation lets the consistency window begin only when an operation has ended, however long that takes.
+// Otherwise a rule that has just been created would count as absent, and could outlast its firewall.
+func (e *groupEntry) followOperation(read *provider.Group, intervals timing.Timing) {
+	running := read != nil && read.Progress.Running()
+	if e.unfinished && !running && e.Absent && len(e.pending) == 0 { // An earlier leader may have been creating it.
+		e.pending.add(wholeGroup, intervals, func(read *provider.Group) bool { return read != nil })
+	}
+	if e.unfinished || running {
+		e.pending.renew(intervals)
+	}
+	e.unfinished = running
 }
