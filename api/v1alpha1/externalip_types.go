@@ -306,6 +306,10 @@ type ExternalIPStatus struct {
 	// +optional
 	ObservedUID types.UID `json:"observedUID,omitempty"`
 
+	// When the operator first saw the object, if it came with an address and no status, as it does from a backup.
+	// +optional
+	RestoredAt *metav1.MicroTime `json:"restoredAt,omitempty"`
+
 	// Ready, Reserved and Associated; Paused, DeletionBlocked, HolderDown, DNSReady, FailoverReady and MoveRefused
 	// where they apply.
 	// +listType=map

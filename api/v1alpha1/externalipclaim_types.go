@@ -3,6 +3,7 @@ package v1alpha1
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 )
 
 // ExternalIPClaim asks a pool for one address, for the pods of the claim's namespace.
@@ -152,7 +153,7 @@ type ClaimRules struct {
 	NodeSelector *metav1.LabelSelector `json:"nodeSelector"`
 
 	// The most addresses that one namespace may have, including those that are kept for its deleted claims.
-	// Defaults to no limit.
+	// Defaults to 5000.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=1000000
 	// +optional
@@ -212,3 +213,10 @@ func (ip *ExternalIP) LastClaim() types.NamespacedName {
 
 // Claimed reports whether ip serves a claim.
 func (ip *ExternalIP) Claimed() bool { return ip.Claim().Name != "" }
+
+// NamespaceLimit returns maxPerNamespace. Its default is above any cloud's quota, and bounds the members, watches and
+// probes that one namespace can cause.
+func (r *ClaimRules) NamespaceLimit() int {
+	const byDefault = 5000
+	return int(ptr.Deref(r.MaxPerNamespace, byDefault))
+}

@@ -893,6 +893,10 @@ func (in *ExternalIPStatus) DeepCopyInto(out *ExternalIPStatus) {
 		*out = new(Wait)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.RestoredAt != nil {
+		in, out := &in.RestoredAt, &out.RestoredAt
+		*out = (*in).DeepCopy()
+	}
 	if in.Conditions != nil {
 		in, out := &in.Conditions, &out.Conditions
 		*out = make([]v1.Condition, len(*in))

@@ -23,7 +23,7 @@ func machineChanged(old, current *corev1.Node) bool {
 
 // doubt makes the ExternalIPs on a node read their addresses at once.
 func (r *Reconciler) doubt(ctx context.Context, node *corev1.Node) ([]reconcile.Request, error) {
-	l := lookups{cache: r.Client}
+	l := r.lookups()
 	l.add(ctx, kube.ByNode, func(ip *v1alpha1.ExternalIP) bool { return ip.Status.NodeName == node.Name }, node.Name)
 	r.mu.Lock()
 	defer r.mu.Unlock()

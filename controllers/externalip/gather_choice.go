@@ -84,6 +84,7 @@ func (g *gatherer) surroundings(ctx context.Context, of subject, now time.Time) 
 			s.Occupant = func(node facts.Node) string { return g.anyOccupant(ctx, of, node) }
 		}
 		s.Nodes = g.matching(ctx, of.ip, selector, s)
+		s.Needed = func(node facts.Node) bool { return g.needed(ctx, of.ip, node.Name) }
 		if placement.LacksEndpoint(of.ip, s.Holder.Name) {
 			s.Contested = g.contested(ctx, of.ip, s.Holder.Name)
 		}
@@ -211,17 +212,28 @@ func (g *gatherer) attractedBy(ctx context.Context, pod *corev1.Pod) *v1alpha1.E
 // contested reports whether another ExternalIP names a node, or follows a pod on it. A claim's address also gives
 // way to the node's pool.
 func (g *gatherer) contested(ctx context.Context, ip *v1alpha1.ExternalIP, node string) bool {
+	return g.drawsAnother(ctx, ip, node) || ip.Claimed() && g.asksAPool(ctx, node)
+}
+
+// needed also counts an address that waits with an endpoint of its Service on the node.
+func (g *gatherer) needed(ctx context.Context, ip *v1alpha1.ExternalIP, node string) bool {
+	waiting, err := kube.ByTrait.IPs(ctx, g.Client, kube.WaitsWithEndpointOn(node))
+	g.check(err)
+	hasFewerNodes := func(other v1alpha1.ExternalIP) bool { return placement.HasFewerEndpointNodes(&other, ip) }
+	return slices.ContainsFunc(waiting, hasFewerNodes) || g.drawsAnother(ctx, ip, node)
+}
+
+func (g *gatherer) drawsAnother(ctx context.Context, ip *v1alpha1.ExternalIP, node string) bool {
 	ips, ipsErr := kube.ByNode.IPs(ctx, g.Client, node)
 	pods, podsErr := kube.ByNode.Pods(ctx, g.Client, node)
 	g.check(errors.Join(ipsErr, podsErr))
 	namesIt := func(other v1alpha1.ExternalIP) bool { return other.Spec.NodeName == node }
-	drawsAnother := func(pod corev1.Pod) bool {
+	isFollowed := func(pod corev1.Pod) bool {
 		other := g.attractedBy(ctx, &pod)
 		return other != nil && other.Name != ip.Name && !other.BindsToPod() &&
 			placement.MayGoTo(other, g.node(ctx, node))
 	}
-	return slices.ContainsFunc(ips, namesIt) || slices.ContainsFunc(pods, drawsAnother) ||
-		ip.Claimed() && g.asksAPool(ctx, node)
+	return slices.ContainsFunc(ips, namesIt) || slices.ContainsFunc(pods, isFollowed)
 }
 
 func (g *gatherer) asksAPool(ctx context.Context, node string) bool {

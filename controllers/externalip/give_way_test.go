@@ -1,6 +1,7 @@
 package externalip
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -103,6 +104,81 @@ func TestAServicesAddressWithoutEndpointsGivesWay(t *testing.T) {
 		m.setReady("b", false)
 		m.run(m.ip("web").FailoverAfter() + time.Second)
 		m.Expect(m.where("web")).To(Equal("a"))
+		m.expectNoMissedWakeUp()
+	})
+}
+
+func (m *model) addLocalService(name string, endpoints v1alpha1.EndpointNodes) {
+	m.addIP(name, spec{NodeSelector: edge, ClaimRef: &v1alpha1.ClaimReference{
+		Namespace: "web", Name: name, UID: "uid", EndpointNodes: &endpoints,
+	}})
+}
+
+func TestAServicesAddressWhoseEndpointsStayUnreadyGivesWayToAFailover(t *testing.T) {
+	onEachCloud(t, func(m *model) {
+		m.addNode("a")
+		m.addLocalService("local", v1alpha1.EndpointNodes{Ready: []string{"a"}})
+		m.run(5 * time.Second)
+		m.addNode("b")
+		m.addIP("web", spec{NodeSelector: edge})
+		m.edit("local", func(ip *v1alpha1.ExternalIP) {
+			ip.Spec.ClaimRef.EndpointNodes = &v1alpha1.EndpointNodes{NotReady: []string{"a"}}
+		})
+		m.run(2 * time.Minute)
+		m.Expect(m.where("local")).To(Equal("a"))
+
+		m.setReady("b", false)
+		m.run(m.ip("web").FailoverAfter() + time.Second)
+		m.Expect(m.where("web")).To(Equal("a"))
+		m.expectNoMissedWakeUp()
+	})
+}
+
+func TestAnAddressWithoutAPodGivesWayToADrain(t *testing.T) {
+	onEachCloud(t, func(m *model) {
+		m.addNode("a")
+		m.addIP("web", spec{NodeSelector: edge, Failover: &v1alpha1.Failover{WhenDraining: true}})
+		m.run(5 * time.Second)
+		m.addNode("b")
+		m.must(m.cluster.Delete(m.ctx, m.followAPodOn("sip", "b")))
+		m.run(time.Minute)
+
+		m.cordon("a")
+		m.run(5 * time.Second)
+		m.Expect(m.where("web")).To(Equal("b"))
+		m.Expect(m.ip("web").Status.Wait).To(BeNil())
+		m.expectNoMissedWakeUp()
+	})
+}
+
+func TestAFloatingAddressPassesOverANodeThatAnotherNeeds(t *testing.T) {
+	for _, addOther := range []func(*model){
+		func(m *model) { m.addIP("other", spec{NodeName: "a"}) },
+		func(m *model) { m.addLocalService("other", v1alpha1.EndpointNodes{Ready: []string{"a"}}) },
+	} {
+		onEachCloud(t, func(m *model) {
+			m.addNode("a")
+			m.addNode("b")
+			m.addIP("any", spec{NodeSelector: edge})
+			addOther(m)
+			m.run(10 * time.Second)
+			m.Expect([]string{m.where("other"), m.where("any")}).To(HaveExactElements("a", "b"))
+		})
+	}
+}
+
+func TestEveryNewNodeGoesToOneOfManyAddressesThatWait(t *testing.T) {
+	const count = 3 * firstSeekers
+	onEachCloud(t, func(m *model) {
+		for n := range count {
+			m.addIP(fmt.Sprint("web-", n), spec{NodeSelector: edge})
+		}
+		m.run(time.Minute)
+		for n := range count {
+			m.addNode(fmt.Sprint("node-", n))
+		}
+		m.run(5 * time.Second)
+		m.Expect(m.ips()).To(HaveEach(HaveField("Status.NodeName", Not(BeEmpty()))))
 		m.expectNoMissedWakeUp()
 	})
 }

@@ -102,6 +102,12 @@ func (d *destinations) nodeOf(ip string) string {
 	return d.byIP[ip]
 }
 
+func (d *destinations) isChosen(node string) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.byNode[node] != ""
+}
+
 // reserve picks a node that no other address has chosen, and keeps it for this one.
 func (d *destinations) reserve(
 	ip *v1alpha1.ExternalIP, s placement.Surroundings, intervals timing.Timing,

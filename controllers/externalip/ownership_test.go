@@ -5,6 +5,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -222,5 +223,24 @@ func TestAnObserverDoesNotKeepOurTagsOnAnAdoptedAddress(t *testing.T) {
 		m.run(time.Minute)
 		m.Expect(m.ip("owner")).To(BeNil())
 		m.Expect(m.account.Address(address.ID).Tags).To(BeEmpty())
+	})
+}
+
+func TestARestoredAddressFollowsItsPodToAnotherNode(t *testing.T) {
+	onEachCloud(t, func(m *model) {
+		m.addNode("a")
+		m.addNode("b")
+		m.must(m.cluster.Delete(m.ctx, m.followAPodOn("sip", "a")))
+		backup := m.ip("sip")
+		m.edit("sip", func(ip *v1alpha1.ExternalIP) { ip.Finalizers = nil })
+		m.deleteIP("sip")
+		m.must(m.cluster.Create(m.ctx, &v1alpha1.ExternalIP{
+			ObjectMeta: metav1.ObjectMeta{Name: "sip", Annotations: backup.Annotations}, Spec: backup.Spec,
+		}))
+		m.restart()
+		m.run(time.Minute)
+		m.expect("sip", "a", v1alpha1.ReasonNoEligiblePod)
+		m.startPodOf("sip", "b")
+		m.Expect(m.ip("sip").AddressID()).To(Equal(backup.AddressID()))
 	})
 }

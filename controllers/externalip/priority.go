@@ -9,6 +9,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
 )
 
@@ -41,7 +42,37 @@ func namespaceBehind(step lifecycle.Step) string {
 	if step.Cause != v1alpha1.CausePodUnavailable && step.Cause != v1alpha1.CauseMoveRequested {
 		return ""
 	}
-	return cmp.Or(step.Object.Claim().Namespace, ptr.Deref(step.Object.Spec.FollowPod, v1alpha1.FollowPod{}).Namespace)
+	return namespaceOf(step.Object)
+}
+
+// namespaceOf names the namespace that an address serves, or returns "".
+func namespaceOf(ip *v1alpha1.ExternalIP) string {
+	return cmp.Or(ip.Claim().Namespace, ptr.Deref(ip.Spec.FollowPod, v1alpha1.FollowPod{}).Namespace)
+}
+
+func (r *Reconciler) namespaceShare() kube.Share {
+	return kube.Share{Burst: movesAtOnce, Interval: retriesPerMove * r.Timing.Retry}
+}
+
+// takePriority returns a step's place under the rate limit. A namespace can cause any number of allocations, and of
+// bindings for new pods. Those go in front only within its share, so that the rest delay no other namespace or node.
+func (p *pass) takePriority(step lifecycle.Step) inventory.Priority {
+	namespace, now := namespaceOf(step.Object), p.Timing.Now()
+	allocates := step.Action == lifecycle.Allocate && step.Priority == inventory.Urgent
+	bindsAnew := step.Priority == inventory.Failover && step.Cause == v1alpha1.CauseAssigned &&
+		step.Object.Status.Move == nil && namespace != ""
+	turns := &p.newBindings
+	switch {
+	case allocates:
+		turns = &p.allocations
+	case !bindsAnew:
+		return step.Priority
+	}
+	if turns.Next(namespace, p.namespaceShare(), now).After(now) {
+		return inventory.Urgent
+	}
+	turns.Take(namespace, p.namespaceShare(), now)
+	return inventory.Failover
 }
 
 // takeTurn returns when a step may be taken. It spaces out the moves that one namespace causes, so that the cloud's
@@ -53,7 +84,7 @@ func (p *pass) takeTurn(step lifecycle.Step) time.Time {
 		return now
 	}
 	if now.After(p.turn.Add(p.Timing.LockTimeout)) {
-		p.turn = p.moves.Take(namespace, kube.Share{Burst: movesAtOnce, Interval: retriesPerMove * p.Timing.Retry}, now)
+		p.turn = p.moves.Take(namespace, p.namespaceShare(), now)
 	}
 	return p.turn
 }

@@ -49,7 +49,10 @@ type Reconciler struct {
 	sharedID      sharedIDCheck
 	prober        *probe.Prober
 	ownNodeWaits  ownNodeWaits
-	moves         kube.Turns
+	seekers       seekerWakes
+
+	// These have what each namespace has used of its share.
+	moves, newBindings, allocations kube.Turns
 }
 
 // memory is what is kept of an object between passes. No promise depends on it.

@@ -48,6 +48,7 @@ func (r *Reconciler) Watches(from cache.Cache) []source.Source {
 		kube.Watch(from, pausedChanged, r.membersOf),
 		source.Func(r.watchCloud),
 		source.Func(r.startProber),
+		source.Func(r.startSeekerWakes),
 	}
 }
 
@@ -56,6 +57,14 @@ type lookups struct {
 	cache    client.Reader
 	requests []reconcile.Request
 	err      error
+	// offerLater is seekerWakes.offerLater.
+	offerLater func(node string) bool
+}
+
+func (r *Reconciler) lookups() *lookups {
+	return &lookups{
+		cache: r.Client, offerLater: func(node string) bool { return r.seekers.offerLater(node, r.Timing.Poll) },
+	}
 }
 
 func (l *lookups) add(ctx context.Context, index kube.Index, wanted func(*v1alpha1.ExternalIP) bool, values ...string) {
@@ -76,14 +85,20 @@ func unready(ip *v1alpha1.ExternalIP) bool {
 	return !ip.SpecMet()
 }
 
+// isHeld reports whether a node has an address that belongs there.
+func (l *lookups) isHeld(ctx context.Context, node string) bool {
+	holders, err := kube.ByNode.IPs(ctx, l.cache, node)
+	l.err = errors.Join(l.err, err)
+	staysThere := func(ip v1alpha1.ExternalIP) bool { return ip.HeldNode() == node && ip.SpecMet() }
+	return slices.ContainsFunc(holders, staysThere)
+}
+
 // addSeekers adds those that have no good node, and that might go to this one.
 func (l *lookups) addSeekers(ctx context.Context, node *corev1.Node) {
-	holders, holdersErr := kube.ByNode.IPs(ctx, l.cache, node.Name)
-	pods, podsErr := kube.ByNode.Pods(ctx, l.cache, node.Name)
-	l.err = errors.Join(l.err, holdersErr, podsErr)
-	staysThere := func(ip v1alpha1.ExternalIP) bool { return ip.HeldNode() == node.Name && ip.SpecMet() }
-	if !slices.ContainsFunc(holders, staysThere) {
-		l.add(ctx, kube.ByTrait, selecting(node), kube.Seeking)
+	pods, err := kube.ByNode.Pods(ctx, l.cache, node.Name)
+	l.err = errors.Join(l.err, err)
+	if !l.isHeld(ctx, node.Name) {
+		l.addFirstSeekers(ctx, node)
 	}
 	for i := range pods {
 		l.addMeantBy(ctx, &pods[i], kube.IsSeeking)
@@ -129,7 +144,7 @@ func addressOrNodeChanged(old, current *v1alpha1.ExternalIP) bool {
 
 // rivalsOf finds those that wait for ip's node or address, and a claim's address whose pods ip would take.
 func (r *Reconciler) rivalsOf(ctx context.Context, ip *v1alpha1.ExternalIP) ([]reconcile.Request, error) {
-	l := lookups{cache: r.Client}
+	l := r.lookups()
 	l.add(ctx, kube.ByNode, unready, kube.NodesOf(ip)...)
 	if move := records.MoveOf(&ip.Status); move.GoingBack {
 		l.add(ctx, kube.ByInstance, anyIP, move.From.InstanceID)
@@ -154,7 +169,7 @@ func needChanged(old, current *v1alpha1.ExternalIP) bool {
 
 // inTheWayOf finds those that may have to leave a node for ip, because they serve nothing there.
 func (r *Reconciler) inTheWayOf(ctx context.Context, ip *v1alpha1.ExternalIP) ([]reconcile.Request, error) {
-	l := lookups{cache: r.Client}
+	l := r.lookups()
 	if kube.FindsNoVacantNode(ip) {
 		l.add(ctx, kube.ByTrait, anyIP, kube.UnreadyOnNode)
 	}
@@ -177,7 +192,7 @@ func (r *Reconciler) heldBy(ctx context.Context, ip *v1alpha1.ExternalIP) ([]rec
 }
 
 func (r *Reconciler) concernedByNode(ctx context.Context, node *corev1.Node) ([]reconcile.Request, error) {
-	l := lookups{cache: r.Client}
+	l := r.lookups()
 	instance, _ := r.Cloud.InstanceID(node)
 	l.add(ctx, kube.ByNode, anyIP, node.Name)
 	l.add(ctx, kube.ByInstance, anyIP, instance)
@@ -187,7 +202,7 @@ func (r *Reconciler) concernedByNode(ctx context.Context, node *corev1.Node) ([]
 }
 
 func (r *Reconciler) concernedByPod(ctx context.Context, pod *corev1.Pod) ([]reconcile.Request, error) {
-	l := lookups{cache: r.Client}
+	l := r.lookups()
 	l.addMeantBy(ctx, pod, anyIP)
 	l.add(ctx, kube.ByNode, func(ip *v1alpha1.ExternalIP) bool {
 		return unready(ip) && !ip.BindsToPod() || ip.OnPod() && records.BindingOf(&ip.Status).PodUID == pod.UID
@@ -211,7 +226,7 @@ func (r *Reconciler) watchCloud(ctx context.Context, queue kube.Queue) error {
 			log.FromContext(ctx).Error(err, "Cannot tell whom a change in the cloud concerns")
 		}
 		if change.Everything { // A new leader first looks for addresses whose pods have gone.
-			l := lookups{cache: r.Client}
+			l := r.lookups()
 			l.add(ctx, kube.ByTrait, anyIP, kube.OnPod)
 			kube.Enqueue(queue, false, l.requests)
 		}
@@ -226,7 +241,7 @@ func (r *Reconciler) concernedByCloud(ctx context.Context, change inventory.Chan
 		err := r.Client.List(ctx, &all, client.UnsafeDisableDeepCopy)
 		return kube.RequestsFor(all.Items), err
 	}
-	l := lookups{cache: r.Client}
+	l := r.lookups()
 	for _, address := range change.Versions {
 		l.add(ctx, kube.ByAddress, anyIP, address.Refs()...)
 		if address.Tags[v1alpha1.TagCluster] == r.ClusterID {

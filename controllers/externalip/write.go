@@ -28,10 +28,11 @@ func (p *pass) write(ctx context.Context, step lifecycle.Step) error {
 	if step.Upcoming != "" {
 		p.Inventory.Anticipate(step.Upcoming)
 	}
+	priority := p.takePriority(step)
 	err := p.Inventory.Do(ctx, inventory.Write{
-		Call: step.Call(), Requester: p.ip.Name, Priority: step.Priority,
+		Call: step.Call(), Requester: p.ip.Name, Priority: priority,
 		Confirm: func(ctx context.Context) (inventory.Call, error) {
-			p.failsOver = p.failsOver || step.Priority == inventory.Failover
+			p.failsOver = p.failsOver || step.Priority == inventory.Failover && priority == inventory.Failover
 			confirmed, err := p.confirm(ctx, step)
 			if err != nil {
 				return nil, err

@@ -12,9 +12,6 @@ import (
 	"externalip.dev/operator/internal/kube"
 )
 
-// restoreResyncs is how long a restored claim waits for its pod, in resync periods. That is 15 minutes by default.
-const restoreResyncs = 30
-
 // lostItsOwner reports whether a claim was made to go with a pod, and was then restored from a backup. Such tools
 // drop owner references, so nothing else would ever delete it.
 func lostItsOwner(claim *v1alpha1.ExternalIPClaim) bool {
@@ -27,7 +24,7 @@ func (r *Reconciler) deleteRestoredClaim(ctx context.Context, key client.ObjectK
 	if claim == nil || !lostItsOwner(claim) {
 		return time.Time{}, err
 	}
-	if due := claim.CreationTimestamp.Add(restoreResyncs * r.Timing.Resync); r.Timing.Now().Before(due) {
+	if due := claim.CreationTimestamp.Add(r.Timing.Restore); r.Timing.Now().Before(due) {
 		return due, nil
 	}
 	if pod, err := kube.FindIn[corev1.Pod](ctx, r.Live, key); pod != nil || err != nil {

@@ -16,6 +16,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/controllers/internal/lookup"
+	"externalip.dev/operator/internal/compare"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/facts"
@@ -37,7 +38,7 @@ func (r *Reconciler) gatherClaims(
 	if claims.Items, err = r.claimsOf(ctx, in.Pool.Name); err != nil {
 		return claims, err
 	}
-	claims.Namespaces = map[string]map[string]string{}
+	claims.Restore, claims.Namespaces = r.Timing.Restore, map[string]map[string]string{}
 	for i := range claims.Items {
 		name := claims.Items[i].Namespace
 		if _, read := claims.Namespaces[name]; read {
@@ -173,16 +174,23 @@ func (r *Reconciler) reportUnserved(ctx context.Context, pool string, problem pr
 	return r.reportClaims(ctx, reports)
 }
 
+// minClaimWrites is the least that a pass writes before it lets other pools and namespaces have the only worker. It
+// writes more where there are many claims, since each pass reads them all.
+const minClaimWrites = 64
+
+// reportClaims takes the reports in turns, and leaves the rest to another pass once it has written enough.
 func (r *Reconciler) reportClaims(ctx context.Context, reports []poolplan.ClaimReport) error {
 	var group errgroup.Group
 	group.SetLimit(parallelWrites)
-	for _, report := range reports {
+	written := 0
+	for _, report := range compare.InTurns(reports, func(r poolplan.ClaimReport) string { return r.Claim.Namespace }) {
 		podName, err := r.followedPod(ctx, report.Member)
-		if err != nil {
-			return cmp.Or(group.Wait(), err)
+		if err != nil || written == max(minClaimWrites, len(reports)/20) {
+			return cmp.Or(group.Wait(), err, kube.ErrBehind)
 		}
 		// A request ends only once the claim's status has its answer. That write wakes the pool again.
 		if status := report.Status(podName, r.Timing.Now()); !equality.Semantic.DeepEqual(report.Claim.Status, status) {
+			written++
 			group.Go(func() error { return r.saveClaimStatus(ctx, report.Claim, status) })
 		} else if hasMoveRequest(report.Claim, report.Member) {
 			group.Go(func() error { return r.relayMove(ctx, report.Claim, report.Member) })

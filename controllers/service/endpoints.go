@@ -12,6 +12,16 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 )
 
+// nodeRank says how well a node suits a claim's address.
+type nodeRank int
+
+const (
+	rankNotAllowed nodeRank = iota
+	rankExcluded
+	rankAllowed
+	rankHolder
+)
+
 // endpointSets are the nodes that have a ready endpoint, and those that have one which is ready or may become so.
 type endpointSets struct {
 	ready, possible sets.Set[string]
@@ -49,22 +59,22 @@ func (a *endpointSets) and(b *endpointSets) *endpointSets {
 }
 
 // listed keeps the nodes with the highest rank where there are too many to list.
-func (a *endpointSets) listed(rank func(node string) int) *v1alpha1.EndpointNodes {
+func (a *endpointSets) listed(rank func(node string) nodeRank) *v1alpha1.EndpointNodes {
 	if a == nil {
 		return nil
 	}
 	return &v1alpha1.EndpointNodes{Ready: bestOf(a.ready, rank), NotReady: bestOf(a.possible.Difference(a.ready), rank)}
 }
 
-func bestOf(nodes sets.Set[string], rank func(node string) int) []string {
+func bestOf(nodes sets.Set[string], rank func(node string) nodeRank) []string {
 	names := sets.List(nodes)
 	if len(names) <= v1alpha1.MaxEndpointNodes {
 		return names
 	}
-	ranks := make(map[string]int, len(names))
+	ranks := make(map[string]nodeRank, len(names))
 	for _, name := range names {
 		ranks[name] = rank(name)
 	}
-	slices.SortStableFunc(names, func(a, b string) int { return ranks[b] - ranks[a] })
+	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(ranks[b], ranks[a]) })
 	return slices.Sorted(slices.Values(names[:v1alpha1.MaxEndpointNodes]))
 }

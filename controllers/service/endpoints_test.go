@@ -29,7 +29,7 @@ func TestEndpointNodes(t *testing.T) {
 			{NodeName: new("both"), Conditions: discoveryv1.EndpointConditions{Ready: new(true)}},
 		}},
 	}
-	rank := func(node string) int { return map[string]int{"unstated": 1}[node] }
+	rank := func(node string) nodeRank { return map[string]nodeRank{"unstated": rankAllowed}[node] }
 	g.Expect(endpointSetsOf(service, sources).listed(rank)).To(BeNil())
 
 	service.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal

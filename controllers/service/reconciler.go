@@ -143,7 +143,10 @@ func (r *Reconciler) reconcileClaim(ctx context.Context, key types.NamespacedNam
 		}
 	}
 	if len(g.services) == 0 {
-		return recheck, r.saveUnusedClaim(ctx, g)
+		if len(g.elsewhere) == 0 {
+			recheck, err = r.deleteRestoredClaim(ctx, g.claim)
+		}
+		return recheck, errors.Join(err, r.saveUnusedClaim(ctx, g))
 	}
 	// No watch tells when kube-proxy's mode changes, or when the API server would stop refusing a write.
 	return r.Timing.Now().Add(r.Timing.Resync), r.serve(ctx, g)

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,7 +24,7 @@ import (
 // the user's. wanted means that a Service is to be served, so that common is known.
 func (r *Reconciler) saveClaim(ctx context.Context, g group, wanted bool, common *endpointSets) error {
 	users, first := g.users(), g.services[0]
-	rank := func(node string) int { return r.rank(ctx, first.member, node) }
+	rank := func(node string) nodeRank { return r.rank(ctx, first.member, node) }
 	nodes := common.listed(rank)
 	if common != nil && common.nodeOf != nil {
 		taken := func(pod v1alpha1.PodName) bool {
@@ -62,17 +63,21 @@ func (r *Reconciler) saveClaim(ctx context.Context, g group, wanted bool, common
 	return r.passOnEndpoints(ctx, first, nodes)
 }
 
-// passOnEndpoints gives a floating member the endpoints that the cached claim shows. The pool would do the same, but a
+// passOnEndpoints gives a member the endpoints that the cached claim shows. The pool would do the same, but a
 // failover must not wait for a pass in which that serves other teams.
 func (r *Reconciler) passOnEndpoints(ctx context.Context, in input, nodes *v1alpha1.EndpointNodes) error {
 	member := in.member
-	if member == nil || member.PlacementMode() != v1alpha1.PlacementFloating || member.Spec.Paused ||
-		member.Deleting() || in.pool == nil || in.pool.Name != member.Pool() || in.pool.Spec.Paused ||
+	if member == nil || member.PlacementMode() != v1alpha1.PlacementFloating && !member.FollowsEndpoint() ||
+		member.FollowsEndpoint() && nodes == nil ||
+		member.Spec.Paused || member.Deleting() || in.pool == nil || in.pool.Name != member.Pool() || in.pool.Spec.Paused ||
 		equality.Semantic.DeepEqual(member.Spec.ClaimRef.EndpointNodes, nodes) {
 		return nil
 	}
 	changed := member.DeepCopy()
 	changed.Spec.ClaimRef.EndpointNodes = nodes
+	if member.FollowsEndpoint() {
+		changed.Spec.FollowPod.Name = nodes.Pod
+	}
 	if err := kube.Patch(ctx, r.Client, member, changed); !isRefusal(err) {
 		return err
 	}
@@ -96,24 +101,26 @@ func (r *Reconciler) updateClaim(ctx context.Context, old, wanted *v1alpha1.Exte
 	return kube.Patch(ctx, r.Client, old, changed)
 }
 
-// rank is highest for the node that has the address, and next for those that it may go to.
-func (r *Reconciler) rank(ctx context.Context, member *v1alpha1.ExternalIP, name string) int {
+func (r *Reconciler) rank(ctx context.Context, member *v1alpha1.ExternalIP, name string) nodeRank {
 	if member == nil {
-		return 0
+		return rankNotAllowed
 	}
 	if name == member.Status.NodeName {
-		return 2
+		return rankHolder
 	}
 	node, _ := kube.Find[corev1.Node](ctx, r.Client, name) // One that cannot be read comes last.
 	selector, _ := facts.Selector(cmp.Or(member.Spec.NodeSelector, member.Spec.ClaimRef.NodeSelector))
-	if node != nil && selector.Matches(labels.Set(node.Labels)) {
-		return 1
+	switch {
+	case node == nil || !selector.Matches(labels.Set(node.Labels)):
+		return rankNotAllowed
+	case metav1.HasLabel(node.ObjectMeta, corev1.LabelNodeExcludeBalancers):
+		return rankExcluded
 	}
-	return 0
+	return rankAllowed
 }
 
 // saveUnusedClaim deletes a claim that the operator made, and takes the Services out of the status of a team's. A
-// claim that records no Service stays, since it may have been restored ahead of one.
+// claim that records no Service is left to deleteRestoredClaim.
 func (r *Reconciler) saveUnusedClaim(ctx context.Context, g group) error {
 	claim := g.claim
 	asksAgain := slices.ContainsFunc(g.services, func(in input) bool { return in.tie() == outdated })

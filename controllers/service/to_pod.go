@@ -87,9 +87,10 @@ func yields(claim *v1alpha1.ExternalIPClaim, pod v1alpha1.PodName, rivals []v1al
 }
 
 // choosePod prefers, in this order, a pod on a node that the pool allows, one that no other claim has taken, a ready
-// one, and the current one. No other pod that is not ready gets the address.
+// one, the current one, and one on a node that is not excluded from load balancers. No pod that is not ready gets the
+// address, unless it is the current one.
 func (a *endpointSets) choosePod(
-	current v1alpha1.PodName, rank func(node string) int, taken func(v1alpha1.PodName) bool,
+	current v1alpha1.PodName, rank func(node string) nodeRank, taken func(v1alpha1.PodName) bool,
 ) v1alpha1.PodName {
 	candidates := sets.List(a.ready)
 	if a.possible.Has(string(current)) {
@@ -100,9 +101,10 @@ func (a *endpointSets) choosePod(
 	}
 	return v1alpha1.PodName(slices.MinFunc(candidates, func(p, q string) int {
 		return cmp.Or(
-			compare.TrueFirst(rank(a.nodeOf[p]) > 0, rank(a.nodeOf[q]) > 0),
+			compare.TrueFirst(rank(a.nodeOf[p]) > rankNotAllowed, rank(a.nodeOf[q]) > rankNotAllowed),
 			compare.TrueFirst(!taken(v1alpha1.PodName(p)), !taken(v1alpha1.PodName(q))),
 			compare.TrueFirst(a.ready.Has(p), a.ready.Has(q)),
-			compare.TrueFirst(p == string(current), q == string(current)))
+			compare.TrueFirst(p == string(current), q == string(current)),
+			compare.TrueFirst(rank(a.nodeOf[p]) >= rankAllowed, rank(a.nodeOf[q]) >= rankAllowed))
 	}))
 }

@@ -13,7 +13,9 @@ import (
 
 func TestWhichEndpointGetsTheAddress(t *testing.T) {
 	service := &corev1.Service{Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Name: "sip", Port: 5060}}}}
-	rank := func(node string) int { return map[string]int{"edge": 1}[node] }
+	rank := func(node string) nodeRank {
+		return map[string]nodeRank{"edge": rankAllowed, "excluded": rankExcluded}[node]
+	}
 	// A pod's name says what is wrong with it.
 	for name, c := range map[string]struct{ pods, current, want string }{
 		"the first":                   {"b a", "", "a"},
@@ -22,6 +24,9 @@ func TestWhichEndpointGetsTheAddress(t *testing.T) {
 		"an unready one keeps it":     {"unready", "unready", "unready"},
 		"but does not get it":         {"unready", "", ""},
 		"one on an allowed node":      {"inner z", "inner", "z"},
+		"one on a node for balancers": {"excluded z", "", "z"},
+		"or else on another":          {"excluded inner", "", "excluded"},
+		"which keeps it":              {"excluded z", "excluded", "excluded"},
 		"one that is free":            {"taken z", "taken", "z"},
 		"not one with another port":   {"mapped", "mapped", ""},
 		"not one that is no endpoint": {"", "a", ""},
@@ -31,8 +36,8 @@ func TestWhichEndpointGetsTheAddress(t *testing.T) {
 		for pod := range strings.FieldsSeq(c.pods) {
 			node, port := "edge", int32(5060)
 			switch pod {
-			case "inner":
-				node = "inner"
+			case "inner", "excluded":
+				node = pod
 			case "mapped":
 				port++
 			}

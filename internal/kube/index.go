@@ -45,6 +45,12 @@ const WithoutVacantNode = "without-vacant-node"
 // WaitsOnNode is the trait of an ExternalIP that is bound, and that only an occupant keeps from moving.
 const WaitsOnNode = "waits-on-node"
 
+// WaitsWithEndpointOn is the trait of a floating member that is not where it should be, for each node with a ready
+// endpoint of its Service. One that has many such nodes needs none of them in particular, and lacks it.
+func WaitsWithEndpointOn(node string) string { return "endpoint/" + node }
+
+const fewEndpointNodes = 8
+
 // UnreadyOnNode is the trait of an ExternalIP that follows pods or endpoints, and is on a node but not as it should be.
 const UnreadyOnNode = "unready-on-node"
 
@@ -184,6 +190,12 @@ func traitsOf(ip *v1alpha1.ExternalIP) (traits []string) {
 	}
 	if ip.Status.Binding != nil && records.WaitOf(&ip.Status).For == v1alpha1.WaitVacantNode {
 		traits = append(traits, WaitsOnNode)
+	}
+	if claim := ip.Spec.ClaimRef; claim != nil && claim.EndpointNodes != nil && !ip.SpecMet() &&
+		len(claim.EndpointNodes.Ready) <= fewEndpointNodes {
+		for _, node := range claim.EndpointNodes.Ready {
+			traits = append(traits, WaitsWithEndpointOn(node))
+		}
 	}
 	if FindsNoVacantNode(ip) {
 		traits = append(traits, WithoutVacantNode)

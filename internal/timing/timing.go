@@ -33,6 +33,8 @@ type Timing struct {
 	ProbeGrace time.Duration
 	// Wobble is how long a node may be unready or silent before its address is not Ready either.
 	Wobble time.Duration
+	// Restore is how long an object from a backup waits for the others that belong with it.
+	Restore time.Duration
 
 	// Clock is what the intervals pass on. It is nil, which means the machine's, except in a plan.
 	Clock Clock
@@ -65,6 +67,7 @@ func Default() Timing {
 		DNS:               15 * time.Second,
 		ProbeGrace:        15 * time.Second,
 		Wobble:            5 * time.Second,
+		Restore:           15 * time.Minute,
 	}
 }
 

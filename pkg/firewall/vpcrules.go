@@ -20,6 +20,9 @@ import (
 // A firewall has one VPC rule for each set of sources, in each network that has a holder. It has none while there is
 // no holder, since a rule with no destination applies to the whole network.
 
+// overdueOperation, times Timing.Overdue, is how long a change to a rule may take before it counts as hanging.
+const overdueOperation = 2
+
 // vpcRules is the part of a decision for a cloud that has those.
 type vpcRules struct{ *decider }
 
@@ -197,6 +200,10 @@ func (d vpcRules) wanted(present map[string]inventory.GroupObservation) map[stri
 func (d vpcRules) await(rule inventory.GroupObservation) {
 	if rule.Progress.Err != nil {
 		d.note(explainOperation(rule.ID, rule.Progress.Err)) // So that the reason does not flicker with each retry.
+	}
+	if limit := overdueOperation * d.Timing.Overdue; rule.Progress.Running() && d.Now.Sub(rule.Progress.BeganAt) > limit {
+		d.note(problems.Because(v1alpha1.ReasonPortsPending, "the cloud is changing the VPC rule "+rule.ID).
+			WithRemedy("look at the cloud's status page, and at its operations on that rule").Overdue(limit))
 	}
 	d.awaitRead(rule.ID)
 }

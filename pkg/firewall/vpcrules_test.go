@@ -52,7 +52,7 @@ func TestVPCRules(t *testing.T) {
 		}
 		progress = func(endedAt time.Time, kind provider.Kind) edit {
 			return vpcRule(func(r *rule) {
-				r.Progress = provider.Progress{Operation: provider.OpEditGroup, EndedAt: endedAt}
+				r.Progress = provider.Progress{Operation: provider.OpEditGroup, BeganAt: now, EndedAt: endedAt}
 				if kind != "" {
 					r.Progress.Err = &provider.Error{Kind: kind}
 				}
@@ -95,8 +95,12 @@ func TestVPCRules(t *testing.T) {
 			[]edit{vpcRule(func(r *rule) { r.Altered = true })}, "UpdateVPCRule 10.0.0.1/32", "PortsPending", 0},
 		"a lost description": {
 			[]edit{vpcRule(func(r *rule) { r.Tags = nil })}, "UpdateVPCRule 10.0.0.1/32", "PortsPending", 1},
-		"another cluster's rule":   {[]edit{unbound, func(in *Input) { in.ClusterID = "green" }}, "", "PortsOpen", 0},
-		"a running operation":      {[]edit{toB, progress(time.Time{}, "")}, "", "PortsPending", 0},
+		"another cluster's rule": {[]edit{unbound, func(in *Input) { in.ClusterID = "green" }}, "", "PortsOpen", 0},
+		"a running operation":    {[]edit{toB, progress(time.Time{}, "")}, "", "PortsPending", 0},
+		"one that hangs": {
+			[]edit{toB, progress(time.Time{}, ""), vpcRule(func(r *rule) { r.Progress.BeganAt = now.Add(-time.Hour) })},
+			"", "Overdue", 0,
+		},
 		"one that has just failed": {[]edit{toB, progress(now, provider.Quota)}, "", "GroupLimitExceeded", 0},
 		"its retry": {
 			[]edit{toB, progress(now.Add(-time.Minute), provider.Denied)}, "UpdateVPCRule 10.0.0.2/32",

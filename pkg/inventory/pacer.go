@@ -20,7 +20,8 @@ type Priority int
 const (
 	// Urgent writes get an address to a node.
 	Urgent Priority = iota
-	// Failover writes bring an address that was serving back into service. They go before all that wait.
+	// Failover writes bring an address that was serving back into service. They go before all that wait, and so
+	// do the few writes of a namespace or of nodes that would otherwise wait behind another namespace's many.
 	Failover
 	// Bulk writes tidy up. They leave part of the rate and half of the burst to the urgent ones.
 	Bulk

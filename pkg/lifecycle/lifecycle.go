@@ -12,9 +12,9 @@ type phase func(situation) result
 var (
 	// managedPhases give an object its address, and the address its node.
 	managedPhases = []phase{
-		leavePodIP, pause, keepFinalizer, dropCopiedRecords, awaitListing, confirmWrites, answerMoveRequest,
-		restoreEphemeralIPs, restoreID, allocate, adopt, awaitMissing, verifyOwner, finishMove, awaitTakeOver,
-		bind, unmark, syncTags, syncOptions, releaseDuplicates, watchHolder,
+		noteRestore, leavePodIP, pause, keepFinalizer, dropCopiedRecords, awaitListing, confirmWrites,
+		answerMoveRequest, restoreEphemeralIPs, restoreID, allocate, adopt, awaitMissing, verifyOwner, finishMove,
+		awaitTakeOver, bind, unmark, syncTags, syncOptions, releaseDuplicates, watchHolder,
 	}
 	// deletionPhases first find out what the object has, so that nothing leaks, and then give that up.
 	deletionPhases = []phase{

@@ -17,6 +17,10 @@ func verifyOwner(s situation) result {
 		if s.Address.IP == "" && !s.deleting {
 			return awaitIP(s).last()
 		}
+		if binding := bindingBeforeRestore(s); binding != nil {
+			s.status.Binding = binding
+			return result{step: Step{Action: Save}, ending: endSilently}.with(s.status)
+		}
 		status := publishRecorded(s)
 		status.Origin, status.ReclaimPolicy = s.origin, s.policy
 		return result{state: stateOf(status)}.with(status)

@@ -51,22 +51,24 @@ var waits = map[v1alpha1.Reason]wait{
 	v1alpha1.ReasonNoEligibleNode: {kind: v1alpha1.WaitVacantNode},
 }
 
-// noteWait records what keeps the object from being Ready, if that is a wait, and reports one that is overdue.
+// noteWait records what keeps the object from being Ready or from leaving a draining node, if that is a wait,
+// and reports one that is overdue.
 func (d *decision) noteWait(s situation) {
 	status, stored := &d.object.Status, records.WaitOf(&s.Object.Status)
 	status.Wait = nil
 	about := slices.IndexFunc(d.problems[:], func(problem problems.Problem) bool {
 		return problem.Reason != "" && !s.wantsNoNode(problem)
 	})
-	if about < 0 {
-		return
+	var problem problems.Problem
+	if about >= 0 {
+		problem = d.problems[about]
 	}
-	problem := d.problems[about]
 	row, waiting := waits[problem.Reason]
 	if !waiting {
 		failover := s.Choice.Failover
 		lacksStandby := failover.NoStandby || failover.Pending && stored.For == v1alpha1.WaitStandby
-		if !lacksStandby || d.problems[aboutHolder].Reason == "" {
+		mustLeave := d.problems[aboutHolder].Reason != "" || s.Object.LeavesDrainingNode() && s.Location.Draining
+		if !lacksStandby || !mustLeave {
 			return
 		}
 		row = wait{kind: v1alpha1.WaitStandby}

@@ -35,6 +35,8 @@ type Surroundings struct {
 	Occupant func(facts.Node) string
 	// Refused reports whether the cloud has lately refused to bind this address to a node.
 	Refused func(facts.Node) bool
+	// Needed reports whether another address could go nowhere but to a node, or to few others. It may be nil.
+	Needed func(facts.Node) bool
 	// Contested means that another address waits for the holder.
 	Contested bool
 	// Seeker is how much a floating address that finds no vacant node needs the holder.
@@ -143,23 +145,32 @@ func floating(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 	return Choice{Node: recordedHolder(ip, s), Problem: problem}
 }
 
-// bestNode returns the node that a floating address should go to, or zero.
+// bestNode returns the node that a floating address should go to, or zero. It takes one that another address needs only
+// for want of a better, and last of all one that has refused it.
 func bestNode(s Surroundings) facts.Node {
-	var best, refusing facts.Node
+	var best, needed, refusing facts.Node
 	precedes := func(a, b facts.Node) bool { return b.Name == "" || longestReadyFirst(a, b) < 0 }
 	for _, node := range s.Nodes {
-		switch {
-		case node.Draining || !precedes(node, best) || !s.open(node): // Asking for the occupant costs the most.
-		case !s.Refused(node):
-			best = node
-		case precedes(node, refusing):
-			refusing = node
+		if node.Draining || !precedes(node, best) || !s.open(node) { // Asking for the occupant costs the most.
+			continue
+		}
+		kind := &best
+		if s.Refused(node) {
+			kind = &refusing
+		} else if s.Needed != nil && s.Needed(node) {
+			kind = &needed
+		}
+		if precedes(node, *kind) {
+			*kind = node
 		}
 	}
-	if best.Name == "" {
-		return refusing
+	switch {
+	case best.Name != "":
+		return best
+	case needed.Name != "":
+		return needed
 	}
-	return best
+	return refusing
 }
 
 // longestReadyFirst orders nodes by how unlikely they are to flap.

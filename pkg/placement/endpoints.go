@@ -24,6 +24,12 @@ func LacksEndpoint(ip *v1alpha1.ExternalIP, node string) bool {
 	return endpoints != nil && !slices.Contains(endpoints.Ready, node)
 }
 
+// HasFewerEndpointNodes reports whether the endpoints of its Service leave one address fewer nodes than another.
+func HasFewerEndpointNodes(ip, other *v1alpha1.ExternalIP) bool {
+	own, others := endpointNodes(ip), endpointNodes(other)
+	return own != nil && (others == nil || len(own.Ready) < len(others.Ready))
+}
+
 // floatingAmongEndpoints is floating, among the nodes that have a ready endpoint.
 func floatingAmongEndpoints(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 	mayRecover := slices.Contains(endpointNodes(ip).NotReady, recordedHolder(ip, s).Name) &&
@@ -39,8 +45,12 @@ func floatingAmongEndpoints(ip *v1alpha1.ExternalIP, s Surroundings) Choice {
 			cause += ", in " + s.Location
 		}
 		choice.Problem = choice.Problem.WithCause(cause).WithRemedy("run one of its pods on such a node")
-		if LacksEndpoint(ip, s.Holder.Name) && !mayRecover {
+		switch {
+		case !LacksEndpoint(ip, s.Holder.Name):
+		case !mayRecover:
 			return servingNothing(ip, s, choice.Problem)
+		case s.Seeker == SeeksFailover:
+			return afterIdling(ip, s, choice.Problem)
 		}
 		return choice
 	}

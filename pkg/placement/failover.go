@@ -46,24 +46,24 @@ type Failover struct {
 // no nodes or pods for that.
 func SeeksStandby(ip *v1alpha1.ExternalIP, s Surroundings) bool {
 	_, requested := ip.RequestedMove()
-	o := switchover{s, ip, ip.Probe()}
+	o := newSwitchover(ip, s)
 	return requested || o.unfinishedMove() != "" || o.mustDrain() || o.holderFails()
 }
 
 // LacksStandby reports whether ip has a probe, and none of the nodes and pods in s that it could fail over to.
 func LacksStandby(ip *v1alpha1.ExternalIP, s Surroundings) bool {
-	return ip.Probe() != nil && switchover{s, ip, ip.Probe()}.restingStandby() == ""
+	return ip.Probe() != nil && newSwitchover(ip, s).restingStandby() == ""
 }
 
 // FailsProbe reports whether ip has a probe that a node has just failed.
 func FailsProbe(ip *v1alpha1.ExternalIP, s Surroundings, node facts.Node) bool {
-	return ip.Probe() != nil && switchover{s, ip, ip.Probe()}.result(node).Failures > 0
+	return ip.Probe() != nil && newSwitchover(ip, s).result(node).Failures > 0
 }
 
 // withFailover applies spec.failover and a requested move to the choice that the usual rules make.
 func withFailover(ip *v1alpha1.ExternalIP, surroundings Surroundings, usual Choice) Choice {
 	_, requested := ip.RequestedMove()
-	s := switchover{surroundings, ip, ip.Probe()}
+	s := newSwitchover(ip, surroundings)
 	if !ip.PicksItsNode() {
 		return usual
 	}

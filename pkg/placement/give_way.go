@@ -66,16 +66,20 @@ func servingNothing(ip *v1alpha1.ExternalIP, s Surroundings, problem problems.Pr
 	case SeeksFailover:
 		return leave
 	case SeeksFirstNode:
-		// A pod that is only being replaced must find its node as it left it.
-		idleSince := s.Now
-		if ready := meta.FindStatusCondition(ip.Status.Conditions, v1alpha1.ConditionReady); ready != nil &&
-			!ip.SpecMet() {
-			idleSince = ready.LastTransitionTime.Time
-		}
-		if stay.Recheck = idleSince.Add(ip.FailoverAfter()); !s.Now.Before(stay.Recheck) {
-			return leave
-		}
+		return afterIdling(ip, s, problem) // A pod that is only being replaced must find its node as it left it.
 	case NoSeeker:
 	}
 	return stay
+}
+
+// afterIdling gives way once the address has served nothing for as long as it would itself wait to fail over.
+func afterIdling(ip *v1alpha1.ExternalIP, s Surroundings, problem problems.Problem) Choice {
+	idleSince := s.Now
+	if ready := meta.FindStatusCondition(ip.Status.Conditions, v1alpha1.ConditionReady); ready != nil && !ip.SpecMet() {
+		idleSince = ready.LastTransitionTime.Time
+	}
+	if due := idleSince.Add(ip.FailoverAfter()); s.Now.Before(due) {
+		return Choice{Node: recordedHolder(ip, s), Problem: problem, Recheck: due}
+	}
+	return Choice{Problem: problem}
 }

@@ -13,6 +13,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/probe"
@@ -41,6 +42,21 @@ type switchover struct {
 	ip *v1alpha1.ExternalIP
 	// probe is nil if the spec has none.
 	probe *v1alpha1.Probe
+	// declaring names the nodes on which a pod declares the port that the probe names.
+	declaring sets.Set[string]
+}
+
+func newSwitchover(ip *v1alpha1.ExternalIP, surroundings Surroundings) switchover {
+	s := switchover{Surroundings: surroundings, ip: ip, probe: ip.Probe()}
+	if s.probe != nil && s.probe.TCPSocket != nil {
+		s.declaring = sets.New[string]()
+		for i := range s.Pods {
+			if slices.Contains(s.Pods[i].HostPorts, s.probe.TCPSocket.Port) {
+				s.declaring.Insert(s.Pods[i].Node.Name)
+			}
+		}
+	}
+	return s
 }
 
 // places returns those that the spec allows and that work, best first. They may be taken.
@@ -125,12 +141,7 @@ func (s switchover) port(node facts.Node) int32 {
 // namesUndeclaredPort reports whether a claim's probe names a port that none of its pods has on a node. Such a probe
 // would let a tenant scan the node's other ports.
 func (s switchover) namesUndeclaredPort(node facts.Node) bool {
-	if !s.ip.Claimed() || s.probe.TCPSocket == nil {
-		return false
-	}
-	return !slices.ContainsFunc(s.Pods, func(pod facts.Pod) bool {
-		return pod.Node.Name == node.Name && slices.Contains(pod.HostPorts, s.probe.TCPSocket.Port)
-	})
+	return s.ip.Claimed() && s.probe.TCPSocket != nil && !s.declaring.Has(node.Name)
 }
 
 // targets returns those of the places that can be probed.

@@ -89,7 +89,7 @@ func (a *assigner) allows(claim *v1alpha1.ExternalIPClaim, inNamespace int) bool
 		a.waits.claims[claim.UID] = claimWait{lack: refusedByRules, refusal: refusal}
 		return false
 	}
-	if limit := a.x.Pool.Spec.Claims.MaxPerNamespace; limit != nil && inNamespace >= int(*limit) {
+	if inNamespace >= a.x.Pool.Spec.Claims.NamespaceLimit() {
 		a.waits.claims[claim.UID] = claimWait{lack: lacksRoomInNamespace}
 		return false
 	}

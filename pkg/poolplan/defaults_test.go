@@ -1,6 +1,7 @@
 package poolplan
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -148,12 +149,16 @@ func TestAnAddressIsKeptForItsClaim(t *testing.T) {
 			also: And(writesField("Spec.ClaimRef.SingleUse", true), writesField("Labels", map[string]string{
 				v1alpha1.LabelPool: "p", v1alpha1.LabelClaimNamespace: "voip", v1alpha1.LabelClaimName: "job",
 			}))},
-		{name: "or its member has been restored ahead of it", spec: servingClaims(),
-			writes: []string{"update p-1 free"},
+		{name: "or its member has been restored ahead of it", spec: servingClaims(), given: awaitingRestores,
 			entries: []entry{testMember("p-1", claimedBy("voip/job"), singleUse, func(e *entry) {
 				e.ip.Status = v1alpha1.ExternalIPStatus{}
-			})},
-			also: writesField("Spec.ClaimRef", &v1alpha1.ClaimReference{Namespace: "voip", Name: "job"})},
+			})}},
+		{name: "and has been looked at since", spec: servingClaims(), given: awaitingRestores,
+			entries: []entry{testMember("p-1", claimedBy("voip/job"), singleUse, restoredAgo(time.Minute))},
+			also:    rechecksIn(14 * time.Minute)},
+		{name: "but not for ever", spec: servingClaims(), given: awaitingRestores, writes: []string{"update p-1 free"},
+			entries: []entry{testMember("p-1", claimedBy("voip/job"), singleUse, restoredAgo(time.Hour))},
+			also:    writesField("Spec.ClaimRef", BeNil())},
 		{name: "or together with it", spec: servingClaims(), writes: []string{"update p-1 free"},
 			given:   both(withClaims("voip/job"), func(in *Input) { in.Claims.Items[0].UID = "restored" }),
 			entries: []entry{testMember("p-1", claimedBy("voip/job"), singleUse), testMember("p-2")},
@@ -213,4 +218,37 @@ func TestAStoppedNode(t *testing.T) {
 			entries: []entry{testMember("p-1", boundTo("a"))},
 			writes:  []string{"update p-1 on b"}, waiting: reasons{"b": pending}},
 	})
+}
+
+func awaitingRestores(in *Input) { in.Claims.Restore = 15 * time.Minute }
+
+func restoredAgo(age time.Duration) func(*entry) {
+	return func(e *entry) { e.ip.Status.RestoredAt = &metav1.MicroTime{Time: now.Add(-age)} }
+}
+
+func TestABindingThatHangsHoldsUpOnlyItsOwnInstance(t *testing.T) {
+	hangsOnA := func(e *entry) {
+		e.address.Busy, e.ip.Status.Blocked = true, true
+		e.ip.Status.Wait = &v1alpha1.Wait{For: v1alpha1.WaitBinding, Overdue: true}
+		e.ip.Status.Binding = &v1alpha1.Binding{
+			NodeName: "a", InstanceID: "i-a", Phase: v1alpha1.BindingRequested, Since: &metav1.MicroTime{Time: now},
+		}
+	}
+	for node, writes := range map[string]int{"a": 0, "b": 2} {
+		in := poolCase{
+			nodes: []facts.Node{testNode(node)}, entries: []entry{testMember("p-1", assignedTo(node), hangsOnA)},
+		}.input()
+		NewWithT(t).Expect(Make(in).Writes).To(HaveLen(writes), node)
+	}
+}
+
+func TestANamespaceHasALimitByDefault(t *testing.T) {
+	var keys []string
+	for n := range 5001 {
+		keys = append(keys, fmt.Sprintf("voip/%04d", n))
+	}
+	reports := Make(poolCase{spec: servingClaims(), given: withClaims(keys...)}.input()).Claims
+	NewWithT(t).Expect(reports[4999:]).To(HaveExactElements(
+		HaveField("Problem.Reason", v1alpha1.ReasonMemberPending),
+		HaveField("Problem.Reason", v1alpha1.ReasonNamespaceAtMaximum)))
 }

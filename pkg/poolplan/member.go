@@ -52,13 +52,15 @@ func (m *member) blank() bool {
 // blocked members will not get further by themselves.
 func (m *member) blocked() bool { return m.old != nil && m.old.Status.Blocked }
 
-// unbindingHangs reports whether the cloud is long overdue in taking the member's address off its last node.
-func (m *member) unbindingHangs() bool {
+// hangsElsewhere reports whether the cloud is long overdue in taking the member's address off a node, or in binding it
+// to any instance but this one.
+func (m *member) hangsElsewhere(instance string) bool {
 	if m.old == nil {
 		return false
 	}
-	wait := records.WaitOf(&m.old.Status)
-	return wait.Overdue && wait.For == v1alpha1.WaitUnbinding
+	wait, binding := records.WaitOf(&m.old.Status), records.BindingOf(&m.old.Status)
+	boundForAnother := wait.For == v1alpha1.WaitBinding && binding.Active() && !binding.Names(instance)
+	return wait.Overdue && (wait.For == v1alpha1.WaitUnbinding || boundForAnother)
 }
 
 // stalled members are blank because the cloud will not give them an address.

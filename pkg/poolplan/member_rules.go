@@ -56,6 +56,20 @@ func (x *index) keptUntil(m *member) time.Time {
 	return cmp.Or(m.freeSince(), x.Now).Add(x.Pool.KeepsForClaim(x.ReleaseAfter))
 }
 
+// awaitsClaimUntil returns how long a member from a backup goes on serving a claim that has yet to be restored. It is
+// zero for any other member. One that has been given a claim since has another generation.
+func (x *index) awaitsClaimUntil(m *member) time.Time {
+	switch {
+	case m.old == nil || !m.claimed() || m.old.Generation > 1:
+		return time.Time{}
+	case m.old.Status.RestoredAt != nil:
+		return m.old.Status.RestoredAt.Add(x.Claims.Restore)
+	case m.restored():
+		return x.Now.Add(x.Claims.Restore)
+	}
+	return time.Time{}
+}
+
 // locationOf returns where a member's address is or will be, or "" if it could be anywhere.
 func (x *index) locationOf(m *member) string {
 	if m.address.ID == "" {

@@ -52,6 +52,8 @@ type ClaimsInput struct {
 	Unknown bool
 	// Returning are the deleted single-use claims whose pods still run, and so will make them again.
 	Returning sets.Set[types.UID]
+	// Restore is Timing.Restore.
+	Restore time.Duration
 	// Refused are those whose member the API server has just refused. Nothing is written for them.
 	Refused sets.Set[types.UID]
 	// Namespaces has the labels of the claims' namespaces.

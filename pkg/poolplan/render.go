@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/compare"
 )
 
 // maxWrites keeps a mass change from holding up a node that arrives meanwhile.
@@ -49,23 +50,9 @@ func byUrgency(x *index, members []member) []*member {
 			serving = append(serving, m)
 		}
 	}
-	urgent := slices.Concat(toNodes, inTurns(serving), inTurns(toClaims))
+	namespace := func(m *member) string { return m.claimRef.Namespace }
+	urgent := slices.Concat(toNodes, compare.InTurns(serving, namespace), compare.InTurns(toClaims, namespace))
 	return slices.Concat(urgent, slices.DeleteFunc(r.members, sets.New(urgent...).Has))
-}
-
-// inTurns orders claimed members so that each namespace's first comes before any second.
-func inTurns(members []*member) []*member {
-	var turns [][]*member
-	seen := map[string]int{}
-	for _, m := range members {
-		turn := seen[m.claimRef.Namespace]
-		seen[m.claimRef.Namespace]++
-		if turn == len(turns) {
-			turns = append(turns, nil)
-		}
-		turns[turn] = append(turns[turn], m)
-	}
-	return slices.Concat(turns...)
 }
 
 // writeFor returns a member's next write. One that is to be deleted first gets the policy that it must go under,

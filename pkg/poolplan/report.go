@@ -16,8 +16,7 @@ import (
 
 type reporter struct {
 	*roster
-	supply supply
-	waits  waits
+	waits waits
 	// kept is what the pool keeps for deleted claims, and keptIn the same by namespace.
 	kept   []*offer
 	keptIn map[string][]*offer
@@ -28,7 +27,7 @@ type reporter struct {
 // report returns a plan without its writes. It counts the members, and says why each node and claim waits.
 func report(x *index, members []member, left supply, waits waits) Plan {
 	r := reporter{
-		roster: newRoster(x, members), supply: left, waits: waits, kept: left.kept(), keptIn: map[string][]*offer{},
+		roster: newRoster(x, members), waits: waits, kept: left.kept(), keptIn: map[string][]*offer{},
 		notAdopted: whyNotAdopted(x),
 	}
 	for _, o := range r.kept {
@@ -83,7 +82,7 @@ func (r reporter) recheck() (next time.Time) {
 		}
 	}
 	for _, m := range r.members {
-		consider(r.x.keptUntil(m))
+		consider(r.x.keptUntil(m), r.x.awaitsClaimUntil(m))
 	}
 	for _, node := range r.x.asking {
 		consider(r.x.unreadyDeadline(node, nil), r.x.unreadyDeadline(node, r.byNode[node.Name]))

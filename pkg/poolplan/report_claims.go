@@ -85,7 +85,7 @@ func whyNotYet(o *offer, pool string) problems.Problem {
 
 func (r reporter) namespaceFull(namespace string) problems.Problem {
 	cause := fmt.Sprintf("pool %s gives a namespace at most %d addresses, and namespace %s has no more left",
-		r.x.Pool.Name, *r.x.Pool.Spec.Claims.MaxPerNamespace, namespace)
+		r.x.Pool.Name, r.x.Pool.Spec.Claims.NamespaceLimit(), namespace)
 	remedy, kept := "ask an administrator to raise claims.maxPerNamespace", r.keptIn[namespace]
 	if len(kept) > 0 {
 		remedy = anyOf("make the claim again with that IP as its spec.address", remedy)

@@ -94,7 +94,7 @@ func (r reviewer) keepsNode(m *member) bool {
 	if m.on(node) {
 		return other == nil || !other.frozen()
 	}
-	return other == nil && r.x.accepts(node, m) && !m.unbindingHangs()
+	return other == nil && r.x.accepts(node, m) && !m.hangsElsewhere(node.Instance)
 }
 
 // obsolete reports whether a blank member could only ever get an address that the pool does not want.
@@ -141,8 +141,8 @@ func (r reviewer) reviewClaims() {
 		case claim != nil && keyOf(claim) == m.lastClaim() && r.byClaim[claim.UID] == nil:
 			r.giveToClaim(m, claim)
 		case m.frozen() || r.x.Claims.Unknown:
-		case m.claimRef.SingleUse && !m.blank() && (names.Has(m.lastClaim()) || m.restored()):
-			// Its claim has come again after all, or may yet, since the member has just been restored from a backup.
+		case !names.Has(m.lastClaim()) && r.x.Now.Before(r.x.awaitsClaimUntil(m)):
+		case m.claimRef.SingleUse && !m.blank() && names.Has(m.lastClaim()): // Its claim has come again after all.
 			m.claimRef = keptFor(m.lastClaim())
 		case r.x.Claims.Returning.Has(m.claimRef.UID):
 		default:

@@ -163,7 +163,7 @@ func offerOfMember(x *index, m *member) *offer {
 		}
 		o.onNode = !m.offItsNode()
 		o.stuck = o.onNode && m.blocked() && m.old.PlacementMode() == v1alpha1.PlacementNone
-		o.open = o.open && !m.unbindingHangs() && !m.allocationHangs()
+		o.open = o.open && !m.hangsElsewhere("") && !m.allocationHangs()
 	case m.old != nil && x.mayTakeOver(m.address):
 		o.source, o.open = fromTakeBack, !kept && ownership.Of(m.address.Tags).Claim.Name == ""
 	}

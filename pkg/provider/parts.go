@@ -49,8 +49,8 @@ type Tracker interface {
 // Progress is how far an operation has got. It is zero if none is known.
 type Progress struct {
 	Operation Operation
-	// EndedAt is when it was found to have ended. It is zero while it runs.
-	EndedAt time.Time
+	// BeganAt is when it was first seen. EndedAt is when it was found to have ended, and is zero while it runs.
+	BeganAt, EndedAt time.Time
 	// Err is why it failed.
 	Err error
 }

@@ -67,6 +67,25 @@ func blockedFloating(r *rig, count int) (*cluster.Process, func()) {
 	}
 }
 
+// arrivingNodes lets floating addresses wait, and then adds a node for one of them at a time.
+func arrivingNodes(r *rig, count int) (*cluster.Process, func()) {
+	operator := r.beginUnlimited(v1alpha1.ExternalIPPoolSpec{})
+	inParallel(count, func(n int) { r.AddIP(fmt.Sprint("floating-", n), floatingOnEdge()) })
+	for n := range count {
+		r.AwaitReason(fmt.Sprint("floating-", n), v1alpha1.ReasonNoEligibleNode)
+	}
+	return operator, func() {
+		pace := time.NewTicker(100 * time.Millisecond)
+		defer pace.Stop()
+		r.timeUntilServed(count, func() {
+			for n := range count {
+				<-pace.C
+				r.AddNode(fmt.Sprint("edge-", n), edge)
+			}
+		})
+	}
+}
+
 // namingClaims each name a pod of their own.
 func namingClaims(r *rig, count int) (*cluster.Process, func()) {
 	r.addEdgeNodes("node-", count)

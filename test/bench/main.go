@@ -44,6 +44,7 @@ var rows = []struct {
 	{"The cost of 100 Services", sim.AWS, flatCost(100, newServices)},
 	{"The cost of 300 floating addresses", sim.AWS, flatCost(manyFloating, newFloating)},
 	{"The cost of 200 floating addresses that find no node", sim.AWS, flatCost(200, blockedFloating)},
+	{"The cost of 200 floating addresses whose nodes come one by one", sim.AWS, flatCost(200, arrivingNodes)},
 	{"The cost of 200 claims that name a pod", sim.AWS, flatCost(200, namingClaims)},
 	{"The cost of 200 names that are withdrawn", sim.AWS, flatCost(200, withdrawnNames)},
 	{"57 nodes wait for the quota, Google Cloud", sim.GCP, fullQuota},

@@ -80,6 +80,7 @@ func wasThrottled(call cloudmodel.Call) bool { return errors.Is(call.Err, cloudm
 func (h *history) configure(options *app.Options) {
 	options.ReleaseAfter = h.defaultReleaseAfter
 	options.Limits, options.Timing.Overdue = maps.Clone(h.limits), world.Quick.Lost
+	options.Timing.Restore = 2 * world.Quick.Lost
 	options.OrphanPolicy, options.OrphanGrace = orphan.Release, world.Quick.ConsistencyWindow
 }
 

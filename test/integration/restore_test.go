@@ -12,6 +12,18 @@ import (
 	"externalip.dev/operator/test/world"
 )
 
+// restoreKinds restores the objects of each kind in turn, and lets the operator see them before the next.
+func restoreKinds(backup []client.Object, kinds ...client.Object) {
+	for _, kind := range kinds {
+		for _, object := range backup {
+			if reflect.TypeOf(object) == reflect.TypeOf(kind) {
+				w.Restore(object)
+			}
+		}
+		awaitResyncs(1)
+	}
+}
+
 var _ = on(theFake, "A restore from a backup", func() {
 	DescribeTable("brings everything back on its old IP, and it is cleaned up as before", func(kinds ...client.Object) {
 		w.AddPool("media", servingClaims())
@@ -32,14 +44,7 @@ var _ = on(theFake, "A restore from a backup", func() {
 		w.Operator().Kill()
 		w.Forget()
 		w.Start()
-		for _, kind := range kinds {
-			for _, object := range backup {
-				if reflect.TypeOf(object) == reflect.TypeOf(kind) {
-					w.Restore(object)
-				}
-			}
-			awaitResyncs(1)
-		}
+		restoreKinds(backup, kinds...)
 		expectOwnAddresses(had)
 		Expect(w.Claim(claimKey("job-x7k2p")).OwnerReferences).To(ConsistOf(HaveField("UID", w.Pod("job-x7k2p").UID)))
 	},

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/cmd/externalip-operator/app"
 	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/test/world"
 )
@@ -167,6 +168,36 @@ var _ = on(theFake, "Services", func() {
 		awaitShowing(ingress, served, ip)
 		Expect(w.Claim(ingress).Spec.FailoverAfter).NotTo(BeNil())
 		deleteService(ingress)
+		w.Await(func(g Gomega) { g.Expect(w.Claims()).To(BeEmpty()) })
+	})
+
+	It("leave a restored IP to its claim while that may yet come, although one of them names it", func() {
+		ip := serveIngress(underIPTables)
+		backup := w.Backup()
+		w.Operator().Kill()
+		deleteService(ingress)
+		w.Forget()
+		w.Start(underIPTables)
+		restoreKinds(backup, &v1alpha1.ExternalIP{}, &v1alpha1.ExternalIPPool{})
+		addService(udp, "UDP", onIP(ip))
+		w.AwaitClaim(udp, v1alpha1.ReasonAddressUnavailable)
+
+		restoreKinds(backup, &v1alpha1.ExternalIPClaim{})
+		w.Must(w.Apply(example("ingress.yaml")))
+		awaitShowing(ingress, served, ip)
+		awaitShowing(udp, served, ip)
+	})
+
+	It("lose a restored claim if they do not come back themselves", func() {
+		serveIngress(underIPTables)
+		backup := w.Backup()
+		w.Operator().Kill()
+		deleteService(ingress)
+		w.Forget()
+		for _, object := range backup {
+			w.Restore(object)
+		}
+		w.Start(underIPTables, func(options *app.Options) { options.Timing.Restore = 10 * time.Second })
 		w.Await(func(g Gomega) { g.Expect(w.Claims()).To(BeEmpty()) })
 	})
 

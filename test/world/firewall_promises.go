@@ -158,7 +158,8 @@ func (s snapshot) checkFirewall(fw *v1alpha1.ExternalIPFirewall, reason v1alpha1
 			has := slices.Contains(s.Cloud.GroupsOnInterface(eni.ID), group.ID)
 			holds := holders[instance.ID] == eni.ID
 			s.mu.Lock()
-			byUs := s.ledger.groups.attached[[2]string{eni.ID, group.ID}]
+			// On an instance that is no node, only the firewall's status tells who attached the group.
+			byUs := s.ledger.groups.attached[[2]string{eni.ID, group.ID}] && (node != nil || !s.ledger.statusesLost)
 			s.mu.Unlock()
 			if has && byUs && !holds {
 				return "leaves ports open on " + eni.ID + ", which holds no selected address (promise 12)"

@@ -21,8 +21,10 @@ import (
 type ledger struct {
 	// replies are what the API server has told each operator about each ExternalIP, not counting watches.
 	replies map[replyKey][]apiReply
-	// listedAt is when each operator last listed them all.
-	listedAt map[*Operator]time.Time
+	// statusesLost means that the custom resources have been lost once.
+	statusesLost bool
+	// listedAt is when each operator has listed them all, oldest first.
+	listedAt map[*Operator][]time.Time
 	// published has the IP that each object last showed, and everPublished the id of every such address.
 	published     map[types.UID]string
 	everPublished sets.Set[string]
@@ -59,7 +61,8 @@ type apiReply struct {
 
 func newLedger() ledger {
 	return ledger{
-		replies: map[replyKey][]apiReply{}, listedAt: map[*Operator]time.Time{}, published: map[types.UID]string{},
+		replies: map[replyKey][]apiReply{}, listedAt: map[*Operator][]time.Time{},
+		published:     map[types.UID]string{},
 		everPublished: sets.New[string](), touchedAt: map[string]time.Time{}, createdAt: map[string]time.Time{},
 		changedAt: map[string]time.Time{}, deletedNodes: sets.New[string](), summaries: map[types.UID]string{},
 		addresses: map[string]addressRecord{}, events: map[types.UID][]corev1.Event{},
@@ -101,7 +104,7 @@ func (w *World) observeReply(o *Operator, r Request, body []byte) {
 	case "ExternalIP":
 		reply.Items = append(reply.Items, reply.ExternalIP)
 	case "ExternalIPList":
-		w.ledger.listedAt[o] = now
+		w.ledger.listedAt[o] = append(w.ledger.listedAt[o], now)
 	}
 	for i := range reply.Items {
 		key := replyKey{o, reply.Items[i].Name}

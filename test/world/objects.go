@@ -164,6 +164,9 @@ func (w *World) Force(object client.Object) {
 
 // Forget loses every custom resource, as the loss of etcd would. No operator may be running.
 func (w *World) Forget() {
+	w.mu.Lock()
+	w.ledger.statusesLost = true
+	w.mu.Unlock()
 	// A killed operator's last request may still be on its way.
 	w.Eventually(func() (left int) {
 		for _, claim := range w.Claims() {

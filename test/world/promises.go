@@ -254,7 +254,13 @@ func (a audit) release() {
 	taggedDelete := tags[v1alpha1.TagReclaim] == string(v1alpha1.ReclaimDelete)
 	byDefault := tags[v1alpha1.TagReclaim] == "" && tags[v1alpha1.TagOrigin] == string(v1alpha1.OriginAllocated)
 	a.mu.Lock()
-	published, listedAt := a.ledger.everPublished.Has(a.before.ID), a.ledger.listedAt[a.operator]
+	published := a.ledger.everPublished.Has(a.before.ID)
+	var listedAt time.Time
+	for _, at := range a.ledger.listedAt[a.operator] {
+		if at.Before(a.call.At) { // An operation can end long after its call.
+			listedAt = at
+		}
+	}
 	a.mu.Unlock()
 	unwanted := func(ip *v1alpha1.ExternalIP) bool {
 		if !a.has(ip) {

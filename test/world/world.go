@@ -42,6 +42,7 @@ var Quick = timing.Timing{
 	Resync:            900 * time.Millisecond,
 	Outcome:           900 * time.Millisecond,
 	Lost:              1100 * time.Millisecond,
+	Restore:           20 * time.Second,
 	Overdue:           30 * time.Second, // A busy machine must not pass for a cloud that hangs.
 }
 

@@ -1065,6 +1065,11 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              restoredAt:
+                description: When the operator first saw the object, if it came with
+                  an address and no status, as it does from a backup.
+                format: date-time
+                type: string
               standbyNodeName:
                 description: A node that the address could fail over to. It is set
                   while the holder answers the probe and there is one.

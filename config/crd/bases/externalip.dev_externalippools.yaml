@@ -98,7 +98,7 @@ spec:
                   maxPerNamespace:
                     description: |-
                       The most addresses that one namespace may have, including those that are kept for its deleted claims.
-                      Defaults to no limit.
+                      Defaults to 5000.
                     format: int32
                     maximum: 1000000
                     minimum: 0

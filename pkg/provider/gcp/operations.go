@@ -33,6 +33,8 @@ type operation struct {
 	// heardAt is when it was sent, or last shown by the cloud. accepted means that the cloud has shown it.
 	heardAt  time.Time
 	accepted bool
+	// acceptedAt is when the cloud first showed it.
+	acceptedAt time.Time
 }
 
 // subject is what an operation's outcome is asked for by.
@@ -113,7 +115,8 @@ func (t *operations) update(o operation, shown *compute.Operation) {
 	if o.write == reserve && shown.TargetId != 0 {
 		o.addressID, o.addressName = addressID(shown.TargetId), path.Base(shown.TargetLink)
 	}
-	first, progress := !o.accepted, provider.Progress{Operation: o.operation}
+	o.acceptedAt = cmp.Or(o.acceptedAt, time.Now())
+	first, progress := !o.accepted, provider.Progress{Operation: o.operation, BeganAt: o.acceptedAt}
 	o.accepted, o.name, o.heardAt = true, shown.Name, time.Now()
 	t.open[o.requestID] = o
 	if o.ruleName != "" {
