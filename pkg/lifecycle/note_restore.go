@@ -8,7 +8,7 @@ import (
 // noteRestore records that an object has come with an address and no status, which the first save would hide.
 func noteRestore(s situation) result {
 	status := &s.status
-	if recordedID(s.Object) == "" || status.ObservedUID != "" || status.ObservedGeneration != 0 ||
+	if recordedID(s.Object) == "" || status.ObservedUID != "" || status.ObservedGeneration > 0 ||
 		status.AddressID != "" || status.RestoredAt != nil {
 		return result{}
 	}

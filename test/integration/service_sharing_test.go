@@ -183,7 +183,7 @@ var _ = on(theFake, "Services", func() {
 		w.AwaitClaim(udp, v1alpha1.ReasonAddressUnavailable)
 
 		restoreKinds(backup, &v1alpha1.ExternalIPClaim{})
-		w.Must(w.Apply(example("ingress.yaml")))
+		addService(ingress, "TCP")
 		awaitShowing(ingress, served, ip)
 		awaitShowing(udp, served, ip)
 	})
