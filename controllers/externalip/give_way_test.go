@@ -141,10 +141,11 @@ func TestAnAddressWithoutAPodGivesWayToADrain(t *testing.T) {
 		m.run(5 * time.Second)
 		m.addNode("b")
 		m.must(m.cluster.Delete(m.ctx, m.followAPodOn("sip", "b")))
-		m.run(time.Minute)
 
 		m.cordon("a")
 		m.run(5 * time.Second)
+		m.Expect(m.where("sip")).To(Equal("b"), "its pod may only be restarting")
+		m.run(m.ip("sip").FailoverAfter())
 		m.Expect(m.where("web")).To(Equal("b"))
 		m.Expect(m.ip("web").Status.Wait).To(BeNil())
 		m.expectNoMissedWakeUp()

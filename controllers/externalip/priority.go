@@ -9,6 +9,7 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
 )
@@ -59,13 +60,11 @@ func (r *Reconciler) namespaceShare() kube.Share {
 func (p *pass) takePriority(step lifecycle.Step) inventory.Priority {
 	namespace, now := namespaceOf(step.Object), p.Timing.Now()
 	allocates := step.Action == lifecycle.Allocate && step.Priority == inventory.Urgent
-	bindsAnew := step.Priority == inventory.Failover && step.Cause == v1alpha1.CauseAssigned &&
-		step.Object.Status.Move == nil && namespace != ""
 	turns := &p.newBindings
 	switch {
 	case allocates:
 		turns = &p.allocations
-	case !bindsAnew:
+	case step.Priority != inventory.Failover || !bindsForNewPod(step):
 		return step.Priority
 	}
 	if turns.Next(namespace, p.namespaceShare(), now).After(now) {
@@ -73,6 +72,14 @@ func (p *pass) takePriority(step lifecycle.Step) inventory.Priority {
 	}
 	turns.Take(namespace, p.namespaceShare(), now)
 	return inventory.Failover
+}
+
+// bindsForNewPod reports whether a step binds an address that left its last node for want of a pod or a claim, and not
+// because that node failed.
+func bindsForNewPod(step lifecycle.Step) bool {
+	last := records.History(step.Object.Status.History).Last()
+	return step.Cause == v1alpha1.CauseAssigned && step.Object.Status.Move == nil && last != nil &&
+		(last.EndCause == v1alpha1.CausePodUnavailable || last.EndCause == v1alpha1.CauseUnassigned)
 }
 
 // takeTurn returns when a step may be taken. It spaces out the moves that one namespace causes, so that the cloud's

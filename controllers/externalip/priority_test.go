@@ -13,25 +13,24 @@ import (
 
 func TestANamespaceGoesInFrontOnlyWithinItsShare(t *testing.T) {
 	const front, behind = inventory.Failover, inventory.Urgent
+	allocation := lifecycle.Step{Action: lifecycle.Allocate}
+	retrial := lifecycle.Step{Action: lifecycle.Allocate, Priority: inventory.Retrial}
+	binding := lifecycle.Step{Action: lifecycle.Associate, Cause: v1alpha1.CauseAssigned, Priority: front}
 	for name, c := range map[string]struct {
 		step        lifecycle.Step
+		leftFor     v1alpha1.Cause
 		first, last inventory.Priority
 	}{
-		"an allocation": {lifecycle.Step{Action: lifecycle.Allocate}, front, behind},
-		"one that was refused for good": {
-			lifecycle.Step{Action: lifecycle.Allocate, Priority: inventory.Retrial},
-			inventory.Retrial, inventory.Retrial,
-		},
-		"a binding for a new pod": {
-			lifecycle.Step{Action: lifecycle.Associate, Cause: v1alpha1.CauseAssigned, Priority: front}, front, behind,
-		},
-		"a move from a failed node": {
-			lifecycle.Step{Action: lifecycle.Move, Cause: v1alpha1.CauseNodeNotReady, Priority: front}, front, front,
-		},
+		"an allocation":                   {allocation, "", front, behind},
+		"one that was refused for good":   {retrial, "", inventory.Retrial, inventory.Retrial},
+		"a binding for a new pod":         {binding, v1alpha1.CausePodUnavailable, front, behind},
+		"one for another claim":           {binding, v1alpha1.CauseUnassigned, front, behind},
+		"one after an instance has ended": {binding, v1alpha1.CauseDetached, front, front},
 	} {
 		g, p := NewWithT(t), &pass{Reconciler: &Reconciler{Settings: lifecycle.Settings{Timing: timing.Default()}}}
 		take := func(namespace string) inventory.Priority {
 			c.step.Object = &v1alpha1.ExternalIP{Spec: spec{FollowPod: &v1alpha1.FollowPod{Namespace: namespace}}}
+			c.step.Object.Status.History = []v1alpha1.HistoryEntry{{EndCause: c.leftFor}}
 			return p.takePriority(c.step)
 		}
 		for range movesAtOnce {

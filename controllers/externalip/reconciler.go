@@ -26,6 +26,8 @@ const (
 	workers = 128
 	// maxSteps ends a pass that would otherwise keep a worker to itself.
 	maxSteps = 16
+	// pausesPerPoll makes the pause between two slow reads short, since a node may be waiting for the next.
+	pausesPerPoll = 10
 )
 
 // Reconciler writes the status of ExternalIPs, and the cloud.
@@ -114,6 +116,7 @@ func (p *pass) run(ctx context.Context) (recheck time.Time, err error) {
 			return recheck, p.abandon(ctx)
 		}
 	}
+	var last lifecycle.Action
 	for range maxSteps {
 		if ctx.Err() != nil || p.ip == nil {
 			return time.Time{}, nil //nolint:nilerr // A shutdown is no failure.
@@ -126,6 +129,11 @@ func (p *pass) run(ctx context.Context) (recheck time.Time, err error) {
 		if step.WantsListing {
 			p.Inventory.RequestListing()
 		}
+		if step.Action == last && (last == lifecycle.Read || last == lifecycle.ReadInstance) {
+			// The read has outlasted the interval of polls. The status must still be saved, and others need the worker.
+			return p.Timing.Now().Add(p.Timing.Poll / pausesPerPoll), p.save(ctx, step.Object)
+		}
+		last = step.Action
 		switch step.Action {
 		case lifecycle.Wait:
 			return p.withUninstallCheck(step.Recheck), p.save(ctx, step.Object)

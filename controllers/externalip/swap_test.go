@@ -200,3 +200,20 @@ func TestARotationIsUndoneWhereverTheOperatorCrashes(t *testing.T) {
 		play(crashAfter)
 	}
 }
+
+func TestABindingThatHangsIsReportedAlthoughEachReadOutlastsThePause(t *testing.T) {
+	withModel(t, twoCalls, func(m *model) {
+		fast, busy := m.cloud, &sync.Map{}
+		m.cloud = func(caller string) provider.Provider { return slowTasks{fast(caller), busy} }
+		m.restart()
+		m.addNode("a")
+		m.addIP("sip", spec{NodeName: "a"})
+		m.run(time.Second)
+		task, begun := busy.Load(m.ip("sip").AddressID())
+		m.Expect(begun).To(BeTrue())
+		busy.Store(m.ip("sip").AddressID(), busyAddress{task.(busyAddress).Address, time.Now().Add(time.Hour)})
+		m.account.Tune(func(s *cloudmodel.Settings) { s.ReadLatency = 6 * time.Second })
+		m.run(3 * time.Minute)
+		m.Expect(ready(m.ip("sip")).Reason).To(Equal(v1alpha1.ReasonOverdue))
+	})
+}

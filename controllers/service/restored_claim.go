@@ -10,6 +10,7 @@ import (
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
+	"externalip.dev/operator/internal/timing"
 )
 
 // deleteRestoredClaim deletes a claim from a backup whose Service has not come. Backup tools drop owner references, so
@@ -19,10 +20,14 @@ func (r *Reconciler) deleteRestoredClaim(ctx context.Context, claim *v1alpha1.Ex
 		return time.Time{}, nil
 	}
 	member, err := lookup.MemberOf(ctx, r.Client, claim)
-	if member == nil || !r.Scope.Has(member) || !restoredTogether(claim, member, r.Timing.Restore) {
+	if member == nil || member.Status.RestoredAt == nil || !r.Scope.Has(member) {
 		return time.Time{}, err
 	}
-	if due := claim.CreationTimestamp.Add(r.Timing.Restore); r.Timing.Now().Before(due) {
+	due := timing.Latest(member.Status.RestoredAt.Time, claim.CreationTimestamp.Time).Add(r.Timing.Restore)
+	switch now := r.Timing.Now(); {
+	case now.Sub(member.Status.RestoredAt.Time) > 3*r.Timing.Restore:
+		return time.Time{}, nil // It has lost its owner long after the restore, to a deletion with --cascade=orphan.
+	case now.Before(due):
 		return due, nil
 	}
 	service, err := kube.FindIn[corev1.Service](ctx, r.Live, client.ObjectKeyFromObject(claim))
@@ -30,10 +35,4 @@ func (r *Reconciler) deleteRestoredClaim(ctx context.Context, claim *v1alpha1.Ex
 		return time.Time{}, err
 	}
 	return time.Time{}, r.remove(ctx, claim)
-}
-
-// restoredTogether tells a restored claim from one that a user has kept by deleting its Service with --cascade=orphan.
-func restoredTogether(claim *v1alpha1.ExternalIPClaim, member *v1alpha1.ExternalIP, within time.Duration) bool {
-	restoredAt := member.Status.RestoredAt
-	return restoredAt != nil && restoredAt.Sub(claim.CreationTimestamp.Time).Abs() < within
 }

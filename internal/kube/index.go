@@ -46,7 +46,7 @@ const WithoutVacantNode = "without-vacant-node"
 const WaitsOnNode = "waits-on-node"
 
 // WaitsWithEndpointOn is the trait of a floating member that is not where it should be, for each node with a ready
-// endpoint of its Service. One that has many such nodes needs none of them in particular, and lacks it.
+// endpoint of its Service. A member with more than fewEndpointNodes of those does not get this trait.
 func WaitsWithEndpointOn(node string) string { return "endpoint/" + node }
 
 const fewEndpointNodes = 8

@@ -17,8 +17,8 @@ type Seeker int
 // The seekers, from the least urgent.
 const (
 	NoSeeker Seeker = iota
-	// SeeksFirstNode has never had one.
-	SeeksFirstNode
+	// SeeksWithoutLoss loses no traffic meanwhile: it has never had a node, or its node only drains.
+	SeeksWithoutLoss
 	// SeeksFailover has had traffic, which it now loses.
 	SeeksFailover
 )
@@ -31,8 +31,9 @@ func AsSeeker(ip *v1alpha1.ExternalIP, location string, node facts.Node) Seeker 
 	switch {
 	case !matches || !fit || ip.Status.NodeName == node.Name:
 		return NoSeeker
-	case ip.Status.NodeName == "" && len(ip.Status.History) == 0:
-		return SeeksFirstNode
+	case ip.Status.NodeName == "" && len(ip.Status.History) == 0,
+		meta.IsStatusConditionTrue(ip.Status.Conditions, v1alpha1.ConditionReady):
+		return SeeksWithoutLoss
 	}
 	return SeeksFailover
 }
@@ -65,7 +66,7 @@ func servingNothing(ip *v1alpha1.ExternalIP, s Surroundings, problem problems.Pr
 	switch s.Seeker {
 	case SeeksFailover:
 		return leave
-	case SeeksFirstNode:
+	case SeeksWithoutLoss:
 		return afterIdling(ip, s, problem) // A pod that is only being replaced must find its node as it left it.
 	case NoSeeker:
 	}

@@ -25,7 +25,7 @@ func TestHowMuchASeekerNeedsANode(t *testing.T) {
 		need   Seeker
 		vacant bool
 	}{
-		"it has never had one":  {"", testNode("b", edge), SeeksFirstNode, true},
+		"it has never had one":  {"", testNode("b", edge), SeeksWithoutLoss, true},
 		"it is on another":      {"a", testNode("b", edge), SeeksFailover, true},
 		"it is on that one":     {"b", testNode("b", edge), NoSeeker, false},
 		"the node is draining":  {"a", testNode("b", edge, draining), NoSeeker, false},
@@ -51,8 +51,8 @@ func TestWhenAnAddressWithoutAPodGivesWay(t *testing.T) {
 	}{
 		"not while nobody needs its node":          {NoSeeker, time.Hour, "a"},
 		"at once to a failover":                    {SeeksFailover, 0, ""},
-		"not to a new address, while pods restart": {SeeksFirstNode, time.Second, "a"},
-		"but after failoverAfter":                  {SeeksFirstNode, time.Hour, ""},
+		"not to a new address, while pods restart": {SeeksWithoutLoss, time.Second, "a"},
+		"but after failoverAfter":                  {SeeksWithoutLoss, time.Hour, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, ip, s := NewWithT(t), claimedMember(), vacantSurroundings()

@@ -156,6 +156,11 @@ func TestAnAddressIsKeptForItsClaim(t *testing.T) {
 		{name: "and has been looked at since", spec: servingClaims(), given: awaitingRestores,
 			entries: []entry{testMember("p-1", claimedBy("voip/job"), singleUse, restoredAgo(time.Minute))},
 			also:    rechecksIn(14 * time.Minute)},
+		{name: "whatever the template says by now", spec: servingClaims(),
+			given: both(awaitingRestores, func(in *Input) {
+				in.Pool.Spec.Template.Spec.Tags = map[string]string{"team": "voice"}
+			}),
+			entries: []entry{testMember("p-1", claimedBy("voip/job"), singleUse, restoredAgo(time.Minute))}},
 		{name: "but not for ever", spec: servingClaims(), given: awaitingRestores, writes: []string{"update p-1 free"},
 			entries: []entry{testMember("p-1", claimedBy("voip/job"), singleUse, restoredAgo(time.Hour))},
 			also:    writesField("Spec.ClaimRef", BeNil())},

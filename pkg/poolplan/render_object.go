@@ -13,6 +13,9 @@ import (
 
 // objectFor returns a member's ExternalIP as it should be. It shares memory with the old one and the pool.
 func objectFor(x *index, m *member) *v1alpha1.ExternalIP {
+	if m.claim == nil && !m.remove && !m.leaves && x.Now.Before(x.awaitsClaimUntil(m)) {
+		return m.old // An edit would end that wait.
+	}
 	ip := &v1alpha1.ExternalIP{ObjectMeta: metav1.ObjectMeta{Name: m.name, Finalizers: []string{v1alpha1.Finalizer}}}
 	if m.old != nil {
 		*ip = *m.old
