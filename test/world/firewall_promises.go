@@ -96,9 +96,11 @@ func (w *World) auditCreation(change cloudmodel.GroupChange, createdAt map[strin
 	if !w.ours(created) {
 		w.breaks(11, "%s was created without its ownership tags", created.ID)
 	}
+	// A late call's group that shows only after the last read is beyond any operator.
+	readAt := change.Call.At.Add(-w.calling(change.Call).Options.Timing.Fresh)
 	for _, other := range change.Groups {
 		visibleAt := createdAt[other.ID].Add(change.Lag)
-		if other.ID != created.ID && other.Name == created.Name && (w.Strict || visibleAt.Before(change.Call.At)) {
+		if other.ID != created.ID && other.Name == created.Name && (w.Strict || visibleAt.Before(readAt)) {
 			w.breaks(11, "%s was created although %s exists", created.ID, other.ID)
 		}
 	}
