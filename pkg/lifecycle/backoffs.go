@@ -214,6 +214,16 @@ func (b Backoffs) unsettledBindingRetry(now time.Time) (retry time.Time) {
 	return retry
 }
 
+// lastFailure returns when an action last failed, whatever its target was, or zero.
+func (b Backoffs) lastFailure(action Action) (at time.Time) {
+	for key, failed := range b {
+		if key.action == action {
+			at = timing.Latest(at, failed.FailedAt)
+		}
+	}
+	return at
+}
+
 // needsHelp reports whether the last binding to an instance, however long ago, failed for a cause that does not pass.
 func (b Backoffs) needsHelp(instance string) bool {
 	return b[keyOf(Associate, instance)].Lasting() || b[keyOf(Move, instance)].Lasting()

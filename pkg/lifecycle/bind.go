@@ -15,7 +15,7 @@ func bind(s situation) result {
 		r = awaitCloud(s)
 	case mustMakeRoom(s):
 		r = makeRoom(s)
-	case s.bindingState == bindingInPlace && mayShowFormerPod(s):
+	case s.bindingState == bindingInPlace && (mayShowFormerPod(s) || unbindingMayYetShow(s)):
 		r = s.poll(s.Address, s.EditSeenAt, associating(s.Choice.Node.Name)).
 			showing(v1alpha1.StateAssociating).concerning(aboutBinding)
 	case s.bindingState == bindingInPlace:
@@ -32,6 +32,14 @@ func bind(s situation) result {
 		r.recheck = timing.Earliest(r.recheck, s.Timing.InCaseOfMissedChange(s.Now))
 	}
 	return r
+}
+
+// unbindingMayYetShow reports whether reads may lag behind an unbinding that went unanswered, or that an earlier leader
+// began. The address may have left although it is wanted there again.
+func unbindingMayYetShow(s situation) bool {
+	sentBy := timing.Latest(s.EditSeenAt, s.Backoffs.lastFailure(Disassociate))
+	return records.BindingOf(&s.Object.Status).Phase == v1alpha1.BindingUnbinding &&
+		s.Address.ReadAt.Before(sentBy.Add(s.Timing.LateCall))
 }
 
 func awaitCloud(s situation) result {
