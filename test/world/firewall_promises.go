@@ -163,7 +163,7 @@ func (s snapshot) checkFirewall(fw *v1alpha1.ExternalIPFirewall, reason v1alpha1
 			// On an instance that is no node, only the firewall's status tells who attached the group.
 			byUs := s.ledger.groups.attached[[2]string{eni.ID, group.ID}] && (node != nil || !s.ledger.statusesLost)
 			s.mu.Unlock()
-			if has && byUs && !holds {
+			if has && byUs && !holds && !s.awaitsObject(instance.ID) {
 				return "leaves ports open on " + eni.ID + ", which holds no selected address (promise 12)"
 			}
 			if !holds || node == nil {
@@ -198,6 +198,13 @@ func (s snapshot) instances() (instances []cloudmodel.Instance) {
 		instances = append(tx.Instances(), cloudmodel.Instance{Interfaces: tx.DetachedInterfaces()})
 	})
 	return instances
+}
+
+// awaitsObject reports whether an instance has an address of the cluster that no ExternalIP shows there, as after a
+// restore into a paused pool. Nothing then says whether a firewall selects it.
+func (s snapshot) awaitsObject(instance string) bool {
+	shows := func(ip v1alpha1.ExternalIP) bool { return ip.Status.InstanceID == instance }
+	return s.oursOnInstance(s.On(instance)) && !slices.ContainsFunc(s.ips, shows)
 }
 
 // holders returns the interface that has a selected address, for each instance that an ExternalIP says it is on.
