@@ -78,8 +78,9 @@ test-image: ## The program that packs and pushes the image.
 	go -C hack/image test .
 
 .PHONY: test-race test-moto test-node test-gcp test-guards chaos bench
+# Six processes would starve each other under the detector, until calls took longer than the checks allow.
 test-race: ## The same suites with the race detector.
-	$(MAKE) test TESTFLAGS=-race
+	$(MAKE) test TESTFLAGS=-race PROCS=3
 
 test-moto: ## The AWS provider against moto.
 	@hack/tools.sh moto
