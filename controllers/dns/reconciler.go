@@ -113,7 +113,8 @@ func (n *named) noteWaitStart(why problems.Problem, now time.Time) {
 func (n *named) withDeadline(why problems.Problem, intervals timing.Timing) problems.Problem {
 	stored := meta.FindStatusCondition(*n.conditions, v1alpha1.ConditionDNSReady)
 	limit := pendingLimit*intervals.Overdue + n.options.RecordTTL()
-	if why.Reason != v1alpha1.ReasonDNSPending || stored == nil || intervals.Since(stored.LastTransitionTime.Time) < limit {
+	if why.Reason != v1alpha1.ReasonDNSPending || stored == nil ||
+		intervals.Since(stored.LastTransitionTime.Time) < limit {
 		return why
 	}
 	return why.Overdue(limit)

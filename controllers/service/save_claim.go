@@ -67,10 +67,12 @@ func (r *Reconciler) saveClaim(ctx context.Context, g group, wanted bool, common
 // failover must not wait for a pass in which that serves other teams.
 func (r *Reconciler) passOnEndpoints(ctx context.Context, in input, nodes *v1alpha1.EndpointNodes) error {
 	member := in.member
-	if member == nil || member.PlacementMode() != v1alpha1.PlacementFloating && !member.FollowsEndpoint() ||
-		member.FollowsEndpoint() && nodes == nil ||
-		member.Spec.Paused || member.Deleting() || in.pool == nil || in.pool.Name != member.Pool() || in.pool.Spec.Paused ||
-		equality.Semantic.DeepEqual(member.Spec.ClaimRef.EndpointNodes, nodes) {
+	if member == nil || in.pool == nil || in.pool.Name != member.Pool() {
+		return nil
+	}
+	usesThem := member.PlacementMode() == v1alpha1.PlacementFloating || member.FollowsEndpoint() && nodes != nil
+	frozen := member.Spec.Paused || member.Deleting() || in.pool.Spec.Paused
+	if !usesThem || frozen || equality.Semantic.DeepEqual(member.Spec.ClaimRef.EndpointNodes, nodes) {
 		return nil
 	}
 	changed := member.DeepCopy()

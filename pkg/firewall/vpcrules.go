@@ -201,7 +201,8 @@ func (d vpcRules) await(rule inventory.GroupObservation) {
 	if rule.Progress.Err != nil {
 		d.note(explainOperation(rule.ID, rule.Progress.Err)) // So that the reason does not flicker with each retry.
 	}
-	if limit := overdueOperation * d.Timing.Overdue; rule.Progress.Running() && d.Now.Sub(rule.Progress.BeganAt) > limit {
+	limit := overdueOperation * d.Timing.Overdue
+	if rule.Progress.Running() && d.Now.Sub(rule.Progress.BeganAt) > limit {
 		d.note(problems.Because(v1alpha1.ReasonPortsPending, "the cloud is changing the VPC rule "+rule.ID).
 			WithRemedy("look at the cloud's status page, and at its operations on that rule").Overdue(limit))
 	}

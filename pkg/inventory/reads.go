@@ -79,8 +79,8 @@ func (inv *Inventory) readAddresses(ctx context.Context, ids []string) error {
 	return nil
 }
 
-// likelyAddresses returns those whose operations run, and then our pools' free addresses: when one is wanted, more nodes
-// are often on their way.
+// likelyAddresses returns those whose operations run, and then our pools' free addresses: when one is wanted, more
+// nodes are often on their way.
 func (inv *Inventory) likelyAddresses() []string {
 	inv.mu.RLock()
 	defer inv.mu.RUnlock()

@@ -281,7 +281,9 @@ func TestAClaimKeepsItsMember(t *testing.T) {
 		},
 		{
 			name: "that is paused, although it and its pool are deleted", spec: servingClaims(),
-			given:   both(withClaims("voip/sip"), func(in *Input) { in.Pool.DeletionTimestamp = &metav1.Time{Time: now} }),
+			given: both(withClaims("voip/sip"), func(in *Input) {
+				in.Pool.DeletionTimestamp = &metav1.Time{Time: now}
+			}),
 			entries: []entry{testMember("p-1", claimedBy("voip/sip"), deleting, paused)}, also: tells(""),
 		},
 		{

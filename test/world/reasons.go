@@ -70,7 +70,8 @@ func (s snapshot) justified(ip *v1alpha1.ExternalIP, address *cloudmodel.Address
 	case v1alpha1.ReasonNoEligiblePod:
 		return spec.FollowPod != nil && !slices.ContainsFunc(candidates, ready)
 	case v1alpha1.ReasonPoolNotFound:
-		return ip.Claimed() && first(s.pools, func(p *v1alpha1.ExternalIPPool) bool { return p.Name == ip.Pool() }) == nil
+		isItsPool := func(p v1alpha1.ExternalIPPool) bool { return p.Name == ip.Pool() }
+		return ip.Claimed() && !slices.ContainsFunc(s.pools, isItsPool)
 	case v1alpha1.ReasonPodIPUnusable:
 		return ip.BindsToPod() && slices.ContainsFunc(s.pods, func(pod corev1.Pod) bool {
 			return attracts(&pod, ip) && (pod.Spec.HostNetwork || !s.hasPodIP(&pod))
