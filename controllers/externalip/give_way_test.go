@@ -169,7 +169,7 @@ func TestAFloatingAddressPassesOverANodeThatAnotherNeeds(t *testing.T) {
 }
 
 func TestEveryNewNodeGoesToOneOfManyAddressesThatWait(t *testing.T) {
-	const count = 3 * firstSeekers
+	const count = 6 * firstSeekers
 	onEachCloud(t, func(m *model) {
 		for n := range count {
 			m.addIP(fmt.Sprint("web-", n), spec{NodeSelector: edge})

@@ -67,7 +67,8 @@ func (p *pass) takePriority(step lifecycle.Step) inventory.Priority {
 	case step.Priority != inventory.Failover || !bindsForNewPod(step):
 		return step.Priority
 	}
-	if turns.Next(namespace, p.namespaceShare(), now).After(now) {
+	// One that has a place keeps it, since the turn that it left would be lost to all.
+	if p.queued || turns.Next(namespace, p.namespaceShare(), now).After(now) {
 		return inventory.Urgent
 	}
 	turns.Take(namespace, p.namespaceShare(), now)

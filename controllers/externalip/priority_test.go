@@ -27,7 +27,8 @@ func TestANamespaceGoesInFrontOnlyWithinItsShare(t *testing.T) {
 		"one for another claim":           {binding, v1alpha1.CauseUnassigned, front, behind},
 		"one after an instance has ended": {binding, v1alpha1.CauseDetached, front, front},
 	} {
-		g, p := NewWithT(t), &pass{Reconciler: &Reconciler{Settings: lifecycle.Settings{Timing: timing.Default()}}}
+		g, p := NewWithT(t), &pass{Reconciler: &Reconciler{}, memory: &memory{}}
+		p.Timing = timing.Default()
 		take := func(namespace string) inventory.Priority {
 			c.step.Object = &v1alpha1.ExternalIP{Spec: spec{FollowPod: &v1alpha1.FollowPod{Namespace: namespace}}}
 			c.step.Object.Status.History = []v1alpha1.HistoryEntry{{EndCause: c.leftFor}}
@@ -38,5 +39,7 @@ func TestANamespaceGoesInFrontOnlyWithinItsShare(t *testing.T) {
 		}
 		g.Expect(take("noisy")).To(Equal(c.last), name)
 		g.Expect(take("quiet")).To(Equal(c.first), name)
+		p.queued = true
+		g.Expect(take("quiet")).To(Equal(c.last), name)
 	}
 }

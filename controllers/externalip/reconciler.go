@@ -68,6 +68,8 @@ type memory struct {
 	instanceTasks []lifecycle.Step
 	// turn is the one that it has taken of its namespace's moves, and not used yet.
 	turn time.Time
+	// queued means that its last write was told to come back for its turn under the rate limit.
+	queued bool
 	// failedAt is that of the last operation whose failure has been noted.
 	failedAt time.Time
 

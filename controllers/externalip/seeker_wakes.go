@@ -1,7 +1,10 @@
 package externalip
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,7 +18,7 @@ import (
 
 // firstSeekers is how many of the floating addresses that find no vacant node are told of one at once. Each looks at
 // all its nodes, so telling them all of every node would cost the cube of their number.
-const firstSeekers = 4
+const firstSeekers = 2
 
 // seekerWakes tells the other addresses of a node a moment later, unless it has been taken by then.
 type seekerWakes struct {
@@ -34,14 +37,15 @@ func (r *Reconciler) startSeekerWakes(ctx context.Context, queue kube.Queue) err
 	return nil
 }
 
-// offerLater reports whether the node will be offered to all after the delay.
-func (w *seekerWakes) offerLater(node string, delay time.Duration) bool {
+// offerLater reports whether the node will be offered to all in a moment.
+func (r *Reconciler) offerLater(node string) bool {
+	w := &r.seekers
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	offer := w.offerAgain
 	if offer != nil && !w.offered.Has(node) {
 		w.offered.Insert(node)
-		time.AfterFunc(delay, func() {
+		time.AfterFunc(r.Timing.Poll, func() {
 			w.mu.Lock()
 			w.offered.Delete(node)
 			w.mu.Unlock()
@@ -60,24 +64,37 @@ func (r *Reconciler) offerToAll(ctx context.Context, queue kube.Queue, name stri
 	switch {
 	case !lookup.NodeOf(node, r.Cloud).Ready || l.isHeld(ctx, name):
 	case r.destinations.isChosen(name): // No event tells when an address gives its choice up.
-		r.seekers.offerLater(name, r.Timing.Poll)
+		r.offerLater(name)
 	default:
 		l.add(ctx, kube.ByTrait, selecting(node), kube.Seeking)
 		kube.Enqueue(queue, false, l.requests)
 	}
 }
 
-// addFirstSeekers adds the floating addresses that might go to a node, but only a few of those that find none vacant.
+// addFirstSeekers adds the floating addresses that might go to a node, unless one has chosen it. Of those that find
+// none vacant, it adds only the first by name.
 func (l *lookups) addFirstSeekers(ctx context.Context, node *corev1.Node) {
-	selects, told := selecting(node), 0
-	l.add(ctx, kube.ByTrait, func(ip *v1alpha1.ExternalIP) bool {
-		if !kube.FindsNoVacantNode(ip) {
-			return selects(ip)
+	if l.reconciler.destinations.isChosen(node.Name) && l.reconciler.offerLater(node.Name) {
+		return
+	}
+	seekers, err := kube.ByTrait.IPs(ctx, l.cache, kube.Seeking)
+	l.err = errors.Join(l.err, err)
+	selects, room := selecting(node), firstSeekers
+	var lackingNode []*v1alpha1.ExternalIP
+	for i := range seekers {
+		if ip := &seekers[i]; kube.FindsNoVacantNode(ip) {
+			lackingNode = append(lackingNode, ip)
+		} else if selects(ip) {
+			l.requests = append(l.requests, kube.Requests(ip.Name)...)
 		}
-		if told >= firstSeekers && l.offerLater(node.Name) || !selects(ip) {
-			return false
+	}
+	slices.SortFunc(lackingNode, func(a, b *v1alpha1.ExternalIP) int { return cmp.Compare(a.Name, b.Name) })
+	for _, ip := range lackingNode {
+		if room <= 0 && l.reconciler.offerLater(node.Name) {
+			return
 		}
-		told++
-		return true
-	}, kube.Seeking)
+		if selects(ip) {
+			l.requests, room = append(l.requests, kube.Requests(ip.Name)...), room-1
+		}
+	}
 }

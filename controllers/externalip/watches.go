@@ -54,18 +54,13 @@ func (r *Reconciler) Watches(from cache.Cache) []source.Source {
 
 // lookups gathers the ExternalIPs that a change concerns.
 type lookups struct {
-	cache    client.Reader
-	requests []reconcile.Request
-	err      error
-	// offerLater is seekerWakes.offerLater.
-	offerLater func(node string) bool
+	cache      client.Reader
+	requests   []reconcile.Request
+	err        error
+	reconciler *Reconciler
 }
 
-func (r *Reconciler) lookups() *lookups {
-	return &lookups{
-		cache: r.Client, offerLater: func(node string) bool { return r.seekers.offerLater(node, r.Timing.Poll) },
-	}
-}
+func (r *Reconciler) lookups() *lookups { return &lookups{cache: r.Client, reconciler: r} }
 
 func (l *lookups) add(ctx context.Context, index kube.Index, wanted func(*v1alpha1.ExternalIP) bool, values ...string) {
 	for _, value := range slices.Compact(values) {

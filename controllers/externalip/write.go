@@ -93,7 +93,7 @@ func (p *pass) readLive(ctx context.Context) (*v1alpha1.ExternalIP, error) {
 
 // record notes a result in memory, for the next decision, and in the status if an intent was saved there.
 func (p *pass) record(ctx context.Context, step lifecycle.Step, result inventory.Result) error {
-	if !result.NotBefore.IsZero() {
+	if p.queued = !result.NotBefore.IsZero(); p.queued {
 		p.backoffs.Queue(step, result.NotBefore)
 		return nil
 	}

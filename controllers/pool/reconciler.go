@@ -25,6 +25,8 @@ const (
 	// restPerObject spaces the passes of a pool. A pass reads every node and member, so in a large cluster
 	// changes are gathered for a moment, which keeps the cost of each one flat.
 	restPerObject = 100 * time.Microsecond
+	// claimWeight is how many such objects a claim counts as, since each pass works out its status too.
+	claimWeight = 3
 	// pollsPerDrainCheck spaces the lists of a draining node's pods, which no watch shows.
 	pollsPerDrainCheck = 8
 )
@@ -118,7 +120,8 @@ func (r *Reconciler) reconcile(ctx context.Context, pool *v1alpha1.ExternalIPPoo
 	in.ListingOutdated = pool.Spec.Existing != nil && listing.At.Before(m.editSeenAt)
 	m.refused = m.refused.stillTrue(in.Claims.Items)
 	in.Claims.Refused = m.refused.holding(in.Now)
-	m.restUntil = r.Timing.Now().Add(time.Duration(len(in.Nodes)+len(in.IPs)) * restPerObject)
+	objects := len(in.Nodes) + len(in.IPs) + claimWeight*len(in.Claims.Items)
+	m.restUntil = r.Timing.Now().Add(time.Duration(objects) * restPerObject)
 	return r.carryOut(ctx, in, listing.Err)
 }
 
