@@ -185,7 +185,7 @@ func (r *Reconciler) reportClaims(ctx context.Context, reports []poolplan.ClaimR
 	written := 0
 	for _, report := range compare.InTurns(reports, func(r poolplan.ClaimReport) string { return r.Claim.Namespace }) {
 		podName, err := r.followedPod(ctx, report.Member)
-		if err != nil || written == max(minClaimWrites, len(reports)/20) {
+		if err != nil || written == max(minClaimWrites, len(reports)/4) {
 			return cmp.Or(group.Wait(), err, kube.ErrBehind)
 		}
 		// A request ends only once the claim's status has its answer. That write wakes the pool again.
