@@ -90,10 +90,7 @@ func TestAnAddressThatHasAPodDoesNotGiveWay(t *testing.T) {
 func TestAServicesAddressWithoutEndpointsGivesWay(t *testing.T) {
 	onEachCloud(t, func(m *model) {
 		m.addNode("a")
-		endpoints := &v1alpha1.EndpointNodes{Ready: []string{"a"}}
-		m.addIP("local", spec{NodeSelector: edge, ClaimRef: &v1alpha1.ClaimReference{
-			Namespace: "web", Name: "shop", UID: "shop", EndpointNodes: endpoints,
-		}})
+		m.addLocalService("local", v1alpha1.EndpointNodes{Ready: []string{"a"}})
 		m.run(5 * time.Second)
 		m.addNode("b")
 		m.addIP("web", spec{NodeSelector: edge})
