@@ -43,7 +43,7 @@ func (r *Reconciler) published(ctx context.Context, n *named) ([]string, error) 
 
 func (r *Reconciler) publish(ctx context.Context, n *named, targets []string) error {
 	if len(targets) == 0 {
-		return r.unpublish(ctx, n.request())
+		return r.unpublish(ctx, n.request(), n)
 	}
 	endpoint := r.endpoint(n.request())
 	wanted := []dnsendpoint.Record{{
@@ -71,13 +71,13 @@ func (r *Reconciler) publish(ctx context.Context, n *named, targets []string) er
 		return errNoExternalDNS
 	}
 	if err == nil {
-		r.noteWithdrawn(ctx, n.request(), before, wanted)
+		r.noteWithdrawn(subjectOf(n.request(), n), before, wanted)
 	}
 	return err
 }
 
-// unpublish reads first, so that an object with nothing to publish causes no write at rest.
-func (r *Reconciler) unpublish(ctx context.Context, request reconcile.Request) error {
+// unpublish reads first, so that an object with nothing to publish causes no write at rest. n is nil if it has gone.
+func (r *Reconciler) unpublish(ctx context.Context, request reconcile.Request, n *named) error {
 	endpoint := r.endpoint(request)
 	if exists, err := dnsendpoint.Read(ctx, r.Live, endpoint); !exists {
 		return err
@@ -86,7 +86,7 @@ func (r *Reconciler) unpublish(ctx context.Context, request reconcile.Request) e
 	if err := client.IgnoreNotFound(r.Client.Delete(ctx, endpoint)); err != nil {
 		return err
 	}
-	r.noteWithdrawn(ctx, request, before, nil)
+	r.noteWithdrawn(subjectOf(request, n), before, nil)
 	return nil
 }
 

@@ -21,6 +21,8 @@ import (
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/prose"
 	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/lifecycle"
 	"externalip.dev/operator/pkg/problems"
 )
 
@@ -37,7 +39,8 @@ const (
 // Reconciler handles both kinds. A request's namespace is the kind, as the objects have none.
 type Reconciler struct {
 	kube.Cluster
-	Timing timing.Timing
+	lifecycle.Settings
+	Inventory *inventory.Inventory
 	// Namespace is where DNSEndpoints go.
 	Namespace string
 	Resolver  *net.Resolver
@@ -68,13 +71,13 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	case err != nil:
 		return reconcile.Result{}, err
 	case n == nil:
-		return reconcile.Result{}, r.unpublish(ctx, request)
+		return reconcile.Result{}, r.unpublish(ctx, request, n)
 	case !r.Scope.Has(n.object) || n.paused:
 		return reconcile.Result{}, nil
 	case n.deleted:
-		return reconcile.Result{}, r.unpublish(ctx, request)
+		return reconcile.Result{}, r.unpublish(ctx, request, n)
 	case n.name == "":
-		if err := r.unpublish(ctx, request); err != nil {
+		if err := r.unpublish(ctx, request, n); err != nil {
 			return reconcile.Result{}, err
 		}
 		return r.report(ctx, n, problems.Problem{})

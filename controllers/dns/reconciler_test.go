@@ -19,9 +19,13 @@ import (
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/controllers/internal/dnsendpoint"
+	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/internal/memorycluster"
+	"externalip.dev/operator/internal/ownership"
 	"externalip.dev/operator/internal/timing"
+	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/problems"
+	"externalip.dev/operator/pkg/provider/fake"
 )
 
 const name = "media.example.com"
@@ -55,13 +59,13 @@ func address(name string, changes ...change) client.Object {
 	return ip
 }
 
-func on(node string) change             { return func(ip *v1alpha1.ExternalIP) { ip.Status.NodeName = node } }
-func withName(ip *v1alpha1.ExternalIP)  { ip.Spec.DNSName = name }
-func younger(ip *v1alpha1.ExternalIP)   { ip.CreationTimestamp = metav1.Now() }
-func deleted(ip *v1alpha1.ExternalIP)   { ip.DeletionTimestamp = new(metav1.Now()) }
-func lost(ip *v1alpha1.ExternalIP)      { ip.Status.State = v1alpha1.StateLost }
-func restored(ip *v1alpha1.ExternalIP)  { ip.Status = v1alpha1.ExternalIPStatus{} }
-func takenOver(ip *v1alpha1.ExternalIP) { ip.Status.Conditions[0].Reason = "OwnedElsewhere" }
+func on(node string) change            { return func(ip *v1alpha1.ExternalIP) { ip.Status.NodeName = node } }
+func withName(ip *v1alpha1.ExternalIP) { ip.Spec.DNSName = name }
+func younger(ip *v1alpha1.ExternalIP)  { ip.CreationTimestamp = metav1.Now() }
+func deleted(ip *v1alpha1.ExternalIP)  { ip.DeletionTimestamp = new(metav1.Now()) }
+func lost(ip *v1alpha1.ExternalIP)     { ip.Status.State = v1alpha1.StateLost }
+func restored(ip *v1alpha1.ExternalIP) { ip.Status = v1alpha1.ExternalIPStatus{} }
+func serving(ip *v1alpha1.ExternalIP)  { ip.Spec.NodeName = "asking" }
 
 func node(name string, ready corev1.ConditionStatus, cordoned bool) client.Object {
 	return &corev1.Node{
@@ -70,15 +74,29 @@ func node(name string, ready corev1.ConditionStatus, cordoned bool) client.Objec
 	}
 }
 
-func reconcilerOn(g Gomega, published endpoints, objects ...client.Object) *Reconciler {
+func reconcilerOn(g Gomega, account *cloudmodel.Account, published endpoints, objects ...client.Object) *Reconciler {
+	asking := node("asking", "True", false)
+	asking.SetLabels(map[string]string{v1alpha1.LabelPool: "p"})
 	objects = append(objects, node("ready", "True", false), node("draining", "True", true),
-		node("down", "False", false))
-	cluster, err := memorycluster.New(clock.RealClock{}, func(*corev1.Node) (string, error) { return "", nil },
-		objects...)
+		node("down", "False", false), asking)
+	identify := func(node *corev1.Node) (string, error) { return "i-" + node.Name, nil }
+	cluster, err := memorycluster.New(clock.RealClock{}, identify, objects...)
 	g.Expect(err).NotTo(HaveOccurred())
 	r := &Reconciler{}
 	r.Client, r.Live = cluster, published
+	r.ClusterID, r.Timing, r.ReleaseAfter = "blue", timing.Default(), v1alpha1.DefaultReleaseAfter
+	r.Inventory = inventory.New(fake.New(account, "operator"), inventory.Options{ClusterID: "blue", Timing: r.Timing})
 	return r
+}
+
+func newAccount() *cloudmodel.Account {
+	return cloudmodel.New(fake.Style, cloudmodel.Settings{Quota: 10})
+}
+
+func newPool() *v1alpha1.ExternalIPPool {
+	pool := &v1alpha1.ExternalIPPool{ObjectMeta: metav1.ObjectMeta{Name: "p"}}
+	pool.Spec.DNSName, pool.Status.ObservedGeneration = name, 1
+	return pool
 }
 
 func TestTheTargetsOfAPool(t *testing.T) {
@@ -104,22 +122,61 @@ func TestTheTargetsOfAPool(t *testing.T) {
 		"until a node has another": {
 			members: members{address("p-1", on("ready")), address("p-2")}, published: "p-2", want: "p-1"},
 		"a spare stands in": {members: members{address("p-1", deleted), address("p-2")}, published: "p-1", want: "p-2"},
-		"nothing is left": {published: "p-1 p-2 p-3 p-4",
-			members: members{address("p-1", deleted), address("p-2", lost), address("p-3", takenOver)}},
+		"nothing is left":   {published: "p-1 p-2 p-3", members: members{address("p-1", deleted), address("p-2", lost)}},
+		"a deleted member whose node gets it back": {
+			members: members{address("p-1", deleted, serving), address("p-2")}, published: "p-1", want: "p-1"},
+		"but not beside one that serves": {published: "p-1 p-2", want: "p-2",
+			members: members{address("p-1", on("asking"), deleted, serving), address("p-2", on("ready"))}},
 		"a restored pool": {unseen: true, published: "p-1", want: "p-1"},
 		"restored members": {
 			members: members{address("p-1", restored), address("p-2", deleted)}, published: "p-1 p-2", want: "p-1"},
 	} {
 		t.Run(what, func(t *testing.T) {
-			g, pool := NewWithT(t), &v1alpha1.ExternalIPPool{ObjectMeta: metav1.ObjectMeta{Name: "p"}}
-			pool.Spec.DNSName, pool.Spec.DNS.ReadyOnly = name, c.readyOnly
-			if !c.unseen {
-				pool.Status.ObservedGeneration = 1
+			g, pool := NewWithT(t), newPool()
+			pool.Spec.DNS.ReadyOnly = c.readyOnly
+			if c.unseen {
+				pool.Status.ObservedGeneration = 0
 			}
-			r := reconcilerOn(g, endpoints{"externalippool-p": c.published}, append(c.members, pool)...)
+			r := reconcilerOn(g, newAccount(), endpoints{"externalippool-p": c.published}, append(c.members, pool)...)
+			g.Expect(r.Inventory.ListOnce(t.Context())).To(Succeed())
 			targets, why, err := r.targets(t.Context(), ofPool(pool))
 			g.Expect(strings.Join(targets, " "), err).To(Equal(c.want))
 			g.Expect(why.Reason == v1alpha1.ReasonNoAddress).To(Equal(c.want == ""))
+		})
+	}
+}
+
+func TestWhatTheCloudSaysOfAnIPInAGap(t *testing.T) {
+	for what, c := range map[string]struct {
+		cluster, lastInstance           string
+		givenUp, member, unlisted, kept bool
+	}{
+		"its node still asks":            {cluster: "blue", lastInstance: "i-asking", kept: true},
+		"its node does not":              {cluster: "blue", lastInstance: "i-ready"},
+		"the cloud is yet to be listed":  {cluster: "blue", lastInstance: "i-ready", unlisted: true, kept: true},
+		"the pool no longer adopts it":   {givenUp: true, lastInstance: "i-asking"},
+		"another cluster has taken it":   {cluster: "green", lastInstance: "i-asking"},
+		"it is a free member":            {cluster: "blue", member: true, kept: true},
+		"another cluster has the member": {cluster: "green", member: true},
+	} {
+		t.Run(what, func(t *testing.T) {
+			g, account, pool := NewWithT(t), newAccount(), newPool()
+			tags := map[string]string{v1alpha1.TagLastInstance: c.lastInstance}
+			if !c.givenUp {
+				owner := ownership.Owner{Cluster: c.cluster, Pool: "p", Origin: v1alpha1.OriginAllocated}
+				maps.Copy(tags, owner.Change(nil).Set)
+			}
+			ip := account.Create(tags).IP
+			objects := []client.Object{pool}
+			if c.member {
+				objects = append(objects, address("p-1", func(m *v1alpha1.ExternalIP) { m.Status.PublicIPAddress = ip }))
+			}
+			r := reconcilerOn(g, account, endpoints{"externalippool-p": ip}, objects...)
+			if !c.unlisted {
+				g.Expect(r.Inventory.ListOnce(t.Context())).To(Succeed())
+			}
+			targets, _, err := r.targets(t.Context(), ofPool(pool))
+			g.Expect(slices.Equal(targets, []string{ip}), err).To(Equal(c.kept))
 		})
 	}
 }
@@ -144,7 +201,7 @@ func TestTheTargetOfAnExternalIP(t *testing.T) {
 	} {
 		t.Run(what, func(t *testing.T) {
 			g, a := NewWithT(t), address("a", append(c.a, withName)...)
-			r := reconcilerOn(g, c.published, a, address("b", c.b...))
+			r := reconcilerOn(g, newAccount(), c.published, a, address("b", c.b...))
 			n, err := r.find(t.Context(),
 				reconcile.Request{NamespacedName: client.ObjectKey{Namespace: kindIP, Name: "a"}})
 			g.Expect(err).NotTo(HaveOccurred())

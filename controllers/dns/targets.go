@@ -6,10 +6,12 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/facts"
@@ -18,7 +20,7 @@ import (
 
 // addresses are the IPs of an ExternalIP or a pool, by what they mean for its record.
 type addresses struct {
-	// serving belong in it. idle are a pool's others, which a node may get. leaving must not stay in it.
+	// serving belong in it. idle are a pool's others, which a node may get or get back. leaving must not stay in it.
 	serving, idle, leaving []string
 	// incomplete means that the operator has yet to look at an object, as after a restore from a backup.
 	incomplete bool
@@ -38,8 +40,7 @@ func (r *Reconciler) targets(ctx context.Context, n *named) ([]string, problems.
 	found, err := r.addressesOf(ctx, n)
 	ips := found.serving
 	if err == nil && len(ips) == 0 {
-		ips, err = r.published(ctx, n)
-		ips = found.throughGap(ips)
+		ips, err = r.targetsInGap(ctx, n, found)
 	}
 	if err != nil || len(ips) == 0 {
 		cause := "there is no address to publish under " + n.name + " yet"
@@ -49,20 +50,50 @@ func (r *Reconciler) targets(ctx context.Context, n *named) ([]string, problems.
 	return slices.Compact(ips), problems.Problem{}, nil
 }
 
-// throughGap returns what a record should have while no address serves it. Emptying it would make external-dns delete
+// targetsInGap returns what a record should have while no address serves it. Emptying it would make external-dns delete
 // it, and resolvers would go on caching its absence after the next node has come.
-func (a addresses) throughGap(published []string) []string {
-	if len(published) == 0 {
-		return nil
+func (r *Reconciler) targetsInGap(ctx context.Context, n *named, found addresses) (kept []string, _ error) {
+	published, err := r.published(ctx, n)
+	if err != nil || len(published) == 0 {
+		return nil, err
 	}
-	kept := sets.New(published...).Delete(a.leaving...)
-	if !a.incomplete {
-		kept = kept.Intersection(sets.New(a.idle...))
+	idle := sets.New(found.idle...)
+	for ip := range sets.New(published...).Delete(found.leaving...) {
+		stays := found.incomplete || idle.Has(ip)
+		if !stays {
+			if stays, err = r.comesBack(ctx, n, ip); err != nil {
+				return nil, err
+			}
+		}
+		if stays {
+			kept = append(kept, ip)
+		}
 	}
-	if kept.Len() == 0 {
-		return a.idle
+	if len(kept) == 0 {
+		return found.idle, nil
 	}
-	return kept.UnsortedList()
+	return kept, nil
+}
+
+// comesBack reports whether a pool will make a member again for an IP that has none.
+func (r *Reconciler) comesBack(ctx context.Context, n *named, ip string) (bool, error) {
+	pool, isPool := n.object.(*v1alpha1.ExternalIPPool)
+	if !isPool {
+		return false, nil
+	}
+	if r.Inventory.Listing().At.IsZero() {
+		return true, nil // Nothing is released before the first listing either.
+	}
+	address := r.Inventory.Find(ip)
+	if !address.Exists || address.Released || r.isAnotherClusters(ip) {
+		return false, nil
+	}
+	return lookup.AddressComesBack(ctx, r.Client, pool, address.Address, r.Timing.Now())
+}
+
+func (r *Reconciler) isAnotherClusters(ip string) bool {
+	cluster := r.Inventory.Find(ip).Tags[v1alpha1.TagCluster]
+	return cluster != "" && cluster != r.ClusterID
 }
 
 func (r *Reconciler) addressesOf(ctx context.Context, n *named) (found addresses, err error) {
@@ -73,13 +104,13 @@ func (r *Reconciler) addressesOf(ctx context.Context, n *named) (found addresses
 		if object.Status.PublicIPAddress != "" && !records.Lost(&object.Status) {
 			found.serving = []string{object.Status.PublicIPAddress}
 		}
-		found.incomplete = reservationOf(object) == ""
+		found.incomplete = isUnseen(object)
 	}
 	return found, nil
 }
 
-func reservationOf(ip *v1alpha1.ExternalIP) v1alpha1.Reason {
-	return problems.Of(ip.Status.Conditions, v1alpha1.ConditionReserved).Reason
+func isUnseen(ip *v1alpha1.ExternalIP) bool {
+	return meta.FindStatusCondition(ip.Status.Conditions, v1alpha1.ConditionReserved) == nil
 }
 
 // health orders nodes by how well they can take new clients.
@@ -114,12 +145,21 @@ func (r *Reconciler) memberAddresses(ctx context.Context, pool *v1alpha1.Externa
 	for i := range members {
 		member, ip := &members[i], members[i].Status.PublicIPAddress
 		onNode := member.Status.NodeName != ""
-		notOurs := records.Lost(&member.Status) || reservationOf(member) == v1alpha1.ReasonOwnedElsewhere
 		switch {
 		case ip == "":
-			found.incomplete = found.incomplete || reservationOf(member) == ""
-		case member.Deleting() && !member.Spec.Paused, !onNode && notOurs:
+			found.incomplete = found.incomplete || isUnseen(member)
+		case !onNode && (records.Lost(&member.Status) || r.isAnotherClusters(ip)):
 			found.leaving = append(found.leaving, ip)
+		case member.Deleting() && !member.Spec.Paused:
+			comesBack, err := lookup.MemberComesBack(ctx, r.Client, pool, member, r.ReleaseAfter)
+			if err != nil {
+				return found, err
+			}
+			if comesBack {
+				found.idle = append(found.idle, ip)
+			} else {
+				found.leaving = append(found.leaving, ip)
+			}
 		case !onNode:
 			found.idle = append(found.idle, ip)
 		default:

@@ -63,10 +63,10 @@ func (w *withdrawals) takeDue(now time.Time) map[target]withdrawal {
 }
 
 // noteWithdrawn remembers the targets that an object's DNSEndpoint has just lost.
-func (r *Reconciler) noteWithdrawn(ctx context.Context, request reconcile.Request, before, after []dnsendpoint.Record) {
+func (r *Reconciler) noteWithdrawn(object client.Object, before, after []dnsendpoint.Record) {
 	for t, ttl := range withdrawn(before, after) {
 		due := r.Timing.Now().Add(ttl + syncAllowance*r.Timing.DNS)
-		r.withdrawals.add(t, withdrawal{object: r.subject(ctx, request), due: due})
+		r.withdrawals.add(t, withdrawal{object: object, due: due})
 	}
 }
 
@@ -86,14 +86,14 @@ func withdrawn(before, after []dnsendpoint.Record) map[target]time.Duration {
 	return lost
 }
 
-// subject returns enough of an object for an Event about it, whether or not it still exists.
-func (r *Reconciler) subject(ctx context.Context, request reconcile.Request) client.Object {
+// subjectOf returns enough of an object for an Event about it. n is nil if it has gone.
+func subjectOf(request reconcile.Request, n *named) client.Object {
 	var object client.Object = &v1alpha1.ExternalIP{}
 	if request.Namespace == kindPool {
 		object = &v1alpha1.ExternalIPPool{}
 	}
 	object.SetName(request.Name)
-	if n, _ := r.find(ctx, request); n != nil {
+	if n != nil {
 		object.SetUID(n.object.GetUID())
 	}
 	return object

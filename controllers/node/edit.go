@@ -85,7 +85,8 @@ func editWait(in input) result {
 		return out
 	case in.existing == existingUntagged:
 		return cancelWait(in)
-	case in.existing == existingTagged || in.existing == existingUnknown && !isWaiting(in.node):
+	case in.existing == existingTagged, in.existing == existingUnknown && !isWaiting(in.node),
+		in.existing == existingForeign && !in.taintKeys.on(in.node):
 		return result{node: in.node.DeepCopy()}
 	}
 	return wait(in)

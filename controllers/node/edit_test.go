@@ -199,6 +199,9 @@ func TestANodeIsNotChangedOnAGuess(t *testing.T) {
 		{name: "no taint while its member is rebuilt", given: has(existingTagged)},
 		{name: "no timeout just after binding", before: waiting, taint: timeout(0), given: has(existingTagged),
 			after: waiting},
+		{name: "no taint beside another cluster's address", given: has(existingForeign)},
+		{name: "which does not stop a timeout", before: waiting, taint: timeout(0), given: has(existingForeign),
+			after: gaveUp, reason: v1alpha1.ReasonNodeTimedOut},
 	})
 }
 
@@ -206,21 +209,23 @@ func TestWhichAddressesAPoolIsAboutToAdopt(t *testing.T) {
 	pool := &v1alpha1.ExternalIPPool{ObjectMeta: metav1.ObjectMeta{Name: "p"}}
 	pool.Spec.Existing = &v1alpha1.ExistingAddresses{Tags: map[string]string{"use": "edge"}}
 	members := map[string]string{v1alpha1.TagCluster: "blue", v1alpha1.TagPool: "p"}
+	foreign := map[string]string{v1alpha1.TagCluster: "green", v1alpha1.TagPool: "p"}
 	for name, c := range map[string]struct {
 		tags     map[string]string
 		instance string
 		busy     bool
 		want     existingAddress
 	}{
-		"selected":        {tags: pool.Spec.Existing.Tags, instance: "i-1", want: existingUntagged},
-		"tagged":          {tags: members, instance: "i-1", want: existingTagged},
-		"somebody else's": {instance: "i-1", want: existingNone},
-		"not bound yet":   {tags: members, want: existingNone},
-		"on the move":     {tags: members, instance: "i-1", busy: true, want: existingNone},
+		"selected":          {tags: pool.Spec.Existing.Tags, instance: "i-1", want: existingUntagged},
+		"tagged":            {tags: members, instance: "i-1", want: existingTagged},
+		"another cluster's": {tags: foreign, instance: "i-1", want: existingForeign},
+		"somebody else's":   {instance: "i-1", want: existingNone},
+		"not bound yet":     {tags: members, want: existingNone},
+		"on the move":       {tags: members, instance: "i-1", busy: true, want: existingNone},
 	} {
 		address := provider.Address{ID: "a-1", Tags: c.tags, Busy: c.busy}
 		address.Association.InstanceID = c.instance
-		if got := classify(address, "i-1", pool); got != c.want {
+		if got := classify(address, "i-1", "blue", pool); got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)
 		}
 	}

@@ -24,6 +24,8 @@ const (
 	existingUntagged
 	// existingTagged may have been bound a moment ago, so a wait ends only when an ExternalIP shows it.
 	existingTagged
+	// existingForeign belongs to another cluster, so no ExternalIP may ever show it.
+	existingForeign
 )
 
 func (r *Reconciler) existingOn(instance string, pool *v1alpha1.ExternalIPPool) existingAddress {
@@ -34,10 +36,10 @@ func (r *Reconciler) existingOn(instance string, pool *v1alpha1.ExternalIPPool) 
 		return existingUnknown
 	}
 	address := r.Inventory.AddressOn(instance).Address
-	return classify(address, instance, pool)
+	return classify(address, instance, r.ClusterID, pool)
 }
 
-func classify(address provider.Address, instance string, pool *v1alpha1.ExternalIPPool) existingAddress {
+func classify(address provider.Address, instance, clusterID string, pool *v1alpha1.ExternalIPPool) existingAddress {
 	settled := instance != "" && address.Association.InstanceID == instance && !address.Busy
 	belongs := address.Tags[v1alpha1.TagPool] == pool.Name || poolplan.SelectsAddress(pool, address)
 	switch {
@@ -45,6 +47,8 @@ func classify(address provider.Address, instance string, pool *v1alpha1.External
 		return existingNone
 	case address.Tags[v1alpha1.TagCluster] == "":
 		return existingUntagged
+	case address.Tags[v1alpha1.TagCluster] != clusterID:
+		return existingForeign
 	}
 	return existingTagged
 }

@@ -26,8 +26,9 @@ const workers = 16
 // Reconciler shows on each Node which address it holds, and keeps pods off one that waits.
 type Reconciler struct {
 	kube.Cluster
-	Timing   timing.Timing
-	Identify facts.Identify
+	ClusterID string
+	Timing    timing.Timing
+	Identify  facts.Identify
 	// TaintKeys are all lifted. The first is added.
 	TaintKeys []string
 	// Inventory, if set, spares the taint to a node that has an address which its pool is about to adopt.

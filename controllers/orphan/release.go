@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/controllers/internal/dnsendpoint"
 	"externalip.dev/operator/controllers/internal/lookup"
 	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/internal/ownership"
@@ -23,6 +25,7 @@ import (
 
 var (
 	errWanted    = errors.New("the address has an object or is retained after all")
+	errPublished = errors.New("its pool's DNS record still has it")
 	errOutOfTime = errors.New("the release is left to the next sweep")
 )
 
@@ -149,8 +152,25 @@ func (s *Sweeper) confirmUnwanted(ctx context.Context, judged, current provider.
 		return err
 	}
 	index, err := lookup.ConfirmedWanted(ctx, s.Cluster, current)
-	if err == nil && (uninstalling || index.KeeperOf(current).Why != "") {
+	switch {
+	case err != nil:
+		return err
+	case uninstalling || index.KeeperOf(current).Why != "":
 		return errWanted
+	}
+	return s.confirmWithdrawn(ctx, current)
+}
+
+// confirmWithdrawn checks the one DNS record that may keep an IP whose object has gone.
+func (s *Sweeper) confirmWithdrawn(ctx context.Context, address provider.Address) error {
+	pool, err := kube.Find[v1alpha1.ExternalIPPool](ctx, s.Client, ownership.Of(address.Tags).Pool)
+	if pool == nil || !dnsendpoint.MayExist(pool.Spec.DNSName, pool.Status.Conditions) {
+		return err
+	}
+	endpoint := dnsendpoint.For(s.Namespace, dnsendpoint.KindPool, pool.Name)
+	published, err := dnsendpoint.HasIP(ctx, s.Live, endpoint, address.IP)
+	if published {
+		return fmt.Errorf("%w, in DNSEndpoint %s/%s", errPublished, s.Namespace, endpoint.GetName())
 	}
 	return err
 }

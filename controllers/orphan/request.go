@@ -3,6 +3,7 @@ package orphan
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -139,6 +140,8 @@ func (s survey) obstacle(address provider.Address) string {
 		return cmp.Or(keeper.Why, "somebody has bound it; unbind it in the cloud's console")
 	case len(s.boundByOtherCluster) > 0:
 		return lifecycle.ClusterIDShared(s.clusterID, s.boundByOtherCluster).Message
+	case errors.Is(delay.Err, errPublished):
+		return delay.Err.Error() + "; that ends once the node or claim that had it no longer asks the pool"
 	case delay.Lasting():
 		return lifecycle.Explain(delay.Err).Message
 	}

@@ -16,10 +16,15 @@ import (
 	"externalip.dev/operator/test/world"
 )
 
-func dnsEndpoint(name string) *unstructured.Unstructured {
+func emptyDNSEndpoint() *unstructured.Unstructured {
 	endpoint := &unstructured.Unstructured{}
 	endpoint.SetAPIVersion("externaldns.k8s.io/v1alpha1")
 	endpoint.SetKind("DNSEndpoint")
+	return endpoint
+}
+
+func dnsEndpoint(name string) *unstructured.Unstructured {
+	endpoint := emptyDNSEndpoint()
 	w.Must(w.Client.Get(w.Ctx, client.ObjectKey{Namespace: world.Namespace, Name: name}, endpoint))
 	return endpoint
 }
@@ -34,6 +39,7 @@ var _ = Describe("With external-dns's CRD", Ordered, ContinueOnFailure, func() {
 		GinkgoHelper()
 		w.Await(func(g Gomega) { g.Expect(published(g)[name]).To(ConsistOf(ips)) })
 	}
+	quickDNS := func(o *app.Options) { o.Timing.DNS = 50 * time.Millisecond }
 	BeforeAll(func() { withCRD = startCluster() })
 	BeforeEach(func() {
 		cloud, err := sim.New(sim.Fake, world.Roomy)
@@ -41,8 +47,10 @@ var _ = Describe("With external-dns's CRD", Ordered, ContinueOnFailure, func() {
 		w = newWorld(withCRD, cloud, "blue")
 		w.Must(w.Apply(w.Read("test", "testdata", "dnsendpoint-crd.yaml")))
 		w.Await(func(g Gomega) { published(g) })
+		// No garbage collector has removed those whose owners went with the spec before.
+		w.Must(w.Client.DeleteAllOf(w.Ctx, emptyDNSEndpoint(), client.InNamespace(world.Namespace)))
 		z = &zone{records: map[string][]string{}}
-		z.start(func(o *app.Options) { o.Timing.DNS = 50 * time.Millisecond })
+		z.start(quickDNS)
 	})
 
 	It("a pool publishes its healthy nodes and each member, and tells a pod its name", func() {
@@ -118,6 +126,50 @@ var _ = Describe("With external-dns's CRD", Ordered, ContinueOnFailure, func() {
 		w.AddNode("b", world.Asking("media"))
 		Expect(w.AwaitServed("b").IP).To(Equal(ip))
 		Expect(dnsEndpoint("externalippool-media").GetResourceVersion()).To(Equal(before))
+		w.DeletePool("media")
+		w.AwaitGone("media")
+	})
+
+	DescribeTable("a pool's record outlasts the deletion of its only member", func(reclaim v1alpha1.ReclaimPolicy) {
+		w.Operator().Kill()
+		z.start(quickDNS, world.NoResync) // After a resync period, the deletion would go on in any case.
+		spec := poolSpec{DNSName: "media.example.com"}
+		spec.Template.Spec.ReclaimPolicy = reclaim
+		w.AddPool("media", spec)
+		w.AddNode("a", world.Asking("media"))
+		ip := w.AwaitServed("a").IP
+		awaitTargets("media.example.com", ip)
+		before, deleted := dnsEndpoint("externalippool-media").GetResourceVersion(), w.IP("media-1").UID
+		w.DeleteIP("media-1")
+		w.Await(func(g Gomega) { g.Expect(w.IPs()).To(ConsistOf(HaveField("UID", Not(Equal(deleted))))) })
+		Expect(w.AwaitOn(w.IPs()[0].Name, "a").Status.PublicIPAddress).To(Equal(ip))
+		Expect(dnsEndpoint("externalippool-media").GetResourceVersion()).To(Equal(before))
+
+		By("still losing the IP of a member that nobody waits for")
+		w.RemoveNode("a")
+		w.DeleteIP(w.IPs()[0].Name)
+		w.Await(func(g Gomega) { g.Expect(published(g)).To(BeEmpty()) })
+		w.DeletePool("media")
+		w.AwaitGone("media")
+	}, Entry("under Delete", v1alpha1.ReclaimDelete), Entry("under Retain", v1alpha1.ReclaimRetain))
+
+	It("a marked address is not released while its pool's record has it", func() {
+		w.AddPool("media", poolSpec{DNSName: "media.example.com"})
+		w.AddNode("a", world.Asking("media"))
+		address := w.AwaitServed("a")
+		awaitTargets("media.example.com", address.IP)
+		w.EditPool("media", func(spec *poolSpec) { spec.MaxAddresses = new(int32(0)) })
+		w.AwaitRest()
+		w.DeleteIP("media-1")
+		w.AwaitGone("media-1")
+
+		refuseWrites("dnsendpoints", "externalippool-media")
+		w.SetDue(address.ID, time.Now())
+		w.Await(func(g Gomega) { g.Expect(w.History()).To(ContainSubstring("its pool's DNS record still has it")) })
+		Expect(w.Count(cloudmodel.OpRelease)).To(BeZero())
+		w.InjectAPI(nil)
+		awaitGoneFromCloud(address)
+		Expect(published(Default)).To(BeEmpty())
 		w.DeletePool("media")
 		w.AwaitGone("media")
 	})

@@ -141,7 +141,8 @@ func NewControllers(cluster kube.Cluster, o Options, fence func() error) Control
 		},
 		Pod: &pod.Reconciler{Cluster: cluster, Timing: o.Timing, Identify: o.Cloud.InstanceID},
 		Node: &node.Reconciler{
-			Cluster: cluster, Timing: o.Timing, Identify: o.Cloud.InstanceID, TaintKeys: o.TaintKeys, Inventory: view,
+			Cluster: cluster, ClusterID: o.ClusterID, Timing: o.Timing, Identify: o.Cloud.InstanceID,
+			TaintKeys: o.TaintKeys, Inventory: view,
 		},
 	}
 }
@@ -175,7 +176,8 @@ func addControllers(mgr manager.Manager, cluster kube.Cluster, o Options, contro
 			Cluster: cluster, Timing: o.Timing, Namespace: o.Namespace, ProxyMode: o.ProxyMode,
 		}).SetupWithManager(mgr),
 		(&dns.Reconciler{
-			Cluster: cluster, Timing: o.Timing, Namespace: o.Namespace, Resolver: o.Resolver,
+			Cluster: cluster, Settings: o.Settings, Inventory: controllers.Inventory, Namespace: o.Namespace,
+			Resolver: o.Resolver,
 		}).SetupWithManager(mgr),
 	)
 }

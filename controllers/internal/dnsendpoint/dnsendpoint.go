@@ -4,12 +4,16 @@ package dnsendpoint
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"externalip.dev/operator/api/v1alpha1"
 )
 
 // The kinds that have a DNSEndpoint.
@@ -59,4 +63,16 @@ func Records(endpoint *unstructured.Unstructured) []Record {
 		return nil
 	}
 	return spec.Endpoints
+}
+
+// MayExist reports whether an object may have a DNSEndpoint. Its condition stays until that has been deleted.
+func MayExist(name v1alpha1.DNSName, conditions []metav1.Condition) bool {
+	return name != "" || meta.FindStatusCondition(conditions, v1alpha1.ConditionDNSReady) != nil
+}
+
+// HasIP reads a DNSEndpoint, and reports whether an IP is among its targets.
+func HasIP(ctx context.Context, live client.Reader, endpoint *unstructured.Unstructured, ip string) (bool, error) {
+	_, err := Read(ctx, live, endpoint)
+	hasIt := func(record Record) bool { return slices.Contains(record.Targets, ip) }
+	return slices.ContainsFunc(Records(endpoint), hasIt), err
 }
