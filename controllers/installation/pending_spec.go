@@ -3,12 +3,16 @@ package installation
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -55,16 +59,23 @@ func (r *PendingSpecs) Reconcile(ctx context.Context, request reconcile.Request)
 
 // ApplyPendingSpecs does the same for every pool. A pool that is refused must not keep the operator from starting.
 func ApplyPendingSpecs(ctx context.Context, live client.Client, scope kube.Scope) error {
-	var pools v1alpha1.ExternalIPPoolList
-	err := live.List(ctx, &pools)
-	for i := range pools.Items {
-		if pool := &pools.Items[i]; isPending(pool, scope) {
-			if err := applyPendingSpec(ctx, live, pool); err != nil {
-				log.FromContext(ctx).Error(err, "Starting with a part of a pool's spec", "pool", pool.Name)
+	// The API server goes by a CRD's old schema for a moment after it has accepted the new one.
+	untilSchemaCounts := wait.Backoff{Steps: 20, Duration: 250 * time.Millisecond}
+	var listErr error
+	refusal := retry.OnError(untilSchemaCounts, func(error) bool { return ctx.Err() == nil }, func() (err error) {
+		var pools v1alpha1.ExternalIPPoolList
+		listErr = live.List(ctx, &pools)
+		for i := range pools.Items {
+			if pool := &pools.Items[i]; isPending(pool, scope) {
+				err = errors.Join(err, applyPendingSpec(ctx, live, pool))
 			}
 		}
+		return err
+	})
+	if refusal != nil {
+		log.FromContext(ctx).Error(refusal, "Starting with a part of a pool's spec")
 	}
-	return err
+	return listErr
 }
 
 func isPending(pool *v1alpha1.ExternalIPPool, scope kube.Scope) bool {
@@ -76,7 +87,7 @@ func isPending(pool *v1alpha1.ExternalIPPool, scope kube.Scope) bool {
 func applyPendingSpec(ctx context.Context, writer client.Client, pool *v1alpha1.ExternalIPPool) error {
 	var spec map[string]any
 	if err := json.Unmarshal([]byte(pool.Annotations[v1alpha1.AnnotationPendingSpec]), &spec); err != nil {
-		return fmt.Errorf("reading the annotation %s: %w", v1alpha1.AnnotationPendingSpec, err)
+		return fmt.Errorf("reading the annotation %s of pool %s: %w", v1alpha1.AnnotationPendingSpec, pool.Name, err)
 	}
 	whole := &unstructured.Unstructured{Object: map[string]any{"spec": spec}}
 	whole.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("ExternalIPPool"))
@@ -87,7 +98,7 @@ func applyPendingSpec(ctx context.Context, writer client.Client, pool *v1alpha1.
 	err := writer.Apply(ctx, client.ApplyConfigurationFromUnstructured(whole),
 		client.FieldOwner(annotatedBy(pool)), client.ForceOwnership)
 	if err != nil {
-		return fmt.Errorf("applying the spec in the annotation %s: %w", v1alpha1.AnnotationPendingSpec, err)
+		return fmt.Errorf("applying the annotation %s of pool %s: %w", v1alpha1.AnnotationPendingSpec, pool.Name, err)
 	}
 	done := whole.DeepCopy()
 	unstructured.RemoveNestedField(done.Object, "metadata", "annotations", v1alpha1.AnnotationPendingSpec)

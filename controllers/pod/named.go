@@ -47,7 +47,7 @@ func (r *Reconciler) labelNamedPod(ctx context.Context, request reconcile.Reques
 	if pod != nil && !metav1.HasLabel(pod.ObjectMeta, v1alpha1.LabelUse) {
 		old := pod.DeepCopy()
 		metav1.SetMetaDataLabel(&pod.ObjectMeta, v1alpha1.LabelUse, "")
-		err = kube.Patch(ctx, r.Client, old, pod)
+		err = client.IgnoreNotFound(kube.Patch(ctx, r.Client, old, pod))
 	}
 	return kube.Result(r.nextLook(ip), err)
 }

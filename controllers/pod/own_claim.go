@@ -78,6 +78,12 @@ func (r *Reconciler) ReconcileOwnClaim(ctx context.Context, request reconcile.Re
 	return reconcile.Result{}, err
 }
 
+// needsClaim reports whether a pod's claim has gone. While its member stands in for it, the pool decides that, unless
+// the claim was for a single use: the pool then holds the member until the pod has made it again.
+func needsClaim(use podaddress.Use) bool {
+	return use.Claim == nil || use.Claim.UID == "" && use.IP != nil && use.IP.Spec.ClaimRef.SingleUse
+}
+
 // createOwnClaim returns why the pod has no claim yet. It makes none for a pool that does not exist, since a claim's
 // pool is immutable and a StatefulSet's claim would keep the typo.
 func (r *Reconciler) createOwnClaim(ctx context.Context, pod *corev1.Pod, poolName string) (problems.Problem, error) {
@@ -97,7 +103,7 @@ func (r *Reconciler) createOwnClaim(ctx context.Context, pod *corev1.Pod, poolNa
 	switch {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return pending, nil
-	case apierrors.IsForbidden(err) || apierrors.IsInvalid(err):
+	case kube.IsRefusal(err):
 		return problems.Because(v1alpha1.ReasonClaimRefused, "the API server refuses the pod's claim: "+err.Error()).
 			WithRemedy("check the namespace's quota, and that the pod's name has at most 63 characters"), nil
 	}

@@ -45,6 +45,7 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 		WatchesRawSource(kube.Watch(cache, nil, kube.Itself[*corev1.Pod])).
 		WatchesRawSource(kube.Watch(cache, answerChanged, r.podsOf)).
 		WatchesRawSource(kube.Watch(cache, nil, r.podsOfClaim)).
+		WatchesRawSource(kube.Watch(cache, instanceChanged, r.podsOn)).
 		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, r.podsOfPool))
 	return errors.Join(controller.Complete(r), r.setUpNamedPods(mgr))
 }
@@ -67,6 +68,15 @@ func (r *Reconciler) podsOf(ctx context.Context, ip *v1alpha1.ExternalIP) ([]rec
 	}
 	claiming, claimingErr := r.podsClaiming(ctx, ip.Claim())
 	return append(requests, claiming...), errors.Join(namingErr, besideErr, claimingErr)
+}
+
+func instanceChanged(old, current *corev1.Node) bool {
+	return old.Spec.ProviderID != current.Spec.ProviderID
+}
+
+func (r *Reconciler) podsOn(ctx context.Context, node *corev1.Node) ([]reconcile.Request, error) {
+	pods, err := kube.ByNode.Pods(ctx, r.Client, node.Name)
+	return kube.RequestsFor(pods), err
 }
 
 func (r *Reconciler) podsOfClaim(ctx context.Context, claim *v1alpha1.ExternalIPClaim) ([]reconcile.Request, error) {
@@ -111,15 +121,17 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	a := answerFor(pod, use)
 	var recheck time.Time
-	if pool, asks := podaddress.ClaimsFrom(pod); asks && use.Claim == nil {
+	if pool, asks := podaddress.ClaimsFrom(pod); asks && needsClaim(use) {
 		why, err := r.createOwnClaim(ctx, pod, pool)
 		if err != nil {
 			return kube.Result(time.Time{}, err)
 		}
-		a = answer{why: why}
+		if use.IP == nil {
+			a = answer{why: why}
+		}
 		if !why.Routine() {
 			// No watch shows that a quota has room again.
-			a, recheck = refused(why), r.Timing.Now().Add(r.Timing.SlowRetry)
+			a.warning, recheck = why, r.Timing.Now().Add(r.Timing.SlowRetry)
 		}
 	}
 	if a.warning.Reason != "" {

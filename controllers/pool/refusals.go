@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/pkg/backoff"
 	"externalip.dev/operator/pkg/poolplan"
 	"externalip.dev/operator/pkg/problems"
@@ -23,10 +23,6 @@ type refusal struct {
 }
 
 type refusals map[types.UID]refusal
-
-func isRefusal(err error) bool {
-	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
-}
 
 // holding returns the claims that are left out now.
 func (r refusals) holding(now time.Time) sets.Set[types.UID] {
@@ -72,7 +68,7 @@ func (r *Reconciler) noteOutcomes(in poolplan.Input, writes []poolplan.Write, ou
 			claim = claims[write.New.Spec.ClaimRef.UID]
 		}
 		switch outcome := outcomes[i]; {
-		case claim != nil && isRefusal(outcome):
+		case claim != nil && kube.IsRefusal(outcome):
 			earlier := refused[claim.UID].Failures
 			until := r.Timing.Now().Add(backoff.Refused(r.Timing).Delay(earlier))
 			refused[claim.UID] = refusal{backoff.Delay{Until: until, Err: outcome, Failures: earlier + 1},

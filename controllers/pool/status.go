@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"externalip.dev/operator/api/v1alpha1"
+	"externalip.dev/operator/internal/kube"
 	"externalip.dev/operator/pkg/inventory"
 	"externalip.dev/operator/pkg/lifecycle"
 	"externalip.dev/operator/pkg/poolplan"
@@ -36,7 +37,7 @@ func (r *Reconciler) report(ctx context.Context, pool *v1alpha1.ExternalIPPool, 
 // withRefusal returns the plan with the API server's refusal of a member as a note, and as the cause of the waits of
 // nodes that would otherwise look routine. claimErr is the refusal of a claim's member, and writeErr any other failure.
 func withRefusal(plan poolplan.Plan, writeErr, claimErr error) poolplan.Plan {
-	if !isRefusal(writeErr) {
+	if !kube.IsRefusal(writeErr) {
 		if claimErr != nil {
 			plan.Notes = slices.Concat([]problems.Problem{memberRefused(claimErr)}, plan.Notes)
 		}

@@ -86,11 +86,12 @@ func (r *Reconciler) concernedByNode(ctx context.Context, node *corev1.Node) ([]
 func (r *Reconciler) concernedByIP(ctx context.Context, ip *v1alpha1.ExternalIP) ([]reconcile.Request, error) {
 	tagged := r.Inventory.Find(string(ip.AddressRef())).Tags[v1alpha1.TagPool]
 	requests, err := r.pools(ctx, func(pool *v1alpha1.ExternalIPPool) bool {
-		return pool.Name == ip.Pool() || pool.Name == tagged || pool.Spec.Existing != nil
+		return pool.Name == tagged || pool.Spec.Existing != nil
 	})
 	if err != nil {
 		return nil, err
 	}
+	requests = append(requests, kube.Requests(ip.Pool())...) // Even if it has gone, for the status of its claims.
 	for _, name := range slices.Compact(kube.NodesOf(ip)) {
 		node, err := kube.Find[corev1.Node](ctx, r.Client, name)
 		if node != nil {

@@ -20,7 +20,7 @@ import (
 const byKey = "serviceKey"
 
 func named(claim string) string    { return "claim/" + claim }
-func withIP(ip string) string      { return "ip/" + ip }
+func withIP(ip string) string      { return ipPrefix + ip }
 func usedBy(service string) string { return "service/" + service }
 
 func bindingTo(pod v1alpha1.PodName) string { return "pod/" + string(pod) }
@@ -59,6 +59,12 @@ func (r *Reconciler) claimsBy(ctx context.Context, namespace, key string) ([]v1a
 	var list v1alpha1.ExternalIPClaimList
 	err := r.Client.List(ctx, &list, client.InNamespace(namespace), client.MatchingFields{byKey: key},
 		client.UnsafeDisableDeepCopy)
+	return list.Items, err
+}
+
+func (r *Reconciler) servicesBy(ctx context.Context, namespace, key string) ([]corev1.Service, error) {
+	var list corev1.ServiceList
+	err := r.caches.services.List(ctx, &list, client.InNamespace(namespace), client.MatchingFields{byKey: key})
 	return list.Items, err
 }
 
@@ -108,14 +114,12 @@ func (r *Reconciler) servicesAskingFor(
 		keys = append(keys, ipKeysOf(claim)...)
 	}
 	for _, value := range keys {
-		var list corev1.ServiceList
-		err := r.caches.services.List(ctx, &list, client.InNamespace(key.Namespace),
-			client.MatchingFields{byKey: value})
+		services, err := r.servicesBy(ctx, key.Namespace, value)
 		if err != nil {
 			return nil, err
 		}
-		for i := range list.Items {
-			service := &list.Items[i]
+		for i := range services {
+			service := &services[i]
 			asked, err := r.claimKeyOf(ctx, service)
 			if err != nil {
 				return nil, err

@@ -53,8 +53,11 @@ func (r *Reconciler) companions() companions {
 	return companions{namespace: r.Namespace, scope: r.Scope}
 }
 
-// claimPrefix starts the name in a request for a claim. Any other request is for a Service.
-const claimPrefix = "claim/"
+// These start the name in a request for a claim, or for the Services that name an IP. Any other is for one Service.
+const (
+	claimPrefix = "claim/"
+	ipPrefix    = "ip/"
+)
 
 func requestForClaim(key types.NamespacedName) reconcile.Request {
 	return reconcile.Request{NamespacedName: types.NamespacedName{Namespace: key.Namespace,
@@ -73,6 +76,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if r.caches == nil {
 		return reconcile.Result{}, nil
 	}
+	if strings.HasPrefix(request.Name, ipPrefix) {
+		services, err := r.servicesBy(ctx, request.Namespace, request.Name)
+		kube.Enqueue(r.caches.queue, false, kube.RequestsFor(services))
+		return kube.Result(time.Time{}, err)
+	}
 	name, forClaim := strings.CutPrefix(request.Name, claimPrefix)
 	if !forClaim {
 		return kube.Result(time.Time{}, r.reconcileService(ctx, request.NamespacedName))
@@ -84,7 +92,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	ctx = kube.UrgentIf(ctx, func() bool { return r.countWrite(request.Namespace) })
 	recheck, err := r.reconcileClaim(ctx, types.NamespacedName{Namespace: request.Namespace, Name: name})
 	if errors.Is(err, errNotSynced) {
-		return reconcile.Result{}, nil
+		// That Service may leave before its cache has loaded, and then nothing would wake the others.
+		return reconcile.Result{RequeueAfter: r.Timing.Fresh}, nil
 	}
 	return kube.Result(recheck, err)
 }

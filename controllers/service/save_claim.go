@@ -80,7 +80,7 @@ func (r *Reconciler) passOnEndpoints(ctx context.Context, in input, nodes *v1alp
 	if member.FollowsEndpoint() {
 		changed.Spec.FollowPod.Name = nodes.Pod
 	}
-	if err := kube.Patch(ctx, r.Client, member, changed); !isRefusal(err) {
+	if err := kube.Patch(ctx, r.Client, member, changed); !kube.IsRefusal(err) {
 		return err
 	}
 	return nil // The pool reports that.

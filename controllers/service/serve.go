@@ -42,7 +42,7 @@ func (r *Reconciler) serve(ctx context.Context, g group) error {
 	// A tenant can make the writes to a claim fail, which must not leave a companion behind the address.
 	err := r.saveClaim(ctx, g, slices.ContainsFunc(decisions, func(d decision) bool { return d.wantsClaim }), common)
 	var refusal problems.Problem
-	if isRefusal(err) {
+	if kube.IsRefusal(err) {
 		refusal, err = claimRefused(err), nil
 	}
 	users := len(g.users())
@@ -73,7 +73,7 @@ func (r *Reconciler) serveOne(ctx context.Context, in input, d decision, sources
 		return r.report(ctx, in.service, d)
 	}
 	exists, err := r.saveCompanion(ctx, in, d, sources)
-	if isRefusal(err) {
+	if kube.IsRefusal(err) {
 		d.state, d.ready = companionRefused(r.Namespace, err), false
 		if !exists {
 			d.publicIP = ""
@@ -130,9 +130,6 @@ func (r *Reconciler) saveStatus(ctx context.Context, old, changed *corev1.Servic
 	}
 	return r.Client.Status().Patch(ctx, changed, client.MergeFromWithOptions(old, client.MergeFromWithOptimisticLock{}))
 }
-
-// isRefusal reports whether a quota, a policy or a lack of permission stands in the way, so that a retry will not help.
-func isRefusal(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) }
 
 // behindIfExists retries a creation whose object the cache has yet to show.
 func behindIfExists(err error) error {

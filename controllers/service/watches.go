@@ -44,12 +44,13 @@ func concernedByPool(context.Context, *v1alpha1.ExternalIPPool) ([]reconcile.Req
 	return []reconcile.Request{cachesRequest}, nil
 }
 
-// concernedByClaim also wakes its Services, which have to ask for another claim once it has gone.
+// concernedByClaim also wakes its Services, which have to ask for another claim once it has gone. So do those that name
+// its IP, and that it has yet to record.
 func concernedByClaim(_ context.Context, claim *v1alpha1.ExternalIPClaim) ([]reconcile.Request, error) {
 	requests := []reconcile.Request{requestForClaim(client.ObjectKeyFromObject(claim))}
-	for _, name := range recordedUsers(claim) {
-		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: claim.Namespace,
-			Name: name}})
+	for _, name := range slices.Concat(recordedUsers(claim), ipKeysOf(claim)) {
+		key := client.ObjectKey{Namespace: claim.Namespace, Name: name}
+		requests = append(requests, reconcile.Request{NamespacedName: key})
 	}
 	return requests, nil
 }

@@ -25,3 +25,9 @@ func Result(recheck time.Time, err error) (reconcile.Result, error) {
 	}
 	return reconcile.Result{RequeueAfter: timing.Until(recheck)}, nil
 }
+
+// IsRefusal reports whether a quota, a policy or a lack of permission stands in the way of a write, so that a retry
+// will not help.
+func IsRefusal(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+}

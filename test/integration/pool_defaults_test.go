@@ -41,6 +41,20 @@ func expectOwnAddresses(had map[string]string) {
 	Expect(w.Cloud.Addresses()).To(HaveLen(len(had)))
 }
 
+// addClaimingPod puts a pod on node a that asks the pool media for a claim of its own.
+func addClaimingPod(name, generateName string) *corev1.Pod {
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: world.Namespace, Name: name, GenerateName: generateName,
+			Labels:      world.Labels{v1alpha1.LabelUse: ""},
+			Annotations: map[string]string{v1alpha1.AnnotationClaimFrom: "media"},
+		},
+		Spec: corev1.PodSpec{NodeName: "a", Containers: []corev1.Container{{Name: "job", Image: "job"}}},
+	}
+	w.Create(pod)
+	return pod
+}
+
 func setPoolLabel(node, pool string) {
 	w.EditNode(node, func(node *corev1.Node) {
 		node.Labels[v1alpha1.LabelPool] = pool
@@ -153,15 +167,7 @@ var _ = on(theFake, "A pool with the default settings", func() {
 		w.Start(world.NoResync)
 		// run returns the IP that a pod had, once it has ended.
 		run := func(name, generateName string) string {
-			pod := &corev1.Pod{
-				ObjectMeta: metav1.ObjectMeta{
-					Namespace: world.Namespace, Name: name, GenerateName: generateName,
-					Labels:      world.Labels{v1alpha1.LabelUse: ""},
-					Annotations: map[string]string{v1alpha1.AnnotationClaimFrom: "media"},
-				},
-				Spec: corev1.PodSpec{NodeName: "a", Containers: []corev1.Container{{Name: "job", Image: "job"}}},
-			}
-			w.Create(pod)
+			pod := addClaimingPod(name, generateName)
 			ip := w.AwaitClaimOn(claimKey(pod.Name), "a").Status.PublicIPAddress
 			w.Must(w.Client.Status().Patch(w.Ctx, pod,
 				client.RawPatch(types.MergePatchType, []byte(`{"status":{"phase":"Succeeded"}}`))))
@@ -176,6 +182,17 @@ var _ = on(theFake, "A pool with the default settings", func() {
 		Expect(len(w.Cloud.Addresses())).To(BeNumerically("<=", 3))
 		Expect(run("broker-0", "")).To(Equal(broker))
 	})
+
+	DescribeTable("gives a running pod its deleted claim back, with the same IP", func(name, generateName string) {
+		w.AddPool("media", servingClaims())
+		w.AddNode("a", edgeRole)
+		w.Start(world.NoResync)
+		key := claimKey(addClaimingPod(name, generateName).Name)
+		deleted := w.AwaitClaimOn(key, "a")
+		w.Must(w.Client.Delete(w.Ctx, deleted))
+		Expect(w.AwaitClaimOn(key, "a").Status.PublicIPAddress).To(Equal(deleted.Status.PublicIPAddress))
+		Expect(w.Claim(key).UID).NotTo(Equal(deleted.UID))
+	}, Entry("if its name is fixed", "broker-0", ""), Entry("if its name is generated", "", "job-"))
 
 	It("serves other claims while the API server refuses one claim's member", func() {
 		w.AddPool("media", servingClaims())

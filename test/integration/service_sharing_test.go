@@ -2,7 +2,9 @@ package integration
 
 import (
 	"cmp"
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -84,6 +86,9 @@ var _ = on(theFake, "Services", func() {
 
 		By("staying where it is when no node has both")
 		setEndpointsOf(tcp, "node-b")
+		w.Await(func(g Gomega) { // Each Service has a watch of its own, so the next change could overtake this one.
+			g.Expect(mirroredSlices()).To(And(HaveLen(2), HaveEach(HaveField("Endpoints", HaveLen(1)))))
+		})
 		setEndpointsOf(udp, "node-a")
 		Expect(w.AwaitEvent(w.Service(udp), v1alpha1.ReasonNoEligibleNode)).To(ContainSubstring("node-b"))
 		awaitShowing(tcp, served, ip)
@@ -128,6 +133,32 @@ var _ = on(theFake, "Services", func() {
 		w.Await(func(g Gomega) { g.Expect(w.Claims()).To(BeEmpty()) })
 		addService(inIngress("again"), "TCP", onIP(ip))
 		awaitShowing(inIngress("again"), served, ip)
+	})
+
+	It("get the IP of a claim that is deleted just as they come", func() {
+		ip := w.Cloud.Create(nil).IP
+		addEdgePool(ip)
+		addService(tcp, "TCP", onIP(ip))
+		operator := w.Start(underIPTables, world.NoResync)
+		awaitShowing(tcp, served, ip)
+		w.AwaitClaim(tcp, served)
+		resume := operator.Stall("externalipclaims")
+		DeferCleanup(resume)
+		deleteService(tcp)
+		w.Await(func(g Gomega) { g.Expect(w.Claims()).To(BeEmpty()) })
+		awaitNoCompanion()
+
+		var triedToJoin atomic.Bool
+		w.InjectAPI(func(r world.Request) world.APIFault {
+			if r.Method == http.MethodPatch && r.Resource == "externalipclaims" {
+				triedToJoin.Store(true)
+			}
+			return world.APIFault{}
+		})
+		addService(renamed, "TCP", onIP(ip))
+		w.Await(func(g Gomega) { g.Expect(triedToJoin.Load()).To(BeTrue()) })
+		resume()
+		awaitShowing(renamed, served, ip)
 	})
 
 	It("get the IP that they name or none, and never one of another namespace", func() {
