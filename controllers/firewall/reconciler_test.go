@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/kube"
@@ -55,6 +56,44 @@ func TestWhichFirewallsAnAddressWakes(t *testing.T) {
 		ip := &v1alpha1.ExternalIP{Spec: v1alpha1.ExternalIPSpec{NodeName: "a"}}
 		ip.Name, ip.Labels = name, map[string]string{v1alpha1.LabelPool: c.pool}
 		g.Expect(p.selecting(t.Context(), ip)).To(ConsistOf(kube.Requests(strings.Fields(c.woken)...)), name)
+	}
+}
+
+// namedInstances takes a node's name for its instance.
+type namedInstances struct{ provider.Provider }
+
+func (namedInstances) InstanceID(node *corev1.Node) (string, error) { return node.Name, nil }
+
+func TestWhichFirewallsANodeOrAGroupWakes(t *testing.T) {
+	g, byName := NewWithT(t), v1alpha1.SelectorKeyName
+	sip, left, shared := selecting("sip", byName, "sip"), selecting("left", byName, "x"), selecting("shared", "a", "b")
+	sip.Status.GroupID, left.Status.GroupID, shared.Status.GroupID = "sg-sip", "sg-left", "sg-theirs"
+	left.Status.Nodes = []v1alpha1.FirewallNode{{InstanceID: "former"}}
+	ip := &v1alpha1.ExternalIP{ObjectMeta: metav1.ObjectMeta{Name: "sip"}}
+	ip.Status.InstanceID = "holder"
+	p := passOver(g, sip, left, shared, selecting("new", "a", "b"), ip)
+	p.Cloud, p.ClusterID = namedInstances{}, "blue"
+	requests := func(names string) []reconcile.Request { return kube.Requests(strings.Fields(names)...) }
+
+	for name, woken := range map[string]string{"holder": "new sip", "former": "new left", "other": "new"} {
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		g.Expect(p.concernedByNode(t.Context(), node)).To(ConsistOf(requests(woken)), name)
+	}
+	changed := func(id, cluster, firewall string) inventory.Change {
+		tags := map[string]string{v1alpha1.TagCluster: cluster, v1alpha1.TagFirewall: firewall}
+		return inventory.Change{GroupVersions: []provider.Group{{ID: id, Tags: tags}}}
+	}
+	for name, c := range map[string]struct {
+		change inventory.Change
+		woken  string
+	}{
+		"a listing":         {inventory.Change{GroupsListed: true}, "left new shared sip"},
+		"an address":        {inventory.Change{Instances: []string{"holder"}}, ""},
+		"a recorded group":  {changed("sg-theirs", "", ""), "shared"},
+		"a tagged group":    {changed("sg-new", "blue", "new"), "new"},
+		"another cluster's": {changed("sg-new", "green", "new"), ""},
+	} {
+		g.Expect(p.concernedByCloud(t.Context(), c.change)).To(ConsistOf(requests(c.woken)), name)
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"externalip.dev/operator/internal/records"
 	"externalip.dev/operator/pkg/firewall"
 	"externalip.dev/operator/pkg/inventory"
+	"externalip.dev/operator/pkg/provider"
 )
 
 const workers = 8
@@ -23,7 +24,6 @@ const workers = 8
 // SetupWithManager registers the controller.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 	cache := mgr.GetCache()
-	anyNode := func(ctx context.Context, _ *corev1.Node) ([]reconcile.Request, error) { return r.all(ctx) }
 	anyFirewall := func(ctx context.Context, _ *v1alpha1.ExternalIPFirewall) ([]reconcile.Request, error) {
 		return r.all(ctx)
 	}
@@ -31,7 +31,7 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 		WatchesRawSource(kube.Watch(cache, kube.SpecChanged, kube.Itself[*v1alpha1.ExternalIPFirewall])).
 		WatchesRawSource(kube.Watch(cache, waitsForRoomChanged, anyFirewall)).
 		WatchesRawSource(kube.Watch(cache, targetsChanged, r.selecting)).
-		WatchesRawSource(kube.Watch(cache, r.nodeChanged, anyNode)).
+		WatchesRawSource(kube.Watch(cache, r.nodeChanged, r.concernedByNode)).
 		WatchesRawSource(source.Func(r.watchCloud)).
 		Complete(r)
 }
@@ -58,27 +58,65 @@ func (r *Reconciler) nodeChanged(old, current *corev1.Node) bool {
 	return old.Spec.ProviderID != current.Spec.ProviderID || r.managedByKarpenter(old) != r.managedByKarpenter(current)
 }
 
-func (r *Reconciler) all(ctx context.Context) ([]reconcile.Request, error) {
-	firewalls, err := r.Firewalls(ctx)
-	return kube.RequestsFor(firewalls), err
-}
-
-func (r *Reconciler) selecting(ctx context.Context, ip *v1alpha1.ExternalIP) (requests []reconcile.Request, _ error) {
+func (r *Reconciler) those(
+	ctx context.Context, concerned func(*v1alpha1.ExternalIPFirewall) bool,
+) (requests []reconcile.Request, _ error) {
 	firewalls, err := r.Firewalls(ctx)
 	for i := range firewalls {
-		if selects, _ := firewall.Selector(&firewalls[i]); selects(ip) {
+		if concerned(&firewalls[i]) {
 			requests = append(requests, kube.Requests(firewalls[i].Name)...)
 		}
 	}
 	return requests, err
 }
 
+func (r *Reconciler) all(ctx context.Context) ([]reconcile.Request, error) {
+	return r.those(ctx, func(*v1alpha1.ExternalIPFirewall) bool { return true })
+}
+
+func selectsAny(fw *v1alpha1.ExternalIPFirewall, ips ...v1alpha1.ExternalIP) bool {
+	if len(ips) == 0 {
+		return false
+	}
+	selects, _ := firewall.Selector(fw)
+	return slices.ContainsFunc(ips, func(ip v1alpha1.ExternalIP) bool { return selects(&ip) })
+}
+
+func (r *Reconciler) selecting(ctx context.Context, ip *v1alpha1.ExternalIP) ([]reconcile.Request, error) {
+	return r.those(ctx, func(fw *v1alpha1.ExternalIPFirewall) bool { return selectsAny(fw, *ip) })
+}
+
+// concernedByNode includes the firewalls that have no group yet, since any node shows the network to create it in.
+func (r *Reconciler) concernedByNode(ctx context.Context, node *corev1.Node) ([]reconcile.Request, error) {
+	instance, _ := r.Cloud.InstanceID(node)
+	ips, err := kube.ByInstance.IPs(ctx, r.Client, instance)
+	if err != nil {
+		return nil, err
+	}
+	isThere := func(entry v1alpha1.FirewallNode) bool { return entry.InstanceID == instance }
+	return r.those(ctx, func(fw *v1alpha1.ExternalIPFirewall) bool {
+		return fw.Status.GroupID == "" || slices.ContainsFunc(fw.Status.Nodes, isThere) || selectsAny(fw, ips...)
+	})
+}
+
+func (r *Reconciler) concernedByCloud(ctx context.Context, change inventory.Change) ([]reconcile.Request, error) {
+	switch {
+	case change.Everything || change.GroupsListed:
+		return r.all(ctx)
+	case len(change.GroupVersions) == 0:
+		return nil, nil
+	}
+	return r.those(ctx, func(fw *v1alpha1.ExternalIPFirewall) bool {
+		return slices.ContainsFunc(change.GroupVersions, func(group provider.Group) bool {
+			return group.FirewallIn(r.ClusterID) == fw.Name || slices.Contains(firewall.GroupIDs(fw), group.ID)
+		})
+	})
+}
+
 func (r *Reconciler) watchCloud(ctx context.Context, queue kube.Queue) error {
 	r.Inventory.Subscribe(func(change inventory.Change) {
-		if change.Everything || change.Groups {
-			requests, _ := r.all(ctx) // The cache only fails while it stops.
-			kube.Enqueue(queue, false, requests)
-		}
+		requests, _ := r.concernedByCloud(ctx, change) // The cache only fails while it stops.
+		kube.Enqueue(queue, false, requests)
 	})
 	return nil
 }

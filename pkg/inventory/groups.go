@@ -136,7 +136,7 @@ func (g *Groups) List(ctx context.Context, ids []string) error {
 	g.subscribers.after(&g.mu, func() []Change {
 		g.listing.Err = err
 		if err != nil {
-			return []Change{{Groups: true}}
+			return []Change{{GroupsListed: true}}
 		}
 		g.mergeListedInterfaces(interfaces, existing, began)
 		for id, e := range g.groups {
@@ -147,7 +147,7 @@ func (g *Groups) List(ctx context.Context, ids []string) error {
 		if g.firstListedAt.IsZero() {
 			g.firstListedAt = began
 		}
-		return []Change{{Groups: true}}
+		return []Change{{GroupsListed: true}}
 	})
 	return err
 }
@@ -181,8 +181,8 @@ func (g *Groups) read(ctx context.Context, query provider.GroupQuery) error {
 		}
 		for id, group := range found {
 			e := g.entry(id)
-			if e.merge(group, began, g.timing) {
-				changes = []Change{{Groups: true}}
+			if old := e.Group; e.merge(group, began, g.timing) {
+				changes = append(changes, Change{GroupVersions: []provider.Group{old, e.Group}})
 			}
 			if !e.Exists && len(e.pending) == 0 && !slices.Contains(query.IDs, id) {
 				delete(g.groups, id)

@@ -14,8 +14,10 @@ type Change struct {
 	Versions []provider.Address
 	// Instances have gained or lost an address, or their InstanceCheck has another verdict.
 	Instances []string
-	// Groups is set when security groups have been listed, or one has changed.
-	Groups bool
+	// GroupsListed is set when a listing of security groups has ended, even with an error.
+	GroupsListed bool
+	// GroupVersions are the old and new states of a security group.
+	GroupVersions []provider.Group
 }
 
 type subscribers struct {

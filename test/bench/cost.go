@@ -121,3 +121,37 @@ func withdrawnNames(r *rig, count int) (*cluster.Process, func()) {
 		awaitRecords(0)
 	}
 }
+
+// ownFirewalls gives each floating address a firewall of its own, and then adds as many nodes again.
+func ownFirewalls(r *rig, count int) (*cluster.Process, func()) {
+	r.addEdgeNodes("first-", count)
+	operator := r.beginUnlimited(v1alpha1.ExternalIPPoolSpec{})
+	r.float(count)
+	return operator, func() {
+		inParallel(count, func(n int) {
+			r.AddFirewall(fmt.Sprint("firewall-", n), world.Opening(world.Named(fmt.Sprint("floating-", n)), 5000))
+		})
+		for n := range count {
+			r.AwaitFirewall(fmt.Sprint("firewall-", n), v1alpha1.ReasonPortsOpen)
+		}
+		r.addEdgeNodes("second-", count)
+		r.quiesce()
+	}
+}
+
+// releasedAtOnce deletes ExternalIPs of no pool, among which each release looks for another owner.
+func releasedAtOnce(r *rig, count int) (*cluster.Process, func()) {
+	operator := r.beginUnlimited(v1alpha1.ExternalIPPoolSpec{})
+	var spec v1alpha1.ExternalIPSpec
+	spec.ReleaseAfter = &v1alpha1.Duration{}
+	inParallel(count, func(n int) { r.AddIP(fmt.Sprint("reserved-", n), spec) })
+	for n := range count {
+		r.AwaitReason(fmt.Sprint("reserved-", n), v1alpha1.ReasonReserved)
+	}
+	return operator, func() {
+		inParallel(count, func(n int) { r.DeleteIP(fmt.Sprint("reserved-", n)) })
+		for n := range count {
+			r.AwaitGone(fmt.Sprint("reserved-", n))
+		}
+	}
+}

@@ -47,6 +47,8 @@ var rows = []struct {
 	{"The cost of 200 floating addresses whose nodes come one by one", sim.AWS, flatCost(200, arrivingNodes)},
 	{"The cost of 200 claims that name a pod", sim.AWS, flatCost(200, namingClaims)},
 	{"The cost of 200 names that are withdrawn", sim.AWS, flatCost(200, withdrawnNames)},
+	{"The cost of 100 firewalls", sim.AWS, flatCost(100, ownFirewalls)},
+	{"The cost of 200 addresses that are released at once", sim.AWS, flatCost(200, releasedAtOnce)},
 	{"57 nodes wait for the quota, Google Cloud", sim.GCP, fullQuota},
 	{"20 addresses rotate, Tencent", sim.Tencent, rotation},
 	{"A failover beside 20 flapping Services", sim.AWS, beside(flappingServices)},
