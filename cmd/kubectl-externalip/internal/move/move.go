@@ -56,14 +56,14 @@ func (o *Outcome) Print(to io.Writer) (err error) {
 }
 
 // Run moves an ExternalIP to a node, or to any if that is empty. If ctx ends first it withdraws the request, so that
-// the address does not move when nobody expects it any more.
+// the address does not move when nobody expects it any more. A request that ctx cuts short may have been made.
 func Run(ctx context.Context, cluster client.Client, name, node string) (*Outcome, error) {
 	var before *v1alpha1.ExternalIP
 	err := retry.RetryOnConflict(conflicts, func() (err error) {
 		before, err = request(ctx, cluster, name, node)
 		return err
 	})
-	if err != nil {
+	if err != nil && (before == nil || ctx.Err() == nil) {
 		return nil, err
 	}
 	after := before.DeepCopy()
@@ -86,7 +86,7 @@ func RunForClaim(
 	}
 	after := before.DeepCopy()
 	metav1.SetMetaDataAnnotation(&after.ObjectMeta, v1alpha1.AnnotationMoveTo, node)
-	if err := cluster.Patch(ctx, after, client.MergeFrom(before)); err != nil {
+	if err := cluster.Patch(ctx, after, client.MergeFrom(before)); err != nil && ctx.Err() == nil {
 		return nil, err
 	}
 	if err := awaitAnswer(ctx, cluster, after); err != nil {
