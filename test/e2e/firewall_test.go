@@ -42,7 +42,9 @@ var _ = It("applies its CRDs to an empty cluster, and then plans, opens and expl
 	Expect(kubectlApply(manifest)).To(ContainSubstring("created"))
 	w.AwaitFirewall("rtp", v1alpha1.ReasonPermissionDenied)
 	Expect(plugin("why", "node-a")).To(MatchRegexp(`(?s)NO +firewall rtp +PermissionDenied.*check --firewalls`))
-	Expect(metrics()).To(ContainSubstring(`externalip_firewall_nodes{name="rtp",ports="closed"} 1`))
+	w.Await(func(g Gomega) {
+		g.Expect(metrics()).To(ContainSubstring(`externalip_firewall_nodes{name="rtp",ports="closed"} 1`))
+	})
 	check := append([]string{"check"}, w.OperatorArgs("check")[:4]...)
 	run(operatorBinary, check...)
 	output, _ := w.Run(w.Ctx, "", operatorBinary, append(check, "--firewalls")...)
@@ -56,7 +58,7 @@ var _ = It("applies its CRDs to an empty cluster, and then plans, opens and expl
 	Expect(plugin("status")).To(MatchRegexp(`rtp +%s +1 +PortsOpen`, id))
 	Expect(plugin("history", "rtp")).To(MatchRegexp(`(?s)CreateGroup.*AddRules +- +UDP 10000-20000`))
 	Expect(plugin("history", "node-a")).To(MatchRegexp(`rtp .* Attach +node-a`))
-	Expect(metrics()).To(ContainSubstring(`externalip_firewall_ready{name="rtp"} 1`))
+	w.Await(func(g Gomega) { g.Expect(metrics()).To(ContainSubstring(`externalip_firewall_ready{name="rtp"} 1`)) })
 
 	By("checking an existing group")
 	shared := world.Opening(world.Named("sip"), 5000)

@@ -47,7 +47,11 @@ var _ = It("kubectl externalip move switches an address over, or says why not", 
 	Expect(run("kubectl-externalip", "history", "edge")).To(ContainSubstring("somebody requested a move"))
 
 	operator.End(syscall.SIGTERM)
-	fails("has not ended in 1s, so the request is withdrawn", "edge", "--timeout=1s")
+	w.Await(func(g Gomega) { // On a busy machine, the second may pass before the request is made.
+		_, err := w.Run(w.Ctx, "", "kubectl-externalip", "move", "edge", "--timeout=1s")
+		g.Expect(err).To(MatchError(ContainSubstring("has not ended in 1s, so the request is withdrawn")))
+	})
+	Expect(w.IP("edge").Annotations).NotTo(HaveKey(v1alpha1.AnnotationMoveTo))
 })
 
 var _ = It("The chart spreads its replicas over nodes and zones, unless told otherwise", func() {

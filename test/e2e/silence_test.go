@@ -249,8 +249,15 @@ var _ = It("Every dead address shows in a condition, in status and in an alert, 
 		Expect(troubles()).To(BeEmpty())
 		healthy = append(healthy, scrapeFrom(metrics))
 	})
-	w.Await(func(g Gomega) { g.Expect(w.Pool("default").Status.Free).To(BeEquivalentTo(1)) })
-	healthy = append(healthy, held(scrapeFrom(metrics), 20)...)
+	var atRest scrape
+	w.Await(func(g Gomega) { // The metrics come from the operator's cache, which lags.
+		atRest = scrapeFrom(metrics)
+		g.Expect(atRest).To(And(
+			HaveKeyWithValue(`externalip_addresses{pool="default",state="Reserved"}`, "1"),
+			HaveKeyWithValue(`externalip_waiting_nodes{pool="default"}`, "0"),
+			Not(HaveKeyWithValue(HavePrefix("externalip_ready{"), "0"))))
+	})
+	healthy = append(healthy, held(atRest, 20)...)
 	expectAlerts(healthy, map[string]bool{`alertname!=""`: false})
 
 	By("breaking an address in each way")
@@ -286,7 +293,16 @@ var _ = It("Every dead address shows in a condition, in status and in an alert, 
 			g.Expect(shown).To(HaveKeyWithValue(object, Not(Equal(v1alpha1.ReasonNoStandby))))
 		}
 	})
-	broken := scrapeFrom(metrics)
+	var broken scrape
+	w.Await(func(g Gomega) {
+		broken = scrapeFrom(metrics)
+		kinds := map[string]string{"extip": "ExternalIP", "claim": "ExternalIPClaim", "pool": "ExternalIPPool"}
+		for _, object := range objects {
+			kind, name, _ := strings.Cut(object, "/")
+			series := fmt.Sprintf(`externalip_ready{kind=%q,name=%q,`, kinds[kind], name)
+			g.Expect(broken).To(HaveKeyWithValue(HavePrefix(series), "0"))
+		}
+	})
 	soon, later := map[string]bool{}, map[string]bool{`alertname="ExternalIPFirewallNotReady"`: true}
 	for _, t := range all {
 		switch {

@@ -274,9 +274,7 @@ var _ = on(theFake, "A claim", func() {
 		Expect(w.Pod("server").Annotations).NotTo(HaveKey(v1alpha1.AnnotationAddress))
 
 		By("deleting the claim of a pod that was evicted")
-		evicted := w.Pod("kafka-0")
-		evicted.Status.Phase = corev1.PodFailed
-		w.Must(w.Client.Status().Update(w.Ctx, evicted))
+		w.Must(w.Client.Status().Patch(w.Ctx, w.Pod("kafka-0"), mergePatch(`{"status": {"phase": "Failed"}}`)))
 		w.Await(func(g Gomega) { g.Expect(w.Claim(claimKey("kafka-0"))).To(BeNil()) })
 	})
 

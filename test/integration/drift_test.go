@@ -42,7 +42,7 @@ var _ = on(everyCloud, "Drift", func() {
 		w.EditIP("sip", retain)
 		w.AwaitGone("sip")
 		Expect(w.On(other).Tags).To(HaveKeyWithValue(v1alpha1.TagReclaim, "Retain"))
-		Expect(w.Node("a").Labels).NotTo(HaveKey(v1alpha1.LabelAddress))
+		w.Await(func(g Gomega) { g.Expect(w.Node("a").Labels).NotTo(HaveKey(v1alpha1.LabelAddress)) })
 	})
 
 	It("leaves a node that has been given somebody else's address", func() {

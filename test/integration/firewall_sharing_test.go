@@ -73,7 +73,9 @@ var _ = on(withGroups, "Firewalls", func() {
 			w.AwaitPorts(node, "udp 5000", "udp 5001", "udp 5002")
 		}
 		w.AwaitFirewall("fw-2", v1alpha1.ReasonPortsOpen)
-		Expect(w.AwaitFirewall("fw-3", v1alpha1.ReasonGroupLimitExceeded).Status.NodeCount).To(BeZero())
+		w.Await(func(g Gomega) {
+			g.Expect(w.AwaitFirewall("fw-3", v1alpha1.ReasonGroupLimitExceeded).Status.NodeCount).To(BeZero())
+		})
 	})
 
 	It("close the old sources if the new ones do not fit beside them", func() {

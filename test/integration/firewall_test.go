@@ -94,6 +94,7 @@ var _ = on(withGroups, "A firewall", func() {
 		w.Cloud.EditGroup(id, func(group *cloudmodel.Group) { group.Rules = []cloudmodel.Rule{world.ForeignRule(22)} })
 		w.Cloud.SetAttached(id, b, 0, false)
 		w.AwaitPorts("b", "udp 5000-5010")
+		w.Await(func(g Gomega) { g.Expect(w.Firewall("rtp").Status.Nodes).To(ConsistOf(HaveField("Name", "b"))) })
 		w.AwaitRest()
 
 		writes := w.CloudWrites()
@@ -175,9 +176,9 @@ var _ = on(withGroups, "A firewall", func() {
 			lists := func(call cloudmodel.Call) bool { return call.Action == "DescribeSecurityGroups" }
 			return len(w.Cloud.Calls(lists))
 		}
-		began, before := time.Now(), listings()
+		periods, before := w.Operator().Listings(), listings()
 		awaitResyncs(3)
-		Expect(listings() - before).To(BeNumerically("~", time.Since(began)/world.Quick.Resync, 2))
+		Expect(listings() - before).To(BeNumerically("~", w.Operator().Listings()-periods, 2))
 	})
 })
 

@@ -126,12 +126,12 @@ var _ = on(onlyGCP, "An operation", func() {
 		w.AddIP("sip", ipSpec{})
 		w.AwaitReason("sip", v1alpha1.ReasonReserved)
 		w.AwaitRest()
-		w.Cloud.Tune(func(s *cloudmodel.Settings) { s.Settle = 3 * time.Second })
-		w.FailOnce(cloudmodel.OpAssociate, cloudmodel.Fault{Doom: true, Then: first.Kill})
+		end := hangOnceWith(cloudmodel.OpAssociate, cloudmodel.Fault{Doom: true, Then: first.Kill})
 		w.EditIP("sip", moveTo("a"))
 		w.Await(func(g Gomega) { g.Expect(first.Dead()).To(BeTrue()) })
-		w.Cloud.Tune(func(s *cloudmodel.Settings) { s.Settle = world.Roomy.Settle })
 		w.Start()
+		awaitResyncs(4) // By then it has outlasted every timeout.
+		end()
 		Expect(w.AwaitEvent(w.AwaitOn("sip", "a"), v1alpha1.ReasonCloudUnavailable)).
 			To(ContainSubstring("INTERNAL_ERROR"))
 		Expect(w.Count(cloudmodel.OpAssociate)).To(Equal(2))

@@ -293,7 +293,7 @@ var _ = on(theFake, "A pool that must do no harm", func() {
 	})
 
 	It("serves a node from a spare although taint.timeout is zero", func() {
-		w.Start(func(o *app.Options) { o.Timing.Fresh = 2 * time.Second })
+		w.Start(func(o *app.Options) { o.Timing.Fresh = world.Patience / 2 })
 		w.AddPool("default", poolSpec{SpareAddresses: 1, Taint: v1alpha1.TaintOptions{Timeout: duration(0)}})
 		awaitCounts("default", 1, 0, 1, 0)
 		w.AddNode("a", asking)

@@ -59,6 +59,10 @@ var _ = on(sim.Simulated, "The orphan sweep", func() {
 		Expect(w.AwaitEvent(&list, v1alpha1.ReasonOrphaned)).To(ContainSubstring(stray.IP))
 		Expect(testutil.ToFloat64(metrics.Orphans)).To(Equal(1.0))
 		Expect(w.History()).To(MatchRegexp(`"Orphan".*` + stray.ID))
+		w.Await(func(g Gomega) {
+			key := client.ObjectKey{Namespace: world.Namespace, Name: report.InstallationName}
+			g.Expect(w.Client.Get(w.Ctx, key, &corev1.ConfigMap{})).To(Succeed())
+		})
 
 		operator := w.Restart(sweeping(orphan.Report))
 		awaitResyncs(3)

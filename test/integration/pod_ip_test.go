@@ -115,6 +115,7 @@ var _ = on(onlyAWS, "A pool that binds to pods", func() {
 		w.EditNode("a", func(node *corev1.Node) { node.Labels[v1alpha1.LabelPool] = "media" })
 		Expect(w.AwaitServed("a").IP).NotTo(Equal(claim.Status.PublicIPAddress))
 		Expect(w.Departures()).To(BeZero())
+		awaitAnnotated("strict", claim.Status.PublicIPAddress)
 		Expect(w.Pod("strict").Annotations).To(And(
 			HaveKeyWithValue(kube.AnnotationPodInterface, ContainSubstring(podIP)),
 			HaveKeyWithValue(v1alpha1.AnnotationAddress, claim.Status.PublicIPAddress)))

@@ -50,6 +50,7 @@ var _ = on(theFake, "The recipe", func() {
 		awaitShowing(key, reason, ip)
 		deleteService(key)
 		awaitNoCompanion()
+		w.Await(func(g Gomega) { g.Expect(w.Claims()).To(BeEmpty()) }) // The next Service could join it.
 		return ip
 	}
 

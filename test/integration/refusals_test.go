@@ -3,6 +3,8 @@ package integration
 import (
 	"fmt"
 	"net/http"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -15,26 +17,47 @@ import (
 	"externalip.dev/operator/test/world"
 )
 
+// leaveUnanswered gives the next allocation a fault, and holds every read after it until letRead is called.
+func leaveUnanswered(fault cloudmodel.Fault) (letRead func()) {
+	var sent atomic.Bool
+	held := make(chan struct{})
+	w.Inject(func(call cloudmodel.Call) cloudmodel.Fault {
+		if call.Operation == cloudmodel.OpAllocate && !sent.Swap(true) {
+			return fault
+		}
+		if !call.Write() && sent.Load() {
+			<-held
+		}
+		return cloudmodel.Fault{}
+	})
+	letRead = sync.OnceFunc(func() { close(held) })
+	DeferCleanup(letRead)
+	return letRead
+}
+
 var _ = on(everyCloud, "An unkind cloud", func() {
 	BeforeEach(func() { w.AddNode("a", nil) })
 
 	It("yields one address when the reply is lost and reads lag", func() {
 		w.Strict = true
 		w.Cloud.Tune(func(s *cloudmodel.Settings) { s.Lag = world.Quick.ConsistencyWindow / 4 })
-		w.FailOnce(cloudmodel.OpAllocate, cloudmodel.Fault{LoseReply: true})
+		letRead := leaveUnanswered(cloudmodel.Fault{LoseReply: true})
 		w.Start()
 		w.AddIP("sip", ipSpec{NodeName: "a"})
+		w.AwaitReason("sip", v1alpha1.ReasonOutcomeUnknown)
+		letRead()
 		w.AwaitEvent(w.AwaitOn("sip", "a"), v1alpha1.ReasonOutcomeUnknown)
 		w.AwaitRest()
 		Expect(w.CloudWrites()).To(Equal(writesToServe()))
 	})
 
 	It("delays a deletion until an unanswered allocation has shown its result", func() {
-		w.FailOnce(cloudmodel.OpAllocate, cloudmodel.Fault{LandAfter: world.Quick.Outcome / 2})
+		letRead := leaveUnanswered(cloudmodel.Fault{LandAfter: world.Quick.Outcome / 2})
 		w.Start(world.ReleasingAtOnce, func(o *app.Options) { o.Timing.Outcome = time.Minute })
 		w.AddIP("sip", ipSpec{})
 		w.AwaitReason("sip", v1alpha1.ReasonOutcomeUnknown)
 		w.DeleteIP("sip")
+		letRead()
 		w.AwaitGone("sip")
 		Expect(w.Count(cloudmodel.OpRelease)).To(Equal(1))
 		Expect(w.Cloud.Addresses()).To(BeEmpty())

@@ -45,7 +45,12 @@ var _ = on(sim.Simulated, "The operator", func() {
 		operator := w.Restart()
 		w.AwaitRest()
 
-		before := reconciles()
+		var before float64
+		w.Await(func(g Gomega) {
+			before = reconciles()
+			awaitResyncs(1)
+			g.Expect(reconciles()).To(Equal(before), "the first passes have ended")
+		})
 		for _, node := range w.Nodes() {
 			w.EditNodeStatus(node.Name, func(status *corev1.NodeStatus) {
 				status.Conditions[0].LastHeartbeatTime = metav1.Unix(1, 0)

@@ -180,7 +180,7 @@ var _ = on(theFake, "A Service", func() {
 		awaitNoCompanion()
 
 		By("seeing the watches of Services, companions and both kinds of slices begin anew for the next pool")
-		awaitResyncs(4)
+		w.Await(func(g Gomega) { g.Expect(w.Operator().Watches("services")).To(BeFalse()) })
 		watches.Store(0)
 		w.Must(w.Apply(example("ingress.yaml")))
 		w.AwaitService(ingress, v1alpha1.ReasonNoEligibleNode)
@@ -189,6 +189,7 @@ var _ = on(theFake, "A Service", func() {
 
 	It("costs no write at rest or on a restart", func() {
 		serveIngress(underIPTables)
+		w.AwaitRest()
 		w.Restart(underIPTables)
 		awaitResyncs(3)
 		Expect(w.Operator().Writes()).To(BeZero())
@@ -239,7 +240,7 @@ var _ = on(theFake, "A Service", func() {
 		shown, _ := w.AwaitService(ingress, v1alpha1.ReasonProxyModeUnsupported)
 		Expect(shown).To(BeEmpty())
 		awaitNoCompanion()
-		Expect(w.Claim(ingress).Status.PublicIPAddress).To(Equal(ip))
+		w.Await(func(g Gomega) { g.Expect(w.Claim(ingress).Status.PublicIPAddress).To(Equal(ip)) })
 	})
 
 	It("leaves somebody else's claim alone, and gets that IP once the claim is deleted", func() {

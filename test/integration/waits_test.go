@@ -21,8 +21,13 @@ func impatient(o *app.Options) { o.Timing.Overdue = 2 * time.Second }
 
 // hangOnce lets the next operation of a kind run until the returned function is called.
 func hangOnce(operation cloudmodel.Operation) (end func()) {
+	return hangOnceWith(operation, cloudmodel.Fault{})
+}
+
+func hangOnceWith(operation cloudmodel.Operation, fault cloudmodel.Fault) (end func()) {
 	hang := make(chan struct{})
-	w.FailOnce(operation, cloudmodel.Fault{Hang: hang})
+	fault.Hang = hang
+	w.FailOnce(operation, fault)
 	end = sync.OnceFunc(func() { close(hang) })
 	DeferCleanup(end)
 	return end
@@ -49,7 +54,11 @@ var _ = on(onlyGCP, "An operation that hangs", func() {
 		w.Await(func(g Gomega) { g.Expect(w.Count(cloudmodel.OpDisassociate)).To(Equal(1)) })
 		w.AddNode("new", world.Asking("edge"))
 		Expect(w.AwaitServed("new").ID).NotTo(Equal(stuck.ID))
-		Expect(w.AwaitEvent(w.IP("edge-1"), v1alpha1.ReasonOverdue)).To(ContainSubstring("taking the address off"))
+		w.Await(func(g Gomega) {
+			g.Expect(w.Events(w.IP("edge-1"))).To(ContainElement(And(
+				HaveField("Reason", BeEquivalentTo(v1alpha1.ReasonOverdue)),
+				HaveField("Message", ContainSubstring("taking the address off")))))
+		})
 		end()
 	})
 

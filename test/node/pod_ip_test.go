@@ -42,6 +42,8 @@ var _ = It("Two pods of a node answer on one port at two IPs, and a pod that get
 
 		reused := netip.MustParseAddr(w.Pod("sip-1").Status.PodIP)
 		kubectl("delete", "pod/sip-1")
+		Eventually(func() bool { return w.Cloud.Address(w.IP("sip-1").AddressID()).Bound() }).
+			WithTimeout(30*time.Second).Should(BeFalse(), "the VPC CNI keeps the IP unused only for that long")
 		// The plugin host-local hands out the IP after the one in this file.
 		nodeA.script("printf %s >/var/lib/cni/networks/pods/last_reserved_ip.0", reused.Prev())
 		Expect(start("stranger", nil)).To(Equal(reused.String()))
@@ -50,5 +52,7 @@ var _ = It("Two pods of a node answer on one port at two IPs, and a pod that get
 			_, err := outside.ask("tcp", public["sip-1"], 8443)
 			return err
 		}, 3*time.Second).Should(HaveOccurred())
-		Expect(outside.ask("tcp", public["sip-2"], 8443)).To(Equal(reply{"sip-2", clientIP}))
+		w.Await(func(g Gomega) {
+			g.Expect(outside.ask("tcp", public["sip-2"], 8443)).To(Equal(reply{"sip-2", clientIP}))
+		})
 	})

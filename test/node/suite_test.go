@@ -66,6 +66,10 @@ var _ = BeforeSuite(func() {
 	images := writeImages()
 	nodeA = startMachine(1, "node-a", "iptables", images)
 	nodeB = startMachine(2, "node-b", "nftables", images)
+	ready := And(HaveField("Type", corev1.NodeReady), HaveField("Status", corev1.ConditionTrue))
+	w.Await(func(g Gomega) {
+		g.Expect(w.Nodes()).To(And(HaveLen(2), HaveEach(HaveField("Status.Conditions", ContainElement(ready)))))
+	})
 
 	By("installing the chart")
 	installChart(serveInVPC(cloud.Handler("operator")))

@@ -52,9 +52,27 @@ type tap struct {
 	// gates block the watches of a resource until they are closed.
 	gates   map[string]chan struct{}
 	watches []io.Closer
+	// watchesEnd has, by resource, the channels that close when the operator ends its watches.
+	watchesEnd map[string][]<-chan struct{}
 }
 
-func newTap(o *Operator) *tap { return &tap{operator: o, gates: map[string]chan struct{}{}} }
+func newTap(o *Operator) *tap {
+	return &tap{operator: o, gates: map[string]chan struct{}{}, watchesEnd: map[string][]<-chan struct{}{}}
+}
+
+// Watches reports whether the operator has a watch of a resource that it has not ended.
+func (t *tap) Watches(resource string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, ended := range t.watchesEnd[resource] {
+		select {
+		case <-ended:
+		default:
+			return true
+		}
+	}
+	return false
+}
 
 // Writes counts the operator's requests for a change, Events aside.
 func (t *tap) Writes() int64 { return t.writes.Load() }
@@ -197,6 +215,7 @@ func (t *tap) gated(resource string, request *http.Request, body io.ReadCloser) 
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.watches = append(t.watches, body)
+	t.watchesEnd[resource] = append(t.watchesEnd[resource], request.Context().Done())
 	return gatedBody{body, func() {
 		t.mu.Lock()
 		gate := t.gates[resource]
