@@ -122,7 +122,8 @@ func TestTheTargetsOfAPool(t *testing.T) {
 		"until a node has another": {
 			members: members{address("p-1", on("ready")), address("p-2")}, published: "p-2", want: "p-1"},
 		"a spare stands in": {members: members{address("p-1", deleted), address("p-2")}, published: "p-1", want: "p-2"},
-		"nothing is left":   {published: "p-1 p-2 p-3", members: members{address("p-1", deleted), address("p-2", lost)}},
+		"nothing is left": {published: "p-1 p-2 p-3",
+			members: members{address("p-1", deleted), address("p-2", lost)}},
 		"a deleted member whose node gets it back": {
 			members: members{address("p-1", deleted, serving), address("p-2")}, published: "p-1", want: "p-1"},
 		"but not beside one that serves": {published: "p-1 p-2", want: "p-2",
@@ -169,7 +170,8 @@ func TestWhatTheCloudSaysOfAnIPInAGap(t *testing.T) {
 			ip := account.Create(tags).IP
 			objects := []client.Object{pool}
 			if c.member {
-				objects = append(objects, address("p-1", func(m *v1alpha1.ExternalIP) { m.Status.PublicIPAddress = ip }))
+				withIP := func(member *v1alpha1.ExternalIP) { member.Status.PublicIPAddress = ip }
+				objects = append(objects, address("p-1", withIP))
 			}
 			r := reconcilerOn(g, account, endpoints{"externalippool-p": ip}, objects...)
 			if !c.unlisted {
