@@ -151,6 +151,7 @@ func TestWhatTheCloudSaysOfAnIPInAGap(t *testing.T) {
 	for what, c := range map[string]struct {
 		cluster, lastInstance           string
 		givenUp, member, unlisted, kept bool
+		deleted, boundByHand            bool
 	}{
 		"its node still asks":            {cluster: "blue", lastInstance: "i-asking", kept: true},
 		"its node does not":              {cluster: "blue", lastInstance: "i-ready"},
@@ -159,6 +160,8 @@ func TestWhatTheCloudSaysOfAnIPInAGap(t *testing.T) {
 		"another cluster has taken it":   {cluster: "green", lastInstance: "i-asking"},
 		"it is a free member":            {cluster: "blue", member: true, kept: true},
 		"another cluster has the member": {cluster: "green", member: true},
+		"its member is being deleted":    {cluster: "blue", member: true, deleted: true, kept: true},
+		"and somebody has bound it":      {cluster: "blue", member: true, deleted: true, boundByHand: true},
 	} {
 		t.Run(what, func(t *testing.T) {
 			g, account, pool := NewWithT(t), newAccount(), newPool()
@@ -167,11 +170,19 @@ func TestWhatTheCloudSaysOfAnIPInAGap(t *testing.T) {
 				owner := ownership.Owner{Cluster: c.cluster, Pool: "p", Origin: v1alpha1.OriginAllocated}
 				maps.Copy(tags, owner.Change(nil).Set)
 			}
-			ip := account.Create(tags).IP
+			created := account.Create(tags)
+			if c.boundByHand {
+				account.Attach(created.ID, account.Launch())
+			}
+			ip := created.IP
 			objects := []client.Object{pool}
 			if c.member {
 				withIP := func(member *v1alpha1.ExternalIP) { member.Status.PublicIPAddress = ip }
-				objects = append(objects, address("p-1", withIP))
+				changes := []change{withIP}
+				if c.deleted {
+					changes = append(changes, deleted, serving)
+				}
+				objects = append(objects, address("p-1", changes...))
 			}
 			r := reconcilerOn(g, account, endpoints{"externalippool-p": ip}, objects...)
 			if !c.unlisted {

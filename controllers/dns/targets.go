@@ -69,7 +69,7 @@ func (r *Reconciler) targetsInGap(ctx context.Context, n *named, found addresses
 			kept = append(kept, ip)
 		}
 	}
-	if len(kept) == 0 {
+	if len(kept) == 0 && !r.Inventory.Listing().At.IsZero() { // Until then, any of them may be another cluster's.
 		return found.idle, nil
 	}
 	return kept, nil
@@ -94,6 +94,12 @@ func (r *Reconciler) comesBack(ctx context.Context, n *named, ip string) (bool, 
 func (r *Reconciler) isAnotherClusters(ip string) bool {
 	cluster := r.Inventory.Find(ip).Tags[v1alpha1.TagCluster]
 	return cluster != "" && cluster != r.ClusterID
+}
+
+func (r *Reconciler) isBoundByOthers(member *v1alpha1.ExternalIP) bool {
+	address := r.Inventory.Find(member.Status.PublicIPAddress)
+	at := address.Association
+	return address.Bound() && !records.NameAssociation(&member.Status, at.InstanceID, at.InterfaceID)
 }
 
 func (r *Reconciler) addressesOf(ctx context.Context, n *named) (found addresses, err error) {
@@ -155,7 +161,7 @@ func (r *Reconciler) memberAddresses(ctx context.Context, pool *v1alpha1.Externa
 			if err != nil {
 				return found, err
 			}
-			if comesBack {
+			if comesBack && !r.isBoundByOthers(member) {
 				found.idle = append(found.idle, ip)
 			} else {
 				found.leaving = append(found.leaving, ip)

@@ -83,11 +83,19 @@ func (s *Sweeper) releaseAll(ctx context.Context, seen survey, due []release, wo
 func (s *Sweeper) noteFailure(address provider.Address, err error) {
 	delay := s.delays[address.ID].Failed(err, s.Timing.Now(), s.Timing)
 	s.delays[address.ID] = delay
-	if delay.Lasting() {
-		problem := lifecycle.Explain(err)
-		cause := address.IP + " is due and cannot be released: " + problem.Cause()
-		s.Events.AnnounceOn(s.eventTarget(), address.ID, problem.WithCause(cause))
+	var problem problems.Problem
+	switch {
+	case errors.Is(err, errPublished) && s.Timing.Since(ownership.MarkOf(address.Tags).Due) >= s.Timing.Overdue:
+		problem = problems.Because(v1alpha1.ReasonDNSWithdrawing, err.Error()).
+			WithRemedy("check that the operator may change that DNSEndpoint, and that the pool is not paused").
+			Overdue(s.Timing.Overdue)
+	case delay.Lasting():
+		problem = lifecycle.Explain(err)
+	default:
+		return
 	}
+	cause := address.IP + " is due and cannot be released: " + problem.Cause()
+	s.Events.AnnounceOn(s.eventTarget(), address.ID, problem.WithCause(cause))
 }
 
 // followReleases reads the addresses whose release the cloud has accepted, and notes those that have ended.

@@ -103,6 +103,9 @@ func (r *Reconciler) createOwnClaim(ctx context.Context, pod *corev1.Pod, poolNa
 	switch {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return pending, nil
+	case apierrors.IsNotFound(err):
+		return problems.Because(v1alpha1.ReasonClaimRefused, "the pod's claim cannot be created: "+err.Error()).
+			WithRemedy("install the CRD of ExternalIPClaims again"), nil
 	case kube.IsRefusal(err):
 		return problems.Because(v1alpha1.ReasonClaimRefused, "the API server refuses the pod's claim: "+err.Error()).
 			WithRemedy("check the namespace's quota, and that the pod's name has at most 63 characters"), nil

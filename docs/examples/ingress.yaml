@@ -13,7 +13,7 @@ spec:
         - {protocol: TCP, port: 80}
         - {protocol: TCP, port: 443}
         - {protocol: UDP, port: 443}
-  # The IP outlives the Service. For 24 hours, only a Service of the same name can get it.
+  # The IP outlives the Service. For 24 hours, only its namespace can get it, by the same name or by the IP.
   template:
     spec:
       reclaimPolicy: Retain

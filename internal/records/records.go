@@ -127,3 +127,16 @@ func Reserves(status *v1alpha1.ExternalIPStatus, instance string, other *v1alpha
 	}
 	return false
 }
+
+// NameAssociation reports whether the records make an association that the cloud shows the object's own.
+func NameAssociation(status *v1alpha1.ExternalIPStatus, instanceID, interfaceID string) bool {
+	binding := BindingOf(status)
+	if instanceID == "" {
+		// An interface can outlive its instance, and keep the address.
+		return interfaceID != "" && interfaceID == binding.InterfaceID
+	}
+	takenOver := status.TakeOver != nil && status.TakeOver.InstanceID == instanceID
+	move := MoveOf(status)
+	movedInOneCall := move.SingleCall && move.To.InstanceID == instanceID
+	return takenOver || movedInOneCall || binding.Names(instanceID)
+}

@@ -144,16 +144,7 @@ func (m *member) offItsNode() bool {
 
 // associationRecorded reports whether the member's status makes the address's association ours to end.
 func (m *member) associationRecorded() bool {
-	status, association := &m.old.Status, m.address.Association
-	binding := records.BindingOf(status)
-	if association.InstanceID == "" {
-		// An interface can outlive its instance, and keep the address.
-		return association.InterfaceID != "" && association.InterfaceID == binding.InterfaceID
-	}
-	takenOver := status.TakeOver != nil && status.TakeOver.InstanceID == association.InstanceID
-	move := records.MoveOf(status)
-	movedInOneCall := move.SingleCall && move.To.InstanceID == association.InstanceID
-	return takenOver || movedInOneCall || binding.Names(association.InstanceID)
+	return records.NameAssociation(&m.old.Status, m.address.Association.InstanceID, m.address.Association.InterfaceID)
 }
 
 func (m *member) reassigned() bool {

@@ -145,10 +145,12 @@ var _ = Describe("With external-dns's CRD", Ordered, ContinueOnFailure, func() {
 		Expect(w.AwaitOn(w.IPs()[0].Name, "a").Status.PublicIPAddress).To(Equal(ip))
 		Expect(dnsEndpoint("externalippool-media").GetResourceVersion()).To(Equal(before))
 
-		By("still losing the IP of a member that nobody waits for")
-		w.RemoveNode("a")
-		w.DeleteIP(w.IPs()[0].Name)
-		w.Await(func(g Gomega) { g.Expect(published(g)).To(BeEmpty()) })
+		if reclaim == v1alpha1.ReclaimDelete { // The pool makes a retained address a member again at once.
+			By("still losing the IP of a member that nobody waits for")
+			w.RemoveNode("a")
+			w.DeleteIP(w.IPs()[0].Name)
+			w.Await(func(g Gomega) { g.Expect(published(g)).To(BeEmpty()) })
+		}
 		w.DeletePool("media")
 		w.AwaitGone("media")
 	}, Entry("under Delete", v1alpha1.ReclaimDelete), Entry("under Retain", v1alpha1.ReclaimRetain))
@@ -164,8 +166,10 @@ var _ = Describe("With external-dns's CRD", Ordered, ContinueOnFailure, func() {
 		w.AwaitGone("media-1")
 
 		refuseWrites("dnsendpoints", "externalippool-media")
-		w.SetDue(address.ID, time.Now())
-		w.Await(func(g Gomega) { g.Expect(w.History()).To(ContainSubstring("its pool's DNS record still has it")) })
+		w.SetDue(address.ID, time.Now().Add(-time.Hour))
+		w.Await(func(g Gomega) {
+			g.Expect(w.History()).To(MatchRegexp("Event Overdue .* its pool's DNS record still has it"))
+		})
 		Expect(w.Count(cloudmodel.OpRelease)).To(BeZero())
 		w.InjectAPI(nil)
 		awaitGoneFromCloud(address)

@@ -141,11 +141,13 @@ var _ = on(theFake, "Services", func() {
 		addService(tcp, "TCP", onIP(ip))
 		operator := w.Start(underIPTables, world.NoResync)
 		awaitShowing(tcp, served, ip)
-		w.AwaitClaim(tcp, served)
+		claim := w.AwaitClaim(tcp, served)
+		w.AwaitCached(claim)
 		resume := operator.Stall("externalipclaims")
 		DeferCleanup(resume)
 		deleteService(tcp)
-		w.Await(func(g Gomega) { g.Expect(w.Claims()).To(BeEmpty()) })
+		// The operator's own deletion would fail if a late write had left its cache behind.
+		w.Must(client.IgnoreNotFound(w.Client.Delete(w.Ctx, claim)))
 		awaitNoCompanion()
 
 		var triedToJoin atomic.Bool

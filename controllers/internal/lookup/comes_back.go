@@ -54,7 +54,8 @@ func AddressComesBack(
 	}
 	owner := ownership.Of(address.Tags)
 	allocatedForIt := owner.Pool == pool.Name && owner.Origin == v1alpha1.OriginAllocated
-	if !allocatedForIt && !poolplan.SelectsAddress(pool, address) {
+	anotherObjects := owner.Name != "" && owner.Pool != pool.Name
+	if anotherObjects || !allocatedForIt && !poolplan.SelectsAddress(pool, address) {
 		return false, nil
 	}
 	if owner.Claim.Name != "" && !address.Bound() {
