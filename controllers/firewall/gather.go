@@ -66,15 +66,19 @@ func (p *pass) gatherTargets(ctx context.Context, reader client.Reader, in *fire
 		in.Obstacle = problems.Because(v1alpha1.ReasonInvalidSpec, "spec.externalIPSelector: "+invalid.Error()).
 			WithRemedy("correct the selector")
 	}
-	var ips v1alpha1.ExternalIPList
-	if err := reader.List(ctx, &ips, client.UnsafeDisableDeepCopy); err != nil {
+	var onlyName string
+	if invalid == nil && !in.VPCRules {
+		onlyName = p.fw.Spec.ExternalIPSelector.MatchLabels[v1alpha1.SelectorKeyName]
+	}
+	ips, err := readIPs(ctx, reader, onlyName)
+	if err != nil {
 		return err
 	}
 	if in.VPCRules {
-		in.AwaitingObject = p.awaitingObject(ips.Items)
+		in.AwaitingObject = p.awaitingObject(ips)
 	}
-	for i := range ips.Items {
-		ip := &ips.Items[i]
+	for i := range ips {
+		ip := &ips[i]
 		if !p.Scope.Has(ip) || !selects(ip) {
 			continue
 		}
@@ -100,6 +104,20 @@ func (p *pass) gatherTargets(ctx context.Context, reader client.Reader, in *fire
 	return err
 }
 
+// readIPs returns the ExternalIP with a name, or all if that is empty.
+func readIPs(ctx context.Context, reader client.Reader, name string) ([]v1alpha1.ExternalIP, error) {
+	if name == "" {
+		var list v1alpha1.ExternalIPList
+		err := reader.List(ctx, &list, client.UnsafeDisableDeepCopy)
+		return list.Items, err
+	}
+	ip, err := kube.Find[v1alpha1.ExternalIP](ctx, reader, name)
+	if ip == nil {
+		return nil, err
+	}
+	return []v1alpha1.ExternalIP{*ip}, nil
+}
+
 // awaitingObject returns the private IPs that hold an address of this cluster which no ExternalIP shows there.
 func (p *pass) awaitingObject(ips []v1alpha1.ExternalIP) (privateIPs []string) {
 	shown := make(map[string]bool, len(ips))
@@ -117,14 +135,8 @@ func (p *pass) awaitingObject(ips []v1alpha1.ExternalIP) (privateIPs []string) {
 
 func (p *pass) gatherNodes(ctx context.Context, in *firewall.Input) error {
 	in.Nodes = map[string]firewall.Node{}
-	for _, target := range in.Targets {
-		in.Nodes[target.InstanceID] = firewall.Node{}
-	}
-	for instance := range in.Cloud.Interfaces {
-		in.Nodes[instance] = firewall.Node{}
-	}
-	delete(in.Nodes, "") // It stands for the interfaces that are on no instance.
-	for instance, facts := range in.Nodes {
+	for instance := range in.Instances() {
+		var facts firewall.Node
 		nodes, err := kube.ByInstance.Nodes(ctx, p.Client, instance)
 		if err != nil {
 			return err

@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"externalip.dev/operator/api/v1alpha1"
@@ -106,13 +105,7 @@ func (r *Reconciler) gatherPorts(ctx context.Context, in input) (ports, error) {
 // awaitingPorts names the nodes whose taint a firewall holds.
 func (r *Reconciler) awaitingPorts(
 	ctx context.Context, _ *v1alpha1.ExternalIPFirewall,
-) (requests []reconcile.Request, _ error) {
-	var nodes corev1.NodeList
-	err := r.Client.List(ctx, &nodes, client.UnsafeDisableDeepCopy)
-	for i := range nodes.Items {
-		if node := &nodes.Items[i]; awaitsPorts(node) {
-			requests = append(requests, kube.Requests(node.Name)...)
-		}
-	}
-	return requests, err
+) ([]reconcile.Request, error) {
+	nodes, err := kube.ByTrait.Nodes(ctx, r.Client, kube.AwaitingPorts)
+	return kube.RequestsFor(nodes), err
 }

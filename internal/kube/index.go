@@ -24,7 +24,7 @@ const (
 	ByAddress Index = "address"
 	// ByInstance finds the node of an instance, and the ExternalIPs on it or on their way to it.
 	ByInstance Index = "instance"
-	// ByTrait finds ExternalIPs by one of the traits below.
+	// ByTrait finds objects by one of the traits below.
 	ByTrait Index = "trait"
 	// ByUse finds pods by their label externalip.dev/use.
 	ByUse Index = "use"
@@ -65,6 +65,9 @@ const RefusedAddition = "refused-addition"
 
 // OnPod is the trait of an ExternalIP that has recorded a binding to a pod's own IP.
 const OnPod = "on-pod"
+
+// AwaitingPorts is the trait of a node whose taint a firewall has been keeping.
+const AwaitingPorts = "awaiting-ports"
 
 // Membership is the trait of a pool's members.
 func Membership(pool string) string { return "pool/" + pool }
@@ -116,6 +119,12 @@ func AddIndexes(
 		}),
 		AddIndex(ctx, indexer, ByName, func(node *corev1.Node) []string {
 			return []string{node.Labels[v1alpha1.LabelName]}
+		}),
+		AddIndex(ctx, indexer, ByTrait, func(node *corev1.Node) []string {
+			if _, awaits := node.Annotations[v1alpha1.AnnotationPortsAwaitedSince]; !awaits {
+				return nil
+			}
+			return []string{AwaitingPorts}
 		}),
 		AddIndex(ctx, indexer, ByTrait, traitsOf),
 		AddIndex(ctx, indexer, ByAddress, (*v1alpha1.ExternalIP).AddressRefs),

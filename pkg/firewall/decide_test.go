@@ -1,6 +1,7 @@
 package firewall
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -178,6 +179,8 @@ func decideAfter(edits ...edit) Decision {
 	for _, apply := range edits {
 		apply(in)
 	}
+	gathered := in.Instances() // The controller looks up no other node.
+	maps.DeleteFunc(in.Nodes, func(instance string, _ Node) bool { return !gathered.Has(instance) })
 	return Decide(*in)
 }
 

@@ -2,7 +2,10 @@
 package firewall
 
 import (
+	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/timing"
@@ -26,7 +29,7 @@ type Input struct {
 	Named []*v1alpha1.ExternalIP
 	// Others are the installation's other firewalls, which may compete for the room on an interface.
 	Others []*v1alpha1.ExternalIPFirewall
-	// Nodes has, by instance, those of the targets and of the interfaces in Cloud.
+	// Nodes has an entry for each of Instances.
 	Nodes map[string]Node
 	// SomeInstances are those of any nodes. They tell the network of a group that has no target yet.
 	SomeInstances []string
@@ -140,4 +143,29 @@ func (s Step) Call() inventory.Call {
 	default:
 		return inventory.SaveVPCRule{Rule: s.Group, Create: s.Action == v1alpha1.FirewallCreateVPCRule}
 	}
+}
+
+// Instances returns those whose nodes matter to a decision: the targets, and those with an interface that has one of
+// the firewall's groups or is on its record.
+func (in Input) Instances() sets.Set[string] {
+	instances, recorded, groups := sets.New[string](), sets.New[string](), GroupIDs(in.Firewall)
+	for _, target := range in.Targets {
+		instances.Insert(target.InstanceID)
+	}
+	for _, entry := range in.Firewall.Status.Nodes {
+		recorded.Insert(entry.InterfaceID)
+	}
+	for id, group := range in.Cloud.Groups {
+		if group.FirewallIn(in.ClusterID) == in.Firewall.Name {
+			groups = append(groups, id)
+		}
+	}
+	for instance, interfaces := range in.Cloud.Interfaces {
+		for _, nic := range interfaces {
+			if recorded.Has(nic.ID) || slices.ContainsFunc(groups, nic.Has) {
+				instances.Insert(instance)
+			}
+		}
+	}
+	return instances.Delete("") // It stands for the interfaces that are on no instance.
 }

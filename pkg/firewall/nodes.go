@@ -199,7 +199,7 @@ func (d *decider) leave(group inventory.GroupObservation, kept map[string]bool) 
 			candidates[entry.InterfaceID] = entry
 		}
 	}
-	interfaces := d.interfacesByID()
+	interfaces := d.interfacesOf(candidates)
 	for _, id := range slices.Sorted(maps.Keys(candidates)) {
 		entry, nic := candidates[id], interfaces[id]
 		if nic.InstanceID != "" && nic.InstanceID != entry.InstanceID {
@@ -238,11 +238,14 @@ func notDetached(node Node, groupID, interfaceID string) problems.Problem {
 		WithRemedy("remove the group from that interface")
 }
 
-func (d *decider) interfacesByID() map[string]inventory.InterfaceObservation {
+// interfacesOf returns what the cloud shows of the entries' interfaces. Both go by the interface's id.
+func (d *decider) interfacesOf(entries map[string]v1alpha1.FirewallNode) map[string]inventory.InterfaceObservation {
 	byID := map[string]inventory.InterfaceObservation{}
 	for _, interfaces := range d.Cloud.Interfaces {
 		for _, nic := range interfaces {
-			byID[nic.ID] = nic
+			if _, wanted := entries[nic.ID]; wanted {
+				byID[nic.ID] = nic
+			}
 		}
 	}
 	return byID
@@ -250,13 +253,16 @@ func (d *decider) interfacesByID() map[string]inventory.InterfaceObservation {
 
 // interfacesIn returns the interfaces that have a group, in a fixed order.
 func (d *decider) interfacesIn(groupID string) (found []inventory.InterfaceObservation) {
-	for _, instance := range slices.Sorted(maps.Keys(d.Cloud.Interfaces)) {
-		for _, nic := range d.Cloud.Interfaces[instance] {
+	for _, interfaces := range d.Cloud.Interfaces {
+		for _, nic := range interfaces {
 			if nic.Has(groupID) {
 				found = append(found, nic)
 			}
 		}
 	}
+	slices.SortFunc(found, func(a, b inventory.InterfaceObservation) int {
+		return cmp.Or(cmp.Compare(a.InstanceID, b.InstanceID), cmp.Compare(a.ID, b.ID))
+	})
 	return found
 }
 

@@ -91,8 +91,9 @@ func (g *Groups) View() GroupView {
 	defer g.mu.RUnlock()
 	view := GroupView{
 		Listing: g.listing, FirstListedAt: g.firstListedAt, Read: sets.KeySet(g.instancesRead),
-		Groups: map[string]GroupObservation{}, Interfaces: map[string][]InterfaceObservation{},
-		Departed: sets.KeySet(g.departed),
+		Groups:     make(map[string]GroupObservation, len(g.groups)),
+		Interfaces: make(map[string][]InterfaceObservation, len(g.interfaces)),
+		Departed:   sets.KeySet(g.departed),
 	}
 	for id, e := range g.groups {
 		view.Groups[id] = e.GroupObservation
