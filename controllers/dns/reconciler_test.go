@@ -102,9 +102,9 @@ func newPool() *v1alpha1.ExternalIPPool {
 func TestTheTargetsOfAPool(t *testing.T) {
 	type members = []client.Object
 	for what, c := range map[string]struct {
-		members           members
-		published, want   string
-		readyOnly, unseen bool
+		members                     members
+		published, want             string
+		readyOnly, unseen, unlisted bool
 	}{
 		"those on nodes": {
 			members: members{address("p-2", on("down")), address("p-1", on("ready")), address("p-3")}, want: "p-1 p-2"},
@@ -122,6 +122,8 @@ func TestTheTargetsOfAPool(t *testing.T) {
 		"until a node has another": {
 			members: members{address("p-1", on("ready")), address("p-2")}, published: "p-2", want: "p-1"},
 		"a spare stands in": {members: members{address("p-1", deleted), address("p-2")}, published: "p-1", want: "p-2"},
+		"but not before the cloud is listed": {
+			members: members{address("p-1", deleted), address("p-2")}, unlisted: true, published: "p-1", want: "p-1"},
 		"nothing is left": {published: "p-1 p-2 p-3",
 			members: members{address("p-1", deleted), address("p-2", lost)}},
 		"a deleted member whose node gets it back": {
@@ -139,7 +141,9 @@ func TestTheTargetsOfAPool(t *testing.T) {
 				pool.Status.ObservedGeneration = 0
 			}
 			r := reconcilerOn(g, newAccount(), endpoints{"externalippool-p": c.published}, append(c.members, pool)...)
-			g.Expect(r.Inventory.ListOnce(t.Context())).To(Succeed())
+			if !c.unlisted {
+				g.Expect(r.Inventory.ListOnce(t.Context())).To(Succeed())
+			}
 			targets, why, err := r.targets(t.Context(), ofPool(pool))
 			g.Expect(strings.Join(targets, " "), err).To(Equal(c.want))
 			g.Expect(why.Reason == v1alpha1.ReasonNoAddress).To(Equal(c.want == ""))

@@ -69,10 +69,13 @@ func (r *Reconciler) targetsInGap(ctx context.Context, n *named, found addresses
 			kept = append(kept, ip)
 		}
 	}
-	if len(kept) == 0 && !r.Inventory.Listing().At.IsZero() { // Until then, any of them may be another cluster's.
-		return found.idle, nil
+	switch {
+	case len(kept) > 0:
+		return kept, nil
+	case len(found.idle) > 0 && r.Inventory.Listing().At.IsZero():
+		return published, nil // Any of the idle may be another cluster's, and nothing is released yet.
 	}
-	return kept, nil
+	return found.idle, nil
 }
 
 // comesBack reports whether a pool will make a member again for an IP that has none.

@@ -83,9 +83,11 @@ func (s *Sweeper) releaseAll(ctx context.Context, seen survey, due []release, wo
 func (s *Sweeper) noteFailure(address provider.Address, err error) {
 	delay := s.delays[address.ID].Failed(err, s.Timing.Now(), s.Timing)
 	s.delays[address.ID] = delay
+	const usualTries = 3 // After a restart, a release that is long due can come before the withdrawal.
+	overdue := delay.Failures > usualTries && s.Timing.Since(ownership.MarkOf(address.Tags).Due) >= s.Timing.Overdue
 	var problem problems.Problem
 	switch {
-	case errors.Is(err, errPublished) && s.Timing.Since(ownership.MarkOf(address.Tags).Due) >= s.Timing.Overdue:
+	case errors.Is(err, errPublished) && overdue:
 		problem = problems.Because(v1alpha1.ReasonDNSWithdrawing, err.Error()).
 			WithRemedy("check that the operator may change that DNSEndpoint, and that the pool is not paused").
 			Overdue(s.Timing.Overdue)

@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -168,7 +169,10 @@ var _ = Describe("With external-dns's CRD", Ordered, ContinueOnFailure, func() {
 		refuseWrites("dnsendpoints", "externalippool-media")
 		w.SetDue(address.ID, time.Now().Add(-time.Hour))
 		w.Await(func(g Gomega) {
-			g.Expect(w.History()).To(MatchRegexp("Event Overdue .* its pool's DNS record still has it"))
+			var warnings corev1.EventList
+			w.Must(w.Client.List(w.Ctx, &warnings, client.MatchingFields{"reason": string(v1alpha1.ReasonOverdue)}))
+			g.Expect(warnings.Items).To(
+				ContainElement(HaveField("Message", ContainSubstring("its pool's DNS record still has it"))))
 		})
 		Expect(w.Count(cloudmodel.OpRelease)).To(BeZero())
 		w.InjectAPI(nil)
