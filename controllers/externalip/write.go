@@ -106,13 +106,13 @@ func (p *pass) record(ctx context.Context, step lifecycle.Step, result inventory
 	if provider.KindOf(result.Err) == provider.OutcomeUnknown {
 		p.backoffs.Unanswered(step, p.Timing.Now(), p.Timing)
 	}
-	return p.saveOutcome(ctx, step.Action, result)
+	return p.saveOutcome(ctx, step, result)
 }
 
 // saveOutcome saves what a call did. That is true whatever was edited meanwhile, so a conflict does not lose it.
-func (p *pass) saveOutcome(ctx context.Context, action lifecycle.Action, result inventory.Result) error {
+func (p *pass) saveOutcome(ctx context.Context, step lifecycle.Step, result inventory.Result) error {
 	save := func() error {
-		return p.save(ctx, lifecycle.Record(p.ip, action, result.Allocated, result.Err, p.Timing.Now()))
+		return p.save(ctx, lifecycle.Record(p.ip, step, result.Allocated, result.Err, p.Timing.Now()))
 	}
 	conflict := save()
 	if !apierrors.IsConflict(conflict) {

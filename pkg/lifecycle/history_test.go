@@ -197,9 +197,9 @@ func TestTheCauseIsSavedBeforeTheCallAndDroppedIfThatIsRefused(t *testing.T) {
 			g.Expect(step.Why()).To(ContainSubstring(" "), "it has words")
 			saved := Intend(step, "blue", start)
 			g.Expect(summary(saved.Status.History)).To(Equal("a Assigned 3600.. " + string(c.want)))
-			repeated := Record(saved, step.Action, provider.Address{}, refusal(provider.NotFound), start)
+			repeated := Record(saved, step, provider.Address{}, refusal(provider.NotFound), start)
 			g.Expect(repeated.Status.History).To(Equal(saved.Status.History), "an earlier call may have worked")
-			refused := Record(saved, step.Action, provider.Address{}, refusal(provider.Denied), start)
+			refused := Record(saved, step, provider.Address{}, refusal(provider.Denied), start)
 			g.Expect(summary(refused.Status.History)).To(Equal("a Assigned 3600.."))
 		})
 	}

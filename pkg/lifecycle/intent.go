@@ -70,16 +70,16 @@ func moveOf(step Step, now time.Time) *v1alpha1.Move {
 
 // Record returns the object with the outcome of a step's call. allocated is what Allocate returned.
 func Record(
-	saved *v1alpha1.ExternalIP, action Action, allocated provider.Address, err error, now time.Time,
+	saved *v1alpha1.ExternalIP, step Step, allocated provider.Address, err error, now time.Time,
 ) *v1alpha1.ExternalIP {
 	ip := saved.DeepCopy()
 	switch provider.KindOf(err) {
 	case "":
-		recordSuccess(ip, action, allocated)
+		recordSuccess(ip, step.Action, allocated)
 	case provider.OutcomeUnknown:
-		recordUnknownOutcome(&ip.Status, action, now)
+		recordUnknownOutcome(&ip.Status, step.Action, now)
 	default:
-		recordRefusal(&ip.Status, action, provider.KindOf(err))
+		recordRefusal(&ip.Status, step, provider.KindOf(err))
 	}
 	return ip
 }
@@ -112,8 +112,8 @@ func recordUnknownOutcome(status *v1alpha1.ExternalIPStatus, action Action, now 
 	}
 }
 
-func recordRefusal(status *v1alpha1.ExternalIPStatus, action Action, kind provider.Kind) {
-	switch {
+func recordRefusal(status *v1alpha1.ExternalIPStatus, step Step, kind provider.Kind) {
+	switch action := step.Action; {
 	case action == Allocate && (kind == provider.TokenSpent || kind == provider.Rejected):
 		status.Attempt = &v1alpha1.Attempt{ID: nextAttemptID(status.Attempt.ID)}
 	case action == Allocate || action == Adopt:
@@ -123,11 +123,13 @@ func recordRefusal(status *v1alpha1.ExternalIPStatus, action Action, kind provid
 	case action == Move || action == Disassociate:
 		status.Move = nil
 		// After these refusals the call is soon repeated, and an earlier one that went unanswered may yet show.
-		passing := []provider.Kind{provider.NotFound, provider.Busy, provider.Unsettled, provider.Throttled}
-		if !slices.Contains(passing, kind) {
+		passing := slices.Contains(
+			[]provider.Kind{provider.NotFound, provider.Busy, provider.Unsettled, provider.Throttled}, kind)
+		if !passing {
 			status.History = withEndCause(status, "")
 		}
-		if records.BindingOf(status).Phase == v1alpha1.BindingUnbinding {
+		earlierMayShow := passing && records.BindingOf(&step.Object.Status).Phase == v1alpha1.BindingUnbinding
+		if records.BindingOf(status).Phase == v1alpha1.BindingUnbinding && !earlierMayShow {
 			status.Binding.Phase = v1alpha1.BindingBound
 		}
 	}

@@ -35,6 +35,7 @@ func TestIntendSavesWhatACrashMustFind(t *testing.T) {
 
 func TestRecordSavesWhatCameOfACall(t *testing.T) {
 	ended := start.Add(time.Second)
+	unbindingAgain := all(owned, on(nodeA), binding(nodeA, v1alpha1.BindingUnbinding, longAgo))
 	var (
 		allocating, adopting = all(), all(existing(addressIP), inCloud)
 		binding, unbinding   = all(owned, wants(nodeA)), all(owned, boundTo(nodeA))
@@ -66,6 +67,11 @@ func TestRecordSavesWhatCameOfACall(t *testing.T) {
 		"unbinding unanswered": {unbinding, false, provider.OutcomeUnknown,
 			bindingIs("Unbinding", Equal(stamp(longAgo)))},
 		"unbinding denied": {unbinding, false, provider.Denied, bindingIs("Bound", Equal(stamp(longAgo)))},
+		"unbinding busy":   {unbinding, false, provider.Busy, bindingIs("Bound", Equal(stamp(longAgo)))},
+		"busy after an unanswered one": {unbindingAgain, false, provider.Busy,
+			bindingIs("Unbinding", Equal(stamp(longAgo)))},
+		"denied after an unanswered one": {unbindingAgain, false, provider.Denied,
+			bindingIs("Bound", Equal(stamp(longAgo)))},
 	} {
 		var err error
 		if c.kind != "" {
@@ -73,7 +79,7 @@ func TestRecordSavesWhatCameOfACall(t *testing.T) {
 		}
 		step := Next(given(c.facts))
 		saved := Intend(step, "blue", start)
-		recorded := Record(saved, step.Action, provider.Address{ID: "a-2", Busy: c.busy}, err, ended)
+		recorded := Record(saved, step, provider.Address{ID: "a-2", Busy: c.busy}, err, ended)
 		NewWithT(t).Expect(recorded).To(c.want, name)
 	}
 }

@@ -23,7 +23,7 @@ func TestAnUnknownOutcomeIsLookedForDuring30SecondsAfterTheCall(t *testing.T) {
 	first := Next(in)
 	timedOut := start.Add(provider.CallTimeout)
 	saved := Intend(first, "blue", start)
-	in.Object = Record(saved, Allocate, provider.Address{}, refusal(provider.OutcomeUnknown), timedOut)
+	in.Object = Record(saved, first, provider.Address{}, refusal(provider.OutcomeUnknown), timedOut)
 
 	in.Now, in.Listing.At = timedOut.Add(time.Hour), timedOut.Add(30*time.Second)
 	g.Expect(Next(in)).To(And(HaveField("Action", Wait), HaveField("WantsListing", true)))

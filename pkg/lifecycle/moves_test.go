@@ -209,7 +209,7 @@ func TestAMoveIsOnRecordFromBeforeItsCallUntilItsOutcome(t *testing.T) {
 			want.SingleCall = step.Action == Move
 			g.Expect(saved.Status.Move).To(Equal(want))
 
-			status := Record(saved, step.Action, provider.Address{}, c.err, ended).Status
+			status := Record(saved, step, provider.Address{}, c.err, ended).Status
 			g.Expect(records.MoveOf(&status).Since.Time).To(Equal(c.moveSince))
 			g.Expect(status.Binding).To(And(HaveField("InstanceID", c.instance), HaveField("Phase", c.phase)))
 		})
