@@ -7,6 +7,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/cloudmodel"
 	"externalip.dev/operator/pkg/provider"
 	"externalip.dev/operator/pkg/provider/gcp"
@@ -63,6 +64,9 @@ func TestAWriteByNameSparesWhatHasChangedSinceTheRead(t *testing.T) {
 		return cloudmodel.Fault{}
 	})
 	g.Expect(provider.KindOf(tested.Tag(t.Context(), seen, change))).To(Equal(provider.Busy), "a label of others")
+
+	cloud.Edit(old.ID, func(a *cloudmodel.Address) { a.Tags[v1alpha1.TagCluster] = "green" })
+	g.Expect(tested.Tag(t.Context(), seen, change)).To(MatchError(ContainSubstring("owner of")), "another owner")
 
 	cloud.Attach(old.ID, cloud.Launch())
 	g.Expect(provider.KindOf(tested.Release(t.Context(), seen))).To(Equal(provider.Busy), "an address in use")

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/api/compute/v1"
 
+	"externalip.dev/operator/api/v1alpha1"
 	"externalip.dev/operator/internal/gcplabels"
 	"externalip.dev/operator/pkg/provider"
 )
@@ -140,9 +141,14 @@ func (c *cloud) Tag(ctx context.Context, address provider.Address, change provid
 	if err != nil {
 		return err
 	}
-	tags := change.Apply(gcplabels.Tags(current.Labels, current.Description))
+	// With the fingerprint of this read, the write lands only while the address has the owner that it was meant for.
+	tags := gcplabels.Tags(current.Labels, current.Description)
+	if tags[v1alpha1.TagCluster] != address.Tags[v1alpha1.TagCluster] {
+		return &provider.Error{Kind: provider.Busy, Action: label.action,
+			Message: "the owner of " + address.Name + " has changed since it was read"}
+	}
 	body := &compute.RegionSetLabelsRequest{
-		Labels: gcplabels.Labels(tags, current.Description), LabelFingerprint: current.LabelFingerprint,
+		Labels: gcplabels.Labels(change.Apply(tags), current.Description), LabelFingerprint: current.LabelFingerprint,
 		ForceSendFields: []string{"Labels"},
 	}
 	// The fingerprint makes a repeat harmless. Under an earlier call's request id, other labels would be ignored.
