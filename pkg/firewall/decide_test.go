@@ -159,6 +159,14 @@ func addressOnX(in *Input) {
 	in.Targets = append(in.Targets, Target{InstanceID: "i-b", InterfaceID: "eni-x"})
 }
 
+func movedToSecondary(in *Input) { in.Targets[0].InterfaceID = "eni-x" }
+
+func secondaryRead(in *Input) {
+	nic := provider.NetworkInterface{ID: "eni-x", InstanceID: "i-a", DeviceIndex: 1, GroupIDs: []string{"sg-0"}}
+	in.Cloud.Interfaces["i-a"] = append(in.Cloud.Interfaces["i-a"],
+		inventory.InterfaceObservation{NetworkInterface: nic})
+}
+
 var private = provider.Rule{Traffic: provider.Traffic{Protocol: "UDP", FromPort: 5000, ToPort: 5000,
 	Peer: "10.0.0.0/8"}}
 
@@ -282,6 +290,11 @@ func TestDecide(t *testing.T) {
 		"or moves with its address": {given: []edit{secondaryOn("i-b"), addressOnX}, reason: open, nodes: 2},
 		"or moves to a node of Karpenter's": {given: []edit{secondaryOn("i-b"), karpenterHasB},
 			reason: v1alpha1.ReasonGroupInUse, nodes: 1},
+
+		"an address moves within an instance that is no node": {given: []edit{noNode, movedToSecondary},
+			reason: open, reads: true},
+		"and a read shows where": {given: []edit{noNode, movedToSecondary, secondaryRead},
+			reason: pending, steps: "Detach eni-a"},
 
 		"existing, their rule serves": {given: []edit{existing, untagged,
 			rules(egress, udp(22, ""), udp(5000, "theirs"))},

@@ -82,9 +82,7 @@ func (d *decider) serve(
 	entry = v1alpha1.FirewallNode{Name: node.Name, InstanceID: target.InstanceID}
 	nic, found := d.interfaceOf(target)
 	if !found {
-		if node.Name != "" {
-			d.findInterface(target, node)
-		}
+		d.findInterface(target, node)
 		return entry, false
 	}
 	ours := d.ownsGroup() && !node.Karpenter
@@ -145,15 +143,21 @@ func (d *decider) interfaceOf(target Target) (inventory.InterfaceObservation, bo
 	return inventory.InterfaceObservation{}, false
 }
 
+// findInterface also reads an instance that is no node, since the group must leave its other interfaces.
 func (d *decider) findInterface(target Target, node Node) {
-	if !d.Cloud.Read.Has(target.InstanceID) {
+	unread := !d.Cloud.Read.Has(target.InstanceID)
+	if unread {
 		d.Reads.Instances = append(d.Reads.Instances, target.InstanceID)
-		d.pending("reading the groups of node " + node.Name)
-		return
 	}
-	d.note(problems.Because(v1alpha1.ReasonInstanceNotFound,
-		"the cloud does not show the interface of node "+node.Name+" on "+target.InstanceID).
-		WithRemedy("delete the Node if its instance has ended"))
+	switch {
+	case node.Name == "": // No port is to be opened there, so nothing is amiss.
+	case unread:
+		d.pending("reading the groups of node " + node.Name)
+	default:
+		d.note(problems.Because(v1alpha1.ReasonInstanceNotFound,
+			"the cloud does not show the interface of node "+node.Name+" on "+target.InstanceID).
+			WithRemedy("delete the Node if its instance has ended"))
+	}
 }
 
 // awaitInterface asks for a read of an interface whose last write has yet to show.
