@@ -158,7 +158,8 @@ func (s snapshot) checkFirewall(fw *v1alpha1.ExternalIPFirewall, reason v1alpha1
 		node := s.nodeOn(instance.ID)
 		for _, eni := range instance.Interfaces {
 			has := slices.Contains(s.Cloud.GroupsOnInterface(eni.ID), group.ID)
-			holds := holders[instance.ID] == eni.ID
+			holder := holders[instance.ID]
+			holds := holder.needsGroup == eni.ID
 			s.mu.Lock()
 			// On an instance that is no node, only the firewall's status tells who attached the group.
 			byUs := s.ledger.groups.attached[[2]string{eni.ID, group.ID}] && (node != nil || !s.ledger.statusesLost)
@@ -169,10 +170,11 @@ func (s snapshot) checkFirewall(fw *v1alpha1.ExternalIPFirewall, reason v1alpha1
 			if !holds || node == nil {
 				continue
 			}
+			reachesPod := holder.hasPodIP == "" || slices.Contains(s.Cloud.GroupsOnInterface(holder.hasPodIP), group.ID)
 			switch {
-			case has:
+			case has && reachesPod:
 				open++
-			case fw.Spec.ExistingGroup == "":
+			case !has && fw.Spec.ExistingGroup == "":
 				return "is not on " + eni.ID
 			default:
 				reasons = append(reasons, v1alpha1.ReasonGroupNotAttached)
@@ -207,22 +209,34 @@ func (s snapshot) awaitsObject(instance string) bool {
 	return s.oursOnInstance(s.On(instance)) && !slices.ContainsFunc(s.ips, shows)
 }
 
-// holders returns the interface that has a selected address, for each instance that an ExternalIP says it is on.
-func (s snapshot) holders(fw *v1alpha1.ExternalIPFirewall) map[string]string {
-	holders, instances := map[string]string{}, s.instances()
+// holderInterfaces are those of one instance that matter to a firewall.
+type holderInterfaces struct {
+	// needsGroup has the address. For one on a pod's IP it is the primary interface, whose groups the CNI copies.
+	needsGroup string
+	hasPodIP   string
+}
+
+// holders has an entry for each instance that a selected ExternalIP says it is on.
+func (s snapshot) holders(fw *v1alpha1.ExternalIPFirewall) map[string]holderInterfaces {
+	holders, instances := map[string]holderInterfaces{}, s.instances()
 	for _, ip := range s.ips {
 		seen := labels.Merge(ip.Labels, labels.Set(Named(ip.Name)))
 		if ip.Status.InstanceID == "" || !labels.SelectorFromSet(fw.Spec.ExternalIPSelector.MatchLabels).Matches(seen) {
 			continue
 		}
-		holders[ip.Status.InstanceID] = ""
+		var holder holderInterfaces
 		on := first(instances, func(i *cloudmodel.Instance) bool { return i.ID == ip.Status.InstanceID })
 		if on != nil {
-			holders[on.ID] = on.Interfaces[0].ID
+			holder.needsGroup = on.Interfaces[0].ID
 		}
-		if address := s.Cloud.Address(ip.Status.AddressID); address.Instance == ip.Status.InstanceID {
-			holders[address.Instance] = address.Interface
+		switch address := s.Cloud.Address(ip.Status.AddressID); {
+		case address.Instance != ip.Status.InstanceID:
+		case ip.OnPod():
+			holder.hasPodIP = address.Interface
+		default:
+			holder.needsGroup = address.Interface
 		}
+		holders[ip.Status.InstanceID] = holder
 	}
 	return holders
 }

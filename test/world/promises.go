@@ -293,14 +293,11 @@ func (a audit) release() {
 		wanted = a.waitIsOver() || a.raced // A mark decides, whatever the orphan policy is.
 	}
 	maySweep := isOrphan && wanted && (taggedDelete || a.raced)
-	if maySweep && Marked(a.before) {
-		return // The deletion that marked it is over, however recent its last reply is.
-	}
-	if a.authorized(unwanted) {
+	switch {
+	case maySweep: // Its object has gone, however recent the last reply about that is.
+	case a.authorized(unwanted):
 		a.requireNoDelay()
-		return
-	}
-	if !maySweep {
+	default:
 		a.breaks(3, "%s was released although the API server had not shown it to be unwanted", a.before.ID)
 	}
 }
