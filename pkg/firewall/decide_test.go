@@ -295,6 +295,9 @@ func TestDecide(t *testing.T) {
 			reason: open, reads: true},
 		"and a read shows where": {given: []edit{noNode, movedToSecondary, secondaryRead},
 			reason: pending, steps: "Detach eni-a"},
+		"such an instance that never had the group is not read": {given: []edit{func(in *Input) {
+			in.Targets = append(in.Targets, Target{InstanceID: "i-z", InterfaceID: "eni-z"})
+		}}, reason: open, nodes: 1},
 
 		"existing, their rule serves": {given: []edit{existing, untagged,
 			rules(egress, udp(22, ""), udp(5000, "theirs"))},

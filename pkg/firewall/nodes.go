@@ -143,21 +143,29 @@ func (d *decider) interfaceOf(target Target) (inventory.InterfaceObservation, bo
 	return inventory.InterfaceObservation{}, false
 }
 
-// findInterface also reads an instance that is no node, since the group must leave its other interfaces.
 func (d *decider) findInterface(target Target, node Node) {
 	unread := !d.Cloud.Read.Has(target.InstanceID)
-	if unread {
-		d.Reads.Instances = append(d.Reads.Instances, target.InstanceID)
-	}
 	switch {
-	case node.Name == "": // No port is to be opened there, so nothing is amiss.
+	case node.Name == "":
+		// No port is to be opened there, but the group may have to leave another interface.
+		if unread && d.attachedOn(target.InstanceID) {
+			d.Reads.Instances = append(d.Reads.Instances, target.InstanceID)
+		}
 	case unread:
+		d.Reads.Instances = append(d.Reads.Instances, target.InstanceID)
 		d.pending("reading the groups of node " + node.Name)
 	default:
 		d.note(problems.Because(v1alpha1.ReasonInstanceNotFound,
 			"the cloud does not show the interface of node "+node.Name+" on "+target.InstanceID).
 			WithRemedy("delete the Node if its instance has ended"))
 	}
+}
+
+// attachedOn reports whether the status records that we attached the group to an interface of an instance.
+func (d *decider) attachedOn(instance string) bool {
+	return slices.ContainsFunc(d.Status.Nodes, func(entry v1alpha1.FirewallNode) bool {
+		return entry.InstanceID == instance && entry.AttachedAt != nil
+	})
 }
 
 // awaitInterface asks for a read of an interface whose last write has yet to show.
