@@ -47,7 +47,7 @@ func (c SetAttachment) send(ctx context.Context, inv *Inventory) Result {
 		return call(ctx, seen, c.GroupID)
 	})
 	if err == nil {
-		inv.Groups.expectAttachment(c, seen, readAt)
+		inv.Groups.expectAttachment(c, seen)
 	}
 	return Result{Err: err}
 }
@@ -66,11 +66,15 @@ func (g *Groups) interfaceFor(call SetAttachment) (seen provider.NetworkInterfac
 	return seen, g.instancesRead[call.InstanceID]
 }
 
-func (g *Groups) expectAttachment(call SetAttachment, seen provider.NetworkInterface, readAt time.Time) {
+func (g *Groups) expectAttachment(call SetAttachment, seen provider.NetworkInterface) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.mergeInterfaces([]provider.NetworkInterface{seen}, readAt) // A listing may have dropped it meanwhile.
+	// seen has our earlier writes applied, so it must not be merged as if a read had shown them.
 	e := g.interfaces[seen.ID]
+	if e == nil { // A listing has dropped it meanwhile.
+		e = &interfaceEntry{NetworkInterface: seen}
+		g.interfaces[seen.ID] = e
+	}
 	e.NetworkInterface, e.readAt = e.With(call.GroupID, call.Attached), g.timing.Now()
 	e.unseen = e.unseen.Clone().Insert(call.GroupID)
 	e.pending.add(call.GroupID, g.timing, func(read *provider.NetworkInterface) bool {

@@ -75,3 +75,35 @@ func TestAnInterfaceThatLeavesItsInstanceIsFoundAgainAndReadBeforeItIsChanged(t 
 		g.Expect(cloud.nic.GroupIDs).To(ConsistOf("sg-0", "sg-theirs"))
 	})
 }
+
+// ignoringCloud accepts each call to detach a group, and carries out none.
+type ignoringCloud struct{ interfaceCloud }
+
+func (c *ignoringCloud) Parts() provider.Parts { return provider.Parts{SecurityGroups: c} }
+
+func (c *ignoringCloud) Capabilities() provider.Capabilities {
+	capabilities := c.interfaceCloud.Capabilities()
+	capabilities.Limits[provider.OpAttach] = provider.Limit{Burst: 100, PerSecond: 100}
+	return capabilities
+}
+
+func (*ignoringCloud) Detach(context.Context, provider.NetworkInterface, string) error { return nil }
+
+func TestASecondWriteToAnInterfaceDoesNotVouchForTheFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, cloud := NewWithT(t), &ignoringCloud{}
+		cloud.Provider = fake.New(cloudmodel.New(fake.Style, cloudmodel.Settings{}), "test")
+		cloud.nic = provider.NetworkInterface{ID: "eni-1", InstanceID: "i-1", GroupIDs: []string{"sg-1", "sg-2"}}
+		inv := New(cloud, Options{Timing: timing.Default()})
+		for _, group := range cloud.nic.GroupIDs {
+			call := SetAttachment{GroupID: group, InterfaceID: "eni-1", InstanceID: "i-1"}
+			g.Expect(inv.Do(t.Context(), Write{
+				Call: call, Requester: group,
+				Confirm: func(context.Context) (Call, error) { return call, nil },
+				Record:  func(_ context.Context, result Result) error { return result.Err },
+			})).To(Succeed())
+			time.Sleep(time.Second)
+		}
+		g.Expect(inv.Groups.View().Interfaces["i-1"]).To(ConsistOf(HaveField("Settling", ConsistOf("sg-1", "sg-2"))))
+	})
+}
