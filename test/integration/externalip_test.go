@@ -34,7 +34,8 @@ var _ = on(everyCloud, "An ExternalIP", func() {
 			HaveField("ObservedGeneration", int64(1)),
 		))
 		Expect(ip.Annotations).To(HaveKeyWithValue(v1alpha1.AnnotationAddressID, address.ID))
-		Expect(address.Tags).To(And(
+		// Where Google Cloud drops labels at the insert, they follow the binding in an operation of their own.
+		Eventually(func() tags { return w.On(a).Tags }).Should(And(
 			HaveKeyWithValue(v1alpha1.TagCluster, "blue"),
 			HaveKeyWithValue(v1alpha1.TagName, "sip"),
 			HaveKeyWithValue("cost", "media"),
