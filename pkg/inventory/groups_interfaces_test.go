@@ -46,6 +46,15 @@ func (c *interfaceCloud) Detach(_ context.Context, from provider.NetworkInterfac
 	return nil
 }
 
+// writeOf confirms a call as it is, and returns the cloud's error.
+func writeOf(call SetAttachment) Write {
+	return Write{
+		Call: call, Requester: call.GroupID,
+		Confirm: func(context.Context) (Call, error) { return call, nil },
+		Record:  func(_ context.Context, result Result) error { return result.Err },
+	}
+}
+
 func TestAnInterfaceThatLeavesItsInstanceIsFoundAgainAndReadBeforeItIsChanged(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, cloud := NewWithT(t), &interfaceCloud{}
@@ -66,12 +75,7 @@ func TestAnInterfaceThatLeavesItsInstanceIsFoundAgainAndReadBeforeItIsChanged(t 
 			HaveField("Interfaces", HaveKeyWithValue("", HaveLen(1))), HaveField("Departed", BeEmpty())))
 
 		cloud.nic = cloud.nic.With("sg-theirs", true)
-		call := SetAttachment{GroupID: "sg-1", InterfaceID: "eni-1"}
-		after(inv.Do(t.Context(), Write{
-			Call: call, Requester: "rtp",
-			Confirm: func(context.Context) (Call, error) { return call, nil },
-			Record:  func(_ context.Context, result Result) error { return result.Err },
-		}))
+		after(inv.Do(t.Context(), writeOf(SetAttachment{GroupID: "sg-1", InterfaceID: "eni-1"})))
 		g.Expect(cloud.nic.GroupIDs).To(ConsistOf("sg-0", "sg-theirs"))
 	})
 }
@@ -97,11 +101,7 @@ func TestASecondWriteToAnInterfaceDoesNotVouchForTheFirst(t *testing.T) {
 		inv := New(cloud, Options{Timing: timing.Default()})
 		for _, group := range cloud.nic.GroupIDs {
 			call := SetAttachment{GroupID: group, InterfaceID: "eni-1", InstanceID: "i-1"}
-			g.Expect(inv.Do(t.Context(), Write{
-				Call: call, Requester: group,
-				Confirm: func(context.Context) (Call, error) { return call, nil },
-				Record:  func(_ context.Context, result Result) error { return result.Err },
-			})).To(Succeed())
+			g.Expect(inv.Do(t.Context(), writeOf(call))).To(Succeed())
 			time.Sleep(time.Second)
 		}
 		g.Expect(inv.Groups.View().Interfaces["i-1"]).To(ConsistOf(HaveField("Settling", ConsistOf("sg-1", "sg-2"))))
